@@ -1,0 +1,11 @@
+workspace(name = "heapsift")
+
+# Bazel would download these. The local stand-ins keep the build offline.
+[local_repository(
+    name = name,
+    path = "third_party/" + name,
+) for name in [
+    "remote_coverage_tools",
+    "rules_cc",
+    "rules_java",
+]]
