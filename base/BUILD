@@ -1,0 +1,46 @@
+# The runtime for code inside malloc. Needs only libc and Abseil's headers.
+load(":runtime.bzl", "runtime_library", "unit_tests")
+
+package(default_visibility = ["//visibility:public"])
+
+runtime_library(
+    name = "base",
+    srcs = [
+        "arch_x86_64.cc",
+        "dynamic_symbols.cc",
+        "file.cc",
+        "lock.cc",
+        "parse.cc",
+        "private_stack.cc",
+        "scratch.cc",
+        "system.cc",
+        "text.cc",
+    ],
+    hdrs = [
+        "arch.h",
+        "arch_x86_64.h",
+        "dynamic_symbols.h",
+        "file.h",
+        "hash.h",
+        "lock.h",
+        "log.h",
+        "parse.h",
+        "private_stack.h",
+        "scratch.h",
+        "system.h",
+        "text.h",
+    ],
+)
+
+runtime_library(
+    name = "options",
+    srcs = [
+        "method.cc",
+        "options.cc",
+    ],
+    hdrs = [
+        "method.h",
+        "options.h",
+    ],
+    deps = [":base"],
+)

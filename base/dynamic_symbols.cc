@@ -1,0 +1,110 @@
+#include "base/dynamic_symbols.h"
+
+#include <dlfcn.h>
+
+namespace heapsift {
+
+DynamicSymbols::DynamicSymbols(const link_map* object) : bias_(object->l_addr) {
+  for (const Elf64_Dyn* entry = object->l_ld;
+       entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    // The loader relocates these in place, unless the section is read-only.
+    const uintptr_t value = entry->d_un.d_ptr;
+    const auto* table =
+        reinterpret_cast<const void*>(value < bias_ ? value + bias_ : value);
+    switch (entry->d_tag) {
+      case DT_SYMTAB:
+        symbols_ = static_cast<const Elf64_Sym*>(table);
+        break;
+      case DT_STRTAB:
+        strings_ = static_cast<const char*>(table);
+        break;
+      case DT_VERSYM:
+        versions_ = static_cast<const uint16_t*>(table);
+        break;
+      case DT_GNU_HASH:
+        gnu_hash_ = static_cast<const uint32_t*>(table);
+        break;
+      case DT_HASH:
+        sysv_hash_ = static_cast<const uint32_t*>(table);
+        break;
+      default:
+        break;
+    }
+  }
+}
+
+bool DynamicSymbols::IsDefinition(uint32_t index, std::string_view name) const {
+  constexpr uint16_t kHiddenVersion = 0x8000;
+  const Elf64_Sym& symbol = symbols_[index];
+  return symbol.st_shndx != SHN_UNDEF &&
+         (versions_ == nullptr || (versions_[index] & kHiddenVersion) == 0) &&
+         name == strings_ + symbol.st_name;
+}
+
+const Elf64_Sym* DynamicSymbols::FindByGnuHash(std::string_view name) const {
+  const uint32_t bucket_count = gnu_hash_[0];
+  const uint32_t first_hashed = gnu_hash_[1];
+  const uint32_t* buckets = gnu_hash_ + 4 + size_t{2} * gnu_hash_[2];
+  const uint32_t* chain = buckets + bucket_count;
+  if (bucket_count == 0) return nullptr;
+  uint32_t hash = 5381;
+  for (const char c : name) hash = hash * 33 + static_cast<unsigned char>(c);
+  for (uint32_t index = buckets[hash % bucket_count]; index != 0; ++index) {
+    // The low bit ends the chain.
+    const uint32_t link = chain[index - first_hashed];
+    if ((link | 1) == (hash | 1) && IsDefinition(index, name)) {
+      return &symbols_[index];
+    }
+    if ((link & 1) != 0) break;
+  }
+  return nullptr;
+}
+
+void* DynamicSymbols::Find(std::string_view name) const {
+  const Elf64_Sym* symbol = nullptr;
+  if (gnu_hash_ != nullptr) {
+    symbol = FindByGnuHash(name);
+  } else if (sysv_hash_ != nullptr) {
+    for (uint32_t i = 1; i < sysv_hash_[1] && symbol == nullptr; ++i) {
+      if (IsDefinition(i, name)) symbol = &symbols_[i];
+    }
+  }
+  if (symbol == nullptr) return nullptr;
+  const uintptr_t address = bias_ + symbol->st_value;
+  if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC) {
+    return reinterpret_cast<void* (*)()>(address)();
+  }
+  return reinterpret_cast<void*>(address);
+}
+
+bool DynamicSymbols::Imports(std::string_view name) const {
+  // Undefined symbols precede the hashed ones.
+  const uint32_t* hash = gnu_hash_ != nullptr ? gnu_hash_ : sysv_hash_;
+  for (uint32_t i = 1; hash != nullptr && i < hash[1]; ++i) {
+    if (symbols_[i].st_shndx == SHN_UNDEF &&
+        strings_[symbols_[i].st_name] == name[0] &&
+        name == strings_ + symbols_[i].st_name) {
+      return true;
+    }
+  }
+  return false;
+}
+
+const link_map* ObjectAt(const void* address) {
+  dl_find_object found;
+  return _dl_find_object(const_cast<void*>(address), &found) == 0
+             ? found.dlfo_link_map
+             : nullptr;
+}
+
+const link_map* OwnObject() {
+  // By the list, since _dl_find_object is set up after the loader's first call
+  // to malloc.
+  const link_map* object = FirstObject();
+  while (object != nullptr && object->l_ld != _DYNAMIC) object = object->l_next;
+  return object;
+}
+
+const link_map* FirstObject() { return _r_debug.r_map; }
+
+}  // namespace heapsift

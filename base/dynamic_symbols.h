@@ -1,0 +1,47 @@
+#ifndef HEAPSIFT_BASE_DYNAMIC_SYMBOLS_H_
+#define HEAPSIFT_BASE_DYNAMIC_SYMBOLS_H_
+
+#include <elf.h>
+#include <link.h>
+
+#include <cstdint>
+#include <string_view>
+
+namespace heapsift {
+
+// The dynamic symbols of one loaded object. Unlike dlsym this takes no lock,
+// allocates nothing, leaves dlerror alone, and can tell a definition from an
+// executable's PLT stub. The object must stay loaded.
+class DynamicSymbols {
+ public:
+  explicit DynamicSymbols(const link_map* object);
+
+  // The default version of what the object itself defines, or null.
+  void* Find(std::string_view name) const;
+
+  bool Imports(std::string_view name) const;
+
+ private:
+  const Elf64_Sym* FindByGnuHash(std::string_view name) const;
+  bool IsDefinition(uint32_t index, std::string_view name) const;
+
+  uintptr_t bias_;
+  const Elf64_Sym* symbols_ = nullptr;
+  const char* strings_ = nullptr;
+  const uint16_t* versions_ = nullptr;
+  const uint32_t* gnu_hash_ = nullptr;
+  const uint32_t* sysv_hash_ = nullptr;
+};
+
+// The loaded object that contains `address`, or null.
+const link_map* ObjectAt(const void* address);
+
+// The object that heapsift is linked into.
+const link_map* OwnObject();
+
+// The executable, which heads the list of objects in symbol search order.
+const link_map* FirstObject();
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BASE_DYNAMIC_SYMBOLS_H_

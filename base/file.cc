@@ -1,0 +1,129 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "base/hash.h"
+#include "base/parse.h"
+#include "base/system.h"
+
+namespace heapsift {
+
+File File::Open(const char* path, int flags, int mode) {
+  File file;
+  file.fd_ = static_cast<int>(
+      Syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, mode));
+  return file;
+}
+
+File File::OpenForReading(const char* path) {
+  return Open(path, O_RDONLY | O_NONBLOCK);
+}
+
+File File::CreateNew(const char* path, int mode) {
+  return Open(path, O_RDWR | O_CREAT | O_EXCL, mode);
+}
+
+intptr_t File::ReadSome(uint64_t offset, void* out, size_t size) const {
+  intptr_t result = -EINTR;
+  while (result == -EINTR)
+    result = Syscall(SYS_pread64, fd_, out, size, offset);
+  return result;
+}
+
+bool File::Read(uint64_t offset, void* out, size_t size) const {
+  for (size_t done = 0; done < size;) {
+    const intptr_t count =
+        ReadSome(offset + done, static_cast<char*>(out) + done, size - done);
+    if (count <= 0) return false;
+    done += count;
+  }
+  return true;
+}
+
+bool File::Stat(struct stat& status) const {
+  return Syscall(SYS_newfstatat, fd_, "", &status, AT_EMPTY_PATH) == 0;
+}
+
+int File::Close() {
+  if (!ok()) return 0;
+  return static_cast<int>(-Syscall(SYS_close, std::exchange(fd_, kClosed)));
+}
+
+int WriteAll(int fd, std::string_view data) {
+  const ScopedSignalBlock block(SignalBit(SIGPIPE) | SignalBit(SIGXFSZ) |
+                                SignalBit(SIGTTOU));
+  uint64_t already_pending = 0;
+  Syscall(SYS_rt_sigpending, &already_pending, sizeof already_pending);
+  while (!data.empty()) {
+    const intptr_t count = Syscall(SYS_write, fd, data.data(), data.size());
+    if (count > 0) {
+      data.remove_prefix(count);
+    } else if (count != -EINTR) {
+      if (count == -EPIPE || count == -EFBIG) {
+        const uint64_t caused =
+            SignalBit(count == -EPIPE ? SIGPIPE : SIGXFSZ) & ~already_pending;
+        const timespec no_wait{};
+        Syscall(SYS_rt_sigtimedwait, &caused, nullptr, &no_wait, sizeof caused);
+      }
+      return count == 0 ? EIO : static_cast<int>(-count);
+    }
+  }
+  return 0;
+}
+
+int MakeDirectories(std::string_view path) {
+  Path prefix;
+  while (!path.empty()) {
+    prefix.Append(TakeUntil(path, '/'), "/");
+    if (prefix.overflowed()) return ENAMETOOLONG;
+    const intptr_t result =
+        Syscall(SYS_mkdirat, AT_FDCWD, prefix.c_str(), 0777);
+    if (result != 0 && result != -EEXIST) return static_cast<int>(-result);
+  }
+  return 0;
+}
+
+void AppendAbsolutePath(std::string_view path, Text& out) {
+  if (!path.starts_with('/')) {
+    char directory[4096] = "";
+    if (Syscall(SYS_getcwd, directory, sizeof directory) > 0 &&
+        directory[0] == '/') {
+      out.Append(directory);
+      if (path == ".") return;
+      if (!out.view().ends_with('/')) out.Append("/");
+      if (path.starts_with("./")) path.remove_prefix(2);
+    }
+  }
+  out.Append(path);
+}
+
+bool AppendLinkTarget(const char* link, Text& out) {
+  char target[4096];
+  const intptr_t length =
+      Syscall(SYS_readlinkat, AT_FDCWD, link, target, sizeof target);
+  if (length <= 0) return false;
+  std::string_view path(target, length);
+  // How /proc shows a file that has been removed or replaced.
+  constexpr std::string_view kDeleted = " (deleted)";
+  if (path.ends_with(kDeleted)) path.remove_suffix(kDeleted.size());
+  out.Append(path);
+  return true;
+}
+
+std::string_view BaseName(std::string_view path) {
+  path.remove_prefix(path.rfind('/') + 1);
+  return path;
+}
+
+uint64_t FileIdentity(const struct stat& status) {
+  const uint64_t fields[] = {status.st_ino,
+                             static_cast<uint64_t>(status.st_size),
+                             static_cast<uint64_t>(status.st_mtim.tv_sec),
+                             static_cast<uint64_t>(status.st_mtim.tv_nsec)};
+  return HashWords(fields, 0) | 1;
+}
+
+}  // namespace heapsift

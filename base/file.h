@@ -1,0 +1,72 @@
+#ifndef HEAPSIFT_BASE_FILE_H_
+#define HEAPSIFT_BASE_FILE_H_
+
+#include <sys/stat.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "base/text.h"
+
+namespace heapsift {
+
+using Path = TextBuffer<4096>;
+
+// An owned descriptor. Errors are errno values, returned and never stored in
+// errno.
+class File {
+ public:
+  File() = default;
+  File(File&& other) noexcept : fd_(std::exchange(other.fd_, kClosed)) {}
+  File& operator=(File&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~File() { Close(); }
+
+  // Never waits, even if `path` has become a FIFO.
+  static File OpenForReading(const char* path);
+  // Fails if anything, a link included, is at `path`.
+  static File CreateNew(const char* path, int mode);
+  static File Open(const char* path, int flags, int mode = 0);
+
+  bool ok() const { return fd_ >= 0; }
+  int error() const { return ok() ? 0 : -fd_; }
+  int fd() const { return fd_; }
+
+  // Returns the bytes read, or a negated error.
+  intptr_t ReadSome(uint64_t offset, void* out, size_t size) const;
+  // Reads exactly `size` bytes.
+  bool Read(uint64_t offset, void* out, size_t size) const;
+  bool Stat(struct stat& status) const;
+  int Close();
+
+ private:
+  static constexpr int kClosed = -9;  // EBADF
+
+  int fd_ = kClosed;
+};
+
+// Writes all of `data`, or returns the error. The host sees neither SIGPIPE nor
+// SIGXFSZ.
+int WriteAll(int fd, std::string_view data);
+
+// Like `mkdir -p`.
+int MakeDirectories(std::string_view path);
+
+// Appends `path`, preceded by the working directory if it is relative.
+void AppendAbsolutePath(std::string_view path, Text& out);
+
+// Appends the target of a symbolic link.
+bool AppendLinkTarget(const char* link, Text& out);
+
+std::string_view BaseName(std::string_view path);
+
+// Changes when the file is replaced or rewritten. Never 0.
+uint64_t FileIdentity(const struct stat& status);
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BASE_FILE_H_

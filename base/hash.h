@@ -1,0 +1,39 @@
+#ifndef HEAPSIFT_BASE_HASH_H_
+#define HEAPSIFT_BASE_HASH_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "absl/types/span.h"
+
+namespace heapsift {
+
+// 2^64 divided by the golden ratio.
+inline constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+
+// SplitMix64's finaliser: every input bit reaches every output bit.
+constexpr uint64_t Mix(uint64_t value) {
+  value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
+  value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
+  return value ^ (value >> 31);
+}
+
+inline uint64_t HashWords(absl::Span<const uint64_t> words, uint64_t seed) {
+  // The multiplication is kept out of the loop's dependency chain.
+  for (const uint64_t word : words) {
+    seed = ((seed << 7) | (seed >> 57)) + word * kGoldenRatio;
+  }
+  return Mix(seed);
+}
+
+inline uint64_t HashBytes(std::string_view bytes, uint64_t seed = 0) {
+  for (const char byte : bytes) {
+    seed = (seed ^ static_cast<unsigned char>(byte)) * kGoldenRatio + 1;
+  }
+  return Mix(seed);
+}
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BASE_HASH_H_

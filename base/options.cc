@@ -1,0 +1,136 @@
+#include "base/options.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/parse.h"
+
+namespace heapsift {
+namespace {
+
+constexpr std::string_view kPrefix = "HEAPSIFT_";
+
+using Value = std::string_view;
+
+template <auto kField, auto kParse>
+bool Set(Options& options, Value value) {
+  const auto parsed = kParse(value);
+  if (parsed) options.*kField = *parsed;
+  return parsed.has_value();
+}
+
+template <auto kParse, uint64_t kMin, uint64_t kMax>
+std::optional<uint64_t> InRange(Value value) {
+  const std::optional<uint64_t> parsed = kParse(value);
+  return parsed >= kMin && parsed <= kMax ? parsed : std::nullopt;
+}
+
+template <PathOption Options::*kField>
+bool SetPath(Options& options, Value value) {
+  return (options.*kField).Assign(value);
+}
+
+struct Variable {
+  std::string_view name;
+  std::string_view gperftools_name;
+  bool (*set)(Options&, Value);
+  const char* accepted;
+};
+
+constexpr const char* kSwitch = "1, 0, on, off, true, false, yes or no";
+constexpr const char* kPath = "a path of under 3800 bytes";
+
+constexpr Variable kVariables[] = {
+    {"HEAPSIFT_STACKTRACE_METHOD", "TCMALLOC_STACKTRACE_METHOD",
+     Set<&Options::method, ParseMethod>, "cfi, fp, libunwind, libgcc or none"},
+    {"HEAPSIFT_SAMPLE_BYTES", "TCMALLOC_SAMPLE_PARAMETER",
+     Set<&Options::sample_bytes, InRange<ParseSize, 0, kMaxSampleBytes>>,
+     "a size up to 1T, such as 512K (1 records everything, 0 nothing)"},
+    {"HEAPSIFT_OUTPUT", "", SetPath<&Options::output>, kPath},
+    {"HEAPSIFT_MAX_DEPTH", "",
+     Set<&Options::max_depth, InRange<ParseCount, 1, kMaxDepthLimit>>,
+     "a number from 1 to 1024"},
+    {"HEAPSIFT_MAX_MEMORY", "",
+     Set<&Options::max_memory,
+         InRange<ParseSize, 64 << 10, uint64_t{16} << 30>>,
+     "a size from 64K to 16G, such as 256M"},
+    {"HEAPSIFT_VERBOSE", "TCMALLOC_STACKTRACE_METHOD_VERBOSE",
+     Set<&Options::verbose, ParseBool>, kSwitch},
+    {"HEAPSIFT_RUN_ID", "", Set<&Options::run_id, ParseCount>, "a number"},
+};
+
+const Variable* FindVariable(std::string_view name) {
+  if (name.empty()) return nullptr;
+  for (const Variable& variable : kVariables) {
+    if (name == variable.name || name == variable.gperftools_name) {
+      return &variable;
+    }
+  }
+  return nullptr;
+}
+
+// Bounds what a message repeats of the user's text.
+Plain Excerpt(std::string_view text) {
+  return Plain{{text.data(), std::min<size_t>(text.size(), 200)}};
+}
+
+void LogUnknownName(std::string_view name) {
+  TextBuffer<1024> known;
+  for (const Variable& variable : kVariables) {
+    if (variable.name.empty()) continue;
+    known.Append(known.empty() ? "" : ", ", variable.name);
+  }
+  Log("ignoring unknown variable ", Excerpt(name), "; accepted names are ",
+      known);
+}
+
+// Applies either our spellings or gperftools'.
+void ReadVariables(const char* const* environment, bool ours,
+                   Options& options) {
+  for (; *environment != nullptr; ++environment) {
+    std::string_view value = *environment;
+    const std::string_view name = TakeUntil(value, '=');
+    if (name.starts_with(kPrefix) != ours) continue;
+    if (FindVariable(name) == nullptr) {
+      if (ours) LogUnknownName(name);
+    } else if (const char* accepted = SetOption(options, name, value)) {
+      Log("ignoring ", name, "=", Excerpt(TrimValue(value)), ": expected ",
+          accepted);
+    }
+  }
+}
+
+// The host may change directory before anything is written.
+void MakeAbsolute(PathOption& path) {
+  Path absolute;
+  AppendAbsolutePath(path.text, absolute);
+  path.Assign(absolute.view());
+}
+
+}  // namespace
+
+bool PathOption::Assign(std::string_view path) {
+  if (path.size() >= sizeof text) return false;
+  *std::copy(path.begin(), path.end(), text) = '\0';
+  return true;
+}
+
+const char* SetOption(Options& options, std::string_view name,
+                      std::string_view value) {
+  const Variable* variable = FindVariable(name);
+  if (variable == nullptr) return "the name of a heapsift variable";
+  value = TrimValue(value);
+  return value.empty() || variable->set(options, value) ? nullptr
+                                                        : variable->accepted;
+}
+
+void ReadOptions(const char* const* environment, Options& options) {
+  // Ours come second, and so win.
+  ReadVariables(environment, /*ours=*/false, options);
+  ReadVariables(environment, /*ours=*/true, options);
+  if (options.output.empty()) options.output.Assign(".");
+  MakeAbsolute(options.output);
+}
+
+}  // namespace heapsift

@@ -1,0 +1,50 @@
+#ifndef HEAPSIFT_BASE_OPTIONS_H_
+#define HEAPSIFT_BASE_OPTIONS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "base/method.h"
+
+namespace heapsift {
+
+inline constexpr uint64_t kDefaultSampleBytes = 512 << 10;
+inline constexpr uint64_t kMaxSampleBytes = uint64_t{1} << 40;
+inline constexpr uint64_t kMaxDepthLimit = 1024;
+
+// A copy of a path, since services overwrite their environment.
+struct PathOption {
+  bool empty() const { return text[0] == '\0'; }
+  // False, with no change, if `path` is too long.
+  bool Assign(std::string_view path);
+
+  // Leaves room under PATH_MAX for a file name.
+  char text[3800] = {};
+};
+
+struct Options {
+  // Unset means the build's default.
+  std::optional<Method> method;
+  uint64_t sample_bytes = kDefaultSampleBytes;
+  uint64_t max_depth = 128;
+  uint64_t max_memory = 256 << 20;
+  // Set by `heapsift run`, to recognise the files of its command.
+  uint64_t run_id = 0;
+  bool verbose = false;
+  PathOption output;
+};
+
+// Applies one variable. Returns null, or else a phrase that says what is
+// accepted and leaves `options` alone. A blank value counts as unset.
+const char* SetOption(Options& options, std::string_view name,
+                      std::string_view value);
+
+// Applies a null-terminated array of NAME=VALUE, logs one line for each bad
+// value or unknown name, and makes paths absolute.
+void ReadOptions(const char* const* environment, Options& options);
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BASE_OPTIONS_H_

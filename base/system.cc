@@ -1,0 +1,60 @@
+#include "base/system.h"
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <csignal>
+#include <string_view>
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/parse.h"
+
+namespace heapsift {
+
+void* MapMemory(size_t size) {
+  return MappingOrNull(Syscall(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+
+void UnmapMemory(void* start, size_t size) { Syscall(SYS_munmap, start, size); }
+
+int64_t ClockNanos(clockid_t clock) {
+  // Through libc, which reaches the vDSO. It cannot fail for a valid clock.
+  timespec now{};
+  clock_gettime(clock, &now);
+  return now.tv_sec * kNanosPerSecond + now.tv_nsec;
+}
+
+int ProcessId() { return static_cast<int>(Syscall(SYS_getpid)); }
+
+int ThreadId() { return static_cast<int>(Syscall(SYS_gettid)); }
+
+uint64_t RandomSeed() {
+  // The clock separates a child from its parent and siblings, and the thread
+  // pointer separates threads and randomised address spaces.
+  static constinit std::atomic<uint64_t> calls = 0;
+  const uint64_t call = calls.fetch_add(1, std::memory_order_relaxed);
+  return Mix(Mix(Mix(ClockNanos(CLOCK_MONOTONIC)) ^ ThreadPointer()) + call);
+}
+
+uint64_t ResidentBytes() {
+  char buffer[128];
+  const intptr_t length = File::OpenForReading("/proc/self/statm")
+                              .ReadSome(0, buffer, sizeof buffer);
+  if (length <= 0) return 0;
+  std::string_view fields(buffer, length);
+  TakeUntil(fields, ' ');
+  return ParseCount(TakeUntil(fields, ' ')).value_or(0) * kPageSize;
+}
+
+ScopedSignalBlock::ScopedSignalBlock(uint64_t signals) {
+  Syscall(SYS_rt_sigprocmask, SIG_BLOCK, &signals, &previous_, sizeof signals);
+}
+
+ScopedSignalBlock::~ScopedSignalBlock() {
+  Syscall(SYS_rt_sigprocmask, SIG_SETMASK, &previous_, nullptr,
+          sizeof previous_);
+}
+
+}  // namespace heapsift

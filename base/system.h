@@ -1,0 +1,78 @@
+// System calls, made directly. libc's wrappers set errno, are cancellation
+// points, and may be interposed by the host (tcmalloc wraps mmap).
+
+#ifndef HEAPSIFT_BASE_SYSTEM_H_
+#define HEAPSIFT_BASE_SYSTEM_H_
+
+#include <sys/syscall.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <ctime>
+#include <type_traits>
+
+#include "base/arch.h"
+
+namespace heapsift {
+
+inline constexpr int64_t kNanosPerSecond = 1'000'000'000;
+
+// Returns the kernel's answer: a negated errno value on failure.
+template <typename... Args>
+intptr_t Syscall(intptr_t number, Args... args) {
+  constexpr auto kToWord = []<typename T>(T value) {
+    if constexpr (std::is_pointer_v<T> || std::is_null_pointer_v<T>) {
+      return reinterpret_cast<intptr_t>(value);
+    } else {
+      return static_cast<intptr_t>(value);
+    }
+  };
+  (void)kToWord;
+  return RawSyscall(number, kToWord(args)...);
+}
+
+// Both take a power of two.
+constexpr uint64_t RoundDown(uint64_t value, uint64_t alignment) {
+  return value & ~(alignment - 1);
+}
+constexpr uint64_t RoundUp(uint64_t value, uint64_t alignment) {
+  return RoundDown(value + alignment - 1, alignment);
+}
+
+// The result of mmap or mremap as a pointer, null on failure.
+inline void* MappingOrNull(intptr_t result) {
+  return result < 0 ? nullptr : reinterpret_cast<void*>(result);
+}
+
+// Returns zeroed private pages, or null.
+void* MapMemory(size_t size);
+void UnmapMemory(void* start, size_t size);
+
+int64_t ClockNanos(clockid_t clock);
+int ProcessId();
+int ThreadId();
+
+// Differs between calls, threads and processes. Not for secrets.
+uint64_t RandomSeed();
+
+// The resident size of this process in bytes, or 0 without /proc.
+uint64_t ResidentBytes();
+
+// The kernel's signal set, with signal N in bit N - 1.
+constexpr uint64_t SignalBit(int signal) { return uint64_t{1} << (signal - 1); }
+
+// Blocks `signals` on this thread for its lifetime.
+class ScopedSignalBlock {
+ public:
+  explicit ScopedSignalBlock(uint64_t signals);
+  ScopedSignalBlock(const ScopedSignalBlock&) = delete;
+  ScopedSignalBlock& operator=(const ScopedSignalBlock&) = delete;
+  ~ScopedSignalBlock();
+
+ private:
+  uint64_t previous_ = 0;
+};
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BASE_SYSTEM_H_
