@@ -1,0 +1,38 @@
+// Files and directories that tests read and write.
+
+#ifndef TESTS_HARNESS_FILES_H_
+#define TESTS_HARNESS_FILES_H_
+
+#include <string>
+#include <vector>
+
+namespace heapsift::test {
+
+// The absolute path of a `data` dependency, given relative to the workspace.
+// Throws if it is missing; GoogleTest reports that as a failure.
+std::string Runfile(const std::string& path);
+
+std::string ReadFile(const std::string& path);
+void WriteFile(const std::string& path, const std::string& content);
+
+// The sorted paths of a directory's entries; none if it does not exist.
+std::vector<std::string> ListDirectory(const std::string& directory);
+
+// A new, empty directory, removed with its content on destruction.
+class ScratchDirectory {
+ public:
+  ScratchDirectory();
+  ~ScratchDirectory();
+  ScratchDirectory(const ScratchDirectory&) = delete;
+  ScratchDirectory& operator=(const ScratchDirectory&) = delete;
+
+  const std::string& path() const { return path_; }
+  std::string Path(const std::string& name) const { return path_ + "/" + name; }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace heapsift::test
+
+#endif  // TESTS_HARNESS_FILES_H_
