@@ -1,0 +1,75 @@
+# Shared by the scripts in this directory; source it.
+# shellcheck shell=bash
+
+ROOT=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
+
+# bazel-bootstrap brings the JDK that it runs on.
+BUILD_PACKAGES=(
+  bazel-bootstrap g++ libabsl-dev libcli11-dev libelf-dev zlib1g-dev
+)
+# binutils gives pprof file names and lines.
+PPROF_PACKAGES=(binutils golang-github-google-pprof-dev golang-go)
+# shellcheck disable=SC2034
+TEST_PACKAGES=(
+  "${BUILD_PACKAGES[@]}" "${PPROF_PACKAGES[@]}"
+  libbenchmark-dev libgmock-dev libgoogle-perftools-dev libgtest-dev
+  libunwind-dev python3 redis-server redis-tools strace
+)
+
+say() {
+  echo "heapsift: $*" >&2
+}
+
+die() {
+  say "$@"
+  exit 1
+}
+
+# Like run_bazel, this leaves stdin and stdout to the profiled command.
+run_apt_get() {
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get -qq -o DPkg::Lock::Timeout=120 "$@" </dev/null >&2
+}
+
+# Installs those of the given Debian packages that are missing.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not Debian; assuming that you have the equivalents of: $*"
+    return
+  fi
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+    die "sudo is missing; as root, run: apt-get install ${missing[*]}"
+  fi
+  say "installing ${missing[*]}"
+  local install=(install -y --no-install-recommends "${missing[@]}")
+  # The package lists may be absent, or name versions that the mirror dropped.
+  if apt-get --simulate "${install[@]}" &>/dev/null && run_apt_get "${install[@]}"; then
+    return
+  fi
+  run_apt_get update || say "apt-get update failed; trying the lists at hand"
+  run_apt_get "${install[@]}" || die "cannot install ${missing[*]}"
+}
+
+# Runs Debian's Bazel in the checkout, or the one that $BAZEL names. Another
+# one on PATH may be a launcher that downloads a version we do not support.
+run_bazel() {
+  local bazel=${BAZEL:-/usr/bin/bazel}
+  [[ -n ${BAZEL:-} || -x $bazel ]] || bazel=bazel
+  (cd "$ROOT" && "$bazel" "$@" </dev/null)
+}
+
+# Builds the given targets and sets BIN to the directory that holds them.
+build() {
+  run_bazel build --show_result=0 --ui_event_filters=-info "$@" >&2
+  # shellcheck disable=SC2034
+  BIN=$(run_bazel info --ui_event_filters=-info --noshow_progress bazel-bin)
+}
