@@ -1,0 +1,117 @@
+# The heapsift program: ordinary C++ that never runs inside malloc.
+
+cc_binary(
+    name = "heapsift",
+    srcs = ["main.cc"],
+    # CLI11 compiles much faster unoptimised, and parses a few words once.
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    data = ["//malloc_hooks:libheapsift.so"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":run",
+        ":text",
+    ],
+)
+
+cc_library(
+    name = "text",
+    srcs = ["text.cc"],
+    hdrs = ["text.h"],
+    deps = ["//third_party:absl"],
+)
+
+cc_library(
+    name = "executable",
+    srcs = ["executable.cc"],
+    hdrs = ["executable.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//third_party:absl",
+        "//third_party:elf",
+    ],
+)
+
+cc_library(
+    name = "preload",
+    srcs = ["preload.cc"],
+    hdrs = ["preload.h"],
+    deps = ["//third_party:absl"],
+)
+
+cc_library(
+    name = "profile_reader",
+    srcs = [
+        "profile_reader.cc",
+        "proto_message.cc",
+        "proto_message.h",
+    ],
+    hdrs = ["profile_reader.h"],
+    deps = [
+        "//third_party:absl",
+        "//third_party:zlib",
+    ],
+)
+
+cc_library(
+    name = "summary",
+    srcs = [
+        "run_profiles.cc",
+        "sites.cc",
+        "summary.cc",
+    ],
+    hdrs = [
+        "run_profiles.h",
+        "sites.h",
+        "summary.h",
+    ],
+    deps = [
+        ":profile_reader",
+        ":text",
+        "//third_party:absl",
+    ],
+)
+
+cc_library(
+    name = "run",
+    srcs = [
+        "child_process.cc",
+        "child_process.h",
+        "run.cc",
+    ],
+    hdrs = [
+        "run.h",
+        "variable_flags.h",
+    ],
+    deps = [
+        ":executable",
+        ":preload",
+        ":summary",
+        ":text",
+        "//base",
+        "//base:options",
+        "//third_party:absl",
+    ],
+)
+
+cc_test(
+    name = "cli_test",
+    size = "small",
+    srcs = [
+        "profile_reader_test.cc",
+        "summary_test.cc",
+    ],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    deps = [
+        ":profile_reader",
+        ":summary",
+        ":text",
+        "//third_party:gtest",
+        "//third_party:zlib",
+    ],
+)

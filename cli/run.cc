@@ -1,0 +1,166 @@
+#include "cli/run.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "base/options.h"
+#include "base/parse.h"
+#include "cli/child_process.h"
+#include "cli/executable.h"
+#include "cli/preload.h"
+#include "cli/run_profiles.h"
+#include "cli/summary.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// As env and timeout use it: the wrapper failed, not the command.
+constexpr int kSetupError = 125;
+
+// What the library will make of the environment and the flags together.
+absl::StatusOr<Options> ResolveOptions(const RunOptions& run) {
+  Options options;
+  // The library itself reports a bad variable, and carries on.
+  for (const VariableFlag& flag : kVariableFlags) {
+    if (const char* value = std::getenv(flag.variable)) {
+      SetOption(options, flag.variable, value);
+    }
+  }
+  for (const auto& [flag, value] : run.settings) {
+    const char* accepted = TrimValue(value).empty()
+                               ? "a value"
+                               : SetOption(options, flag->variable, value);
+    if (accepted == nullptr) continue;
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "bad value '%s' for %s: expected %s", value,
+        absl::StrReplaceAll(flag->names, {{",", "/"}}), accepted));
+  }
+  return options;
+}
+
+// Absolute, so that processes that change directory write to the same place.
+absl::StatusOr<std::string> OutputDirectory(const Options& options) {
+  std::error_code error;
+  const fs::path directory = options.output.empty()
+                                 ? fs::current_path(error)
+                                 : fs::absolute(options.output.text, error);
+  if (!error) return directory.string();
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot find the working directory: ", error.message(),
+                   ". Give --output an absolute path."));
+}
+
+// Warns at once, while the user can still interrupt a long run.
+bool PrepareDirectory(const std::string& directory) {
+  std::error_code error;
+  fs::create_directories(directory, error);
+  if (!error && access(directory.c_str(), W_OK | X_OK) != 0) {
+    error.assign(errno, std::generic_category());
+  }
+  if (!error) return true;
+  PrintMessage(absl::StrCat("cannot write profiles to ", directory, ": ",
+                            error.message(), ". Running the command anyway."));
+  return false;
+}
+
+std::string DescribeKill(int signal) {
+  return absl::StrFormat(
+      "the command was killed by signal %d (%s), and a profile is written "
+      "only at a normal exit.",
+      signal, strsignal(signal));
+}
+
+// Why nothing was written, when the command's file holds no obstacle.
+std::string ExplainNoProfile(const Options& options, bool writable,
+                             const ChildResult& child) {
+  if (options.sample_bytes == 0) {
+    return "nothing was sampled, since a sampling interval of 0 is off.";
+  }
+  if (!writable) return "the output directory cannot be written.";
+  if (child.signal != 0) return DescribeKill(child.signal);
+  const std::string advice =
+      options.sample_bytes == 1
+          ? "."
+          : absl::StrFormat(
+                " (one sample is taken per %s allocated; --sample-bytes 1 "
+                "records everything).",
+                FormatBytes(static_cast<double>(options.sample_bytes)));
+  return absl::StrCat(
+      "nothing was sampled", advice,
+      " Or else the command left by _exit, as some shells do, or is still "
+      "running as a daemon.");
+}
+
+void Report(const std::vector<ProfileDigest>& profiles,
+            const std::string& obstacle, const ChildResult& child,
+            const std::string& pprof) {
+  absl::FPrintF(stderr, "%s", FormatSummary(profiles, pprof));
+  if (!FindInPath(pprof)) {
+    PrintMessage("pprof is not installed; see https://github.com/google/pprof");
+  }
+  // These files may be its children's alone.
+  if (!obstacle.empty()) {
+    PrintMessage("note: " + obstacle);
+  } else if (child.signal != 0) {
+    PrintMessage("note: " + DescribeKill(child.signal));
+  }
+}
+
+int Fail(const absl::Status& status, int exit_status) {
+  PrintMessage(std::string(status.message()));
+  return exit_status;
+}
+
+}  // namespace
+
+int Run(const RunOptions& options) {
+  const absl::StatusOr<Options> resolved = ResolveOptions(options);
+  if (!resolved.ok()) return Fail(resolved.status(), kUsageError);
+  const absl::StatusOr<std::string> library = FindLibrary("libheapsift.so");
+  if (!library.ok()) return Fail(library.status(), kSetupError);
+  absl::StatusOr<Variables> variables = PreloadVariables(*library);
+  if (!variables.ok()) return Fail(variables.status(), kSetupError);
+  const absl::StatusOr<std::string> directory = OutputDirectory(*resolved);
+  if (!directory.ok()) return Fail(directory.status(), kSetupError);
+
+  const bool writable = PrepareDirectory(*directory);
+  const RunProfiles run_profiles(*directory);
+  for (const auto& [flag, value] : options.settings) {
+    (*variables)[flag->variable] = value;
+  }
+  (*variables)["HEAPSIFT_OUTPUT"] = *directory;
+  (*variables)["HEAPSIFT_RUN_ID"] = run_profiles.run_id();
+
+  // Inspected first: the command may replace its own file.
+  const std::string& program = options.command.front();
+  const std::string obstacle = DescribeObstacle(InspectCommand(program));
+  const ChildResult child = RunChild(options.command, *variables);
+  // A closed stderr must not replace the command's status.
+  std::signal(SIGPIPE, SIG_IGN);
+
+  if (child.start_error != 0) {
+    PrintMessage(absl::StrCat("cannot run ", ShellQuote(program), ": ",
+                              std::strerror(child.start_error)));
+  } else if (const auto profiles = run_profiles.Collect(); !profiles.empty()) {
+    Report(profiles, obstacle, child, options.pprof);
+  } else {
+    PrintMessage("no profile was written: " +
+                 (obstacle.empty()
+                      ? ExplainNoProfile(*resolved, writable, child)
+                      : obstacle));
+  }
+  return child.status;
+}
+
+}  // namespace heapsift::cli

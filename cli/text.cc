@@ -1,0 +1,136 @@
+#include "cli/text.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+
+namespace heapsift::cli {
+namespace {
+
+// The length of the printable character that starts `text`, or 0.
+size_t PrintableLength(absl::string_view text) {
+  const auto byte = [text](size_t i) -> unsigned {
+    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
+  };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) return absl::ascii_isprint(lead) ? 1 : 0;
+  if (lead < 0xc2 || lead > 0xf4) return 0;
+  // U+0080 to U+009F are controls too.
+  if (lead == 0xc2 && byte(1) < 0xa0) return 0;
+  const size_t length = lead < 0xe0 ? 2 : (lead < 0xf0 ? 3 : 4);
+  for (size_t i = 1; i < length; ++i) {
+    if ((byte(i) & 0xc0) != 0x80) return 0;
+  }
+  return length;
+}
+
+// The length of the operator name that starts `text`, or 0. Its brackets and
+// spaces are part of the name, not punctuation.
+size_t OperatorLength(absl::string_view text) {
+  absl::string_view rest = text;
+  if (!absl::ConsumePrefix(&rest, "operator") || rest.empty()) return 0;
+  const size_t keyword = text.size() - rest.size();
+  if (absl::StartsWith(rest, "()")) return keyword + 2;
+  const size_t name = rest.front() == ' '
+                          ? rest.find_first_of("(<")
+                          : rest.find_first_not_of("+-*/%^&|~!=<>,[]");
+  if (name == 0 || name == absl::string_view::npos) return 0;
+  // "operator<< <char>" has a space before its template arguments.
+  return keyword + name + (rest[name] == ' ' ? 1 : 0);
+}
+
+std::string StripSignature(const std::string& signature) {
+  absl::string_view rest = signature;
+  rest = rest.substr(0, rest.find(" [clone "));
+  std::string name;
+  int depth = 0;
+  while (!rest.empty()) {
+    if (const size_t length = OperatorLength(rest); length > 0) {
+      if (depth == 0) {
+        absl::StrAppend(&name, absl::StripSuffix(rest.substr(0, length), " "));
+      }
+      rest.remove_prefix(length);
+      continue;
+    }
+    const char next = rest.front();
+    rest.remove_prefix(1);
+    if (next == '<' || next == '(') {
+      ++depth;
+    } else if (next == '>' || next == ')') {
+      --depth;
+      for (const char* qualifier : {" const", " volatile", " &&", " &"}) {
+        absl::ConsumePrefix(&rest, qualifier);
+      }
+    } else if (depth == 0 && next == ' ') {
+      name.clear();  // That was the return type.
+    } else if (depth == 0) {
+      name += next;
+    }
+  }
+  return depth == 0 && !name.empty() ? name : signature;
+}
+
+}  // namespace
+
+std::string PlainText(const std::string& text) {
+  std::string plain;
+  for (absl::string_view rest = text; !rest.empty();) {
+    const size_t length = PrintableLength(rest);
+    absl::StrAppend(&plain, length > 0 ? rest.substr(0, length) : "?");
+    rest.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return plain;
+}
+
+std::string ShortFunctionName(const std::string& symbol) {
+  // Without this test a C function named "f" would demangle to "float".
+  if (!absl::StartsWith(symbol, "_Z")) return symbol;
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
+      &std::free);
+  if (demangled == nullptr) return symbol;
+  return StripSignature(absl::StrReplaceAll(
+      demangled.get(), {{"(anonymous namespace)::", ""}, {"[abi:cxx11]", ""}}));
+}
+
+std::string FormatBytes(double bytes) {
+  constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
+  size_t unit = 0;
+  for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
+  return absl::StrFormat("%.*f %s", unit == 0 ? 0 : 1, bytes, kUnits[unit]);
+}
+
+std::string ShellQuote(const std::string& word) {
+  const auto is_literal = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("+,-./:@_", c);
+  };
+  if (!word.empty() && std::all_of(word.begin(), word.end(), is_literal)) {
+    return word;
+  }
+  if (PlainText(word) == word) {
+    return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+  }
+  std::string escaped;
+  for (const char c : word) {
+    escaped += is_literal(c) ? std::string(1, c)
+                             : absl::StrFormat("\\x%02x", c & 0xff);
+  }
+  return absl::StrCat("$'", escaped, "'");
+}
+
+void PrintMessage(const std::string& message) {
+  absl::FPrintF(stderr, "heapsift: %s\n", PlainText(message));
+}
+
+}  // namespace heapsift::cli

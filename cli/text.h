@@ -1,0 +1,29 @@
+// Text for people: names, sizes and commands that are safe on a terminal.
+
+#ifndef HEAPSIFT_CLI_TEXT_H_
+#define HEAPSIFT_CLI_TEXT_H_
+
+#include <string>
+
+namespace heapsift::cli {
+
+// Replaces control characters and broken UTF-8 with '?'. Names come from other
+// people's files and must not drive the terminal.
+std::string PlainText(const std::string& text);
+
+// Demangles `symbol` and drops its return type, template arguments and
+// parameters. Anything that is not a C++ symbol comes back unchanged.
+std::string ShortFunctionName(const std::string& symbol);
+
+// "512 B", "1.5 MiB".
+std::string FormatBytes(double bytes);
+
+// Quotes `word` if a shell would not take it literally.
+std::string ShellQuote(const std::string& word);
+
+// Prints "heapsift: MESSAGE" on stderr, as one line of plain text.
+void PrintMessage(const std::string& message);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_TEXT_H_

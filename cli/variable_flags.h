@@ -1,0 +1,34 @@
+// The flags of `heapsift run` that stand for the library's variables.
+
+#ifndef HEAPSIFT_CLI_VARIABLE_FLAGS_H_
+#define HEAPSIFT_CLI_VARIABLE_FLAGS_H_
+
+#include <array>
+
+namespace heapsift::cli {
+
+struct VariableFlag {
+  const char* names;  // Comma-separated.
+  const char* variable;
+  const char* value_name;  // Null for a switch, which sets the variable to 1.
+  const char* help;
+};
+
+inline constexpr auto kVariableFlags = std::to_array<VariableFlag>({
+    {"--sample-bytes", "HEAPSIFT_SAMPLE_BYTES", "SIZE",
+     "Mean bytes between samples (512K); 1 records everything"},
+    {"--stacktrace-method,--method", "HEAPSIFT_STACKTRACE_METHOD", "NAME",
+     "How stacks are unwound: cfi, fp, libunwind, libgcc or none"},
+    {"-o,--output", "HEAPSIFT_OUTPUT", "DIR",
+     "Directory for profiles (the current one), created if missing"},
+    {"--max-depth", "HEAPSIFT_MAX_DEPTH", "N",
+     "Frames per stack (128), up to 1024"},
+    {"--max-memory", "HEAPSIFT_MAX_MEMORY", "SIZE",
+     "Cap on the profiler's own tables (256M)"},
+    {"--verbose", "HEAPSIFT_VERBOSE", nullptr,
+     "Print the chosen method, allocator and files"},
+});
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_VARIABLE_FLAGS_H_

@@ -1,0 +1,35 @@
+load("//tests/harness:rules.bzl", "process_test", "subject_program")
+
+subject_program(name = "command")
+
+subject_program(name = "own_malloc")
+
+# Bazel's flags make every binary a dynamic PIE.
+[genrule(
+    name = "build_" + name,
+    srcs = ["malloc_address.cc"],
+    outs = [name],
+    cmd = "g++ %s -o $@ $<" % flags,
+) for name, flags in {
+    "non_pie": "-fno-pie -no-pie",
+    "static_pie": "-static-pie",
+}.items()]
+
+process_test(
+    name = "run_test",
+    srcs = [
+        "empty_result_test.cc",
+        "heapsift_run.h",
+        "run_test.cc",
+        "signals_test.cc",
+    ],
+    data = [
+        ":command",
+        ":non_pie",
+        ":own_malloc",
+        ":static_pie",
+        "//cli:heapsift",
+        "//examples:leaky_server",
+    ],
+    deps = ["//cli:executable"],
+)
