@@ -1,18 +1,16 @@
+load(":rules.bzl", "SUBJECT_COPTS")
+
 package(default_visibility = ["//visibility:public"])
 
 cc_library(
     name = "harness",
     testonly = True,
     srcs = [
-        "files.cc",
-        "process.cc",
         "profile.cc",
         "profiled_run.cc",
         "redis_server.cc",
     ],
     hdrs = [
-        "files.h",
-        "process.h",
         "profile.h",
         "profiled_run.h",
         "redis_server.h",
@@ -20,9 +18,26 @@ cc_library(
     copts = ["-O0"],
     data = ["//tests:pprof"],
     deps = [
+        ":process",
         "//third_party:absl",
         "//third_party:gtest",
     ],
+)
+
+# The part that benchmarks use too.
+cc_library(
+    name = "process",
+    testonly = True,
+    srcs = [
+        "files.cc",
+        "process.cc",
+    ],
+    hdrs = [
+        "files.h",
+        "process.h",
+    ],
+    copts = ["-O0"],
+    deps = ["//third_party:absl"],
 )
 
 # Helpers for the programs that tests profile.
@@ -30,4 +45,13 @@ cc_library(
     name = "subject",
     testonly = True,
     hdrs = ["subject.h"],
+)
+
+cc_library(
+    name = "entry_points",
+    testonly = True,
+    srcs = ["entry_points.cc"],
+    hdrs = ["entry_points.h"],
+    copts = SUBJECT_COPTS,
+    deps = [":subject"],
 )

@@ -5,6 +5,7 @@ SUBJECT_COPTS = [
     "-g",
     "-fno-builtin",
     "-fno-optimize-sibling-calls",
+    "-fsized-deallocation",
 ]
 
 def subject_program(name, copts = [], deps = [], linkopts = [], **kwargs):

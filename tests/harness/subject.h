@@ -1,11 +1,13 @@
-// Helpers for the programs that tests profile. Nothing here allocates.
+// Helpers for the programs that tests profile.
 
 #ifndef TESTS_HARNESS_SUBJECT_H_
 #define TESTS_HARNESS_SUBJECT_H_
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <initializer_list>
 #include <string_view>
 
@@ -35,6 +37,33 @@ template <typename T>
 [[gnu::always_inline]] inline T Opaque(T value) {
   asm volatile("" : "+r"(value) : : "memory");
   return value;
+}
+
+// Allocates a block that is never freed, with the caller as its leaf.
+[[gnu::always_inline]] inline void Leak(size_t size) {
+  REQUIRE(Opaque(std::malloc(size)) != nullptr);
+}
+
+// Allocates a block and frees it, with the caller as its leaf.
+[[gnu::always_inline]] inline void Churn(size_t size) {
+  void* block = Opaque(std::malloc(size));
+  REQUIRE(block != nullptr);
+  std::free(block);
+}
+
+// Runs `work` in a child made by `fork_function`, which then calls exit().
+// Waits for the child to succeed, and returns its id.
+template <typename Work>
+pid_t RunInChild(pid_t (*fork_function)(), Work work) {
+  const pid_t child = fork_function();
+  REQUIRE(child >= 0);
+  if (child == 0) {
+    work();
+    std::exit(0);
+  }
+  int status = -1;
+  REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+  return child;
 }
 
 struct Scenario {
