@@ -8,9 +8,11 @@ runtime_library(
     srcs = [
         "arch_x86_64.cc",
         "dynamic_symbols.cc",
+        "environment.cc",
         "file.cc",
         "lock.cc",
         "parse.cc",
+        "permanent_memory.cc",
         "private_stack.cc",
         "scratch.cc",
         "system.cc",
@@ -19,16 +21,20 @@ runtime_library(
     hdrs = [
         "arch.h",
         "arch_x86_64.h",
+        "byte_source.h",
         "dynamic_symbols.h",
+        "environment.h",
         "file.h",
         "hash.h",
         "lock.h",
         "log.h",
         "parse.h",
+        "permanent_memory.h",
         "private_stack.h",
         "scratch.h",
         "system.h",
         "text.h",
+        "word_map.h",
     ],
 )
 

@@ -98,8 +98,6 @@ const link_map* ObjectAt(const void* address) {
 }
 
 const link_map* OwnObject() {
-  // By the list, since _dl_find_object is set up after the loader's first call
-  // to malloc.
   const link_map* object = FirstObject();
   while (object != nullptr && object->l_ld != _DYNAMIC) object = object->l_next;
   return object;

@@ -74,6 +74,14 @@ int WriteAll(int fd, std::string_view data) {
   return 0;
 }
 
+bool StatPath(const char* path, struct stat& status) {
+  return Syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0;
+}
+
+int RemoveFile(const char* path) {
+  return static_cast<int>(-Syscall(SYS_unlinkat, AT_FDCWD, path, 0));
+}
+
 int MakeDirectories(std::string_view path) {
   Path prefix;
   while (!path.empty()) {

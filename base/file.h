@@ -53,6 +53,9 @@ class File {
 // SIGXFSZ.
 int WriteAll(int fd, std::string_view data);
 
+bool StatPath(const char* path, struct stat& status);
+int RemoveFile(const char* path);
+
 // Like `mkdir -p`.
 int MakeDirectories(std::string_view path);
 

@@ -1,7 +1,7 @@
 #ifndef HEAPSIFT_BASE_HASH_H_
 #define HEAPSIFT_BASE_HASH_H_
 
-#include <cstddef>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 
@@ -20,16 +20,17 @@ constexpr uint64_t Mix(uint64_t value) {
 }
 
 inline uint64_t HashWords(absl::Span<const uint64_t> words, uint64_t seed) {
-  // The multiplication is kept out of the loop's dependency chain.
   for (const uint64_t word : words) {
-    seed = ((seed << 7) | (seed >> 57)) + word * kGoldenRatio;
+    seed = (std::rotl(seed, 23) ^ word) * kGoldenRatio;
   }
   return Mix(seed);
 }
 
 inline uint64_t HashBytes(std::string_view bytes, uint64_t seed = 0) {
   for (const char byte : bytes) {
-    seed = (seed ^ static_cast<unsigned char>(byte)) * kGoldenRatio + 1;
+    seed =
+        (seed ^ seed >> 32 ^ static_cast<unsigned char>(byte)) * kGoldenRatio +
+        1;
   }
   return Mix(seed);
 }

@@ -11,6 +11,7 @@ RUNTIME_COPTS = [
     # Dynamic TLS allocates.
     "-ftls-model=initial-exec",
     "-fno-plt",
+    "-fomit-frame-pointer",
     "-fno-stack-protector",
     "-U_FORTIFY_SOURCE",
 ]

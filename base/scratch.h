@@ -44,7 +44,11 @@ class ScratchVector {
     if (data_ != nullptr) FreeScratch(data_, bytes_);
   }
 
-  bool push_back(const T& value) { return Append({&value, 1}); }
+  bool push_back(const T& value) {
+    if (!Reserve(size_ + 1)) return false;
+    data_[size_++] = value;
+    return true;
+  }
 
   bool Append(absl::Span<const T> values) {
     if (!Reserve(size_ + values.size())) return false;

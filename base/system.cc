@@ -10,6 +10,8 @@
 #include "base/hash.h"
 #include "base/parse.h"
 
+extern "C" void* __libc_stack_end;  // NOLINT: the loader's name.
+
 namespace heapsift {
 
 void* MapMemory(size_t size) {
@@ -24,6 +26,10 @@ int64_t ClockNanos(clockid_t clock) {
   timespec now{};
   clock_gettime(clock, &now);
   return now.tv_sec * kNanosPerSecond + now.tv_nsec;
+}
+
+uintptr_t InitialStackPointer() {
+  return reinterpret_cast<uintptr_t>(__libc_stack_end);
 }
 
 int ProcessId() { return static_cast<int>(Syscall(SYS_getpid)); }

@@ -49,6 +49,9 @@ void* MapMemory(size_t size);
 void UnmapMemory(void* start, size_t size);
 
 int64_t ClockNanos(clockid_t clock);
+// Where the main thread's stack began.
+uintptr_t InitialStackPointer();
+
 int ProcessId();
 int ThreadId();
 

@@ -1,0 +1,62 @@
+// The allocator behind the hooks.
+
+#ifndef HEAPSIFT_MALLOC_HOOKS_ALLOCATOR_H_
+#define HEAPSIFT_MALLOC_HOOKS_ALLOCATOR_H_
+
+#include <link.h>
+
+#include <cstddef>
+#include <string_view>
+
+namespace heapsift {
+
+// The calls that every entry point is built from. Written once, by the first
+// call into the library, when there is only one thread.
+struct Allocator {
+  void (*free)(void* block);
+  size_t (*usable_size)(void* block);
+  // A thread's first allocation takes the slow path, which sets these.
+  void* (*malloc)(size_t size) = nullptr;
+  void* (*calloc)(size_t count, size_t size) = nullptr;
+  void* (*realloc)(void* block, size_t size) = nullptr;
+  // `alignment` is a power of two, and at least a word.
+  void* (*memalign)(size_t alignment, size_t size) = nullptr;
+};
+
+extern constinit Allocator next_allocator [[gnu::visibility("hidden")]];
+
+// What the __libc_* names lead to. It may differ from next_allocator, and may
+// be what next_allocator is built on.
+extern constinit Allocator libc_allocator [[gnu::visibility("hidden")]];
+
+struct Definition {
+  const link_map* object = nullptr;
+  void* address = nullptr;
+
+  template <typename Function>
+  void BindTo(Function*& function) const {
+    function = reinterpret_cast<Function*>(address);
+  }
+};
+
+// The first definition of `name` in symbol search order, from `first` on.
+Definition FindDefinition(const link_map* first, std::string_view name);
+// The same, as dlsym(RTLD_NEXT) gives it.
+Definition FindNextDefinition(std::string_view name);
+
+// Sets both allocators.
+void BindAllocators();
+
+// The object that next_allocator lives in.
+const link_map* AllocatorObject();
+
+// The object whose malloc the program calls, if that is not us; or null.
+const link_map* ObjectWithEarlierMalloc();
+
+// Whether next_allocator calls the __libc_* names, which must then not count
+// its blocks a second time.
+bool AllocatorWrapsLibc();
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_MALLOC_HOOKS_ALLOCATOR_H_

@@ -1,0 +1,11 @@
+/* Unversioned, so that they stand in for any version of glibc's. */
+{
+  global:
+    malloc; free; calloc; realloc; reallocarray;
+    memalign; aligned_alloc; posix_memalign; valloc; pvalloc;
+    malloc_usable_size; cfree; free_sized; free_aligned_sized;
+    __libc_*; __posix_memalign;
+    _Znwm*; _Znam*; _ZdlPv*; _ZdaPv*;
+  local:
+    *;
+};

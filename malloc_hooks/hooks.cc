@@ -1,0 +1,92 @@
+#include "malloc_hooks/hooks.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/system.h"
+#include "malloc_hooks/startup.h"
+
+namespace heapsift {
+namespace {
+
+// Allocators differ past this size: some wrap around, some leave errno alone.
+constexpr size_t kLargestRequest = PTRDIFF_MAX;
+
+template <typename Allocate>
+[[gnu::always_inline]] inline void* AllocateAndSample(size_t size,
+                                                      Allocate allocate) {
+  EnsureStarted();
+  const uint64_t interval = DecideSample(size);
+  void* block = size <= kLargestRequest ? allocate() : nullptr;
+  if (block == nullptr) return FailWith(ENOMEM);
+  if (interval != 0) RecordAllocation(block, size, interval);
+  return block;
+}
+
+}  // namespace
+
+void* FailWith(int error) {
+  errno = error;
+  return nullptr;
+}
+
+void FreeSlow(void* block, const Allocator& allocator) {
+  RecordFree(block);
+  allocator.free(block);
+}
+
+void* MallocSlow(size_t size, const Allocator& allocator) {
+  return AllocateAndSample(size, [&] { return allocator.malloc(size); });
+}
+
+void* CallocSlow(size_t size, const Allocator& allocator) {
+  return AllocateAndSample(size, [&] { return allocator.calloc(1, size); });
+}
+
+void* MemalignSlow(size_t alignment, size_t size, const Allocator& allocator) {
+  return AllocateAndSample(size,
+                           [&] { return allocator.memalign(alignment, size); });
+}
+
+void* ReallocSlow(void* block, size_t size, const Allocator& allocator) {
+  if (block == nullptr) return MallocSlow(size, allocator);
+  if (size == 0) {
+    FreeSlow(block, allocator);
+    return nullptr;
+  }
+  return AllocateAndSample(size, [&] {
+    const PendingFree old_block(block);
+    void* resized = allocator.realloc(block, size);
+    old_block.Finish(resized != nullptr);
+    return resized;
+  });
+}
+
+void* Memalign(const Allocator& allocator, size_t alignment, size_t size) {
+  if (alignment > kLargestRequest + 1) return FailWith(EINVAL);
+  // What glibc gives every block.
+  constexpr size_t kLeastAlignment = alignof(std::max_align_t);
+  return AllocateAligned(
+      allocator, std::bit_ceil(std::max(alignment, kLeastAlignment)), size);
+}
+
+int PosixMemalign(const Allocator& allocator, void** out, size_t alignment,
+                  size_t size) {
+  if (alignment < sizeof(void*) || !std::has_single_bit(alignment))
+    return EINVAL;
+  void* block = AllocateAligned(allocator, alignment, size);
+  if (block == nullptr) return ENOMEM;
+  *out = block;
+  return 0;
+}
+
+void* Valloc(const Allocator& allocator, size_t size) {
+  return AllocateAligned(allocator, kPageSize, size);
+}
+
+void* Pvalloc(const Allocator& allocator, size_t size) {
+  return Valloc(allocator,
+                size <= kLargestRequest ? RoundUp(size, kPageSize) : size);
+}
+
+}  // namespace heapsift

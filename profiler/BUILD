@@ -1,0 +1,93 @@
+load("//base:runtime.bzl", "runtime_library")
+
+package(default_visibility = [
+    "//benchmarks:__subpackages__",
+    "//malloc_hooks:__subpackages__",
+    "//profiler:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+# From records to files: shared by the libraries and the CLI.
+runtime_library(
+    name = "output",
+    srcs = [
+        "elf_file.cc",
+        "elf_names.cc",
+        "frame_names.cc",
+        "gzip_writer.cc",
+        "gzip_writer.h",
+        "pprof_encoder.cc",
+        "profile_file.cc",
+        "profile_view.cc",
+        "proto_writer.h",
+        "snapshot.cc",
+    ],
+    hdrs = [
+        "elf_file.h",
+        "elf_names.h",
+        "frame_names.h",
+        "pprof_encoder.h",
+        "profile_file.h",
+        "profile_view.h",
+        "records.h",
+        "snapshot.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//base",
+        "//base:options",
+        "//third_party:zlib",
+        "//unwind:core",
+    ],
+)
+
+# From samples to records.
+runtime_library(
+    name = "tables",
+    srcs = [
+        "heap_tables.cc",
+        "live_index.cc",
+        "record_log.cc",
+        "sampler.cc",
+        "sampling_math.cc",
+        "site_table.cc",
+    ],
+    hdrs = [
+        "address_filter.h",
+        "heap_tables.h",
+        "live_index.h",
+        "memory_budget.h",
+        "record_log.h",
+        "sampler.h",
+        "sampling_math.h",
+        "site_table.h",
+    ],
+    deps = [
+        ":output",
+        "//base",
+        "//base:options",
+        "//unwind",
+    ],
+)
+
+# The one profiler of a process.
+runtime_library(
+    name = "profiler",
+    srcs = [
+        "dump.cc",
+        "process_local.cc",
+        "process_local.h",
+        "profiler.cc",
+    ],
+    hdrs = [
+        "dump.h",
+        "profiler.h",
+    ],
+    deps = [
+        ":output",
+        ":tables",
+        "//base",
+        "//base:options",
+        "//unwind",
+    ],
+)

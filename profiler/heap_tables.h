@@ -1,0 +1,89 @@
+#ifndef HEAPSIFT_PROFILER_HEAP_TABLES_H_
+#define HEAPSIFT_PROFILER_HEAP_TABLES_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "profiler/address_filter.h"
+#include "profiler/live_index.h"
+#include "profiler/memory_budget.h"
+#include "profiler/record_log.h"
+#include "profiler/records.h"
+#include "profiler/sampling_math.h"
+#include "profiler/site_table.h"
+
+namespace heapsift {
+
+struct Sample {
+  uintptr_t address;
+  size_t size;
+  Weight weight;
+  int64_t monotonic_nanos;
+};
+
+// Keeps the live samples and the totals, within a memory cap.
+//
+// One thread at a time may call the non-const methods. Their stores are ordered
+// so that stopping anywhere miscounts at most the one sample in hand: a child
+// can use the tables although another thread was in them at the fork, and so
+// fork needs no lock.
+class HeapTables {
+ public:
+  constexpr HeapTables() = default;
+
+  // Each byte of a record counts `copies` times against `max_memory`.
+  void Initialize(AddressFilter& filter, size_t max_memory, size_t copies,
+                  uint64_t seed);
+
+  void Add(const Sample& sample, const HashedStack& stack);
+
+  // Takes `address` out of the index, so that it can be reused, but still
+  // counts it as live. Returns 0 if it is not a sample. Follow with one of the
+  // next two.
+  Ref Detach(uintptr_t address) { return index_.Erase(address, *filter_); }
+  void Release(Ref slot);
+  void Reattach(uintptr_t address, Ref slot);
+
+  void Remove(uintptr_t address) {
+    if (const Ref slot = Detach(address)) Release(slot);
+  }
+
+  void CountMissedSamples(uint64_t count);
+
+  bool Contains(uintptr_t address) const { return index_.Contains(address); }
+
+  // The least interval that the cap allows; 0 if it has not been reached.
+  uint64_t widened_interval() const {
+    return widened_interval_.load(std::memory_order_relaxed);
+  }
+
+  SiteTable& sites() { return sites_; }
+  RecordLog& log() { return log_; }
+  const RecordLog& log() const { return log_; }
+
+ private:
+  bool ReserveSlot();
+  bool AddSampleBlock();
+  void PushFreeSlot(Ref slot);
+  void ChangeLive(Ref site, Weight removed, Weight added, Weight allocated);
+  void Widen();
+  void SetWidenedInterval(uint64_t interval);
+  Weight Thin(Weight weight);
+
+  RecordLog log_;
+  SiteTable sites_;
+  LiveIndex index_;
+  AddressFilter* filter_ = nullptr;
+  MemoryBudget live_budget_;
+  size_t copies_ = 0;
+  std::atomic<Ref> free_slot_ = 0;
+  std::atomic<uint64_t> widened_interval_ = 0;
+  // The interval narrows again when fewer samples than this are live.
+  size_t narrow_below_ = 0;
+  Random random_;
+};
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_HEAP_TABLES_H_

@@ -1,0 +1,35 @@
+#ifndef HEAPSIFT_PROFILER_PROCESS_LOCAL_H_
+#define HEAPSIFT_PROFILER_PROCESS_LOCAL_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "base/arch.h"
+#include "base/lock.h"
+
+namespace heapsift {
+
+// State that a child must not inherit. The kernel zeroes its page in every
+// child, also after _Fork and a raw clone, which run no fork handlers. So a
+// child starts with the lock free, and with no name until it needs one.
+struct alignas(kPageSize) ProcessLocal {
+  Lock tables_lock;
+  std::atomic<bool> took_sample = false;
+  std::atomic<int64_t> start_nanos = 0;
+  std::atomic<uint64_t> last_sequence = 0;
+  std::atomic<int> last_output_error = 0;
+};
+
+extern constinit ProcessLocal process_local [[gnu::visibility("hidden")]];
+
+// Returns false on kernels before 4.14, where a fork handler must call
+// WipeProcessLocal.
+bool WipeProcessLocalOnFork();
+void WipeProcessLocal();
+
+// When this process was first seen, since 1970. It differs from the parent's.
+int64_t ProcessStartNanos();
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_PROCESS_LOCAL_H_

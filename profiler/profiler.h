@@ -1,0 +1,91 @@
+// The profiler of this process: what the hooks call.
+
+#ifndef HEAPSIFT_PROFILER_PROFILER_H_
+#define HEAPSIFT_PROFILER_PROFILER_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "base/byte_source.h"
+#include "base/options.h"
+#include "profiler/address_filter.h"
+#include "profiler/records.h"
+#include "profiler/sampler.h"
+
+namespace heapsift {
+
+struct ThreadState {
+  Sampler sampler;
+  // ProcessStartNanos when the sampler was seeded.
+  int64_t seeded_for = 0;
+  // In the profiler. What a signal handler or an unwinding library allocates
+  // meanwhile is not sampled.
+  bool busy = false;
+};
+
+[[gnu::visibility(
+    "hidden")]] inline constinit thread_local ThreadState thread_state;
+extern constinit AddressFilter address_filter [[gnu::visibility("hidden")]];
+
+class BusyScope {
+ public:
+  BusyScope() : was_busy_(std::exchange(thread_state.busy, true)) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  BusyScope(const BusyScope&) = delete;
+  BusyScope& operator=(const BusyScope&) = delete;
+  ~BusyScope() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    thread_state.busy = was_busy_;
+  }
+
+ private:
+  bool was_busy_;
+};
+
+// The two fast paths.
+[[gnu::always_inline]] inline bool CountdownExpires(size_t size) {
+  return thread_state.sampler.Charge(size);
+}
+[[gnu::always_inline]] inline bool MayBeSampled(const void* block) {
+  return address_filter.MayContain(block);
+}
+
+// Call once, before all that follows. `options` must live for ever.
+void StartProfiler(const Options& options);
+const Options& ProfilerOptions();
+
+// For a fork handler in the child.
+void RestartProfilerInChild();
+
+// Follows CountdownExpires. Returns the interval at which the allocation is a
+// sample, or 0 if it is none.
+uint64_t DecideSample(size_t size);
+
+void RecordAllocation(const void* block, size_t size, uint64_t interval);
+
+// Call before the block can be reused. Takes a lock only for a sample.
+void RecordFree(const void* block);
+
+// A free that may not happen, for realloc. The block still counts as live, but
+// its address can be reused, until Finish.
+class PendingFree {
+ public:
+  explicit PendingFree(const void* block);
+  void Finish(bool freed) const;
+
+ private:
+  const void* block_;
+  Ref slot_ = 0;
+};
+
+// The tables, readable from any thread or signal handler.
+const ByteSource& ProfilerRecords();
+
+ProcessIdentity DescribeProcess();
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_PROFILER_H_

@@ -1,0 +1,62 @@
+#ifndef HEAPSIFT_UNWIND_LOADED_CODE_H_
+#define HEAPSIFT_UNWIND_LOADED_CODE_H_
+
+#include <cstdint>
+
+#include "unwind/cfi_interpreter.h"
+#include "unwind/memory.h"
+#include "unwind/modules.h"
+#include "unwind/walker.h"
+
+namespace heapsift {
+
+// The code of this process, for the length of one walk.
+class LoadedCode final : public CodeMap {
+ public:
+  enum Policy : uint8_t {
+    kTables,
+    // Tables only for glibc and the profiler, which nobody can be expected to
+    // rebuild with frame pointers.
+    kFramePointers,
+  };
+
+  LoadedCode(Policy policy, CfiInterpreter& interpreter);
+
+  Rule RuleAt(uint64_t address) override;
+  Rule Interpret(ModuleId module, uint64_t address) override;
+  const Row& row() override { return interpreter_.row(); }
+  Memory& tables() override { return tables_; }
+
+ private:
+  // The readable segments of one module.
+  class ModuleMemory final : public Memory {
+   public:
+    void Select(const Module& module, bool probe) {
+      module_ = &module;
+      probe_ = probe;
+      probe_failed_ = false;
+      window_ = {};
+    }
+    bool probe_failed() const { return probe_failed_; }
+
+   private:
+    bool MoveWindow(uint64_t address, size_t size) override;
+
+    const Module* module_ = nullptr;
+    bool probe_ = true;
+    bool probe_failed_ = false;
+  };
+
+  bool IsStillLoaded(ModuleId module, uint64_t address);
+  Rule ComputeRule(const Module& module, uint64_t address);
+
+  Policy policy_;
+  CfiInterpreter& interpreter_;
+  ModuleMemory tables_;
+  // Modules checked during this walk, 16 bits each, the newest lowest.
+  uint64_t checked_modules_ = 0;
+};
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_UNWIND_LOADED_CODE_H_

@@ -1,0 +1,12 @@
+// Selects the CPU's register set.
+
+#ifndef HEAPSIFT_UNWIND_REGISTERS_H_
+#define HEAPSIFT_UNWIND_REGISTERS_H_
+
+#if defined(__x86_64__)
+#include "unwind/registers_x86_64.h"  // IWYU pragma: export
+#else
+#error "heapsift supports only x86-64"
+#endif
+
+#endif  // HEAPSIFT_UNWIND_REGISTERS_H_

@@ -1,0 +1,74 @@
+#ifndef HEAPSIFT_UNWIND_REGISTERS_X86_64_H_
+#define HEAPSIFT_UNWIND_REGISTERS_X86_64_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace heapsift {
+
+// DWARF register numbers.
+inline constexpr size_t kFramePointer = 6;
+inline constexpr size_t kStackPointer = 7;
+inline constexpr size_t kProgramCounter = 16;
+inline constexpr size_t kRegisterCount = 17;
+
+// The registers of one frame, as far as they are known.
+struct Registers {
+  static constexpr uint32_t kEssential =
+      1U << kFramePointer | 1U << kStackPointer | 1U << kProgramCounter;
+
+  bool Has(uint64_t number) const {
+    return number < kRegisterCount && (known >> number & 1) != 0;
+  }
+  void Set(size_t number, uint64_t new_value) {
+    value[number] = new_value;
+    known |= 1U << number;
+  }
+
+  uint64_t fp() const { return value[kFramePointer]; }
+  uint64_t sp() const { return value[kStackPointer]; }
+  uint64_t pc() const { return value[kProgramCounter]; }
+
+  // An address inside the frame's current instruction. A return address may
+  // already belong to the next function.
+  uint64_t address() const { return pc() - (pc_is_exact ? 0 : 1); }
+
+  // Moves to a caller of which only the essential registers are known.
+  void SetCaller(uint64_t return_address, uint64_t sp, uint64_t fp) {
+    value[kProgramCounter] = return_address;
+    value[kStackPointer] = sp;
+    value[kFramePointer] = fp;
+    known = kEssential;
+    pc_is_exact = false;
+  }
+
+  uint64_t value[kRegisterCount];
+  uint32_t known;
+  // The frame was interrupted, so pc is not a return address.
+  bool pc_is_exact;
+};
+
+// Describes the calling function, which must not return while the result is in
+// use.
+[[gnu::always_inline]] inline void CaptureRegisters(Registers& registers) {
+  asm volatile(
+      "mov %%rbx, 3*8(%0)\n"
+      "mov %%rbp, 6*8(%0)\n"
+      "mov %%rsp, 7*8(%0)\n"
+      "mov %%r12, 12*8(%0)\n"
+      "mov %%r13, 13*8(%0)\n"
+      "mov %%r14, 14*8(%0)\n"
+      "mov %%r15, 15*8(%0)\n"
+      "lea 0(%%rip), %%rax\n"
+      "mov %%rax, 16*8(%0)\n"
+      :
+      : "D"(registers.value)
+      : "rax", "memory");
+  registers.known = Registers::kEssential | 1U << 3 | 0xfU << 12;
+  // The pc follows an instruction of this function, as a return address does.
+  registers.pc_is_exact = false;
+}
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_UNWIND_REGISTERS_X86_64_H_

@@ -1,0 +1,70 @@
+#include "unwind/unwinder.h"
+
+#include <atomic>
+#include <optional>
+
+#include "base/log.h"
+#include "unwind/library_unwinders.h"
+#include "unwind/loaded_code.h"
+#include "unwind/probed_memory.h"
+#include "unwind/thread_stack.h"
+#include "unwind/walker.h"
+
+namespace heapsift {
+namespace {
+
+constinit std::atomic<Method> current_method = Method::kCfi;
+
+// A walk of its own, since the recorded one may stop at the depth limit or
+// follow frame pointers.
+[[gnu::noinline]] void LearnThreadStack(Workspace& workspace) {
+  LoadedCode code(LoadedCode::kTables, workspace.interpreter);
+  ProbedMemory stack(ThreadStack::Current().trusted());
+  const std::optional<AddressRange> stretch =
+      Walker(code, stack, ProcessEntryRange(), workspace.walker)
+          .FindOutermostStretch(workspace.start);
+  if (stretch) ThreadStack::Current().Learn(*stretch);
+}
+
+[[gnu::always_inline]] inline StackTrace Walk(LoadedCode::Policy policy,
+                                              Workspace& workspace) {
+  LoadedCode code(policy, workspace.interpreter);
+  ProbedMemory stack(ThreadStack::Current().trusted());
+  return Walker(code, stack, ProcessEntryRange(), workspace.walker)
+      .Walk(workspace.start, workspace.frames());
+}
+
+}  // namespace
+
+Method DefaultMethod() { return Method::kCfi; }
+
+void SelectMethod(Method method) {
+  if (NeedsLibrary(method)) {
+    if (const char* error = LoadUnwindLibrary(method)) {
+      Log("method ", MethodName(method), " is unavailable (", Plain{error},
+          "); using cfi");
+      method = Method::kCfi;
+    }
+  }
+  current_method.store(method, std::memory_order_release);
+}
+
+Method CurrentMethod() {
+  return current_method.load(std::memory_order_acquire);
+}
+
+[[gnu::noinline]] StackTrace CaptureStack(Workspace& workspace) {
+  const Method method = CurrentMethod();
+  if (method == Method::kNone) return {{}, StackEnd::kNotCaptured};
+  if (NeedsLibrary(method)) return CaptureWithLibrary(method, workspace);
+  CaptureRegisters(workspace.start);
+  if (ThreadStack::Current().ShouldTryToLearn(workspace.start.sp()))
+      [[unlikely]] {
+    LearnThreadStack(workspace);
+  }
+  return Walk(
+      method == Method::kFp ? LoadedCode::kFramePointers : LoadedCode::kTables,
+      workspace);
+}
+
+}  // namespace heapsift

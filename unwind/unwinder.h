@@ -1,0 +1,32 @@
+// The one way to capture a stack, whatever the method.
+
+#ifndef HEAPSIFT_UNWIND_UNWINDER_H_
+#define HEAPSIFT_UNWIND_UNWINDER_H_
+
+#include "base/method.h"
+#include "unwind/stack_trace.h"
+#include "unwind/workspace.h"
+
+namespace heapsift {
+
+// The method used when no variable names one.
+Method DefaultMethod();
+
+// Whether SelectMethod has to load a library, and so cannot run inside malloc.
+constexpr bool NeedsLibrary(Method method) {
+  return method == Method::kLibunwind || method == Method::kLibgcc;
+}
+
+// Chooses the process's method. One that is unavailable gets a message, and
+// `cfi` in its place.
+void SelectMethod(Method method);
+
+Method CurrentMethod();
+
+// Captures the caller's stack by the current method. The frames live in
+// `workspace`.
+StackTrace CaptureStack(Workspace& workspace);
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_UNWIND_UNWINDER_H_

@@ -1,0 +1,101 @@
+// Walks a stack. All that it knows of the process is injected: memory through
+// Memory, and code through CodeMap.
+
+#ifndef HEAPSIFT_UNWIND_WALKER_H_
+#define HEAPSIFT_UNWIND_WALKER_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/types/span.h"
+#include "unwind/cfi_interpreter.h"
+#include "unwind/memory.h"
+#include "unwind/registers.h"
+#include "unwind/rule.h"
+#include "unwind/rule_cache.h"
+#include "unwind/stack_trace.h"
+
+namespace heapsift {
+
+// Interprets the tables for `address`, leaving its row, if it has one, in
+// `interpreter`. Code that they do not cover gets the frame pointer guess.
+Rule RuleFromTables(Memory& tables, uint64_t eh_frame_hdr, uint64_t address,
+                    CfiInterpreter& interpreter);
+
+// Where a walk gets its rules.
+class CodeMap {
+ public:
+  virtual Rule RuleAt(uint64_t address) = 0;
+
+  // RuleFromTables for an address in `module` that RuleAt has been asked about.
+  virtual Rule Interpret(ModuleId module, uint64_t address) = 0;
+  // What the last Interpret found, and the memory that holds its expressions.
+  virtual const Row& row() = 0;
+  virtual Memory& tables() = 0;
+
+  // The walk may skip RuleAt for a cached rule that cannot be stale.
+  const RuleCache& cache() const { return cache_; }
+  uint64_t key_salt() const { return key_salt_; }
+
+ protected:
+  // `key_salt`, above the address bits, separates maps that share a cache.
+  CodeMap(const RuleCache& cache, uint64_t key_salt)
+      : cache_(cache), key_salt_(key_salt) {}
+  ~CodeMap() = default;
+
+ private:
+  const RuleCache& cache_;
+  uint64_t key_salt_;
+};
+
+class Walker {
+ public:
+  // Kept off the stack, of which a hook may use little.
+  struct Scratch {
+    Registers current;
+    Registers next;
+  };
+
+  // A frame whose sp is in `process_entry` is outermost, table or not.
+  Walker(CodeMap& code, Memory& stack, AddressRange process_entry,
+         Scratch& scratch)
+      : code_(code),
+        stack_(stack),
+        process_entry_(process_entry),
+        registers_(scratch.current),
+        next_(scratch.next) {}
+
+  // Fills `frames`, beginning with the frame that `start` describes.
+  StackTrace Walk(const Registers& start, absl::Span<Frame> frames);
+
+  // Walks to the outermost frame. Returns the stack pointers of the
+  // last stretch of the walk that crossed no signal frame and only went up;
+  // nothing if the walk ended anywhere else.
+  std::optional<AddressRange> FindOutermostStretch(const Registers& start);
+
+ private:
+  struct Step {
+    bool ended = false;
+    StackEnd end = StackEnd::kComplete;
+  };
+
+  StackTrace WalkOnce(const Registers& start, absl::Span<Frame> frames);
+  Frame* WalkCachedFrames(Frame* out, const Frame* out_end, ModuleId loaded);
+  Step StepOut(Rule rule);
+  Step StepByOffsets(Rule rule);
+  Step StepByInterpretedRow();
+
+  CodeMap& code_;
+  Memory& stack_;
+  AddressRange process_entry_;
+  Registers& registers_;
+  Registers& next_;
+  // Compact rules restore only sp, fp and pc. When a row wants another
+  // register, the walk starts again and interprets every frame.
+  bool track_all_registers_ = false;
+  bool missed_register_ = false;
+};
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_UNWIND_WALKER_H_
