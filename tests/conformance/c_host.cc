@@ -1,0 +1,16 @@
+// A program with no C++ runtime, which loads a C++ plugin privately, as Python
+// does. Usage: c_host PLUGIN.
+
+#include <dlfcn.h>
+
+#include "tests/harness/subject.h"
+
+int main(int argc, char** argv) {
+  REQUIRE(argc == 2);
+  REQUIRE(dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD) == nullptr);
+  void* plugin = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
+  REQUIRE(plugin != nullptr);
+  void* check = dlsym(plugin, "CheckNewFailures");
+  REQUIRE(check != nullptr);
+  reinterpret_cast<void (*)()>(check)();
+}

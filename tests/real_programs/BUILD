@@ -1,0 +1,3 @@
+load("//tests/harness:rules.bzl", "process_test")
+
+process_test(name = "real_programs_test")
