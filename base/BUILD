@@ -1,5 +1,5 @@
 # The runtime for code inside malloc. Needs only libc and Abseil's headers.
-load(":runtime.bzl", "runtime_library", "unit_tests")
+load(":runtime.bzl", "runtime_library")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -49,4 +49,15 @@ runtime_library(
         "options.h",
     ],
     deps = [":base"],
+)
+
+cc_test(
+    name = "base_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":base",
+        ":options",
+        "//third_party:gtest",
+    ],
 )

@@ -39,6 +39,22 @@ inline void CpuRelax() { __builtin_ia32_pause(); }
   return reached;
 }
 
+// Whether table[(key * kFactor) >> (table % 32)] is non-zero, in 32-bit
+// arithmetic. Compilers split the multiplication and the comparison.
+template <uint32_t kFactor>
+[[gnu::always_inline]] inline bool HashedByteIsSet(const uint8_t* table,
+                                                   uint32_t key) {
+  bool set = false;
+  uint64_t index = 0;
+  asm volatile(
+      "imul %4, %3, %k1\n"
+      "shr %%cl, %k1\n"
+      "cmpb $0, (%2, %1)"
+      : "=@ccne"(set), "=&r"(index)
+      : "c"(table), "r"(key), "i"(kFactor));
+  return set;
+}
+
 // Calls `function(argument)` with the stack pointer at `top`.
 extern "C" void HeapsiftCallOnStack(void* argument, void (*function)(void*),
                                     void* top);

@@ -17,15 +17,9 @@ RUNTIME_COPTS = [
 ]
 
 def runtime_library(name, copts = [], **kwargs):
-    native.cc_library(name = name, copts = RUNTIME_COPTS + copts, **kwargs)
-
-def unit_tests(names, deps, **kwargs):
-    """Declares one GoogleTest target for each NAME.cc."""
-    for name in names:
-        native.cc_test(
-            name = name,
-            size = "small",
-            srcs = [name + ".cc"],
-            deps = deps + ["//third_party:gtest"],
-            **kwargs
-        )
+    native.cc_library(
+        name = name,
+        copts = RUNTIME_COPTS + copts,
+        linkstatic = True,
+        **kwargs
+    )

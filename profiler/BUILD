@@ -91,3 +91,14 @@ runtime_library(
         "//unwind",
     ],
 )
+
+cc_test(
+    name = "profiler_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":output",
+        ":tables",
+        "//third_party:gtest",
+    ],
+)

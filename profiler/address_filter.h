@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "base/arch.h"
 #include "profiler/memory_budget.h"
 
 namespace heapsift {
@@ -31,8 +32,8 @@ class AddressFilter {
 
   // Any thread, no lock.
   [[gnu::always_inline]] bool MayContain(const void* block) const {
-    return Load(Cell(cells_.load(std::memory_order_acquire),
-                     reinterpret_cast<uintptr_t>(block))) != 0;
+    return HashedByteIsSet<kFactor>(cells_.load(std::memory_order_acquire),
+                                    reinterpret_cast<uintptr_t>(block));
   }
 
   // The rest is for one thread at a time.
@@ -61,14 +62,16 @@ class AddressFilter {
   }
 
  private:
+  // Adds high address bits to the index, which spreads blocks that lie a power
+  // of two apart.
+  static constexpr uint32_t kFactor = (1 << 8) + 1;
+
   static size_t Length(int shift) { return size_t{1} << (32 - shift); }
   static int Shift(const uint8_t* cells) {
     return static_cast<int>(reinterpret_cast<uintptr_t>(cells) % kShiftRange);
   }
-  // Multiplying by 2^8 + 1 adds high address bits to the index, which spreads
-  // blocks that lie a power of two apart.
   static uint8_t* Cell(uint8_t* cells, uintptr_t address) {
-    return cells + (static_cast<uint32_t>(address) * 257 >> Shift(cells));
+    return cells + (static_cast<uint32_t>(address) * kFactor >> Shift(cells));
   }
   static uint8_t Load(const uint8_t* cell) {
     return __atomic_load_n(cell, __ATOMIC_RELAXED);
