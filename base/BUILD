@@ -11,6 +11,7 @@ runtime_library(
         "environment.cc",
         "file.cc",
         "lock.cc",
+        "log.cc",
         "parse.cc",
         "permanent_memory.cc",
         "private_stack.cc",

@@ -30,6 +30,35 @@ inline uintptr_t ThreadPointer() {
 
 inline void CpuRelax() { __builtin_ia32_pause(); }
 
+// Shields floating-point work from the host's traps and rounding mode, and the
+// host's exception flags from that work.
+class ScopedDefaultFloatingPoint {
+ public:
+  ScopedDefaultFloatingPoint() {
+    asm volatile("stmxcsr %0" : "=m"(saved_) : : "memory");
+    // Most programs have raised the inexact flag and changed nothing else.
+    if (!IsHarmless()) Load(kDefault);
+  }
+  ScopedDefaultFloatingPoint(const ScopedDefaultFloatingPoint&) = delete;
+  ScopedDefaultFloatingPoint& operator=(const ScopedDefaultFloatingPoint&) =
+      delete;
+  ~ScopedDefaultFloatingPoint() {
+    if (!IsHarmless()) Load(saved_);
+  }
+
+ private:
+  // All traps masked, and the inexact flag, the only one we raise, set.
+  static constexpr uint32_t kDefault = 0x1fa0;
+  static constexpr uint32_t kOtherFlags = 0x1f;
+
+  bool IsHarmless() const { return (saved_ & ~kOtherFlags) == kDefault; }
+  static void Load(uint32_t state) {
+    asm volatile("ldmxcsr %0" : : "m"(state) : "memory");
+  }
+
+  uint32_t saved_ = 0;
+};
+
 // Subtracts `amount`, wrapping, and returns whether it was at least `counter`.
 // Compilers spend five instructions on what takes one and a branch.
 [[gnu::always_inline]] inline bool SubtractReachesZero(uint64_t& counter,

@@ -108,17 +108,18 @@ void AppendAbsolutePath(std::string_view path, Text& out) {
   out.Append(path);
 }
 
-bool AppendLinkTarget(const char* link, Text& out) {
+LinkTarget AppendLinkTarget(const char* link, Text& out) {
   char target[4096];
   const intptr_t length =
       Syscall(SYS_readlinkat, AT_FDCWD, link, target, sizeof target);
-  if (length <= 0) return false;
+  if (length <= 0) return LinkTarget::kUnreadable;
   std::string_view path(target, length);
   // How /proc shows a file that has been removed or replaced.
   constexpr std::string_view kDeleted = " (deleted)";
-  if (path.ends_with(kDeleted)) path.remove_suffix(kDeleted.size());
+  const bool deleted = path.ends_with(kDeleted);
+  if (deleted) path.remove_suffix(kDeleted.size());
   out.Append(path);
-  return true;
+  return deleted ? LinkTarget::kDeleted : LinkTarget::kPresent;
 }
 
 std::string_view BaseName(std::string_view path) {

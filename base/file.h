@@ -62,8 +62,9 @@ int MakeDirectories(std::string_view path);
 // Appends `path`, preceded by the working directory if it is relative.
 void AppendAbsolutePath(std::string_view path, Text& out);
 
-// Appends the target of a symbolic link.
-bool AppendLinkTarget(const char* link, Text& out);
+// Appends the target of a symbolic link in /proc.
+enum class LinkTarget : uint8_t { kUnreadable, kPresent, kDeleted };
+LinkTarget AppendLinkTarget(const char* link, Text& out);
 
 std::string_view BaseName(std::string_view path);
 

@@ -14,6 +14,7 @@ bool RunOnPrivateStack(absl::FunctionRef<void()> work) {
                                     SignalBit(SIGILL) | SignalBit(SIGFPE) |
                                     SignalBit(SIGTRAP) | SignalBit(SIGSYS);
   const ScopedSignalBlock block(~kSynchronous);
+  const ScopedDefaultFloatingPoint floating_point;
   auto* stack = static_cast<char*>(AllocateScratch(kStackSize));
   if (stack == nullptr) return false;
   HeapsiftCallOnStack(

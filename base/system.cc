@@ -6,6 +6,7 @@
 #include <csignal>
 #include <string_view>
 
+#include "base/dynamic_symbols.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/parse.h"
@@ -13,6 +14,27 @@
 extern "C" void* __libc_stack_end;  // NOLINT: the loader's name.
 
 namespace heapsift {
+namespace {
+
+using ClockFunction = int(clockid_t, timespec*);
+constinit std::atomic<ClockFunction*> read_clock = nullptr;
+
+// The vDSO's own function. libc's may be interposed by one that allocates, as
+// libfaketime's does.
+ClockFunction* FindClockFunction() {
+  // If there is a vDSO, it follows the executable.
+  const link_map* second = FirstObject()->l_next;
+  if (void* function = second != nullptr
+                           ? DynamicSymbols(second).Find("__vdso_clock_gettime")
+                           : nullptr) {
+    return reinterpret_cast<ClockFunction*>(function);
+  }
+  return [](clockid_t clock, timespec* now) {
+    return static_cast<int>(Syscall(SYS_clock_gettime, clock, now));
+  };
+}
+
+}  // namespace
 
 void* MapMemory(size_t size) {
   return MappingOrNull(Syscall(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE,
@@ -22,9 +44,13 @@ void* MapMemory(size_t size) {
 void UnmapMemory(void* start, size_t size) { Syscall(SYS_munmap, start, size); }
 
 int64_t ClockNanos(clockid_t clock) {
-  // Through libc, which reaches the vDSO. It cannot fail for a valid clock.
+  ClockFunction* read = read_clock.load(std::memory_order_relaxed);
+  if (read == nullptr) [[unlikely]] {
+    read = FindClockFunction();
+    read_clock.store(read, std::memory_order_relaxed);
+  }
   timespec now{};
-  clock_gettime(clock, &now);
+  read(clock, &now);
   return now.tv_sec * kNanosPerSecond + now.tv_nsec;
 }
 

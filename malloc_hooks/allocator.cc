@@ -3,16 +3,20 @@
 #include <cerrno>
 
 #include "base/dynamic_symbols.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "malloc_hooks/startup.h"
+#include "profiler/profiler.h"
 
 namespace heapsift {
 namespace {
 
 constinit const link_map* allocator_object = nullptr;
-constinit bool allocator_wraps_libc = false;
-using PosixMemalign = int(void**, size_t, size_t);
-constinit PosixMemalign* next_posix_memalign = nullptr;
+constinit AllocatorKind allocator_kind = AllocatorKind::kOther;
+constinit decltype(&NextAlignedAlloc) next_aligned_alloc = nullptr;
+constinit decltype(&NextPosixMemalign) next_posix_memalign = nullptr;
+// What next_allocator wraps, if it is of an unknown kind.
+constinit Allocator unknown_allocator = {};
 
 template <const Allocator& kAllocator>
 constexpr Allocator kUnbound = {
@@ -44,10 +48,10 @@ void Bind(std::string_view prefix, Allocator& allocator) {
 // block: glibc's memalign would mix two heaps.
 void PreferOwnAlignedAllocation() {
   const DynamicSymbols symbols(allocator_object);
-  if (symbols.Find("memalign") != nullptr) return;
-  next_posix_memalign =
-      reinterpret_cast<PosixMemalign*>(symbols.Find("posix_memalign"));
-  if (next_posix_memalign == nullptr) return;
+  if (symbols.Find("memalign") != nullptr ||
+      symbols.Find("posix_memalign") == nullptr) {
+    return;
+  }
   next_allocator.memalign = [](size_t alignment, size_t size) {
     void* block = nullptr;
     if (const int error = next_posix_memalign(&block, alignment, size)) {
@@ -55,6 +59,39 @@ void PreferOwnAlignedAllocation() {
     }
     return block;
   };
+}
+
+AllocatorKind Recognise(const link_map* object) {
+  const DynamicSymbols symbols(object);
+  if (symbols.Find("gnu_get_libc_version") != nullptr)
+    return AllocatorKind::kGlibc;
+  if (symbols.Find("mallctl") != nullptr) return AllocatorKind::kJemalloc;
+  if (symbols.Find("mi_malloc") != nullptr) return AllocatorKind::kMimalloc;
+  // The debug build checks that delete follows new, and ours follows malloc.
+  const bool is_debug =
+      BaseName(object->l_name).find("debug") != std::string_view::npos;
+  return symbols.Find("tc_malloc") != nullptr && !is_debug
+             ? AllocatorKind::kTcmalloc
+             : AllocatorKind::kOther;
+}
+
+// An unknown allocator may build calloc on malloc, or malloc on __libc_malloc.
+// Such a call comes back through us, and must not be counted again.
+template <auto kFunction, typename... Args>
+void* CallUncounted(Args... args) {
+  const BusyScope busy;
+  const Sampler sampler = thread_state.sampler;
+  void* block = (unknown_allocator.*kFunction)(args...);
+  thread_state.sampler = sampler;
+  return block;
+}
+
+void WrapUnknownAllocator() {
+  unknown_allocator = next_allocator;
+  next_allocator.malloc = CallUncounted<&Allocator::malloc>;
+  next_allocator.calloc = CallUncounted<&Allocator::calloc>;
+  next_allocator.realloc = CallUncounted<&Allocator::realloc>;
+  next_allocator.memalign = CallUncounted<&Allocator::memalign>;
 }
 
 }  // namespace
@@ -84,9 +121,11 @@ void BindAllocators() {
   Bind("", next_allocator);
   Bind("__libc_", libc_allocator);
   allocator_object = FindNextDefinition("malloc").object;
-  allocator_wraps_libc =
-      DynamicSymbols(allocator_object).Imports("__libc_malloc");
+  allocator_kind = Recognise(allocator_object);
+  FindNextDefinition("aligned_alloc").BindTo(next_aligned_alloc);
+  FindNextDefinition("posix_memalign").BindTo(next_posix_memalign);
   PreferOwnAlignedAllocation();
+  if (allocator_kind == AllocatorKind::kOther) WrapUnknownAllocator();
 }
 
 const link_map* AllocatorObject() { return allocator_object; }
@@ -96,6 +135,14 @@ const link_map* ObjectWithEarlierMalloc() {
   return object != OwnObject() ? object : nullptr;
 }
 
-bool AllocatorWrapsLibc() { return allocator_wraps_libc; }
+AllocatorKind NextAllocatorKind() { return allocator_kind; }
+
+void* NextAlignedAlloc(size_t alignment, size_t size) {
+  return next_aligned_alloc(alignment, size);
+}
+
+int NextPosixMemalign(void** out, size_t alignment, size_t size) {
+  return next_posix_memalign(out, alignment, size);
+}
 
 }  // namespace heapsift

@@ -6,6 +6,7 @@
 #include <link.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 namespace heapsift {
@@ -53,9 +54,19 @@ const link_map* AllocatorObject();
 // The object whose malloc the program calls, if that is not us; or null.
 const link_map* ObjectWithEarlierMalloc();
 
-// Whether next_allocator calls the __libc_* names, which must then not count
-// its blocks a second time.
-bool AllocatorWrapsLibc();
+enum class AllocatorKind : uint8_t {
+  kGlibc,
+  kJemalloc,
+  kTcmalloc,
+  kMimalloc,
+  kOther
+};
+AllocatorKind NextAllocatorKind();
+
+// For when the allocator builds one of its functions on another, and its call
+// comes back through us.
+void* NextAlignedAlloc(size_t alignment, size_t size);
+int NextPosixMemalign(void** out, size_t alignment, size_t size);
 
 }  // namespace heapsift
 

@@ -8,7 +8,6 @@
 using heapsift::libc_allocator;
 using heapsift::next_allocator;
 
-// NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
 HEAPSIFT_EXPORT void* malloc(size_t size) noexcept {
@@ -32,10 +31,14 @@ HEAPSIFT_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
   return Memalign(next_allocator, alignment, size);
 }
 HEAPSIFT_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  if (heapsift::thread_state.busy)
+    return heapsift::NextAlignedAlloc(alignment, size);
   return Memalign(next_allocator, alignment, size);
 }
 HEAPSIFT_EXPORT int posix_memalign(void** out, size_t alignment,
                                    size_t size) noexcept {
+  if (heapsift::thread_state.busy)
+    return heapsift::NextPosixMemalign(out, alignment, size);
   return PosixMemalign(next_allocator, out, alignment, size);
 }
 HEAPSIFT_EXPORT void* valloc(size_t size) noexcept {
@@ -59,24 +62,18 @@ HEAPSIFT_EXPORT void free_aligned_sized(void* block, size_t /*alignment*/,
   free(block);
 }
 
-// glibc's second names. A malloc that is built on them has been counted
-// already.
+// glibc's second names.
 HEAPSIFT_EXPORT void* __libc_malloc(size_t size) noexcept {
-  return heapsift::AllocatorWrapsLibc() ? libc_allocator.malloc(size)
-                                        : Malloc(libc_allocator, size);
+  return Malloc(libc_allocator, size);
 }
 HEAPSIFT_EXPORT void* __libc_calloc(size_t count, size_t size) noexcept {
-  return heapsift::AllocatorWrapsLibc() ? libc_allocator.calloc(count, size)
-                                        : Calloc(libc_allocator, count, size);
+  return Calloc(libc_allocator, count, size);
 }
 HEAPSIFT_EXPORT void* __libc_realloc(void* block, size_t size) noexcept {
-  return heapsift::AllocatorWrapsLibc() ? libc_allocator.realloc(block, size)
-                                        : Realloc(libc_allocator, block, size);
+  return Realloc(libc_allocator, block, size);
 }
 HEAPSIFT_EXPORT void* __libc_memalign(size_t alignment, size_t size) noexcept {
-  return heapsift::AllocatorWrapsLibc()
-             ? libc_allocator.memalign(alignment, size)
-             : Memalign(libc_allocator, alignment, size);
+  return Memalign(libc_allocator, alignment, size);
 }
 HEAPSIFT_EXPORT void* __libc_valloc(size_t size) noexcept {
   return Valloc(libc_allocator, size);
@@ -96,4 +93,3 @@ HEAPSIFT_EXPORT void __libc_cfree(void* block) noexcept {
 }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming,bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)

@@ -1,10 +1,12 @@
 #include "malloc_hooks/operator_routes.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <new>
 #include <optional>
 
 #include "base/dynamic_symbols.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/cxx_runtime.h"
@@ -76,8 +78,12 @@ class Replacements {
   void* allocators_[kDeleteForms] = {};
 };
 
-// Which nothrow forms of new forward to a throwing one, and so need a catch.
-constinit bool needs_catch[kNewForms] = {};
+// We cannot catch, but the runtime's nothrow operator can: it calls the
+// throwing one in a try block.
+NewFunction* FindCatchingNew(const CxxRuntime& runtime, Form form) {
+  return CastFunction<NewFunction>(
+      runtime.Find(MangledName(Operator::kNew, form).view()));
+}
 
 void RouteNew() {
   using Allocate = void*(size_t, size_t);
@@ -87,7 +93,10 @@ void RouteNew() {
     void* forward = replacements.Hidden(form);
     if (forward == nullptr) {
       forward = replacements.Inherited(form);
-      needs_catch[form] = (form & kNothrow) != 0;
+      if (forward != nullptr && (form & kNothrow) != 0) {
+        NewFunction* catching = FindCatchingNew(CxxRuntime(nullptr), form);
+        if (catching != nullptr) forward = reinterpret_cast<void*>(catching);
+      }
     }
     operator_routes.forward_new[form] = CastFunction<NewFunction>(forward);
     Allocate*& allocate = operator_routes.allocate[form];
@@ -124,7 +133,8 @@ void RouteDelete() {
     }
     operator_routes.forwards_delete[form] = release != nullptr;
     // An allocator's sized delete is faster than its free.
-    if (release == nullptr && (form & ~kArray) == kSized) {
+    if (release == nullptr && (form & ~kArray) == kSized &&
+        NextAllocatorKind() != AllocatorKind::kOther) {
       release = CastFunction<DeleteFunction>(replacements.AllocatorsOwn(form));
     }
     operator_routes.release[form] =
@@ -152,13 +162,6 @@ void* CallNew(NewFunction* function, size_t size, size_t alignment, Form form) {
   // Stands in for std::nothrow, which is never read.
   const auto tag = reinterpret_cast<uintptr_t>(&operator_routes);
   return function(size, (form & kAligned) != 0 ? alignment : tag, tag);
-}
-
-// We cannot catch, but the runtime's nothrow operator can: it calls the
-// throwing one in a try block.
-NewFunction* FindCatchingNew(const CxxRuntime& runtime, Form form) {
-  return CastFunction<NewFunction>(
-      runtime.Find(MangledName(Operator::kNew, form).view()));
 }
 
 template <Form kForm>
@@ -194,10 +197,16 @@ void* NewAfterCountdown(size_t size, size_t alignment, Form form,
 void* NewAfterNull(size_t size, size_t alignment, Form form,
                    const void* caller) {
   if (NewFunction* forward = operator_routes.forward_new[form]) {
-    NewFunction* catching =
-        needs_catch[form] ? FindCatchingNew(CxxRuntime(caller), form) : nullptr;
-    return CallNew(catching != nullptr ? catching : forward, size, alignment,
-                   form);
+    return CallNew(forward, size, alignment, form);
+  }
+  // A malloc may refuse 0 bytes, and an aligned_alloc a size that is no
+  // multiple of the alignment; new may not.
+  const size_t unit =
+      operator_routes.uses_earlier_malloc ? std::max<size_t>(alignment, 1) : 1;
+  if (const size_t legal = RoundUp(std::max<size_t>(size, 1), unit);
+      legal > size) {
+    CountdownExpires(legal);
+    return NewAfterCountdown(legal, alignment, form, caller);
   }
   const CxxRuntime runtime(caller);
   while (const std::new_handler handler = runtime.NewHandler()) {

@@ -27,11 +27,15 @@ constinit Lock start_lock;
 Method WantedMethod() { return options.method.value_or(DefaultMethod()); }
 
 void StartOnce() {
+  // The host may interpose a function that we call, and allocate in it.
+  if (start_lock.HeldByThisThread()) return;
+  const BusyScope busy;
   const LockHolder holder(start_lock);
   if (started.load()) return;
   BindAllocators();
-  RouteOperators();
   InitializeModules(OwnObject());
+  RouteOperators();
+  RememberStderr();
   if (IsSecureExecution()) {
     // Whoever started a setuid program must not get files out of it.
     options.sample_bytes = 0;

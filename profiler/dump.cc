@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/private_stack.h"
 #include "base/system.h"

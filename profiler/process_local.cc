@@ -11,16 +11,19 @@ namespace heapsift {
 // All zeroes, so it lies in the anonymous part of the library's mapping.
 constinit ProcessLocal process_local;
 
-bool WipeProcessLocalOnFork() {
-  return Syscall(SYS_madvise, &process_local, sizeof process_local,
-                 MADV_WIPEONFORK) == 0;
+void WipeProcessLocalOnFork() {
+  Syscall(SYS_madvise, &process_local, sizeof process_local, MADV_WIPEONFORK);
 }
 
-void WipeProcessLocal() { new (&process_local) ProcessLocal(); }
+void WipeProcessLocalIfInherited() {
+  const int owner = process_local.pid.load();
+  if (owner != 0 && owner != ProcessId()) new (&process_local) ProcessLocal();
+}
 
 int64_t ProcessStartNanos() {
   int64_t start = process_local.start_nanos.load(std::memory_order_relaxed);
   if (start == 0) [[unlikely]] {
+    process_local.pid.store(ProcessId());
     process_local.start_nanos.compare_exchange_strong(
         start, ClockNanos(CLOCK_REALTIME));
     start = process_local.start_nanos.load();

@@ -15,6 +15,7 @@ namespace heapsift {
 struct alignas(kPageSize) ProcessLocal {
   Lock tables_lock;
   std::atomic<bool> took_sample = false;
+  std::atomic<int> pid = 0;
   std::atomic<int64_t> start_nanos = 0;
   std::atomic<uint64_t> last_sequence = 0;
   std::atomic<int> last_output_error = 0;
@@ -22,10 +23,9 @@ struct alignas(kPageSize) ProcessLocal {
 
 extern constinit ProcessLocal process_local [[gnu::visibility("hidden")]];
 
-// Returns false on kernels before 4.14, where a fork handler must call
-// WipeProcessLocal.
-bool WipeProcessLocalOnFork();
-void WipeProcessLocal();
+void WipeProcessLocalOnFork();
+// For a fork handler: kernels before 4.14, and some emulators, do not wipe.
+void WipeProcessLocalIfInherited();
 
 // When this process was first seen, since 1970. It differs from the parent's.
 int64_t ProcessStartNanos();

@@ -17,7 +17,6 @@ namespace {
 
 constinit AddressFilter::FirstTable first_filter_table;
 constinit const Options* options = nullptr;
-constinit bool kernel_wipes_on_fork = false;
 constinit std::atomic<uint64_t> sample_interval = 0;
 // Changed only through LockedTables.
 constinit HeapTables tables;
@@ -87,7 +86,7 @@ constinit AddressFilter address_filter(first_filter_table);
 
 void StartProfiler(const Options& start_options) {
   options = &start_options;
-  kernel_wipes_on_fork = WipeProcessLocalOnFork();
+  WipeProcessLocalOnFork();
   tables.Initialize(address_filter, options->max_memory, 1, RandomSeed());
   SamplingSettings settings{};
   settings.interval = options->sample_bytes;
@@ -99,7 +98,7 @@ void StartProfiler(const Options& start_options) {
 const Options& ProfilerOptions() { return *options; }
 
 void RestartProfilerInChild() {
-  if (!kernel_wipes_on_fork) WipeProcessLocal();
+  WipeProcessLocalIfInherited();
   thread_state.sampler.Restart();
 }
 
@@ -110,6 +109,7 @@ uint64_t DecideSample(size_t size) {
     return 0;
   }
   const BusyScope busy;
+  const ScopedDefaultFloatingPoint floating_point;
   if (const int64_t start = ProcessStartNanos(); thread.seeded_for != start) {
     thread.seeded_for = start;
     thread.sampler.Seed(RandomSeed());
@@ -124,6 +124,7 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
   if (!process_local.took_sample.load(std::memory_order_relaxed)) [[unlikely]] {
     BeginSampling();
   }
+  const ScopedDefaultFloatingPoint floating_point;
   const auto bytes = static_cast<double>(static_cast<int64_t>(size));
   const Sample sample = {
       .address = reinterpret_cast<uintptr_t>(block),

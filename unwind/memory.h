@@ -36,7 +36,7 @@ class Memory {
 
   template <typename T>
   bool Read(uint64_t address, T& out) {
-    if (!CanRead(address, sizeof out)) return false;
+    if (address == 0 || !CanRead(address, sizeof out)) return false;
     memcpy(&out, reinterpret_cast<const void*>(address), sizeof out);
     return true;
   }

@@ -32,6 +32,7 @@ constinit struct {
   uint64_t executable_headers = 0;
   size_t executable_header_count = 0;
   uint64_t vdso = 0;
+  bool has_interpreter = false;
   std::string_view executable_path;
   std::string_view program_name;
 } startup;
@@ -87,6 +88,14 @@ void ChooseFingerprint(Module& module) {
   module.fingerprint = Fingerprint(module.fingerprinted);
 }
 
+LinkTarget AppendMappedFile(const Module& module, Text& path) {
+  const AddressRange first = module.image.segments[0].range;
+  const TextBuffer<80> link("/proc/self/map_files/",
+                            Hex{RoundDown(first.begin, kPageSize)}, "-",
+                            Hex{RoundUp(first.end, kPageSize)});
+  return AppendLinkTarget(link.c_str(), path);
+}
+
 void AppendPath(const Module& module, Text& path) {
   if (module.is_executable) {
     path.Append(startup.executable_path);
@@ -97,14 +106,24 @@ void AppendPath(const Module& module, Text& path) {
     path.Append(module.loader_name);
   } else {
     // The name was relative to a directory or descriptor that may be gone.
-    const AddressRange first = module.image.segments[0].range;
-    const TextBuffer<80> link("/proc/self/map_files/",
-                              Hex{RoundDown(first.begin, kPageSize)}, "-",
-                              Hex{RoundUp(first.end, kPageSize)});
-    if (!AppendLinkTarget(link.c_str(), path)) {
+    if (AppendMappedFile(module, path) == LinkTarget::kUnreadable) {
       AppendAbsolutePath(module.loader_name, path);
     }
   }
+}
+
+// Of the file that was loaded, which `path` may no longer be; 0 if unknown.
+uint64_t IdentifyFile(const Module& module, const char* path) {
+  struct stat status {};
+  if (module.is_executable && startup.has_interpreter &&
+      StatPath("/proc/self/exe", status)) {
+    return FileIdentity(status);
+  }
+  Path mapped;
+  return StatPath(path, status) &&
+                 AppendMappedFile(module, mapped) != LinkTarget::kDeleted
+             ? FileIdentity(status)
+             : 0;
 }
 
 bool Describe(const dl_find_object& found, Module& module, Text& path) {
@@ -138,9 +157,8 @@ bool Describe(const dl_find_object& found, Module& module, Text& path) {
   if (module.unloadable) ChooseFingerprint(module);
 
   AppendPath(module, path);
-  struct stat status {};
-  if (module.build_id().empty() && StatPath(path.c_str(), status)) {
-    module.file_identity = FileIdentity(status);
+  if (module.build_id().empty()) {
+    module.file_identity = IdentifyFile(module, path.c_str());
   }
   return true;
 }
@@ -182,12 +200,13 @@ void InitializeModules(const link_map* hidden) {
   startup.executable_header_count = getauxval(AT_PHNUM);
   startup.vdso = getauxval(AT_SYSINFO_EHDR);
   // With no interpreter, the loader itself was run, and /proc names the loader.
-  const bool has_interpreter = getauxval(AT_BASE) != 0;
+  startup.has_interpreter = getauxval(AT_BASE) != 0;
   const auto* executed = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
   errno = saved_errno;
 
   Path path;
-  if (!has_interpreter || !AppendLinkTarget("/proc/self/exe", path)) {
+  if (!startup.has_interpreter ||
+      AppendLinkTarget("/proc/self/exe", path) == LinkTarget::kUnreadable) {
     AppendAbsolutePath(executed != nullptr ? executed : "unknown", path);
   }
   startup.executable_path = CopyPermanent(path.view());
