@@ -17,6 +17,7 @@ subject_program(name = "own_malloc")
 
 process_test(
     name = "run_test",
+    size = "small",
     srcs = [
         "empty_result_test.cc",
         "heapsift_run.h",
