@@ -1,7 +1,5 @@
 #include "base/private_stack.h"
 
-#include <csignal>
-
 #include "base/scratch.h"
 #include "base/system.h"
 
@@ -9,11 +7,7 @@ namespace heapsift {
 
 bool RunOnPrivateStack(absl::FunctionRef<void()> work) {
   constexpr size_t kStackSize = 64 << 10;
-  // Blocking one of these would turn it into a kill.
-  constexpr uint64_t kSynchronous = SignalBit(SIGSEGV) | SignalBit(SIGBUS) |
-                                    SignalBit(SIGILL) | SignalBit(SIGFPE) |
-                                    SignalBit(SIGTRAP) | SignalBit(SIGSYS);
-  const ScopedSignalBlock block(~kSynchronous);
+  const ScopedSignalBlock block(~kSynchronousSignals);
   const ScopedDefaultFloatingPoint floating_point;
   auto* stack = static_cast<char*>(AllocateScratch(kStackSize));
   if (stack == nullptr) return false;

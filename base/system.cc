@@ -80,13 +80,10 @@ uint64_t ResidentBytes() {
   return ParseCount(TakeUntil(fields, ' ')).value_or(0) * kPageSize;
 }
 
-ScopedSignalBlock::ScopedSignalBlock(uint64_t signals) {
-  Syscall(SYS_rt_sigprocmask, SIG_BLOCK, &signals, &previous_, sizeof signals);
-}
-
-ScopedSignalBlock::~ScopedSignalBlock() {
-  Syscall(SYS_rt_sigprocmask, SIG_SETMASK, &previous_, nullptr,
-          sizeof previous_);
+uint64_t ChangeSignalMask(int how, uint64_t signals) {
+  uint64_t previous = 0;
+  Syscall(SYS_rt_sigprocmask, how, &signals, &previous, sizeof signals);
+  return previous;
 }
 
 }  // namespace heapsift

@@ -6,6 +6,7 @@
 
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
@@ -64,16 +65,27 @@ uint64_t ResidentBytes();
 // The kernel's signal set, with signal N in bit N - 1.
 constexpr uint64_t SignalBit(int signal) { return uint64_t{1} << (signal - 1); }
 
+// Blocking one of these would turn it into a kill.
+inline constexpr uint64_t kSynchronousSignals =
+    SignalBit(SIGSEGV) | SignalBit(SIGBUS) | SignalBit(SIGILL) |
+    SignalBit(SIGFPE) | SignalBit(SIGTRAP) | SignalBit(SIGSYS);
+
+// Returns the previous mask.
+uint64_t ChangeSignalMask(int how, uint64_t signals);
+
 // Blocks `signals` on this thread for its lifetime.
 class ScopedSignalBlock {
  public:
-  explicit ScopedSignalBlock(uint64_t signals);
+  explicit ScopedSignalBlock(uint64_t signals)
+      : previous_(ChangeSignalMask(SIG_BLOCK, signals)) {}
   ScopedSignalBlock(const ScopedSignalBlock&) = delete;
   ScopedSignalBlock& operator=(const ScopedSignalBlock&) = delete;
-  ~ScopedSignalBlock();
+  ~ScopedSignalBlock() { ChangeSignalMask(SIG_SETMASK, previous_); }
+
+  uint64_t previous() const { return previous_; }
 
  private:
-  uint64_t previous_ = 0;
+  uint64_t previous_;
 };
 
 }  // namespace heapsift

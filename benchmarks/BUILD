@@ -18,7 +18,33 @@ cc_binary(
         "//malloc_hooks:libheapsift.so",
     ],
     deps = [
+        ":statistics",
         "//tests/harness:process",
         "//third_party:benchmark",
     ],
 )
+
+cc_library(
+    name = "statistics",
+    hdrs = ["statistics.h"],
+)
+
+# fp and Abseil need frame pointers, so this one has them. The other shows cfi
+# on code as distributions build it.
+[cc_binary(
+    name = name,
+    srcs = ["unwind_benchmark.cc"],
+    copts = [
+        flag,
+        "-fno-optimize-sibling-calls",
+    ],
+    linkopts = ["-labsl_stacktrace"],
+    deps = [
+        ":statistics",
+        "//third_party:benchmark",
+        "//unwind",
+    ],
+) for name, flag in [
+    ("unwind_benchmark", "-fno-omit-frame-pointer"),
+    ("unwind_benchmark_no_frame_pointers", "-fomit-frame-pointer"),
+]]

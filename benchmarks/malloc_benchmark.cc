@@ -8,13 +8,13 @@
 // noise, and fresh processes average over address space layouts. The counters
 // are medians over the rounds; Time is the shim's mean.
 
-#include <algorithm>
 #include <filesystem>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "benchmark/benchmark.h"
+#include "benchmarks/statistics.h"
 #include "tests/harness/files.h"
 #include "tests/harness/process.h"
 
@@ -44,11 +44,6 @@ double NanosecondsPerPair(const std::string& api, int64_t max_size,
     throw std::runtime_error("the shim wrote no profile, so it did not sample");
   }
   return nanoseconds;
-}
-
-double Median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
 void Pair(benchmark::State& state, const std::string& api) {

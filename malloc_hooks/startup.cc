@@ -15,6 +15,7 @@
 #include "malloc_hooks/operator_routes.h"
 #include "profiler/dump.h"
 #include "profiler/profiler.h"
+#include "unwind/default_method.h"
 #include "unwind/modules.h"
 #include "unwind/unwinder.h"
 

@@ -102,3 +102,6 @@ cc_test(
         "//third_party:gtest",
     ],
 )
+
+# For the test build with frame pointers.
+exports_files(["profiler.cc"])

@@ -33,7 +33,7 @@ void DeferFree(uintptr_t address) {
 }
 
 [[gnu::noinline]] void ApplyDeferredFrees() {
-  const ScopedSignalBlock block(~uint64_t{0});
+  const ScopedSignalBlock block(~kSynchronousSignals);
   const size_t count = deferred_free_count.exchange(0);
   for (size_t i = 0; i < std::min(count, kMostDeferredFrees); ++i) {
     tables.Remove(deferred_frees[i].load());

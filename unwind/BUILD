@@ -1,4 +1,5 @@
 load("//base:runtime.bzl", "runtime_library")
+load(":default_method.bzl", "default_method_flag")
 
 package(default_visibility = [
     "//benchmarks:__subpackages__",
@@ -43,6 +44,8 @@ runtime_library(
 runtime_library(
     name = "unwind",
     srcs = [
+        "fault_guard.cc",
+        "fault_handler.cc",
         "library_unwinders.cc",
         "library_unwinders.h",
         "loaded_code.cc",
@@ -53,6 +56,8 @@ runtime_library(
         "workspace.cc",
     ],
     hdrs = [
+        "fault_guard.h",
+        "fault_handler.h",
         "loaded_code.h",
         "modules.h",
         "probed_memory.h",
@@ -66,3 +71,21 @@ runtime_library(
         "//base:options",
     ],
 )
+
+# bazel build --//unwind:default_method=fp //malloc_hooks:all
+default_method_flag(
+    name = "default_method",
+    build_setting_default = "cfi",
+)
+
+runtime_library(
+    name = "default_method_value",
+    srcs = ["default_method.cc"],
+    hdrs = ["default_method.h"],
+    copts = ["-DHEAPSIFT_DEFAULT_METHOD=k$(DEFAULT_METHOD)"],
+    toolchains = [":default_method"],
+    deps = ["//base:options"],
+)
+
+# For the test build with frame pointers.
+exports_files(["unwinder.cc"])

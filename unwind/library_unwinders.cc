@@ -4,7 +4,9 @@
 #include <unwind.h>
 
 #include <cerrno>
+#include <optional>
 
+#include "unwind/fault_guard.h"
 #include "unwind/loaded_code.h"
 #include "unwind/modules.h"
 
@@ -45,11 +47,14 @@ size_t BacktraceWithLibgcc(absl::Span<uint64_t> out) {
   return out.size() - room.size();
 }
 
-size_t Backtrace(Method method, absl::Span<uint64_t> out) {
+// Nothing if the library faulted.
+std::optional<size_t> Backtrace(Method method, absl::Span<uint64_t> out) {
   const int saved_errno = errno;
-  const size_t count = method == Method::kLibunwind
-                           ? BacktraceWithLibunwind(out)
-                           : BacktraceWithLibgcc(out);
+  std::optional<size_t> count;
+  RunGuarded([&] {
+    count = method == Method::kLibunwind ? BacktraceWithLibunwind(out)
+                                         : BacktraceWithLibgcc(out);
+  });
   errno = saved_errno;
   return count;
 }
@@ -104,16 +109,19 @@ const char* LoadUnwindLibrary(Method method) {
     const char* error = dlerror();  // NOLINT(concurrency-mt-unsafe)
     return error != nullptr ? error : "its library did not load";
   }
+  EnableFaultGuard();
   // The first call initialises the library, which may allocate.
   uint64_t warm_up[4];
-  return Backtrace(method, absl::MakeSpan(warm_up)) > 0
+  return Backtrace(method, absl::MakeSpan(warm_up)) > 0U
              ? nullptr
              : "it could not walk a test stack";
 }
 
 StackTrace CaptureWithLibrary(Method method, Workspace& workspace) {
-  return ToStackTrace(Backtrace(method, workspace.frames_with_spare()),
-                      workspace);
+  const std::optional<size_t> count =
+      Backtrace(method, workspace.frames_with_spare());
+  return count ? ToStackTrace(*count, workspace)
+               : StackTrace{{}, StackEnd::kFault};
 }
 
 }  // namespace heapsift

@@ -1,6 +1,8 @@
 #ifndef HEAPSIFT_UNWIND_REGISTERS_X86_64_H_
 #define HEAPSIFT_UNWIND_REGISTERS_X86_64_H_
 
+#include <ucontext.h>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -67,6 +69,14 @@ struct Registers {
   registers.known = Registers::kEssential | 1U << 3 | 0xfU << 12;
   // The pc follows an instruction of this function, as a return address does.
   registers.pc_is_exact = false;
+}
+
+// Makes a signal handler return into `function`, which must not return.
+inline void ResumeAt(ucontext_t& context, void (*function)()) {
+  greg_t* saved = context.uc_mcontext.gregs;
+  saved[REG_RIP] = reinterpret_cast<greg_t>(function);
+  // As a call would leave it.
+  saved[REG_RSP] = (saved[REG_RSP] & ~greg_t{15}) - 8;
 }
 
 }  // namespace heapsift

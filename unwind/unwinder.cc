@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/log.h"
+#include "base/private_stack.h"
 #include "unwind/library_unwinders.h"
 #include "unwind/loaded_code.h"
 #include "unwind/probed_memory.h"
@@ -34,9 +35,21 @@ constinit std::atomic<Method> current_method = Method::kCfi;
       .Walk(workspace.start, workspace.frames());
 }
 
-}  // namespace
+// After a fault the library's own state cannot be trusted.
+[[gnu::noinline]] StackTrace CaptureOrGiveUp(Method method,
+                                             Workspace& workspace) {
+  const StackTrace trace = CaptureWithLibrary(method, workspace);
+  if (trace.end == StackEnd::kFault &&
+      current_method.exchange(Method::kCfi) != Method::kCfi) {
+    RunOnPrivateStack([method] {
+      Log(MethodName(method),
+          " faulted while unwinding; using cfi from now on");
+    });
+  }
+  return trace;
+}
 
-Method DefaultMethod() { return Method::kCfi; }
+}  // namespace
 
 void SelectMethod(Method method) {
   if (NeedsLibrary(method)) {
@@ -56,7 +69,7 @@ Method CurrentMethod() {
 [[gnu::noinline]] StackTrace CaptureStack(Workspace& workspace) {
   const Method method = CurrentMethod();
   if (method == Method::kNone) return {{}, StackEnd::kNotCaptured};
-  if (NeedsLibrary(method)) return CaptureWithLibrary(method, workspace);
+  if (NeedsLibrary(method)) return CaptureOrGiveUp(method, workspace);
   CaptureRegisters(workspace.start);
   if (ThreadStack::Current().ShouldTryToLearn(workspace.start.sp()))
       [[unlikely]] {

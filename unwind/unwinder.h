@@ -9,9 +9,6 @@
 
 namespace heapsift {
 
-// The method used when no variable names one.
-Method DefaultMethod();
-
 // Whether SelectMethod has to load a library, and so cannot run inside malloc.
 constexpr bool NeedsLibrary(Method method) {
   return method == Method::kLibunwind || method == Method::kLibgcc;
