@@ -11,8 +11,6 @@
 #include "base/hash.h"
 #include "base/parse.h"
 
-extern "C" void* __libc_stack_end;  // NOLINT: the loader's name.
-
 namespace heapsift {
 namespace {
 
@@ -52,10 +50,6 @@ int64_t ClockNanos(clockid_t clock) {
   timespec now{};
   read(clock, &now);
   return now.tv_sec * kNanosPerSecond + now.tv_nsec;
-}
-
-uintptr_t InitialStackPointer() {
-  return reinterpret_cast<uintptr_t>(__libc_stack_end);
 }
 
 int ProcessId() { return static_cast<int>(Syscall(SYS_getpid)); }

@@ -14,6 +14,8 @@
 
 #include "base/arch.h"
 
+extern "C" void* __libc_stack_end;  // NOLINT: the loader's name.
+
 namespace heapsift {
 
 inline constexpr int64_t kNanosPerSecond = 1'000'000'000;
@@ -51,7 +53,9 @@ void UnmapMemory(void* start, size_t size);
 
 int64_t ClockNanos(clockid_t clock);
 // Where the main thread's stack began.
-uintptr_t InitialStackPointer();
+inline uintptr_t InitialStackPointer() {
+  return reinterpret_cast<uintptr_t>(__libc_stack_end);
+}
 
 int ProcessId();
 int ThreadId();

@@ -121,6 +121,8 @@ void BindAllocators() {
   Bind("", next_allocator);
   Bind("__libc_", libc_allocator);
   allocator_object = FindNextDefinition("malloc").object;
+  if (allocator_object == nullptr)
+    __builtin_trap();  // We need libc, which has one.
   allocator_kind = Recognise(allocator_object);
   FindNextDefinition("aligned_alloc").BindTo(next_aligned_alloc);
   FindNextDefinition("posix_memalign").BindTo(next_posix_memalign);

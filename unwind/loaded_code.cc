@@ -30,7 +30,7 @@ bool LoadedCode::ModuleMemory::MoveWindow(uint64_t address, size_t size) {
 }
 
 LoadedCode::LoadedCode(Policy policy, CfiInterpreter& interpreter)
-    : CodeMap(rule_cache, uint64_t{policy} << 63),
+    : CodeMap(rule_cache, policy == kTables ? 0 : RuleCache::kSecondSet),
       policy_(policy),
       interpreter_(interpreter) {}
 

@@ -18,10 +18,10 @@ namespace heapsift {
 class Rule {
  public:
   enum Kind : uint8_t {
-    kOffsets,
+    kBadTable,
     kOutermost,
     kInterpret,  // Needs its whole row.
-    kBadTable,
+    kOffsets,
   };
 
   // The fp_slot of a frame that leaves fp alone. It is the return address's, so
@@ -34,8 +34,8 @@ class Rule {
   }
   static constexpr Rule Offsets(bool from_fp, uint32_t cfa_offset,
                                 uint8_t fp_slot) {
-    return Rule((from_fp ? kFromFp : 0) | uint64_t{fp_slot} << kSlotShift |
-                cfa_offset);
+    return Rule(OfKind(kOffsets).bits_ | (from_fp ? kFromFp : 0) |
+                uint64_t{fp_slot} << kSlotShift | cfa_offset);
   }
   // Assumes that the code keeps a frame pointer.
   static constexpr Rule FramePointerGuess() {
@@ -58,9 +58,12 @@ class Rule {
   bool unloadable() const { return (bits_ & kUnloadable) != 0; }
   // The frame is the profiler's own.
   bool hidden() const { return (bits_ & kHidden) != 0; }
-  // kOffsets, in a visible module that is never unloaded.
-  bool is_plain() const {
-    return (bits_ & (uint64_t{3} << kKindShift | kUnloadable | kHidden)) == 0;
+  // One comparison for the common cases: kOffsets, in a visible module that is
+  // never unloaded.
+  bool is_plain_from_sp() const { return flags() == kOffsets; }
+  bool is_plain_from_fp() const {
+    return (flags() & ~(kGuess >> kKindShift)) ==
+           (kOffsets | kFromFp >> kKindShift);
   }
   ModuleId module() const { return FrameModule(bits_); }
   Frame FrameAt(uint64_t address) const {
@@ -68,6 +71,8 @@ class Rule {
   }
 
  private:
+  uint8_t flags() const { return static_cast<uint8_t>(bits_ >> kKindShift); }
+
   static constexpr int kSlotShift = 32;
   static constexpr int kKindShift = 40;
   static constexpr uint64_t kFromFp = uint64_t{1} << 42;

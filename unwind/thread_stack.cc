@@ -36,12 +36,6 @@ AddressRange FindStackBlock(uint64_t entry_sp) {
 
 }  // namespace
 
-AddressRange ProcessEntryRange() {
-  // _start aligns the stack and pushes two words.
-  const uint64_t end = InitialStackPointer();
-  return {end - 24, end + 16};
-}
-
 bool ThreadStack::AttemptIsDue(uint64_t sp) {
   // Above a known stack there can only be another one.
   if (trusted_.end != 0 && sp >= trusted_.end) return false;

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 
+#include "base/system.h"
 #include "unwind/memory.h"
 
 namespace heapsift {
@@ -41,7 +42,10 @@ class ThreadStack {
 inline constinit thread_local ThreadStack ThreadStack::current_;
 
 // Where the stack pointer is in the main thread's first frame.
-AddressRange ProcessEntryRange();
+inline AddressRange ProcessEntryRange() {
+  // _start aligns the stack and pushes two words.
+  return {InitialStackPointer() - 24, InitialStackPointer() + 16};
+}
 
 }  // namespace heapsift
 

@@ -1,5 +1,8 @@
 #include "unwind/walker.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "unwind/eh_frame.h"
 #include "unwind/row_step.h"
 
@@ -32,80 +35,116 @@ Rule RuleFromTables(Memory& tables, uint64_t eh_frame_hdr, uint64_t address,
 }
 
 StackTrace Walker::Walk(const Registers& start, absl::Span<Frame> frames) {
-  const StackTrace trace = WalkOnce(start, frames);
-  if (!missed_register_) [[likely]]
-    return trace;
-  track_all_registers_ = true;
-  return WalkOnce(start, frames);
-}
-
-StackTrace Walker::WalkOnce(const Registers& start, absl::Span<Frame> frames) {
   // Hidden frames use no room in `frames`, so they need a bound of their own.
   constexpr size_t kMostHiddenFrames = 64;
-  registers_ = start;
-  Frame* out = frames.begin();
-  ModuleId loaded = kNoModule;
+  // Not copied unless the first frame needs it: this path is as hot as the
+  // loop.
+  const Registers* at = &start;
+  Progress progress = {frames.begin(), frames.end(), scratch_.predictions};
+  Frame*& out = progress.out;
+  if (scratch_.predictions_salt != code_.key_salt()) [[unlikely]] {
+    scratch_.predictions_salt = code_.key_salt();
+    for (Scratch::Prediction& prediction : scratch_.predictions)
+      prediction = {};
+  }
   Step step;
   for (size_t steps = 0; !step.ended; ++steps) {
-    if (!track_all_registers_ && !registers_.pc_is_exact) {
-      out = WalkCachedFrames(out, frames.end(), loaded);
+    if (!track_all_registers_ && !at->pc_is_exact) {
+      const Rule last = WalkCachedFrames(*at, progress);
+      if (last.kind() == Rule::kOffsets) {
+        at = &registers_;
+        step = CheckReturnAddress(last, at->pc());
+        if (step.ended) break;
+      }
     }
-    const uint64_t address = registers_.address();
+    const uint64_t address = at->address();
     if (!CanBeCode(address)) {
       step.end = StackEnd::kBadFrame;
       break;
     }
-    const Rule rule = code_.RuleAt(address);
     if (out == frames.end() || steps > frames.size() + kMostHiddenFrames) {
       step.end = StackEnd::kTruncated;
       break;
     }
+    const Rule rule = code_.RuleAt(address);
     if (!rule.hidden()) *out++ = rule.FrameAt(address);
-    if (rule.unloadable()) loaded = rule.module();
+    if (rule.unloadable()) progress.loaded = rule.module();
+    if (at != &registers_) registers_ = *at;
+    at = &registers_;
     step = StepOut(rule);
+  }
+  if (missed_register_ && !track_all_registers_) [[unlikely]] {
+    track_all_registers_ = true;
+    return Walk(start, frames);
   }
   return {{frames.data(), static_cast<size_t>(out - frames.data())}, step.end};
 }
 
 // The hot loop: StepByOffsets for as long as rules are cached and frames lie in
 // the readable window. It stops before any frame that needs more. sp rises with
-// each step, which bounds it. `loaded` is a module known to be still loaded.
-Frame* Walker::WalkCachedFrames(Frame* out, const Frame* out_end,
-                                ModuleId loaded) {
-  uint64_t sp = registers_.sp();
-  if (!stack_.window().Contains(sp, 0)) return out;
+// each step, which bounds it. If it made a step, it sets registers_ and returns
+// the last rule; otherwise a rule of another kind.
+[[gnu::always_inline]] inline Rule Walker::WalkCachedFrames(
+    const Registers& from, Progress& progress) {
+  Rule last(0);
+  uint64_t sp = from.sp();
+  if (!stack_.window().Contains(sp, 0)) return last;
   const uint64_t window_end = stack_.window().end;
-  const RuleCache& cache = code_.cache();
-  const uint64_t salt = code_.key_salt();
-  uint64_t pc = registers_.pc();
-  uint64_t fp = registers_.fp();
-  if (!CanBeCode(pc - 1)) return out;
+  const RuleCache::Set cache = code_.cache().SetFor(code_.key_salt());
+  uint64_t pc = from.pc();
+  uint64_t fp = from.fp();
+  Frame* out = progress.out;
+  Scratch::Prediction* prediction = progress.prediction;
+  if (prediction == std::end(scratch_.predictions))
+    prediction = scratch_.predictions;
+  // One bound for both arrays.
+  const Scratch::Prediction* const stop =
+      prediction + std::min(progress.out_end - out,
+                            std::end(scratch_.predictions) - prediction);
 
-  while (out != out_end) {
-    Rule rule(0);
-    if (!cache.Find(pc ^ salt, rule)) break;
-    if (!rule.is_plain() && (rule.kind() != Rule::kOffsets ||
-                             (rule.unloadable() && rule.module() != loaded)))
-        [[unlikely]] {
-      break;
+  for (; prediction != stop; ++prediction) {
+    Rule rule = prediction->rule;
+    if (prediction->pc != pc) {
+      if (!cache.Find(pc, rule)) break;
+      *prediction = {pc, rule};
     }
     uint64_t cfa = sp + rule.cfa_offset();
-    if (rule.from_fp()) {
-      if (fp < sp || fp > window_end || fp % kWord != 0) break;
-      cfa = fp + rule.cfa_offset();
+    Frame* next = out + 1;
+    if (!rule.is_plain_from_sp()) {
+      if (!rule.is_plain_from_fp()) [[unlikely]] {
+        if (rule.kind() != Rule::kOffsets ||
+            (rule.unloadable() && rule.module() != progress.loaded)) {
+          *prediction = {};  // It may be stale.
+          break;
+        }
+        if (rule.hidden()) next = out;
+      }
+      if (rule.from_fp()) {
+        if (fp < sp || fp > window_end || fp % kWord != 0) break;
+        cfa = fp + rule.cfa_offset();
+      }
     }
     if (cfa > window_end) break;
-    const uint64_t return_address = LoadWord(cfa - kWord);
-    if (!CanBeCode(return_address - 1)) break;
     *out = rule.FrameAt(pc - 1);
-    out += rule.hidden() ? 0 : 1;
+    out = next;
+    pc = LoadWord(cfa - kWord);
     const uint64_t saved_fp = LoadWord(cfa - rule.fp_slot() * kWord);
     fp = rule.fp_slot() == Rule::kFpUnchanged ? fp : saved_fp;
-    pc = return_address;
     sp = cfa;
+    last = rule;
   }
-  if (sp != registers_.sp()) registers_.SetCaller(pc, sp, fp);
-  return out;
+  progress.out = out;
+  progress.prediction = prediction;
+  if (last.kind() == Rule::kOffsets) registers_.SetCaller(pc, sp, fp);
+  return last;
+}
+
+Walker::Step Walker::CheckReturnAddress(Rule rule, uint64_t return_address) {
+  if (CanBeCode(return_address - 1)) return {};
+  if (rule.is_guess()) return {true, StackEnd::kNoTable};
+  // A null return address is the ABI's other way to mark the outermost frame.
+  return {true,
+          return_address == 0 ? StackEnd::kComplete : StackEnd::kBadFrame};
 }
 
 Walker::Step Walker::StepOut(Rule rule) {
@@ -141,13 +180,9 @@ Walker::Step Walker::StepByOffsets(Rule rule) {
       !stack_.ReadWord(cfa - kWord, return_address)) {
     return failed;
   }
-  // A null return address is the ABI's other way to mark the outermost frame.
-  if (return_address == 0 && !rule.is_guess()) {
-    return {true, StackEnd::kComplete};
-  }
-  if (cfa == sp || !CanBeCode(return_address - 1)) return failed;
+  if (cfa == sp) return failed;
   registers_.SetCaller(return_address, cfa, fp);
-  return {};
+  return CheckReturnAddress(rule, return_address);
 }
 
 Walker::Step Walker::StepByInterpretedRow() {

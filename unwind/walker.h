@@ -38,7 +38,7 @@ class CodeMap {
   uint64_t key_salt() const { return key_salt_; }
 
  protected:
-  // `key_salt`, above the address bits, separates maps that share a cache.
+  // `key_salt`, 0 or RuleCache::kSecondSet, separates maps that share a cache.
   CodeMap(const RuleCache& cache, uint64_t key_salt)
       : cache_(cache), key_salt_(key_salt) {}
   ~CodeMap() = default;
@@ -50,10 +50,19 @@ class CodeMap {
 
 class Walker {
  public:
+  static constexpr size_t kPredictions = 136;
+
   // Kept off the stack, of which a hook may use little.
   struct Scratch {
     Registers current;
     Registers next;
+    // What the previous walk found at each depth. A cache lookup has to wait
+    // for the return address, but a correct prediction lets the CPU run ahead.
+    struct Prediction {
+      uint64_t pc = 0;
+      Rule rule{0};
+    } predictions[kPredictions];
+    uint64_t predictions_salt = 0;
   };
 
   // A frame whose sp is in `process_entry` is outermost, table or not.
@@ -62,6 +71,7 @@ class Walker {
       : code_(code),
         stack_(stack),
         process_entry_(process_entry),
+        scratch_(scratch),
         registers_(scratch.current),
         next_(scratch.next) {}
 
@@ -79,8 +89,16 @@ class Walker {
     StackEnd end = StackEnd::kComplete;
   };
 
-  StackTrace WalkOnce(const Registers& start, absl::Span<Frame> frames);
-  Frame* WalkCachedFrames(Frame* out, const Frame* out_end, ModuleId loaded);
+  struct Progress {
+    Frame* out;
+    Frame* out_end;
+    Scratch::Prediction* prediction;
+    // A module that this walk has seen to be still loaded.
+    ModuleId loaded = kNoModule;
+  };
+
+  Rule WalkCachedFrames(const Registers& from, Progress& progress);
+  static Step CheckReturnAddress(Rule rule, uint64_t return_address);
   Step StepOut(Rule rule);
   Step StepByOffsets(Rule rule);
   Step StepByInterpretedRow();
@@ -88,6 +106,7 @@ class Walker {
   CodeMap& code_;
   Memory& stack_;
   AddressRange process_entry_;
+  Scratch& scratch_;
   Registers& registers_;
   Registers& next_;
   // Compact rules restore only sp, fp and pc. When a row wants another

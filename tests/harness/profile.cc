@@ -114,7 +114,8 @@ class RawParser {
       std::string position = TakeLast(line, " ");
       frame.function = line;
       frame.file = TakeFirst(position, ":");
-      frame.line = std::stoi(position);
+      // addr2line gives "?" for an unknown line.
+      frame.line = std::atoi(position.c_str());
     }
     locations_[location_id_].push_back(frame);
   }
