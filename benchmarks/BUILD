@@ -33,10 +33,15 @@ cc_library(
 # on code as distributions build it.
 [cc_binary(
     name = name,
-    srcs = ["unwind_benchmark.cc"],
+    srcs = [
+        "unwind_benchmark.cc",
+        # The first frame of each walk needs a frame pointer too.
+        "//unwind:unwinder.cc",
+    ],
     copts = [
         flag,
         "-fno-optimize-sibling-calls",
+        "-ftls-model=initial-exec",
     ],
     linkopts = ["-labsl_stacktrace"],
     deps = [

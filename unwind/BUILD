@@ -61,6 +61,7 @@ runtime_library(
         "loaded_code.h",
         "modules.h",
         "probed_memory.h",
+        "row_cache.h",
         "thread_stack.h",
         "unwinder.h",
         "workspace.h",

@@ -12,6 +12,8 @@ namespace {
 
 struct Guard {
   void* jump_buffer[5];
+  // Where there is room, even if the fault was a stack overflow.
+  uint64_t sp;
   // A signal that someone sent, which the host may have been blocking.
   siginfo_t intercepted;
 };
@@ -25,7 +27,7 @@ bool ClaimFault(int /*signal*/, const siginfo_t& info, ucontext_t& context) {
   if (IsFault(info)) {
     // Returning from the handler lets the kernel restore the signal stack and
     // the floating-point state, which a jump out of it would not.
-    ResumeAt(context, Abandon);
+    ResumeAt(context, Abandon, active_guard->sp);
   } else {
     active_guard->intercepted = info;
   }
@@ -33,6 +35,7 @@ bool ClaimFault(int /*signal*/, const siginfo_t& info, ucontext_t& context) {
 }
 
 [[gnu::noinline]] bool TryToRun(Guard& guard, absl::FunctionRef<void()> work) {
+  guard.sp = CurrentStackPointer();
   if (__builtin_setjmp(guard.jump_buffer) != 0) return false;
   work();
   return true;

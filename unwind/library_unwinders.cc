@@ -61,7 +61,7 @@ std::optional<size_t> Backtrace(Method method, absl::Span<uint64_t> out) {
 
 // Neither library says why it stopped, so ask the last frame's tables.
 StackEnd EndAt(Frame last, Workspace& workspace) {
-  LoadedCode code(LoadedCode::kTables, workspace.interpreter);
+  LoadedCode code(LoadedCode::kTables, workspace);
   const Rule rule = code.RuleAt(FrameAddress(last));
   // The loader's entry point, under library constructors, has no table.
   const bool in_loader_entry = rule.is_guess() && rule.module() != kNoModule &&
@@ -74,7 +74,7 @@ StackEnd EndAt(Frame last, Workspace& workspace) {
 
 // Turns the first `count` return addresses in `workspace` into frames.
 StackTrace ToStackTrace(size_t count, Workspace& workspace) {
-  LoadedCode code(LoadedCode::kFramePointers, workspace.interpreter);
+  LoadedCode code(LoadedCode::kFramePointers, workspace);
   const absl::Span<Frame> frames = workspace.frames_with_spare();
   size_t depth = 0;
   for (size_t i = 0; i < count; ++i) {

@@ -13,26 +13,24 @@ constinit RuleCache rule_cache;
 }  // namespace
 
 bool LoadedCode::ModuleMemory::MoveWindow(uint64_t address, size_t size) {
-  const ModuleImage::Segment* segment = module_->image.SegmentAt(address, size);
+  const ModuleImage::Segment* segment =
+      module_ != nullptr ? module_->image.SegmentAt(address, size) : nullptr;
   if (segment == nullptr || (segment->flags & PF_R) == 0) return false;
   const AddressRange pages = {RoundDown(address, kPageSize),
                               RoundUp(address + size, kPageSize)};
-  if (probe_ && !IsReadable(pages)) {
+  if (!IsReadable(pages)) {
     probe_failed_ = true;
     return false;
   }
-  window_ = segment->range;
-  if (probe_) {
-    window_ = {std::max(window_.begin, pages.begin),
-               std::min(window_.end, pages.end)};
-  }
+  window_ = {std::max(segment->range.begin, pages.begin),
+             std::min(segment->range.end, pages.end)};
   return true;
 }
 
-LoadedCode::LoadedCode(Policy policy, CfiInterpreter& interpreter)
+LoadedCode::LoadedCode(Policy policy, Workspace& workspace)
     : CodeMap(rule_cache, policy == kTables ? 0 : RuleCache::kSecondSet),
       policy_(policy),
-      interpreter_(interpreter) {}
+      workspace_(workspace) {}
 
 Rule LoadedCode::RuleAt(uint64_t address) {
   const uint64_t key = (address + 1) ^ key_salt();
@@ -46,28 +44,40 @@ Rule LoadedCode::RuleAt(uint64_t address) {
   if (module == nullptr) return Rule::FramePointerGuess();
   rule = ComputeRule(*module, address)
              .InModule(module->id, module->unloadable, module->hidden);
-  rule_cache.Insert(key, rule);
+  // The failure may pass, or be this thread's alone.
+  if (!tables_.probe_failed()) rule_cache.Insert(key, rule);
   return rule;
 }
 
 Rule LoadedCode::ComputeRule(const Module& module, uint64_t address) {
+  tables_.Select(nullptr);
   if (policy_ == kFramePointers && !module.hidden && !module.is_c_runtime) {
     return Rule::FramePointerGuess();
   }
-  tables_.Select(module, /*probe=*/true);
-  const Rule rule =
-      RuleFromTables(tables_, module.eh_frame_hdr, address, interpreter_);
   // A look-alike could take this module's place, so its tables are read on
   // every visit.
-  const bool reread = !module.recognisable && !tables_.probe_failed();
-  return reread ? Rule::OfKind(Rule::kInterpret) : rule;
+  if (!module.recognisable) return Rule::OfKind(Rule::kInterpret);
+  return ReadTables(module, address);
+}
+
+Rule LoadedCode::ReadTables(const Module& module, uint64_t address) {
+  tables_.Select(&module);
+  return RuleFromTables(tables_, module.eh_frame_hdr, address,
+                        workspace_.interpreter);
 }
 
 Rule LoadedCode::Interpret(ModuleId module, uint64_t address) {
-  // ComputeRule has probed the pages that this address needs.
-  tables_.Select(ModuleById(module), /*probe=*/false);
-  return RuleFromTables(tables_, ModuleById(module).eh_frame_hdr, address,
-                        interpreter_);
+  const Frame frame = MakeFrame(module, address);
+  cached_ = workspace_.rows.Find(frame);
+  if (cached_ != nullptr) {
+    tables_.Select(nullptr, cached_->expressions());
+    return Rule::OfKind(Rule::kInterpret);
+  }
+  const Rule rule = ReadTables(ModuleById(module), address);
+  if (rule.kind() == Rule::kInterpret && ModuleById(module).recognisable) {
+    workspace_.rows.Insert(frame, row(), tables_);
+  }
+  return rule;
 }
 
 bool LoadedCode::IsStillLoaded(ModuleId module, uint64_t address) {

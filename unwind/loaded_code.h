@@ -3,10 +3,11 @@
 
 #include <cstdint>
 
-#include "unwind/cfi_interpreter.h"
 #include "unwind/memory.h"
 #include "unwind/modules.h"
+#include "unwind/row_cache.h"
 #include "unwind/walker.h"
+#include "unwind/workspace.h"
 
 namespace heapsift {
 
@@ -20,22 +21,24 @@ class LoadedCode final : public CodeMap {
     kFramePointers,
   };
 
-  LoadedCode(Policy policy, CfiInterpreter& interpreter);
+  LoadedCode(Policy policy, Workspace& workspace);
 
   Rule RuleAt(uint64_t address) override;
   Rule Interpret(ModuleId module, uint64_t address) override;
-  const Row& row() override { return interpreter_.row(); }
+  const Row& row() override {
+    return cached_ != nullptr ? cached_->row : workspace_.interpreter.row();
+  }
   Memory& tables() override { return tables_; }
 
  private:
-  // The readable segments of one module.
+  // The readable segments of one module, probed, or the expressions of a cached
+  // row.
   class ModuleMemory final : public Memory {
    public:
-    void Select(const Module& module, bool probe) {
-      module_ = &module;
-      probe_ = probe;
+    void Select(const Module* module, AddressRange trusted = {}) {
+      module_ = module;
       probe_failed_ = false;
-      window_ = {};
+      window_ = trusted;
     }
     bool probe_failed() const { return probe_failed_; }
 
@@ -43,15 +46,16 @@ class LoadedCode final : public CodeMap {
     bool MoveWindow(uint64_t address, size_t size) override;
 
     const Module* module_ = nullptr;
-    bool probe_ = true;
     bool probe_failed_ = false;
   };
 
   bool IsStillLoaded(ModuleId module, uint64_t address);
+  Rule ReadTables(const Module& module, uint64_t address);
   Rule ComputeRule(const Module& module, uint64_t address);
 
   Policy policy_;
-  CfiInterpreter& interpreter_;
+  Workspace& workspace_;
+  const RowCache::Entry* cached_ = nullptr;
   ModuleMemory tables_;
   // Modules checked during this walk, 16 bits each, the newest lowest.
   uint64_t checked_modules_ = 0;

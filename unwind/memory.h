@@ -22,7 +22,7 @@ struct AddressRange {
 ABSL_ATTRIBUTE_NO_SANITIZE_ADDRESS
 ABSL_ATTRIBUTE_NO_SANITIZE_THREAD inline uint64_t LoadWord(uint64_t address) {
   using UnalignedWord [[gnu::aligned(1), gnu::may_alias]] = uint64_t;
-  return *reinterpret_cast<const UnalignedWord*>(address);
+  return *reinterpret_cast<const volatile UnalignedWord*>(address);
 }
 
 // The unwinder's only way to untrusted memory. Reads inside the current window

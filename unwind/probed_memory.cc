@@ -7,8 +7,10 @@
 namespace heapsift {
 
 bool IsReadable(AddressRange range) {
-  for (uint64_t page = RoundDown(range.begin, kPageSize); page < range.end;
-       page += kPageSize) {
+  // From the top: a stack is known from its end, and a gap is never far below.
+  for (uint64_t end = range.end; end > range.begin;
+       end = RoundDown(end - 1, kPageSize)) {
+    const uint64_t page = RoundDown(end - 1, kPageSize);
     // The kernel copies the signal set before it looks at the operation, so an
     // invalid one changes nothing and gives EINVAL only for readable memory.
     // Any other answer, a seccomp filter's included, counts as unreadable.

@@ -71,12 +71,24 @@ struct Registers {
   registers.pc_is_exact = false;
 }
 
-// Makes a signal handler return into `function`, which must not return.
-inline void ResumeAt(ucontext_t& context, void (*function)()) {
+[[gnu::always_inline]] inline uint64_t CurrentStackPointer() {
+  uint64_t sp = 0;
+  asm volatile("mov %%rsp, %0" : "=r"(sp));
+  return sp;
+}
+
+// Makes a signal handler return into `function`, which must not return, on the
+// stack below `sp`.
+inline void ResumeAt(ucontext_t& context, void (*function)(), uint64_t sp) {
   greg_t* saved = context.uc_mcontext.gregs;
   saved[REG_RIP] = reinterpret_cast<greg_t>(function);
   // As a call would leave it.
-  saved[REG_RSP] = (saved[REG_RSP] & ~greg_t{15}) - 8;
+  saved[REG_RSP] = static_cast<greg_t>((sp & ~uint64_t{15}) - 8);
+}
+
+// Whether `code` ends in a call of a named function, direct or through the GOT.
+inline bool EndsInCall(const uint8_t (&code)[6]) {
+  return code[1] == 0xe8 || (code[0] == 0xff && code[1] == 0x15);
 }
 
 }  // namespace heapsift

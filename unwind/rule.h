@@ -57,17 +57,16 @@ class Rule {
   // The rule holds only while its module stays loaded.
   bool unloadable() const { return (bits_ & kUnloadable) != 0; }
   // The frame is the profiler's own.
-  bool hidden() const { return (bits_ & kHidden) != 0; }
-  // One comparison for the common cases: kOffsets, in a visible module that is
-  // never unloaded.
+  bool hidden() const { return (flags() & kHidden >> kKindShift) != 0; }
+  // One comparison for each common case, in a visible module that is never
+  // unloaded: offsets from sp, and the usual frame-pointer frame.
   bool is_plain_from_sp() const { return flags() == kOffsets; }
-  bool is_plain_from_fp() const {
-    return (flags() & ~(kGuess >> kKindShift)) ==
-           (kOffsets | kFromFp >> kKindShift);
+  bool is_plain_frame_record() const {
+    return (bits_ | kGuess) << 16 == FramePointerGuess().bits_ << 16;
   }
   ModuleId module() const { return FrameModule(bits_); }
   Frame FrameAt(uint64_t address) const {
-    return (bits_ & ~kFrameAddressMask) | address;
+    return (bits_ & ~kFrameAddressMask) + address;
   }
 
  private:

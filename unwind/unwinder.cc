@@ -19,7 +19,7 @@ constinit std::atomic<Method> current_method = Method::kCfi;
 // A walk of its own, since the recorded one may stop at the depth limit or
 // follow frame pointers.
 [[gnu::noinline]] void LearnThreadStack(Workspace& workspace) {
-  LoadedCode code(LoadedCode::kTables, workspace.interpreter);
+  LoadedCode code(LoadedCode::kTables, workspace);
   ProbedMemory stack(ThreadStack::Current().trusted());
   const std::optional<AddressRange> stretch =
       Walker(code, stack, ProcessEntryRange(), workspace.walker)
@@ -29,7 +29,7 @@ constinit std::atomic<Method> current_method = Method::kCfi;
 
 [[gnu::always_inline]] inline StackTrace Walk(LoadedCode::Policy policy,
                                               Workspace& workspace) {
-  LoadedCode code(policy, workspace.interpreter);
+  LoadedCode code(policy, workspace);
   ProbedMemory stack(ThreadStack::Current().trusted());
   return Walker(code, stack, ProcessEntryRange(), workspace.walker)
       .Walk(workspace.start, workspace.frames());

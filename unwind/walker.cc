@@ -11,6 +11,43 @@ namespace {
 
 constexpr uint64_t kWord = sizeof(uint64_t);
 
+// The three registers that compact rules need, and where the frames go.
+struct Cursor {
+  // Takes one step by offsets, unless the frame leaves the window.
+  [[gnu::always_inline]] bool Step(Rule rule, bool from_fp, uint64_t cfa_offset,
+                                   uint64_t fp_slot, bool hidden) {
+    // Signed, so that the sum cannot wrap either.
+    if (from_fp && (static_cast<int64_t>(fp) < static_cast<int64_t>(sp) ||
+                    fp % kWord != 0)) [[unlikely]] {
+      return false;
+    }
+    const uint64_t cfa = (from_fp ? fp : sp) + cfa_offset;
+    if (cfa > window_end) [[unlikely]]
+      return false;
+    if (!hidden) [[likely]]
+      *out++ = rule.FrameAt(pc - 1);
+    pc = LoadWord(cfa - kWord);
+    const uint64_t saved_fp = LoadWord(cfa - fp_slot * kWord);
+    fp = fp_slot == Rule::kFpUnchanged ? fp : saved_fp;
+    sp = cfa;
+    return true;
+  }
+
+  // Short copies of Step, for the two plain shapes.
+  [[gnu::always_inline]] bool StepFromSp(Rule rule) {
+    return Step(rule, false, rule.cfa_offset(), rule.fp_slot(), false);
+  }
+  [[gnu::always_inline]] bool StepByFrameRecord(Rule rule) {
+    return Step(rule, true, 2 * kWord, 2, false);
+  }
+
+  uint64_t pc;
+  uint64_t sp;
+  uint64_t fp;
+  uint64_t window_end;
+  Frame* out;
+};
+
 }  // namespace
 
 Rule RuleFromTables(Memory& tables, uint64_t eh_frame_hdr, uint64_t address,
@@ -20,11 +57,16 @@ Rule RuleFromTables(Memory& tables, uint64_t eh_frame_hdr, uint64_t address,
   TableLookup found =
       FindFrameDescription(tables, eh_frame_hdr, address, frame);
   if (found == TableLookup::kNotCovered) {
-    // No call returns to a function's first byte. makecontext plants such an
-    // address under a fiber's first frame.
+    // makecontext plants the address of a function's first byte under a fiber's
+    // first frame. Only a call that never returns could leave the same.
     found = FindFrameDescription(tables, eh_frame_hdr, address + 1, frame);
     if (found != TableLookup::kFound) return Rule::FramePointerGuess();
-    if (!frame.is_signal_frame) return Rule::OfKind(Rule::kOutermost);
+    if (!frame.is_signal_frame) {
+      uint8_t code[6];
+      return tables.Read(address + 1 - sizeof code, code) && EndsInCall(code)
+                 ? Rule::FramePointerGuess()
+                 : Rule::OfKind(Rule::kOutermost);
+    }
     ++address;
   }
   if (found != TableLookup::kFound ||
@@ -84,59 +126,57 @@ StackTrace Walker::Walk(const Registers& start, absl::Span<Frame> frames) {
 // the readable window. It stops before any frame that needs more. sp rises with
 // each step, which bounds it. If it made a step, it sets registers_ and returns
 // the last rule; otherwise a rule of another kind.
-[[gnu::always_inline]] inline Rule Walker::WalkCachedFrames(
-    const Registers& from, Progress& progress) {
-  Rule last(0);
-  uint64_t sp = from.sp();
-  if (!stack_.window().Contains(sp, 0)) return last;
-  const uint64_t window_end = stack_.window().end;
+Rule Walker::WalkCachedFrames(const Registers& from, Progress& progress) {
+  if (!stack_.window().Contains(from.sp(), 0)) return Rule(0);
+  Cursor at = {from.pc(), from.sp(), from.fp(), stack_.window().end,
+               progress.out};
   const RuleCache::Set cache = code_.cache().SetFor(code_.key_salt());
-  uint64_t pc = from.pc();
-  uint64_t fp = from.fp();
-  Frame* out = progress.out;
-  Scratch::Prediction* prediction = progress.prediction;
-  if (prediction == std::end(scratch_.predictions))
-    prediction = scratch_.predictions;
+  Scratch::Prediction* next = progress.prediction;
+  if (next == std::end(scratch_.predictions)) next = scratch_.predictions;
   // One bound for both arrays.
   const Scratch::Prediction* const stop =
-      prediction + std::min(progress.out_end - out,
-                            std::end(scratch_.predictions) - prediction);
+      next + std::min(progress.out_end - at.out,
+                      std::end(scratch_.predictions) - next);
 
-  for (; prediction != stop; ++prediction) {
-    Rule rule = prediction->rule;
-    if (prediction->pc != pc) {
-      if (!cache.Find(pc, rule)) break;
-      *prediction = {pc, rule};
-    }
-    uint64_t cfa = sp + rule.cfa_offset();
-    Frame* next = out + 1;
-    if (!rule.is_plain_from_sp()) {
-      if (!rule.is_plain_from_fp()) [[unlikely]] {
-        if (rule.kind() != Rule::kOffsets ||
-            (rule.unloadable() && rule.module() != progress.loaded)) {
-          *prediction = {};  // It may be stale.
-          break;
-        }
-        if (rule.hidden()) next = out;
+  while (next != stop) {
+    Rule rule = next->rule;
+    if (next->pc == at.pc) {
+      // A run of predicted frames of one common shape gets a loop of its own,
+      // with a single taken branch.
+      const Scratch::Prediction* const first = next;
+      while (next->rule.is_plain_from_sp() && at.StepFromSp(next->rule) &&
+             ++next != stop && next->pc == at.pc) {
       }
-      if (rule.from_fp()) {
-        if (fp < sp || fp > window_end || fp % kWord != 0) break;
-        cfa = fp + rule.cfa_offset();
+      if (next != first) continue;
+      while (next->rule.is_plain_frame_record() &&
+             at.StepByFrameRecord(next->rule) && ++next != stop &&
+             next->pc == at.pc) {
       }
+      if (next != first) continue;
+    } else {
+      if (!cache.Find(at.pc, rule)) break;
+      *next = {at.pc, rule};
     }
-    if (cfa > window_end) break;
-    *out = rule.FrameAt(pc - 1);
-    out = next;
-    pc = LoadWord(cfa - kWord);
-    const uint64_t saved_fp = LoadWord(cfa - rule.fp_slot() * kWord);
-    fp = rule.fp_slot() == Rule::kFpUnchanged ? fp : saved_fp;
-    sp = cfa;
-    last = rule;
+    if (rule.is_plain_from_sp()) {
+      if (!at.StepFromSp(rule)) break;
+    } else if (rule.is_plain_frame_record()) {
+      if (!at.StepByFrameRecord(rule)) break;
+    } else if (rule.kind() != Rule::kOffsets ||
+               (rule.unloadable() && rule.module() != progress.loaded))
+        [[unlikely]] {
+      *next = {};  // It may be stale.
+      break;
+    } else if (!at.Step(rule, rule.from_fp(), rule.cfa_offset(), rule.fp_slot(),
+                        rule.hidden())) {
+      break;
+    }
+    ++next;
   }
-  progress.out = out;
-  progress.prediction = prediction;
-  if (last.kind() == Rule::kOffsets) registers_.SetCaller(pc, sp, fp);
-  return last;
+  progress.out = at.out;
+  progress.prediction = next;
+  if (at.sp == from.sp()) return Rule(0);
+  registers_.SetCaller(at.pc, at.sp, at.fp);
+  return next[-1].rule;
 }
 
 Walker::Step Walker::CheckReturnAddress(Rule rule, uint64_t return_address) {

@@ -7,6 +7,7 @@
 #include "absl/types/span.h"
 #include "unwind/cfi_interpreter.h"
 #include "unwind/registers.h"
+#include "unwind/row_cache.h"
 #include "unwind/stack_trace.h"
 #include "unwind/walker.h"
 
@@ -48,6 +49,7 @@ class Workspace {
   Registers start;
   Walker::Scratch walker;
   CfiInterpreter interpreter;
+  RowCache rows;
 
  private:
   explicit Workspace(size_t max_depth) : max_depth_(max_depth) {}
