@@ -130,6 +130,11 @@ Rule Walker::WalkCachedFrames(const Registers& from, Progress& progress) {
   if (!stack_.window().Contains(from.sp(), 0)) return Rule(0);
   Cursor at = {from.pc(), from.sp(), from.fp(), stack_.window().end,
                progress.out};
+  // A guessed frame at the process's entry is left to StepByOffsets.
+  if (at.sp < process_entry_.end) {
+    at.window_end =
+        std::min(at.window_end, process_entry_.begin + 2 * kWord - 1);
+  }
   const RuleCache::Set cache = code_.cache().SetFor(code_.key_salt());
   Scratch::Prediction* next = progress.prediction;
   if (next == std::end(scratch_.predictions)) next = scratch_.predictions;
@@ -211,7 +216,10 @@ Walker::Step Walker::StepByOffsets(Rule rule) {
     if (process_entry_.Contains(sp)) return {true, StackEnd::kComplete};
     // Otherwise any pointer into a higher mapping would pass for a frame.
     constexpr uint64_t kLargestFrame = 8 << 20;
-    if (fp < sp || fp - sp > kLargestFrame || fp % kWord != 0) return failed;
+    if (fp < sp || fp % kWord != 0 ||
+        (fp - sp > kLargestFrame && !stack_.window().Contains(sp, fp - sp))) {
+      return failed;
+    }
   }
   const uint64_t cfa = (rule.from_fp() ? fp : sp) + rule.cfa_offset();
   uint64_t return_address = 0;
