@@ -1,0 +1,16 @@
+load("//unwind/fuzz:rules.bzl", "fuzz_target")
+
+fuzz_target(
+    name = "elf",
+    srcs = [
+        "elf_builder.cc",
+        "elf_builder.h",
+        "elf_target.cc",
+    ],
+    test_srcs = ["elf_test.cc"],
+    deps = [
+        "//base",
+        "//profiler:output",
+        "//unwind:core",
+    ],
+)
