@@ -13,7 +13,7 @@ PPROF_PACKAGES=(binutils golang-github-google-pprof-dev golang-go)
 TEST_PACKAGES=(
   "${BUILD_PACKAGES[@]}" "${PPROF_PACKAGES[@]}"
   libbenchmark-dev libgmock-dev libgoogle-perftools-dev libgtest-dev
-  libunwind-dev python3 redis-server redis-tools strace
+  google-perftools libunwind-dev python3 redis-server redis-tools strace
 )
 
 say() {
