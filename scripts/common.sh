@@ -6,13 +6,14 @@ ROOT=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 # bazel-bootstrap brings the JDK that it runs on.
 BUILD_PACKAGES=(
   bazel-bootstrap g++ libabsl-dev libcli11-dev libelf-dev zlib1g-dev
+  libgoogle-perftools-dev
 )
 # binutils gives pprof file names and lines.
 PPROF_PACKAGES=(binutils golang-github-google-pprof-dev golang-go)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   "${BUILD_PACKAGES[@]}" "${PPROF_PACKAGES[@]}"
-  libbenchmark-dev libgmock-dev libgoogle-perftools-dev libgtest-dev
+  libbenchmark-dev libgmock-dev libgtest-dev libjemalloc-dev libmimalloc2.0
   google-perftools libunwind-dev python3 redis-server redis-tools strace
 )
 
