@@ -33,6 +33,7 @@ runtime_library(
         "permanent_memory.h",
         "private_stack.h",
         "scratch.h",
+        "signal_action.h",
         "system.h",
         "text.h",
         "word_map.h",

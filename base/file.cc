@@ -127,6 +127,12 @@ std::string_view BaseName(std::string_view path) {
   return path;
 }
 
+std::string_view DirectoryName(std::string_view path) {
+  path.remove_suffix(BaseName(path).size());
+  if (path.size() > 1) path.remove_suffix(1);
+  return path;
+}
+
 uint64_t FileIdentity(const struct stat& status) {
   const uint64_t fields[] = {status.st_ino,
                              static_cast<uint64_t>(status.st_size),

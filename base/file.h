@@ -67,6 +67,8 @@ enum class LinkTarget : uint8_t { kUnreadable, kPresent, kDeleted };
 LinkTarget AppendLinkTarget(const char* link, Text& out);
 
 std::string_view BaseName(std::string_view path);
+// Of an absolute path.
+std::string_view DirectoryName(std::string_view path);
 
 // Changes when the file is replaced or rewritten. Never 0.
 uint64_t FileIdentity(const struct stat& status);

@@ -26,6 +26,15 @@ std::optional<uint64_t> InRange(Value value) {
   return parsed >= kMin && parsed <= kMax ? parsed : std::nullopt;
 }
 
+// Also takes "off" and "none" for 0.
+template <auto kParse>
+auto OrOff(Value value) -> decltype(kParse(value)) {
+  if (ParseBool(value) == false || EqualsIgnoringCase(value, "none")) return 0;
+  return kParse(value);
+}
+
+constexpr auto kParseThreshold = OrOff<InRange<ParseSize, 0, INT64_MAX>>;
+
 template <PathOption Options::*kField>
 bool SetPath(Options& options, Value value) {
   return (options.*kField).Assign(value);
@@ -39,6 +48,7 @@ struct Variable {
 };
 
 constexpr const char* kSwitch = "1, 0, on, off, true, false, yes or no";
+constexpr const char* kThreshold = "a size such as 100M, or 0 for never";
 constexpr const char* kPath = "a path of under 3800 bytes";
 
 constexpr Variable kVariables[] = {
@@ -57,10 +67,31 @@ constexpr Variable kVariables[] = {
      "a size from 64K to 16G, such as 256M"},
     {"HEAPSIFT_VERBOSE", "TCMALLOC_STACKTRACE_METHOD_VERBOSE",
      Set<&Options::verbose, ParseBool>, kSwitch},
+    {"HEAPSIFT_DUMP_SIGNAL", "HEAPPROFILESIGNAL",
+     Set<&Options::dump_signal, OrOff<ParseSignal>>,
+     "a signal that can be caught and is not a fault, such as USR2, 12 or "
+     "RTMIN+3"},
+    {"HEAPSIFT_DUMP_EVERY", "HEAP_PROFILE_TIME_INTERVAL",
+     Set<&Options::dump_every_nanos, OrOff<ParseDuration>>,
+     "a time such as 30s or 10m, or 0 for never"},
+    {"HEAPSIFT_DUMP_GROWTH", "HEAP_PROFILE_INUSE_INTERVAL",
+     Set<&Options::dump_growth, kParseThreshold>, kThreshold},
+    {"", "HEAP_PROFILE_ALLOCATION_INTERVAL",
+     Set<&Options::dump_allocated, kParseThreshold>, kThreshold},
+    {"", "HEAP_PROFILE_DEALLOCATION_INTERVAL",
+     Set<&Options::dump_freed, kParseThreshold>, kThreshold},
+    {"", "HEAPPROFILE", SetPath<&Options::heap_profile>, kPath},
+    {"", "HEAPPROFILE_USE_PID", Set<&Options::heap_profile_use_pid, ParseBool>,
+     kSwitch},
+    {"", "HEAP_PROFILE_CLEANUP", Set<&Options::heap_profile_cleanup, ParseBool>,
+     kSwitch},
+    {"HEAPSIFT_ROOT_PID", "",
+     Set<&Options::root_pid, InRange<ParseCount, 0, INT32_MAX>>,
+     "a process id"},
     {"HEAPSIFT_RUN_ID", "", Set<&Options::run_id, ParseCount>, "a number"},
 };
 
-const Variable* FindVariable(std::string_view name) {
+const Variable* FindByName(std::string_view name) {
   if (name.empty()) return nullptr;
   for (const Variable& variable : kVariables) {
     if (name == variable.name || name == variable.gperftools_name) {
@@ -92,7 +123,7 @@ void ReadVariables(const char* const* environment, bool ours,
     std::string_view value = *environment;
     const std::string_view name = TakeUntil(value, '=');
     if (name.starts_with(kPrefix) != ours) continue;
-    if (FindVariable(name) == nullptr) {
+    if (FindByName(name) == nullptr) {
       if (ours) LogUnknownName(name);
     } else if (const char* accepted = SetOption(options, name, value)) {
       Log("ignoring ", name, "=", Excerpt(TrimValue(value)), ": expected ",
@@ -118,7 +149,7 @@ bool PathOption::Assign(std::string_view path) {
 
 const char* SetOption(Options& options, std::string_view name,
                       std::string_view value) {
-  const Variable* variable = FindVariable(name);
+  const Variable* variable = FindByName(name);
   if (variable == nullptr) return "the name of a heapsift variable";
   value = TrimValue(value);
   return value.empty() || variable->set(options, value) ? nullptr
@@ -128,7 +159,11 @@ const char* SetOption(Options& options, std::string_view name,
 void ReadOptions(const char* const* environment, Options& options) {
   // Ours come second, and so win.
   ReadVariables(environment, /*ours=*/false, options);
+  // To gperftools, 0 switches off its sampler and not HEAPPROFILE.
+  if (!options.heap_profile.empty() && options.sample_bytes == 0U)
+    options.sample_bytes.reset();
   ReadVariables(environment, /*ours=*/true, options);
+  if (!options.output.empty()) options.heap_profile = {};
   if (options.output.empty()) options.output.Assign(".");
   MakeAbsolute(options.output);
 }

@@ -25,15 +25,28 @@ struct PathOption {
 };
 
 struct Options {
-  // Unset means the build's default.
+  // The defaults of optional values depend on the build, or on other options.
   std::optional<Method> method;
-  uint64_t sample_bytes = kDefaultSampleBytes;
+  std::optional<uint64_t> sample_bytes;
   uint64_t max_depth = 128;
   uint64_t max_memory = 256 << 20;
   // Set by `heapsift run`, to recognise the files of its command.
   uint64_t run_id = 0;
   bool verbose = false;
   PathOption output;
+
+  int dump_signal = 0;
+  uint64_t dump_every_nanos = 0;
+  std::optional<uint64_t> dump_growth;
+  std::optional<uint64_t> dump_allocated;
+  uint64_t dump_freed = 0;
+
+  // HEAPPROFILE and its switches.
+  PathOption heap_profile;
+  bool heap_profile_use_pid = false;
+  bool heap_profile_cleanup = true;
+  // Set by the first profiled process, so that what it executes can tell.
+  uint64_t root_pid = 0;
 };
 
 // Applies one variable. Returns null, or else a phrase that says what is

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "base/system.h"
+
 namespace heapsift {
 namespace {
 
@@ -79,6 +81,59 @@ std::optional<Decimal> TakeDecimal(std::string_view& text) {
   return any_digit ? std::optional(number) : std::nullopt;
 }
 
+// 0 for an unknown unit.
+uint64_t UnitNanos(std::string_view unit) {
+  constexpr uint64_t kSecond = 1'000'000'000;
+  if (IsAnyOf(unit, {"ms", "msec"})) return kSecond / 1000;
+  if (IsAnyOf(unit, {"s", "sec", "secs", "second", "seconds"})) return kSecond;
+  if (IsAnyOf(unit, {"m", "min", "mins", "minute", "minutes"}))
+    return 60 * kSecond;
+  if (IsAnyOf(unit, {"h", "hr", "hrs", "hour", "hours"})) return 3600 * kSecond;
+  if (IsAnyOf(unit, {"d", "day", "days"})) return 86400 * kSecond;
+  return 0;
+}
+
+bool TakePrefix(std::string_view& text, std::string_view prefix) {
+  if (text.size() < prefix.size() ||
+      !EqualsIgnoringCase({text.data(), prefix.size()}, prefix)) {
+    return false;
+  }
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+// glibc keeps 32 and 33 for itself.
+constexpr uint64_t kFirstRealTimeSignal = 34;
+constexpr uint64_t kLastRealTimeSignal = 64;
+
+std::optional<uint64_t> SignalNumber(std::string_view text) {
+  TakePrefix(text, "sig");
+  if (TakePrefix(text, "rtmin")) {
+    if (text.empty()) return kFirstRealTimeSignal;
+    const std::optional<uint64_t> offset =
+        TakePrefix(text, "+") ? ParseCount(text) : std::nullopt;
+    return offset && *offset < 32
+               ? std::optional(kFirstRealTimeSignal + *offset)
+               : std::nullopt;
+  }
+  if (TakePrefix(text, "rtmax")) {
+    if (text.empty()) return kLastRealTimeSignal;
+    const std::optional<uint64_t> offset =
+        TakePrefix(text, "-") ? ParseCount(text) : std::nullopt;
+    return offset && *offset < 31 ? std::optional(kLastRealTimeSignal - *offset)
+                                  : std::nullopt;
+  }
+  std::string_view names =
+      "hup int quit ill trap abrt bus fpe kill usr1 segv usr2 pipe alrm term "
+      "stkflt "
+      "chld cont stop tstp ttin ttou urg xcpu xfsz vtalrm prof winch io pwr "
+      "sys";
+  for (uint64_t number = 1; !names.empty(); ++number) {
+    if (EqualsIgnoringCase(text, TakeUntil(names, ' '))) return number;
+  }
+  return ParseCount(text);
+}
+
 }  // namespace
 
 std::string_view TakeUntil(std::string_view& text, char separator) {
@@ -135,6 +190,37 @@ std::optional<bool> ParseBool(std::string_view text) {
   if (IsAnyOf(text, {"1", "on", "true", "t", "yes", "y"})) return true;
   if (IsAnyOf(text, {"0", "off", "false", "f", "no", "n"})) return false;
   return std::nullopt;
+}
+
+std::optional<uint64_t> ParseDuration(std::string_view text) {
+  text = TrimValue(text);
+  std::optional<uint64_t> total;
+  while (!text.empty()) {
+    const std::optional<Decimal> number = TakeDecimal(text);
+    const std::string_view unit(
+        text.data(), std::min(text.find_first_of("0123456789 "), text.size()));
+    text.remove_prefix(unit.size());
+    SkipSpace(text);
+    const uint64_t unit_nanos =
+        UnitNanos(unit.empty() && text.empty() && !total ? "s" : unit);
+    const std::optional<uint64_t> part =
+        number && unit_nanos != 0 ? number->Times(unit_nanos) : std::nullopt;
+    if (!part || *part > INT64_MAX - total.value_or(0)) return std::nullopt;
+    total = total.value_or(0) + *part;
+  }
+  return total;
+}
+
+std::optional<int> ParseSignal(std::string_view text) {
+  const uint64_t number = SignalNumber(TrimValue(text)).value_or(0);
+  constexpr uint64_t kRefused = kSynchronousSignals | SignalBit(SIGKILL) |
+                                SignalBit(SIGSTOP) | SignalBit(SIGABRT) |
+                                SignalBit(32) | SignalBit(33);
+  if (number == 0 || number > kLastRealTimeSignal ||
+      (kRefused & SignalBit(static_cast<int>(number))) != 0) {
+    return std::nullopt;
+  }
+  return static_cast<int>(number);
 }
 
 }  // namespace heapsift

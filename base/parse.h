@@ -28,6 +28,13 @@ std::optional<uint64_t> ParseSize(std::string_view text);
 // "1", "on", "true", "yes" and their opposites.
 std::optional<bool> ParseBool(std::string_view text);
 
+// In nanoseconds: "30" (seconds), "30s", "500ms", "10 min", "1.5h", "1h30m".
+std::optional<uint64_t> ParseDuration(std::string_view text);
+
+// "USR2", "SIGUSR2", "12", "RTMIN+3". Only signals that can be caught, and that
+// no fault raises.
+std::optional<int> ParseSignal(std::string_view text);
+
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_BASE_PARSE_H_

@@ -1,5 +1,5 @@
 load("//base:runtime.bzl", "RUNTIME_COPTS", "runtime_library")
-load(":library.bzl", "preload_library")
+load(":library.bzl", "HOOK_COPTS", "preload_library")
 
 exports_files(["exports.lds"])
 
@@ -8,6 +8,8 @@ HOOK_SOURCES = [
     "c_functions.cc",
     "cxx_operators.cc",
     "cxx_runtime.cc",
+    "dump_signal.cc",
+    "gperftools_environment.cc",
     "hooks.cc",
     "operator_routes.cc",
     "startup.cc",
@@ -21,26 +23,36 @@ HOOK_DEPS = [
     "//unwind:default_method_value",
 ]
 
-# Or the compiler may turn calloc into a call to itself.
-HOOK_COPTS = [
-    "-fno-builtin",
-    "-fsized-deallocation",
-]
-
 runtime_library(
     name = "hooks",
     srcs = HOOK_SOURCES,
     hdrs = glob(["*.h"]),
     copts = HOOK_COPTS,
+    visibility = [":__subpackages__"],
     deps = HOOK_DEPS,
     alwayslink = True,
 )
 
-preload_library(
-    name = "libheapsift.so",
-    visibility = ["//visibility:public"],
+[runtime_library(
+    name = backend,
+    srcs = ["backend_%s.cc" % backend],
+    copts = HOOK_COPTS,
     deps = [":hooks"],
-)
+    alwayslink = True,
+) for backend in [
+    "jemalloc",
+    "shim",
+]]
+
+[preload_library(
+    name = name,
+    visibility = ["//visibility:public"],
+    deps = [backend],
+) for name, backend in [
+    ("libheapsift.so", ":shim"),
+    ("libheapsift_jemalloc.so", ":jemalloc"),
+    ("libheapsift_tcmalloc.so", "//malloc_hooks/tcmalloc"),
+]]
 
 # The shim again, with frame pointers in the files that are on the stack during a
 # walk. Their objects take the place of those in the archives.
@@ -48,6 +60,7 @@ preload_library(
     name = "libheapsift_frame_pointers.so",
     testonly = True,
     srcs = glob(["*.h"]) + HOOK_SOURCES + [
+        "backend_shim.cc",
         "//profiler:profiler.cc",
         "//unwind:unwinder.cc",
     ],

@@ -1,10 +1,14 @@
 #include "malloc_hooks/allocator.h"
 
 #include <cerrno>
+#include <cstdlib>
+#include <initializer_list>
+#include <utility>
 
 #include "base/dynamic_symbols.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "malloc_hooks/backend.h"
 #include "malloc_hooks/startup.h"
 #include "profiler/profiler.h"
 
@@ -32,16 +36,24 @@ constexpr Allocator kUnbound = {
         },
 };
 
+// The allocator's own function; for one that it lacks, what the program would
+// get without us.
+Definition FindInAllocator(std::string_view name) {
+  void* own = DynamicSymbols(allocator_object).Find(name);
+  return own != nullptr ? Definition{allocator_object, own}
+                        : FindNextDefinition(name);
+}
+
 void Bind(std::string_view prefix, Allocator& allocator) {
-  const auto next = [&](std::string_view name) {
-    return FindNextDefinition(TextBuffer<32>(prefix, name).view());
+  const auto find = [&](std::string_view name) {
+    return FindInAllocator(TextBuffer<32>(prefix, name).view());
   };
-  next("malloc").BindTo(allocator.malloc);
-  next("calloc").BindTo(allocator.calloc);
-  next("realloc").BindTo(allocator.realloc);
-  next("memalign").BindTo(allocator.memalign);
-  next("free").BindTo(allocator.free);
-  FindNextDefinition("malloc_usable_size").BindTo(allocator.usable_size);
+  find("malloc").BindTo(allocator.malloc);
+  find("calloc").BindTo(allocator.calloc);
+  find("realloc").BindTo(allocator.realloc);
+  find("memalign").BindTo(allocator.memalign);
+  find("free").BindTo(allocator.free);
+  FindInAllocator("malloc_usable_size").BindTo(allocator.usable_size);
 }
 
 // An allocator that has only posix_memalign must still serve every aligned
@@ -118,14 +130,13 @@ Definition FindNextDefinition(std::string_view name) {
 }
 
 void BindAllocators() {
+  allocator_object = ChooseAllocatorObject();
+  if (allocator_object == nullptr) __builtin_trap();  // libc has a malloc.
+  allocator_kind = Recognise(allocator_object);
   Bind("", next_allocator);
   Bind("__libc_", libc_allocator);
-  allocator_object = FindNextDefinition("malloc").object;
-  if (allocator_object == nullptr)
-    __builtin_trap();  // We need libc, which has one.
-  allocator_kind = Recognise(allocator_object);
-  FindNextDefinition("aligned_alloc").BindTo(next_aligned_alloc);
-  FindNextDefinition("posix_memalign").BindTo(next_posix_memalign);
+  FindInAllocator("aligned_alloc").BindTo(next_aligned_alloc);
+  FindInAllocator("posix_memalign").BindTo(next_posix_memalign);
   PreferOwnAlignedAllocation();
   if (allocator_kind == AllocatorKind::kOther) WrapUnknownAllocator();
 }
@@ -135,6 +146,26 @@ const link_map* AllocatorObject() { return allocator_object; }
 const link_map* ObjectWithEarlierMalloc() {
   const link_map* object = FindDefinition(FirstObject(), "malloc").object;
   return object != OwnObject() ? object : nullptr;
+}
+
+bool EarlierMallocForwardsToUs() {
+  const Sampler saved =
+      std::exchange(thread_state.sampler, Sampler::FarFromSample());
+  const uint64_t before = thread_state.sampler.countdown();
+  free(malloc(1));
+  return std::exchange(thread_state.sampler, saved).countdown() != before;
+}
+
+bool ProgramCallsMallocx() {
+  for (const link_map* object = FirstObject(); object != nullptr;
+       object = object->l_next) {
+    const DynamicSymbols symbols(object);
+    for (const char* name :
+         {"mallocx", "rallocx", "xallocx", "dallocx", "sdallocx"}) {
+      if (symbols.Imports(name)) return true;
+    }
+  }
+  return false;
 }
 
 AllocatorKind NextAllocatorKind() { return allocator_kind; }

@@ -54,6 +54,13 @@ const link_map* AllocatorObject();
 // The object whose malloc the program calls, if that is not us; or null.
 const link_map* ObjectWithEarlierMalloc();
 
+// Whether that malloc only wraps ours. It calls it, so not for use in a hook.
+bool EarlierMallocForwardsToUs();
+
+// Whether anything loaded imports one of jemalloc's own calls that allocate or
+// free.
+bool ProgramCallsMallocx();
+
 enum class AllocatorKind : uint8_t {
   kGlibc,
   kJemalloc,

@@ -4,26 +4,9 @@
 #include <bit>
 
 #include "base/system.h"
-#include "malloc_hooks/startup.h"
+#include "malloc_hooks/slow_path.h"
 
 namespace heapsift {
-namespace {
-
-// Allocators differ past this size: some wrap around, some leave errno alone.
-constexpr size_t kLargestRequest = PTRDIFF_MAX;
-
-template <typename Allocate>
-[[gnu::always_inline]] inline void* AllocateAndSample(size_t size,
-                                                      Allocate allocate) {
-  EnsureStarted();
-  const uint64_t interval = DecideSample(size);
-  void* block = size <= kLargestRequest ? allocate() : nullptr;
-  if (block == nullptr) return FailWith(ENOMEM);
-  if (interval != 0) RecordAllocation(block, size, interval);
-  return block;
-}
-
-}  // namespace
 
 void* FailWith(int error) {
   errno = error;
@@ -54,12 +37,8 @@ void* ReallocSlow(void* block, size_t size, const Allocator& allocator) {
     FreeSlow(block, allocator);
     return nullptr;
   }
-  return AllocateAndSample(size, [&] {
-    const PendingFree old_block(block);
-    void* resized = allocator.realloc(block, size);
-    old_block.Finish(resized != nullptr);
-    return resized;
-  });
+  return ResizeAndSample(block, size,
+                         [&] { return allocator.realloc(block, size); });
 }
 
 void* Memalign(const Allocator& allocator, size_t alignment, size_t size) {

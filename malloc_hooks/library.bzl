@@ -1,5 +1,11 @@
 """Links a preloadable library."""
 
+# Or the compiler may turn calloc into a call to itself.
+HOOK_COPTS = [
+    "-fno-builtin",
+    "-fsized-deallocation",
+]
+
 def preload_library(name, deps, linkopts = [], **kwargs):
     native.cc_binary(
         name = name,

@@ -49,10 +49,9 @@ class Replacements {
       if (first.object != OwnObject()) earlier_[form] = first.address;
       // Without us, a library's replacement would have come first.
       const Definition next = FindDefinition(OwnObject()->l_next, name.view());
-      if (next.object == AllocatorObject()) {
-        allocators_[form] = next.address;
-      } else if (next.object != nullptr && !IsCxxRuntime(next.object) &&
-                 DynamicSymbols(next.object).Find("malloc") == nullptr) {
+      allocators_[form] = DynamicSymbols(AllocatorObject()).Find(name.view());
+      if (next.object != nullptr && !IsCxxRuntime(next.object) &&
+          DynamicSymbols(next.object).Find("malloc") == nullptr) {
         later_[form] = next.address;
       }
     }
@@ -208,6 +207,14 @@ void* NewAfterNull(size_t size, size_t alignment, Form form,
     CountdownExpires(legal);
     return NewAfterCountdown(legal, alignment, form, caller);
   }
+  return RunNewHandlers(size, alignment, form, caller, [&] {
+    CountdownExpires(size);
+    return TryAllocate(size, alignment, form);
+  });
+}
+
+void* RunNewHandlers(size_t size, size_t alignment, Form form,
+                     const void* caller, absl::FunctionRef<void*()> retry) {
   const CxxRuntime runtime(caller);
   while (const std::new_handler handler = runtime.NewHandler()) {
     if ((form & kNothrow) != 0) {
@@ -216,8 +223,7 @@ void* NewAfterNull(size_t size, size_t alignment, Form form,
                                  : nullptr;
     }
     handler();
-    CountdownExpires(size);
-    if (void* block = TryAllocate(size, alignment, form)) return block;
+    if (void* block = retry()) return block;
   }
   if ((form & kNothrow) != 0) return nullptr;
   runtime.ThrowBadAlloc();

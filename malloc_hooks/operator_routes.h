@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
+
 namespace heapsift {
 
 // An operator's form is a sum of these. No operator is both sized and nothrow,
@@ -56,6 +58,10 @@ void* NewAfterCountdown(size_t size, size_t alignment, Form form,
                         const void* caller);
 void* NewAfterNull(size_t size, size_t alignment, Form form,
                    const void* caller);
+
+// What the standard asks of a new that has failed once.
+void* RunNewHandlers(size_t size, size_t alignment, Form form,
+                     const void* caller, absl::FunctionRef<void*()> retry);
 
 }  // namespace heapsift
 

@@ -7,14 +7,20 @@
 
 #include "base/dynamic_symbols.h"
 #include "base/environment.h"
+#include "base/file.h"
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/options.h"
 #include "base/private_stack.h"
+#include "base/system.h"
 #include "malloc_hooks/allocator.h"
+#include "malloc_hooks/backend.h"
+#include "malloc_hooks/dump_signal.h"
+#include "malloc_hooks/gperftools_environment.h"
 #include "malloc_hooks/operator_routes.h"
 #include "profiler/dump.h"
 #include "profiler/profiler.h"
+#include "profiler/text_session.h"
 #include "unwind/default_method.h"
 #include "unwind/modules.h"
 #include "unwind/unwinder.h"
@@ -42,31 +48,64 @@ void StartOnce() {
     options.sample_bytes = 0;
   } else {
     ReadOptions(Environment(), options);
+    ClaimGperftoolsVariables(options);
   }
   // Until our constructor has loaded a library, cfi stands in for it.
   if (!NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
   StartProfiler(options);
+  StartHeapProfileVariable(options);
   started.store(true, std::memory_order_release);
 }
 
-[[gnu::constructor]] void FinishStarting() {
-  const int saved_errno = errno;
-  EnsureStarted();
-  {
-    // What we allocate here is not the program's.
-    const BusyScope busy;
-    if (NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
-    pthread_atfork(nullptr, nullptr, RestartProfilerInChild);
-    // Registered before the loader's handler and tied to no library, so it runs
-    // after every destructor, and their frees are counted.
-    abi::__cxa_atexit([](void*) { DumpAtExit(); }, nullptr, nullptr);
+// Says so, and stands down, if the program's allocations do not reach us.
+bool IsBypassed() {
+  const link_map* earlier = ObjectWithEarlierMalloc();
+  if (earlier == nullptr || EarlierMallocForwardsToUs()) return false;
+  if (earlier == FirstObject()) {
+    Log("nothing will be profiled: ", Plain{ProgramName()},
+        " has an allocator in its executable; link the allocator as a shared "
+        "library");
+  } else {
+    Log("nothing will be profiled: ", Plain{earlier->l_name},
+        " comes before us and has its own malloc; put ",
+        Plain{BaseName(OwnObject()->l_name)}, " first in LD_PRELOAD");
+  }
+  StopTextSession();
+  SetSampleInterval(0);
+  return true;
+}
+
+void FinishStarting() {
+  RestoreGperftoolsVariables();
+  if (IsBypassed()) return;
+  FinishStartingBackend();
+  if (NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
+  pthread_atfork(nullptr, nullptr, RestartProfilerInChild);
+  // Registered before the loader's handler and tied to no library, so it runs
+  // after every destructor, and their frees are counted.
+  abi::__cxa_atexit([](void*) { DumpAtExit(); }, nullptr, nullptr);
+  if (options.dump_signal != 0) InstallDumpSignal(options.dump_signal);
+  if (!options.heap_profile.empty()) {
+    if (options.root_pid == 0) {
+      AddVariable(TextBuffer<64>("HEAPSIFT_ROOT_PID=", ProcessId()).view());
+    }
+    if (options.heap_profile_cleanup) RemoveStaleTextProfiles();
   }
   if (options.verbose) {
     Log("method ", MethodName(CurrentMethod()), ", sample interval ",
-        options.sample_bytes, " bytes, allocator ",
+        SampleInterval(), " bytes, allocator ",
         Plain{AllocatorObject()->l_name}, ", profiles in ",
-        Plain{options.output.text});
+        Plain{options.heap_profile.empty() ? options.output.text
+                                           : options.heap_profile.text});
   }
+}
+
+[[gnu::constructor]] void Construct() {
+  const int saved_errno = errno;
+  EnsureStarted();
+  // What is allocated here is not the program's.
+  const BusyScope busy;
+  FinishStarting();
   errno = saved_errno;
 }
 

@@ -21,6 +21,7 @@ runtime_library(
         "profile_view.cc",
         "proto_writer.h",
         "snapshot.cc",
+        "text_encoder.cc",
     ],
     hdrs = [
         "elf_file.h",
@@ -31,6 +32,7 @@ runtime_library(
         "profile_view.h",
         "records.h",
         "snapshot.h",
+        "text_encoder.h",
     ],
     visibility = ["//visibility:public"],
     deps = [
@@ -75,13 +77,16 @@ runtime_library(
     name = "profiler",
     srcs = [
         "dump.cc",
+        "dump_schedule.h",
         "process_local.cc",
         "process_local.h",
         "profiler.cc",
+        "text_session.cc",
     ],
     hdrs = [
         "dump.h",
         "profiler.h",
+        "text_session.h",
     ],
     deps = [
         ":output",

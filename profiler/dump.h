@@ -11,6 +11,9 @@ namespace heapsift {
 // Says once if profiles cannot be written, and why.
 void CheckOutputDirectory();
 
+// Writes a profile whose name gives `reason`. Returns 0 or an errno value.
+int Dump(std::string_view reason);
+
 // Does nothing in a process that has taken no sample.
 void DumpAtExit();
 

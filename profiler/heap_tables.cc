@@ -44,6 +44,7 @@ void HeapTables::Add(const Sample& sample, const HashedStack& stack) {
 
   HeapTotals totals = log_.header().totals;
   ++totals.samples;
+  totals.allocated_bytes += sample.weight.bytes / Weight::kOne;
   totals.last_sample_monotonic_nanos = sample.monotonic_nanos;
   log_.UpdateHeader(&RecordsHeader::totals, totals);
   ChangeLive(site, {}, live, sample.weight);
@@ -52,8 +53,8 @@ void HeapTables::Add(const Sample& sample, const HashedStack& stack) {
   const Ref ref = free_slot_.load(std::memory_order_relaxed);
   const auto& slot = log_.At<SampleSlot>(ref);
   free_slot_.store(slot.tag.birth_or_next_free, std::memory_order_release);
-  const auto birth =
-      static_cast<uint32_t>(sample.monotonic_nanos / SampleSlot::kNanosPerTick);
+  const uint32_t birth =
+      std::max(SampleSlot::Tick(sample.monotonic_nanos), first_birth_);
   log_.Update(ref, slot, slot, SampleSlot{live, {site, birth}});
   index_.Insert(sample.address, ref, *filter_);
 }

@@ -1,6 +1,7 @@
 #ifndef HEAPSIFT_PROFILER_HEAP_TABLES_H_
 #define HEAPSIFT_PROFILER_HEAP_TABLES_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -49,6 +50,13 @@ class HeapTables {
     if (const Ref slot = Detach(address)) Release(slot);
   }
 
+  // Returns a birth time that only samples from now on will reach.
+  uint32_t BeginGeneration(int64_t monotonic_nanos) {
+    first_birth_ =
+        std::max(SampleSlot::Tick(monotonic_nanos), first_birth_) + 1;
+    return first_birth_;
+  }
+
   void CountMissedSamples(uint64_t count);
 
   bool Contains(uintptr_t address) const { return index_.Contains(address); }
@@ -81,6 +89,7 @@ class HeapTables {
   std::atomic<uint64_t> widened_interval_ = 0;
   // The interval narrows again when fewer samples than this are live.
   size_t narrow_below_ = 0;
+  uint32_t first_birth_ = 0;
   Random random_;
 };
 

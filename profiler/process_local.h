@@ -14,10 +14,14 @@ namespace heapsift {
 // child starts with the lock free, and with no name until it needs one.
 struct alignas(kPageSize) ProcessLocal {
   Lock tables_lock;
+  // Orders the starting and stopping of text sessions.
+  Lock session_lock;
   std::atomic<bool> took_sample = false;
   std::atomic<int> pid = 0;
   std::atomic<int64_t> start_nanos = 0;
   std::atomic<uint64_t> last_sequence = 0;
+  std::atomic<uint64_t> last_text_sequence = 0;
+  std::atomic<bool> reported_cap = false;
   std::atomic<int> last_output_error = 0;
 };
 

@@ -7,6 +7,7 @@
 #include "base/private_stack.h"
 #include "base/system.h"
 #include "profiler/dump.h"
+#include "profiler/dump_schedule.h"
 #include "profiler/heap_tables.h"
 #include "profiler/process_local.h"
 #include "unwind/modules.h"
@@ -20,6 +21,7 @@ constinit const Options* options = nullptr;
 constinit std::atomic<uint64_t> sample_interval = 0;
 // Changed only through LockedTables.
 constinit HeapTables tables;
+constinit DumpSchedule dump_schedule;
 
 // Samples freed by a signal handler that interrupted the lock's holder. They
 // leave the tables before their addresses can enter them again.
@@ -80,6 +82,13 @@ void PublishMethod() {
   });
 }
 
+[[gnu::noinline]] void DumpOnSchedule(std::string_view reason) {
+  Dump(reason);
+  if (reason != "time") return;
+  const LockedTables locked;
+  dump_schedule.RestartClock(ClockNanos(CLOCK_MONOTONIC_COARSE));
+}
+
 }  // namespace
 
 constinit AddressFilter address_filter(first_filter_table);
@@ -89,10 +98,44 @@ void StartProfiler(const Options& start_options) {
   WipeProcessLocalOnFork();
   tables.Initialize(address_filter, options->max_memory, 1, RandomSeed());
   SamplingSettings settings{};
-  settings.interval = options->sample_bytes;
   settings.max_memory = options->max_memory;
+  settings.method = static_cast<uint64_t>(CurrentMethod());
   tables.log().UpdateHeader(&RecordsHeader::settings, settings);
-  sample_interval.store(options->sample_bytes);
+  SetSampleInterval(options->sample_bytes.value_or(kDefaultSampleBytes));
+  ScheduleDumps(/*gperftools_defaults=*/false);
+}
+
+uint64_t SampleInterval() { return sample_interval.load(); }
+
+void SetSampleInterval(uint64_t interval) {
+  const LockedTables locked;
+  SamplingSettings settings = locked->log().header().settings;
+  const int64_t now = ClockNanos(CLOCK_MONOTONIC);
+  if (settings.paused_since_monotonic != 0) {
+    settings.paused_nanos += now - settings.paused_since_monotonic;
+  }
+  settings.paused_since_monotonic = interval == 0 ? now : 0;
+  settings.interval = interval;
+  locked->log().UpdateHeader(&RecordsHeader::settings, settings);
+  sample_interval.store(interval);
+}
+
+void ScheduleDumps(bool gperftools_defaults) {
+  const DumpTriggers triggers = {
+      .allocated_bytes =
+          options->dump_allocated.value_or(gperftools_defaults ? 1 << 30 : 0),
+      .freed_bytes = options->dump_freed,
+      .growth_bytes =
+          options->dump_growth.value_or(gperftools_defaults ? 100 << 20 : 0),
+      .every_nanos = static_cast<int64_t>(options->dump_every_nanos),
+      .restart_together = gperftools_defaults};
+  const LockedTables locked;
+  dump_schedule = DumpSchedule(triggers, locked->log().header().totals,
+                               ClockNanos(CLOCK_MONOTONIC_COARSE));
+}
+
+uint32_t BeginSampleGeneration() {
+  return LockedTables()->BeginGeneration(ClockNanos(CLOCK_MONOTONIC));
 }
 
 const Options& ProfilerOptions() { return *options; }
@@ -136,12 +179,18 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
   const HashedStack stack(workspace.get() != nullptr
                               ? CaptureStack(*workspace.get())
                               : StackTrace{{}, StackEnd::kOverflow});
-  const LockedTables locked;
-  if (locked->log().header().settings.method !=
-      static_cast<uint64_t>(CurrentMethod())) [[unlikely]] {
-    PublishMethod();
+  const char* dump_reason = nullptr;
+  {
+    const LockedTables locked;
+    if (locked->log().header().settings.method !=
+        static_cast<uint64_t>(CurrentMethod())) [[unlikely]] {
+      PublishMethod();
+    }
+    locked->Add(sample, stack);
+    dump_reason = dump_schedule.TakeDue(locked->log().header().totals);
   }
-  locked->Add(sample, stack);
+  if (dump_reason != nullptr) [[unlikely]]
+    DumpOnSchedule(dump_reason);
 }
 
 void RecordFree(const void* block) {

@@ -52,7 +52,8 @@ struct SamplingSettings {
 
 struct HeapTotals {
   uint64_t samples;
-  uint64_t live_bytes;  // In Weight's fixed point, as is the peak.
+  uint64_t allocated_bytes;  // Wraps.
+  uint64_t live_bytes;       // In Weight's fixed point, as is the peak.
   uint64_t peak_bytes;
   uint64_t peak_epoch;  // Counts new peaks.
   int64_t last_sample_monotonic_nanos;
@@ -170,6 +171,9 @@ struct SiteRecord {
 struct SampleSlot {
   // Birth times count these on the monotonic clock, and wrap after 13 years.
   static constexpr int64_t kNanosPerTick = 100'000'000;
+  static uint32_t Tick(int64_t nanos) {
+    return static_cast<uint32_t>(nanos / kNanosPerTick);
+  }
 
   struct Tag {
     Ref site;  // 0 in a free slot.

@@ -19,6 +19,14 @@ class Sampler {
 
   constexpr Sampler() = default;
 
+  // One that no small allocation takes to the slow path.
+  static Sampler FarFromSample() {
+    Sampler sampler;
+    sampler.countdown_ = kLongestCountdown;
+    return sampler;
+  }
+  uint64_t countdown() const { return countdown_; }
+
   // The fast path. If it returns true, call Decide or Ignore.
   [[gnu::always_inline]] bool Charge(size_t size) {
     return SubtractReachesZero(countdown_, size);

@@ -51,8 +51,9 @@ bool TakeRecord(std::string_view& bytes, Record& record) {
 
 class SnapshotReader {
  public:
-  SnapshotReader(const ByteSource& source, Snapshot& snapshot)
-      : source_(source), snapshot_(snapshot) {}
+  SnapshotReader(const ByteSource& source, Snapshot& snapshot,
+                 BirthRange births)
+      : source_(source), snapshot_(snapshot), births_(births) {}
 
   SnapshotStatus ReadRecords();
 
@@ -62,15 +63,20 @@ class SnapshotReader {
   bool ParseModule(std::string_view bytes);
   bool ParseStack(Ref ref, std::string_view bytes);
   bool ParseSite(Ref ref, std::string_view bytes);
+  bool ParseSampleBlock(std::string_view bytes);
+
+  bool CountOnlyChosenSamples();
 
   bool out_of_memory() const {
     return snapshot_.modules.failed() || snapshot_.stacks.failed() ||
            snapshot_.sites.failed() || snapshot_.frames.failed() ||
-           snapshot_.paths.failed();
+           snapshot_.paths.failed() || chosen_.failed();
   }
 
   const ByteSource& source_;
   Snapshot& snapshot_;
+  BirthRange births_;
+  ScratchVector<SampleSlot> chosen_;
 };
 
 SnapshotStatus SnapshotReader::ReadRecords() {
@@ -98,7 +104,40 @@ SnapshotStatus SnapshotReader::ReadRecords() {
       offset += record.size;
     }
   }
-  return SnapshotStatus::kOk;
+  return births_ == BirthRange{} || CountOnlyChosenSamples()
+             ? SnapshotStatus::kOk
+             : SnapshotStatus::kNoMemory;
+}
+
+bool SnapshotReader::ParseSampleBlock(std::string_view bytes) {
+  if (bytes.size() != sizeof(SampleBlockRecord)) return false;
+  if (births_ == BirthRange{}) return true;
+  bytes.remove_prefix(sizeof(RecordHeader));
+  for (SampleSlot slot{}; TakeRecord(bytes, slot);) {
+    const uint32_t birth = slot.tag.birth_or_next_free;
+    if (slot.tag.site != 0 && birth >= births_.first && birth <= births_.last) {
+      chosen_.push_back(slot);
+    }
+  }
+  return true;
+}
+
+bool SnapshotReader::CountOnlyChosenSamples() {
+  // With one more, for samples of sites that are newer than the snapshot.
+  ScratchVector<Weight> sums;
+  if (!sums.Resize(snapshot_.sites.size() + 1)) return false;
+  for (const SampleSlot& slot : chosen_) {
+    Weight& sum = sums[IndexOf(snapshot_.sites, slot.tag.site)];
+    sum = {sum.objects + slot.weight.objects, sum.bytes + slot.weight.bytes};
+  }
+  for (size_t i = 0; i < snapshot_.sites.size(); ++i) {
+    // A slot may have been reused while we read it.
+    Amount& live = snapshot_.sites[i].live;
+    const Amount chosen = ToAmount(sums[i], snapshot_.sites[i].ref);
+    live = {std::min(live.objects, chosen.objects),
+            std::min(live.bytes, chosen.bytes)};
+  }
+  return true;
 }
 
 bool SnapshotReader::Parse(RecordType type, Ref ref, std::string_view bytes) {
@@ -110,6 +149,7 @@ bool SnapshotReader::Parse(RecordType type, Ref ref, std::string_view bytes) {
     case RecordType::kSite:
       return ParseSite(ref, bytes);
     case RecordType::kSampleBlock:
+      return ParseSampleBlock(bytes);
     case RecordType::kPadding:
       return true;
   }
@@ -206,11 +246,12 @@ SnapshotStatus ReadRecordsHeader(const ByteSource& source,
   return valid ? SnapshotStatus::kOk : SnapshotStatus::kCorrupt;
 }
 
-SnapshotStatus TakeSnapshot(const ByteSource& source, Snapshot& snapshot) {
+SnapshotStatus TakeSnapshot(const ByteSource& source, Snapshot& snapshot,
+                            BirthRange births) {
   snapshot = {};
   const SnapshotStatus status = ReadRecordsHeader(source, snapshot.header);
   if (status != SnapshotStatus::kOk) return status;
-  return SnapshotReader(source, snapshot).ReadRecords();
+  return SnapshotReader(source, snapshot, births).ReadRecords();
 }
 
 }  // namespace heapsift

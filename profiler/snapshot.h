@@ -80,8 +80,18 @@ enum class SnapshotStatus : uint8_t {
 SnapshotStatus ReadRecordsHeader(const ByteSource& source,
                                  RecordsHeader& header);
 
-// Never blocks the writer, and trusts nothing that it reads.
-SnapshotStatus TakeSnapshot(const ByteSource& source, Snapshot& snapshot);
+// Birth times in SampleSlot's ticks, both ends included.
+struct BirthRange {
+  bool operator==(const BirthRange&) const = default;
+
+  uint32_t first = 0;
+  uint32_t last = UINT32_MAX;
+};
+
+// Never blocks the writer, and trusts nothing that it reads. Only samples born
+// in `births` count as live.
+SnapshotStatus TakeSnapshot(const ByteSource& source, Snapshot& snapshot,
+                            BirthRange births = {});
 
 }  // namespace heapsift
 

@@ -3,10 +3,8 @@
 #include <atomic>
 #include <initializer_list>
 
+#include "base/signal_action.h"
 #include "base/system.h"
-
-// sigaction by its other name, which nothing interposes.
-extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*);
 
 namespace heapsift {
 namespace {
@@ -16,10 +14,6 @@ constinit struct sigaction host_actions[2] = {};
 
 struct sigaction& HostAction(int signal) {
   return host_actions[signal == SIGSEGV ? 0 : 1];
-}
-
-bool HasHandler(const struct sigaction& action) {
-  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
 }
 
 void PassToHost(int signal, siginfo_t* info, void* context) {

@@ -1,0 +1,22 @@
+// libheapsift.so: in front of whatever allocator the program has.
+
+#include "base/log.h"
+#include "malloc_hooks/allocator.h"
+#include "malloc_hooks/backend.h"
+
+namespace heapsift {
+
+const link_map* ChooseAllocatorObject() {
+  return FindNextDefinition("malloc").object;
+}
+
+void FinishStartingBackend() {
+  if (NextAllocatorKind() == AllocatorKind::kJemalloc &&
+      ProgramCallsMallocx()) {
+    Log("this program calls jemalloc's mallocx family, so profiles will miss "
+        "blocks and show false leaks; preload libheapsift_jemalloc.so instead "
+        "(heapsift run --allocator jemalloc)");
+  }
+}
+
+}  // namespace heapsift

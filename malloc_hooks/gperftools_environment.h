@@ -1,0 +1,21 @@
+// HEAPPROFILE, and living beside a gperftools that would act on it too.
+
+#ifndef HEAPSIFT_MALLOC_HOOKS_GPERFTOOLS_ENVIRONMENT_H_
+#define HEAPSIFT_MALLOC_HOOKS_GPERFTOOLS_ENVIRONMENT_H_
+
+#include "base/options.h"
+
+namespace heapsift {
+
+// Both are for the first step of start-up. The first leaves gperftools'
+// variables to a gperftools that is in front of us, and hides them from one
+// that is behind us, whose constructors have yet to run.
+void ClaimGperftoolsVariables(Options& options);
+void StartHeapProfileVariable(const Options& options);
+
+// For our constructor, which runs after theirs.
+void RestoreGperftoolsVariables();
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_MALLOC_HOOKS_GPERFTOOLS_ENVIRONMENT_H_

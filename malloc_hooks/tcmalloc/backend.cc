@@ -1,0 +1,31 @@
+// libheapsift_tcmalloc.so: bound to gperftools' tcmalloc, whatever allocator
+// the program would have had.
+
+#include "malloc_hooks/backend.h"
+
+#include "base/log.h"
+#include "malloc_hooks/allocator.h"
+#include "malloc_hooks/tcmalloc/heap_profiler.h"
+
+namespace heapsift {
+
+const link_map* ChooseAllocatorObject() {
+  // Such a program hands blocks from one family to the other, so replacing only
+  // malloc would crash it.
+  const link_map* next = FindNextDefinition("malloc").object;
+  if (next == FindNextDefinition("mallocx").object && ProgramCallsMallocx())
+    return next;
+  return FindNextDefinition("tc_malloc").object;
+}
+
+void FinishStartingBackend() {
+  AnswerGetHeapSample();
+  if (NextAllocatorKind() == AllocatorKind::kJemalloc) {
+    Log("this program calls jemalloc's mallocx family, so it stays on "
+        "jemalloc; "
+        "for a correct profile, preload libheapsift_jemalloc.so instead "
+        "(heapsift run --allocator jemalloc)");
+  }
+}
+
+}  // namespace heapsift
