@@ -1,4 +1,4 @@
-load("//tests/harness:rules.bzl", "SUBJECT_COPTS", "process_test", "subject_program")
+load("//tests/harness:rules.bzl", "ALLOCATOR_LINKOPTS", "SUBJECT_COPTS", "process_test", "subject_program")
 
 cc_library(
     name = "new_failures",
@@ -13,13 +13,30 @@ cc_library(
     alwayslink = True,
 )
 
-subject_program(
-    name = "conformance",
+cc_library(
+    name = "checks",
+    testonly = True,
+    srcs = ["conformance.cc"],
+    copts = SUBJECT_COPTS,
     deps = [
         ":new_failures",
         "//tests/harness:entry_points",
+        "//tests/harness:subject",
     ],
 )
+
+subject_program(
+    name = "conformance",
+    srcs = [],
+    deps = [":checks"],
+)
+
+[subject_program(
+    name = "conformance_" + allocator,
+    srcs = [],
+    linkopts = [flag],
+    deps = [":checks"],
+) for allocator, flag in ALLOCATOR_LINKOPTS.items()]
 
 subject_program(
     name = "c_host",
@@ -108,5 +125,6 @@ process_test(
     ] + [kind + place for kind in REPLACEMENTS for place in [
         "_in_executable",
         "_in_library",
-    ]],
+    ]] + ["conformance_" + allocator for allocator in ALLOCATOR_LINKOPTS],
+    deps = ["//tests/harness:allocators"],
 )

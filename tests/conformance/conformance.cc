@@ -46,15 +46,18 @@ bool FailsWith(int error, Call call) {
 void CheckBlocks(const std::vector<EntryPoint>& entries) {
   for (const EntryPoint& entry : entries) {
     std::printf("%s\n", entry.site);
+    // malloc_usable_size cannot measure another heap's block.
+    const bool foreign = LibcNamesHaveTheirOwnHeap() &&
+                         std::string_view(entry.site).starts_with("ViaLibc");
     for (const size_t size : kSizes) {
       errno = kUntouched;
       void* block = entry.allocate(size);
       // Some allocators give a small block only the alignment that it can use.
       const bool small = size < 16 && entry.alignment == 16;
       REQUIRE(IsAligned(block, small ? 1 : entry.alignment));
-      const size_t usable = malloc_usable_size(block);
+      const size_t usable = foreign ? size : malloc_usable_size(block);
       REQUIRE(usable >= size);
-      REQUIRE(!entry.rounds_to_pages || usable >= kPageSize);
+      REQUIRE(foreign || !entry.rounds_to_pages || usable >= kPageSize);
       std::memset(block, 'x', usable);
       entry.release(block, size);
       REQUIRE(errno == kUntouched);
@@ -177,6 +180,8 @@ void SizedAndRetiredFrees() {
     free_with_size(realloc(malloc(1000), size), size);
 }
 
+void KnownTotals() { KeepSomeBlocks(AllEntryPoints()); }
+
 int Main(int argc, char** argv) {
   // A failure then follows the name of the entry point that was being checked.
   std::setvbuf(stdout, nullptr, _IONBF, 0);
@@ -194,6 +199,7 @@ int Main(int argc, char** argv) {
                          {"tuning_and_statistics", TuningAndStatistics},
                          {"sized_and_retired_frees", SizedAndRetiredFrees},
                          {"new_failures", CheckNewFailures},
+                         {"known_totals", KnownTotals},
                      });
 }
 

@@ -1,10 +1,12 @@
-// Under the shim, the allocation functions behave as they do without it.
+// With every library and over every allocator, the allocation functions behave
+// as glibc's do, and each call is counted once.
 
 #include <string>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/harness/allocators.h"
 #include "tests/harness/profiled_run.h"
 
 namespace heapsift::test {
@@ -17,10 +19,13 @@ std::string Subject(const std::string& name) {
   return Runfile("tests/conformance/" + name);
 }
 
-// The libraries and options that the conformance program runs under.
+// A profiling library and the allocator under it.
 struct Configuration {
   std::string name;
-  Environment environment;
+  std::string allocator;  // Part of its file's name.
+  std::string (*library)();
+  std::string preloaded_behind = {};
+  std::string program = "conformance";
 };
 
 void PrintTo(const Configuration& configuration, std::ostream* stream) {
@@ -29,50 +34,114 @@ void PrintTo(const Configuration& configuration, std::ostream* stream) {
 
 std::vector<Configuration> Configurations() {
   return {
-      // The control: it shows that the program asks only what glibc does.
-      {"glibc", {{"LD_PRELOAD", ""}}},
-      {"shim", {}},
-      {"shim_recording_everything", RecordEverything()},
-      {"shim_recording_nothing", {{"HEAPSIFT_SAMPLE_BYTES", "0"}}},
+      {"shim", "libc.so", ShimPath},
+      {"shim_over_preloaded_jemalloc", kJemalloc, ShimPath, kJemalloc},
+      {"shim_over_preloaded_mimalloc", kMimalloc, ShimPath, kMimalloc},
+      {"shim_over_preloaded_tcmalloc", kTcmalloc, ShimPath, kTcmalloc},
+      {"shim_over_linked_jemalloc", kJemalloc, ShimPath, "",
+       "conformance_jemalloc"},
+      {"shim_over_linked_mimalloc", kMimalloc, ShimPath, "",
+       "conformance_mimalloc"},
+      {"shim_over_linked_tcmalloc", kTcmalloc, ShimPath, "",
+       "conformance_tcmalloc"},
+      {"replacement", kTcmalloc, ReplacementPath},
+      {"replacement_of_linked_jemalloc", kTcmalloc, ReplacementPath, "",
+       "conformance_jemalloc"},
+      {"replacement_of_linked_mimalloc", kTcmalloc, ReplacementPath, "",
+       "conformance_mimalloc"},
+      {"replacement_of_linked_tcmalloc", kTcmalloc, ReplacementPath, "",
+       "conformance_tcmalloc"},
+      {"jemalloc_shim_over_glibc", "libc.so", JemallocShimPath},
+      {"jemalloc_shim_over_preloaded", kJemalloc, JemallocShimPath, kJemalloc},
+      {"jemalloc_shim_over_linked", kJemalloc, JemallocShimPath, "",
+       "conformance_jemalloc"},
   };
 }
 
-void ExpectSilentSuccess(const std::vector<std::string>& argv,
-                         const Configuration& configuration) {
-  const ProfiledRun run(
-      {.argv = argv, .environment = configuration.environment});
-  EXPECT_TRUE(run.outcome().ok() && run.outcome().err.empty())
-      << argv.back() << ": " << run.outcome();
-}
+constexpr const char* kEdgeScenarios[] = {
+    "malloc_family", "operators",        "empty_blocks",
+    "null_pointers", "impossible_sizes", "calloc",
+    "realloc",       "memalign",         "posix_memalign"};
 
-class ConformanceTest : public testing::TestWithParam<Configuration> {};
-
-TEST_P(ConformanceTest, HasTheEdgeBehaviourOfGlibc) {
-  for (const char* scenario :
-       {"malloc_family", "operators", "empty_blocks", "null_pointers",
-        "impossible_sizes", "calloc", "realloc", "memalign", "posix_memalign",
-        "tuning_and_statistics"}) {
-    ExpectSilentSuccess({Subject("conformance"), scenario}, GetParam());
+// The control: the programs ask only what glibc does.
+TEST(GlibcTest, PassesUnprofiled) {
+  for (const char* scenario : kEdgeScenarios) {
+    EXPECT_NO_THROW(OutputOf({.argv = {Subject("conformance"), scenario}}));
+  }
+  for (const char* scenario : {"tuning_and_statistics", "new_failures"}) {
+    EXPECT_NO_THROW(OutputOf({.argv = {Subject("conformance"), scenario}}));
+  }
+  for (const char* plugin : {"plugin.so", "plugin_with_own_runtime.so"}) {
+    EXPECT_THAT(OutputOf({.argv = {Subject("c_host"), Subject(plugin)}}),
+                testing::HasSubstr("no C++ runtime"));
   }
 }
 
+class ConformanceTest : public testing::TestWithParam<Configuration> {
+ protected:
+  static Command Scenario(const std::string& name) {
+    Environment environment =
+        Preload(GetParam().library(), GetParam().preloaded_behind);
+    // Or jemalloc reserves address space ahead, and RLIMIT_AS cannot fail it.
+    if (name == "new_failures") environment["MALLOC_CONF"] = "retain:false";
+    return {.argv = {Subject(GetParam().program), name},
+            .environment = environment};
+  }
+
+  static void ExpectSilentSuccess(Command command) {
+    // This library says when jemalloc is missing.
+    const size_t messages =
+        GetParam().name == "jemalloc_shim_over_glibc" ? 1 : 0;
+    for (const char* interval : {"512K", "1", "0"}) {
+      command.environment["HEAPSIFT_SAMPLE_BYTES"] = interval;
+      const ProfiledRun run(command);
+      EXPECT_TRUE(run.outcome().ok() &&
+                  Lines(run.outcome().err).size() == messages)
+          << command.argv.back() << " at " << interval << ": " << run.outcome();
+    }
+  }
+};
+
+TEST_P(ConformanceTest, RunsOnTheExpectedAllocator) {
+  Command command = Scenario("null_pointers");
+  command.environment["HEAPSIFT_VERBOSE"] = "1";
+  EXPECT_THAT(ProfiledRun(command).outcome().err,
+              testing::ContainsRegex("allocator [^,]*" + GetParam().allocator));
+}
+
+TEST_P(ConformanceTest, HasTheEdgeBehaviourOfGlibc) {
+  for (const char* name : kEdgeScenarios) ExpectSilentSuccess(Scenario(name));
+}
+
+TEST_P(ConformanceTest, HasTuningAndStatistics) {
+  if (GetParam().library != ReplacementPath &&
+      GetParam().allocator != "libc.so") {
+    GTEST_SKIP() << "a shim leaves mallinfo2 to an allocator that lacks it";
+  }
+  ExpectSilentSuccess(Scenario("tuning_and_statistics"));
+}
+
 TEST_P(ConformanceTest, HasSizedAndRetiredFrees) {
-  if (GetParam().name == "glibc") GTEST_SKIP() << "glibc does not export them";
-  ExpectSilentSuccess({Subject("conformance"), "sized_and_retired_frees"},
-                      GetParam());
+  ExpectSilentSuccess(Scenario("sized_and_retired_frees"));
 }
 
 TEST_P(ConformanceTest, NewRunsTheHandlerAndThrows) {
-  ExpectSilentSuccess({Subject("conformance"), "new_failures"}, GetParam());
+  ExpectSilentSuccess(Scenario("new_failures"));
 }
 
-TEST_P(ConformanceTest, NewRunsTheHandlerAndThrowsInAPluginOfACHost) {
-  ExpectSilentSuccess({Subject("c_host"), Subject("plugin.so")}, GetParam());
+TEST_P(ConformanceTest, NewRunsTheHandlerAndThrowsInPluginsOfACHost) {
+  if (GetParam().program != "conformance") GTEST_SKIP() << "it links only libc";
+  Command command = Scenario("new_failures");
+  for (const char* plugin : {"plugin.so", "plugin_with_own_runtime.so"}) {
+    command.argv = {Subject("c_host"), Subject(plugin)};
+    ExpectSilentSuccess(command);
+  }
 }
 
-TEST_P(ConformanceTest, NewRunsTheHandlerAndThrowsInAPluginWithItsOwnRuntime) {
-  ExpectSilentSuccess(
-      {Subject("c_host"), Subject("plugin_with_own_runtime.so")}, GetParam());
+TEST_P(ConformanceTest, CountsEveryEntryPointExactly) {
+  Command command = Scenario("known_totals");
+  command.environment = RecordEverything(command.environment);
+  ExpectPrintedTotals(ProfiledRun(command));
 }
 
 INSTANTIATE_TEST_SUITE_P(Allocators, ConformanceTest,
@@ -106,13 +175,20 @@ TEST(NewFailureTest, OnlySuccessesAreCountedAndProfilingGoesOn) {
 class ReplacementTest : public testing::TestWithParam<std::string> {};
 
 TEST_P(ReplacementTest, GetsTheSameCallsAsWithoutTheShim) {
-  const std::string expected = OutputOf({.argv = {Subject(GetParam())}});
+  // Before the first entry point, tcmalloc's start-up calls new too.
+  const auto calls = [](const std::string& out) {
+    return out.substr(out.find("Via"));
+  };
+  const std::string expected = calls(OutputOf({.argv = {Subject(GetParam())}}));
   ASSERT_THAT(expected, testing::HasSubstr("replaced new"));
-  for (const Environment& environment : {Environment(), RecordEverything()}) {
+  for (const Environment& environment :
+       {Environment(), RecordEverything(), Preload(ReplacementPath()),
+        RecordEverything(Preload(ReplacementPath())),
+        Preload(JemallocShimPath())}) {
     const ProfiledRun run(
         {.argv = {Subject(GetParam())}, .environment = environment});
     EXPECT_TRUE(run.outcome().ok()) << run.outcome();
-    EXPECT_EQ(run.outcome().out, expected);
+    EXPECT_EQ(calls(run.outcome().out), expected);
   }
 }
 

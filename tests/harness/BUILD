@@ -55,3 +55,19 @@ cc_library(
     copts = SUBJECT_COPTS,
     deps = [":subject"],
 )
+
+cc_library(
+    name = "allocators",
+    testonly = True,
+    srcs = ["allocators.cc"],
+    hdrs = ["allocators.h"],
+    copts = ["-O0"],
+    data = [
+        "//malloc_hooks:libheapsift_jemalloc.so",
+        "//malloc_hooks:libheapsift_tcmalloc.so",
+    ],
+    deps = [
+        ":harness",
+        "//third_party:gtest",
+    ],
+)

@@ -17,14 +17,12 @@ void* __libc_memalign(size_t, size_t);
 void* __libc_valloc(size_t);
 void* __libc_pvalloc(size_t);
 void __libc_free(void*);
+[[gnu::weak]] int mallctl(const char*, void*, size_t*, void*, size_t);
 }
 
 namespace heapsift::subject {
 namespace {
 
-constexpr size_t kNatural = alignof(std::max_align_t);
-constexpr size_t kWide = 256;
-constexpr std::align_val_t kAlign{kWide};
 using std::nothrow;
 
 // Found at run time, because the linker cannot find them in glibc.
@@ -40,27 +38,13 @@ void Resolve(Function*& function, const char* name) {
   Require(function != nullptr, name, __FILE__, __LINE__);
 }
 
-// Gives a posix_memalign the interface of malloc, without adding a frame.
-[[gnu::always_inline]] inline void* Memalign(int (*call)(void**, size_t,
-                                                         size_t),
-                                             size_t size) {
-  void* block = nullptr;
-  const int error = call(&block, kWide, size);
-  if (error != 0) errno = error;
-  return block;
+void FreeLibcBlock(void* block) {
+  (LibcNamesHaveTheirOwnHeap() ? __libc_free : free)(block);
 }
 
 }  // namespace
 
-// Defines the EntryPoint kNAME, and its site, the function ViaNAME.
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define ENTRY_POINT(name, allocation, release, ...)                       \
-  SITE void* Via##name(size_t size) { return Opaque(allocation); }        \
-  constexpr EntryPoint k##name = {                                        \
-      "Via" #name, Via##name,                                             \
-      [](void* block, [[maybe_unused]] size_t size) { (void)(release); }, \
-      __VA_ARGS__}
-// NOLINTEND(bugprone-macro-parentheses)
+bool LibcNamesHaveTheirOwnHeap() { return mallctl != nullptr; }
 
 ENTRY_POINT(Malloc, malloc(size), free(block), kNatural);
 ENTRY_POINT(Calloc, size % 2 == 0 ? calloc(2, size / 2) : calloc(1, size),
@@ -76,12 +60,13 @@ ENTRY_POINT(Valloc, valloc(size), free(block), kPageSize);
 ENTRY_POINT(Pvalloc, pvalloc(size), free(block), kPageSize, /*throws=*/false,
             /*rounds_to_pages=*/true);
 ENTRY_POINT(LibcMalloc, __libc_malloc(size), __libc_free(block), kNatural);
-ENTRY_POINT(LibcCalloc, __libc_calloc(size, 1), free(block), kNatural);
+ENTRY_POINT(LibcCalloc, __libc_calloc(size, 1), FreeLibcBlock(block), kNatural);
 ENTRY_POINT(LibcRealloc, __libc_realloc(nullptr, size),
             Opaque(__libc_realloc(block, 0)), kNatural);
-ENTRY_POINT(LibcMemalign, __libc_memalign(kWide, size), free(block), kWide);
-ENTRY_POINT(LibcValloc, __libc_valloc(size), free(block), kPageSize);
-ENTRY_POINT(LibcPvalloc, __libc_pvalloc(size), free(block), kPageSize,
+ENTRY_POINT(LibcMemalign, __libc_memalign(kWide, size), FreeLibcBlock(block),
+            kWide);
+ENTRY_POINT(LibcValloc, __libc_valloc(size), FreeLibcBlock(block), kPageSize);
+ENTRY_POINT(LibcPvalloc, __libc_pvalloc(size), FreeLibcBlock(block), kPageSize,
             /*throws=*/false, /*rounds_to_pages=*/true);
 
 std::vector<EntryPoint> MallocEntryPoints() {
@@ -92,12 +77,12 @@ std::vector<EntryPoint> MallocEntryPoints() {
 }
 
 ENTRY_POINT(Cfree, malloc(size), retired_cfree(block), kNatural);
-ENTRY_POINT(LibcCfree, malloc(size), libc_cfree(block), kNatural);
+ENTRY_POINT(LibcCfree, __libc_malloc(size), libc_cfree(block), kNatural);
 ENTRY_POINT(FreeSized, malloc(size), c23_free_sized(block, size), kNatural);
 ENTRY_POINT(FreeAlignedSized, aligned_alloc(kWide, size),
             c23_free_aligned_sized(block, kWide, size), kWide);
-ENTRY_POINT(LibcPosixMemalign, Memalign(libc_posix_memalign, size), free(block),
-            kWide);
+ENTRY_POINT(LibcPosixMemalign, Memalign(libc_posix_memalign, size),
+            FreeLibcBlock(block), kWide);
 
 std::vector<EntryPoint> ExtraMallocEntryPoints() {
   Resolve(retired_cfree, "cfree");
@@ -154,6 +139,39 @@ std::vector<EntryPoint> AllEntryPoints() {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;
+}
+
+void PrintTotals(const char* site, size_t objects, size_t bytes,
+                 size_t live_objects, size_t live_bytes) {
+  std::printf("%s %zu %zu %zu %zu\n", site, objects, bytes, live_objects,
+              live_bytes);
+}
+
+void KeepSomeBlocks(const std::vector<EntryPoint>& entries) {
+  constexpr size_t kSizes[] = {1, 8, 100, 5000, 40'002, 300'000};
+  constexpr size_t kCopies = 4;
+  // All are live at once, so that a missed free cannot hide behind a later
+  // sample at the same address.
+  std::vector<void*> blocks;
+  blocks.reserve(entries.size() * std::size(kSizes) * kCopies);
+  for (const EntryPoint& entry : entries) {
+    const size_t unit = entry.rounds_to_pages ? kPageSize : 1;
+    size_t bytes = 0;
+    for (const size_t size : kSizes) {
+      bytes += (size + unit - 1) / unit * unit;
+      REQUIRE(entry.allocate(size) != nullptr);
+      for (size_t i = 1; i < kCopies; ++i)
+        blocks.push_back(entry.allocate(size));
+    }
+    PrintTotals(entry.site, kCopies * std::size(kSizes), kCopies * bytes,
+                std::size(kSizes), bytes);
+  }
+  auto block = blocks.begin();
+  for (const EntryPoint& entry : entries) {
+    for (const size_t size : kSizes) {
+      for (size_t i = 1; i < kCopies; ++i) entry.release(*block++, size);
+    }
+  }
 }
 
 }  // namespace heapsift::subject

@@ -8,6 +8,13 @@ SUBJECT_COPTS = [
     "-fsized-deallocation",
 ]
 
+# The flag that links each of Debian's allocators.
+ALLOCATOR_LINKOPTS = {
+    "jemalloc": "-l:libjemalloc.so.2",
+    "mimalloc": "-l:libmimalloc.so.2",
+    "tcmalloc": "-l:libtcmalloc_minimal.so.4",
+}
+
 def subject_program(name, copts = [], deps = [], linkopts = [], **kwargs):
     """A program or shared library for a test to run under the profiler."""
     kwargs.setdefault("srcs", [name + ".cc"])

@@ -14,9 +14,6 @@ process_test(
         "no_harm_test.cc",
         "options_test.cc",
     ],
-    data = [
-        "exports.txt",
-        "imports.txt",
-        ":host",
-    ],
+    data = glob(["*.txt"]) + [":host"],
+    deps = ["//tests/harness:allocators"],
 )

@@ -1,4 +1,4 @@
-// Holds the finished library's dynamic linkage to allowlists.
+// Holds each finished library's dynamic linkage to allowlists.
 
 #include <set>
 #include <string>
@@ -15,33 +15,53 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
-std::set<std::string> Allowlist(const std::string& name) {
-  std::set<std::string> symbols;
-  for (const std::string& line :
-       Lines(ReadFile(Runfile("tests/library/" + name)))) {
-    if (!line.starts_with('#')) symbols.insert(line);
+struct Library {
+  std::string name;
+  // Of its file, and of the allowlists that it has beside the common ones.
+  std::string suffix;
+  std::set<std::string> needs;  // Beside glibc.
+};
+
+void PrintTo(const Library& library, std::ostream* stream) {
+  *stream << library.name;
+}
+
+class LinkageTest : public testing::TestWithParam<Library> {
+ protected:
+  static std::string Path() {
+    return Runfile("malloc_hooks/libheapsift" + GetParam().suffix + ".so");
   }
-  return symbols;
-}
 
-// Each is NAME, or NAME@VERSION. The linker also lists local TLS variables in
-// this table, but nothing can bind to those.
-std::vector<std::string> DynamicSymbols(const std::string& filter) {
-  return Lines(OutputOf({.argv = {"nm", "--dynamic", "--extern-only",
-                                  "--just-symbols", filter, ShimPath()}}));
-}
+  static std::set<std::string> Allowlist(const std::string& kind) {
+    std::set<std::string> symbols;
+    for (const std::string& name : {kind, kind + GetParam().suffix}) {
+      for (const std::string& line :
+           Lines(ReadFile(Runfile("tests/library/" + name + ".txt")))) {
+        if (!line.starts_with('#')) symbols.insert(line);
+      }
+    }
+    return symbols;
+  }
 
-std::string ReadElf(const std::string& flag) {
-  return OutputOf({.argv = {"readelf", "--wide", flag, ShimPath()}});
-}
+  // Each is NAME, or NAME@VERSION. The linker also lists local TLS variables in
+  // this table, but nothing can bind to those.
+  static std::vector<std::string> DynamicSymbols(const std::string& filter) {
+    return Lines(OutputOf({.argv = {"nm", "--dynamic", "--extern-only",
+                                    "--just-symbols", filter, Path()}}));
+  }
 
-TEST(LinkageTest, ExportsExactlyTheHooksWithoutVersions) {
+  static std::string ReadElf(const std::string& flag) {
+    return OutputOf({.argv = {"readelf", "--wide", flag, Path()}});
+  }
+};
+
+TEST_P(LinkageTest, ExportsExactlyTheHooksWithoutVersions) {
   const std::vector<std::string> exports = DynamicSymbols("--defined-only");
-  EXPECT_EQ(std::set(exports.begin(), exports.end()), Allowlist("exports.txt"));
+  EXPECT_EQ(std::set(exports.begin(), exports.end()), Allowlist("exports"));
 }
 
-TEST(LinkageTest, ImportsOnlyWhatIsAllowed) {
-  const std::set<std::string> allowed = Allowlist("imports.txt");
+TEST_P(LinkageTest, ImportsOnlyWhatIsAllowed) {
+  const std::set<std::string> allowed = Allowlist("imports");
   const std::vector<std::string> imports = DynamicSymbols("--undefined-only");
   EXPECT_THAT(imports, Not(IsEmpty()));
   for (const std::string& symbol : imports) {
@@ -49,37 +69,46 @@ TEST(LinkageTest, ImportsOnlyWhatIsAllowed) {
   }
 }
 
-TEST(LinkageTest, NeedsNoGlibcNewerThan235) {
+TEST_P(LinkageTest, NeedsNoGlibcNewerThan235) {
   const std::string prefix = "@GLIBC_2.";
   for (const std::string& symbol : DynamicSymbols("--undefined-only")) {
-    if (symbol.find('@') == std::string::npos) continue;
+    if (symbol.find("@GLIBC_") == std::string::npos) continue;
     ASSERT_THAT(symbol, HasSubstr(prefix));
     EXPECT_LE(std::stoi(symbol.substr(symbol.find(prefix) + prefix.size())), 35)
         << symbol;
   }
 }
 
-TEST(LinkageTest, NeedsOnlyGlibc) {
-  std::vector<std::string> needed;
+TEST_P(LinkageTest, NeedsOnlyGlibcAndItsAllocator) {
+  std::set<std::string> needed;
   for (const std::string& line : Lines(ReadElf("--dynamic"))) {
-    if (line.find("(NEEDED)") != std::string::npos)
-      needed.push_back(line.substr(line.find('[')));
+    if (line.find("(NEEDED)") == std::string::npos) continue;
+    const std::string name = line.substr(line.find('['));
+    if (!name.starts_with("[ld-linux")) needed.insert(name);
   }
-  EXPECT_THAT(needed, testing::Contains("[libc.so.6]"));
-  EXPECT_THAT(needed, testing::Each(testing::AnyOf(
-                          "[libc.so.6]", testing::StartsWith("[ld-linux"))));
+  EXPECT_EQ(needed.erase("[libc.so.6]"), 1);
+  EXPECT_EQ(needed, GetParam().needs);
 }
 
 // Lazy binding would run the loader inside malloc, and dynamic TLS allocates.
-TEST(LinkageTest, IsBoundAtLoadWithStaticTls) {
+TEST_P(LinkageTest, IsBoundAtLoadWithStaticTls) {
   EXPECT_THAT(ReadElf("--dynamic"), HasSubstr("NOW"));
   EXPECT_THAT(ReadElf("--relocs"), Not(HasSubstr("DTPMOD")));
 }
 
-TEST(LinkageTest, LeavesTheHostsStackNotExecutable) {
+TEST_P(LinkageTest, LeavesTheHostsStackNotExecutable) {
   EXPECT_THAT(ReadElf("--segments"),
               testing::ContainsRegex("GNU_STACK[^\n]* RW  "));
 }
+
+INSTANTIATE_TEST_SUITE_P(Libraries, LinkageTest,
+                         testing::Values(Library{"shim", "", {}},
+                                         Library{"jemalloc", "_jemalloc", {}},
+                                         Library{"tcmalloc",
+                                                 "_tcmalloc",
+                                                 {"[libtcmalloc_minimal.so.4]",
+                                                  "[libstdc++.so.6]"}}),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace heapsift::test

@@ -10,6 +10,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/harness/allocators.h"
 #include "tests/harness/profiled_run.h"
 
 namespace heapsift::test {
@@ -92,6 +93,18 @@ TEST(NoHarmTest, UsesUnder2KiBOfTheCallersStack) {
       EXPECT_LT(std::stoi(run.outcome().out), 2048)
           << method << " at " << interval;
     }
+  }
+}
+
+TEST(NoHarmTest, TheOtherLibrariesLeaveNoTraceEither) {
+  for (const Environment& preload :
+       {Preload(ReplacementPath()), Preload(JemallocShimPath(), kJemalloc)}) {
+    SCOPED_TRACE(preload.at("LD_PRELOAD"));
+    const Environment environment = RecordEverything(preload);
+    EXPECT_EQ(ProfiledRun(Host("print_state", environment)).outcome().out,
+              OutputOf(Host("print_state", RecordEverything())));
+    const ProfiledRun run(Host("watch_errno", environment));
+    EXPECT_TRUE(run.outcome().ok()) << run.outcome();
   }
 }
 

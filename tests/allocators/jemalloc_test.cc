@@ -1,0 +1,89 @@
+// Programs that call jemalloc's mallocx family, under each library.
+
+#include <string>
+
+#include "tests/allocators/subjects.h"
+#include "tests/harness/redis_server.h"
+
+namespace heapsift::test {
+namespace {
+
+constexpr char kAdvice[] = "libheapsift_jemalloc.so";
+constexpr const char* kImporters[] = {"imports_mallocx", "imports_rallocx",
+                                      "imports_xallocx", "imports_dallocx",
+                                      "imports_sdallocx"};
+
+class MallocxTest : public testing::TestWithParam<std::string> {};
+
+TEST_P(MallocxTest, IsCountedExactly) {
+  const ProfiledRun run =
+      RunSubject("mallocx_caller",
+                 RecordEverything(Preload(JemallocShimPath())), GetParam());
+  EXPECT_EQ(run.outcome().err, "");
+  ExpectPrintedTotals(run);
+}
+
+TEST_P(MallocxTest, WorksAtTheDefaultInterval) {
+  const ProfiledRun run =
+      RunSubject("mallocx_caller", Preload(JemallocShimPath()), GetParam());
+  EXPECT_TRUE(run.outcome().ok()) << run.outcome();
+}
+
+TEST_P(MallocxTest, IsEmulatedWithOneMessageWithoutJemalloc) {
+  if (GetParam() == "xallocx") GTEST_SKIP() << "only jemalloc resizes in place";
+  const ProfiledRun run =
+      RunSubject("mallocx_caller_without_jemalloc",
+                 RecordEverything(Preload(JemallocShimPath())), GetParam());
+  ExpectOneMessage(run, "jemalloc");
+  ExpectPrintedTotals(run);
+}
+
+// On tcmalloc, jemalloc would be handed blocks that are not its own.
+TEST_P(MallocxTest, StillWorksUnderTheOtherLibraries) {
+  for (const std::string& library : {ShimPath(), ReplacementPath()}) {
+    SCOPED_TRACE(library);
+    ExpectOneMessage(RunSubject("mallocx_caller",
+                                RecordEverything(Preload(library)), GetParam()),
+                     kAdvice);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Scenarios, MallocxTest,
+                         testing::Values("entry_points", "flags", "rallocx",
+                                         "failures", "xallocx"),
+                         [](const auto& info) { return info.param; });
+
+TEST(MallocxImportTest, TheShimPointsToTheJemallocLibrary) {
+  for (const char* program : kImporters) {
+    SCOPED_TRACE(program);
+    ExpectOneMessage(RunSubject(program, {}), kAdvice);
+  }
+}
+
+TEST(MallocxImportTest, TheReplacementStaysOnJemalloc) {
+  for (const char* program : kImporters) {
+    SCOPED_TRACE(program);
+    Environment environment = Preload(ReplacementPath());
+    const ProfiledRun run = RunSubject(program, environment);
+    ExpectOneMessage(run, "jemalloc");
+    EXPECT_EQ(run.ExitProfile().AtLeaf("LeakBlock"), kLeakedBlock);
+    environment["HEAPSIFT_VERBOSE"] = "1";
+    EXPECT_THAT(RunSubject(program, environment).outcome().err,
+                testing::ContainsRegex("allocator [^,]*/libjemalloc"));
+  }
+}
+
+TEST(MallocxImportTest, AskingForSizesAloneGetsNoMessage) {
+  EXPECT_EQ(RunSubject("imports_nallocx", {}).outcome().err, "");
+  const ScratchDirectory directory;
+  for (const std::string& library : {ShimPath(), JemallocShimPath()}) {
+    const Outcome redis =
+        RedisServer(Profiled({.argv = {}, .environment = Preload(library)},
+                             directory.path()))
+            .Stop();
+    EXPECT_TRUE(redis.ok() && redis.err.empty()) << redis;
+  }
+}
+
+}  // namespace
+}  // namespace heapsift::test

@@ -1,0 +1,37 @@
+#include "tests/harness/allocators.h"
+
+#include <sstream>
+
+#include "gtest/gtest.h"
+
+namespace heapsift::test {
+
+std::string ReplacementPath() {
+  return Runfile("malloc_hooks/libheapsift_tcmalloc.so");
+}
+
+std::string JemallocShimPath() {
+  return Runfile("malloc_hooks/libheapsift_jemalloc.so");
+}
+
+Environment Preload(const std::string& first, const std::string& second) {
+  return {{"LD_PRELOAD", second.empty() ? first : first + ":" + second}};
+}
+
+void ExpectPrintedTotals(const ProfiledRun& run) {
+  const Profile profile = run.ExitProfile();
+  EXPECT_NE(run.outcome().out, "");
+  for (const std::string& line : Lines(run.outcome().out)) {
+    std::istringstream words(line);
+    std::string site;
+    Values truth;
+    ASSERT_TRUE(words >> site >> truth.alloc_objects >> truth.alloc_space >>
+                truth.inuse_objects >> truth.inuse_space)
+        << line;
+    EXPECT_EQ(profile.AtLeaf(site), truth) << site;
+    // More here means a block counted again, inside the allocator.
+    EXPECT_EQ(profile.Under(site), truth) << site;
+  }
+}
+
+}  // namespace heapsift::test
