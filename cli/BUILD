@@ -8,7 +8,11 @@ cc_binary(
         "-O0",
         "-U_FORTIFY_SOURCE",
     ],
-    data = ["//malloc_hooks:libheapsift.so"],
+    data = [
+        "//malloc_hooks:libheapsift.so",
+        "//malloc_hooks:libheapsift_jemalloc.so",
+        "//malloc_hooks:libheapsift_tcmalloc.so",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         ":run",
@@ -39,6 +43,23 @@ cc_library(
     srcs = ["preload.cc"],
     hdrs = ["preload.h"],
     deps = ["//third_party:absl"],
+)
+
+cc_library(
+    name = "allocator",
+    srcs = [
+        "allocator.cc",
+        "loader.cc",
+        "loader.h",
+    ],
+    hdrs = ["allocator.h"],
+    deps = [
+        ":executable",
+        ":preload",
+        "//base",
+        "//base:options",
+        "//third_party:absl",
+    ],
 )
 
 cc_library(
@@ -86,6 +107,7 @@ cc_library(
         "variable_flags.h",
     ],
     deps = [
+        ":allocator",
         ":executable",
         ":preload",
         ":summary",

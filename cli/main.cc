@@ -61,6 +61,10 @@ void AddRun(CLI::App& app, Invocation& invocation) {
       "Flags win over the variables in brackets. The exit status is the "
       "command's.");
   const auto options = std::make_shared<RunOptions>();
+  run->add_option(
+         "--allocator", options->allocator,
+         "system (the command's own; the default), tcmalloc or jemalloc")
+      ->type_name("NAME");
   for (const VariableFlag& flag : kVariableFlags) {
     AddVariableFlag(*run, flag, *options);
   }

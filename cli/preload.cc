@@ -14,14 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path OwnPath() {
-  std::error_code error;
-  fs::path path = fs::canonical("/proc/self/exe", error);
-  if (!error) return path;
-  return fs::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN)),
-                       error);
-}
-
 std::string PrependTo(const char* variable, const std::string& entry) {
   const char* existing = std::getenv(variable);
   if (existing == nullptr || *existing == '\0') return entry;
@@ -50,6 +42,14 @@ absl::Status UnusablePath(const std::string& library,
 
 }  // namespace
 
+fs::path OwnPath() {
+  std::error_code error;
+  fs::path path = fs::canonical("/proc/self/exe", error);
+  if (!error) return path;
+  return fs::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN)),
+                       error);
+}
+
 absl::StatusOr<std::string> FindLibrary(const std::string& file_name) {
   const fs::path prefix = OwnPath().parent_path().parent_path();
   for (const char* directory : {"lib", "malloc_hooks"}) {
@@ -61,14 +61,16 @@ absl::StatusOr<std::string> FindLibrary(const std::string& file_name) {
       ". Keep bin/ and lib/ side by side, as scripts/install leaves them."));
 }
 
-absl::StatusOr<Variables> PreloadVariables(const std::string& library) {
+absl::StatusOr<Variables> PreloadVariables(const std::string& library,
+                                           const std::string& behind) {
   for (const char* special : {":", "${", "$ORIGIN", "$LIB", "$PLATFORM"}) {
     if (absl::StrContains(library, special)) {
       return UnusablePath(library, special);
     }
   }
+  const std::string rest = behind.empty() ? "" : ":" + behind;
   if (!absl::StrContains(library, ' ')) {
-    return Variables{{"LD_PRELOAD", PrependTo("LD_PRELOAD", library)}};
+    return Variables{{"LD_PRELOAD", PrependTo("LD_PRELOAD", library + rest)}};
   }
   // LD_PRELOAD splits at spaces and has no quoting. LD_LIBRARY_PATH takes
   // them, but is harmless only if the command can find nothing else there.
@@ -78,7 +80,7 @@ absl::StatusOr<Variables> PreloadVariables(const std::string& library) {
     return UnusablePath(library, " ");
   }
   return Variables{
-      {"LD_PRELOAD", PrependTo("LD_PRELOAD", path.filename())},
+      {"LD_PRELOAD", PrependTo("LD_PRELOAD", path.filename().string() + rest)},
       {"LD_LIBRARY_PATH", PrependTo("LD_LIBRARY_PATH", path.parent_path())}};
 }
 

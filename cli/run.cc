@@ -13,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/options.h"
 #include "base/parse.h"
+#include "cli/allocator.h"
 #include "cli/child_process.h"
 #include "cli/executable.h"
 #include "cli/preload.h"
@@ -76,26 +77,27 @@ bool PrepareDirectory(const std::string& directory) {
 
 std::string DescribeKill(int signal) {
   return absl::StrFormat(
-      "the command was killed by signal %d (%s), and a profile is written "
-      "only at a normal exit.",
+      "the command was killed by signal %d (%s), so it wrote no exit "
+      "profile.",
       signal, strsignal(signal));
 }
 
 // Why nothing was written, when the command's file holds no obstacle.
 std::string ExplainNoProfile(const Options& options, bool writable,
                              const ChildResult& child) {
-  if (options.sample_bytes == 0) {
+  const uint64_t interval = options.sample_bytes.value_or(kDefaultSampleBytes);
+  if (interval == 0) {
     return "nothing was sampled, since a sampling interval of 0 is off.";
   }
   if (!writable) return "the output directory cannot be written.";
   if (child.signal != 0) return DescribeKill(child.signal);
   const std::string advice =
-      options.sample_bytes == 1
+      interval == 1
           ? "."
           : absl::StrFormat(
                 " (one sample is taken per %s allocated; --sample-bytes 1 "
                 "records everything).",
-                FormatBytes(static_cast<double>(options.sample_bytes)));
+                FormatBytes(static_cast<double>(interval)));
   return absl::StrCat(
       "nothing was sampled", advice,
       " Or else the command left by _exit, as some shells do, or is still "
@@ -127,9 +129,14 @@ int Fail(const absl::Status& status, int exit_status) {
 int Run(const RunOptions& options) {
   const absl::StatusOr<Options> resolved = ResolveOptions(options);
   if (!resolved.ok()) return Fail(resolved.status(), kUsageError);
-  const absl::StatusOr<std::string> library = FindLibrary("libheapsift.so");
-  if (!library.ok()) return Fail(library.status(), kSetupError);
-  absl::StatusOr<Variables> variables = PreloadVariables(*library);
+  const absl::StatusOr<Allocator> allocator = ParseAllocator(options.allocator);
+  if (!allocator.ok()) return Fail(allocator.status(), kUsageError);
+  // Inspected first: the command may replace its own file.
+  const std::string& program = options.command.front();
+  const Executable executable = InspectCommand(program);
+  const std::string obstacle = DescribeObstacle(executable);
+  absl::StatusOr<Variables> variables =
+      AllocatorVariables(*allocator, executable);
   if (!variables.ok()) return Fail(variables.status(), kSetupError);
   const absl::StatusOr<std::string> directory = OutputDirectory(*resolved);
   if (!directory.ok()) return Fail(directory.status(), kSetupError);
@@ -142,9 +149,6 @@ int Run(const RunOptions& options) {
   (*variables)["HEAPSIFT_OUTPUT"] = *directory;
   (*variables)["HEAPSIFT_RUN_ID"] = run_profiles.run_id();
 
-  // Inspected first: the command may replace its own file.
-  const std::string& program = options.command.front();
-  const std::string obstacle = DescribeObstacle(InspectCommand(program));
   const ChildResult child = RunChild(options.command, *variables);
   // A closed stderr must not replace the command's status.
   std::signal(SIGPIPE, SIG_IGN);

@@ -20,7 +20,8 @@ struct RunOptions {
   };
 
   std::vector<Setting> settings;
-  std::string pprof = "pprof";  // Only named in the summary, never run.
+  std::string allocator = "system";  // As typed.
+  std::string pprof = "pprof";       // Only named in the summary, never run.
   std::vector<std::string> command;
 };
 

@@ -25,6 +25,12 @@ inline constexpr auto kVariableFlags = std::to_array<VariableFlag>({
      "Frames per stack (128), up to 1024"},
     {"--max-memory", "HEAPSIFT_MAX_MEMORY", "SIZE",
      "Cap on the profiler's own tables (256M)"},
+    {"--dump-signal", "HEAPSIFT_DUMP_SIGNAL", "SIGNAL",
+     "Also write a profile on this signal, such as USR2"},
+    {"--dump-every", "HEAPSIFT_DUMP_EVERY", "TIME",
+     "Also write a profile this often, such as 30s"},
+    {"--dump-growth", "HEAPSIFT_DUMP_GROWTH", "SIZE",
+     "Also write a profile each time the live heap grows this much"},
     {"--verbose", "HEAPSIFT_VERBOSE", nullptr,
      "Print the chosen method, allocator and files"},
 });

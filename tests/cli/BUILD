@@ -1,8 +1,13 @@
-load("//tests/harness:rules.bzl", "process_test", "subject_program")
+load("//tests/harness:rules.bzl", "ALLOCATOR_LINKOPTS", "process_test", "subject_program")
 
 subject_program(name = "command")
 
 subject_program(name = "own_malloc")
+
+subject_program(
+    name = "print_preload",
+    linkopts = [ALLOCATOR_LINKOPTS["jemalloc"]],
+)
 
 # Bazel's flags make every binary a dynamic PIE.
 [genrule(
@@ -19,6 +24,7 @@ process_test(
     name = "run_test",
     size = "small",
     srcs = [
+        "allocator_test.cc",
         "empty_result_test.cc",
         "heapsift_run.h",
         "run_test.cc",
@@ -28,9 +34,13 @@ process_test(
         ":command",
         ":non_pie",
         ":own_malloc",
+        ":print_preload",
         ":static_pie",
         "//cli:heapsift",
         "//examples:leaky_server",
     ],
-    deps = ["//cli:executable"],
+    deps = [
+        "//cli:executable",
+        "//tests/harness:allocators",
+    ],
 )

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "tests/cli/heapsift_run.h"
+#include "tests/harness/allocators.h"
 #include "tests/harness/profile.h"
 #include "tests/harness/profiled_run.h"
 #include "tests/harness/redis_server.h"
@@ -52,6 +53,15 @@ TEST_F(HeapsiftRun, FlagsWinOverTheEnvironment) {
            "HEAPSIFT_VERBOSE=1", "HEAPSIFT_OUTPUT=" + scratch_.Path("out")}));
 }
 
+TEST_F(HeapsiftRun, DumpFlagsSetTheirVariables) {
+  EXPECT_THAT(Lines(Profile({"--dump-signal", "USR2", "--dump-every", "30s",
+                             "--dump-growth", "1G", "--", "env"})
+                        .out),
+              testing::IsSupersetOf<std::string>({"HEAPSIFT_DUMP_SIGNAL=USR2",
+                                                  "HEAPSIFT_DUMP_EVERY=30s",
+                                                  "HEAPSIFT_DUMP_GROWTH=1G"}));
+}
+
 TEST_F(HeapsiftRun, RefusesABadCommandLineBeforeStarting) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"--sample-bytes=lots", "'lots' for --sample-bytes: expected a size"},
@@ -59,6 +69,10 @@ TEST_F(HeapsiftRun, RefusesABadCommandLineBeforeStarting) {
       {"--max-depth=1025", "from 1 to 1024"},
       {"--max-memory=-1", "expected a size"},
       {"--output= ", "expected a value"},
+      {"--allocator=hoard", "expected system, tcmalloc or jemalloc"},
+      {"--dump-signal=LOUD", "'LOUD' for --dump-signal"},
+      {"--dump-every=often", "'often' for --dump-every"},
+      {"--dump-growth=much", "'much' for --dump-growth"},
       {"--sample-byte=1", "unknown flag --sample-byte=1"},
       {"stray", "'stray' must come after --"},
   };
@@ -123,6 +137,8 @@ class InstalledRun : public HeapsiftRun {
  protected:
   Outcome InstallAndProfile(const std::string& prefix) {
     Copy(ShimPath(), prefix + "/lib/libheapsift.so");
+    Copy(ReplacementPath(), prefix + "/lib/libheapsift_tcmalloc.so");
+    Copy(JemallocShimPath(), prefix + "/lib/libheapsift_jemalloc.so");
     heapsift_ = Copy(heapsift_, prefix + "/bin/heapsift");
     return Profile({"--", subject_, "leak"});
   }
@@ -138,6 +154,12 @@ TEST_F(InstalledRun, FindsTheLibraryThroughASymlink) {
 
 TEST_F(InstalledRun, WorksUnderAPathWithASpace) {
   EXPECT_THAT(InstallAndProfile("my tools").err, HasSubstr("LeakBlock"));
+  for (const std::string name : {"tcmalloc", "jemalloc"}) {
+    const Outcome run =
+        Profile({"--allocator", name, "--verbose", "--", subject_, "leak"});
+    EXPECT_THAT(run.err, ContainsRegex("allocator [^,]*/lib" + name));
+    EXPECT_THAT(run.err, HasSubstr("LeakBlock"));
+  }
 }
 
 TEST_F(InstalledRun, NeverPutsOtherLibrariesOnTheSearchPath) {

@@ -1,0 +1,25 @@
+// What `heapsift run --allocator` preloads.
+
+#ifndef HEAPSIFT_CLI_ALLOCATOR_H_
+#define HEAPSIFT_CLI_ALLOCATOR_H_
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "cli/executable.h"
+#include "cli/preload.h"
+
+namespace heapsift::cli {
+
+enum class Allocator { kSystem, kTcmalloc, kJemalloc };
+
+absl::StatusOr<Allocator> ParseAllocator(std::string_view name);
+
+// The variables that profile `program` on `allocator`. Fails if our library or
+// the allocator itself is not installed.
+absl::StatusOr<Variables> AllocatorVariables(Allocator allocator,
+                                             const Executable& program);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_ALLOCATOR_H_
