@@ -20,6 +20,7 @@ constexpr uint64_t Mix(uint64_t value) {
 }
 
 inline uint64_t HashWords(absl::Span<const uint64_t> words, uint64_t seed) {
+#pragma GCC unroll 4
   for (const uint64_t word : words) {
     seed = (std::rotl(seed, 23) ^ word) * kGoldenRatio;
   }

@@ -29,6 +29,42 @@ void HeapTables::Initialize(AddressFilter& filter, size_t max_memory,
   sites_.Initialize(log_, MemoryBudget(max_memory / 2), copies);
 }
 
+[[gnu::always_inline]] inline void HeapTables::ChangeLive(
+    Ref site, Weight removed, Weight added, const Sample* allocation) {
+  HeapTotals totals = log_.header().totals;
+  const auto& record = log_.At<SiteRecord>(site);
+  SiteCounters counters = record.counters;
+  if (counters.peak_epoch != totals.peak_epoch) {
+    counters.at_peak = counters.live;
+    counters.peak_epoch = totals.peak_epoch;
+  }
+  if (allocation != nullptr) {
+    counters.allocated_objects += ToDouble(allocation->weight.objects);
+    counters.allocated_bytes += ToDouble(allocation->weight.bytes);
+  }
+  counters.live = {
+      Replace(counters.live.objects, removed.objects, added.objects),
+      Replace(counters.live.bytes, removed.bytes, added.bytes)};
+  counters.checksum = counters.Checksum();
+  log_.Update(site, record, record.counters, counters);
+
+  totals.live_bytes = Replace(totals.live_bytes, removed.bytes, added.bytes);
+  if (allocation == nullptr) {
+    // No peak is possible, even halfway through thinning, when the total is
+    // off.
+    return log_.Update(0, log_.header(), log_.header().totals.live_bytes,
+                       totals.live_bytes);
+  }
+  if (totals.live_bytes > totals.peak_bytes) {
+    totals.peak_bytes = totals.live_bytes;
+    ++totals.peak_epoch;
+  }
+  ++totals.samples;
+  totals.allocated_bytes += allocation->weight.bytes / Weight::kOne;
+  totals.last_sample_monotonic_nanos = allocation->monotonic_nanos;
+  log_.UpdateHeader(&RecordsHeader::totals, totals);
+}
+
 void HeapTables::Add(const Sample& sample, const HashedStack& stack) {
   // Still here if the block was freed by a way that we do not see.
   if (filter_->MayContain(reinterpret_cast<void*>(sample.address))) {
@@ -42,12 +78,7 @@ void HeapTables::Add(const Sample& sample, const HashedStack& stack) {
     CountMissedSamples(1);
   }
 
-  HeapTotals totals = log_.header().totals;
-  ++totals.samples;
-  totals.allocated_bytes += sample.weight.bytes / Weight::kOne;
-  totals.last_sample_monotonic_nanos = sample.monotonic_nanos;
-  log_.UpdateHeader(&RecordsHeader::totals, totals);
-  ChangeLive(site, {}, live, sample.weight);
+  ChangeLive(site, {}, live, &sample);
   if (live.objects == 0) return;
 
   const Ref ref = free_slot_.load(std::memory_order_relaxed);
@@ -62,7 +93,7 @@ void HeapTables::Add(const Sample& sample, const HashedStack& stack) {
 void HeapTables::Release(Ref slot) {
   const SampleSlot sample = log_.At<SampleSlot>(slot);
   PushFreeSlot(slot);
-  ChangeLive(sample.tag.site, sample.weight, {}, {});
+  ChangeLive(sample.tag.site, sample.weight, {});
   if (index_.size() < narrow_below_) [[unlikely]] {
     narrow_below_ /= 2;
     SetWidenedInterval(index_.size() == 0 ? 0 : widened_interval() / 2);
@@ -80,33 +111,6 @@ void HeapTables::CountMissedSamples(uint64_t count) {
   Losses losses = log_.header().losses;
   losses.missed_samples += count;
   log_.UpdateHeader(&RecordsHeader::losses, losses);
-}
-
-void HeapTables::ChangeLive(Ref site, Weight removed, Weight added,
-                            Weight allocated) {
-  HeapTotals totals = log_.header().totals;
-  const auto& record = log_.At<SiteRecord>(site);
-  SiteCounters counters = record.counters;
-  if (counters.peak_epoch != totals.peak_epoch) {
-    counters.at_peak = counters.live;
-    counters.peak_epoch = totals.peak_epoch;
-  }
-  counters.allocated_objects += ToDouble(allocated.objects);
-  counters.allocated_bytes += ToDouble(allocated.bytes);
-  counters.live = {
-      Replace(counters.live.objects, removed.objects, added.objects),
-      Replace(counters.live.bytes, removed.bytes, added.bytes)};
-  counters.checksum = counters.Checksum();
-  log_.Update(site, record, record.counters, counters);
-
-  totals.live_bytes = Replace(totals.live_bytes, removed.bytes, added.bytes);
-  // Only an allocation makes a peak: halfway through thinning, the total is
-  // off.
-  if (allocated.objects != 0 && totals.live_bytes > totals.peak_bytes) {
-    totals.peak_bytes = totals.live_bytes;
-    ++totals.peak_epoch;
-  }
-  log_.UpdateHeader(&RecordsHeader::totals, totals);
 }
 
 bool HeapTables::ReserveSlot() {
@@ -154,7 +158,7 @@ void HeapTables::Widen() {
       const auto& slot = log_.At<SampleSlot>(ref);
       const Weight kept = Thin(slot.weight);
       if (kept.objects == 0) return Remove(address);
-      ChangeLive(slot.tag.site, slot.weight, kept, {});
+      ChangeLive(slot.tag.site, slot.weight, kept);
       log_.Update(ref, slot, slot.weight, kept);
     });
   }

@@ -74,7 +74,8 @@ class HeapTables {
   bool ReserveSlot();
   bool AddSampleBlock();
   void PushFreeSlot(Ref slot);
-  void ChangeLive(Ref site, Weight removed, Weight added, Weight allocated);
+  void ChangeLive(Ref site, Weight removed, Weight added,
+                  const Sample* allocation = nullptr);
   void Widen();
   void SetWidenedInterval(uint64_t interval);
   Weight Thin(Weight weight);

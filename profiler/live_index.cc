@@ -79,7 +79,7 @@ bool LiveIndex::Reserve(AddressFilter& filter, MemoryBudget& budget) {
     return false;
   }
   // Tried only at each doubling, since the budget may keep refusing.
-  if (std::has_single_bit(size_) && filter.IsTooSmallFor(size_ + size_ / 2)) {
+  if ((size_ & (size_ - 1)) == 0 && filter.IsTooSmallFor(size_ + size_ / 2)) {
     filter.Grow(budget, [this](AddressFilter::Visitor add) {
       ForEach([&](uintptr_t address, Ref) { add(address); });
     });

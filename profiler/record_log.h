@@ -81,7 +81,9 @@ class RecordLog final : public ByteSource {
     return chunks_[chunk.index] + (offset - chunk.begin);
   }
 
-  static void StoreWords(void* to, const void* from, size_t size) {
+  [[gnu::always_inline]] static void StoreWords(void* to, const void* from,
+                                                size_t size) {
+#pragma GCC unroll 8
     for (size_t i = 0; i < size / kWordSize; ++i) {
       uint64_t word = 0;
       memcpy(&word, static_cast<const char*>(from) + i * kWordSize, kWordSize);
@@ -89,8 +91,8 @@ class RecordLog final : public ByteSource {
       __atomic_store_n(static_cast<AnyWord*>(to) + i, word, __ATOMIC_RELEASE);
     }
   }
-  void Store(const void* field, uint64_t /*offset*/, const void* value,
-             size_t size) {
+  [[gnu::always_inline]] void Store(const void* field, uint64_t /*offset*/,
+                                    const void* value, size_t size) {
     StoreWords(const_cast<void*>(field), value, size);
   }
 

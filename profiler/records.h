@@ -139,6 +139,7 @@ struct SiteCounters {
                               live.objects,
                               live.bytes};
     uint64_t sum = 0;
+#pragma GCC unroll 8
     for (const uint64_t word : words) sum = std::rotl(sum, 9) + word;
     return sum;
   }
