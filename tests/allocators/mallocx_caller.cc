@@ -119,11 +119,7 @@ void Xallocx() {
   PrintTotals("ResizeInPlace", 3, 4 * kSmall, 1, 2 * kSmall);
 }
 
-}  // namespace
-}  // namespace heapsift::subject
-
-int main(int argc, char** argv) {
-  using namespace heapsift::subject;
+int Main(int argc, char** argv) {
   return RunScenario(argc, argv,
                      {
                          {"entry_points", EntryPoints},
@@ -133,3 +129,8 @@ int main(int argc, char** argv) {
                          {"xallocx", Xallocx},
                      });
 }
+
+}  // namespace
+}  // namespace heapsift::subject
+
+int main(int argc, char** argv) { return heapsift::subject::Main(argc, argv); }

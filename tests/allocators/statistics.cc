@@ -104,11 +104,7 @@ void Info() {
   REQUIRE(malloc_info(0, stdout) == 0);
 }
 
-}  // namespace
-}  // namespace heapsift::subject
-
-int main(int argc, char** argv) {
-  using namespace heapsift::subject;
+int Main(int argc, char** argv) {
   return RunScenario(argc, argv,
                      {
                          {"mallinfo", CheckMallinfo<mallinfo>},
@@ -119,3 +115,8 @@ int main(int argc, char** argv) {
                          {"malloc_info", Info},
                      });
 }
+
+}  // namespace
+}  // namespace heapsift::subject
+
+int main(int argc, char** argv) { return heapsift::subject::Main(argc, argv); }

@@ -55,10 +55,7 @@ ENTRY_POINT(TcArrayAlignedNothrow,
             tc_newarray_aligned_nothrow(size, kAlign, nothrow),
             tc_deletearray_aligned_nothrow(block, kAlign, nothrow), kWide);
 
-}  // namespace heapsift::subject
-
-int main() {
-  using namespace heapsift::subject;
+void UseEveryName() {
   KeepSomeBlocks({kTcMalloc,
                   kTcSkipHandler,
                   kTcCalloc,
@@ -83,3 +80,7 @@ int main() {
                   kTcArrayAlignedSized,
                   kTcArrayAlignedNothrow});
 }
+
+}  // namespace heapsift::subject
+
+int main() { heapsift::subject::UseEveryName(); }
