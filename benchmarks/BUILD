@@ -1,12 +1,67 @@
-cc_binary(
-    name = "malloc_workload",
-    srcs = ["malloc_workload.cc"],
-    # The compiler must keep each call and each frame.
+[cc_binary(
+    name = name,
+    srcs = [
+        "churn.h",
+        name + ".cc",
+    ],
+    # The compiler must keep each call and each frame. Distributions build
+    # without frame pointers.
     copts = [
         "-fno-builtin",
         "-fno-optimize-sibling-calls",
+        "-fomit-frame-pointer",
         "-fsized-deallocation",
     ],
+    linkopts = ["-pthread"],
+    deps = [":statistics"],
+) for name in [
+    "large_heap_workload",
+    "malloc_workload",
+]]
+
+# Run it through the script `compare`, which installs the peers.
+cc_binary(
+    name = "compare_driver",
+    testonly = True,
+    srcs = [
+        "compare_driver.cc",
+        "configuration.cc",
+        "configuration.h",
+        "footprint_sections.cc",
+        "markdown.h",
+        "pair_sections.cc",
+        "program_sections.cc",
+        "real_programs.cc",
+        "real_programs.h",
+        "rounds.cc",
+        "rounds.h",
+        "sections.h",
+        "trial.cc",
+        "trial.h",
+    ],
+    # It only waits for other programs, so build time matters more.
+    copts = ["-O0"],
+    data = [
+        ":large_heap_workload",
+        ":malloc_workload",
+        "//malloc_hooks:libheapsift.so",
+        "//malloc_hooks:libheapsift_jemalloc.so",
+        "//malloc_hooks:libheapsift_tcmalloc.so",
+    ],
+    deps = [
+        ":dependency",
+        ":statistics",
+        "//tests/harness",
+        "//tests/harness:process",
+        "//third_party:absl",
+    ],
+)
+
+cc_library(
+    name = "dependency",
+    testonly = True,
+    hdrs = ["dependency.h"],
+    deps = ["//tests/harness:process"],
 )
 
 cc_binary(
@@ -18,6 +73,7 @@ cc_binary(
         "//malloc_hooks:libheapsift.so",
     ],
     deps = [
+        ":dependency",
         ":statistics",
         "//tests/harness:process",
         "//third_party:benchmark",

@@ -8,12 +8,12 @@
 // noise, and fresh processes average over address space layouts. The counters
 // are medians over the rounds; Time is the shim's mean.
 
-#include <filesystem>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "benchmark/benchmark.h"
+#include "benchmarks/dependency.h"
 #include "benchmarks/statistics.h"
 #include "tests/harness/files.h"
 #include "tests/harness/process.h"
@@ -22,12 +22,6 @@ namespace heapsift {
 namespace {
 
 constexpr int64_t kPairsPerRound = 1'000'000;
-
-// Works from any directory, with or without `bazel run`.
-std::string Dependency(const std::string& path) {
-  const std::string self = std::filesystem::canonical("/proc/self/exe");
-  return test::Runfile(self + ".runfiles/heapsift/" + path);
-}
 
 double NanosecondsPerPair(const std::string& api, int64_t max_size,
                           bool with_shim) {

@@ -1,99 +1,140 @@
-// Replaces blocks of random sizes, deep in a stack, and prints the nanoseconds
-// that one allocation and one free take.
+// Prints the nanoseconds that one allocation and one free take on one core.
 //
-// Usage: malloc_workload malloc|new MAX_SIZE PAIRS
+// Usage: malloc_workload malloc|new|handoff MAX_SIZE PAIRS [THREADS [WARM_UP]]
+//
+// Each thread runs PAIRS pairs. With `handoff`, it frees only blocks that its
+// neighbour took from malloc. The main thread first runs WARM_UP pairs alone.
+
+#include <sched.h>
 
 #include <algorithm>
-#include <array>
-#include <chrono>
-#include <cstdint>
+#include <atomic>
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
-#include <new>
-#include <random>
 #include <string_view>
+#include <thread>
+#include <vector>
 
+#include "benchmarks/churn.h"
+#include "benchmarks/statistics.h"
+
+namespace heapsift {
 namespace {
 
-constexpr size_t kLiveBlocks = 4096;
-constexpr int kStackDepth = 24;
-constexpr int kBatches = 9;
-
-struct Malloc {
-  [[gnu::always_inline]] static void* Allocate(size_t size) {
-    return std::malloc(size);
-  }
-  [[gnu::always_inline]] static void Free(void* block, size_t /*size*/) {
-    std::free(block);
-  }
+struct Plan {
+  bool handoff;
+  size_t max_size;
+  size_t batch;
+  size_t threads;
+  size_t warm_up;
 };
 
-struct New {
-  [[gnu::always_inline]] static void* Allocate(size_t size) {
-    return operator new(size);
+std::vector<int> AllowedCores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) std::abort();
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
   }
-  [[gnu::always_inline]] static void Free(void* block, size_t size) {
-    operator delete(block, size);
-  }
-};
-
-struct Block {
-  void* address = nullptr;
-  size_t size = 0;
-};
-
-std::array<Block, kLiveBlocks> blocks;
-
-// Drawn beforehand, so that the generator is not timed. The count is prime, so
-// that a slot gets a different size in each round.
-std::array<uint32_t, 8191> sizes;
-size_t next_size = 0;
-
-template <typename Api>
-[[gnu::noinline]] void ReplaceBlocks(size_t pairs, int depth) {
-  if (depth > 1) return ReplaceBlocks<Api>(pairs, depth - 1);
-  size_t cursor = next_size;
-  for (size_t i = 0; i < pairs; ++i) {
-    Block& block = blocks[i % kLiveBlocks];
-    Api::Free(block.address, block.size);
-    block.size = sizes[cursor];
-    block.address = Api::Allocate(block.size);
-    *static_cast<volatile char*>(block.address) = 1;
-    if (++cursor == sizes.size()) cursor = 0;
-  }
-  next_size = cursor;
+  return cores;
 }
 
-// The median batch leaves out those that the scheduler interrupted. A batch
-// must be long enough to hold several samples, or it leaves their cost out too.
-template <typename Api>
-double NanosecondsPerPair(size_t pairs) {
-  const size_t batch = pairs / kBatches;
-  ReplaceBlocks<Api>(batch, kStackDepth);  // Fills the heap and the caches.
-  std::array<double, kBatches> times;
-  for (double& time : times) {
-    const auto start = std::chrono::steady_clock::now();
-    ReplaceBlocks<Api>(batch, kStackDepth);
-    const std::chrono::duration<double, std::nano> elapsed =
-        std::chrono::steady_clock::now() - start;
-    time = elapsed.count() / static_cast<double>(batch);
+// A run is over before the scheduler would have spread its threads.
+void PinTo(int core) {
+  cpu_set_t only;
+  CPU_ZERO(&only);
+  CPU_SET(core, &only);
+  if (sched_setaffinity(0, sizeof only, &only) != 0) std::abort();
+}
+
+// Never sleeps: waking up takes longer than the work between two handoffs.
+class SpinBarrier {
+ public:
+  explicit SpinBarrier(size_t threads) : threads_(threads) {}
+
+  // Returns true to the last thread that arrives.
+  bool Wait() {
+    const size_t ticket = arrivals_++;
+    const size_t goal = (ticket / threads_ + 1) * threads_;
+    while (arrivals_ < goal) std::this_thread::yield();
+    return ticket + 1 == goal;
   }
-  std::sort(times.begin(), times.end());
-  return times[kBatches / 2];
+
+ private:
+  const size_t threads_;
+  std::atomic<size_t> arrivals_ = 0;
+};
+
+template <typename Api>
+double NanosecondsPerPair(const Plan& plan) {
+  const std::vector<int> cores = AllowedCores();
+  // Many threads share two threads' worth, or filling the heap takes too long.
+  const size_t live = std::clamp<size_t>(
+      std::bit_floor(2 * kLiveBlocks / plan.threads), 1, kLiveBlocks);
+  std::vector blocks(plan.threads, std::vector<Block>(live));
+  std::vector<std::vector<double>> times(plan.threads);
+  SpinBarrier barrier(plan.threads);
+  double start = 0;
+
+  const auto work = [&](size_t thread) {
+    if (plan.threads > 1) PinTo(cores[thread % cores.size()]);
+    Churn<Api> churn(plan.max_size);
+    size_t turn = thread;
+    const auto run_batch = [&] {
+      const size_t step = plan.handoff ? live : plan.batch;
+      size_t pairs = 0;
+      for (; pairs < plan.batch; pairs += step) {
+        churn.Replace(blocks[turn % plan.threads], step);
+        if (!plan.handoff) continue;
+        barrier.Wait();
+        ++turn;
+      }
+      return pairs;
+    };
+    run_batch();  // Fills the heap and the caches.
+    if (barrier.Wait()) start = NowInNanoseconds();
+    times[thread] = TimeBatches(run_batch);
+  };
+
+  Churn<Api>(plan.max_size).Replace(blocks[0], plan.warm_up);
+  {
+    std::vector<std::jthread> others;
+    for (size_t i = 1; i < plan.threads; ++i) others.emplace_back(work, i);
+    work(0);
+  }
+  // Where threads share a core, a thread's own times include others' turns.
+  if (plan.threads > cores.size()) {
+    return (NowInNanoseconds() - start) * cores.size() /
+           (plan.threads * plan.batch * kBatches);
+  }
+  std::vector<double> all;
+  for (const auto& own : times) all.insert(all.end(), own.begin(), own.end());
+  return Median(all);
 }
 
 }  // namespace
+}  // namespace heapsift
 
 int main(int argc, char** argv) {
-  const std::string_view api = argc == 4 ? argv[1] : "";
-  const size_t max_size = argc == 4 ? std::strtoul(argv[2], nullptr, 10) : 0;
-  const size_t pairs = argc == 4 ? std::strtoul(argv[3], nullptr, 10) : 0;
-  if ((api != "malloc" && api != "new") || max_size == 0 || pairs < kBatches) {
-    std::fprintf(stderr, "usage: %s malloc|new MAX_SIZE PAIRS\n", argv[0]);
+  const auto number = [&](int index, size_t absent) -> size_t {
+    return index < argc ? std::strtoul(argv[index], nullptr, 10) : absent;
+  };
+  const std::string_view mode = argc > 1 ? argv[1] : "";
+  const heapsift::Plan plan = {.handoff = mode == "handoff",
+                               .max_size = number(2, 0),
+                               .batch = number(3, 0) / heapsift::kBatches,
+                               .threads = number(4, 1),
+                               .warm_up = number(5, 0)};
+  if ((mode != "malloc" && mode != "new" && !plan.handoff) || argc > 6 ||
+      plan.max_size == 0 || plan.batch == 0 || plan.threads == 0) {
+    std::fprintf(
+        stderr,
+        "usage: %s malloc|new|handoff MAX_SIZE PAIRS [THREADS [WARM_UP]]\n",
+        argv[0]);
     return 2;
   }
-  std::mt19937 generator;  // The default seed gives every run the same sizes.
-  for (uint32_t& size : sizes) size = 1 + generator() % max_size;
-  std::printf("%f\n", api == "new" ? NanosecondsPerPair<New>(pairs)
-                                   : NanosecondsPerPair<Malloc>(pairs));
+  std::printf("%f\n", mode == "new"
+                          ? NanosecondsPerPair<heapsift::New>(plan)
+                          : NanosecondsPerPair<heapsift::Malloc>(plan));
 }

@@ -1,0 +1,100 @@
+// The timed loop that the workloads share.
+
+#ifndef HEAPSIFT_BENCHMARKS_CHURN_H_
+#define HEAPSIFT_BENCHMARKS_CHURN_H_
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <cstdlib>
+#include <new>
+#include <random>
+#include <span>
+#include <vector>
+
+namespace heapsift {
+
+inline constexpr size_t kLiveBlocks = 4096;
+inline constexpr int kStackDepth = 24;
+
+// The median batch leaves out those that the scheduler interrupted. A batch
+// must be long enough to hold several samples, or it leaves their cost out too.
+inline constexpr size_t kBatches = 9;
+
+struct Malloc {
+  [[gnu::always_inline]] static void* Allocate(size_t size) {
+    return std::malloc(size);
+  }
+  [[gnu::always_inline]] static void Free(void* block, size_t /*size*/) {
+    std::free(block);
+  }
+};
+
+struct New {
+  [[gnu::always_inline]] static void* Allocate(size_t size) {
+    return operator new(size);
+  }
+  [[gnu::always_inline]] static void Free(void* block, size_t size) {
+    operator delete(block, size);
+  }
+};
+
+struct Block {
+  void* address = nullptr;
+  size_t size = 0;
+};
+
+// Replaces blocks with others of random sizes, deep in a stack.
+template <typename Api>
+class Churn {
+ public:
+  explicit Churn(size_t max_size) {
+    std::mt19937 generator;  // The default seed gives every run the same sizes.
+    for (uint32_t& size : sizes_) size = 1 + generator() % max_size;
+  }
+
+  // The number of blocks is a power of two.
+  [[gnu::noinline]] void Replace(std::span<Block> blocks, size_t pairs,
+                                 int depth = kStackDepth) {
+    if (depth > 1) return Replace(blocks, pairs, depth - 1);
+    size_t cursor = next_size_;
+    for (size_t i = 0; i < pairs; ++i) {
+      Block& block = blocks[i & (blocks.size() - 1)];
+      Api::Free(block.address, block.size);
+      block.size = sizes_[cursor];
+      block.address = Api::Allocate(block.size);
+      *static_cast<volatile char*>(block.address) = 1;
+      if (++cursor == sizes_.size()) cursor = 0;
+    }
+    next_size_ = cursor;
+  }
+
+ private:
+  // Drawn beforehand, so that the generator is not timed. The count is prime,
+  // so that a slot gets a different size in each round.
+  std::array<uint32_t, 8191> sizes_;
+  size_t next_size_ = 0;
+};
+
+inline double NowInNanoseconds() {
+  return std::chrono::duration<double, std::nano>(
+             std::chrono::steady_clock::now().time_since_epoch())
+      .count();
+}
+
+// The nanoseconds per pair in each batch. `run_batch` returns how many pairs
+// it ran.
+template <typename Function>
+std::vector<double> TimeBatches(Function run_batch) {
+  std::vector<double> times(kBatches);
+  for (double& time : times) {
+    const double start = NowInNanoseconds();
+    const size_t pairs = run_batch();
+    time = (NowInNanoseconds() - start) / static_cast<double>(pairs);
+  }
+  return times;
+}
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BENCHMARKS_CHURN_H_

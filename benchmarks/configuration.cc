@@ -1,0 +1,123 @@
+#include "benchmarks/configuration.h"
+
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "benchmarks/dependency.h"
+
+namespace heapsift {
+namespace {
+
+constexpr char kGperftools[] = "libtcmalloc.so.4";
+constexpr char kJemalloc[] = "libjemalloc.so.2";
+
+Configuration Preloading(const std::string& name, Role role,
+                         const std::string& libraries,
+                         test::Environment environment = {}) {
+  environment["LD_PRELOAD"] = libraries;
+  return {name, role, environment};
+}
+
+std::string OurLibrary(const std::string& name) {
+  return Dependency("malloc_hooks/" + name);
+}
+
+}  // namespace
+
+Configuration OwnAllocator() { return {"own allocator"}; }
+
+Configuration Tcmalloc() {
+  return Preloading("tcmalloc_minimal", Role::kUnprofiled,
+                    "libtcmalloc_minimal.so.4");
+}
+
+Configuration Jemalloc() {
+  return Preloading("jemalloc", Role::kUnprofiled, kJemalloc);
+}
+
+Configuration Shim() {
+  return Preloading("heapsift shim", Role::kOurs, OurLibrary("libheapsift.so"));
+}
+
+Configuration Replacement() {
+  return Preloading("heapsift replacement", Role::kOurs,
+                    OurLibrary("libheapsift_tcmalloc.so"));
+}
+
+Configuration JemallocShim() {
+  return Preloading("heapsift jemalloc shim", Role::kOurs,
+                    OurLibrary("libheapsift_jemalloc.so") + ":" + kJemalloc);
+}
+
+Configuration GperftoolsSampling(const std::string& unwinder) {
+  const bool complete = unwinder == "libgcc" || unwinder == "libunwind";
+  return Preloading(
+      "gperftools " + unwinder + (complete ? "" : " (loses callers)"),
+      complete ? Role::kPeer : Role::kPeerThatLosesCallers, kGperftools,
+      {{"TCMALLOC_SAMPLE_PARAMETER", "524288"},
+       {"TCMALLOC_STACKTRACE_METHOD", unwinder}});
+}
+
+Configuration JemallocSampling() {
+  return Preloading("jemalloc prof:true", Role::kPeer, kJemalloc,
+                    {{"MALLOC_CONF", "prof:true"}});
+}
+
+Configuration ReplacementHeapProfile() {
+  Configuration configuration = Replacement();
+  configuration.name = "heapsift HEAPPROFILE";
+  configuration.environment["HEAPPROFILE"] = "profile";
+  return configuration;
+}
+
+Configuration GperftoolsHeapProfile() {
+  return Preloading("gperftools HEAPPROFILE", Role::kPeer, kGperftools,
+                    {{"HEAPPROFILE", "profile"}});
+}
+
+Configuration Heaptrack() {
+  // Its fastest mode, which leaves symbols for later.
+  return {"heaptrack --raw", Role::kPeer, {}, {"heaptrack", "--raw"}};
+}
+
+Configuration WithVariables(Configuration configuration,
+                            const test::Environment& variables) {
+  for (const auto& [name, value] : variables) {
+    absl::StrAppend(&configuration.name, " ", name, "=", value);
+    configuration.environment[name] = value;
+  }
+  return configuration;
+}
+
+std::vector<Comparison> OurComparisons(const test::Environment& variables) {
+  std::vector<Comparison> comparisons = {{Shim(), OwnAllocator()},
+                                         {Replacement(), Tcmalloc()},
+                                         {JemallocShim(), Jemalloc()}};
+  if (variables.empty()) return comparisons;
+  for (auto& [subject, baseline] : comparisons) {
+    baseline = subject;
+    subject = WithVariables(subject, variables);
+  }
+  return comparisons;
+}
+
+std::vector<Comparison> ControlAndOurComparisons(
+    const test::Environment& variables) {
+  std::vector<Comparison> comparisons = OurComparisons(variables);
+  comparisons.insert(comparisons.begin(),
+                     Comparison{{"control"}, OwnAllocator()});
+  return comparisons;
+}
+
+std::vector<Configuration> ConfigurationsOf(
+    const std::vector<Comparison>& comparisons) {
+  std::vector<Configuration> configurations;
+  std::set<std::string> seen;
+  for (const auto& [subject, baseline] : comparisons) {
+    if (seen.insert(subject.name).second) configurations.push_back(subject);
+    if (seen.insert(baseline.name).second) configurations.push_back(baseline);
+  }
+  return configurations;
+}
+
+}  // namespace heapsift

@@ -1,0 +1,67 @@
+// The allocators and profilers that are compared.
+
+#ifndef HEAPSIFT_BENCHMARKS_CONFIGURATION_H_
+#define HEAPSIFT_BENCHMARKS_CONFIGURATION_H_
+
+#include <string>
+#include <vector>
+
+#include "tests/harness/process.h"
+
+namespace heapsift {
+
+enum class Role {
+  kUnprofiled,
+  kOurs,
+  kPeer,
+  // Follows frame pointers, which the workloads lack. It may even crash.
+  kPeerThatLosesCallers,
+};
+
+struct Configuration {
+  std::string name;  // Unique within a section.
+  Role role = Role::kUnprofiled;
+  test::Environment environment = {};
+  std::vector<std::string> wrapper = {};  // Goes before the program's argv.
+};
+
+// glibc's, unless the program links another.
+Configuration OwnAllocator();
+Configuration Tcmalloc();
+Configuration Jemalloc();
+
+Configuration Shim();
+Configuration Replacement();
+Configuration JemallocShim();
+
+Configuration GperftoolsSampling(const std::string& unwinder);
+Configuration JemallocSampling();
+
+// These record every allocation.
+Configuration ReplacementHeapProfile();
+Configuration GperftoolsHeapProfile();
+Configuration Heaptrack();
+
+Configuration WithVariables(Configuration configuration,
+                            const test::Environment& variables);
+
+struct Comparison {
+  Configuration subject;
+  Configuration baseline;
+};
+
+// Each of our libraries against its allocator unprofiled or, if there are
+// `variables`, with them against without.
+std::vector<Comparison> OurComparisons(const test::Environment& variables);
+
+// Those, after a configuration against itself, which shows the noise.
+std::vector<Comparison> ControlAndOurComparisons(
+    const test::Environment& variables);
+
+// Each configuration once, with a baseline next to its first subject.
+std::vector<Configuration> ConfigurationsOf(
+    const std::vector<Comparison>& comparisons);
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BENCHMARKS_CONFIGURATION_H_

@@ -1,0 +1,176 @@
+// The sections that time malloc/free pairs.
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "benchmarks/configuration.h"
+#include "benchmarks/dependency.h"
+#include "benchmarks/markdown.h"
+#include "benchmarks/rounds.h"
+#include "benchmarks/sections.h"
+#include "benchmarks/trial.h"
+
+namespace heapsift {
+namespace {
+
+struct Mix {
+  const char* name;
+  int max_size;
+  int pairs;  // Few, so that compared runs are close in time.
+};
+
+struct Threading {
+  const char* name;
+  const char* mode;
+  int threads;
+  int rounds;
+};
+
+constexpr Mix kMixes[] = {{"≤128 B", 128, 600'000},
+                          {"≤1 KiB", 1 << 10, 300'000},
+                          {"≤16 KiB", 16 << 10, 45'000}};
+constexpr Threading kThreadings[] = {
+    {"1 thread", "malloc", 1, 11},
+    {"2 threads", "malloc", 2, 11},
+    {"16 threads", "malloc", 16, 3},
+    {"2 threads that free each other's blocks", "handoff", 2, 3}};
+
+// gperftools 2.10 takes no sample in about the main thread's first 16 MiB.
+constexpr int kWarmUpBytes = 24 << 20;
+
+Rounds TimePairs(const std::vector<Configuration>& configurations, int rounds,
+                 const Threading& threading, int max_size, int pairs,
+                 int warm_up) {
+  const std::vector<std::string> argv = {
+      Dependency("benchmarks/malloc_workload"),
+      threading.mode,
+      std::to_string(max_size),
+      std::to_string(pairs),
+      std::to_string(threading.threads),
+      std::to_string(warm_up)};
+  return {configurations, rounds, [&](const Configuration& configuration) {
+            const Trial trial = RunProgram(configuration, argv);
+            return Figures{{"ns", NumbersIn(trial.outcome.out)[0]},
+                           {"rss", trial.usage.peak_rss_mib}};
+          }};
+}
+
+const Configuration& FastestPeer(
+    const std::vector<Configuration>& configurations, const Rounds& rounds) {
+  const auto time = [&](const Configuration& configuration) {
+    return configuration.role == Role::kPeer
+               ? rounds.MedianOf(configuration, "ns")
+               : INFINITY;
+  };
+  return *std::ranges::min_element(configurations, {}, time);
+}
+
+// Puts each of ours with the variables next to itself without them. Returns
+// those pairs.
+std::vector<Comparison> AddVariants(std::vector<Configuration>& configurations,
+                                    const test::Environment& variables) {
+  std::vector<Comparison> variants;
+  if (variables.empty()) return variants;
+  for (auto it = configurations.begin(); it != configurations.end(); ++it) {
+    if (it->role != Role::kOurs) continue;
+    variants.push_back({WithVariables(*it, variables), *it});
+    it = configurations.insert(it, variants.back().subject) + 1;
+  }
+  return variants;
+}
+
+// Each of `columns` holds the runs of one workload.
+void PrintTimes(const std::vector<Configuration>& configurations,
+                const std::vector<Rounds>& columns) {
+  for (const Configuration& configuration : configurations) {
+    Row row = {configuration.name};
+    for (const Rounds& rounds : columns) {
+      row.push_back(Fixed(rounds.MedianOf(configuration, "ns"), 1) + " (" +
+                    Fixed(rounds.MedianOf(configuration, "rss"), 0) + ")");
+    }
+    PrintRow(row);
+  }
+}
+
+void PrintRatios(const std::vector<Comparison>& comparisons,
+                 const std::vector<Rounds>& columns) {
+  for (const Comparison& comparison : comparisons) {
+    Row row = {"**" + comparison.subject.name + " / " +
+               comparison.baseline.name + "**"};
+    for (const Rounds& rounds : columns) {
+      row.push_back(Times(rounds.Ratio(comparison, "ns")));
+    }
+    PrintRow(row);
+  }
+}
+
+constexpr char kUnits[] = "Nanoseconds per pair (peak RSS in MiB), ";
+
+}  // namespace
+
+void ComparePairs(const Settings& settings) {
+  Configuration glibc = OwnAllocator();
+  glibc.name = "glibc";
+  // The replacement runs next to its closest rival.
+  std::vector<Configuration> configurations = {glibc, Shim(), Tcmalloc(),
+                                               Replacement()};
+  for (const char* unwinder :
+       {"libgcc", "libunwind", "generic_fp", "generic_fp_unsafe", "x86"}) {
+    configurations.push_back(GperftoolsSampling(unwinder));
+  }
+  configurations.push_back(JemallocSampling());
+  const std::vector<Comparison> variants =
+      AddVariants(configurations, settings.variables);
+
+  for (const Threading& threading : kThreadings) {
+    Row header = {""};
+    Row ratios = {"**heapsift replacement / fastest complete peer**"};
+    Row peers = {"that peer"};
+    std::vector<Rounds> columns;
+    for (const Mix& mix : kMixes) {
+      const int pairs =
+          settings.Work(mix.pairs) / std::max(1, threading.threads / 4);
+      const int warm_up =
+          std::max(kWarmUpBytes / (mix.max_size / 2), pairs / 2);
+      const Rounds& rounds = columns.emplace_back(
+          TimePairs(configurations, settings.RoundsOr(threading.rounds),
+                    threading, mix.max_size, pairs, warm_up));
+      const Configuration& peer = FastestPeer(configurations, rounds);
+      header.push_back(mix.name);
+      ratios.push_back(Times(rounds.Ratio({Replacement(), peer}, "ns")));
+      peers.push_back(peer.name);
+    }
+    StartTable(std::string(kUnits) + threading.name + ":", header);
+    PrintTimes(configurations, columns);
+    PrintRow(ratios);
+    PrintRow(peers);
+    PrintRatios(variants, columns);
+  }
+}
+
+void CompareEverything(const Settings& settings) {
+  const Configuration ours = ReplacementHeapProfile();
+  std::vector<Configuration> configurations = {Heaptrack(), ours,
+                                               GperftoolsHeapProfile()};
+  const std::vector<Comparison> variants =
+      AddVariants(configurations, settings.variables);
+  const Mix& mix = kMixes[1];
+  constexpr int kPairs = 18'000;
+  constexpr int kWarmUp = 4096;
+
+  Row header = {""};
+  std::vector<Rounds> columns;
+  for (const Threading& threading : {kThreadings[0], kThreadings[1]}) {
+    header.push_back(threading.name);
+    columns.push_back(
+        TimePairs(configurations, settings.RoundsOr(5), threading, mix.max_size,
+                  settings.Work(kPairs) / threading.threads, kWarmUp));
+  }
+  StartTable(std::string(kUnits) + mix.name + ", all recorded:", header);
+  PrintTimes(configurations, columns);
+  PrintRatios({{GperftoolsHeapProfile(), ours}, {Heaptrack(), ours}}, columns);
+  PrintRatios(variants, columns);
+}
+
+}  // namespace heapsift

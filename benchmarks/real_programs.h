@@ -1,0 +1,25 @@
+// Fixed workloads for real programs. At full size each takes a few billion
+// instructions at most, yet enough to dwarf start-up and the exit dump.
+
+#ifndef HEAPSIFT_BENCHMARKS_REAL_PROGRAMS_H_
+#define HEAPSIFT_BENCHMARKS_REAL_PROGRAMS_H_
+
+#include <string>
+#include <vector>
+
+#include "benchmarks/configuration.h"
+#include "benchmarks/sections.h"
+#include "benchmarks/trial.h"
+
+namespace heapsift {
+
+struct RealProgram {
+  std::string name;
+  Trial (*run)(const Configuration&, const Settings&);
+};
+
+std::vector<RealProgram> RealPrograms();
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BENCHMARKS_REAL_PROGRAMS_H_

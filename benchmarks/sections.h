@@ -1,0 +1,35 @@
+// The sections of benchmarks/compare. Each prints its tables, and throws if a
+// run fails.
+
+#ifndef HEAPSIFT_BENCHMARKS_SECTIONS_H_
+#define HEAPSIFT_BENCHMARKS_SECTIONS_H_
+
+#include <string>
+
+#include "tests/harness/process.h"
+
+namespace heapsift {
+
+struct Settings {
+  bool quick = false;
+  int rounds = 0;       // 0 leaves it to the section.
+  std::string program;  // Empty for all the real programs.
+  test::Environment variables;
+
+  int RoundsOr(int usual) const {
+    if (rounds > 0) return rounds;
+    return quick ? 1 : usual;
+  }
+  int Work(int usual) const { return quick ? usual / 20 : usual; }
+};
+
+void ComparePairs(const Settings& settings);
+void CompareEverything(const Settings& settings);
+void ComparePrograms(const Settings& settings);
+void CompareInstructions(const Settings& settings);
+void CompareScale(const Settings& settings);
+void CompareStartup(const Settings& settings);
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BENCHMARKS_SECTIONS_H_

@@ -1,0 +1,111 @@
+#include "benchmarks/trial.h"
+
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <iterator>
+#include <sstream>
+#include <stdexcept>
+#include <system_error>
+
+#include "tests/harness/files.h"
+#include "tests/harness/redis_server.h"
+
+namespace heapsift {
+namespace {
+
+// valgrind on a busy machine is slow.
+constexpr std::chrono::minutes kTimeLimit{10};
+
+double Seconds(const timeval& time) { return time.tv_sec + time.tv_usec / 1e6; }
+
+Trial Finish(const Configuration& configuration, const test::Process& process,
+             const test::ScratchDirectory& directory) {
+  Trial trial = {process.Wait(), UsageOf(process)};
+  CheckOutcome(configuration, trial.outcome);
+  if (configuration.role != Role::kOurs) return trial;
+  // Variables given with --set may turn sampling off or move the profiles.
+  if (configuration.environment.contains("HEAPSIFT_SAMPLE_BYTES") ||
+      configuration.environment.contains("HEAPSIFT_OUTPUT")) {
+    return trial;
+  }
+  for (const std::string& path : test::ListDirectory(directory.path())) {
+    if (path.ends_with(".pb.gz") || path.ends_with(".heap")) return trial;
+  }
+  throw std::runtime_error(configuration.name + " wrote no profile\n" +
+                           trial.outcome.err);
+}
+
+}  // namespace
+
+Usage UsageOf(const test::Process& process) {
+  siginfo_t status;
+  rusage usage;
+  // Only the raw call gives the usage and leaves the process for its owner.
+  if (syscall(SYS_waitid, P_PID, process.pid(), &status, WEXITED | WNOWAIT,
+              &usage) != 0) {
+    throw std::system_error(errno, std::generic_category(), "waitid");
+  }
+  return {Seconds(usage.ru_utime) + Seconds(usage.ru_stime),
+          usage.ru_maxrss / 1024.0};
+}
+
+test::Command CommandFor(const Configuration& configuration,
+                         const std::vector<std::string>& argv,
+                         const std::string& directory) {
+  test::Command command = {.argv = configuration.wrapper,
+                           .environment = configuration.environment,
+                           .directory = directory,
+                           .time_limit = kTimeLimit};
+  command.argv.insert(command.argv.end(), argv.begin(), argv.end());
+  return command;
+}
+
+void CheckOutcome(const Configuration& configuration,
+                  const test::Outcome& outcome) {
+  if (outcome.ok() &&
+      outcome.err.find("cannot be preloaded") == std::string::npos) {
+    return;
+  }
+  std::ostringstream message;
+  message << configuration.name << ": " << outcome;
+  throw std::runtime_error(message.str());
+}
+
+Trial RunProgram(const Configuration& configuration,
+                 const std::vector<std::string>& argv) {
+  const test::ScratchDirectory directory;
+  const test::Process process(
+      CommandFor(configuration, argv, directory.path()));
+  return Finish(configuration, process, directory);
+}
+
+Trial RunRedis(const Configuration& configuration,
+               const std::vector<std::string>& arguments) {
+  const test::ScratchDirectory directory;
+  const test::RedisServer server(
+      CommandFor(configuration, {}, directory.path()));
+  try {
+    server.Benchmark(arguments);
+  } catch (const std::runtime_error& error) {
+    // If the server crashed, only its log says why.
+    throw std::runtime_error(configuration.name + ": " + error.what() +
+                             server.process().out() + server.process().err());
+  }
+  server.Stop();
+  return Finish(configuration, server.process(), directory);
+}
+
+std::vector<double> NumbersIn(const std::string& output) {
+  for (const std::string& line : test::Lines(output)) {
+    std::istringstream words(line);
+    std::vector<double> numbers(std::istream_iterator<double>(words), {});
+    if (!numbers.empty() && words.eof()) return numbers;
+  }
+  throw std::runtime_error("the workload printed no result:\n" + output);
+}
+
+}  // namespace heapsift

@@ -1,0 +1,48 @@
+// One run of a program under one configuration.
+
+#ifndef HEAPSIFT_BENCHMARKS_TRIAL_H_
+#define HEAPSIFT_BENCHMARKS_TRIAL_H_
+
+#include <string>
+#include <vector>
+
+#include "benchmarks/configuration.h"
+#include "tests/harness/process.h"
+
+namespace heapsift {
+
+struct Usage {
+  double cpu_seconds = 0;
+  double peak_rss_mib = 0;  // Of the largest process.
+};
+
+// Waits for the process to end. Includes the children that it waited for.
+Usage UsageOf(const test::Process& process);
+
+struct Trial {
+  test::Outcome outcome;
+  Usage usage;
+};
+
+test::Command CommandFor(const Configuration& configuration,
+                         const std::vector<std::string>& argv,
+                         const std::string& directory);
+
+// Throws if the program failed or a library could not be preloaded.
+void CheckOutcome(const Configuration& configuration,
+                  const test::Outcome& outcome);
+
+// These run in a scratch directory. They check the outcome, and that a library
+// of ours wrote a profile: one that does not sample would look fast.
+Trial RunProgram(const Configuration& configuration,
+                 const std::vector<std::string>& argv);
+// Measures the server alone, while redis-benchmark runs with `arguments`.
+Trial RunRedis(const Configuration& configuration,
+               const std::vector<std::string>& arguments);
+
+// The first line of `output` that is all numbers; throws if there is none.
+std::vector<double> NumbersIn(const std::string& output);
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BENCHMARKS_TRIAL_H_
