@@ -1,5 +1,6 @@
 // Looks up, interprets and applies the row for one address in arbitrary tables.
 
+#include <algorithm>
 #include <optional>
 
 #include "unwind/cfi_interpreter.h"
@@ -8,6 +9,7 @@
 #include "unwind/fuzz/fake_process.h"
 #include "unwind/fuzz/fuzz_target.h"
 #include "unwind/fuzz/table_builder.h"
+#include "unwind/row_cache.h"
 #include "unwind/row_step.h"
 #include "unwind/rule.h"
 
@@ -41,6 +43,34 @@ void CheckExpressionBounds(const ValueRule& rule,
               frame.initial_instructions.Contains(rule.operand,
                                                   rule.expression_size),
           "an expression lies inside its entry");
+}
+
+std::optional<Registers> Step(const Row& row, Memory& tables,
+                              const Registers& callee) {
+  StackMemory stack;
+  Registers caller{};
+  if (StepByRow(row, tables, stack, callee, caller) != Evaluation::kOk) {
+    return std::nullopt;
+  }
+  Require(caller.Has(kStackPointer) && caller.Has(kProgramCounter),
+          "a step finds the caller's sp and pc");
+  return caller;
+}
+
+void CheckCachedRow(const Row& row, Memory& tables, const Registers& callee,
+                    const std::optional<Registers>& caller) {
+  RowCache cache;
+  cache.Insert(callee.address(), row, tables);
+  const RowCache::Entry* entry = cache.Find(callee.address());
+  if (entry == nullptr) return;
+  BoundedMemory copies(entry->expressions());
+  const std::optional<Registers> cached = Step(entry->row, copies, callee);
+  Require(cached.has_value() == caller.has_value() &&
+              (!caller || (cached->known == caller->known &&
+                           cached->pc_is_exact == caller->pc_is_exact &&
+                           std::equal(cached->value, std::end(cached->value),
+                                      caller->value))),
+          "a cached row steps as the original does");
 }
 
 // `caller` is what the rule's row gave.
@@ -139,17 +169,11 @@ bool CheckInput(std::string_view input) {
 
   static const std::string stack_words = StackWords();
   LoadStacks(stack_words);
-  StackMemory stack;
   const Registers callee =
       MakeRegisters(address + 1, kStack.end - header.sp_depth,
                     kStack.end - header.fp_depth, header.known_registers);
-  std::optional<Registers> caller = Registers{};
-  if (StepByRow(row, tables, stack, callee, *caller) != Evaluation::kOk) {
-    caller.reset();
-  }
-  Require(
-      !caller || (caller->Has(kStackPointer) && caller->Has(kProgramCounter)),
-      "a step finds the caller's sp and pc");
+  const std::optional<Registers> caller = Step(row, tables, callee);
+  CheckCachedRow(row, tables, callee, caller);
   const Rule rule = Rule::FromRow(row);
   if (rule.kind() == Rule::kOffsets) CheckCompactRule(rule, callee, caller);
   return caller.has_value();
