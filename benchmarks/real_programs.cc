@@ -26,9 +26,11 @@ for request in range(int(sys.argv[1])):
 )";
 
 constexpr char kCxxSource[] = R"(
+#include <algorithm>
 #include <map>
 #include <vector>
-int Total(const std::vector<int>& keys) {
+int Total(std::vector<int> keys) {
+  std::stable_sort(keys.begin(), keys.end());
   std::map<int, std::vector<int>> groups;
   for (int key : keys) groups[key % 7].push_back(key);
   int total = 0;
