@@ -77,13 +77,13 @@ void* DynamicSymbols::Find(std::string_view name) const {
   return reinterpret_cast<void*>(address);
 }
 
-bool DynamicSymbols::Imports(std::string_view name) const {
+bool DynamicSymbols::ImportsNameStartingWith(std::string_view prefix) const {
   // Undefined symbols precede the hashed ones.
   const uint32_t* hash = gnu_hash_ != nullptr ? gnu_hash_ : sysv_hash_;
   for (uint32_t i = 1; hash != nullptr && i < hash[1]; ++i) {
     if (symbols_[i].st_shndx == SHN_UNDEF &&
-        strings_[symbols_[i].st_name] == name[0] &&
-        name == strings_ + symbols_[i].st_name) {
+        strings_[symbols_[i].st_name] == prefix[0] &&
+        std::string_view(strings_ + symbols_[i].st_name).starts_with(prefix)) {
       return true;
     }
   }

@@ -19,7 +19,7 @@ class DynamicSymbols {
   // The default version of what the object itself defines, or null.
   void* Find(std::string_view name) const;
 
-  bool Imports(std::string_view name) const;
+  bool ImportsNameStartingWith(std::string_view prefix) const;
 
  private:
   const Elf64_Sym* FindByGnuHash(std::string_view name) const;

@@ -1,9 +1,11 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 
 #include "base/hash.h"
 #include "base/parse.h"
@@ -80,6 +82,23 @@ bool StatPath(const char* path, struct stat& status) {
 
 int RemoveFile(const char* path) {
   return static_cast<int>(-Syscall(SYS_unlinkat, AT_FDCWD, path, 0));
+}
+
+void ForEachName(const char* directory,
+                 absl::FunctionRef<void(std::string_view)> visit) {
+  const File file = File::Open(directory, O_RDONLY | O_DIRECTORY);
+  alignas(dirent64) char entries[4096];
+  intptr_t size = 0;
+  while ((size = Syscall(SYS_getdents64, file.fd(), entries, sizeof entries)) >
+         0) {
+    for (intptr_t at = 0; at < size;) {
+      uint16_t length = 0;
+      memcpy(&length, entries + at + offsetof(dirent64, d_reclen),
+             sizeof length);
+      visit(entries + at + offsetof(dirent64, d_name));
+      at += length;
+    }
+  }
 }
 
 int MakeDirectories(std::string_view path) {

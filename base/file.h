@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "base/text.h"
 
 namespace heapsift {
@@ -55,6 +56,10 @@ int WriteAll(int fd, std::string_view data);
 
 bool StatPath(const char* path, struct stat& status);
 int RemoveFile(const char* path);
+
+// Visits each name in `directory`; none if it cannot be read.
+void ForEachName(const char* directory,
+                 absl::FunctionRef<void(std::string_view)> visit);
 
 // Like `mkdir -p`.
 int MakeDirectories(std::string_view path);

@@ -159,9 +159,8 @@ const char* SetOption(Options& options, std::string_view name,
 void ReadOptions(const char* const* environment, Options& options) {
   // Ours come second, and so win.
   ReadVariables(environment, /*ours=*/false, options);
-  // To gperftools, 0 switches off its sampler and not HEAPPROFILE.
-  if (!options.heap_profile.empty() && options.sample_bytes == 0U)
-    options.sample_bytes.reset();
+  options.gperftools_sampler_off = options.sample_bytes == 0U;
+  if (options.gperftools_sampler_off) options.sample_bytes.reset();
   ReadVariables(environment, /*ours=*/true, options);
   if (!options.output.empty()) options.heap_profile = {};
   if (options.output.empty()) options.output.Assign(".");

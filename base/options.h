@@ -28,6 +28,8 @@ struct Options {
   // The defaults of optional values depend on the build, or on other options.
   std::optional<Method> method;
   std::optional<uint64_t> sample_bytes;
+  // TCMALLOC_SAMPLE_PARAMETER=0, which sets no interval for the heap profiler.
+  bool gperftools_sampler_off = false;
   uint64_t max_depth = 128;
   uint64_t max_memory = 256 << 20;
   // Set by `heapsift run`, to recognise the files of its command.

@@ -2,7 +2,6 @@
 
 #include <cerrno>
 #include <cstdlib>
-#include <initializer_list>
 #include <utility>
 
 #include "base/dynamic_symbols.h"
@@ -156,13 +155,12 @@ bool EarlierMallocForwardsToUs() {
   return std::exchange(thread_state.sampler, saved).countdown() != before;
 }
 
-bool ProgramCallsMallocx() {
+bool ProgramImports(std::initializer_list<std::string_view> prefixes) {
   for (const link_map* object = FirstObject(); object != nullptr;
        object = object->l_next) {
     const DynamicSymbols symbols(object);
-    for (const char* name :
-         {"mallocx", "rallocx", "xallocx", "dallocx", "sdallocx"}) {
-      if (symbols.Imports(name)) return true;
+    for (const std::string_view prefix : prefixes) {
+      if (symbols.ImportsNameStartingWith(prefix)) return true;
     }
   }
   return false;

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <string_view>
 
 namespace heapsift {
@@ -57,9 +58,14 @@ const link_map* ObjectWithEarlierMalloc();
 // Whether that malloc only wraps ours. It calls it, so not for use in a hook.
 bool EarlierMallocForwardsToUs();
 
-// Whether anything loaded imports one of jemalloc's own calls that allocate or
-// free.
-bool ProgramCallsMallocx();
+// Whether anything loaded imports a name that starts with one of `prefixes`.
+bool ProgramImports(std::initializer_list<std::string_view> prefixes);
+
+// jemalloc's own calls that allocate or free.
+inline bool ProgramCallsMallocx() {
+  return ProgramImports(
+      {"mallocx", "rallocx", "xallocx", "dallocx", "sdallocx"});
+}
 
 enum class AllocatorKind : uint8_t {
   kGlibc,

@@ -16,6 +16,12 @@ void FinishStartingBackend() {
     Log("this program calls jemalloc's mallocx family, so profiles will miss "
         "blocks and show false leaks; preload libheapsift_jemalloc.so instead "
         "(heapsift run --allocator jemalloc)");
+  } else if (NextAllocatorKind() == AllocatorKind::kTcmalloc &&
+             ProgramImports({"tc_free", "tc_new", "tc_delete", "tc_calloc",
+                             "tc_realloc"})) {
+    Log("this program calls tcmalloc's tc_* functions, so profiles will miss "
+        "blocks and show false leaks; preload libheapsift_tcmalloc.so instead "
+        "(heapsift run --allocator tcmalloc)");
   }
 }
 

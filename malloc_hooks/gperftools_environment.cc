@@ -6,6 +6,7 @@
 #include "base/dynamic_symbols.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/permanent_memory.h"
 #include "base/system.h"
 #include "malloc_hooks/allocator.h"
 #include "profiler/text_session.h"
@@ -23,11 +24,6 @@ struct HiddenEntry {
 };
 constinit HiddenEntry hidden_entries[std::size(kSharedVariables)];
 
-bool IsFullGperftools(const link_map* object) {
-  return object != nullptr &&
-         DynamicSymbols(object).Find("HeapProfilerStart") != nullptr;
-}
-
 // The ranks of a parallel job share their environment, and often a directory.
 // Returns whether the pid must tell them apart.
 bool AppendRank(Text& prefix) {
@@ -44,6 +40,11 @@ bool AppendRank(Text& prefix) {
 }
 
 }  // namespace
+
+bool IsFullGperftools(const link_map* object) {
+  return object != nullptr && object != OwnObject() &&
+         DynamicSymbols(object).Find("HeapProfilerStart") != nullptr;
+}
 
 void ClaimGperftoolsVariables(Options& options) {
   if (const link_map* earlier = ObjectWithEarlierMalloc()) {
@@ -79,6 +80,14 @@ void RestoreGperftoolsVariables() {
     for (char** entry = Environment(); *entry != nullptr; ++entry) {
       if (*entry == hidden.stand_in) *entry = hidden.original;
     }
+  }
+}
+
+void RenameSignalVariable(int signal) {
+  if (char** entry = FindVariable("HEAPPROFILESIGNAL")) {
+    const std::string_view ours =
+        CopyPermanent(TextBuffer<64>("HEAPSIFT_DUMP_SIGNAL=", signal).view());
+    if (ours.data() != nullptr) *entry = const_cast<char*>(ours.data());
   }
 }
 

@@ -84,12 +84,17 @@ void FinishStarting() {
   // Registered before the loader's handler and tied to no library, so it runs
   // after every destructor, and their frees are counted.
   abi::__cxa_atexit([](void*) { DumpAtExit(); }, nullptr, nullptr);
-  if (options.dump_signal != 0) InstallDumpSignal(options.dump_signal);
+  if (options.dump_signal != 0) {
+    InstallDumpSignal(options.dump_signal);
+    RenameSignalVariable(options.dump_signal);
+  }
   if (!options.heap_profile.empty()) {
-    if (options.root_pid == 0) {
+    if (options.root_pid != 0) {
+      ContinueTextNumbering();
+    } else {
       AddVariable(TextBuffer<64>("HEAPSIFT_ROOT_PID=", ProcessId()).view());
+      if (options.heap_profile_cleanup) RemoveStaleTextProfiles();
     }
-    if (options.heap_profile_cleanup) RemoveStaleTextProfiles();
   }
   if (options.verbose) {
     Log("method ", MethodName(CurrentMethod()), ", sample interval ",

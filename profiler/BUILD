@@ -80,6 +80,8 @@ runtime_library(
         "dump_schedule.h",
         "process_local.cc",
         "process_local.h",
+        "process_tables.cc",
+        "process_tables.h",
         "profiler.cc",
         "text_session.cc",
     ],

@@ -85,7 +85,7 @@ void HeapTables::Add(const Sample& sample, const HashedStack& stack) {
   const auto& slot = log_.At<SampleSlot>(ref);
   free_slot_.store(slot.tag.birth_or_next_free, std::memory_order_release);
   const uint32_t birth =
-      std::max(SampleSlot::Tick(sample.monotonic_nanos), first_birth_);
+      std::max(SampleSlot::Tick(sample.monotonic_nanos), first_birth_.load());
   log_.Update(ref, slot, slot, SampleSlot{live, {site, birth}});
   index_.Insert(sample.address, ref, *filter_);
 }

@@ -50,11 +50,12 @@ class HeapTables {
     if (const Ref slot = Detach(address)) Release(slot);
   }
 
-  // Returns a birth time that only samples from now on will reach.
+  // Returns a birth time that only samples from now on will reach. Needs no
+  // lock.
   uint32_t BeginGeneration(int64_t monotonic_nanos) {
-    first_birth_ =
-        std::max(SampleSlot::Tick(monotonic_nanos), first_birth_) + 1;
-    return first_birth_;
+    return first_birth_ = std::max(SampleSlot::Tick(monotonic_nanos),
+                                   first_birth_.load()) +
+                          1;
   }
 
   void CountMissedSamples(uint64_t count);
@@ -87,11 +88,12 @@ class HeapTables {
   MemoryBudget live_budget_;
   size_t copies_ = 0;
   std::atomic<Ref> free_slot_ = 0;
-  std::atomic<uint64_t> widened_interval_ = 0;
   // The interval narrows again when fewer samples than this are live.
   size_t narrow_below_ = 0;
-  uint32_t first_birth_ = 0;
+  std::atomic<uint32_t> first_birth_ = 0;
   Random random_;
+  // Read by unsampled calls, so kept off the lines that samples write.
+  alignas(64) std::atomic<uint64_t> widened_interval_ = 0;
 };
 
 }  // namespace heapsift

@@ -7,9 +7,8 @@
 #include "base/private_stack.h"
 #include "base/system.h"
 #include "profiler/dump.h"
-#include "profiler/dump_schedule.h"
-#include "profiler/heap_tables.h"
 #include "profiler/process_local.h"
+#include "profiler/process_tables.h"
 #include "unwind/modules.h"
 #include "unwind/unwinder.h"
 
@@ -18,51 +17,13 @@ namespace {
 
 constinit AddressFilter::FirstTable first_filter_table;
 constinit const Options* options = nullptr;
-constinit std::atomic<uint64_t> sample_interval = 0;
-// Changed only through LockedTables.
-constinit HeapTables tables;
-constinit DumpSchedule dump_schedule;
 
-// Samples freed by a signal handler that interrupted the lock's holder. They
-// leave the tables before their addresses can enter them again.
-constexpr size_t kMostDeferredFrees = 64;
-constinit std::atomic<uintptr_t> deferred_frees[kMostDeferredFrees] = {};
-constinit std::atomic<size_t> deferred_free_count = 0;
-
-void DeferFree(uintptr_t address) {
-  const size_t index = deferred_free_count.fetch_add(1);
-  if (index < kMostDeferredFrees) deferred_frees[index].store(address);
-}
-
-[[gnu::noinline]] void ApplyDeferredFrees() {
-  const ScopedSignalBlock block(~kSynchronousSignals);
-  const size_t count = deferred_free_count.exchange(0);
-  for (size_t i = 0; i < std::min(count, kMostDeferredFrees); ++i) {
-    tables.Remove(deferred_frees[i].load());
-  }
-  if (count > kMostDeferredFrees) {
-    tables.CountMissedSamples(count - kMostDeferredFrees);
-  }
-}
-
-class LockedTables {
- public:
-  LockedTables() {
-    if (deferred_free_count.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-      ApplyDeferredFrees();
-    }
-  }
-  HeapTables* operator->() const { return &tables; }
-
- private:
-  BusyScope busy_;
-  LockHolder holder_{process_local.tables_lock};
-};
-
-void PublishMethod() {
-  SamplingSettings settings = tables.log().header().settings;
+void PublishMethod(RecordLog& log) {
+  SamplingSettings settings = log.header().settings;
+  if (settings.method == static_cast<uint64_t>(CurrentMethod())) [[likely]]
+    return;
   settings.method = static_cast<uint64_t>(CurrentMethod());
-  tables.log().UpdateHeader(&RecordsHeader::settings, settings);
+  log.UpdateHeader(&RecordsHeader::settings, settings);
 }
 
 // Work that is put off until a process's first sample, since most short
@@ -73,7 +34,7 @@ void PublishMethod() {
     const ProcessIdentity identity = DescribeProcess();
     const Module* executable = ExecutableModule();
     {
-      const LockedTables locked;
+      const auto locked = process_tables.Lock();
       locked->log().UpdateHeader(&RecordsHeader::process, identity);
       if (executable != nullptr) locked->sites().InternModule(*executable);
     }
@@ -85,8 +46,8 @@ void PublishMethod() {
 [[gnu::noinline]] void DumpOnSchedule(std::string_view reason) {
   Dump(reason);
   if (reason != "time") return;
-  const LockedTables locked;
-  dump_schedule.RestartClock(ClockNanos(CLOCK_MONOTONIC_COARSE));
+  process_tables.Lock().schedule().RestartClock(
+      ClockNanos(CLOCK_MONOTONIC_COARSE));
 }
 
 }  // namespace
@@ -96,46 +57,23 @@ constinit AddressFilter address_filter(first_filter_table);
 void StartProfiler(const Options& start_options) {
   options = &start_options;
   WipeProcessLocalOnFork();
-  tables.Initialize(address_filter, options->max_memory, 1, RandomSeed());
-  SamplingSettings settings{};
-  settings.max_memory = options->max_memory;
-  settings.method = static_cast<uint64_t>(CurrentMethod());
-  tables.log().UpdateHeader(&RecordsHeader::settings, settings);
-  SetSampleInterval(options->sample_bytes.value_or(kDefaultSampleBytes));
-  ScheduleDumps(/*gperftools_defaults=*/false);
+  {
+    const auto locked = process_tables.Lock();
+    locked->Initialize(address_filter, options->max_memory, 1, RandomSeed());
+    SamplingSettings settings{};
+    settings.max_memory = options->max_memory;
+    locked->log().UpdateHeader(&RecordsHeader::settings, settings);
+    PublishMethod(locked->log());
+  }
+  SetSampleInterval(options->sample_bytes.value_or(
+      options->gperftools_sampler_off ? 0 : kDefaultSampleBytes));
+  process_tables.ScheduleDumps(/*gperftools_defaults=*/false);
 }
 
-uint64_t SampleInterval() { return sample_interval.load(); }
+uint64_t SampleInterval() { return process_tables.interval(); }
 
 void SetSampleInterval(uint64_t interval) {
-  const LockedTables locked;
-  SamplingSettings settings = locked->log().header().settings;
-  const int64_t now = ClockNanos(CLOCK_MONOTONIC);
-  if (settings.paused_since_monotonic != 0) {
-    settings.paused_nanos += now - settings.paused_since_monotonic;
-  }
-  settings.paused_since_monotonic = interval == 0 ? now : 0;
-  settings.interval = interval;
-  locked->log().UpdateHeader(&RecordsHeader::settings, settings);
-  sample_interval.store(interval);
-}
-
-void ScheduleDumps(bool gperftools_defaults) {
-  const DumpTriggers triggers = {
-      .allocated_bytes =
-          options->dump_allocated.value_or(gperftools_defaults ? 1 << 30 : 0),
-      .freed_bytes = options->dump_freed,
-      .growth_bytes =
-          options->dump_growth.value_or(gperftools_defaults ? 100 << 20 : 0),
-      .every_nanos = static_cast<int64_t>(options->dump_every_nanos),
-      .restart_together = gperftools_defaults};
-  const LockedTables locked;
-  dump_schedule = DumpSchedule(triggers, locked->log().header().totals,
-                               ClockNanos(CLOCK_MONOTONIC_COARSE));
-}
-
-uint32_t BeginSampleGeneration() {
-  return LockedTables()->BeginGeneration(ClockNanos(CLOCK_MONOTONIC));
+  process_tables.SetInterval(interval);
 }
 
 const Options& ProfilerOptions() { return *options; }
@@ -157,9 +95,12 @@ uint64_t DecideSample(size_t size) {
     thread.seeded_for = start;
     thread.sampler.Seed(RandomSeed());
   }
-  const uint64_t interval = sample_interval.load(std::memory_order_relaxed);
+  const uint64_t interval = process_tables.interval();
   return thread.sampler.Decide(
-      size, interval == 0 ? 0 : std::max(interval, tables.widened_interval()));
+      size,
+      interval == 0
+          ? 0
+          : std::max(interval, process_tables.unlocked().widened_interval()));
 }
 
 void RecordAllocation(const void* block, size_t size, uint64_t interval) {
@@ -181,13 +122,10 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
                               : StackTrace{{}, StackEnd::kOverflow});
   const char* dump_reason = nullptr;
   {
-    const LockedTables locked;
-    if (locked->log().header().settings.method !=
-        static_cast<uint64_t>(CurrentMethod())) [[unlikely]] {
-      PublishMethod();
-    }
+    const auto locked = process_tables.Lock();
+    PublishMethod(locked->log());
     locked->Add(sample, stack);
-    dump_reason = dump_schedule.TakeDue(locked->log().header().totals);
+    dump_reason = locked.schedule().TakeDue(locked->log().header().totals);
   }
   if (dump_reason != nullptr) [[unlikely]]
     DumpOnSchedule(dump_reason);
@@ -195,31 +133,33 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
 
 void RecordFree(const void* block) {
   const auto address = reinterpret_cast<uintptr_t>(block);
-  if (!tables.Contains(address)) return;
-  if (process_local.tables_lock.HeldByThisThread()) return DeferFree(address);
-  LockedTables()->Remove(address);
+  if (!process_tables.unlocked().Contains(address)) return;
+  if (ProcessTables::LockedByThisThread())
+    return process_tables.DeferFree(address);
+  process_tables.Lock()->Remove(address);
 }
 
 PendingFree::PendingFree(const void* block) : block_(block) {
   const auto address = reinterpret_cast<uintptr_t>(block);
-  if (!MayBeSampled(block) || !tables.Contains(address)) return;
-  if (process_local.tables_lock.HeldByThisThread()) {
-    DeferFree(address);
+  if (!MayBeSampled(block) || !process_tables.unlocked().Contains(address))
+    return;
+  if (ProcessTables::LockedByThisThread()) {
+    process_tables.DeferFree(address);
   } else {
-    slot_ = LockedTables()->Detach(address);
+    slot_ = process_tables.Lock()->Detach(address);
   }
 }
 
 void PendingFree::Finish(bool freed) const {
   if (slot_ == 0) return;
   if (freed) {
-    LockedTables()->Release(slot_);
+    process_tables.Lock()->Release(slot_);
   } else {
-    LockedTables()->Reattach(reinterpret_cast<uintptr_t>(block_), slot_);
+    process_tables.Lock()->Reattach(reinterpret_cast<uintptr_t>(block_), slot_);
   }
 }
 
-const ByteSource& ProfilerRecords() { return tables.log(); }
+const ByteSource& ProfilerRecords() { return process_tables.unlocked().log(); }
 
 ProcessIdentity DescribeProcess() {
   ProcessIdentity identity{};

@@ -61,12 +61,6 @@ const Options& ProfilerOptions();
 uint64_t SampleInterval();
 void SetSampleInterval(uint64_t interval);
 
-// Starts the dump triggers' counts afresh.
-void ScheduleDumps(bool gperftools_defaults);
-
-// Returns a birth time that only samples from now on will reach.
-uint32_t BeginSampleGeneration();
-
 // For a fork handler in the child.
 void RestartProfilerInChild();
 

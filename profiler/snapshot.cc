@@ -163,7 +163,7 @@ bool SnapshotReader::ParseModule(std::string_view bytes) {
       record.path_size > bytes.size() ||
       record.build_id_size > sizeof record.build_id ||
       record.segment_count > ModuleRecord::kMaxSegments ||
-      snapshot_.modules.size() > UINT16_MAX) {
+      snapshot_.modules.size() >= kMaxModules) {
     return false;
   }
   snapshot_.paths.Append({bytes.data(), record.path_size});

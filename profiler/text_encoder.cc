@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "base/word_map.h"
 
 namespace heapsift {
 namespace {
@@ -37,8 +38,31 @@ void PrintCounts(ScratchVector<char>& out, const Row& row) {
         Padded{row.allocated_bytes, 8, ' '}, "] @");
 }
 
-// The format holds return addresses; readers step back into the call.
-Hex ReturnAddress(Frame frame) { return {FrameAddress(frame) + 1, 8}; }
+// The format knows a module only by its addresses, so one that reused another's
+// is shown elsewhere: at its frames' own values, id included.
+class Addresses {
+ public:
+  explicit Addresses(const Snapshot& snapshot) {
+    for (const Snapshot::Module& module : snapshot.modules) {
+      const auto overlaps = [&](const Snapshot::Module& other) {
+        return !module.segments().empty() && !other.segments().empty() &&
+               module.segments().front().start <
+                   other.segments().back().limit &&
+               other.segments().front().start < module.segments().back().limit;
+      };
+      if (std::any_of(snapshot.modules.begin(), &module, overlaps)) {
+        moved_.Set(module.record.id, 1);
+      }
+    }
+  }
+
+  Hex Of(ModuleId module, uint64_t address) const {
+    return {moved_.Find(module) != 0 ? MakeFrame(module, address) : address, 8};
+  }
+
+ private:
+  WordMap moved_;
+};
 
 void PrintNames(ScratchVector<char>& out, const Snapshot& snapshot,
                 const Snapshot::Stack& stack, const FrameNames& names) {
@@ -59,11 +83,13 @@ void PrintNames(ScratchVector<char>& out, const Snapshot& snapshot,
 }
 
 // As /proc/self/maps would show the code, had none of it been unloaded.
-void PrintMappings(ScratchVector<char>& out, const Snapshot& snapshot) {
+void PrintMappings(ScratchVector<char>& out, const Snapshot& snapshot,
+                   const Addresses& addresses) {
   Print(out, "\nMAPPED_LIBRARIES:\n");
   for (const Snapshot::Module& module : snapshot.modules) {
     for (const CodeSegment& segment : module.segments()) {
-      Print(out, Hex{segment.start, 8}, "-", Hex{segment.limit, 8}, " r-xp ",
+      Print(out, addresses.Of(module.record.id, segment.start), "-",
+            addresses.Of(module.record.id, segment.limit), " r-xp ",
             Hex{segment.file_offset, 8}, " 00:00 0           ",
             Plain{snapshot.Path(module)}, "\n");
     }
@@ -87,6 +113,7 @@ bool EncodeText(const Snapshot& snapshot, const FrameNames* names,
            std::tie(b.in_use_bytes, b.allocated_bytes, a.stack);
   });
 
+  const Addresses addresses(snapshot);
   Print(out, "heap profile: ");
   PrintCounts(out, total);
   // This kind tells readers not to rescale: the values are unbiased already.
@@ -95,13 +122,16 @@ bool EncodeText(const Snapshot& snapshot, const FrameNames* names,
     if ((row.in_use_objects | row.allocated_objects) == 0) continue;
     const Snapshot::Stack& stack = snapshot.stacks[row.stack];
     PrintCounts(out, row);
-    for (const Frame frame : snapshot.Frames(stack))
-      Print(out, " 0x", ReturnAddress(frame));
+    for (const Frame frame : snapshot.Frames(stack)) {
+      // The format holds return addresses; readers step back into the call.
+      Print(out, " 0x",
+            addresses.Of(FrameModule(frame), FrameAddress(frame) + 1));
+    }
     // Readers drop a row that has no address.
     Print(out, stack.depth == 0 ? " 0x00000002\n" : "\n");
     if (names != nullptr) PrintNames(out, snapshot, stack, *names);
   }
-  PrintMappings(out, snapshot);
+  PrintMappings(out, snapshot, addresses);
   return !out.failed();
 }
 

@@ -6,8 +6,10 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/parse.h"
 #include "base/system.h"
 #include "profiler/process_local.h"
+#include "profiler/process_tables.h"
 #include "profiler/profiler.h"
 #include "profiler/snapshot.h"
 #include "profiler/text_encoder.h"
@@ -35,7 +37,7 @@ void RememberBaseline() {
   TakeSnapshot(ProfilerRecords(), snapshot);
   session.baseline_size.store(0);
   if (snapshot.header.totals.samples == 0) return;
-  session.first_birth = BeginSampleGeneration();
+  session.first_birth = process_tables.BeginGeneration();
   const size_t size = snapshot.sites.size();
   if (size > session.baseline_capacity) {
     void* larger = MapMemory(2 * size * sizeof(Amount));
@@ -46,6 +48,26 @@ void RememberBaseline() {
   for (size_t i = 0; i < size; ++i)
     session.baseline[i] = snapshot.sites[i].allocated;
   session.baseline_size.store(size);
+}
+
+// Visits the files that have this process's prefix, but that it did not write.
+void ForEachEarlierFile(absl::FunctionRef<void(uint64_t, const char*)> visit) {
+  Path path;
+  AppendTextProfilePath(0, path);
+  const Path directory(DirectoryName(path.view()));
+  ForEachName(directory.c_str(), [&](std::string_view name) {
+    std::string_view digits = name;
+    if (!digits.ends_with(".heap")) return;
+    digits.remove_suffix(std::string_view(".heap").size());
+    digits.remove_prefix(digits.rfind('.') + 1);
+    const uint64_t sequence = ParseCount(digits).value_or(0);
+    path.Clear();
+    AppendTextProfilePath(sequence, path);
+    if (sequence > process_local.last_text_sequence.load() &&
+        BaseName(path.view()) == name) {
+      visit(sequence, path.c_str());
+    }
+  });
 }
 
 }  // namespace
@@ -64,13 +86,15 @@ void StartTextSession(std::string_view prefix, int owner_pid) {
   running.store(true);
   if (!ProfilerOptions().sample_bytes) SetSampleInterval(1);
   thread_state.sampler.Restart();
-  ScheduleDumps(/*gperftools_defaults=*/true);
+  process_tables.ScheduleDumps(/*gperftools_defaults=*/true);
 }
 
 void StopTextSession() {
+  // Programs toggle the profiler from signal handlers.
+  const ScopedSignalBlock block(~kSynchronousSignals);
   const LockHolder holder(process_local.session_lock);
   if (!running.exchange(false)) return;
-  ScheduleDumps(/*gperftools_defaults=*/false);
+  process_tables.ScheduleDumps(/*gperftools_defaults=*/false);
   if (!ProfilerOptions().sample_bytes)
     SetSampleInterval(session.interval_before);
 }
@@ -82,12 +106,16 @@ bool OwnsTextSession() {
 }
 
 void RemoveStaleTextProfiles() {
-  for (uint64_t sequence = process_local.last_text_sequence.load() + 1;;
-       ++sequence) {
-    Path path;
-    AppendTextProfilePath(sequence, path);
-    if (RemoveFile(path.c_str()) != 0) return;
-  }
+  ForEachEarlierFile(
+      [](uint64_t /*sequence*/, const char* path) { RemoveFile(path); });
+}
+
+void ContinueTextNumbering() {
+  uint64_t last = process_local.last_text_sequence.load();
+  ForEachEarlierFile([&](uint64_t sequence, const char* /*path*/) {
+    last = std::max(last, sequence);
+  });
+  process_local.last_text_sequence.store(last);
 }
 
 bool EncodeTextSession(ScratchVector<char>& out) {

@@ -25,6 +25,8 @@ bool OwnsTextSession();
 // Removes the files of an earlier run with this process's prefix, which would
 // pass for the newest.
 void RemoveStaleTextProfiles();
+// Keeps them instead: after an exec, they are this process's own.
+void ContinueTextNumbering();
 
 // Both are async-signal-safe. The first returns false if memory ran out.
 bool EncodeTextSession(ScratchVector<char>& out);

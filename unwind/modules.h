@@ -14,9 +14,6 @@
 
 namespace heapsift {
 
-// Frames in further modules have no module, and are stepped by frame pointer.
-inline constexpr size_t kMaxModules = 8192;
-
 struct Module {
   std::string_view build_id() const {
     return {build_id_bytes, image.build_id.end - image.build_id.begin};

@@ -1,6 +1,7 @@
 #ifndef HEAPSIFT_UNWIND_STACK_TRACE_H_
 #define HEAPSIFT_UNWIND_STACK_TRACE_H_
 
+#include <cstddef>
 #include <cstdint>
 
 #include "absl/types/span.h"
@@ -11,6 +12,8 @@ namespace heapsift {
 // Identifies one load of one module, for the life of the process.
 using ModuleId = uint16_t;
 inline constexpr ModuleId kNoModule = 0;
+// Frames in further modules have no module, and are stepped by frame pointer.
+inline constexpr size_t kMaxModules = 8192;
 
 // A ModuleId in the top 16 bits, over the address of the call instruction's
 // last byte. The id keeps the frame's meaning when the address is reused.

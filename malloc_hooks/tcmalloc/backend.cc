@@ -13,8 +13,11 @@ const link_map* ChooseAllocatorObject() {
   // Such a program hands blocks from one family to the other, so replacing only
   // malloc would crash it.
   const link_map* next = FindNextDefinition("malloc").object;
-  if (next == FindNextDefinition("mallocx").object && ProgramCallsMallocx())
+  if ((next == FindNextDefinition("mallocx").object && ProgramCallsMallocx()) ||
+      (next == FindNextDefinition("mi_malloc").object &&
+       ProgramImports({"mi_"}))) {
     return next;
+  }
   return FindNextDefinition("tc_malloc").object;
 }
 
@@ -25,6 +28,9 @@ void FinishStartingBackend() {
         "jemalloc; "
         "for a correct profile, preload libheapsift_jemalloc.so instead "
         "(heapsift run --allocator jemalloc)");
+  } else if (NextAllocatorKind() == AllocatorKind::kMimalloc) {
+    Log("this program calls mimalloc's own functions, so it stays on mimalloc; "
+        "blocks that pass through those are missed or shown as leaks");
   }
 }
 

@@ -12,7 +12,7 @@
 #include "base/dynamic_symbols.h"
 #include "base/private_stack.h"
 #include "base/system.h"
-#include "malloc_hooks/allocator.h"
+#include "malloc_hooks/gperftools_environment.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/startup.h"
 #include "profiler/dump.h"
@@ -69,7 +69,7 @@ HEAPSIFT_EXPORT int IsHeapProfilerRunning() {
 HEAPSIFT_EXPORT void HeapProfilerDump(const char* /*reason*/) {
   // Full gperftools calls this from its own exit handler, and we have ours.
   if (IsHeapProfilerRunning() != 0 &&
-      ObjectAt(__builtin_return_address(0)) != AllocatorObject()) {
+      !IsFullGperftools(ObjectAt(__builtin_return_address(0)))) {
     Dump("api");
   }
 }
