@@ -40,6 +40,14 @@ bool SetPath(Options& options, Value value) {
   return (options.*kField).Assign(value);
 }
 
+bool SetLedgerDirectory(Options& options, Value value) {
+  const std::optional<bool> enabled = EqualsIgnoringCase(value, "none")
+                                          ? std::optional(false)
+                                          : ParseBool(value);
+  options.ledger_off = enabled == false;
+  return options.ledger_directory.Assign(enabled ? "" : value);
+}
+
 struct Variable {
   std::string_view name;
   std::string_view gperftools_name;
@@ -76,6 +84,11 @@ constexpr Variable kVariables[] = {
      "a time such as 30s or 10m, or 0 for never"},
     {"HEAPSIFT_DUMP_GROWTH", "HEAP_PROFILE_INUSE_INTERVAL",
      Set<&Options::dump_growth, kParseThreshold>, kThreshold},
+    {"HEAPSIFT_KEEP", "", Set<&Options::keep, InRange<ParseCount, 0, 100'000>>,
+     "a number up to 100000, or 0 to keep all"},
+    {"HEAPSIFT_CHILDREN", "", Set<&Options::children, ParseBool>, kSwitch},
+    {"HEAPSIFT_LEDGER_DIR", "", SetLedgerDirectory,
+     "a path of under 3800 bytes, or off"},
     {"", "HEAP_PROFILE_ALLOCATION_INTERVAL",
      Set<&Options::dump_allocated, kParseThreshold>, kThreshold},
     {"", "HEAP_PROFILE_DEALLOCATION_INTERVAL",
@@ -165,6 +178,10 @@ void ReadOptions(const char* const* environment, Options& options) {
   if (!options.output.empty()) options.heap_profile = {};
   if (options.output.empty()) options.output.Assign(".");
   MakeAbsolute(options.output);
+  if (options.ledger_off) return;
+  if (options.ledger_directory.empty())
+    options.ledger_directory.Assign(kDefaultLedgerDirectory);
+  MakeAbsolute(options.ledger_directory);
 }
 
 }  // namespace heapsift

@@ -13,6 +13,7 @@ namespace heapsift {
 inline constexpr uint64_t kDefaultSampleBytes = 512 << 10;
 inline constexpr uint64_t kMaxSampleBytes = uint64_t{1} << 40;
 inline constexpr uint64_t kMaxDepthLimit = 1024;
+inline constexpr std::string_view kDefaultLedgerDirectory = "/dev/shm";
 
 // A copy of a path, since services overwrite their environment.
 struct PathOption {
@@ -36,6 +37,12 @@ struct Options {
   uint64_t run_id = 0;
   bool verbose = false;
   PathOption output;
+
+  // Empty for no ledger.
+  PathOption ledger_directory;
+  bool ledger_off = false;
+  bool children = true;
+  std::optional<uint64_t> keep;
 
   int dump_signal = 0;
   uint64_t dump_every_nanos = 0;

@@ -1,10 +1,23 @@
 load("//base:runtime.bzl", "RUNTIME_COPTS", "runtime_library")
 load(":library.bzl", "HOOK_COPTS", "preload_library")
 
-exports_files(["exports.lds"])
+exports_files([
+    "exports.lds",
+    "heapsift.h",
+])
+
+# The C API as programs see it: <heapsift/heapsift.h>, with nothing to link.
+cc_library(
+    name = "api",
+    hdrs = ["heapsift.h"],
+    include_prefix = "heapsift",
+    strip_include_prefix = "/malloc_hooks",
+    visibility = ["//visibility:public"],
+)
 
 HOOK_SOURCES = [
     "allocator.cc",
+    "c_api.cc",
     "c_functions.cc",
     "cxx_operators.cc",
     "cxx_runtime.cc",

@@ -17,7 +17,7 @@ void InstallDumpSignal(int signal) {
   }
   action = {};
   // A dump takes no lock, so it can run wherever the signal finds the thread.
-  action.sa_handler = [](int) { Dump("signal"); };
+  action.sa_handler = [](int) { Dump(DumpReason::kSignal); };
   action.sa_flags = SA_RESTART | SA_ONSTACK;
   __sigaction(signal, &action, nullptr);
 }

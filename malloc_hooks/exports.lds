@@ -6,6 +6,7 @@
     malloc_usable_size; cfree; free_sized; free_aligned_sized;
     __libc_*; __posix_memalign;
     _Znwm*; _Znam*; _ZdlPv*; _ZdaPv*;
+    heapsift_*;
     /* libheapsift_jemalloc.so */
     *allocx;
     /* libheapsift_tcmalloc.so */

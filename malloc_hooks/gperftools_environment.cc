@@ -9,6 +9,7 @@
 #include "base/permanent_memory.h"
 #include "base/system.h"
 #include "malloc_hooks/allocator.h"
+#include "profiler/profiler.h"
 #include "profiler/text_session.h"
 
 namespace heapsift {
@@ -69,9 +70,7 @@ void StartHeapProfileVariable(const Options& options) {
   if (options.heap_profile.empty()) return;
   Path prefix(options.heap_profile.text);
   const bool use_pid = AppendRank(prefix) || options.heap_profile_use_pid;
-  const int root =
-      options.root_pid != 0 ? static_cast<int>(options.root_pid) : ProcessId();
-  StartTextSession(prefix.view(), use_pid ? 0 : root);
+  StartTextSession(prefix.view(), use_pid ? 0 : RootProcessId());
 }
 
 void RestoreGperftoolsVariables() {

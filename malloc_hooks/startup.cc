@@ -19,6 +19,7 @@
 #include "malloc_hooks/gperftools_environment.h"
 #include "malloc_hooks/operator_routes.h"
 #include "profiler/dump.h"
+#include "profiler/process_ledger.h"
 #include "profiler/profiler.h"
 #include "profiler/text_session.h"
 #include "unwind/default_method.h"
@@ -45,7 +46,7 @@ void StartOnce() {
   RememberStderr();
   if (IsSecureExecution()) {
     // Whoever started a setuid program must not get files out of it.
-    options.sample_bytes = 0;
+    DisableProfiler();
   } else {
     ReadOptions(Environment(), options);
     ClaimGperftoolsVariables(options);
@@ -71,31 +72,40 @@ bool IsBypassed() {
         Plain{BaseName(OwnObject()->l_name)}, " first in LD_PRELOAD");
   }
   StopTextSession();
-  SetSampleInterval(0);
+  DisableProfiler();
   return true;
 }
 
 void FinishStarting() {
   RestoreGperftoolsVariables();
-  if (IsBypassed()) return;
+  if (!ProcessIsProfiled() || IsBypassed()) return;
   FinishStartingBackend();
   if (NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
   pthread_atfork(nullptr, nullptr, RestartProfilerInChild);
   // Registered before the loader's handler and tied to no library, so it runs
   // after every destructor, and their frees are counted.
-  abi::__cxa_atexit([](void*) { DumpAtExit(); }, nullptr, nullptr);
+  abi::__cxa_atexit(
+      [](void*) {
+        DumpAtExit();
+        RemoveLedger();
+      },
+      nullptr, nullptr);
   if (options.dump_signal != 0) {
     InstallDumpSignal(options.dump_signal);
     RenameSignalVariable(options.dump_signal);
   }
+  if (options.root_pid == 0 &&
+      (!options.heap_profile.empty() || !options.children)) {
+    AddVariable(TextBuffer<64>("HEAPSIFT_ROOT_PID=", ProcessId()).view());
+  }
   if (!options.heap_profile.empty()) {
     if (options.root_pid != 0) {
       ContinueTextNumbering();
-    } else {
-      AddVariable(TextBuffer<64>("HEAPSIFT_ROOT_PID=", ProcessId()).view());
-      if (options.heap_profile_cleanup) RemoveStaleTextProfiles();
+    } else if (options.heap_profile_cleanup) {
+      RemoveStaleTextProfiles();
     }
   }
+  if (SampleInterval() == 0) OpenLedger();
   if (options.verbose) {
     Log("method ", MethodName(CurrentMethod()), ", sample interval ",
         SampleInterval(), " bytes, allocator ",

@@ -16,6 +16,7 @@ runtime_library(
         "frame_names.cc",
         "gzip_writer.cc",
         "gzip_writer.h",
+        "ledger_format.cc",
         "pprof_encoder.cc",
         "profile_file.cc",
         "profile_view.cc",
@@ -27,6 +28,7 @@ runtime_library(
         "elf_file.h",
         "elf_names.h",
         "frame_names.h",
+        "ledger_format.h",
         "pprof_encoder.h",
         "profile_file.h",
         "profile_view.h",
@@ -48,6 +50,8 @@ runtime_library(
     name = "tables",
     srcs = [
         "heap_tables.cc",
+        "ledger.cc",
+        "ledger_cleanup.cc",
         "live_index.cc",
         "record_log.cc",
         "sampler.cc",
@@ -57,6 +61,8 @@ runtime_library(
     hdrs = [
         "address_filter.h",
         "heap_tables.h",
+        "ledger.h",
+        "ledger_cleanup.h",
         "live_index.h",
         "memory_budget.h",
         "record_log.h",
@@ -78,6 +84,8 @@ runtime_library(
     srcs = [
         "dump.cc",
         "dump_schedule.h",
+        "kept_files.h",
+        "process_ledger.cc",
         "process_local.cc",
         "process_local.h",
         "process_tables.cc",
@@ -87,6 +95,8 @@ runtime_library(
     ],
     hdrs = [
         "dump.h",
+        "dump_reason.h",
+        "process_ledger.h",
         "profiler.h",
         "text_session.h",
     ],

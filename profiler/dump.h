@@ -4,17 +4,19 @@
 #ifndef HEAPSIFT_PROFILER_DUMP_H_
 #define HEAPSIFT_PROFILER_DUMP_H_
 
-#include <string_view>
+#include "base/text.h"
+#include "profiler/dump_reason.h"
 
 namespace heapsift {
 
 // Says once if profiles cannot be written, and why.
 void CheckOutputDirectory();
 
-// Writes a profile whose name gives `reason`. Returns 0 or an errno value.
-int Dump(std::string_view reason);
+// Returns 0 or an errno value. Appends the file's path to `written`, if given.
+int Dump(DumpReason reason, Text* written = nullptr);
 
-// Does nothing in a process that has taken no sample.
+// Writes the peak and exit profiles. Does nothing in a process that has taken
+// no sample.
 void DumpAtExit();
 
 }  // namespace heapsift

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
+#include "profiler/dump_reason.h"
 #include "profiler/records.h"
 
 namespace heapsift {
@@ -30,10 +32,10 @@ class DumpSchedule {
         last_(Read(totals)),
         last_time_(now) {}
 
-  // The reason for a dump that is now due, or null.
-  const char* TakeDue(const HeapTotals& totals) {
+  // The reason for a dump that is now due, if one is.
+  std::optional<DumpReason> TakeDue(const HeapTotals& totals) {
     return enabled_ ? Test(Read(totals), totals.last_sample_monotonic_nanos)
-                    : nullptr;
+                    : std::nullopt;
   }
 
   // Counts the period from the end of a dump, so that one that takes longer
@@ -58,22 +60,22 @@ class DumpSchedule {
            static_cast<int64_t>(to - from) >= static_cast<int64_t>(by);
   }
 
-  const char* Test(const Levels& levels, int64_t now) {
-    const char* reason = nullptr;
+  std::optional<DumpReason> Test(const Levels& levels, int64_t now) {
+    std::optional<DumpReason> reason;
     bool restart_levels = true;
     if (HasRisen(last_.allocated, levels.allocated,
                  triggers_.allocated_bytes)) {
-      reason = "allocated";
+      reason = DumpReason::kAllocated;
     } else if (HasRisen(last_.freed, levels.freed, triggers_.freed_bytes)) {
-      reason = "freed";
+      reason = DumpReason::kFreed;
     } else if (HasRisen(last_.live, levels.live, triggers_.growth_bytes)) {
-      reason = "growth";
+      reason = DumpReason::kGrowth;
     } else if (HasRisen(last_time_, now, triggers_.every_nanos)) {
-      reason = "time";
+      reason = DumpReason::kTime;
       last_time_ = now;
       restart_levels = triggers_.restart_together;
     }
-    if (reason != nullptr && restart_levels) {
+    if (reason && restart_levels) {
       last_ = {levels.allocated, levels.freed,
                std::max(last_.live, levels.live)};
     }

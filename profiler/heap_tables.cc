@@ -18,12 +18,12 @@ double ToDouble(uint64_t fixed_point) {
 
 }  // namespace
 
-void HeapTables::Initialize(AddressFilter& filter, size_t max_memory,
-                            size_t copies, uint64_t seed) {
+void HeapTables::Initialize(AddressFilter& filter, Ledger& mirror,
+                            size_t max_memory, size_t copies, uint64_t seed) {
   filter_ = &filter;
   copies_ = copies;
   random_ = Random(seed);
-  log_.Initialize();
+  log_.Initialize(mirror);
   // Half each, so that neither stacks nor samples can starve the other.
   live_budget_ = MemoryBudget(max_memory / 2);
   sites_.Initialize(log_, MemoryBudget(max_memory / 2), copies);

@@ -34,8 +34,8 @@ class HeapTables {
   constexpr HeapTables() = default;
 
   // Each byte of a record counts `copies` times against `max_memory`.
-  void Initialize(AddressFilter& filter, size_t max_memory, size_t copies,
-                  uint64_t seed);
+  void Initialize(AddressFilter& filter, Ledger& mirror, size_t max_memory,
+                  size_t copies, uint64_t seed);
 
   void Add(const Sample& sample, const HashedStack& stack);
 

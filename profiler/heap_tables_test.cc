@@ -23,7 +23,7 @@ class HeapTablesTest : public testing::Test {
   };
 
   void Start(size_t max_memory) {
-    tables_->Initialize(filter_, max_memory, 1, 7);
+    tables_->Initialize(filter_, no_ledger_, max_memory, 1, 7);
   }
 
   void Add(uintptr_t address, size_t size, Frame leaf) {
@@ -48,6 +48,7 @@ class HeapTablesTest : public testing::Test {
     return totals;
   }
 
+  Ledger no_ledger_;
   AddressFilter::FirstTable first_table_;
   AddressFilter filter_{first_table_};
   std::unique_ptr<HeapTables> tables_ = std::make_unique<HeapTables>();

@@ -6,23 +6,31 @@
 
 #include "base/arch.h"
 #include "base/lock.h"
+#include "profiler/kept_files.h"
+#include "profiler/ledger.h"
 
 namespace heapsift {
 
 // State that a child must not inherit. The kernel zeroes its page in every
 // child, also after _Fork and a raw clone, which run no fork handlers. So a
-// child starts with the lock free, and with no name until it needs one.
+// child starts with the lock free, with no way to its parent's ledger, and with
+// no name until it needs one.
 struct alignas(kPageSize) ProcessLocal {
   Lock tables_lock;
   // Orders the starting and stopping of text sessions.
   Lock session_lock;
   std::atomic<bool> took_sample = false;
-  std::atomic<int> pid = 0;
-  std::atomic<int64_t> start_nanos = 0;
   std::atomic<uint64_t> last_sequence = 0;
   std::atomic<uint64_t> last_text_sequence = 0;
   std::atomic<bool> reported_cap = false;
   std::atomic<int> last_output_error = 0;
+  KeptFiles kept_files;
+  // Read by unsampled calls, so kept off the lock's cache line.
+  alignas(64) std::atomic<int64_t> start_nanos = 0;
+  std::atomic<int> pid = 0;
+  std::atomic<bool> ledger_opened = false;
+  std::atomic<uint64_t> last_control_word = 0;
+  Ledger ledger;
 };
 
 extern constinit ProcessLocal process_local [[gnu::visibility("hidden")]];

@@ -76,6 +76,23 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
         std::max(header.settings.interval, header.settings.widened_interval),
         " bytes");
   }
+  // Unsigned, since a ledger may claim any times.
+  uint64_t paused = header.settings.paused_nanos;
+  if (header.settings.paused_since_monotonic != 0 &&
+      view.monotonic_nanos > header.settings.paused_since_monotonic) {
+    paused += static_cast<uint64_t>(view.monotonic_nanos) -
+              header.settings.paused_since_monotonic;
+  }
+  if (paused != 0 || header.settings.interval == 0) {
+    comment("paused: ", paused / kNanosPerSecond, ".",
+            Padded{paused % kNanosPerSecond / 1'000'000, 3}, " s in all",
+            header.settings.interval == 0 ? ", and still paused" : "",
+            "; what was allocated meanwhile is missing");
+  }
+  if (header.missing_bytes != 0) {
+    comment("ledger full: no room for ", header.missing_bytes,
+            " bytes; the missing sites are under [overflow], in bytes only");
+  }
   if (header.losses.missed_samples != 0) {
     comment("dropped samples: ", header.losses.missed_samples);
   }

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 
-#include "base/file.h"
 #include "base/private_stack.h"
 #include "base/system.h"
 #include "profiler/dump.h"
+#include "profiler/ledger_format.h"
+#include "profiler/process_ledger.h"
 #include "profiler/process_local.h"
 #include "profiler/process_tables.h"
 #include "unwind/modules.h"
@@ -17,6 +19,8 @@ namespace {
 
 constinit AddressFilter::FirstTable first_filter_table;
 constinit const Options* options = nullptr;
+constinit int root_pid = 0;
+constinit std::atomic<bool> disabled = false;
 
 void PublishMethod(RecordLog& log) {
   SamplingSettings settings = log.header().settings;
@@ -30,22 +34,14 @@ void PublishMethod(RecordLog& log) {
 // processes never take one.
 [[gnu::noinline]] void BeginSampling() {
   if (process_local.took_sample.exchange(true)) return;
-  RunOnPrivateStack([] {
-    const ProcessIdentity identity = DescribeProcess();
-    const Module* executable = ExecutableModule();
-    {
-      const auto locked = process_tables.Lock();
-      locked->log().UpdateHeader(&RecordsHeader::process, identity);
-      if (executable != nullptr) locked->sites().InternModule(*executable);
-    }
-    // Now, because a program may have closed stderr by the time it exits.
-    CheckOutputDirectory();
-  });
+  OpenLedger();
+  // Now, because a program may have closed stderr by the time it exits.
+  RunOnPrivateStack([] { CheckOutputDirectory(); });
 }
 
-[[gnu::noinline]] void DumpOnSchedule(std::string_view reason) {
+[[gnu::noinline]] void DumpOnSchedule(DumpReason reason) {
   Dump(reason);
-  if (reason != "time") return;
+  if (reason != DumpReason::kTime) return;
   process_tables.Lock().schedule().RestartClock(
       ClockNanos(CLOCK_MONOTONIC_COARSE));
 }
@@ -56,10 +52,15 @@ constinit AddressFilter address_filter(first_filter_table);
 
 void StartProfiler(const Options& start_options) {
   options = &start_options;
+  root_pid = options->root_pid != 0 ? static_cast<int>(options->root_pid)
+                                    : ProcessId();
   WipeProcessLocalOnFork();
+  ProcessStartNanos();
   {
     const auto locked = process_tables.Lock();
-    locked->Initialize(address_filter, options->max_memory, 1, RandomSeed());
+    locked->Initialize(address_filter, process_local.ledger,
+                       options->max_memory,
+                       options->ledger_directory.empty() ? 1 : 2, RandomSeed());
     SamplingSettings settings{};
     settings.max_memory = options->max_memory;
     locked->log().UpdateHeader(&RecordsHeader::settings, settings);
@@ -78,6 +79,17 @@ void SetSampleInterval(uint64_t interval) {
 
 const Options& ProfilerOptions() { return *options; }
 
+void DisableProfiler() { disabled.store(true); }
+
+bool ProcessIsProfiled() {
+  if (disabled.load(std::memory_order_relaxed)) return false;
+  if (options->children) return true;
+  ProcessStartNanos();  // Sets the pid.
+  return process_local.pid.load(std::memory_order_relaxed) == root_pid;
+}
+
+int RootProcessId() { return root_pid; }
+
 void RestartProfilerInChild() {
   WipeProcessLocalIfInherited();
   thread_state.sampler.Restart();
@@ -95,7 +107,15 @@ uint64_t DecideSample(size_t size) {
     thread.seeded_for = start;
     thread.sampler.Seed(RandomSeed());
   }
+  if (!ProcessIsProfiled()) [[unlikely]] {
+    thread.sampler.Restart();
+    return thread.sampler.Decide(size, 0);
+  }
+  PollLedger();
   const uint64_t interval = process_tables.interval();
+  // There will be no first sample, but `heapsift set` needs a ledger.
+  if (interval == 0) [[unlikely]]
+    OpenLedger();
   return thread.sampler.Decide(
       size,
       interval == 0
@@ -120,15 +140,15 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
   const HashedStack stack(workspace.get() != nullptr
                               ? CaptureStack(*workspace.get())
                               : StackTrace{{}, StackEnd::kOverflow});
-  const char* dump_reason = nullptr;
+  std::optional<DumpReason> dump_reason;
   {
     const auto locked = process_tables.Lock();
     PublishMethod(locked->log());
     locked->Add(sample, stack);
     dump_reason = locked.schedule().TakeDue(locked->log().header().totals);
   }
-  if (dump_reason != nullptr) [[unlikely]]
-    DumpOnSchedule(dump_reason);
+  if (dump_reason) [[unlikely]]
+    DumpOnSchedule(*dump_reason);
 }
 
 void RecordFree(const void* block) {
@@ -164,10 +184,7 @@ const ByteSource& ProfilerRecords() { return process_tables.unlocked().log(); }
 ProcessIdentity DescribeProcess() {
   ProcessIdentity identity{};
   identity.pid = ProcessId();
-  struct stat status {};
-  if (StatPath("/proc/self/ns/pid", status)) {
-    identity.pid_namespace = status.st_ino;
-  }
+  identity.pid_namespace = OwnPidNamespace();
   identity.start_nanos = ProcessStartNanos();
   identity.start_monotonic_nanos =
       ClockNanos(CLOCK_MONOTONIC) -

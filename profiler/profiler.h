@@ -61,6 +61,13 @@ const Options& ProfilerOptions();
 uint64_t SampleInterval();
 void SetSampleInterval(uint64_t interval);
 
+// For good: no samples, no ledger and no files.
+void DisableProfiler();
+// False once disabled, and in a child under HEAPSIFT_CHILDREN=0.
+bool ProcessIsProfiled();
+// The first profiled process among this one and its ancestors.
+int RootProcessId();
+
 // For a fork handler in the child.
 void RestartProfilerInChild();
 

@@ -6,7 +6,8 @@
 
 namespace heapsift {
 
-void RecordLog::Initialize() {
+void RecordLog::Initialize(Ledger& mirror) {
+  mirror_ = &mirror;
   chunks_[0] = first_chunk_;
   RecordsHeader empty{};
   empty.magic = kRecordsMagic;
@@ -65,7 +66,10 @@ Ref RecordLog::AppendBytes(RecordType type, std::string_view head,
 void RecordLog::Commit(RecordHeader record) {
   const uint64_t offset = header().end;
   memcpy(Locate(offset), &record, sizeof record);
-  UpdateHeader(&RecordsHeader::end, offset + record.size);
+  // The mirror has an end of its own.
+  const uint64_t end = offset + record.size;
+  StoreWords(const_cast<uint64_t*>(&header().end), &end, sizeof end);
+  UpdateMirror();
 }
 
 }  // namespace heapsift

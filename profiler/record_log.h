@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/byte_source.h"
+#include "profiler/ledger.h"
 #include "profiler/records.h"
 
 namespace heapsift {
@@ -19,7 +20,9 @@ class RecordLog final : public ByteSource {
  public:
   constexpr RecordLog() = default;
 
-  void Initialize();
+  // `mirror` gets every change, from the first UpdateMirror on.
+  void Initialize(Ledger& mirror);
+  void UpdateMirror() { mirror_->CatchUp(*this, header().end); }
 
   bool Read(uint64_t offset, void* out, size_t size) const override;
 
@@ -91,9 +94,10 @@ class RecordLog final : public ByteSource {
       __atomic_store_n(static_cast<AnyWord*>(to) + i, word, __ATOMIC_RELEASE);
     }
   }
-  [[gnu::always_inline]] void Store(const void* field, uint64_t /*offset*/,
+  [[gnu::always_inline]] void Store(const void* field, uint64_t offset,
                                     const void* value, size_t size) {
     StoreWords(const_cast<void*>(field), value, size);
+    if (char* copy = mirror_->CopyAt(offset)) StoreWords(copy, value, size);
   }
 
   Ref AppendBytes(RecordType type, std::string_view head, std::string_view tail,
@@ -101,6 +105,7 @@ class RecordLog final : public ByteSource {
   bool MakeRoom(size_t size);
   void Commit(RecordHeader record);
 
+  Ledger* mirror_ = nullptr;
   char* chunks_[kMaxChunks] = {};
   // Static, so that a process with no sample maps nothing.
   alignas(64) char first_chunk_[kUnit] = {};

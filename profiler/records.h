@@ -38,7 +38,8 @@ struct ProcessIdentity {
   int64_t start_nanos;     // Since 1970.
   int64_t start_monotonic_nanos;
   uint64_t run_id;
-  char program[64];  // NUL-padded.
+  uint64_t inherited_bytes;  // What had been allocated before the fork.
+  char program[64];          // NUL-padded.
 };
 
 struct SamplingSettings {
@@ -67,13 +68,15 @@ struct Losses {
 struct RecordsHeader {
   uint64_t magic;
   uint32_t version;
-  uint32_t size;  // Of this header; the first record follows.
-  uint64_t end;   // Of the last complete record, in bytes.
-  uint64_t control;
+  uint32_t size;           // Of this header; the first record follows.
+  uint64_t end;            // Of the last complete record, in bytes.
+  uint64_t control;        // Written by `heapsift set`.
+  uint64_t missing_bytes;  // Of records that a full ledger has no room for.
+  uint64_t exited;         // 1 after a clean exit.
   ProcessIdentity process;
   SamplingSettings settings;
-  HeapTotals totals;
   Losses losses;
+  HeapTotals totals;
 };
 
 enum class RecordType : uint32_t {

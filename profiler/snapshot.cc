@@ -65,6 +65,7 @@ class SnapshotReader {
   bool ParseSite(Ref ref, std::string_view bytes);
   bool ParseSampleBlock(std::string_view bytes);
 
+  void AddMissingSitesToOverflow();
   bool CountOnlyChosenSamples();
 
   bool out_of_memory() const {
@@ -104,9 +105,27 @@ SnapshotStatus SnapshotReader::ReadRecords() {
       offset += record.size;
     }
   }
+  if (snapshot_.header.missing_bytes != 0) AddMissingSitesToOverflow();
   return births_ == BirthRange{} || CountOnlyChosenSamples()
              ? SnapshotStatus::kOk
              : SnapshotStatus::kNoMemory;
+}
+
+// A ledger that could not grow lacks its newest sites, but its totals are
+// right.
+void SnapshotReader::AddMissingSitesToOverflow() {
+  if (snapshot_.sites.empty()) return;
+  const HeapTotals& totals = snapshot_.header.totals;
+  const auto add_rest = [&](Amount Snapshot::Site::*amount, uint64_t total) {
+    uint64_t rest = std::min(total, static_cast<uint64_t>(kLargestValue) - 1);
+    for (const Snapshot::Site& site : snapshot_.sites) {
+      rest -= std::min<uint64_t>(rest, (site.*amount).bytes);
+    }
+    (snapshot_.sites[0].*amount).bytes += static_cast<int64_t>(rest);
+  };
+  add_rest(&Snapshot::Site::allocated, totals.allocated_bytes);
+  add_rest(&Snapshot::Site::live, totals.live_bytes / Weight::kOne);
+  add_rest(&Snapshot::Site::at_peak, totals.peak_bytes / Weight::kOne);
 }
 
 bool SnapshotReader::ParseSampleBlock(std::string_view bytes) {

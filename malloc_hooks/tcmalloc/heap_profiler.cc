@@ -70,7 +70,7 @@ HEAPSIFT_EXPORT void HeapProfilerDump(const char* /*reason*/) {
   // Full gperftools calls this from its own exit handler, and we have ours.
   if (IsHeapProfilerRunning() != 0 &&
       !IsFullGperftools(ObjectAt(__builtin_return_address(0)))) {
-    Dump("api");
+    Dump(DumpReason::kApi);
   }
 }
 

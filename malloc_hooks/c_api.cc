@@ -1,0 +1,49 @@
+// The library's side of heapsift.h.
+
+#include <cerrno>
+
+#define HEAPSIFT_BUILDING_LIBRARY
+#include "base/text.h"
+#include "malloc_hooks/heapsift.h"
+#include "malloc_hooks/hooks.h"
+#include "malloc_hooks/startup.h"
+#include "profiler/dump.h"
+#include "profiler/profiler.h"
+#include "profiler/snapshot.h"
+
+namespace heapsift {
+extern "C" {
+
+HEAPSIFT_EXPORT int heapsift_dump(char* path, size_t path_size) {
+  EnsureStarted();
+  if (!ProcessIsProfiled()) return ENOTSUP;
+  if (path == nullptr || path_size == 0) return Dump(DumpReason::kApi);
+  Text name(path, path_size);
+  return Dump(DumpReason::kApi, &name);
+}
+
+HEAPSIFT_EXPORT int heapsift_get_totals(heapsift_totals* totals) {
+  EnsureStarted();
+  if (totals == nullptr) return EINVAL;
+  RecordsHeader header{};
+  ReadRecordsHeader(ProfilerRecords(), header);
+  *totals = {.live_bytes = header.totals.live_bytes / Weight::kOne,
+             .peak_bytes = header.totals.peak_bytes / Weight::kOne,
+             .allocated_bytes = header.totals.allocated_bytes,
+             .samples = header.totals.samples,
+             .sample_bytes = ProcessIsProfiled() ? SampleInterval() : 0,
+             .reserved = {}};
+  return 0;
+}
+
+HEAPSIFT_EXPORT int heapsift_set_sample_bytes(uint64_t sample_bytes) {
+  EnsureStarted();
+  if (sample_bytes > kMaxSampleBytes) return EINVAL;
+  if (!ProcessIsProfiled()) return ENOTSUP;
+  SetSampleInterval(sample_bytes);
+  thread_state.sampler.Restart();
+  return 0;
+}
+
+}  // extern "C"
+}  // namespace heapsift
