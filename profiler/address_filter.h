@@ -64,7 +64,7 @@ class AddressFilter {
  private:
   // Adds high address bits to the index, which spreads blocks that lie a power
   // of two apart.
-  static constexpr uint32_t kFactor = (1 << 8) + 1;
+  static constexpr uint32_t kFactor = (1 << 10) + 1;
 
   static size_t Length(int shift) { return size_t{1} << (32 - shift); }
   static int Shift(const uint8_t* cells) {

@@ -14,6 +14,10 @@ ElfFile::ElfFile(const ByteSource& source) : source_(source) {
       header_.e_ident[EI_CLASS] != ELFCLASS64) {
     header_ = {};
   }
+  const size_t count = std::min<size_t>(header_.e_shnum, kCachedSections);
+  if (count != 0 &&
+      source.Read(header_.e_shoff, sections_, count * sizeof(Elf64_Shdr)))
+    cached_count_ = count;
   Elf64_Shdr section;
   for (size_t i = 0; i < header_.e_shnum && ReadSection(i, section); ++i) {
     if (section.sh_type == SHT_SYMTAB ||
@@ -28,6 +32,10 @@ ElfFile::ElfFile(const ByteSource& source) : source_(source) {
 }
 
 bool ElfFile::ReadSection(uint64_t index, Elf64_Shdr& section) const {
+  if (index < cached_count_) {
+    section = sections_[index];
+    return true;
+  }
   return index < header_.e_shnum &&
          source_.ReadObject(header_.e_shoff + index * sizeof section, section);
 }
@@ -55,7 +63,7 @@ bool ElfFile::HasBuildId(std::string_view build_id) const {
 
 void ElfFile::ForEachFunction(
     absl::FunctionRef<void(const Elf64_Sym&)> visit) const {
-  constexpr uint64_t kBatch = 512;
+  constexpr uint64_t kBatch = 768;
   Elf64_Sym batch[kBatch];
   const uint64_t total = symbols_.sh_size / sizeof(Elf64_Sym);
   for (uint64_t first = 0; first < total; first += kBatch) {

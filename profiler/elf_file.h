@@ -3,6 +3,7 @@
 
 #include <elf.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -34,6 +35,10 @@ class ElfFile {
 
   const ByteSource& source_;
   Elf64_Ehdr header_{};
+  // The first section headers, which are all of them in most files.
+  static constexpr size_t kCachedSections = 48;
+  Elf64_Shdr sections_[kCachedSections];
+  size_t cached_count_ = 0;
   Elf64_Shdr symbols_{};
   Elf64_Shdr strings_{};
 };

@@ -15,6 +15,11 @@ auto Obscurity(std::string_view name) {
   return std::tuple(name.empty(), underscores, name.size());
 }
 
+bool AllNamed(const FrameNames& names, FrameNames::Run run) {
+  while (run.begin < run.end && !names.Lines(run.begin).empty()) ++run.begin;
+  return run.begin == run.end;
+}
+
 // Returns whether the file had a full symbol table.
 bool NameFromFile(const File& file, const Snapshot::Module& module,
                   FrameNames& names) {
@@ -49,6 +54,7 @@ void NameFromElf(const ElfFile& elf, const Snapshot::Module& module,
                  FrameNames& names) {
   const FrameNames::Run run = names.FramesOf(module.record.id);
   const Frame* const all = names.frames().data();
+  if (run.begin == run.end) return;
   elf.ForEachFunction([&](const Elf64_Sym& symbol) {
     const uint64_t start = module.record.bias + symbol.st_value;
     if (start > kFrameAddressMask) return;
@@ -82,7 +88,7 @@ void NameOwnFrames(const Snapshot& snapshot, FrameNames& names) {
     if (!file.ok() && module.record.is_executable != 0) {
       file = OpenIfSameBuild("/proc/self/exe", module);
     }
-    if (NameFromFile(file, module, names)) continue;
+    if (NameFromFile(file, module, names) || AllNamed(names, run)) continue;
     path.Clear();
     AppendDebugFilePath(module.build_id(), path);
     NameFromFile(OpenIfSameBuild(path.c_str(), module), module, names);

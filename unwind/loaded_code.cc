@@ -12,13 +12,24 @@ constinit RuleCache rule_cache;
 
 }  // namespace
 
+bool LoadedCode::ModuleMemory::Probe(AddressRange pages) {
+  for (uint64_t page = pages.begin; page < pages.end; page += kPageSize) {
+    uint64_t* const end =
+        probed_pages_ + std::min(probe_count_, kRememberedPages);
+    if (std::find(probed_pages_, end, page) != end) continue;
+    if (!IsReadable({page, page + kPageSize})) return false;
+    probed_pages_[probe_count_++ % kRememberedPages] = page;
+  }
+  return true;
+}
+
 bool LoadedCode::ModuleMemory::MoveWindow(uint64_t address, size_t size) {
   const ModuleImage::Segment* segment =
       module_ != nullptr ? module_->image.SegmentAt(address, size) : nullptr;
   if (segment == nullptr || (segment->flags & PF_R) == 0) return false;
   const AddressRange pages = {RoundDown(address, kPageSize),
                               RoundUp(address + size, kPageSize)};
-  if (!IsReadable(pages)) {
+  if (!Probe(pages)) {
     probe_failed_ = true;
     return false;
   }

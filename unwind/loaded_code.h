@@ -45,6 +45,12 @@ class LoadedCode final : public CodeMap {
    private:
     bool MoveWindow(uint64_t address, size_t size) override;
 
+    bool Probe(AddressRange pages);
+
+    // A lookup returns to the same few pages, as do the next ones in this walk.
+    static constexpr size_t kRememberedPages = 16;
+    uint64_t probed_pages_[kRememberedPages];
+    size_t probe_count_ = 0;
     const Module* module_ = nullptr;
     bool probe_failed_ = false;
   };
