@@ -4,10 +4,21 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 
+#include "absl/base/config.h"
 #include "base/system.h"
 
 namespace heapsift {
+
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+// From the heap, where the sanitizer knows each block's bounds.
+void* AllocateScratch(size_t size) { return calloc(1, size); }
+void FreeScratch(void* block, size_t /*size*/) { free(block); }
+void* GrowScratch(void* block, size_t /*size*/, size_t new_size) {
+  return realloc(block, new_size);
+}
+#else
 namespace {
 
 constexpr size_t kReservePages = 64;
@@ -69,5 +80,7 @@ void* GrowScratch(void* block, size_t size, size_t new_size) {
   FreeScratch(block, size);
   return copy;
 }
+
+#endif
 
 }  // namespace heapsift

@@ -14,7 +14,7 @@
 
 namespace heapsift {
 
-// Returns page-aligned, zeroed memory, or null. When the kernel refuses, it
+// Returns zeroed memory, or null. When the kernel refuses, it
 // draws on a small static reserve, so that a process at its address-space limit
 // can still be reported on. Async-signal-safe.
 void* AllocateScratch(size_t size);

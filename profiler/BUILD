@@ -113,6 +113,7 @@ cc_test(
     name = "profiler_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    data = glob(["testdata/*"]),
     deps = [
         ":output",
         ":tables",

@@ -79,6 +79,12 @@ struct RecordsHeader {
   HeapTotals totals;
 };
 
+// The offsets of format version 1.
+static_assert(offsetof(RecordsHeader, process) == 48 &&
+              offsetof(RecordsHeader, settings) == 160 &&
+              offsetof(RecordsHeader, losses) == 208 &&
+              offsetof(RecordsHeader, totals) == 224);
+
 enum class RecordType : uint32_t {
   kPadding = 1,
   kModule,

@@ -14,3 +14,12 @@ fuzz_target(
         "//unwind:core",
     ],
 )
+
+fuzz_target(
+    name = "ledger",
+    srcs = ["ledger_target.cc"],
+    deps = [
+        "//profiler:output",
+        "//profiler:tables",
+    ],
+)

@@ -1,0 +1,84 @@
+// Takes its input for a ledger, and goes all the way to both encoders.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "profiler/heap_tables.h"
+#include "profiler/pprof_encoder.h"
+#include "profiler/snapshot.h"
+#include "profiler/text_encoder.h"
+#include "unwind/fuzz/fuzz_target.h"
+
+namespace heapsift::fuzz {
+namespace {
+
+std::string MakeLedger(int stacks, size_t max_memory) {
+  AddressFilter::FirstTable first_table;
+  AddressFilter filter(first_table);
+  Ledger no_mirror;
+  const auto tables = std::make_unique<HeapTables>();
+  tables->Initialize(filter, no_mirror, max_memory, 1, 1);
+  for (ModuleId id = 1; id <= 2; ++id) {
+    Module module{};
+    module.id = id;
+    module.is_executable = id == 2;
+    module.path = "/lib/example.so";
+    module.image.segments[module.image.segment_count++] = {
+        {0x10000, 0x20000}, 0, PF_X};
+    tables->sites().InternModule(module);
+  }
+  for (int i = 0; i < stacks; ++i) {
+    const Frame frames[] = {MakeFrame(1 + i % 2, 0x10000 + i),
+                            MakeFrame(kNoModule, 0x7000)};
+    const uintptr_t address = 0x1000 + 16 * i;
+    tables->Add(
+        {address, 100, SampleWeight(100, 0.3), i * SampleSlot::kNanosPerTick},
+        HashedStack({frames, static_cast<StackEnd>(i % 4)}));
+    if (i % 3 == 2) tables->Remove(address);
+  }
+  std::string bytes(tables->log().header().end, '\0');
+  tables->log().Read(0, bytes.data(), bytes.size());
+  return bytes;
+}
+
+void CheckSnapshot(const Snapshot& snapshot, size_t input_size) {
+  Require(snapshot.frames.size() * sizeof(Frame) + snapshot.paths.size() <=
+              input_size,
+          "a snapshot is no larger than its ledger");
+  for (const Snapshot::Site& site : snapshot.sites) {
+    Require(site.stack < snapshot.stacks.size(), "a site has a stack");
+    for (const Amount& amount : {site.allocated, site.live, site.at_peak}) {
+      Require(amount.objects >= 0 && amount.bytes >= 0, "no value is negative");
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> Seeds() {
+  return {MakeLedger(1, 1 << 20), MakeLedger(12, 1 << 20),
+          MakeLedger(150, 64 << 10)};
+}
+
+bool CheckInput(std::string_view input) {
+  const StringSource source(input);
+  Snapshot snapshot;
+  const BirthRange births =
+      input.size() % 16 < 8 ? BirthRange{} : BirthRange{2, 9};
+  if (TakeSnapshot(source, snapshot, births) != SnapshotStatus::kOk)
+    return false;
+  CheckSnapshot(snapshot, input.size());
+
+  const FrameNames names(snapshot.frames);
+  ProfileView view;
+  view.at_peak = snapshot.sites.size() % 2 == 1;
+  view.monotonic_nanos = 1'000'000'000;
+  ScratchVector<char> out;
+  Require(EncodePprof(snapshot, names, view, out) &&
+              EncodeText(snapshot, &names, view, out),
+          "every snapshot can be encoded");
+  return true;
+}
+
+}  // namespace heapsift::fuzz
