@@ -1,5 +1,7 @@
 # The heapsift program: ordinary C++ that never runs inside malloc.
 
+package(default_visibility = ["//cli:__subpackages__"])
+
 cc_binary(
     name = "heapsift",
     srcs = ["main.cc"],
@@ -92,6 +94,36 @@ cc_library(
         ":profile_reader",
         ":text",
         "//third_party:absl",
+    ],
+)
+
+# From another process's ledger to a named snapshot.
+cc_library(
+    name = "ledger",
+    srcs = [
+        "dwarf_lines.cc",
+        "dwarf_lines.h",
+        "ledger_file.cc",
+        "ledger_search.cc",
+        "module_files.cc",
+        "module_files.h",
+        "perf_map.cc",
+        "perf_map.h",
+        "proc.cc",
+        "symbolizer.cc",
+    ],
+    hdrs = [
+        "ledger_file.h",
+        "proc.h",
+        "symbolizer.h",
+    ],
+    deps = [
+        ":text",
+        "//base",
+        "//base:options",
+        "//profiler:output",
+        "//third_party:absl",
+        "//third_party:dw",
     ],
 )
 
