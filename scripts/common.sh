@@ -14,7 +14,7 @@ PPROF_PACKAGES=(binutils golang-github-google-pprof-dev golang-go)
 TEST_PACKAGES=(
   "${BUILD_PACKAGES[@]}" "${PPROF_PACKAGES[@]}"
   libbenchmark-dev libgmock-dev libgtest-dev libjemalloc-dev libmimalloc2.0
-  google-perftools libunwind-dev python3 redis-server redis-tools strace
+  google-perftools libunwind-dev nginx-light python3 redis-server redis-tools strace
 )
 
 say() {
