@@ -1,0 +1,21 @@
+// Maps URLs to answers, and errors to what pprof prints.
+
+#ifndef HEAPSIFT_CLI_SERVE_ROUTES_H_
+#define HEAPSIFT_CLI_SERVE_ROUTES_H_
+
+#include "cli/serve/processes.h"
+#include "cli/serve/profiles.h"
+
+namespace httplib {
+class Server;
+}
+
+namespace heapsift::cli {
+
+// `processes` and `profiles` must outlive `server`.
+void AddRoutes(httplib::Server& server, Processes& processes,
+               Profiles& profiles);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_SERVE_ROUTES_H_

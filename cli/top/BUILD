@@ -1,0 +1,25 @@
+# `heapsift top`.
+
+cc_library(
+    name = "top",
+    srcs = [
+        "report.cc",
+        "report.h",
+        "screen.cc",
+        "screen.h",
+        "top.cc",
+    ],
+    hdrs = ["top.h"],
+    visibility = ["//cli:__pkg__"],
+    deps = [
+        "//base",
+        "//base:options",
+        "//cli:ledger",
+        "//cli:run",
+        "//cli:summary",
+        "//cli:text",
+        "//cli/serve:name_cache",
+        "//profiler:output",
+        "//third_party:absl",
+    ],
+)

@@ -1,0 +1,18 @@
+load("//tests/harness:rules.bzl", "process_test", "subject_program")
+
+subject_program(name = "service")
+
+process_test(
+    name = "serve_test",
+    size = "small",
+    srcs = [
+        "serve_test.cc",
+        "service_test.h",
+        "top_test.cc",
+    ],
+    data = [
+        ":service",
+        "//cli:heapsift",
+    ],
+    deps = ["//third_party:httplib"],
+)
