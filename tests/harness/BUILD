@@ -71,3 +71,13 @@ cc_library(
         "//third_party:gtest",
     ],
 )
+
+cc_library(
+    name = "ledgers",
+    testonly = True,
+    srcs = ["ledgers.cc"],
+    hdrs = ["ledgers.h"],
+    copts = ["-O0"],
+    data = ["//cli:heapsift"],
+    deps = [":harness"],
+)

@@ -40,6 +40,11 @@ std::vector<std::string> ListDirectory(const std::string& directory) {
   return paths;
 }
 
+void ShareWithAllUsers(const std::string& directory) {
+  using std::filesystem::perms;
+  std::filesystem::permissions(directory, perms::all | perms::sticky_bit);
+}
+
 // Not under TEST_TMPDIR, which processes of another user cannot reach.
 ScratchDirectory::ScratchDirectory()
     : path_(std::filesystem::temp_directory_path() / "scratch-XXXXXX") {

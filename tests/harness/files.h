@@ -18,6 +18,9 @@ void WriteFile(const std::string& path, const std::string& content);
 // The sorted paths of a directory's entries; none if it does not exist.
 std::vector<std::string> ListDirectory(const std::string& directory);
 
+// Lets every user create files in `directory`, as /dev/shm does.
+void ShareWithAllUsers(const std::string& directory);
+
 // A new, empty directory, removed with its content on destruction.
 class ScratchDirectory {
  public:

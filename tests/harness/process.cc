@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "absl/strings/str_split.h"
+#include "tests/harness/files.h"
 
 namespace heapsift::test {
 namespace {
@@ -51,6 +52,16 @@ void ResetSignals() {
   sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
+// Keeps the ledgers of killed subjects out of /dev/shm, where they would stay,
+// and could push out a real service's. Benchmarks keep the default.
+Command WithTestLedgerDirectory(Command command) {
+  if (std::getenv("TEST_TMPDIR") == nullptr) return command;
+  static const ScratchDirectory directory;
+  ShareWithAllUsers(directory.path());
+  command.environment.emplace("HEAPSIFT_LEDGER_DIR", directory.path());
+  return command;
+}
+
 [[noreturn]] void Exec(Command command, int out_fd, int err_fd) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -75,6 +86,14 @@ void ResetSignals() {
   }
   std::perror(argv[0]);
   _exit(127);
+}
+
+pid_t Spawn(const Command& command, int out_fd, int err_fd) {
+  const pid_t pid = Checked(fork(), "fork");
+  if (pid == 0) Exec(command, out_fd, err_fd);
+  // The child does the same; either may run first.
+  setpgid(pid, pid);
+  return pid;
 }
 
 // Leaves the process unreaped, so that its id is not reused while we may still
@@ -104,11 +123,7 @@ Process::Process(const Command& command)
     : time_limit_(command.time_limit),
       out_fd_(NewCapture()),
       err_fd_(NewCapture()),
-      pid_(Checked(fork(), "fork")) {
-  if (pid_ == 0) Exec(command, out_fd_, err_fd_);
-  // The child does the same; either may run first.
-  setpgid(pid_, pid_);
-}
+      pid_(Spawn(WithTestLedgerDirectory(command), out_fd_, err_fd_)) {}
 
 Process::~Process() {
   kill(-pid_, SIGKILL);

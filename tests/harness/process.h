@@ -22,7 +22,8 @@ inline constexpr std::chrono::seconds kDefaultTimeLimit{60};
 struct Command {
   // argv[0] is a path, or a name to find in the system's directories.
   std::vector<std::string> argv;
-  // Nothing is inherited. PATH defaults to the system's directories.
+  // Nothing is inherited. PATH defaults to the system's directories, and in a
+  // test HEAPSIFT_LEDGER_DIR to a directory that lasts as long as the test.
   Environment environment = {};
   // Empty for the test's own working directory.
   std::string directory = {};
