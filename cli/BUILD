@@ -17,15 +17,21 @@ cc_binary(
     ],
     visibility = ["//visibility:public"],
     deps = [
+        ":ledger_commands",
         ":run",
         ":text",
+        "//cli/serve",
+        "//cli/top",
     ],
 )
 
 cc_library(
     name = "text",
     srcs = ["text.cc"],
-    hdrs = ["text.h"],
+    hdrs = [
+        "exit_status.h",
+        "text.h",
+    ],
     deps = ["//third_party:absl"],
 )
 
@@ -128,10 +134,46 @@ cc_library(
 )
 
 cc_library(
+    name = "profile_output",
+    srcs = ["profile_output.cc"],
+    hdrs = ["profile_output.h"],
+    deps = [
+        ":ledger",
+        "//base",
+        "//profiler:output",
+        "//third_party:absl",
+    ],
+)
+
+cc_library(
+    name = "ledger_commands",
+    srcs = [
+        "dump.cc",
+        "ps.cc",
+        "set.cc",
+    ],
+    hdrs = [
+        "dump.h",
+        "ps.h",
+        "set.h",
+    ],
+    deps = [
+        ":ledger",
+        ":profile_output",
+        ":text",
+        "//base",
+        "//base:options",
+        "//third_party:absl",
+    ],
+)
+
+cc_library(
     name = "run",
     srcs = [
         "child_process.cc",
         "child_process.h",
+        "recovery.cc",
+        "recovery.h",
         "run.cc",
     ],
     hdrs = [
@@ -141,7 +183,9 @@ cc_library(
     deps = [
         ":allocator",
         ":executable",
+        ":ledger",
         ":preload",
+        ":profile_output",
         ":summary",
         ":text",
         "//base",

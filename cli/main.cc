@@ -7,10 +7,17 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "cli/dump.h"
+#include "cli/exit_status.h"
+#include "cli/ps.h"
 #include "cli/run.h"
+#include "cli/serve/serve.h"
+#include "cli/set.h"
 #include "cli/text.h"
+#include "cli/top/top.h"
 #include "cli/variable_flags.h"
 
 namespace heapsift::cli {
@@ -81,6 +88,90 @@ void AddRun(CLI::App& app, Invocation& invocation) {
   });
 }
 
+// Adds a subcommand that reads ledgers, and that `action` carries out.
+template <typename Options>
+std::pair<CLI::App*, Options*> AddLedgerCommand(CLI::App& app,
+                                                Invocation& invocation,
+                                                const char* name,
+                                                const char* help,
+                                                int (*action)(const Options&)) {
+  CLI::App* command = app.add_subcommand(name, help);
+  const auto options = std::make_shared<Options>();
+  command
+      ->add_option(
+          "--ledger-dir", options->ledger_dir,
+          "Where dead processes' ledgers are (/dev/shm)\n[HEAPSIFT_LEDGER_DIR]")
+      ->type_name("DIR");
+  command->callback([options, action, &invocation] {
+    if (!invocation.command.empty())
+      throw CLI::ValidationError("only `run` takes words after --");
+    invocation.status = action(*options);
+  });
+  return {command, options.get()};
+}
+
+CLI::Option* AddTarget(CLI::App& command, std::string& target) {
+  return command
+      .add_option("PID", target, "A process id, or the path of a ledger")
+      ->type_name("");
+}
+
+void AddDump(CLI::App& app, Invocation& invocation) {
+  const auto [dump, options] = AddLedgerCommand(
+      app, invocation, "dump",
+      "Write a profile of a running, stopped or dead process", Dump);
+  AddTarget(*dump, options->target)->required();
+  dump->add_option("-o,--output", options->output,
+                   "A file, a directory (the current one), or - for stdout")
+      ->type_name("FILE");
+  CLI::Option* peak = dump->add_flag("--peak", options->peak,
+                                     "Show the heap at its highest estimate");
+  dump->add_option_function<std::string>(
+          "--older-than",
+          [&age = options->older_than](const std::string& value) {
+            age = value;
+          },
+          "Count as in use only blocks at least this old, such as 10m")
+      ->type_name("TIME")
+      ->excludes(peak);
+  dump->add_flag("--no-dwarf", options->no_dwarf,
+                 "Leave out files, lines and inlined frames, which is faster");
+}
+
+void AddTop(CLI::App& app, Invocation& invocation) {
+  const auto [top, options] = AddLedgerCommand(
+      app, invocation, "top",
+      "Show a process's largest and fastest-growing sites", Top);
+  AddTarget(*top, options->target)->required();
+  top->add_option("--interval", options->interval, "Time between readings (2s)")
+      ->type_name("TIME");
+  top->add_option("-n,--sites", options->sites,
+                  "Sites in each list (what fits the terminal, or 10)")
+      ->type_name("N");
+}
+
+void AddServe(CLI::App& app, Invocation& invocation) {
+  const auto [serve, options] = AddLedgerCommand(
+      app, invocation, "serve",
+      "Serve /debug/pprof for one process, or for all by ?pid=", Serve);
+  AddTarget(*serve, options->target);
+  serve
+      ->add_option("--listen", options->listen,
+                   "The address (127.0.0.1:6060); port 0 picks a free one")
+      ->type_name("HOST:PORT");
+}
+
+void AddSet(CLI::App& app, Invocation& invocation) {
+  const auto [set, options] = AddLedgerCommand(
+      app, invocation, "set",
+      "Retune, pause or resume a running process's sampling", Set);
+  AddTarget(*set, options->target)->required();
+  set->add_option("--sample-bytes", options->sample_bytes,
+                  "Mean bytes between samples; 1 records everything, 0 pauses")
+      ->type_name("SIZE")
+      ->required();
+}
+
 int Main(int argc, char** argv) {
   char** const end = argv + argc;
   char** const separator = std::find(argv, end, std::string_view("--"));
@@ -91,6 +182,12 @@ int Main(int argc, char** argv) {
   app.option_defaults()->take_last();
   app.require_subcommand(0, 1);
   AddRun(app, invocation);
+  AddLedgerCommand(app, invocation, "ps",
+                   "List profiled processes, live and dead", Ps);
+  AddDump(app, invocation);
+  AddTop(app, invocation);
+  AddServe(app, invocation);
+  AddSet(app, invocation);
   try {
     app.parse(static_cast<int>(separator - argv), argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("a subcommand");

@@ -11,12 +11,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "base/file.h"
 #include "base/options.h"
 #include "base/parse.h"
 #include "cli/allocator.h"
 #include "cli/child_process.h"
 #include "cli/executable.h"
 #include "cli/preload.h"
+#include "cli/recovery.h"
 #include "cli/run_profiles.h"
 #include "cli/summary.h"
 #include "cli/text.h"
@@ -43,9 +45,8 @@ absl::StatusOr<Options> ResolveOptions(const RunOptions& run) {
                                ? "a value"
                                : SetOption(options, flag->variable, value);
     if (accepted == nullptr) continue;
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "bad value '%s' for %s: expected %s", value,
-        absl::StrReplaceAll(flag->names, {{",", "/"}}), accepted));
+    return BadValue(absl::StrReplaceAll(flag->names, {{",", "/"}}), value,
+                    accepted);
   }
   return options;
 }
@@ -90,7 +91,13 @@ std::string ExplainNoProfile(const Options& options, bool writable,
     return "nothing was sampled, since a sampling interval of 0 is off.";
   }
   if (!writable) return "the output directory cannot be written.";
-  if (child.signal != 0) return DescribeKill(child.signal);
+  if (child.signal != 0) {
+    return DescribeKill(child.signal) +
+           " It left no ledger to recover one from: " +
+           (options.ledger_off
+                ? "ledgers are off."
+                : "it took no sample, or could not create the file.");
+  }
   const std::string advice =
       interval == 1
           ? "."
@@ -99,9 +106,9 @@ std::string ExplainNoProfile(const Options& options, bool writable,
                 "records everything).",
                 FormatBytes(static_cast<double>(interval)));
   return absl::StrCat(
-      "nothing was sampled", advice,
-      " Or else the command left by _exit, as some shells do, or is still "
-      "running as a daemon.");
+      "nothing was sampled", advice, " Or else the command ",
+      options.ledger_off ? "left by _exit with ledgers off, or " : "",
+      "is still running as a daemon, which `heapsift ps` would list.");
 }
 
 void Report(const std::vector<ProfileDigest>& profiles,
@@ -119,9 +126,15 @@ void Report(const std::vector<ProfileDigest>& profiles,
   }
 }
 
-int Fail(const absl::Status& status, int exit_status) {
-  PrintMessage(std::string(status.message()));
-  return exit_status;
+// Absolute, for the same reason as the output directory; empty if ledgers are
+// off.
+std::string LedgerDirectory(const Options& options) {
+  if (options.ledger_off) return "";
+  if (options.ledger_directory.empty())
+    return std::string(kDefaultLedgerDirectory);
+  Path path;
+  AppendAbsolutePath(options.ledger_directory.text, path);
+  return path.c_str();
 }
 
 }  // namespace
@@ -147,11 +160,18 @@ int Run(const RunOptions& options) {
     (*variables)[flag->variable] = value;
   }
   (*variables)["HEAPSIFT_OUTPUT"] = *directory;
-  (*variables)["HEAPSIFT_RUN_ID"] = run_profiles.run_id();
+  (*variables)["HEAPSIFT_RUN_ID"] = std::to_string(run_profiles.run_id());
+  const std::string ledgers = LedgerDirectory(*resolved);
+  if (!resolved->ledger_directory.empty())
+    (*variables)["HEAPSIFT_LEDGER_DIR"] = ledgers;
+  // The command is the first process of this run, even inside another.
+  unsetenv("HEAPSIFT_ROOT_PID");
 
   const ChildResult child = RunChild(options.command, *variables);
   // A closed stderr must not replace the command's status.
   std::signal(SIGPIPE, SIG_IGN);
+  if (!ledgers.empty())
+    RecoverProfiles(run_profiles.run_id(), ledgers, *directory);
 
   if (child.start_error != 0) {
     PrintMessage(absl::StrCat("cannot run ", ShellQuote(program), ": ",

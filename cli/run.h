@@ -6,12 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "cli/exit_status.h"
 #include "cli/variable_flags.h"
 
 namespace heapsift::cli {
-
-// The exit status for a wrong command line.
-inline constexpr int kUsageError = 2;
 
 struct RunOptions {
   struct Setting {

@@ -21,9 +21,9 @@ namespace fs = std::filesystem;
 constexpr size_t kMaxInUseSites = 5;
 constexpr size_t kMaxAllocatedSites = 3;
 
-std::string RandomRunId() {
+uint64_t RandomRunId() {
   std::random_device source;
-  return absl::StrCat(std::uniform_int_distribution<uint64_t>(1)(source));
+  return std::uniform_int_distribution<uint64_t>(1)(source);
 }
 
 std::set<std::string> ListFiles(const std::string& directory) {
@@ -60,7 +60,7 @@ RunProfiles::RunProfiles(std::string directory)
       older_files_(ListFiles(directory_)) {}
 
 std::vector<ProfileDigest> RunProfiles::Collect() const {
-  const std::string run_comment = "run: " + run_id_;
+  const std::string run_comment = absl::StrCat("run: ", run_id_);
   std::vector<ProfileDigest> digests;
   for (const std::string& file : ListFiles(directory_)) {
     const std::optional<ProfileName> name = ParseProfileName(file);

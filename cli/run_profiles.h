@@ -4,6 +4,7 @@
 #ifndef HEAPSIFT_CLI_RUN_PROFILES_H_
 #define HEAPSIFT_CLI_RUN_PROFILES_H_
 
+#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>
@@ -37,14 +38,14 @@ class RunProfiles {
   explicit RunProfiles(std::string directory);
 
   // The value for HEAPSIFT_RUN_ID, which each profile repeats in a comment.
-  const std::string& run_id() const { return run_id_; }
+  uint64_t run_id() const { return run_id_; }
 
   // Reads this run's profiles. One that is unreadable gets a message.
   std::vector<ProfileDigest> Collect() const;
 
  private:
   std::string directory_;
-  std::string run_id_;
+  uint64_t run_id_;
   std::set<std::string> older_files_;
 };
 

@@ -13,10 +13,19 @@ namespace {
 
 constexpr size_t kMaxListedFiles = 8;
 
-// Exit profiles first, and among them the process that allocated most.
+bool IsFinal(const ProfileName& name) {
+  return name.reason == "exit" || name.reason == "recovered";
+}
+
+// Final profiles first, and among them the process that allocated most.
 bool ComesFirst(const ProfileDigest& a, const ProfileDigest& b) {
-  return std::pair(a.name.reason == "exit", a.allocated.total_bytes) >
-         std::pair(b.name.reason == "exit", b.allocated.total_bytes);
+  return std::pair(IsFinal(a.name), a.allocated.total_bytes) >
+         std::pair(IsFinal(b.name), b.allocated.total_bytes);
+}
+
+std::string InUseTitle(const ProfileName& name) {
+  return name.reason == "recovered" ? "In use when it ended (recovered)"
+                                    : "In use at " + PlainText(name.reason);
 }
 
 std::string FormatSites(const std::string& title, const SiteRanking& ranking) {
@@ -67,7 +76,7 @@ std::string FormatSummary(std::vector<ProfileDigest> profiles,
   return absl::StrCat(
       absl::StrFormat("heapsift: top allocation sites of %s (pid %s)\n",
                       PlainText(shown.name.program), PlainText(shown.name.pid)),
-      FormatSites("In use at " + PlainText(shown.name.reason), shown.in_use),
+      FormatSites(InUseTitle(shown.name), shown.in_use),
       FormatSites("Allocated in total", shown.allocated), FormatFiles(profiles),
       absl::StrFormat("heapsift: to open %s:\n  %s %s %s\n",
                       profiles.size() == 1 ? "it" : "the first",

@@ -31,6 +31,12 @@ inline constexpr auto kVariableFlags = std::to_array<VariableFlag>({
      "Also write a profile this often, such as 30s"},
     {"--dump-growth", "HEAPSIFT_DUMP_GROWTH", "SIZE",
      "Also write a profile each time the live heap grows this much"},
+    {"--keep", "HEAPSIFT_KEEP", "N",
+     "Newest profiles kept per process (20); 0 keeps all"},
+    {"--children", "HEAPSIFT_CHILDREN", "0|1",
+     "Whether the command's children are profiled too (1)"},
+    {"--ledger-dir", "HEAPSIFT_LEDGER_DIR", "DIR",
+     "Directory for ledgers (/dev/shm), or off"},
     {"--verbose", "HEAPSIFT_VERBOSE", nullptr,
      "Print the chosen method, allocator and files"},
 });

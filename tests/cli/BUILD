@@ -44,3 +44,26 @@ process_test(
         "//tests/harness:allocators",
     ],
 )
+
+subject_program(name = "service")
+
+process_test(
+    name = "ledger_commands_test",
+    size = "medium",
+    srcs = [
+        "bad_input_test.cc",
+        "dump_test.cc",
+        "heapsift_run.h",
+        "ledger_commands.h",
+        "names_test.cc",
+    ],
+    data = [
+        ":command",
+        ":service",
+        "//cli:heapsift",
+    ],
+    deps = [
+        "//profiler:output",
+        "//tests/harness:ledgers",
+    ],
+)

@@ -33,7 +33,7 @@ TEST_F(HeapsiftRun, ExplainsAnAbruptEnd) {
   const Outcome killed = Profile({"--", "sh", "-c", "kill -KILL $$"});
   EXPECT_EQ(killed.exit_code, 128 + SIGKILL);
   EXPECT_THAT(killed.err, HasSubstr("killed by signal 9"));
-  const Outcome quit = Profile({"--", subject_, "quit"});
+  const Outcome quit = Profile({"--ledger-dir", "off", "--", subject_, "quit"});
   EXPECT_EQ(quit.exit_code, 3);
   EXPECT_THAT(quit.err, HasSubstr("_exit"));
 }

@@ -125,10 +125,11 @@ TEST_F(HeapsiftRun, ListsChildrenThatChangeDirectoryButNoOtherRun) {
   const std::string script =
       "echo junk > out/junk.1.2.3.exit.pb.gz; mkdir sub; cd sub; "
       "$0 leak; $0 leak; HEAPSIFT_RUN_ID=1 $0 leak";
-  const Outcome run =
-      Profile({"-o", "out", "--", "sh", "-c", script, subject_});
+  // Without ledgers, a stray sample in the shell cannot add a file.
+  const Outcome run = Profile(
+      {"-o", "out", "--ledger-dir", "off", "--", "sh", "-c", script, subject_});
   EXPECT_EQ(FindProfiles(scratch_.Path("out")).size(), 4);
-  EXPECT_THAT(run.err, HasSubstr("wrote 2 profiles"));
+  EXPECT_THAT(run.err, HasSubstr("wrote 4 profiles"));  // Exit and peak.
   EXPECT_THAT(run.err, ContainsRegex("cannot read [^\n]*/junk"));
   EXPECT_THAT(run.err, HasSubstr("64.0 MiB"));
 }

@@ -1,0 +1,43 @@
+#include "cli/recovery.h"
+
+#include "absl/strings/str_cat.h"
+#include "cli/profile_output.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+absl::Status Recover(const LedgerFile& ledger, const std::string& output,
+                     Symbolizer& symbolizer) {
+  const RecordsHeader& header = ledger.header();
+  if (header.exited != 0 || header.totals.samples == 0) return absl::OkStatus();
+  Snapshot snapshot;
+  if (absl::Status status = ledger.TakeSnapshot(snapshot); !status.ok())
+    return status;
+  const absl::StatusOr<std::string> profile = EncodeProfile(
+      ledger, snapshot, MakeProfileView(ledger, snapshot), symbolizer);
+  if (!profile.ok()) return profile.status();
+  return WriteIntoDirectory(output, header.process, "recovered", *profile)
+      .status();
+}
+
+}  // namespace
+
+void RecoverProfiles(uint64_t run_id, const std::string& ledger_directory,
+                     const std::string& output) {
+  // Like the exit profile that it stands in for, and as quick.
+  Symbolizer symbolizer({.dwarf = false});
+  for (const LedgerFile& ledger : DeadLedgersOfRun(run_id, ledger_directory)) {
+    if (const absl::Status status = Recover(ledger, output, symbolizer);
+        status.ok()) {
+      RemoveFile(ledger.path().c_str());
+    } else {
+      PrintMessage(absl::StrCat("cannot recover the profile of ",
+                                ledger.program(), ": ", status.message(),
+                                ". To try again: heapsift dump ",
+                                ShellQuote(ledger.path())));
+    }
+  }
+}
+
+}  // namespace heapsift::cli
