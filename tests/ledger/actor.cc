@@ -1,7 +1,6 @@
 // A service that does what its arguments say, in order.
 // Usage: actor STEP[=NUMBER]...
 
-#include <heapsift/heapsift.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -13,6 +12,7 @@
 #include <random>
 #include <thread>
 
+#include "malloc_hooks/heapsift.h"
 #include "tests/harness/subject.h"
 
 namespace heapsift::subject {
@@ -77,7 +77,7 @@ void AllocateUntilTold(size_t seed) {
       block = std::realloc(block, size);
     } else {
       std::free(block);
-      block = BranchSite(random(), 10, size);
+      block = BranchSite(random(), 7, size);
     }
     REQUIRE(block != nullptr);
   }

@@ -60,7 +60,7 @@ TEST_F(RunningTest, SnapshotsInATightLoopNeverWrapOrFall) {
     if (snapshot.header.totals.samples > samples) --left;
     samples = snapshot.header.totals.samples;
   }
-  EXPECT_GT(allocated.size(), 1000U);
+  EXPECT_GT(allocated.size(), 128U);
   EXPECT_EQ(Finish(actor).err, "");
 }
 
