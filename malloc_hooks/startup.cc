@@ -81,7 +81,7 @@ void FinishStarting() {
   if (!ProcessIsProfiled() || IsBypassed()) return;
   FinishStartingBackend();
   if (NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
-  pthread_atfork(nullptr, nullptr, RestartProfilerInChild);
+  pthread_atfork(PrepareLedgerForFork, nullptr, RestartProfilerInChild);
   // Registered before the loader's handler and tied to no library, so it runs
   // after every destructor, and their frees are counted.
   abi::__cxa_atexit(

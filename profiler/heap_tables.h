@@ -62,6 +62,11 @@ class HeapTables {
 
   bool Contains(uintptr_t address) const { return index_.Contains(address); }
 
+  uint64_t live_bytes() const {
+    return __atomic_load_n(&log_.header().totals.live_bytes, __ATOMIC_RELAXED) /
+           Weight::kOne;
+  }
+
   // The least interval that the cap allows; 0 if it has not been reached.
   uint64_t widened_interval() const {
     return widened_interval_.load(std::memory_order_relaxed);

@@ -48,13 +48,13 @@ uint64_t FileSizeLimit() {
 
 }  // namespace
 
-int Ledger::Create(const char* directory, uint64_t capacity) {
+int Ledger::Create(const char* directory, int pid, uint64_t capacity) {
   // Sparse, and at its full length from the start, since no descriptor is kept.
   capacity_ =
       RoundDown(std::min(capacity + kFirstSize, FileSizeLimit()), kPageSize);
   if (capacity_ < kFirstSize) return EFBIG;
   TextBuffer<sizeof name_> name;
-  AppendNewLedgerName(ProcessId(), name);
+  AppendNewLedgerName(pid, name);
   const Path path(directory, "/", name);
   const File file = File::CreateNew(path.c_str(), 0600);
   if (!file.ok()) return file.error();
@@ -94,12 +94,26 @@ void Ledger::Remove(const char* directory) const {
   RemoveFile(Path(directory, "/", name_).c_str());
 }
 
+void Ledger::StandInFor(const Extent& parent) {
+  const auto map_at = [](void* start, size_t size) {
+    Syscall(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+  };
+  map_at(parent.header, kPageSize);
+  map_at(parent.base, parent.reserved);
+  base_ = parent.base;
+  end_ = parent.end;
+  reserved_ = parent.reserved;
+}
+
 bool Ledger::Reserve(uint64_t size) {
   if (size <= reserved_) return true;
   if (size < retry_at_ || size > capacity_) return false;
   const uint64_t wanted =
       std::min(RoundUp(size + size / 8, kFirstSize), capacity_);
   retry_at_ = wanted;
+  // So that a signal handler that forks finds the mapping where we say it is.
+  const ScopedSignalBlock block(~kSynchronousSignals);
   void* moved = MappingOrNull(
       Syscall(SYS_mremap, base_, reserved_, wanted, MREMAP_MAYMOVE));
   if (moved == nullptr) return false;

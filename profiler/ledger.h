@@ -19,10 +19,22 @@ class Ledger {
 
   // Creates and maps the file, and closes it. Returns 0 or an errno value. It
   // is slow and needs a roomy stack, but no lock.
-  int Create(const char* directory, uint64_t capacity);
+  int Create(const char* directory, int pid, uint64_t capacity);
   // Removes the file's name.
   void Remove(const char* directory) const;
   const char* name() const { return name_; }
+
+  // For a child that a signal handler forked in the middle of a write, which
+  // will go on when the handler returns. It gets private pages in the place of
+  // its parent's ledger. Describe that ledger before the fork.
+  struct Extent {
+    RecordsHeader* header;
+    char* base;
+    uint64_t end;
+    uint64_t reserved;
+  };
+  Extent extent() const { return {header_.load(), base_, end_, reserved_}; }
+  void StandInFor(const Extent& parent);
 
   // 0 if there is no ledger. The only thing that is ever read back. Any thread.
   uint64_t control_word() const {

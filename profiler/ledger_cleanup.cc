@@ -59,9 +59,9 @@ void Consider(const char* directory, std::string_view name, uid_t user,
     return;
   RecordsHeader header{};
   const SnapshotStatus read = ReadRecordsHeader(FileSource(file), header);
-  // An empty file may be one that is about to be locked.
-  const bool just_made =
-      status.st_size == 0 && now / kNanosPerSecond - status.st_ctime < 60;
+  // A file with no header yet may be one that is about to be locked.
+  const bool just_made = read != SnapshotStatus::kOk &&
+                         now / kNanosPerSecond - status.st_ctime < 60;
   if (read == SnapshotStatus::kNewerFormat || just_made ||
       LedgerIsLive(file, header))
     return;

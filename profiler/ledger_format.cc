@@ -45,18 +45,23 @@ bool LockLedger(const File& file) {
 }
 
 bool LedgerIsLive(const File& file, const RecordsHeader& header) {
+  const ProcessIdentity& process = header.process;
+  const bool pid_exists = process.pid - 1 < INT32_MAX &&
+                          Syscall(SYS_kill, process.pid, 0) != -ESRCH;
+  const auto in_our_namespace = [&] {
+    return process.pid_namespace != 0 &&
+           process.pid_namespace == OwnPidNamespace();
+  };
   struct flock lock = WholeFileLock();
   if (Syscall(SYS_fcntl, file.fd(), F_OFD_GETLK, &lock) == 0 &&
       lock.l_type != F_UNLCK) {
-    return true;
+    // A child forked while the file was still open holds its parent's lock.
+    return pid_exists || !in_our_namespace();
   }
   // On overlayfs a mapping holds the file underneath, and so not the lock.
   struct statfs system {};
-  return Syscall(SYS_fstatfs, file.fd(), &system) == 0 &&
-         system.f_type == OVERLAYFS_SUPER_MAGIC &&
-         header.process.pid_namespace == OwnPidNamespace() &&
-         header.process.pid - 1 < INT32_MAX &&
-         Syscall(SYS_kill, header.process.pid, 0) != -ESRCH;
+  return pid_exists && Syscall(SYS_fstatfs, file.fd(), &system) == 0 &&
+         system.f_type == OVERLAYFS_SUPER_MAGIC && in_our_namespace();
 }
 
 uint64_t OwnPidNamespace() {

@@ -19,7 +19,7 @@ void AppendNewLedgerName(int pid, Text& out);
 bool IsLedgerName(std::string_view name);
 
 // The writer locks the file before closing it, and its mapping keeps the lock
-// until it exits or executes another program. No pid is involved, so this holds
+// until it exits or executes another program. Unlike a pid, this holds
 // across namespaces and after a pid is reused.
 bool LockLedger(const File& file);
 bool LedgerIsLive(const File& file, const RecordsHeader& header);

@@ -1,9 +1,13 @@
 #include "profiler/process_ledger.h"
 
+#include <fcntl.h>
+
+#include <algorithm>
 #include <cerrno>
 
 #include "base/log.h"
 #include "base/private_stack.h"
+#include "base/system.h"
 #include "profiler/ledger_cleanup.h"
 #include "profiler/ledger_format.h"
 #include "profiler/process_local.h"
@@ -17,17 +21,40 @@ namespace {
 // Inherited, so that a service's children do not each repeat the message.
 constinit std::atomic<bool> reported_failure = false;
 
+constinit Ledger::Extent ledger_before_fork = {};
+
+// Like /dev/shm, so that workers under another user can use it too.
+bool MakeSharedDirectory(const char* directory) {
+  if (directory == kDefaultLedgerDirectory || MakeDirectories(directory) != 0)
+    return false;
+  const File made = File::Open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  Syscall(SYS_fchmod, made.fd(), 01777);
+  return true;
+}
+
+// The wait grows with the age of the process.
+void PlanRetry(int error) {
+  if (error != EMFILE && error != ENFILE && error != ENOSPC && error != ENOMEM)
+    return;
+  const int64_t age = ClockNanos(CLOCK_REALTIME) - ProcessStartNanos();
+  process_local.ledger_retry_nanos.store(
+      ClockNanos(CLOCK_MONOTONIC_COARSE) +
+      std::clamp(age, kNanosPerSecond / 10, 60 * kNanosPerSecond));
+}
+
 void CreateFile(const Options& options) {
   const char* directory = options.ledger_directory.text;
   // First, since it may free the space that we need.
   RemoveSurplusLedgers(directory);
-  // Records count twice against the cap, and padding adds a little.
-  const uint64_t capacity = options.max_memory / 2 + (1 << 20);
-  int error = process_local.ledger.Create(directory, capacity);
-  if (error == ENOENT && directory != kDefaultLedgerDirectory &&
-      MakeDirectories(directory) == 0) {
-    error = process_local.ledger.Create(directory, capacity);
-  }
+  const auto create = [&] {
+    // Records count twice against the cap, and padding adds a little.
+    return process_local.ledger.Create(directory, process_local.pid.load(),
+                                       options.max_memory / 2 + (1 << 20));
+  };
+  int error = create();
+  if (error == ENOENT && MakeSharedDirectory(directory)) error = create();
+  if (error == 0) process_tables.Lock()->log().UpdateMirror();
+  PlanRetry(error);
   if (error == 0 && options.verbose) {
     Log("ledger ", Plain{directory}, "/", process_local.ledger.name());
   } else if (error != 0 && !reported_failure.exchange(true)) {
@@ -49,10 +76,14 @@ void CreateFile(const Options& options) {
       locked->log().UpdateHeader(&RecordsHeader::process, identity);
       if (executable != nullptr) locked->sites().InternModule(*executable);
     }
-    if (ProfilerOptions().ledger_directory.empty()) return;
-    CreateFile(ProfilerOptions());
-    process_tables.Lock()->log().UpdateMirror();
+    if (!ProfilerOptions().ledger_directory.empty())
+      CreateFile(ProfilerOptions());
   });
+}
+
+bool InheritedSamples() {
+  return !process_local.ledger_opened.load() &&
+         process_tables.unlocked().live_bytes() != 0;
 }
 
 }  // namespace
@@ -63,6 +94,36 @@ void OpenLedger() {
       !process_local.ledger_opened.exchange(true)) {
     Open();
   }
+}
+
+void RetryLedger(int64_t now) {
+  int64_t due =
+      process_local.ledger_retry_nanos.load(std::memory_order_relaxed);
+  if (due == 0 || now < due) [[likely]]
+    return;
+  if (process_local.ledger_retry_nanos.compare_exchange_strong(due, 0)) {
+    RunOnPrivateStack([] { CreateFile(ProfilerOptions()); });
+  }
+}
+
+void OpenLedgerIfDaemon() {
+  if (InheritedSamples() && Syscall(SYS_getsid, 0) == process_local.pid.load())
+    OpenLedger();
+}
+
+void PrepareLedgerForFork() {
+  process_local.has_forked.store(true);
+  if (thread_state.busy) {
+    ledger_before_fork = process_local.ledger.extent();
+  } else if (InheritedSamples() && ProcessIsProfiled()) {
+    OpenLedger();
+  }
+}
+
+void LeaveParentsLedger() {
+  if (!thread_state.busy || ledger_before_fork.header == nullptr) return;
+  process_local.ledger_opened.store(true);
+  process_local.ledger.StandInFor(ledger_before_fork);
 }
 
 void PollLedger() {
@@ -79,7 +140,10 @@ void PollLedger() {
 
 void RemoveLedger() {
   // Also keeps a thread that outlives the exit handlers from making one.
-  if (!process_local.ledger_opened.exchange(true)) return;
+  process_local.ledger_retry_nanos.store(0);
+  if (!process_local.ledger_opened.exchange(true) &&
+      !process_local.has_forked.load())
+    return;
   const PathOption& directory = ProfilerOptions().ledger_directory;
   if (directory.empty()) return;
   RunOnPrivateStack([&] {

@@ -28,7 +28,9 @@ struct alignas(kPageSize) ProcessLocal {
   // Read by unsampled calls, so kept off the lock's cache line.
   alignas(64) std::atomic<int64_t> start_nanos = 0;
   std::atomic<int> pid = 0;
+  std::atomic<bool> has_forked = false;
   std::atomic<bool> ledger_opened = false;
+  std::atomic<int64_t> ledger_retry_nanos = 0;
   std::atomic<uint64_t> last_control_word = 0;
   Ledger ledger;
 };

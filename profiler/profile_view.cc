@@ -91,7 +91,8 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
   }
   if (header.missing_bytes != 0) {
     comment("ledger full: no room for ", header.missing_bytes,
-            " bytes; the missing sites are under [overflow], in bytes only");
+            " bytes; the missing sites count only towards inuse_space, under "
+            "[overflow]");
   }
   if (header.losses.missed_samples != 0) {
     comment("dropped samples: ", header.losses.missed_samples);

@@ -11,6 +11,7 @@
 #include "profiler/process_ledger.h"
 #include "profiler/process_local.h"
 #include "profiler/process_tables.h"
+#include "profiler/text_session.h"
 #include "unwind/modules.h"
 #include "unwind/unwinder.h"
 
@@ -35,6 +36,9 @@ void PublishMethod(RecordLog& log) {
 [[gnu::noinline]] void BeginSampling() {
   if (process_local.took_sample.exchange(true)) return;
   OpenLedger();
+  // Or each child of a quiet parent would find a dump overdue.
+  if (process_local.pid.load() != root_pid)
+    process_tables.ScheduleDumps(TextSessionIsRunning());
   // Now, because a program may have closed stderr by the time it exits.
   RunOnPrivateStack([] { CheckOutputDirectory(); });
 }
@@ -92,6 +96,8 @@ int RootProcessId() { return root_pid; }
 
 void RestartProfilerInChild() {
   WipeProcessLocalIfInherited();
+  ProcessStartNanos();
+  LeaveParentsLedger();
   thread_state.sampler.Restart();
 }
 
@@ -106,6 +112,7 @@ uint64_t DecideSample(size_t size) {
   if (const int64_t start = ProcessStartNanos(); thread.seeded_for != start) {
     thread.seeded_for = start;
     thread.sampler.Seed(RandomSeed());
+    if (ProcessIsProfiled()) OpenLedgerIfDaemon();
   }
   if (!ProcessIsProfiled()) [[unlikely]] {
     thread.sampler.Restart();
@@ -136,6 +143,7 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
       .weight = SampleWeight(bytes, SampleProbability(bytes, interval)),
       // The coarse clock never needs a system call.
       .monotonic_nanos = ClockNanos(CLOCK_MONOTONIC_COARSE)};
+  RetryLedger(sample.monotonic_nanos);
   const Workspace::Lease workspace(options->max_depth);
   const HashedStack stack(workspace.get() != nullptr
                               ? CaptureStack(*workspace.get())
@@ -183,9 +191,10 @@ const ByteSource& ProfilerRecords() { return process_tables.unlocked().log(); }
 
 ProcessIdentity DescribeProcess() {
   ProcessIdentity identity{};
-  identity.pid = ProcessId();
-  identity.pid_namespace = OwnPidNamespace();
   identity.start_nanos = ProcessStartNanos();
+  // Not getpid: a child of vfork shares our memory, and so counts as us.
+  identity.pid = process_local.pid.load();
+  identity.pid_namespace = OwnPidNamespace();
   identity.start_monotonic_nanos =
       ClockNanos(CLOCK_MONOTONIC) -
       (ClockNanos(CLOCK_REALTIME) - identity.start_nanos);

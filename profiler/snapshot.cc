@@ -123,7 +123,6 @@ void SnapshotReader::AddMissingSitesToOverflow() {
     }
     (snapshot_.sites[0].*amount).bytes += static_cast<int64_t>(rest);
   };
-  add_rest(&Snapshot::Site::allocated, totals.allocated_bytes);
   add_rest(&Snapshot::Site::live, totals.live_bytes / Weight::kOne);
   add_rest(&Snapshot::Site::at_peak, totals.peak_bytes / Weight::kOne);
 }
