@@ -2,6 +2,7 @@
     name = name,
     srcs = [
         "churn.h",
+        "varied_stacks.h",
         name + ".cc",
     ],
     # The compiler must keep each call and each frame. Distributions build
@@ -16,6 +17,7 @@
     deps = [":statistics"],
 ) for name in [
     "large_heap_workload",
+    "ledger_workload",
     "malloc_workload",
 ]]
 
@@ -28,6 +30,7 @@ cc_binary(
         "configuration.cc",
         "configuration.h",
         "footprint_sections.cc",
+        "ledger_section.cc",
         "markdown.h",
         "pair_sections.cc",
         "program_sections.cc",
@@ -43,7 +46,9 @@ cc_binary(
     copts = ["-O0"],
     data = [
         ":large_heap_workload",
+        ":ledger_workload",
         ":malloc_workload",
+        "//cli:heapsift",
         "//malloc_hooks:libheapsift.so",
         "//malloc_hooks:libheapsift_jemalloc.so",
         "//malloc_hooks:libheapsift_tcmalloc.so",

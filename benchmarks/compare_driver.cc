@@ -17,9 +17,11 @@ int Main(int argc, char** argv) {
   const std::map<std::string, void (*)(const Settings&)> sections = {
       {"pairs", ComparePairs},       {"everything", CompareEverything},
       {"programs", ComparePrograms}, {"instructions", CompareInstructions},
-      {"scale", CompareScale},       {"startup", CompareStartup}};
+      {"scale", CompareScale},       {"startup", CompareStartup},
+      {"ledger", CompareLedger}};
   std::vector<std::string> chosen = {"pairs",        "everything", "programs",
-                                     "instructions", "scale",      "startup"};
+                                     "instructions", "scale",      "startup",
+                                     "ledger"};
   std::vector<std::string> programs;
   for (const RealProgram& each : RealPrograms()) programs.push_back(each.name);
   Settings settings;

@@ -14,28 +14,10 @@
 
 #include "benchmarks/churn.h"
 #include "benchmarks/statistics.h"
+#include "benchmarks/varied_stacks.h"
 
 namespace heapsift {
 namespace {
-
-// Large, so that few pages are touched, yet below glibc's mmap threshold.
-constexpr size_t kBlockSize = 112 << 10;
-constexpr int kForks = 13;  // 8192 distinct stacks.
-
-// Each of the low bits of `path` picks one of two return addresses.
-[[gnu::noinline]] void AllocateAlong(size_t path, int depth) {
-  if (depth == 0) {
-    if (std::malloc(kBlockSize) != nullptr) return;
-    std::perror("malloc");
-    std::exit(1);
-  }
-  if (depth <= kForks && (path >> (depth - 1)) % 2 == 1) {
-    AllocateAlong(path, depth - 1);
-    asm volatile("nop");  // Keeps the compiler from merging the two calls.
-  } else {
-    AllocateAlong(path, depth - 1);
-  }
-}
 
 double NanosecondsPerPair(size_t max_size, size_t batch) {
   std::vector<Block> blocks(kLiveBlocks);
@@ -73,9 +55,7 @@ size_t LedgerBytes() {
 }
 
 void Run(size_t heap_bytes) {
-  for (size_t i = 0; i < heap_bytes / kBlockSize; ++i) {
-    AllocateAlong(i, kStackDepth);
-  }
+  BuildLargeHeap(heap_bytes);
   const size_t memory = PrivateBytes() + LedgerBytes();
   const double small = NanosecondsPerPair(128, 200'000);
   const double large = NanosecondsPerPair(16 << 10, 20'000);

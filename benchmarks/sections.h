@@ -28,6 +28,7 @@ void CompareEverything(const Settings& settings);
 void ComparePrograms(const Settings& settings);
 void CompareInstructions(const Settings& settings);
 void CompareScale(const Settings& settings);
+void CompareLedger(const Settings& settings);
 void CompareStartup(const Settings& settings);
 
 }  // namespace heapsift

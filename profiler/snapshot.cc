@@ -113,6 +113,8 @@ SnapshotStatus SnapshotReader::ReadRecords() {
 
 // A ledger that could not grow lacks its newest sites, but its totals are
 // right.
+// The allocated total is left short, since a remainder could fall between
+// dumps.
 void SnapshotReader::AddMissingSitesToOverflow() {
   if (snapshot_.sites.empty()) return;
   const HeapTotals& totals = snapshot_.header.totals;

@@ -1,0 +1,74 @@
+// What a fork costs, and how long a dump from outside takes.
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "benchmarks/dependency.h"
+#include "benchmarks/markdown.h"
+#include "benchmarks/rounds.h"
+#include "benchmarks/sections.h"
+#include "benchmarks/statistics.h"
+#include "benchmarks/trial.h"
+
+namespace heapsift {
+namespace {
+
+std::vector<std::string> Workload(const std::string& mode, int amount) {
+  return {Dependency("benchmarks/ledger_workload"), mode,
+          std::to_string(amount)};
+}
+
+void CompareFork(const Settings& settings) {
+  const Comparison comparison = {WithVariables(Shim(), settings.variables),
+                                 OwnAllocator()};
+  const Rounds rounds(
+      ConfigurationsOf({comparison}), settings.RoundsOr(7),
+      [&](const Configuration& configuration) {
+        const std::vector<double> numbers = NumbersIn(
+            RunProgram(configuration, Workload("fork", settings.Work(1024)))
+                .outcome.out);
+        return Figures{{"exits at once", numbers.at(0)},
+                       {"takes a sample", numbers.at(1)}};
+      });
+  StartTable("Milliseconds from fork to wait, with a 1 GiB heap:",
+             {"Child", "glibc", "Added by the shim"});
+  for (const char* child : {"exits at once", "takes a sample"}) {
+    PrintRow({child, Fixed(rounds.MedianOf(comparison.baseline, child), 2),
+              Fixed(rounds.Difference(comparison, child), 2)});
+  }
+}
+
+double SecondsPerDump(int stacks, int rounds) {
+  const test::ScratchDirectory ledgers;
+  test::OutputOf(CommandFor(
+      WithVariables(Shim(), {{"HEAPSIFT_SAMPLE_BYTES", "1"},
+                             {"HEAPSIFT_MAX_MEMORY", "2G"},
+                             {"HEAPSIFT_LEDGER_DIR", ledgers.path()}}),
+      Workload("stacks", stacks), ledgers.path()));
+  const std::string ledger = test::ListDirectory(ledgers.path()).at(0);
+  std::vector<double> times(rounds);
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    test::OutputOf({{Dependency("cli/heapsift"), "dump", ledger, "--no-dwarf",
+                     "-o", ledgers.Path("out.pb.gz")}});
+    time =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+            .count();
+  }
+  return Median(times);
+}
+
+}  // namespace
+
+void CompareLedger(const Settings& settings) {
+  CompareFork(settings);
+  StartTable("`heapsift dump --no-dwarf`, with stacks about 30 frames deep:",
+             {"Stacks", "Seconds"});
+  for (const int stacks : {settings.Work(100'000), settings.Work(1'000'000)}) {
+    PrintRow({std::to_string(stacks),
+              Fixed(SecondsPerDump(stacks, settings.RoundsOr(3)), 2)});
+  }
+}
+
+}  // namespace heapsift

@@ -1,0 +1,39 @@
+#ifndef HEAPSIFT_BENCHMARKS_VARIED_STACKS_H_
+#define HEAPSIFT_BENCHMARKS_VARIED_STACKS_H_
+
+#include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+
+#include "benchmarks/churn.h"
+
+namespace heapsift {
+
+// Leaks a block. Each of the low bits of `path` picks one of two return
+// addresses, so that each path has a stack of its own.
+[[gnu::noinline]] inline void LeakAlong(size_t path, size_t size,
+                                        int depth = kStackDepth) {
+  if (depth == 0) {
+    if (std::malloc(size) != nullptr) return;
+    std::perror("malloc");
+    std::exit(1);
+  }
+  if ((path >> (depth - 1)) % 2 == 1) {
+    LeakAlong(path, size, depth - 1);
+    asm volatile("nop");  // Keeps the compiler from merging the two calls.
+  } else {
+    LeakAlong(path, size, depth - 1);
+  }
+}
+
+inline void BuildLargeHeap(size_t bytes) {
+  // Large, so that few pages are touched, yet below glibc's mmap threshold.
+  constexpr size_t kBlockSize = 112 << 10;
+  constexpr size_t kStacks = 8192;
+  for (size_t i = 0; i < bytes / kBlockSize; ++i)
+    LeakAlong(i % kStacks, kBlockSize);
+}
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BENCHMARKS_VARIED_STACKS_H_
