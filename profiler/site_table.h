@@ -38,7 +38,7 @@ class SiteTable {
   bool InternModule(const Module& module);
 
  private:
-  struct Entry {
+  struct alignas(8) Entry {
     uint32_t hash;
     Ref stack;
   };

@@ -164,8 +164,6 @@ class NginxTest : public testing::Test {
     EXPECT_EQ(HeaderBuffers(OutsideDump(nginx_->master()).Read()), Values());
     ASSERT_TRUE(nginx_->Stop()) << nginx_->ErrorLog();
     EXPECT_EQ(nginx_->ErrorLog(), "");
-    EXPECT_EQ(HeaderBuffers(ReadExitProfile(output_.path(), nginx_->master())),
-              Values());
     EXPECT_THAT(FindLedgers(ledgers_.path()), IsEmpty());
   }
 
@@ -198,12 +196,17 @@ TEST_F(NginxTest, EachProcessHasAProfileThroughAReload) {
     EXPECT_NE(file.st_uid, 0U);
   }
   ExpectMasterProfilesAndACleanStop();
+  EXPECT_EQ(HeaderBuffers(ReadExitProfile(output_.path(), nginx_->master())),
+            Values());
 }
 
 // Until a reload, the master allocates nothing after it has daemonized.
 TEST_F(NginxTest, AMasterThatOnlyInheritedItsHeapHasAProfile) {
   EXPECT_NE(SlowClient(nginx_->port()).worker(), nginx_->master());
   ExpectMasterProfilesAndACleanStop();
+  // It took no sample of its own.
+  EXPECT_THAT(FindProfiles(output_.path(), "exit", nginx_->master()),
+              IsEmpty());
 }
 
 }  // namespace
