@@ -48,6 +48,13 @@ bool SetLedgerDirectory(Options& options, Value value) {
   return options.ledger_directory.Assign(enabled ? "" : value);
 }
 
+std::optional<GuardSide> ParseGuardSide(Value value) {
+  if (EqualsIgnoringCase(value, "both")) return GuardSide::kBoth;
+  if (EqualsIgnoringCase(value, "end")) return GuardSide::kEnd;
+  if (EqualsIgnoringCase(value, "start")) return GuardSide::kStart;
+  return std::nullopt;
+}
+
 struct Variable {
   std::string_view name;
   std::string_view gperftools_name;
@@ -89,6 +96,17 @@ constexpr Variable kVariables[] = {
     {"HEAPSIFT_CHILDREN", "", Set<&Options::children, ParseBool>, kSwitch},
     {"HEAPSIFT_LEDGER_DIR", "", SetLedgerDirectory,
      "a path of under 3800 bytes, or off"},
+    {"HEAPSIFT_REPORT_FAILURES", "", Set<&Options::report_failures, ParseBool>,
+     kSwitch},
+    {"HEAPSIFT_FAIL_AT", "", Set<&Options::fail_at, OrOff<ParseCount>>,
+     "the number of an allocation, counting from 1, or 0 for none"},
+    {"HEAPSIFT_HEAP_LIMIT", "", Set<&Options::heap_limit, kParseThreshold>,
+     "a size such as 100M, or 0 for none"},
+    {"HEAPSIFT_GUARD_EVERY", "",
+     Set<&Options::guard_every, OrOff<InRange<ParseCount, 0, kMaxSampleBytes>>>,
+     "a number such as 100000 (1 guards every block, 0 none)"},
+    {"HEAPSIFT_GUARD_SIDE", "", Set<&Options::guard_side, ParseGuardSide>,
+     "both, end or start"},
     {"", "HEAP_PROFILE_ALLOCATION_INTERVAL",
      Set<&Options::dump_allocated, kParseThreshold>, kThreshold},
     {"", "HEAP_PROFILE_DEALLOCATION_INTERVAL",

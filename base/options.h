@@ -25,6 +25,9 @@ struct PathOption {
   char text[3800] = {};
 };
 
+// Which end of a guarded block touches a guard page.
+enum class GuardSide : uint8_t { kBoth, kEnd, kStart };
+
 struct Options {
   // The defaults of optional values depend on the build, or on other options.
   std::optional<Method> method;
@@ -49,6 +52,12 @@ struct Options {
   std::optional<uint64_t> dump_growth;
   std::optional<uint64_t> dump_allocated;
   uint64_t dump_freed = 0;
+
+  bool report_failures = false;
+  uint64_t fail_at = 0;
+  uint64_t heap_limit = 0;
+  uint64_t guard_every = 0;
+  GuardSide guard_side = GuardSide::kBoth;
 
   // HEAPPROFILE and its switches.
   PathOption heap_profile;

@@ -6,7 +6,7 @@
 namespace heapsift {
 
 bool RunOnPrivateStack(absl::FunctionRef<void()> work) {
-  constexpr size_t kStackSize = 64 << 10;
+  constexpr size_t kStackSize = 96 << 10;
   const ScopedSignalBlock block(~kSynchronousSignals);
   const ScopedDefaultFloatingPoint floating_point;
   auto* stack = static_cast<char*>(AllocateScratch(kStackSize));

@@ -23,8 +23,12 @@ HOOK_SOURCES = [
     "cxx_runtime.cc",
     "dump_signal.cc",
     "gperftools_environment.cc",
+    "guarded_allocator.cc",
     "hooks.cc",
+    "no_exceptions.cc",
     "operator_routes.cc",
+    "signal_functions.cc",
+    "slow_path.cc",
     "startup.cc",
 ]
 

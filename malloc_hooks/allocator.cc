@@ -166,6 +166,19 @@ bool ProgramImports(std::initializer_list<std::string_view> prefixes) {
   return false;
 }
 
+bool ProgramCallsAllocatorDirectly() {
+  switch (allocator_kind) {
+    case AllocatorKind::kJemalloc:
+      return ProgramCallsMallocx();
+    case AllocatorKind::kTcmalloc:
+      return ProgramCallsTcmalloc();
+    case AllocatorKind::kMimalloc:
+      return ProgramCallsMimalloc();
+    default:
+      return false;
+  }
+}
+
 AllocatorKind NextAllocatorKind() { return allocator_kind; }
 
 void* NextAlignedAlloc(size_t alignment, size_t size) {

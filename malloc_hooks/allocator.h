@@ -67,6 +67,15 @@ inline bool ProgramCallsMallocx() {
       {"mallocx", "rallocx", "xallocx", "dallocx", "sdallocx"});
 }
 
+inline bool ProgramCallsTcmalloc() {
+  return ProgramImports(
+      {"tc_free", "tc_new", "tc_delete", "tc_calloc", "tc_realloc"});
+}
+inline bool ProgramCallsMimalloc() { return ProgramImports({"mi_"}); }
+
+// Whether the program calls such functions of the allocator that is in use.
+bool ProgramCallsAllocatorDirectly();
+
 enum class AllocatorKind : uint8_t {
   kGlibc,
   kJemalloc,

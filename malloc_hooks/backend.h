@@ -10,6 +10,10 @@ namespace heapsift {
 // The object whose malloc serves the hooks. Called inside the first malloc.
 const link_map* ChooseAllocatorObject();
 
+// False if the program calls functions of its allocator that this library does
+// not cover.
+bool PrepareBackendForGuards();
+
 // Called by our constructor, once the hooks are known to be in use.
 void FinishStartingBackend();
 

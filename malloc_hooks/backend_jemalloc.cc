@@ -9,6 +9,7 @@
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/slow_path.h"
 #include "malloc_hooks/startup.h"
+#include "profiler/guards.h"
 
 namespace heapsift {
 namespace {
@@ -59,13 +60,48 @@ constinit struct {
   decltype(&emulated::Sdallocx) sdallocx = emulated::Sdallocx;
 } jemalloc;
 
+// What `jemalloc` held before guards were put in front of it.
+constinit decltype(jemalloc) plain;
+
+// jemalloc must never see a guarded block. The emulation can handle one, since
+// it goes through next_allocator.
+void RouteGuardedBlocksToEmulation() {
+  plain = jemalloc;
+  jemalloc.rallocx = [](void* block, size_t size, int flags) {
+    if (!IsGuarded(block)) return plain.rallocx(block, size, flags);
+    GuardedSizeBeforeFree(block);
+    return emulated::Rallocx(block, size, flags);
+  };
+  jemalloc.xallocx = [](void* block, size_t size, size_t extra, int flags) {
+    return (IsGuarded(block) ? emulated::Xallocx : plain.xallocx)(block, size,
+                                                                  extra, flags);
+  };
+  jemalloc.sallocx = [](const void* block, int flags) {
+    return (IsGuarded(block) ? emulated::Sallocx : plain.sallocx)(block, flags);
+  };
+  jemalloc.dallocx = [](void* block, int flags) {
+    (IsGuarded(block) ? emulated::Dallocx : plain.dallocx)(block, flags);
+  };
+  jemalloc.sdallocx = [](void* block, size_t size, int flags) {
+    (IsGuarded(block) ? emulated::Sdallocx : plain.sdallocx)(block, size,
+                                                             flags);
+  };
+}
+
+// Callers of this family use the whole of the size class that nallocx promises,
+// so its own blocks are never guarded: an alignment that the pool refuses says
+// so.
+constexpr size_t kNeverGuarded = 2 * kPageSize;
+
 [[gnu::noinline]] void* MallocxSlow(size_t size, int flags) {
-  return AllocateAndSample(size, [&] { return jemalloc.mallocx(size, flags); });
+  return AllocateAndSample({size, kNeverGuarded},
+                           [&] { return jemalloc.mallocx(size, flags); });
 }
 
 [[gnu::noinline]] void* RallocxSlow(void* block, size_t size, int flags) {
-  return ResizeAndSample(block, size,
-                         [&] { return jemalloc.rallocx(block, size, flags); });
+  return AllocateAndSample({size, kNeverGuarded, block}, [&] {
+    return jemalloc.rallocx(block, size, flags);
+  });
 }
 
 [[gnu::noinline]] void DallocxSlow(void* block, int flags) {
@@ -85,6 +121,14 @@ const link_map* ChooseAllocatorObject() {
     FindDefinition(object, "sdallocx").BindTo(jemalloc.sdallocx);
   }
   return FindNextDefinition("malloc").object;
+}
+
+bool PrepareBackendForGuards() {
+  if (NextAllocatorKind() != AllocatorKind::kJemalloc &&
+      ProgramCallsAllocatorDirectly())
+    return false;
+  RouteGuardedBlocksToEmulation();
+  return true;
 }
 
 void FinishStartingBackend() {
@@ -119,7 +163,7 @@ HEAPSIFT_EXPORT size_t xallocx(void* block, size_t size, size_t extra,
   const size_t granted =
       after < size ? after : size + std::min(extra, after - size);
   if (CountdownExpires(granted)) {
-    if (const uint64_t interval = DecideSample(granted)) {
+    if (const uint64_t interval = DecideSample(granted).interval) {
       RecordAllocation(block, granted, interval);
     }
   }

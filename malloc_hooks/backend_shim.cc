@@ -10,6 +10,8 @@ const link_map* ChooseAllocatorObject() {
   return FindNextDefinition("malloc").object;
 }
 
+bool PrepareBackendForGuards() { return !ProgramCallsAllocatorDirectly(); }
+
 void FinishStartingBackend() {
   if (NextAllocatorKind() == AllocatorKind::kJemalloc &&
       ProgramCallsMallocx()) {
@@ -17,8 +19,7 @@ void FinishStartingBackend() {
         "blocks and show false leaks; preload libheapsift_jemalloc.so instead "
         "(heapsift run --allocator jemalloc)");
   } else if (NextAllocatorKind() == AllocatorKind::kTcmalloc &&
-             ProgramImports({"tc_free", "tc_new", "tc_delete", "tc_calloc",
-                             "tc_realloc"})) {
+             ProgramCallsTcmalloc()) {
     Log("this program calls tcmalloc's tc_* functions, so profiles will miss "
         "blocks and show false leaks; preload libheapsift_tcmalloc.so instead "
         "(heapsift run --allocator tcmalloc)");

@@ -7,6 +7,7 @@
     __libc_*; __posix_memalign;
     _Znwm*; _Znam*; _ZdlPv*; _ZdaPv*;
     heapsift_*;
+    sigaction; signal; __sysv_signal;
     /* libheapsift_jemalloc.so */
     *allocx;
     /* libheapsift_tcmalloc.so */

@@ -19,15 +19,15 @@ void FreeSlow(void* block, const Allocator& allocator) {
 }
 
 void* MallocSlow(size_t size, const Allocator& allocator) {
-  return AllocateAndSample(size, [&] { return allocator.malloc(size); });
+  return AllocateAndSample({size}, [&] { return allocator.malloc(size); });
 }
 
 void* CallocSlow(size_t size, const Allocator& allocator) {
-  return AllocateAndSample(size, [&] { return allocator.calloc(1, size); });
+  return AllocateAndSample({size}, [&] { return allocator.calloc(1, size); });
 }
 
 void* MemalignSlow(size_t alignment, size_t size, const Allocator& allocator) {
-  return AllocateAndSample(size,
+  return AllocateAndSample({size, alignment},
                            [&] { return allocator.memalign(alignment, size); });
 }
 
@@ -37,8 +37,10 @@ void* ReallocSlow(void* block, size_t size, const Allocator& allocator) {
     FreeSlow(block, allocator);
     return nullptr;
   }
-  return ResizeAndSample(block, size,
-                         [&] { return allocator.realloc(block, size); });
+  // Nothing can tell the size of a block that came by the __libc_* names.
+  const Allocator* owner = &allocator == &next_allocator ? &allocator : nullptr;
+  return AllocateAndSample({size, 0, block, owner},
+                           [&] { return allocator.realloc(block, size); });
 }
 
 void* Memalign(const Allocator& allocator, size_t alignment, size_t size) {

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/cxx_runtime.h"
+#include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/startup.h"
 
@@ -133,7 +134,7 @@ void RouteDelete() {
     operator_routes.forwards_delete[form] = release != nullptr;
     // An allocator's sized delete is faster than its free.
     if (release == nullptr && (form & ~kArray) == kSized &&
-        NextAllocatorKind() != AllocatorKind::kOther) {
+        NextAllocatorKind() != AllocatorKind::kOther && !GuardsAreOn()) {
       release = CastFunction<DeleteFunction>(replacements.AllocatorsOwn(form));
     }
     operator_routes.release[form] =

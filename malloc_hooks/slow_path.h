@@ -7,8 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "malloc_hooks/hooks.h"
+#include "malloc_hooks/allocator.h"
 #include "malloc_hooks/startup.h"
+#include "profiler/failures.h"
 #include "profiler/profiler.h"
 
 namespace heapsift {
@@ -16,27 +17,44 @@ namespace heapsift {
 // Allocators differ past this size: some wrap around, some leave errno alone.
 inline constexpr size_t kLargestRequest = PTRDIFF_MAX;
 
+struct Request {
+  size_t size;
+  size_t alignment = 0;
+  // For realloc: the block to replace, and what can measure and free it. With
+  // no owner, the new block is never a guarded one.
+  void* old_block = nullptr;
+  const Allocator* owner = nullptr;
+};
+
+// The rare turns of the slow path. The second returns null to decline.
+Failure InjectFailure(const Request& request);
+void* ServeGuarded(const Request& request);
+[[gnu::cold]] void* FailRequest(size_t size, Failure cause, bool report);
+
+// `allocate` frees the old block, if there is one, unless it fails.
 template <typename Allocate>
-[[gnu::always_inline]] inline void* AllocateAndSample(size_t size,
+[[gnu::always_inline]] inline void* AllocateAndSample(const Request& request,
                                                       Allocate allocate) {
   EnsureStarted();
-  const uint64_t interval = DecideSample(size);
-  void* block = size <= kLargestRequest ? allocate() : nullptr;
-  if (block == nullptr) return FailWith(ENOMEM);
-  if (interval != 0) RecordAllocation(block, size, interval);
+  const Decision decision = DecideSample(request.size);
+  if (decision.inspect) [[unlikely]] {
+    const Failure injected = InjectFailure(request);
+    if (injected != Failure::kNone)
+      return FailRequest(request.size, injected, true);
+  }
+  void* block = decision.guard ? ServeGuarded(request) : nullptr;
+  if (block == nullptr && request.size <= kLargestRequest) {
+    const PendingFree old_block(request.old_block);
+    block = allocate();
+    old_block.Finish(block != nullptr);
+  }
+  if (block == nullptr) [[unlikely]] {
+    return FailRequest(request.size, Failure::kAllocator,
+                       decision.interval != 0 || decision.inspect);
+  }
+  if (decision.interval != 0)
+    RecordAllocation(block, request.size, decision.interval);
   return block;
-}
-
-// `resize` frees `block` unless it fails.
-template <typename Resize>
-[[gnu::always_inline]] inline void* ResizeAndSample(void* block, size_t size,
-                                                    Resize resize) {
-  return AllocateAndSample(size, [&] {
-    const PendingFree old_block(block);
-    void* resized = resize();
-    old_block.Finish(resized != nullptr);
-    return resized;
-  });
 }
 
 }  // namespace heapsift

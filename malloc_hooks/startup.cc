@@ -17,8 +17,11 @@
 #include "malloc_hooks/backend.h"
 #include "malloc_hooks/dump_signal.h"
 #include "malloc_hooks/gperftools_environment.h"
+#include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/operator_routes.h"
+#include "malloc_hooks/signal_functions.h"
 #include "profiler/dump.h"
+#include "profiler/guards.h"
 #include "profiler/process_ledger.h"
 #include "profiler/profiler.h"
 #include "profiler/text_session.h"
@@ -42,7 +45,7 @@ void StartOnce() {
   if (started.load()) return;
   BindAllocators();
   InitializeModules(OwnObject());
-  RouteOperators();
+  BindSignalFunctions();
   RememberStderr();
   if (IsSecureExecution()) {
     // Whoever started a setuid program must not get files out of it.
@@ -55,6 +58,8 @@ void StartOnce() {
   if (!NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
   StartProfiler(options);
   StartHeapProfileVariable(options);
+  StartGuardsIfWanted();
+  RouteOperators();
   started.store(true, std::memory_order_release);
 }
 
@@ -88,6 +93,7 @@ void FinishStarting() {
       [](void*) {
         DumpAtExit();
         RemoveLedger();
+        CheckGuardsAtExit();
       },
       nullptr, nullptr);
   if (options.dump_signal != 0) {

@@ -49,6 +49,7 @@ runtime_library(
 runtime_library(
     name = "tables",
     srcs = [
+        "guard_pool.cc",
         "heap_tables.cc",
         "ledger.cc",
         "ledger_cleanup.cc",
@@ -60,11 +61,14 @@ runtime_library(
     ],
     hdrs = [
         "address_filter.h",
+        "guard_picker.h",
+        "guard_pool.h",
         "heap_tables.h",
         "ledger.h",
         "ledger_cleanup.h",
         "live_index.h",
         "memory_budget.h",
+        "rate_limit.h",
         "record_log.h",
         "sampler.h",
         "sampling_math.h",
@@ -84,6 +88,10 @@ runtime_library(
     srcs = [
         "dump.cc",
         "dump_schedule.h",
+        "failures.cc",
+        "guard_report.cc",
+        "guard_report.h",
+        "guards.cc",
         "kept_files.h",
         "process_ledger.cc",
         "process_local.cc",
@@ -91,11 +99,15 @@ runtime_library(
         "process_tables.cc",
         "process_tables.h",
         "profiler.cc",
+        "report.cc",
+        "report.h",
         "text_session.cc",
     ],
     hdrs = [
         "dump.h",
         "dump_reason.h",
+        "failures.h",
+        "guards.h",
         "process_ledger.h",
         "profiler.h",
         "text_session.h",
@@ -105,6 +117,7 @@ runtime_library(
         ":tables",
         "//base",
         "//base:options",
+        "//third_party:absl_demangle",
         "//unwind",
     ],
 )

@@ -15,13 +15,15 @@ enum class DumpReason : uint8_t {
   kGrowth,
   kAllocated,
   kFreed,
-  kApi
+  kApi,
+  kOom
 };
 
 // As it appears in file names.
 constexpr std::string_view ReasonName(DumpReason reason) {
-  constexpr std::string_view kNames[] = {
-      "exit", "peak", "signal", "time", "growth", "allocated", "freed", "api"};
+  constexpr std::string_view kNames[] = {"exit",  "peak",   "signal",
+                                         "time",  "growth", "allocated",
+                                         "freed", "api",    "oom"};
   return kNames[static_cast<size_t>(reason)];
 }
 

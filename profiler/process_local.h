@@ -8,6 +8,7 @@
 #include "base/lock.h"
 #include "profiler/kept_files.h"
 #include "profiler/ledger.h"
+#include "profiler/rate_limit.h"
 
 namespace heapsift {
 
@@ -25,6 +26,13 @@ struct alignas(kPageSize) ProcessLocal {
   std::atomic<bool> reported_cap = false;
   std::atomic<int> last_output_error = 0;
   KeptFiles kept_files;
+  RateLimit failure_reports;
+  RateLimit probe_reports;
+  RateLimit oom_profiles;
+  std::atomic<uint64_t> unreported_failures = 0;
+  Lock report_lock;
+  uintptr_t last_reported_address ABSL_GUARDED_BY(report_lock) = 0;
+  int error_reports ABSL_GUARDED_BY(report_lock) = 0;
   // Read by unsampled calls, so kept off the lock's cache line.
   alignas(64) std::atomic<int64_t> start_nanos = 0;
   std::atomic<int> pid = 0;

@@ -21,7 +21,19 @@ namespace {
 constinit AddressFilter::FirstTable first_filter_table;
 constinit const Options* options = nullptr;
 constinit int root_pid = 0;
+constinit uint64_t guard_every = 0;
 constinit std::atomic<bool> disabled = false;
+
+uint64_t DefaultInterval() {
+  // The limit is held against the estimate: this many samples put it
+  // within 1.6%.
+  constexpr uint64_t kSamplesAtLimit = 4096;
+  if (options->heap_limit != 0) {
+    return std::clamp<uint64_t>(options->heap_limit / kSamplesAtLimit, 1,
+                                kDefaultSampleBytes);
+  }
+  return options->gperftools_sampler_off ? 0 : kDefaultSampleBytes;
+}
 
 void PublishMethod(RecordLog& log) {
   SamplingSettings settings = log.header().settings;
@@ -70,8 +82,7 @@ void StartProfiler(const Options& start_options) {
     locked->log().UpdateHeader(&RecordsHeader::settings, settings);
     PublishMethod(locked->log());
   }
-  SetSampleInterval(options->sample_bytes.value_or(
-      options->gperftools_sampler_off ? 0 : kDefaultSampleBytes));
+  SetSampleInterval(options->sample_bytes.value_or(DefaultInterval()));
   process_tables.ScheduleDumps(/*gperftools_defaults=*/false);
 }
 
@@ -101,33 +112,49 @@ void RestartProfilerInChild() {
   thread_state.sampler.Restart();
 }
 
-uint64_t DecideSample(size_t size) {
+void StartPickingGuards() { guard_every = options->guard_every; }
+
+bool SharesParentsMemory() {
+  const int owner = process_local.pid.load();
+  return owner != 0 && owner != ProcessId();
+}
+
+Decision DecideSample(size_t size) {
   ThreadState& thread = thread_state;
   if (thread.busy) {
     thread.sampler.Ignore(size);
-    return 0;
+    return {};
   }
   const BusyScope busy;
   const ScopedDefaultFloatingPoint floating_point;
   if (const int64_t start = ProcessStartNanos(); thread.seeded_for != start) {
     thread.seeded_for = start;
     thread.sampler.Seed(RandomSeed());
+    thread.guard_picker = {};
     if (ProcessIsProfiled()) OpenLedgerIfDaemon();
   }
   if (!ProcessIsProfiled()) [[unlikely]] {
     thread.sampler.Restart();
-    return thread.sampler.Decide(size, 0);
+    return {thread.sampler.Decide(size, 0)};
   }
   PollLedger();
   const uint64_t interval = process_tables.interval();
   // There will be no first sample, but `heapsift set` needs a ledger.
   if (interval == 0) [[unlikely]]
     OpenLedger();
-  return thread.sampler.Decide(
-      size,
-      interval == 0
-          ? 0
-          : std::max(interval, process_tables.unlocked().widened_interval()));
+  const uint64_t elapsed = thread.sampler.Elapsed(size);
+  const uint64_t widened = process_tables.unlocked().widened_interval();
+  Decision decision = {thread.sampler.Decide(
+      size, interval == 0 ? 0 : std::max(interval, widened))};
+  if (guard_every != 0) {
+    decision.guard = thread.guard_picker.Pick(elapsed, size, guard_every,
+                                              thread.sampler.random());
+    thread.sampler.ExpireWithin(thread.guard_picker.bytes_until_pick());
+  }
+  decision.inspect =
+      options->report_failures || (options->fail_at | options->heap_limit) != 0;
+  if (decision.inspect) thread.sampler.ExpireWithin(0);
+  return decision;
 }
 
 void RecordAllocation(const void* block, size_t size, uint64_t interval) {
@@ -167,10 +194,9 @@ void RecordFree(const void* block) {
   process_tables.Lock()->Remove(address);
 }
 
-PendingFree::PendingFree(const void* block) : block_(block) {
-  const auto address = reinterpret_cast<uintptr_t>(block);
-  if (!MayBeSampled(block) || !process_tables.unlocked().Contains(address))
-    return;
+void PendingFree::Detach() {
+  const auto address = reinterpret_cast<uintptr_t>(block_);
+  if (!process_tables.unlocked().Contains(address)) return;
   if (ProcessTables::LockedByThisThread()) {
     process_tables.DeferFree(address);
   } else {
@@ -178,8 +204,7 @@ PendingFree::PendingFree(const void* block) : block_(block) {
   }
 }
 
-void PendingFree::Finish(bool freed) const {
-  if (slot_ == 0) return;
+void PendingFree::Settle(bool freed) const {
   if (freed) {
     process_tables.Lock()->Release(slot_);
   } else {

@@ -11,6 +11,7 @@
 #include "base/byte_source.h"
 #include "base/options.h"
 #include "profiler/address_filter.h"
+#include "profiler/guard_picker.h"
 #include "profiler/records.h"
 #include "profiler/sampler.h"
 
@@ -18,6 +19,7 @@ namespace heapsift {
 
 struct ThreadState {
   Sampler sampler;
+  GuardPicker guard_picker;
   // ProcessStartNanos when the sampler was seeded.
   int64_t seeded_for = 0;
   // In the profiler. What a signal handler or an unwinding library allocates
@@ -71,9 +73,22 @@ int RootProcessId();
 // For a fork handler in the child.
 void RestartProfilerInChild();
 
-// Follows CountdownExpires. Returns the interval at which the allocation is a
-// sample, or 0 if it is none.
-uint64_t DecideSample(size_t size);
+// From now on DecideSample picks blocks to guard.
+void StartPickingGuards();
+
+// Whether this is a child of vfork, which has not yet executed a program.
+bool SharesParentsMemory();
+
+struct Decision {
+  // The interval at which the allocation is a sample; 0 if it is none.
+  uint64_t interval = 0;
+  bool guard = false;
+  // Failures are being caused or reported, so every call comes this way.
+  bool inspect = false;
+};
+
+// Follows CountdownExpires.
+Decision DecideSample(size_t size);
 
 void RecordAllocation(const void* block, size_t size, uint64_t interval);
 
@@ -84,10 +99,18 @@ void RecordFree(const void* block);
 // its address can be reused, until Finish.
 class PendingFree {
  public:
-  explicit PendingFree(const void* block);
-  void Finish(bool freed) const;
+  // `block` may be null.
+  explicit PendingFree(const void* block) : block_(block) {
+    if (block != nullptr && MayBeSampled(block)) Detach();
+  }
+  void Finish(bool freed) const {
+    if (slot_ != 0) Settle(freed);
+  }
 
  private:
+  void Detach();
+  void Settle(bool freed) const;
+
   const void* block_;
   Ref slot_ = 0;
 };

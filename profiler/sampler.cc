@@ -17,8 +17,7 @@ uint64_t Sampler::Decide(size_t size, uint64_t interval) {
   if (interval_ == 0) {
     Draw(interval);
   } else {
-    // The bound holds even if a signal handler allocated since Charge.
-    bytes_until_pick_ -= std::min(armed_ - (countdown_ + size), armed_);
+    bytes_until_pick_ -= Elapsed(size);
   }
   // The allocation is judged by the draw that it ran into, whatever the
   // interval is now: dropping that draw would drop its samples only.

@@ -1,6 +1,7 @@
 #ifndef HEAPSIFT_PROFILER_SAMPLER_H_
 #define HEAPSIFT_PROFILER_SAMPLER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -35,6 +36,19 @@ class Sampler {
   // Settles the last Charge, and draws from `interval` from now on. Returns the
   // interval at which the allocation is a sample, or 0 if it is none.
   uint64_t Decide(size_t size, uint64_t interval);
+
+  // The bytes charged between the last Decide and the last Charge, of `size`.
+  // The bound holds even if a signal handler has allocated since.
+  uint64_t Elapsed(size_t size) const {
+    return std::min(armed_ - (countdown_ + size), armed_);
+  }
+
+  // Right after Decide: takes the slow path again within `bytes`.
+  void ExpireWithin(uint64_t bytes) {
+    armed_ = countdown_ = std::min(countdown_, bytes);
+  }
+
+  Random& random() { return random_; }
 
   // Takes back the last Charge.
   void Ignore(size_t size) { countdown_ += size; }

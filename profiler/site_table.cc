@@ -20,6 +20,8 @@ bool Holds(const StackRecord& record, const StackTrace& trace) {
                   record.shape.depth}) == AsBytes(trace.frames);
 }
 
+}  // namespace
+
 ModuleRecord ToRecord(const Module& module) {
   ModuleRecord record{};
   record.id = module.id;
@@ -41,8 +43,6 @@ ModuleRecord ToRecord(const Module& module) {
   }
   return record;
 }
-
-}  // namespace
 
 void SiteTable::Initialize(RecordLog& log, MemoryBudget budget, size_t copies) {
   log_ = &log;

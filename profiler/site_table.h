@@ -23,6 +23,8 @@ struct HashedStack {
   uint32_t hash;
 };
 
+ModuleRecord ToRecord(const Module& module);
+
 // Interns modules, stacks and sites as records. One thread at a time.
 class SiteTable {
  public:

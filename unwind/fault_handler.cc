@@ -10,17 +10,39 @@ namespace heapsift {
 namespace {
 
 constinit std::atomic<FaultClaimer*> claimers[2] = {};
-constinit struct sigaction host_actions[2] = {};
 
-struct sigaction& HostAction(int signal) {
+// What the host believes a signal's action to be. A new one is written beside
+// the old, which a handler on another thread may be reading.
+class HostAction {
+ public:
+  struct sigaction Get() const {
+    return versions_[current_.load()];
+  }
+  void Set(const struct sigaction& action) {
+    const size_t fresh = (count_.fetch_add(1) + 1) % kVersions;
+    versions_[fresh] = action;
+    current_.store(fresh);
+  }
+
+ private:
+  static constexpr size_t kVersions = 4;
+
+  struct sigaction versions_[kVersions] = {};
+  std::atomic<size_t> count_ = 0;
+  std::atomic<size_t> current_ = 0;
+};
+
+constinit HostAction host_actions[2];
+
+HostAction& HostActionOf(int signal) {
   return host_actions[signal == SIGSEGV ? 0 : 1];
 }
 
 void PassToHost(int signal, siginfo_t* info, void* context) {
-  const struct sigaction action = HostAction(signal);
+  const struct sigaction action = HostActionOf(signal).Get();
   if (HasHandler(action)) {
     if ((action.sa_flags & SA_RESETHAND) != 0) {
-      HostAction(signal).sa_handler = SIG_DFL;
+      HostActionOf(signal).Set({});
     }
     // The kernel passes all three arguments to either kind of handler.
     return action.sa_sigaction(signal, info, context);
@@ -46,8 +68,9 @@ void HandleFault(int signal, siginfo_t* info, void* context) {
 
 // With the host's mask and flags, so that the kernel sets up the stack and the
 // mask that the host's handler expects.
-void InstallInFrontOfHost(int signal) {
-  struct sigaction ours = HostAction(signal);
+void InstallInFrontOf(int signal, const struct sigaction& host_action) {
+  HostActionOf(signal).Set(host_action);
+  struct sigaction ours = host_action;
   if (!HasHandler(ours)) ours.sa_flags = SA_ONSTACK | SA_RESTART;
   ours.sa_flags =
       static_cast<int>((ours.sa_flags | SA_SIGINFO) & ~SA_RESETHAND);
@@ -62,9 +85,19 @@ void AddFaultClaimer(FaultClaimer* claimer) {
   if (claimers[0].load() != nullptr) return claimers[1].store(claimer);
   claimers[0].store(claimer);
   for (const int signal : {SIGSEGV, SIGBUS}) {
-    __sigaction(signal, nullptr, &HostAction(signal));
-    InstallInFrontOfHost(signal);
+    struct sigaction host_action {};
+    __sigaction(signal, nullptr, &host_action);
+    InstallInFrontOf(signal, host_action);
   }
+}
+
+void ExchangeHostAction(int signal, const struct sigaction* action,
+                        struct sigaction* previous) {
+  const struct sigaction old = HostActionOf(signal).Get();
+  // Someone who learnt of our handler by a way around us may be restoring it.
+  if (action != nullptr && action->sa_sigaction != HandleFault)
+    InstallInFrontOf(signal, *action);
+  if (previous != nullptr) *previous = old;
 }
 
 void Resend(const siginfo_t& info) {

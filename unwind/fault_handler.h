@@ -18,6 +18,11 @@ using FaultClaimer = bool(int signal, const siginfo_t& info,
 // claimers.
 void AddFaultClaimer(FaultClaimer* claimer);
 
+// sigaction for SIGSEGV or SIGBUS, as the host is to see it, with our handler
+// staying in front. Only after AddFaultClaimer.
+void ExchangeHostAction(int signal, const struct sigaction* action,
+                        struct sigaction* previous);
+
 // Whether the kernel raised the signal for an instruction; otherwise someone
 // sent it.
 inline bool IsFault(const siginfo_t& info) { return info.si_code > 0; }

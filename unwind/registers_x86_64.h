@@ -91,6 +91,25 @@ inline bool EndsInCall(const uint8_t (&code)[6]) {
   return code[1] == 0xe8 || (code[0] == 0xff && code[1] == 0x15);
 }
 
+inline Registers InterruptedRegisters(const ucontext_t& context) {
+  // In the order of their DWARF numbers.
+  constexpr int kSaved[kRegisterCount] = {
+      REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+      REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+      REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+  Registers registers{};
+  for (size_t number = 0; number < kRegisterCount; ++number) {
+    registers.Set(number, context.uc_mcontext.gregs[kSaved[number]]);
+  }
+  registers.pc_is_exact = true;
+  return registers;
+}
+
+// For a page fault.
+inline bool FaultWasWrite(const ucontext_t& context) {
+  return (context.uc_mcontext.gregs[REG_ERR] & 2) != 0;
+}
+
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_UNWIND_REGISTERS_X86_64_H_

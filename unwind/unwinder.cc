@@ -27,9 +27,16 @@ constinit std::atomic<Method> current_method = Method::kCfi;
   if (stretch) ThreadStack::Current().Learn(*stretch);
 }
 
-[[gnu::always_inline]] inline StackTrace Walk(LoadedCode::Policy policy,
+// From `workspace.start`.
+[[gnu::always_inline]] inline StackTrace Walk(Method method,
                                               Workspace& workspace) {
-  LoadedCode code(policy, workspace);
+  if (ThreadStack::Current().ShouldTryToLearn(workspace.start.sp()))
+      [[unlikely]] {
+    LearnThreadStack(workspace);
+  }
+  LoadedCode code(
+      method == Method::kFp ? LoadedCode::kFramePointers : LoadedCode::kTables,
+      workspace);
   ProbedMemory stack(ThreadStack::Current().trusted());
   return Walker(code, stack, ProcessEntryRange(), workspace.walker)
       .Walk(workspace.start, workspace.frames());
@@ -71,13 +78,19 @@ Method CurrentMethod() {
   if (method == Method::kNone) return {{}, StackEnd::kNotCaptured};
   if (NeedsLibrary(method)) return CaptureOrGiveUp(method, workspace);
   CaptureRegisters(workspace.start);
-  if (ThreadStack::Current().ShouldTryToLearn(workspace.start.sp()))
-      [[unlikely]] {
-    LearnThreadStack(workspace);
-  }
-  return Walk(
-      method == Method::kFp ? LoadedCode::kFramePointers : LoadedCode::kTables,
-      workspace);
+  return Walk(method, workspace);
+}
+
+[[gnu::noinline]] StackTrace CaptureForReport(Workspace* workspace) {
+  if (workspace == nullptr) return {{}, StackEnd::kOverflow};
+  CaptureRegisters(workspace->start);
+  return Walk(CurrentMethod(), *workspace);
+}
+
+StackTrace CaptureInterrupted(const ucontext_t& context, Workspace* workspace) {
+  if (workspace == nullptr) return {{}, StackEnd::kOverflow};
+  workspace->start = InterruptedRegisters(context);
+  return Walk(CurrentMethod(), *workspace);
 }
 
 }  // namespace heapsift

@@ -3,6 +3,8 @@
 #ifndef HEAPSIFT_UNWIND_UNWINDER_H_
 #define HEAPSIFT_UNWIND_UNWINDER_H_
 
+#include <ucontext.h>
+
 #include "base/method.h"
 #include "unwind/stack_trace.h"
 #include "unwind/workspace.h"
@@ -23,6 +25,12 @@ Method CurrentMethod();
 // Captures the caller's stack by the current method. The frames live in
 // `workspace`.
 StackTrace CaptureStack(Workspace& workspace);
+
+// For reports, which need a stack whatever the method: these use cfi, unless
+// the method is fp. `workspace` may be null. The second starts where a signal
+// handler's `context` was interrupted.
+StackTrace CaptureForReport(Workspace* workspace);
+StackTrace CaptureInterrupted(const ucontext_t& context, Workspace* workspace);
 
 }  // namespace heapsift
 

@@ -15,14 +15,18 @@ const link_map* ChooseAllocatorObject() {
   const link_map* next = FindNextDefinition("malloc").object;
   if ((next == FindNextDefinition("mallocx").object && ProgramCallsMallocx()) ||
       (next == FindNextDefinition("mi_malloc").object &&
-       ProgramImports({"mi_"}))) {
+       ProgramCallsMimalloc())) {
     return next;
   }
   return FindNextDefinition("tc_malloc").object;
 }
 
+bool PrepareBackendForGuards() {
+  return NextAllocatorKind() == AllocatorKind::kTcmalloc;
+}
+
 void FinishStartingBackend() {
-  AnswerGetHeapSample();
+  PatchMallocExtension();
   if (NextAllocatorKind() == AllocatorKind::kJemalloc) {
     Log("this program calls jemalloc's mallocx family, so it stays on "
         "jemalloc; "

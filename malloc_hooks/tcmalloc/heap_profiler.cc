@@ -16,6 +16,7 @@
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/startup.h"
 #include "profiler/dump.h"
+#include "profiler/guards.h"
 #include "profiler/snapshot.h"
 #include "profiler/text_encoder.h"
 #include "profiler/text_session.h"
@@ -37,10 +38,10 @@ void GetHeapSample(MallocExtension* /*self*/, std::string* out) {
 
 }  // namespace
 
-// tcmalloc's object gets a copy of its virtual table with one entry changed, so
-// every other method stays tcmalloc's own. The layout has not changed from
-// gperftools 2.10 to 2.18.
-void AnswerGetHeapSample() {
+// tcmalloc's object gets a copy of its virtual table with a few entries
+// changed, so every other method stays tcmalloc's own. The layout has not
+// changed from gperftools 2.10 to 2.18.
+void PatchMallocExtension() {
   constexpr size_t kPrefix = 2;  // The offset to the top, and the type.
   constexpr size_t kMethods = 29;
   constexpr size_t kGetHeapSample = 8;
@@ -48,6 +49,22 @@ void AnswerGetHeapSample() {
   void**& methods = *reinterpret_cast<void***>(MallocExtension::instance());
   std::copy(methods - kPrefix, methods + kMethods, table);
   table[kPrefix + kGetHeapSample] = reinterpret_cast<void*>(GetHeapSample);
+  constexpr size_t kGetAllocatedSize = 22;
+  constexpr size_t kGetOwnership = 23;
+  using Query = size_t(MallocExtension*, const void*);
+  static constinit Query* get_size = nullptr;
+  static constinit Query* get_ownership = nullptr;
+  get_size = reinterpret_cast<Query*>(methods[kGetAllocatedSize]);
+  get_ownership = reinterpret_cast<Query*>(methods[kGetOwnership]);
+  table[kPrefix + kGetAllocatedSize] =
+      reinterpret_cast<void*>(+[](MallocExtension* self, const void* block) {
+        return IsGuarded(block) ? GuardedSize(block) : get_size(self, block);
+      });
+  table[kPrefix + kGetOwnership] =
+      reinterpret_cast<void*>(+[](MallocExtension* self, const void* block) {
+        return IsGuarded(block) ? size_t{MallocExtension::kOwned}
+                                : get_ownership(self, block);
+      });
   methods = table + kPrefix;
 }
 

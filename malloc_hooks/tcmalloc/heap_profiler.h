@@ -3,8 +3,9 @@
 
 namespace heapsift {
 
-// Makes MallocExtension::GetHeapSample answer from our samples.
-void AnswerGetHeapSample();
+// Makes MallocExtension::GetHeapSample answer from our samples, and teaches it
+// about guarded blocks.
+void PatchMallocExtension();
 
 }  // namespace heapsift
 

@@ -1,0 +1,66 @@
+#include "malloc_hooks/guarded_allocator.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/log.h"
+#include "malloc_hooks/allocator.h"
+#include "malloc_hooks/backend.h"
+#include "profiler/guards.h"
+#include "profiler/profiler.h"
+
+namespace heapsift {
+namespace {
+
+constinit Allocator plain_next = {};
+constinit Allocator plain_libc = {};
+
+[[gnu::noinline]] void* MoveOutOfPool(void* block, size_t size,
+                                      const Allocator& plain) {
+  const size_t old_size = GuardedSizeBeforeFree(block);
+  void* moved = plain.malloc(size);
+  if (moved == nullptr) return nullptr;
+  memcpy(moved, block, std::min(size, old_size));
+  FreeGuarded(block);
+  return moved;
+}
+
+template <Allocator& kPlain>
+void Wrap(Allocator& allocator) {
+  kPlain = allocator;
+  allocator.free = [](void* block) {
+    if (IsGuarded(block)) [[unlikely]]
+      return FreeGuarded(block);
+    kPlain.free(block);
+  };
+  allocator.realloc = [](void* block, size_t size) {
+    if (IsGuarded(block)) [[unlikely]]
+      return MoveOutOfPool(block, size, kPlain);
+    return kPlain.realloc(block, size);
+  };
+  allocator.usable_size = [](void* block) {
+    if (IsGuarded(block)) [[unlikely]]
+      return GuardedSize(block);
+    return kPlain.usable_size(block);
+  };
+}
+
+}  // namespace
+
+void StartGuardsIfWanted() {
+  if (ProfilerOptions().guard_every == 0 || !ProcessIsProfiled()) return;
+  // Such a call would hand a guarded block to an allocator that does not own
+  // it.
+  if (!PrepareBackendForGuards()) {
+    return Log(
+        "guards are off: this program calls its allocator's own functions");
+  }
+  if (!StartGuards()) return;
+  Wrap<plain_next>(next_allocator);
+  Wrap<plain_libc>(libc_allocator);
+  StartPickingGuards();
+}
+
+bool GuardsAreOn() { return plain_next.malloc != nullptr; }
+
+}  // namespace heapsift

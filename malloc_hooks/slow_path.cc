@@ -1,0 +1,43 @@
+#include "malloc_hooks/slow_path.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "malloc_hooks/hooks.h"
+#include "profiler/guards.h"
+
+namespace heapsift {
+namespace {
+
+size_t OldSize(const Request& request) {
+  if (request.old_block == nullptr || request.owner == nullptr) return 0;
+  return IsGuarded(request.old_block)
+             ? GuardedSizeBeforeFree(request.old_block)
+             : request.owner->usable_size(request.old_block);
+}
+
+}  // namespace
+
+Failure InjectFailure(const Request& request) {
+  const size_t old_size =
+      ProfilerOptions().heap_limit != 0 ? OldSize(request) : 0;
+  return InjectFailure(request.size - std::min(request.size, old_size));
+}
+
+void* ServeGuarded(const Request& request) {
+  if (request.old_block != nullptr && request.owner == nullptr) return nullptr;
+  const size_t old_size = OldSize(request);
+  void* block = AllocateGuarded(request.size, request.alignment);
+  if (block != nullptr && request.old_block != nullptr) {
+    memcpy(block, request.old_block, std::min(request.size, old_size));
+    Free(*request.owner, request.old_block);
+  }
+  return block;
+}
+
+void* FailRequest(size_t size, Failure cause, bool report) {
+  if (report) ReportFailure(size, cause);
+  return FailWith(ENOMEM);
+}
+
+}  // namespace heapsift
