@@ -117,11 +117,13 @@ cc_library(
         "perf_map.h",
         "proc.cc",
         "symbolizer.cc",
+        "user.cc",
     ],
     hdrs = [
         "ledger_file.h",
         "proc.h",
         "symbolizer.h",
+        "user.h",
     ],
     deps = [
         ":text",
@@ -130,6 +132,16 @@ cc_library(
         "//profiler:output",
         "//third_party:absl",
         "//third_party:dw",
+    ],
+)
+
+cc_library(
+    name = "name_cache",
+    srcs = ["name_cache.cc"],
+    hdrs = ["name_cache.h"],
+    deps = [
+        ":ledger",
+        "//third_party:absl",
     ],
 )
 

@@ -79,13 +79,16 @@ void Forward(const siginfo_t& info, pid_t child) {
 }
 
 ChildResult Supervise(pid_t child, const SignalQueue& signals) {
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
+  siginfo_t end{};
+  while (waitid(P_PID, child, &end, WEXITED | WNOHANG) == 0 &&
+         end.si_pid == 0) {
     const siginfo_t info = signals.Take();
     if (info.si_signo != SIGCHLD) Forward(info, child);
   }
-  if (WIFEXITED(status)) return {.status = WEXITSTATUS(status)};
-  return {.signal = WTERMSIG(status), .status = kSignalBase + WTERMSIG(status)};
+  const int signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
+  return {.signal = signal,
+          .status = signal != 0 ? kSignalBase + signal : end.si_status,
+          .user = end.si_uid};
 }
 
 ChildResult FailedToStart(int error) {

@@ -3,6 +3,8 @@
 #ifndef HEAPSIFT_CLI_CHILD_PROCESS_H_
 #define HEAPSIFT_CLI_CHILD_PROCESS_H_
 
+#include <sys/types.h>
+
 #include <string>
 #include <vector>
 
@@ -14,6 +16,7 @@ struct ChildResult {
   int start_error = 0;  // An errno value, if the command never ran.
   int signal = 0;       // The signal that killed it, if any.
   int status = 0;       // As a shell reports it: also 126, 127 or 128 + signal.
+  uid_t user = 0;       // Its real user when it ended.
 };
 
 // Runs `command` with `variables` added to the environment and waits for it,

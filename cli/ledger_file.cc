@@ -72,7 +72,8 @@ absl::StatusOr<LedgerFile> LedgerFile::Adopt(File file, std::string path,
   if (read != SnapshotStatus::kOk) return Explain(read, path, header);
   ledger.file_ = std::move(file);
   ledger.path_ = std::move(path);
-  ledger.owner_ = status.st_uid;
+  ledger.owner_ = {status.st_uid, status.st_gid};
+  ledger.file_id_ = {status.st_dev, status.st_ino};
   ledger.mapped_by_ = mapped_by;
   return ledger;
 }

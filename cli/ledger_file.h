@@ -3,7 +3,8 @@
 // Each error's message is a whole sentence for the user. Its code is NotFound
 // (no such process or file), PermissionDenied, FailedPrecondition (a process
 // with no ledger), Unimplemented (a newer format), DataLoss (not a ledger,
-// truncated or corrupt) or ResourceExhausted.
+// truncated or corrupt), Aborted (several users claim the pid) or
+// ResourceExhausted.
 
 #ifndef HEAPSIFT_CLI_LEDGER_FILE_H_
 #define HEAPSIFT_CLI_LEDGER_FILE_H_
@@ -12,16 +13,20 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/file.h"
 #include "cli/proc.h"
+#include "cli/user.h"
 #include "profiler/records.h"
 #include "profiler/snapshot.h"
 
 namespace heapsift::cli {
+
+using FileId = std::pair<dev_t, ino_t>;
 
 // An open ledger. It stays readable after its process has died or its file has
 // been removed. Const methods are thread-safe.
@@ -43,7 +48,9 @@ class LedgerFile {
   std::string program() const;
   // As we see it if the process was found running, and else as it saw itself.
   uint64_t pid() const;
-  uid_t owner() const { return owner_; }
+  // Unlike the name and the header, these two cannot be forged.
+  const User& owner() const { return owner_; }
+  FileId file_id() const { return file_id_; }
 
   // These three ask afresh at each call.
   bool live() const;
@@ -71,7 +78,8 @@ class LedgerFile {
   File file_;
   std::string path_;
   RecordsHeader header_{};
-  uid_t owner_ = 0;
+  User owner_;
+  FileId file_id_;
   pid_t mapped_by_ = 0;
 };
 
@@ -82,8 +90,9 @@ class LedgerFile {
 absl::StatusOr<LedgerFile> OpenLedger(const std::string& target,
                                       const std::string& directory);
 
-// If several ledgers claim `pid`, prefers a live process, then our namespace,
-// then the newest, and says so on stderr.
+// The ledger that the process maps, or else one in `directory` that claims
+// `pid`. Among one user's, it prefers a live process, then our namespace, then
+// the newest, and says so on stderr. It never chooses between users.
 absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
                                            const std::string& directory);
 
@@ -95,7 +104,7 @@ struct LedgerList {
 // Every running process's ledger, wherever it is, and those in `directory`.
 LedgerList ListLedgers(const std::string& directory);
 
-// The ledgers in `directory` that dead processes of one `heapsift run` left.
+// The dead ledgers in `directory` that claim to be of one `heapsift run`.
 std::vector<LedgerFile> DeadLedgersOfRun(uint64_t run_id,
                                          const std::string& directory);
 

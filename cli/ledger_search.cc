@@ -1,5 +1,7 @@
 // Finds ledgers: running processes' through /proc, and others in a directory.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
@@ -10,6 +12,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/options.h"
 #include "cli/ledger_file.h"
 #include "cli/proc.h"
@@ -39,11 +42,14 @@ const Mapping* FindLedgerMapping(const std::vector<Mapping>& mappings) {
   return nullptr;
 }
 
-absl::Status ExplainNoLedger(pid_t pid, const std::vector<Mapping>& mappings) {
-  const bool has_library =
-      std::any_of(mappings.begin(), mappings.end(), [](const Mapping& mapping) {
-        return BaseName(mapping.path).starts_with("libheapsift");
-      });
+bool HasLibrary(const std::vector<Mapping>& mappings) {
+  return std::any_of(mappings.begin(), mappings.end(),
+                     [](const Mapping& mapping) {
+                       return BaseName(mapping.path).starts_with("libheapsift");
+                     });
+}
+
+absl::Status ExplainNoLedger(pid_t pid, bool has_library) {
   return absl::FailedPreconditionError(absl::StrCat(
       "process ", pid,
       has_library ? " has heapsift loaded but no ledger: it has taken no "
@@ -75,23 +81,34 @@ absl::StatusOr<LedgerFile> OpenMapped(pid_t pid, const Mapping& mapping) {
   return failure;
 }
 
-absl::StatusOr<LedgerFile> OpenRunning(uint64_t number) {
+// What the kernel says of a pid.
+struct Running {
+  enum State : uint8_t { kAbsent, kUnprofiled, kHidden, kProfiled };
+
+  State state;
+  absl::StatusOr<LedgerFile> ledger;
+};
+
+Running OpenRunning(uint64_t number) {
   const absl::Status no_process =
       absl::NotFoundError(absl::StrCat("no such process: ", number));
   if (std::cmp_greater(number, std::numeric_limits<pid_t>::max()))
-    return no_process;
+    return {Running::kAbsent, no_process};
   const auto pid = static_cast<pid_t>(number);
   const absl::StatusOr<std::vector<Mapping>> mappings = ReadMappings(pid);
+  if (absl::IsNotFound(mappings.status()))
+    return {Running::kAbsent, no_process};
   if (absl::IsPermissionDenied(mappings.status())) {
-    return absl::PermissionDeniedError(
-        absl::StrCat("no permission to inspect process ", pid,
-                     "; run as its user, or as root"));
+    return {Running::kHidden, absl::PermissionDeniedError(absl::StrCat(
+                                  "no permission to inspect process ", pid,
+                                  "; run as its user, or as root"))};
   }
-  if (!mappings.ok())
-    return absl::IsNotFound(mappings.status()) ? no_process : mappings.status();
-  const Mapping* mapping = FindLedgerMapping(*mappings);
-  return mapping != nullptr ? OpenMapped(pid, *mapping)
-                            : ExplainNoLedger(pid, *mappings);
+  if (!mappings.ok()) return {Running::kHidden, mappings.status()};
+  if (const Mapping* mapping = FindLedgerMapping(*mappings))
+    return {Running::kProfiled, OpenMapped(pid, *mapping)};
+  const bool has_library = HasLibrary(*mappings);
+  return {has_library ? Running::kProfiled : Running::kUnprofiled,
+          ExplainNoLedger(pid, has_library)};
 }
 
 std::vector<std::pair<pid_t, Mapping>> ListMappedLedgers() {
@@ -140,24 +157,68 @@ auto Preference(const LedgerFile& ledger) {
 std::string Describe(const LedgerFile& ledger) {
   const bool ours = ledger.header().process.pid_namespace == OwnPidNamespace();
   return absl::StrCat(ledger.path(), " (", ledger.program(),
-                      ledger.live() ? ", live" : ", dead",
+                      ledger.live() ? ", live" : ", dead", ", of ",
+                      DescribeUser(ledger.owner().id),
                       ours ? ")" : ", in another pid namespace)");
+}
+
+std::string DescribeAll(const std::vector<LedgerFile>& ledgers) {
+  return absl::StrJoin(ledgers, "; ",
+                       [](std::string* out, const LedgerFile& ledger) {
+                         out->append(Describe(ledger));
+                       });
 }
 
 // The readable and the unreadable ledgers in `directory` that claim `pid`.
 LedgerList LedgersClaiming(uint64_t pid, const std::string& directory) {
   LedgerList list;
+  std::set<FileId> seen;
   const std::string prefix = absl::StrCat("heapsift.", pid, ".");
   for (const std::string& path : LedgerPaths(directory)) {
     absl::StatusOr<LedgerFile> ledger = OpenFile(path);
     if (!ledger.ok()) {
       if (BaseName(path).starts_with(prefix))
         list.problems.push_back(ledger.status());
-    } else if (ledger->pid() == pid && ledger->header().exited == 0) {
+    } else if (ledger->pid() == pid && ledger->header().exited == 0 &&
+               seen.insert(ledger->file_id()).second) {
       list.ledgers.push_back(*std::move(ledger));
     }
   }
   return list;
+}
+
+// Whether `ledger` can be that of a process whose mappings we cannot see, as
+// when it has changed user. Anyone can make a file look live.
+bool CouldBeMappedBy(uint64_t pid, const LedgerFile& ledger) {
+  const uid_t owner = ledger.owner().id;
+  struct stat process {};
+  return ledger.live() &&
+         (owner == 0 || owner == geteuid() ||
+          (StatPath(absl::StrCat("/proc/", pid).c_str(), process) &&
+           owner == process.st_uid));
+}
+
+// A header says whatever its owner likes, so it ranks only one user's ledgers.
+absl::StatusOr<LedgerFile> ChooseAmong(std::vector<LedgerFile> claims,
+                                       uint64_t pid) {
+  if (std::any_of(claims.begin(), claims.end(), [&](const LedgerFile& claim) {
+        return claim.owner().id != claims.front().owner().id;
+      })) {
+    return absl::AbortedError(
+        absl::StrCat("ledgers of different users have pid ", pid,
+                     "; give the path of one: ", DescribeAll(claims)));
+  }
+  return WithProcess(
+      std::move(*std::max_element(claims.begin(), claims.end(),
+                                  [](const LedgerFile& a, const LedgerFile& b) {
+                                    return Preference(a) < Preference(b);
+                                  })));
+}
+
+void AnnounceChoice(const LedgerFile& chosen, size_t count, uint64_t pid) {
+  PrintMessage(absl::StrCat(count, " ledgers have pid ", pid, "; using ",
+                            Describe(chosen),
+                            ". `heapsift ps` lists the others."));
 }
 
 }  // namespace
@@ -178,36 +239,46 @@ absl::StatusOr<LedgerFile> OpenLedger(const std::string& target,
 absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
                                            const std::string& directory) {
   const std::string searched = ChooseDirectory(directory);
-  absl::StatusOr<LedgerFile> chosen = OpenRunning(pid);
-  const absl::Status running = chosen.status();
-  // Another's profile must not stand in for a ledger that we cannot read.
-  if (absl::IsDataLoss(running) || absl::IsUnimplemented(running))
-    return running;
-  auto [others, problems] = LedgersClaiming(pid, searched);
-  if (chosen.ok()) {
-    std::erase_if(others, [&](const LedgerFile& other) {
-      return BaseName(other.path()) == BaseName(chosen->path());
+  Running running = OpenRunning(pid);
+  LedgerList found = LedgersClaiming(pid, searched);
+  std::vector<LedgerFile>& claims = found.ledgers;
+  if (running.ledger.ok()) {
+    std::erase_if(claims, [&](const LedgerFile& claim) {
+      return claim.file_id() == running.ledger->file_id();
     });
-  } else if (others.empty()) {
-    if (!absl::IsNotFound(running)) return running;
-    if (!problems.empty()) return problems.front();
-    return absl::NotFoundError(absl::StrCat(running.message(), "; ", searched,
-                                            " holds no ledger for that pid"));
-  } else {
-    const auto best =
-        std::max_element(others.begin(), others.end(),
-                         [](const LedgerFile& a, const LedgerFile& b) {
-                           return Preference(a) < Preference(b);
-                         });
-    chosen = WithProcess(std::move(*best));
-    others.erase(best);
+    if (!claims.empty())
+      AnnounceChoice(*running.ledger, claims.size() + 1, pid);
+    return std::move(running.ledger);
   }
-  if (!others.empty()) {
-    PrintMessage(absl::StrCat(others.size() + 1, " ledgers have pid ", pid,
-                              "; using ", Describe(*chosen),
-                              ". `heapsift ps` lists the others."));
-  } else if (absl::IsFailedPrecondition(running) ||
-             (absl::IsPermissionDenied(running) && !chosen->live())) {
+  const absl::Status& error = running.ledger.status();
+  if (claims.empty()) {
+    if (running.state != Running::kAbsent) return error;
+    if (!found.problems.empty()) return found.problems.front();
+    return absl::NotFoundError(absl::StrCat(error.message(), "; ", searched,
+                                            " holds no ledger for that pid"));
+  }
+  // An earlier process's profile must not pass for the running one's.
+  if (running.state == Running::kProfiled ||
+      running.state == Running::kHidden) {
+    const std::string hint = DescribeAll(claims);
+    std::erase_if(claims, [&](const LedgerFile& claim) {
+      return running.state == Running::kProfiled ||
+             !CouldBeMappedBy(pid, claim);
+    });
+    if (claims.empty()) {
+      return absl::Status(
+          error.code(),
+          absl::StrCat(
+              error.message(),
+              ". To read another ledger with that pid, give its path: ", hint));
+    }
+  }
+  const size_t count = claims.size();
+  absl::StatusOr<LedgerFile> chosen = ChooseAmong(std::move(claims), pid);
+  if (!chosen.ok()) return chosen;
+  if (count > 1) {
+    AnnounceChoice(*chosen, count, pid);
+  } else if (running.state == Running::kUnprofiled) {
     PrintMessage(
         absl::StrCat("using ", Describe(*chosen),
                      ", which is not of the program now running as pid ", pid));
@@ -217,27 +288,25 @@ absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
 
 LedgerList ListLedgers(const std::string& directory) {
   LedgerList list;
-  // Names are random, so they tell files apart across namespaces.
-  std::set<std::string> seen;
-  const auto is_new = [&](const std::string& path) {
-    return seen.emplace(BaseName(path)).second;
-  };
-  const auto add = [&](absl::StatusOr<LedgerFile> ledger) {
+  std::set<FileId> seen;
+  // A ledger that cannot be read has only its path to be known by.
+  std::set<std::string> reported;
+  const auto add = [&](const std::string& path,
+                       absl::StatusOr<LedgerFile> ledger) {
     if (ledger.ok()) {
-      if (ledger->header().exited == 0)
+      if (ledger->header().exited == 0 && seen.insert(ledger->file_id()).second)
         list.ledgers.push_back(*std::move(ledger));
     } else if (!absl::IsNotFound(ledger.status()) &&
                !absl::IsFailedPrecondition(ledger.status())) {
       // Those two come from processes that are just ending or starting.
-      list.problems.push_back(ledger.status());
+      if (reported.insert(path).second)
+        list.problems.push_back(ledger.status());
     }
   };
-  for (const auto& [pid, mapping] : ListMappedLedgers()) {
-    if (is_new(mapping.path)) add(OpenMapped(pid, mapping));
-  }
-  for (const std::string& path : LedgerPaths(ChooseDirectory(directory))) {
-    if (is_new(path)) add(OpenFile(path));
-  }
+  for (const auto& [pid, mapping] : ListMappedLedgers())
+    add(mapping.path, OpenMapped(pid, mapping));
+  for (const std::string& path : LedgerPaths(ChooseDirectory(directory)))
+    add(path, OpenFile(path));
   // Liveness can change at any moment, so it cannot be part of a sort key.
   std::sort(list.ledgers.begin(), list.ledgers.end(),
             [](const LedgerFile& a, const LedgerFile& b) {

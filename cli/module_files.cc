@@ -1,6 +1,7 @@
 #include "cli/module_files.h"
 
 #include <elfutils/libdwelf.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <filesystem>
@@ -29,28 +30,33 @@ std::string BuildIdPath(const Snapshot::Module& module) {
 }
 
 // The ways to a running process's file that still work once it is replaced.
-void AppendProcLinks(const Snapshot::Module& module, pid_t pid,
-                     std::vector<std::string>& paths) {
+std::vector<std::string> ProcLinks(const Snapshot::Module& module, pid_t pid) {
   const std::string proc = ProcDirectory(pid);
-  if (module.record.is_executable != 0) paths.push_back(proc + "/exe");
-  if (module.segments().empty()) return;
+  std::vector<std::string> links;
+  if (module.record.is_executable != 0) links.push_back(proc + "/exe");
+  if (module.segments().empty()) return links;
   const uint64_t code = module.segments().front().start;
   for (const Mapping& mapping :
        ReadMappings(pid).value_or(std::vector<Mapping>())) {
     if (mapping.start <= code && code < mapping.limit)
-      paths.push_back(mapping.Link(proc));
+      links.push_back(mapping.Link(proc));
   }
+  return links;
 }
 
 }  // namespace
 
-std::unique_ptr<CheckedElf> CheckedElf::Find(
-    const std::vector<std::string>& paths, const Snapshot::Module& module) {
-  for (const std::string& path : paths) {
-    File file = OpenIfSameBuild(path.c_str(), module);
-    if (file.ok()) return std::make_unique<CheckedElf>(std::move(file), path);
-  }
-  return nullptr;
+std::unique_ptr<CheckedElf> CheckedElf::Open(const std::string& root,
+                                             const std::string& path,
+                                             const Snapshot::Module& module) {
+  const absl::StatusOr<File> regular = OpenRegularFile(root + path, 0);
+  if (!regular.ok()) return nullptr;
+  // By now the name may lead to a device.
+  std::string pinned = DescriptorPath(*regular);
+  if (access("/proc/self", F_OK) != 0) pinned = root + path;
+  File file = OpenIfSameBuild(pinned.c_str(), module);
+  if (!file.ok()) return nullptr;
+  return std::make_unique<CheckedElf>(std::move(file), path);
 }
 
 CheckedElf::CheckedElf(File file, std::string path)
@@ -71,26 +77,40 @@ Dwarf* CheckedElf::dwarf() {
 }
 
 ModuleFiles::ModuleFiles(const Snapshot::Module& module,
-                         const std::string& path, pid_t pid) {
-  if (pid != 0) roots_.push_back(ProcDirectory(pid) + "/root");
-  roots_.emplace_back();
-  binary_ = CheckedElf::Find(InEachRoot({path}), module);
+                         const std::string& path, pid_t pid, const User& owner)
+    : pid_(pid), owner_(owner) {
+  binary_ = Find({path}, module);
   if (binary_ == nullptr && pid != 0) {
-    std::vector<std::string> links;
-    AppendProcLinks(module, pid, links);
-    binary_ = CheckedElf::Find(links, module);
+    // The kernel vouches for these, so they are opened with our own rights.
+    for (const std::string& link : ProcLinks(module, pid)) {
+      if (binary_ == nullptr) binary_ = CheckedElf::Open("", link, module);
+    }
   }
   if (!module.build_id().empty())
-    debug_ = CheckedElf::Find(InEachRoot(DebugPaths(module, path)), module);
+    debug_ = Find(DebugPaths(module, path), module);
 }
 
-std::vector<std::string> ModuleFiles::InEachRoot(
-    const std::vector<std::string>& paths) const {
-  std::vector<std::string> rooted;
-  for (const std::string& root : roots_) {
-    for (const std::string& path : paths) rooted.push_back(root + path);
-  }
-  return rooted;
+std::unique_ptr<CheckedElf> ModuleFiles::Find(
+    const std::vector<std::string>& paths,
+    const Snapshot::Module& module) const {
+  // Opened first: a process that has changed user hides its root from that
+  // user.
+  const File process_root =
+      pid_ != 0 ? File::Open((ProcDirectory(pid_) + "/root").c_str(), O_PATH)
+                : File();
+  std::vector<std::string> roots;
+  if (process_root.ok()) roots.push_back(DescriptorPath(process_root) + "/");
+  roots.emplace_back();
+  std::unique_ptr<CheckedElf> found;
+  WithFileRightsOf(owner_, [&] {
+    for (const std::string& root : roots) {
+      for (const std::string& path : paths) {
+        found = CheckedElf::Open(root, path, module);
+        if (found != nullptr) return;
+      }
+    }
+  });
+  return found;
 }
 
 // The places that gdb tries.
@@ -138,9 +158,9 @@ Dwarf* ModuleFiles::LoadDwarf(CheckedElf* file) {
     return nullptr;
   std::memcpy(wanted.record.build_id, build_id, size);
   wanted.record.build_id_size = size;
-  std::vector<std::string> paths = InEachRoot({BuildIdPath(wanted), name});
-  paths.push_back(fs::path(file->path()).parent_path() / name);
-  supplement_ = CheckedElf::Find(paths, wanted);
+  supplement_ =
+      Find({BuildIdPath(wanted), fs::path(file->path()).parent_path() / name},
+           wanted);
   if (supplement_ == nullptr || supplement_->dwarf() == nullptr) return nullptr;
   dwarf_setalt(dwarf, supplement_->dwarf());
   return dwarf;

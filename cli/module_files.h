@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "cli/user.h"
 #include "profiler/frame_names.h"
 #include "profiler/snapshot.h"
 
@@ -21,13 +22,15 @@ namespace heapsift::cli {
 // that truncating it cannot raise SIGBUS.
 class CheckedElf {
  public:
-  // The first of `paths` that is of `module`'s build; null if none is.
-  static std::unique_ptr<CheckedElf> Find(const std::vector<std::string>& paths,
+  // Null unless `path` is a regular file of `module`'s build.
+  static std::unique_ptr<CheckedElf> Open(const std::string& root,
+                                          const std::string& path,
                                           const Snapshot::Module& module);
 
   CheckedElf(File file, std::string path);
 
   const File& file() const { return file_; }
+  // Without its root.
   const std::string& path() const { return path_; }
   Elf* elf() const { return elf_.get(); }
   // Null if it has none. The first call reads it all.
@@ -48,9 +51,9 @@ class CheckedElf {
 class ModuleFiles {
  public:
   // Looks in the process's own view of the file system, if `pid` is not 0, and
-  // then in ours.
+  // then in ours. The paths are `owner`'s word, so get only `owner`'s rights.
   ModuleFiles(const Snapshot::Module& module, const std::string& path,
-              pid_t pid);
+              pid_t pid, const User& owner);
 
   bool found() const { return binary_ != nullptr || debug_ != nullptr; }
   bool changed() const;
@@ -59,13 +62,15 @@ class ModuleFiles {
   void AddLines(const Snapshot::Module& module, FrameNames& names);
 
  private:
-  std::vector<std::string> InEachRoot(
-      const std::vector<std::string>& paths) const;
+  // The first of `paths` that is of `module`'s build; null if none is.
+  std::unique_ptr<CheckedElf> Find(const std::vector<std::string>& paths,
+                                   const Snapshot::Module& module) const;
   std::vector<std::string> DebugPaths(const Snapshot::Module& module,
                                       const std::string& path) const;
   Dwarf* LoadDwarf(CheckedElf* file);
 
-  std::vector<std::string> roots_;
+  pid_t pid_;
+  User owner_;
   // What dwz has moved out of the debug file. It must outlive the others.
   std::unique_ptr<CheckedElf> supplement_;
   std::unique_ptr<CheckedElf> binary_;

@@ -18,7 +18,7 @@ namespace {
 // A process may have changed user since it made its ledger.
 bool IsTrustedOwner(uid_t owner, const LedgerFile& ledger, pid_t pid) {
   struct stat process {};
-  return owner == 0 || owner == ledger.owner() ||
+  return owner == 0 || owner == ledger.owner().id ||
          (pid != 0 && StatPath(ProcDirectory(pid).c_str(), process) &&
           owner == process.st_uid);
 }

@@ -145,8 +145,12 @@ absl::StatusOr<File> OpenRegularFile(const std::string& path, int flags) {
   return file;
 }
 
+std::string DescriptorPath(const File& file) {
+  return absl::StrCat("/proc/self/fd/", file.fd());
+}
+
 File Reopen(const File& file, int flags) {
-  return File::Open(absl::StrCat("/proc/self/fd/", file.fd()).c_str(), flags);
+  return File::Open(DescriptorPath(file).c_str(), flags);
 }
 
 absl::Status SystemError(const std::string& action, int error) {

@@ -48,7 +48,10 @@ int64_t MonotonicOffsetNanos(const std::string& proc_directory);
 // device. `flags` may be O_NOFOLLOW.
 absl::StatusOr<File> OpenRegularFile(const std::string& path, int flags);
 
-// Opens the same file again, whatever has become of its name.
+// A path to the same file, whatever has become of its name. It needs /proc.
+std::string DescriptorPath(const File& file);
+
+// Opens the same file again, by that path.
 File Reopen(const File& file, int flags);
 
 // "ACTION: the text of `error`", with a code to match.

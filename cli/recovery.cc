@@ -1,5 +1,7 @@
 #include "cli/recovery.h"
 
+#include <unistd.h>
+
 #include "absl/strings/str_cat.h"
 #include "cli/profile_output.h"
 #include "cli/text.h"
@@ -23,13 +25,19 @@ absl::Status Recover(const LedgerFile& ledger, const std::string& output,
 
 }  // namespace
 
-void RecoverProfiles(uint64_t run_id, const std::string& ledger_directory,
+void RecoverProfiles(uint64_t run_id, uid_t command_user,
+                     const std::string& ledger_directory,
                      const std::string& output) {
   // Like the exit profile that it stands in for, and as quick.
   Symbolizer symbolizer({.dwarf = false});
   for (const LedgerFile& ledger : DeadLedgersOfRun(run_id, ledger_directory)) {
-    if (const absl::Status status = Recover(ledger, output, symbolizer);
-        status.ok()) {
+    const uid_t owner = ledger.owner().id;
+    if (owner != geteuid() && owner != command_user) {
+      PrintMessage(absl::StrCat(
+          "left a ledger of another user (", DescribeUser(owner),
+          ") alone. To read it: heapsift dump ", ShellQuote(ledger.path())));
+    } else if (const absl::Status status = Recover(ledger, output, symbolizer);
+               status.ok()) {
       RemoveFile(ledger.path().c_str());
     } else {
       PrintMessage(absl::StrCat("cannot recover the profile of ",

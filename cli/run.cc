@@ -171,7 +171,7 @@ int Run(const RunOptions& options) {
   // A closed stderr must not replace the command's status.
   std::signal(SIGPIPE, SIG_IGN);
   if (!ledgers.empty())
-    RecoverProfiles(run_profiles.run_id(), ledgers, *directory);
+    RecoverProfiles(run_profiles.run_id(), child.user, ledgers, *directory);
 
   if (child.start_error != 0) {
     PrintMessage(absl::StrCat("cannot run ", ShellQuote(program), ": ",

@@ -41,18 +41,19 @@ ModuleFiles* Symbolizer::FilesOf(const LedgerFile& ledger,
   // With the owner and the path, so that one user's file cannot pose as
   // another's.
   const std::string key =
-      absl::StrCat(ledger.owner(), " ", module.record.file_identity, " ", path,
-                   " ", std::string(module.build_id()));
+      absl::StrCat(ledger.owner().id, " ", module.record.file_identity, " ",
+                   path, " ", std::string(module.build_id()));
   const auto cached = files_by_build_.find(key);
   if (cached != files_by_build_.end() && !cached->second->changed())
     return cached->second.get();
-  auto files =
-      std::make_unique<ModuleFiles>(module, path, ledger.running_pid());
+  auto files = std::make_unique<ModuleFiles>(module, path, ledger.running_pid(),
+                                             ledger.owner());
   if (!files->found()) {
     // The vDSO has no path.
     if (options_.warn && path.starts_with('/')) {
       options_.warn("no names for " + path +
-                    ": it is missing, unreadable or of another build");
+                    ": it is missing, of another build, or unreadable to you "
+                    "or to the ledger's owner");
     }
     return nullptr;
   }

@@ -1,17 +1,6 @@
 # `heapsift serve`.
 
 cc_library(
-    name = "name_cache",
-    srcs = ["name_cache.cc"],
-    hdrs = ["name_cache.h"],
-    visibility = ["//cli:__subpackages__"],
-    deps = [
-        "//cli:ledger",
-        "//third_party:absl",
-    ],
-)
-
-cc_library(
     name = "serve",
     srcs = [
         "listings.cc",
@@ -29,11 +18,10 @@ cc_library(
     hdrs = ["serve.h"],
     visibility = ["//cli:__pkg__"],
     deps = [
-        ":name_cache",
         "//base",
         "//base:options",
         "//cli:ledger",
-        "//cli:run",
+        "//cli:name_cache",
         "//cli:text",
         "//profiler:output",
         "//third_party:absl",

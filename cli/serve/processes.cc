@@ -12,6 +12,13 @@ absl::StatusOr<SharedLedger> Share(absl::StatusOr<LedgerFile> ledger) {
   return std::make_shared<const LedgerFile>(*std::move(ledger));
 }
 
+// Once a process has ended, any user can leave a file that claims its pid.
+bool Succeeds(const LedgerFile& next, const LedgerFile& previous) {
+  return next.live() &&
+         (next.owner().id == previous.owner().id ||
+          (next.running_pid() != 0 && next.pid() == previous.pid()));
+}
+
 }  // namespace
 
 absl::StatusOr<SharedLedger> Processes::Find(uint64_t pid) {
@@ -54,7 +61,8 @@ absl::StatusOr<SharedLedger> Processes::OpenTarget() {
   }
   // A process that executes another program starts a new ledger.
   absl::StatusOr<SharedLedger> opened = Share(OpenLedger(target_, directory_));
-  if (opened.ok() && (target_ledger_ == nullptr || (*opened)->live())) {
+  if (opened.ok() &&
+      (target_ledger_ == nullptr || Succeeds(**opened, *target_ledger_))) {
     target_ledger_ = *opened;
   }
   if (target_ledger_ == nullptr) return opened;

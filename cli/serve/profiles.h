@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/serve/name_cache.h"
+#include "cli/name_cache.h"
 #include "cli/serve/processes.h"
 #include "cli/serve/request.h"
 

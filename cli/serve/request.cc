@@ -1,5 +1,7 @@
 #include "cli/serve/request.h"
 
+#include <arpa/inet.h>
+
 #include <charconv>
 #include <optional>
 #include <string_view>
@@ -53,6 +55,18 @@ absl::StatusOr<ListenAddress> ParseListenAddress(const std::string& text) {
   }
   return ListenAddress{std::string(host.empty() ? "0.0.0.0" : host),
                        static_cast<int>(*port)};
+}
+
+bool IsSafeFromRebinding(const std::string& host_header) {
+  const bool has_port =
+      host_header.find(':') != std::string::npos && !host_header.ends_with(']');
+  const absl::StatusOr<ListenAddress> address =
+      ParseListenAddress(has_port ? host_header : host_header + ":80");
+  if (!address.ok()) return false;
+  in6_addr unused{};
+  return EqualsIgnoringCase(address->host, "localhost") ||
+         inet_pton(AF_INET, address->host.c_str(), &unused) == 1 ||
+         inet_pton(AF_INET6, address->host.c_str(), &unused) == 1;
 }
 
 absl::StatusOr<Query> ParseQuery(

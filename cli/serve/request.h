@@ -29,6 +29,10 @@ struct ListenAddress {
 // "HOST:PORT", "[::1]:PORT", "PORT" (loopback) or ":PORT" (every interface).
 absl::StatusOr<ListenAddress> ParseListenAddress(const std::string& text);
 
+// Whether a Host header is localhost or an IP address, with or without a port.
+// A web page can point any other name at loopback, and then read the answers.
+bool IsSafeFromRebinding(const std::string& host_header);
+
 // Each is 0 if it was not given.
 struct Query {
   uint64_t pid = 0;

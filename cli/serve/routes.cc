@@ -72,8 +72,8 @@ std::string AddressAsReached(const Request& request) {
 
 class Routes {
  public:
-  Routes(Processes& processes, Profiles& profiles)
-      : processes_(processes), profiles_(profiles) {}
+  Routes(Processes& processes, Profiles& profiles, bool on_loopback)
+      : processes_(processes), profiles_(profiles), on_loopback_(on_loopback) {}
 
   // Answers everything but a POST of addresses, so that no other request's body
   // is ever read.
@@ -90,6 +90,7 @@ class Routes {
 
   Processes& processes_;
   Profiles& profiles_;
+  bool on_loopback_;
 };
 
 Routing Routes::Route(const Request& request, Response& response) const {
@@ -99,6 +100,11 @@ Routing Routes::Route(const Request& request, Response& response) const {
   plain.headers.erase("Accept-Encoding");
   plain.ranges.clear();
 
+  if (on_loopback_ && !IsSafeFromRebinding(AddressAsReached(request))) {
+    Fail(response, kForbidden,
+         "on loopback, the Host header must be localhost or an IP address");
+    return Routing::Handled;
+  }
   const bool takes_post = IsSymbolPath(request.path);
   if (request.method == "POST" && takes_post) return Routing::Unhandled;
   if (request.method == "GET" || request.method == "HEAD") {
@@ -200,8 +206,8 @@ Routing ExplainError(const Request& /*request*/, Response& response) {
 }  // namespace
 
 void AddRoutes(httplib::Server& server, Processes& processes,
-               Profiles& profiles) {
-  const Routes routes(processes, profiles);
+               Profiles& profiles, bool on_loopback) {
+  const Routes routes(processes, profiles, on_loopback);
   server.set_pre_routing_handler(std::bind_front(&Routes::Route, routes));
   for (const char* path : kSymbolPaths) {
     server.Post(path, httplib::Server::HandlerWithContentReader(

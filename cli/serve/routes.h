@@ -12,9 +12,10 @@ class Server;
 
 namespace heapsift::cli {
 
-// `processes` and `profiles` must outlive `server`.
+// `processes` and `profiles` must outlive `server`. A server `on_loopback`
+// answers only to localhost and to IP addresses.
 void AddRoutes(httplib::Server& server, Processes& processes,
-               Profiles& profiles);
+               Profiles& profiles, bool on_loopback);
 
 }  // namespace heapsift::cli
 

@@ -1,6 +1,7 @@
 #include "cli/serve/serve.h"
 
 #include <httplib.h>
+#include <netdb.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -11,7 +12,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "cli/run.h"
+#include "cli/exit_status.h"
 #include "cli/serve/routes.h"
 #include "cli/text.h"
 
@@ -21,7 +22,23 @@ namespace {
 // Beyond those that ?seconds= requests can hold.
 constexpr int kScrapeThreads = 16;
 
-// Replaces a port of 0 with the one chosen.
+// Empty if unknown.
+std::string BoundHost(int listener) {
+  sockaddr_storage storage{};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  char host[NI_MAXHOST] = "";
+  if (getsockname(listener, address, &size) == 0)
+    getnameinfo(address, size, host, sizeof host, nullptr, 0, NI_NUMERICHOST);
+  return host;
+}
+
+bool IsLoopback(const std::string& numeric_host) {
+  return numeric_host.starts_with("127.") || numeric_host == "::1" ||
+         numeric_host.starts_with("::ffff:127.");
+}
+
+// Replaces a name with its address, and a port of 0 with the one chosen.
 absl::Status Bind(httplib::Server& server, ListenAddress& address) {
   int listener = -1;
   // Not httplib's SO_REUSEPORT, with which two servers would share the port.
@@ -46,7 +63,7 @@ absl::Status Bind(httplib::Server& server, ListenAddress& address) {
   }
   // httplib's backlog of 5 would delay a burst of scrapes by seconds.
   listen(listener, SOMAXCONN);
-  address.port = port;
+  address = {BoundHost(listener), port};
   return absl::OkStatus();
 }
 
@@ -99,7 +116,6 @@ int Serve(const ServeOptions& options) {
 
   Profiles profiles(processes);
   httplib::Server server;
-  AddRoutes(server, processes, profiles);
   server.new_task_queue = [] {
     return new httplib::ThreadPool(kMaxWaitingRequests + kScrapeThreads);
   };
@@ -109,6 +125,7 @@ int Serve(const ServeOptions& options) {
     PrintMessage(std::string(bound.message()));
     return 1;
   }
+  AddRoutes(server, processes, profiles, IsLoopback(address->host));
   PrintMessage(absl::StrCat("serving ", subject, " at http://",
                             address->ToString(), "/debug/pprof/",
                             processes.offers_all() ? "" : "heap"));

@@ -56,6 +56,7 @@ process_test(
         "heapsift_run.h",
         "ledger_commands.h",
         "names_test.cc",
+        "trust_test.cc",
     ],
     data = [
         ":command",

@@ -189,6 +189,31 @@ TEST_F(LedgerCommands, RunKeepsALedgerThatItCannotRecover) {
               HasSubstr("heapsift dump " + FindLedgers(ledgers_.path()).at(0)));
 }
 
+TEST_F(LedgerCommands, RunCopesWithTheFilesOfACrash) {
+  const Outcome run = Try(
+      {"run", "--", "sh", "-c",
+       "$0 leak; for f in command.*.exit.pb.gz; do stem=${f%.*.exit.pb.gz}; "
+       "mv $f $stem.0008.oom.pb.gz; echo report > $stem.0009.error.txt; done; "
+       "kill -KILL $$",
+       subject_});
+  EXPECT_EQ(run.exit_code, 128 + SIGKILL);
+  EXPECT_THAT(run.err, HasSubstr(".0008.oom.pb.gz"));
+  EXPECT_THAT(run.err, Not(HasSubstr("cannot read")));
+}
+
+TEST_F(LedgerCommands, RunPassesItsGuardAndFailureFlags) {
+  EXPECT_THAT(Lines(Profile({"--guard-every", "1000", "--guard-side", "end",
+                             "--report-failures", "--fail-at", "1000000",
+                             "--heap-limit", "1G", "--", "env"})
+                        .out),
+              testing::IsSupersetOf<std::string>(
+                  {"HEAPSIFT_GUARD_EVERY=1000", "HEAPSIFT_GUARD_SIDE=end",
+                   "HEAPSIFT_REPORT_FAILURES=1", "HEAPSIFT_FAIL_AT=1000000",
+                   "HEAPSIFT_HEAP_LIMIT=1G"}));
+  ExpectFailure({"run", "--guard-side", "middle", "--", "true"},
+                "'middle' for --guard-side", 2);
+}
+
 TEST_F(LedgerCommands, RunPassesItsLedgerFlagsAndStartsANewFamily) {
   EXPECT_THAT(
       Lines(Profile({"--keep", "3", "--ledger-dir", "here", "--", "env"}).out),

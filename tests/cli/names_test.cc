@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <sstream>
 
 #include "tests/cli/ledger_commands.h"
@@ -166,6 +167,10 @@ TEST_F(Namespaces, TwoShareADirectory) {
                           HasSubstr(" 1  dead   newer")));
   EXPECT_EQ(Dump("1").Comment("process"), "older, pid 1");
   kill_and_wait(0);
+  if (!std::ifstream("/proc/1/maps")) {
+    // Our own pid 1 may be profiled, for all that we can tell.
+    return ExpectFailure({"dump", "1"}, "give its path");
+  }
   EXPECT_EQ(Dump("1").Comment("process"), "newer, pid 1");
   EXPECT_THAT(Try({"dump", "1"}).err, HasSubstr("2 ledgers have pid 1"));
 }

@@ -207,6 +207,23 @@ TEST_F(ServeTest, RejectsBadRequests) {
   EXPECT_EQ(Get(heap + "unknown=1&debug=0&pid=" + pid_).status, 200);
 }
 
+TEST_F(ServeTest, OnLoopbackAnswersOnlyToLocalhostAndAddresses) {
+  Start({pid_});
+  for (const char* host :
+       {"localhost", "LocalHost:1", "127.0.0.1", "[::1]", "[::1]:6060"}) {
+    EXPECT_EQ(Checked(Client().Get("/targets", {{"Host", host}})).status, 200)
+        << host;
+  }
+  for (const char* host :
+       {"example.test", "example.test:6060", "localhost.example.test",
+        "127.0.0.1.example.test", "[example.test]", "6060"}) {
+    const httplib::Headers headers = {{"Host", host}};
+    ExpectError(Checked(Client().Get("/targets", headers)), 403, "Host");
+    ExpectError(Checked(Client().Post(kSymbol, headers, "", "text/plain")), 403,
+                "Host");
+  }
+}
+
 TEST_F(ServeTest, NamesAddresses) {
   Start({pid_});
   EXPECT_EQ(Get(kSymbol).body, "num_symbols: 1\n");

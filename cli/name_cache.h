@@ -1,7 +1,7 @@
 // Names each frame of a process once, however often its profile is read.
 
-#ifndef HEAPSIFT_CLI_SERVE_NAME_CACHE_H_
-#define HEAPSIFT_CLI_SERVE_NAME_CACHE_H_
+#ifndef HEAPSIFT_CLI_NAME_CACHE_H_
+#define HEAPSIFT_CLI_NAME_CACHE_H_
 
 #include <cstdint>
 #include <map>
@@ -19,7 +19,8 @@
 namespace heapsift::cli {
 
 // Tells ledgers apart when a pid is reused or a process executes a new program.
-using LedgerIdentity = std::tuple<uint64_t, uint64_t, int64_t>;
+// A header alone will not do, since another user can copy one.
+using LedgerIdentity = std::tuple<FileId, uid_t, uint64_t, int64_t>;
 LedgerIdentity IdentityOf(const LedgerFile& ledger);
 
 // Thread-safe. A profile with no new frame never waits for the symbolizer.
@@ -58,4 +59,4 @@ class NameCache {
 
 }  // namespace heapsift::cli
 
-#endif  // HEAPSIFT_CLI_SERVE_NAME_CACHE_H_
+#endif  // HEAPSIFT_CLI_NAME_CACHE_H_

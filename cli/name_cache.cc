@@ -1,4 +1,4 @@
-#include "cli/serve/name_cache.h"
+#include "cli/name_cache.h"
 
 #include <algorithm>
 
@@ -33,7 +33,8 @@ absl::Status OutOfMemory() {
 
 LedgerIdentity IdentityOf(const LedgerFile& ledger) {
   const ProcessIdentity& process = ledger.header().process;
-  return {process.pid_namespace, process.pid, process.start_nanos};
+  return {ledger.file_id(), ledger.owner().id, process.pid,
+          process.start_nanos};
 }
 
 absl::StatusOr<NameCache::Names> NameCache::NameFrames(
