@@ -15,6 +15,7 @@ TEST_PACKAGES=(
   "${BUILD_PACKAGES[@]}" "${PPROF_PACKAGES[@]}"
   libbenchmark-dev libgmock-dev libgtest-dev libjemalloc-dev libmimalloc2.0
   google-perftools libunwind-dev nginx-light python3 redis-server redis-tools strace
+  default-jdk-headless nodejs
 )
 
 say() {
