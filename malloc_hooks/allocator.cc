@@ -16,6 +16,7 @@ namespace {
 
 constinit const link_map* allocator_object = nullptr;
 constinit AllocatorKind allocator_kind = AllocatorKind::kOther;
+constinit bool knows_block_sizes = false;
 constinit decltype(&NextAlignedAlloc) next_aligned_alloc = nullptr;
 constinit decltype(&NextPosixMemalign) next_posix_memalign = nullptr;
 // What next_allocator wraps, if it is of an unknown kind.
@@ -132,6 +133,8 @@ void BindAllocators() {
   allocator_object = ChooseAllocatorObject();
   if (allocator_object == nullptr) __builtin_trap();  // libc has a malloc.
   allocator_kind = Recognise(allocator_object);
+  knows_block_sizes =
+      FindInAllocator("malloc_usable_size").object == allocator_object;
   Bind("", next_allocator);
   Bind("__libc_", libc_allocator);
   FindInAllocator("aligned_alloc").BindTo(next_aligned_alloc);
@@ -169,15 +172,18 @@ bool ProgramImports(std::initializer_list<std::string_view> prefixes) {
 bool ProgramCallsAllocatorDirectly() {
   switch (allocator_kind) {
     case AllocatorKind::kJemalloc:
-      return ProgramCallsMallocx();
+      return ProgramCallsMallocx() || ProgramImports({"sallocx"});
     case AllocatorKind::kTcmalloc:
-      return ProgramCallsTcmalloc();
+      return ProgramImports({"tc_", "malloc_size", "MallocExtension_Get",
+                             "_ZN15MallocExtension8instance"});
     case AllocatorKind::kMimalloc:
       return ProgramCallsMimalloc();
     default:
       return false;
   }
 }
+
+bool AllocatorKnowsBlockSizes() { return knows_block_sizes; }
 
 AllocatorKind NextAllocatorKind() { return allocator_kind; }
 

@@ -73,8 +73,12 @@ inline bool ProgramCallsTcmalloc() {
 }
 inline bool ProgramCallsMimalloc() { return ProgramImports({"mi_"}); }
 
-// Whether the program calls such functions of the allocator that is in use.
+// Whether the program can hand a block to its allocator without passing us, if
+// only to ask about it.
 bool ProgramCallsAllocatorDirectly();
+
+// False if next_allocator.usable_size is only glibc's, for another's blocks.
+bool AllocatorKnowsBlockSizes();
 
 enum class AllocatorKind : uint8_t {
   kGlibc,

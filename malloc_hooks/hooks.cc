@@ -38,7 +38,9 @@ void* ReallocSlow(void* block, size_t size, const Allocator& allocator) {
     return nullptr;
   }
   // Nothing can tell the size of a block that came by the __libc_* names.
-  const Allocator* owner = &allocator == &next_allocator ? &allocator : nullptr;
+  const Allocator* owner =
+      &allocator == &next_allocator && AllocatorKnowsBlockSizes() ? &allocator
+                                                                  : nullptr;
   return AllocateAndSample({size, 0, block, owner},
                            [&] { return allocator.realloc(block, size); });
 }

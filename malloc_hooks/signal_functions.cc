@@ -10,8 +10,7 @@
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/startup.h"
-#include "profiler/profiler.h"
-#include "unwind/fault_handler.h"
+#include "profiler/guards.h"
 
 namespace heapsift {
 namespace {
@@ -23,20 +22,16 @@ constinit SetAction* next_sigaction = nullptr;
 constinit SetHandler* next_signal = nullptr;
 constinit SetHandler* next_sysv_signal = nullptr;
 
-bool Intercepts(int signal) {
+// The next definition does the work even while guards are on, since it may be a
+// wrapper too, such as Java's libjsig.
+template <typename Function, typename... Args>
+auto PassOn(Function*& next, int signal, Args... args) {
   EnsureStarted();
-  // A child of vfork that resets its handlers must not change its parent's.
-  return GuardsAreOn() && (signal == SIGSEGV || signal == SIGBUS) &&
-         !SharesParentsMemory();
-}
-
-sighandler_t ExchangeHandler(int signal, sighandler_t handler, unsigned flags) {
-  struct sigaction action {};
-  action.sa_handler = handler;
-  action.sa_flags = static_cast<int>(flags);
-  struct sigaction previous {};
-  ExchangeHostAction(signal, &action, &previous);
-  return previous.sa_handler;
+  if (!GuardsAreOn() || (signal != SIGSEGV && signal != SIGBUS))
+    return next(signal, args...);
+  decltype(next(signal, args...)) result{};
+  LetHostSetAction(signal, [&] { result = next(signal, args...); });
+  return result;
 }
 
 }  // namespace
@@ -51,26 +46,19 @@ void BindSignalFunctions() {
 
 extern "C" {
 
-HEAPSIFT_EXPORT int sigaction(int signal, const struct sigaction* action,
+HEAPSIFT_EXPORT int sigaction(int number, const struct sigaction* action,
                               struct sigaction* previous) noexcept {
-  if (!heapsift::Intercepts(signal))
-    return heapsift::next_sigaction(signal, action, previous);
-  heapsift::ExchangeHostAction(signal, action, previous);
-  return 0;
+  return heapsift::PassOn(heapsift::next_sigaction, number, action, previous);
 }
 
 HEAPSIFT_EXPORT sighandler_t signal(int number, sighandler_t handler) noexcept {
-  if (!heapsift::Intercepts(number) || handler == SIG_ERR)
-    return heapsift::next_signal(number, handler);
-  return heapsift::ExchangeHandler(number, handler, SA_RESTART);
+  return heapsift::PassOn(heapsift::next_signal, number, handler);
 }
 
 // What `signal` means in a program compiled as strict ISO C.
 HEAPSIFT_EXPORT sighandler_t __sysv_signal(int number,
                                            sighandler_t handler) noexcept {
-  if (!heapsift::Intercepts(number) || handler == SIG_ERR)
-    return heapsift::next_sysv_signal(number, handler);
-  return heapsift::ExchangeHandler(number, handler, SA_RESETHAND | SA_NODEFER);
+  return heapsift::PassOn(heapsift::next_sysv_signal, number, handler);
 }
 
 }  // extern "C"

@@ -112,6 +112,11 @@ void FinishStarting() {
     }
   }
   if (SampleInterval() == 0) OpenLedger();
+  if (options.heap_limit != 0 &&
+      (SampleInterval() == 0 || SampleInterval() > options.heap_limit)) {
+    Log("HEAPSIFT_HEAP_LIMIT is held against samples, and this interval takes "
+        "too few; unset HEAPSIFT_SAMPLE_BYTES");
+  }
   if (options.verbose) {
     Log("method ", MethodName(CurrentMethod()), ", sample interval ",
         SampleInterval(), " bytes, allocator ",

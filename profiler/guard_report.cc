@@ -47,13 +47,14 @@ void ReportMemoryError(MemoryError error, uintptr_t address,
                                          "buffer underflow"};
   // A host's handler may survive the error, or return to the same instruction.
   constexpr int kMostReports = 8;
+  const uint64_t key = address << 3 | static_cast<uint64_t>(error);
   RunOnPrivateStack([&] {
     const LockHolder holder(process_local.report_lock);
-    if (process_local.last_reported_address == address ||
+    if (process_local.last_reported_error == key ||
         process_local.error_reports == kMostReports) {
       return;
     }
-    process_local.last_reported_address = address;
+    process_local.last_reported_error = key;
     ++process_local.error_reports;
 
     Report report;

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "profiler/guard_report.h"
+#include "profiler/process_local.h"
 #include "profiler/profiler.h"
 #include "unwind/fault_handler.h"
 #include "unwind/probed_memory.h"
@@ -53,16 +54,20 @@ bool PlaceAtStart(const StackTrace& stack) {
 
 // The block's state, once no other thread is in the middle of changing it. The
 // wait is bounded, since after a fork that thread is gone.
-GuardedBlock::State SettledState(const GuardedBlock& block) {
+GuardedBlock::State SettledState(GuardedBlock& block) {
   for (int i = 0; i < 1000; ++i) {
     const GuardedBlock::State state = block.state.load();
     if (state != GuardedBlock::kBeingChecked &&
         state != GuardedBlock::kBeingFreed)
-      break;
+      return state;
     const timespec millisecond = {0, kNanosPerSecond / 1000};
     Syscall(SYS_nanosleep, &millisecond, nullptr);
   }
-  return block.state.load();
+  // The check will never end, and says nothing against the block.
+  GuardedBlock::State state = GuardedBlock::kBeingChecked;
+  return block.state.compare_exchange_strong(state, GuardedBlock::kLive)
+             ? GuardedBlock::kLive
+             : state;
 }
 
 GuardedBlock& BlockToFree(const void* pointer) {
@@ -84,7 +89,7 @@ bool ClaimFault(int signal, const siginfo_t& info, ucontext_t& context) {
     return false;
   }
   const auto address = reinterpret_cast<uintptr_t>(info.si_addr);
-  const GuardedBlock* block = guard_pool.Nearest(address);
+  GuardedBlock* block = guard_pool.Nearest(address);
   // The pages of a live block fault only if the host has protected them.
   if (block == nullptr || (SettledState(*block) == GuardedBlock::kLive &&
                            GuardPool::Pages(*block).Contains(address))) {
@@ -156,12 +161,26 @@ size_t GuardedSizeBeforeFree(const void* block) {
 // Exactly what was asked for, so that every byte past it is an overflow.
 size_t GuardedSize(const void* pointer) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
-  const GuardedBlock* block = guard_pool.Nearest(address);
+  GuardedBlock* block = guard_pool.Nearest(address);
   if (block == nullptr || block->address != address) return 0;
   if (SettledState(*block) != GuardedBlock::kLive) {
     Fail(MemoryError::kUseAfterFree, address, block, "asked for its size");
   }
   return block->size;
+}
+
+void LetHostSetAction(int signal, absl::FunctionRef<void()> call) {
+  if (process_local.action_lock.HeldByThisThread()) return call();
+  // A child of vfork has signal actions of its own, but its parent's memory.
+  if (SharesParentsMemory()) {
+    StepAside(signal);
+    return call();
+  }
+  const ScopedSignalBlock block(~kSynchronousSignals);
+  const LockHolder holder(process_local.action_lock);
+  StepAside(signal);
+  call();
+  StepInFront(signal);
 }
 
 void CheckGuardsAtExit() {

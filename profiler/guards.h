@@ -6,6 +6,7 @@
 
 #include <cstddef>
 
+#include "absl/functional/function_ref.h"
 #include "profiler/guard_pool.h"
 
 namespace heapsift {
@@ -27,6 +28,10 @@ void* AllocateGuarded(size_t size, size_t alignment);
 void FreeGuarded(void* block);
 size_t GuardedSizeBeforeFree(const void* block);
 size_t GuardedSize(const void* block);
+
+// Runs a call that reads or sets the action of SIGSEGV or SIGBUS with our
+// handler out of its sight.
+void LetHostSetAction(int signal, absl::FunctionRef<void()> call);
 
 // Looks for writes around the blocks that were never freed.
 void CheckGuardsAtExit();

@@ -30,8 +30,10 @@ struct alignas(kPageSize) ProcessLocal {
   RateLimit probe_reports;
   RateLimit oom_profiles;
   std::atomic<uint64_t> unreported_failures = 0;
+  // Orders the host's changes to the action of a fault signal.
+  Lock action_lock;
   Lock report_lock;
-  uintptr_t last_reported_address ABSL_GUARDED_BY(report_lock) = 0;
+  uint64_t last_reported_error ABSL_GUARDED_BY(report_lock) = 0;
   int error_reports ABSL_GUARDED_BY(report_lock) = 0;
   // Read by unsampled calls, so kept off the lock's cache line.
   alignas(64) std::atomic<int64_t> start_nanos = 0;

@@ -66,6 +66,12 @@ void HandleFault(int signal, siginfo_t* info, void* context) {
   PassToHost(signal, info, context);
 }
 
+struct sigaction CurrentAction(int signal) {
+  struct sigaction action {};
+  __sigaction(signal, nullptr, &action);
+  return action;
+}
+
 // With the host's mask and flags, so that the kernel sets up the stack and the
 // mask that the host's handler expects.
 void InstallInFrontOf(int signal, const struct sigaction& host_action) {
@@ -84,20 +90,18 @@ void AddFaultClaimer(FaultClaimer* claimer) {
   if (claimers[0].load() == claimer) return;
   if (claimers[0].load() != nullptr) return claimers[1].store(claimer);
   claimers[0].store(claimer);
-  for (const int signal : {SIGSEGV, SIGBUS}) {
-    struct sigaction host_action {};
-    __sigaction(signal, nullptr, &host_action);
-    InstallInFrontOf(signal, host_action);
-  }
+  for (const int signal : {SIGSEGV, SIGBUS}) StepInFront(signal);
 }
 
-void ExchangeHostAction(int signal, const struct sigaction* action,
-                        struct sigaction* previous) {
-  const struct sigaction old = HostActionOf(signal).Get();
-  // Someone who learnt of our handler by a way around us may be restoring it.
-  if (action != nullptr && action->sa_sigaction != HandleFault)
-    InstallInFrontOf(signal, *action);
-  if (previous != nullptr) *previous = old;
+void StepAside(int signal) {
+  if (CurrentAction(signal).sa_sigaction != HandleFault) return;
+  const struct sigaction host_action = HostActionOf(signal).Get();
+  __sigaction(signal, &host_action, nullptr);
+}
+
+void StepInFront(int signal) {
+  const struct sigaction current = CurrentAction(signal);
+  if (current.sa_sigaction != HandleFault) InstallInFrontOf(signal, current);
 }
 
 void Resend(const siginfo_t& info) {

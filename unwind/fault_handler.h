@@ -18,10 +18,11 @@ using FaultClaimer = bool(int signal, const siginfo_t& info,
 // claimers.
 void AddFaultClaimer(FaultClaimer* claimer);
 
-// sigaction for SIGSEGV or SIGBUS, as the host is to see it, with our handler
-// staying in front. Only after AddFaultClaimer.
-void ExchangeHostAction(int signal, const struct sigaction* action,
-                        struct sigaction* previous);
+// The first gives SIGSEGV or SIGBUS back to the host's action. The second takes
+// whatever the action is now for the host's, and puts our handler in front of
+// it.
+void StepAside(int signal);
+void StepInFront(int signal);
 
 // Whether the kernel raised the signal for an instruction; otherwise someone
 // sent it.
