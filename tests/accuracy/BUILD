@@ -18,4 +18,5 @@ process_test(
         ":known_totals",
         ":table_filler",
     ],
+    deps = ["//tests/memory_errors:failure_reports"],
 )

@@ -91,5 +91,8 @@ process_test(
         ":statistics",
         ":tc_caller",
     ] + [":imports_" + function for function in IMPORTS],
-    deps = ["//tests/harness:allocators"],
+    deps = [
+        "//tests/harness:allocators",
+        "//tests/memory_errors:failure_reports",
+    ],
 )

@@ -4,6 +4,7 @@
 
 #include "tests/allocators/subjects.h"
 #include "tests/harness/redis_server.h"
+#include "tests/memory_errors/failure_reports.h"
 
 namespace heapsift::test {
 namespace {
@@ -19,7 +20,9 @@ TEST_P(MallocxTest, IsCountedExactly) {
   const ProfiledRun run =
       RunSubject("mallocx_caller",
                  RecordEverything(Preload(JemallocShimPath())), GetParam());
-  EXPECT_EQ(run.outcome().err, "");
+  const Messages messages = SortMessages(run.outcome());
+  EXPECT_THAT(messages.others, testing::IsEmpty());
+  EXPECT_EQ(messages.failure_reports > 0, GetParam() == "failures");
   ExpectPrintedTotals(run);
 }
 
@@ -34,7 +37,10 @@ TEST_P(MallocxTest, IsEmulatedWithOneMessageWithoutJemalloc) {
   const ProfiledRun run =
       RunSubject("mallocx_caller_without_jemalloc",
                  RecordEverything(Preload(JemallocShimPath())), GetParam());
-  ExpectOneMessage(run, "jemalloc");
+  const Messages messages = SortMessages(run.outcome());
+  EXPECT_THAT(messages.others, testing::ElementsAre(testing::StartsWith(
+                                   "heapsift: jemalloc is not loaded")));
+  EXPECT_EQ(messages.failure_reports > 0, GetParam() == "failures");
   ExpectPrintedTotals(run);
 }
 

@@ -126,5 +126,8 @@ process_test(
         "_in_executable",
         "_in_library",
     ]] + ["conformance_" + allocator for allocator in ALLOCATOR_LINKOPTS],
-    deps = ["//tests/harness:allocators"],
+    deps = [
+        "//tests/harness:allocators",
+        "//tests/memory_errors:failure_reports",
+    ],
 )

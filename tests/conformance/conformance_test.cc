@@ -8,6 +8,7 @@
 #include "gtest/gtest.h"
 #include "tests/harness/allocators.h"
 #include "tests/harness/profiled_run.h"
+#include "tests/memory_errors/failure_reports.h"
 
 namespace heapsift::test {
 namespace {
@@ -88,17 +89,34 @@ class ConformanceTest : public testing::TestWithParam<Configuration> {
             .environment = environment};
   }
 
-  static void ExpectSilentSuccess(Command command) {
+  // Nothing may be said, except about allocations that are meant to fail.
+  static void ExpectSuccess(const Command& command, const std::string& variable,
+                            const std::string& value) {
+    Command with_setting = command;
+    with_setting.environment[variable] = value;
+    const Outcome outcome = ProfiledRun(with_setting).outcome();
+    const std::string& last = command.argv.back();
+    SCOPED_TRACE(last + " with " + variable + "=" + value);
+    EXPECT_TRUE(outcome.ok()) << outcome;
+    const Messages messages = SortMessages(outcome);
     // This library says when jemalloc is missing.
-    const size_t messages =
-        GetParam().name == "jemalloc_shim_over_glibc" ? 1 : 0;
-    for (const char* interval : {"512K", "1", "0"}) {
-      command.environment["HEAPSIFT_SAMPLE_BYTES"] = interval;
-      const ProfiledRun run(command);
-      EXPECT_TRUE(run.outcome().ok() &&
-                  Lines(run.outcome().err).size() == messages)
-          << command.argv.back() << " at " << interval << ": " << run.outcome();
-    }
+    EXPECT_EQ(messages.others.size(),
+              GetParam().name == "jemalloc_shim_over_glibc" ? 1 : 0)
+        << outcome;
+    const bool fails = last.ends_with(".so") || last == "new_failures" ||
+                       last == "impossible_sizes" || last == "calloc" ||
+                       last == "realloc" || last == "posix_memalign";
+    EXPECT_EQ(messages.failure_reports > 0, fails && value != "0") << outcome;
+  }
+
+  static void ExpectSuccessUnguarded(const Command& command) {
+    for (const char* interval : {"512K", "1", "0"})
+      ExpectSuccess(command, "HEAPSIFT_SAMPLE_BYTES", interval);
+  }
+
+  static void ExpectSuccess(const Command& command) {
+    ExpectSuccessUnguarded(command);
+    ExpectSuccess(command, "HEAPSIFT_GUARD_EVERY", "1");
   }
 };
 
@@ -110,7 +128,7 @@ TEST_P(ConformanceTest, RunsOnTheExpectedAllocator) {
 }
 
 TEST_P(ConformanceTest, HasTheEdgeBehaviourOfGlibc) {
-  for (const char* name : kEdgeScenarios) ExpectSilentSuccess(Scenario(name));
+  for (const char* name : kEdgeScenarios) ExpectSuccess(Scenario(name));
 }
 
 TEST_P(ConformanceTest, HasTuningAndStatistics) {
@@ -118,15 +136,16 @@ TEST_P(ConformanceTest, HasTuningAndStatistics) {
       GetParam().allocator != "libc.so") {
     GTEST_SKIP() << "a shim leaves mallinfo2 to an allocator that lacks it";
   }
-  ExpectSilentSuccess(Scenario("tuning_and_statistics"));
+  // A guarded block is not in the allocator's statistics.
+  ExpectSuccessUnguarded(Scenario("tuning_and_statistics"));
 }
 
 TEST_P(ConformanceTest, HasSizedAndRetiredFrees) {
-  ExpectSilentSuccess(Scenario("sized_and_retired_frees"));
+  ExpectSuccess(Scenario("sized_and_retired_frees"));
 }
 
 TEST_P(ConformanceTest, NewRunsTheHandlerAndThrows) {
-  ExpectSilentSuccess(Scenario("new_failures"));
+  ExpectSuccess(Scenario("new_failures"));
 }
 
 TEST_P(ConformanceTest, NewRunsTheHandlerAndThrowsInPluginsOfACHost) {
@@ -134,7 +153,7 @@ TEST_P(ConformanceTest, NewRunsTheHandlerAndThrowsInPluginsOfACHost) {
   Command command = Scenario("new_failures");
   for (const char* plugin : {"plugin.so", "plugin_with_own_runtime.so"}) {
     command.argv = {Subject("c_host"), Subject(plugin)};
-    ExpectSilentSuccess(command);
+    ExpectSuccess(command);
   }
 }
 

@@ -186,12 +186,14 @@ TEST_P(Variables, ARelativePrefixSurvivesChdir) {
 TEST_P(Variables, OurOutputVariableWins) {
   Run("many", WithPrefix({{"HEAPSIFT_OUTPUT", "ours"}}));
   EXPECT_THAT(Files(), ElementsAre("ours"));
-  EXPECT_THAT(Files("ours"), ElementsAre(EndsWith(".exit.pb.gz")));
+  EXPECT_THAT(Files("ours"),
+              ElementsAre(EndsWith(".peak.pb.gz"), EndsWith(".exit.pb.gz")));
 }
 
 TEST_P(Variables, AnEmptyPrefixMeansUnset) {
   Run("many", {{"HEAPPROFILE", ""}});
-  EXPECT_THAT(Files(), ElementsAre(EndsWith(".exit.pb.gz")));
+  EXPECT_THAT(Files(),
+              ElementsAre(EndsWith(".peak.pb.gz"), EndsWith(".exit.pb.gz")));
 }
 
 TEST_P(Variables, ABadValueGetsOneMessageAndLosesNoProfile) {

@@ -131,10 +131,15 @@ TEST(OutputFaultTest, NamesADirectoryThatCannotBeWritten) {
 }
 
 TEST(OutputFaultTest, AFileSizeLimitCausesNoSignalAndLeavesNoPartialFile) {
-  // Enough for the message, since stderr is a file too, but not the profile.
+  // Enough for the messages, since stderr is a file too, but not the profile.
   const ProfiledRun run(
       Host("watch_errno", RecordEverything(), [] { LimitFileSize(400); }));
-  ExpectOneMessage(run, run.directory(), "File too large");
+  EXPECT_TRUE(run.outcome().ok()) << run.outcome();
+  EXPECT_THAT(Lines(run.outcome().err),
+              ElementsAre(AllOf(HasSubstr("cannot create a ledger"),
+                                HasSubstr("File too large")),
+                          AllOf(HasSubstr(run.directory()),
+                                HasSubstr("File too large"))));
   EXPECT_THAT(ListDirectory(run.directory()), IsEmpty());
 }
 
