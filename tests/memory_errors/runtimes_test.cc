@@ -12,9 +12,7 @@ namespace {
 class RuntimesTest : public LibraryTest {
  protected:
   static Command Guarded(const std::vector<std::string>& argv) {
-    return {.argv = argv,
-            .environment =
-                WithLibrary(GuardEverything({{"PYTHONMALLOC", "malloc"}}))};
+    return {.argv = argv, .environment = WithLibrary(GuardEverything())};
   }
 
   // Guards that stay off would say so on stderr.
@@ -27,7 +25,7 @@ class RuntimesTest : public LibraryTest {
 };
 
 TEST_P(RuntimesTest, Python) {
-  ExpectOutput({"/usr/bin/python3", "-X", "faulthandler", "-c", R"(
+  constexpr char kScript[] = R"(
 import json, subprocess, threading, zlib
 sizes = []
 def work():
@@ -37,8 +35,13 @@ threads = [threading.Thread(target=work) for _ in range(4)]
 for thread in threads: thread.start()
 for thread in threads: thread.join()
 print(sum(sizes), subprocess.check_output(["echo", "child"], text=True), end="")
-)"},
-               "8000 child\n");
+)";
+  // With malloc, start-up's small objects can fill the pool.
+  for (const char* setting : {"PYTHONMALLOC=pymalloc", "PYTHONMALLOC=malloc"}) {
+    ExpectOutput({"env", setting, "/usr/bin/python3", "-X", "faulthandler",
+                  "-c", kScript},
+                 "8000 child\n");
+  }
 }
 
 TEST_P(RuntimesTest, Redis) {
