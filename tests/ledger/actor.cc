@@ -140,6 +140,47 @@ void LockMemory(size_t) {
   if (mlockall(MCL_CURRENT | MCL_FUTURE) != 0) std::puts("cannot lock");
 }
 
+// With no descriptor to be had, the first sample cannot create a ledger.
+void SampleWithoutDescriptors(size_t) {
+  rlimit usual = {};
+  REQUIRE(getrlimit(RLIMIT_NOFILE, &usual) == 0);
+  const rlimit none = {0, usual.rlim_max};
+  REQUIRE(setrlimit(RLIMIT_NOFILE, &none) == 0);
+  REQUIRE(heapsift_set_sample_bytes(1) == 0);
+  FirstSite(kBlock);
+  REQUIRE(setrlimit(RLIMIT_NOFILE, &usual) == 0);
+}
+
+// As some shells do, against the rules.
+void SampleInVforkChild(size_t) {
+  REQUIRE(heapsift_set_sample_bytes(1) == 0);
+  // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
+  const pid_t child = vfork();
+  if (child == 0) {
+    FirstSite(kBlock);
+    _exit(0);
+  }
+  REQUIRE(waitpid(child, nullptr, 0) == child);
+}
+
+// Each child returns from the handler into the sample that was under way.
+void ForkInSignalHandler(size_t count) {
+  static std::atomic<bool> is_child = false;
+  static std::atomic<size_t> forks = 0;
+  std::signal(SIGALRM, [](int) {
+    const pid_t child = fork();
+    int status = 0;
+    is_child = child == 0;
+    REQUIRE(is_child || (waitpid(child, &status, 0) == child && status == 0));
+    ++forks;
+  });
+  // A free that takes no lock of glibc's, which fork would wait for.
+  for (size_t armed = 0; forks < count && !is_child; Churn(64)) {
+    if (armed == forks) ualarm(100 + armed++, 0);
+  }
+  if (is_child) _exit(0);
+}
+
 struct Step {
   std::string_view name;
   void (*run)(size_t number);
@@ -162,6 +203,9 @@ constexpr Step kSteps[] = {
     {"interval",
      [](size_t bytes) { REQUIRE(heapsift_set_sample_bytes(bytes) == 0); }},
     {"children", RunShortLivedChildren},
+    {"no_descriptors", SampleWithoutDescriptors},
+    {"vfork", SampleInVforkChild},
+    {"handler_forks", ForkInSignalHandler},
     {"headroom", LimitAddressSpace},
     {"mlockall", LockMemory},
     {"kill", [](size_t) { raise(SIGKILL); }},

@@ -39,6 +39,29 @@ TEST_F(RunningTest, AChildLeavesItsParentsLedgerAlone) {
   }
 }
 
+TEST_F(RunningTest, AChildForkedInMidSampleFinishesIt) {
+  Run("first=1K handler_forks=300", RecordEverything());
+}
+
+TEST_F(RunningTest, AVforkChildsSampleGoesToItsParentsLedger) {
+  const Process actor(
+      Actor("vfork idle", {{"HEAPSIFT_SAMPLE_BYTES", "1024G"}}));
+  AwaitWaiting(actor);
+  Snapshot snapshot;
+  ReadSoundLedger(LedgerOf(ledgers(), actor.pid()), snapshot);
+  EXPECT_EQ(snapshot.header.process.pid, actor.pid());
+}
+
+TEST_F(RunningTest, TheLedgerComesLateIfDescriptorsWereShort) {
+  const Process actor(Actor("no_descriptors sleep_ms=1500 second=1K idle",
+                            {{"HEAPSIFT_SAMPLE_BYTES", "1024G"}}));
+  AwaitWaiting(actor);
+  EXPECT_THAT(actor.err(), testing::HasSubstr("cannot create a ledger"));
+  const Profile profile = OutsideDump(actor.pid()).Read();
+  EXPECT_EQ(profile.AtLeaf("FirstSite").inuse_space, 1024);
+  EXPECT_EQ(profile.AtLeaf("SecondSite").inuse_space, 1024);
+}
+
 TEST_F(RunningTest, SnapshotsInATightLoopNeverWrapOrFall) {
   const Process actor(Actor("load=3", RecordEverything()));
   AwaitWaiting(actor);

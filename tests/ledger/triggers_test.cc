@@ -66,6 +66,12 @@ TEST_F(TriggersTest, DoesNotDumpBeforeThePeriod) {
   EXPECT_THAT(FindProfiles(output(), "time"), IsEmpty());
 }
 
+TEST_F(TriggersTest, AChildsPeriodStartsAtItsOwnFirstSample) {
+  Run("first=1K sleep_ms=1100 fork second=1K",
+      RecordEverything({{"HEAPSIFT_DUMP_EVERY", "1s"}}));
+  EXPECT_THAT(FindProfiles(output(), "time"), IsEmpty());
+}
+
 TEST_F(TriggersTest, DumpsForGrowthAndNotForChurnOrRegainedGround) {
   Run("churn=16M hold=7M release first=7M",
       RecordEverything({{"HEAPSIFT_DUMP_GROWTH", "2M"}}));

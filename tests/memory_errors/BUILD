@@ -20,6 +20,22 @@ subject_program(
     linkopts = [ALLOCATOR_LINKOPTS["jemalloc"]],
 )
 
+[subject_program(
+    name = allocator + "_size_asker",
+    srcs = ["size_asker.cc"],
+    copts = ["-DASK_" + allocator.upper()],
+    linkopts = [ALLOCATOR_LINKOPTS[allocator]],
+) for allocator in [
+    "jemalloc",
+    "tcmalloc",
+]]
+
+subject_program(
+    name = "libneighbours.so",
+    srcs = ["neighbours.cc"],
+    linkshared = True,
+)
+
 subject_program(name = "exhauster")
 
 subject_program(
@@ -49,8 +65,11 @@ process_test(
         ":careless_host",
         ":correct_user",
         ":exhauster",
+        ":jemalloc_size_asker",
         ":jemalloc_user",
+        ":libneighbours.so",
         ":misuser",
+        ":tcmalloc_size_asker",
         "//cli:heapsift",
     ],
     deps = [

@@ -64,6 +64,14 @@ void Realloc() {
   free(block);
 }
 
+// The first block is too large for the pool, and the second is not.
+void ShrinkLargeBlock() {
+  void* block = std::memset(malloc(100'000), 'x', 100'000);
+  block = realloc(block, kOddSize);
+  REQUIRE(Holds(block, kOddSize, 'x'));
+  free(block);
+}
+
 // Enough blocks that slots are used again.
 void Calloc() {
   for (int i = 0; i < 5000; ++i) {
@@ -167,6 +175,7 @@ int Main(int argc, char** argv) {
       {
           {"entry_points", EveryEntryPoint},
           {"realloc", Realloc},
+          {"shrink", ShrinkLargeBlock},
           {"calloc", Calloc},
           {"count_guarded", CountGuarded},
           {"full_pool", FullPool},

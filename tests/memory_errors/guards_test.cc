@@ -264,5 +264,33 @@ TEST(AllocatorApiTest, GuardsStayOffIfTheLibraryLacksTheProgramsFunctions) {
   }
 }
 
+TEST(AllocatorApiTest, GuardsStayOffIfTheProgramAsksItsAllocatorForSizes) {
+  for (const char* program : {"jemalloc_size_asker", "tcmalloc_size_asker"}) {
+    const Outcome outcome =
+        ProfiledRun(Subject({program}, GuardEverything())).outcome();
+    EXPECT_TRUE(outcome.ok()) << outcome;
+    EXPECT_THAT(outcome.err, HasSubstr("guards are off"));
+  }
+}
+
+Outcome RunBeforeNeighbours(const std::vector<std::string>& argv) {
+  const std::string neighbours =
+      Runfile("tests/memory_errors/libneighbours.so");
+  return ProfiledRun(
+             Subject(argv, GuardEverything(Preload(ShimPath(), neighbours))))
+      .outcome();
+}
+
+TEST(NeighboursTest, ReallocKeepsABlockWhoseSizeNobodyCanTell) {
+  ExpectSilentSuccess(RunBeforeNeighbours({"correct_user", "shrink"}));
+}
+
+TEST(NeighboursTest, TheNextWrapperOfSigactionIsStillCalled) {
+  const Outcome outcome =
+      RunBeforeNeighbours({"misuser", "read_after_free", "sigaction"});
+  EXPECT_EQ(outcome.out, std::string("wrapper\n") + kHandlerRan);
+  EXPECT_THAT(outcome.err, StartsWith("heapsift: use after free"));
+}
+
 }  // namespace
 }  // namespace heapsift::test
