@@ -30,6 +30,7 @@ cc_binary(
         "configuration.cc",
         "configuration.h",
         "footprint_sections.cc",
+        "instruction_sections.cc",
         "ledger_section.cc",
         "markdown.h",
         "pair_sections.cc",

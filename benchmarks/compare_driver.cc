@@ -18,10 +18,10 @@ int Main(int argc, char** argv) {
       {"pairs", ComparePairs},       {"everything", CompareEverything},
       {"programs", ComparePrograms}, {"instructions", CompareInstructions},
       {"scale", CompareScale},       {"startup", CompareStartup},
-      {"ledger", CompareLedger}};
+      {"ledger", CompareLedger},     {"fastpath", CompareFastPaths}};
   std::vector<std::string> chosen = {"pairs",        "everything", "programs",
                                      "instructions", "scale",      "startup",
-                                     "ledger"};
+                                     "ledger",       "fastpath"};
   std::vector<std::string> programs;
   for (const RealProgram& each : RealPrograms()) programs.push_back(each.name);
   Settings settings;
@@ -35,7 +35,7 @@ int Main(int argc, char** argv) {
       ->check(CLI::IsMember(sections));
   app.add_flag("--quick", settings.quick,
                "Only check that everything runs; the figures mean little");
-  app.add_option("--rounds", settings.rounds, "Runs of each timed case")
+  app.add_option("--rounds", settings.rounds, "Runs of each case")
       ->check(CLI::Range(1, 100'000));
   app.add_option("--program", settings.program, "Run only this real program")
       ->check(CLI::IsMember(programs));

@@ -1,12 +1,5 @@
-// The sections that run real programs.
+// The section that times real programs.
 
-#include <algorithm>
-#include <atomic>
-#include <future>
-#include <map>
-#include <stdexcept>
-#include <string>
-#include <thread>
 #include <vector>
 
 #include "benchmarks/configuration.h"
@@ -14,65 +7,8 @@
 #include "benchmarks/real_programs.h"
 #include "benchmarks/rounds.h"
 #include "benchmarks/sections.h"
-#include "tests/harness/files.h"
 
 namespace heapsift {
-namespace {
-
-std::vector<RealProgram> ChosenPrograms(const Settings& settings) {
-  std::vector<RealProgram> programs = RealPrograms();
-  std::erase_if(programs, [&](const RealProgram& program) {
-    return !settings.program.empty() && program.name != settings.program;
-  });
-  return programs;
-}
-
-// Sums over the program and its children.
-double CountInstructions(const RealProgram& program,
-                         Configuration configuration,
-                         const Settings& settings) {
-  const test::ScratchDirectory counts;
-  configuration.wrapper = {
-      "valgrind",       "--tool=cachegrind",
-      "--cache-sim=no", "--trace-children=yes",
-      "--vgdb=no",      "--cachegrind-out-file=" + counts.Path("%p")};
-  program.run(configuration, settings);
-  double total = 0;
-  for (const std::string& path : test::ListDirectory(counts.path())) {
-    const std::string content = test::ReadFile(path);
-    const std::string label = "\nsummary:";
-    const size_t summary = content.rfind(label);
-    if (summary == std::string::npos) {
-      throw std::runtime_error("valgrind left an incomplete count");
-    }
-    total += std::stod(content.substr(summary + label.size()));
-  }
-  if (total == 0) throw std::runtime_error("valgrind counted nothing");
-  return total;
-}
-
-// Counts do not depend on load, so this uses every core.
-std::map<std::string, double> CountInParallel(
-    const RealProgram& program,
-    const std::vector<Configuration>& configurations,
-    const Settings& settings) {
-  std::map<std::string, double> counts;
-  for (const Configuration& each : configurations) counts[each.name] = 0;
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t i = next++; i < configurations.size(); i = next++) {
-      counts.at(configurations[i].name) =
-          CountInstructions(program, configurations[i], settings);
-    }
-  };
-  std::vector<std::future<void>> workers(
-      std::max(1U, std::thread::hardware_concurrency()));
-  for (auto& worker : workers) worker = std::async(std::launch::async, work);
-  for (auto& worker : workers) worker.get();
-  return counts;
-}
-
-}  // namespace
 
 void ComparePrograms(const Settings& settings) {
   std::vector<Comparison> comparisons =
@@ -103,25 +39,6 @@ void ComparePrograms(const Settings& settings) {
                 Overhead(rounds.Ratio({subject, baseline}, "ms")),
                 Fixed(rounds.MedianOf(subject, "rss"), 1),
                 Fixed(rounds.MedianOf(baseline, "rss"), 1)});
-    }
-  }
-}
-
-void CompareInstructions(const Settings& settings) {
-  const std::vector<Comparison> comparisons =
-      ControlAndOurComparisons(settings.variables);
-  StartTable("Millions of user-space instructions, counted by valgrind:",
-             {"Program", "Configuration", "Baseline", "Count", "Baseline count",
-              "Overhead"});
-  for (const RealProgram& program : ChosenPrograms(settings)) {
-    const std::map<std::string, double> counts =
-        CountInParallel(program, ConfigurationsOf(comparisons), settings);
-    for (const auto& [subject, baseline] : comparisons) {
-      const double count = counts.at(subject.name);
-      const double baseline_count = counts.at(baseline.name);
-      PrintRow({program.name, subject.name, baseline.name,
-                Fixed(count / 1e6, 1), Fixed(baseline_count / 1e6, 1),
-                Overhead(count / baseline_count)});
     }
   }
 }

@@ -84,4 +84,12 @@ std::vector<RealProgram> RealPrograms() {
           {"db_bench", RocksDb}};
 }
 
+std::vector<RealProgram> ChosenPrograms(const Settings& settings) {
+  std::vector<RealProgram> programs = RealPrograms();
+  std::erase_if(programs, [&](const RealProgram& program) {
+    return !settings.program.empty() && program.name != settings.program;
+  });
+  return programs;
+}
+
 }  // namespace heapsift

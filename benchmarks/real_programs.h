@@ -20,6 +20,9 @@ struct RealProgram {
 
 std::vector<RealProgram> RealPrograms();
 
+// All of them, or the one that `settings` names.
+std::vector<RealProgram> ChosenPrograms(const Settings& settings);
+
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_BENCHMARKS_REAL_PROGRAMS_H_

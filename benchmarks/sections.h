@@ -26,6 +26,7 @@ struct Settings {
 void ComparePairs(const Settings& settings);
 void CompareEverything(const Settings& settings);
 void ComparePrograms(const Settings& settings);
+void CompareFastPaths(const Settings& settings);
 void CompareInstructions(const Settings& settings);
 void CompareScale(const Settings& settings);
 void CompareLedger(const Settings& settings);

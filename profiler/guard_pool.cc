@@ -19,6 +19,16 @@ void* MapInaccessible(uintptr_t address, size_t size, int flags) {
               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0));
 }
 
+// The kernel usually hands out addresses downwards from the stack, so an early
+// mapping is above every later one. With an unlimited stack, and under
+// valgrind, mappings start far below it, and it takes a hint.
+void* ReserveAboveHeaps(size_t size) {
+  const uintptr_t stack = InitialStackPointer();
+  const bool starts_low = reinterpret_cast<uintptr_t>(&kPattern) < stack / 2;
+  const uintptr_t hint = RoundDown(stack - stack / 8, kPageSize);
+  return MapInaccessible(starts_low ? hint : 0, size, 0);
+}
+
 void Fill(uintptr_t begin, uintptr_t end, int byte) {
   memset(reinterpret_cast<void*>(begin), byte, end - begin);
 }
@@ -45,7 +55,7 @@ void Witness::Set(int thread_id, const StackTrace& trace) {
 
 bool GuardPool::Initialize(size_t slot_count) {
   const size_t size = slot_count * kStride + kPageSize;
-  void* pages = MapInaccessible(0, size, 0);
+  void* pages = ReserveAboveHeaps(size);
   if (pages == nullptr) return false;
   blocks_ = static_cast<GuardedBlock*>(
       MapMemory(slot_count * (sizeof *blocks_ + sizeof *free_slots_)));
@@ -57,7 +67,7 @@ bool GuardPool::Initialize(size_t slot_count) {
   slot_count_ = slot_count;
   for (size_t slot = 0; slot < slot_count; ++slot) ReturnSlot(slot);
   start_ = reinterpret_cast<uintptr_t>(pages);
-  size_ = size;
+  end_ = start_ + size;
   return true;
 }
 

@@ -47,7 +47,11 @@ class GuardPool {
   bool Initialize(size_t slot_count);
 
   [[gnu::always_inline]] bool Contains(const void* pointer) const {
-    return reinterpret_cast<uintptr_t>(pointer) - start_ < size_;
+    // Heaps mostly lie below the pool, so one comparison is usually enough.
+    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    if (address < start_) [[likely]]
+      return false;
+    return address < end_;
   }
 
   // Whether Allocate has a chance, so that a stack is worth capturing.
@@ -81,7 +85,7 @@ class GuardPool {
   void ReturnSlot(size_t slot);
 
   uintptr_t start_ = 0;
-  size_t size_ = 0;
+  uintptr_t end_ = 0;
   size_t slot_count_ = 0;
   GuardedBlock* blocks_ = nullptr;
   // A ring of slot numbers plus one, oldest first.

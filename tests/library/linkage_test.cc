@@ -101,6 +101,23 @@ TEST_P(LinkageTest, LeavesTheHostsStackNotExecutable) {
               testing::ContainsRegex("GNU_STACK[^\n]* RW  "));
 }
 
+// No feature may cost an instruction while it is off.
+TEST_P(LinkageTest, FastPathsReachTheAllocatorInTenInstructions) {
+  const auto length = [](const std::string& function) {
+    int count = 0;
+    for (const std::string& line :
+         Lines(OutputOf({.argv = {"objdump", "--disassemble=" + function,
+                                  "--no-show-raw-insn", Path()}}))) {
+      if (line.find(":\t") == std::string::npos) continue;
+      ++count;
+      if (line.find("jmp    *") != std::string::npos) return count;
+    }
+    return -1;
+  };
+  EXPECT_EQ(length("malloc"), 4);
+  EXPECT_EQ(length("free"), 6);
+}
+
 INSTANTIATE_TEST_SUITE_P(Libraries, LinkageTest,
                          testing::Values(Library{"shim", "", {}},
                                          Library{"jemalloc", "_jemalloc", {}},
