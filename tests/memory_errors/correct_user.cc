@@ -117,6 +117,7 @@ void FullPool() {
 void MappingLimit() {
   // The allocator gets its memory, and the profiler its tables, beforehand.
   REQUIRE(mallopt(M_TRIM_THRESHOLD, 1 << 30) == 1);
+  Churn(32 << 20);
   HoldManyBlocks();
   constexpr size_t kSize = kPageSize << 22;
   auto* const region = static_cast<char*>(
