@@ -1,10 +1,12 @@
-# The heapsift program: ordinary C++ that never runs inside malloc.
-
-package(default_visibility = ["//cli:__subpackages__"])
+# The heapsift program: ordinary C++ that never runs inside malloc. The commands
+# start programs with launch/, and read them by ledgers/ -> names/ -> profiles/.
 
 cc_binary(
     name = "heapsift",
-    srcs = ["main.cc"],
+    srcs = [
+        "main.cc",
+        "version.h",
+    ],
     # CLI11 compiles much faster unoptimised, and parses a few words once.
     copts = [
         "-O0",
@@ -15,14 +17,11 @@ cc_binary(
         "//malloc_hooks:libheapsift_jemalloc.so",
         "//malloc_hooks:libheapsift_tcmalloc.so",
     ],
+    # Where the tarball keeps the libraries that only Debian 12 has. The old
+    # kind of tag also covers what they load in turn.
+    linkopts = ["-Wl,--disable-new-dtags,-rpath,$$ORIGIN/../lib/heapsift"],
     visibility = ["//visibility:public"],
-    deps = [
-        ":ledger_commands",
-        ":run",
-        ":text",
-        "//cli/serve",
-        "//cli/top",
-    ],
+    deps = [":commands"],
 )
 
 cc_library(
@@ -35,193 +34,47 @@ cc_library(
     deps = ["//third_party:absl"],
 )
 
-cc_library(
-    name = "executable",
-    srcs = ["executable.cc"],
-    hdrs = ["executable.h"],
+[cc_library(
+    name = folder,
+    srcs = glob(
+        [folder + "/**/*.cc"],
+        exclude = ["**/*_test.cc"],
+    ),
+    hdrs = glob([folder + "/**/*.h"]),
+    # As distributions build, which the test stack of `check` relies on.
+    copts = ["-fomit-frame-pointer"],
     visibility = ["//tests:__subpackages__"],
-    deps = [
-        "//third_party:absl",
+    deps = deps + [":text"],
+) for folder, deps in {
+    "launch": [
+        "//base:options",
         "//third_party:elf",
     ],
-)
-
-cc_library(
-    name = "preload",
-    srcs = ["preload.cc"],
-    hdrs = ["preload.h"],
-    deps = ["//third_party:absl"],
-)
-
-cc_library(
-    name = "allocator",
-    srcs = [
-        "allocator.cc",
-        "loader.cc",
-        "loader.h",
-    ],
-    hdrs = ["allocator.h"],
-    deps = [
-        ":executable",
-        ":preload",
-        "//base",
-        "//base:options",
-        "//third_party:absl",
-    ],
-)
-
-cc_library(
-    name = "profile_reader",
-    srcs = [
-        "profile_reader.cc",
-        "proto_message.cc",
-        "proto_message.h",
-    ],
-    hdrs = ["profile_reader.h"],
-    deps = [
-        "//third_party:absl",
-        "//third_party:zlib",
-    ],
-)
-
-cc_library(
-    name = "summary",
-    srcs = [
-        "run_profiles.cc",
-        "sites.cc",
-        "summary.cc",
-    ],
-    hdrs = [
-        "run_profiles.h",
-        "sites.h",
-        "summary.h",
-    ],
-    deps = [
-        ":profile_reader",
-        ":text",
-        "//third_party:absl",
-    ],
-)
-
-# From another process's ledger to a named snapshot.
-cc_library(
-    name = "ledger",
-    srcs = [
-        "dwarf_lines.cc",
-        "dwarf_lines.h",
-        "ledger_file.cc",
-        "ledger_search.cc",
-        "module_files.cc",
-        "module_files.h",
-        "perf_map.cc",
-        "perf_map.h",
-        "proc.cc",
-        "symbolizer.cc",
-        "user.cc",
-    ],
-    hdrs = [
-        "ledger_file.h",
-        "proc.h",
-        "symbolizer.h",
-        "user.h",
-    ],
-    deps = [
-        ":text",
-        "//base",
-        "//base:options",
-        "//profiler:output",
-        "//third_party:absl",
+    "ledgers": ["//profiler:ledger"],
+    "names": [
+        ":ledgers",
+        "//profiler:encoders",
         "//third_party:dw",
     ],
-)
-
-cc_library(
-    name = "name_cache",
-    srcs = ["name_cache.cc"],
-    hdrs = ["name_cache.h"],
-    deps = [
-        ":ledger",
-        "//third_party:absl",
+    "profiles": [":names"],
+    "commands": [
+        ":launch",
+        ":profiles",
+        "//third_party:httplib",
+        "//unwind:default_method_value",
     ],
-)
-
-cc_library(
-    name = "profile_output",
-    srcs = ["profile_output.cc"],
-    hdrs = ["profile_output.h"],
-    deps = [
-        ":ledger",
-        "//base",
-        "//profiler:output",
-        "//third_party:absl",
-    ],
-)
-
-cc_library(
-    name = "ledger_commands",
-    srcs = [
-        "dump.cc",
-        "ps.cc",
-        "set.cc",
-    ],
-    hdrs = [
-        "dump.h",
-        "ps.h",
-        "set.h",
-    ],
-    deps = [
-        ":ledger",
-        ":profile_output",
-        ":text",
-        "//base",
-        "//base:options",
-        "//third_party:absl",
-    ],
-)
-
-cc_library(
-    name = "run",
-    srcs = [
-        "child_process.cc",
-        "child_process.h",
-        "recovery.cc",
-        "recovery.h",
-        "run.cc",
-    ],
-    hdrs = [
-        "run.h",
-        "variable_flags.h",
-    ],
-    deps = [
-        ":allocator",
-        ":executable",
-        ":ledger",
-        ":preload",
-        ":profile_output",
-        ":summary",
-        ":text",
-        "//base",
-        "//base:options",
-        "//third_party:absl",
-    ],
-)
+}.items()]
 
 cc_test(
     name = "cli_test",
     size = "small",
-    srcs = [
-        "profile_reader_test.cc",
-        "summary_test.cc",
-    ],
+    srcs = glob(["**/*_test.cc"]),
     copts = [
         "-O0",
         "-U_FORTIFY_SOURCE",
     ],
     deps = [
-        ":profile_reader",
-        ":summary",
-        ":text",
+        ":commands",
         "//third_party:gtest",
-        "//third_party:zlib",
     ],
 )

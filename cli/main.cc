@@ -10,15 +10,18 @@
 #include <utility>
 #include <vector>
 
-#include "cli/dump.h"
+#include "cli/commands/check/check.h"
+#include "cli/commands/check/trial.h"
+#include "cli/commands/dump.h"
+#include "cli/commands/ps.h"
+#include "cli/commands/run/run.h"
+#include "cli/commands/serve/serve.h"
+#include "cli/commands/set.h"
+#include "cli/commands/top/top.h"
 #include "cli/exit_status.h"
-#include "cli/ps.h"
-#include "cli/run.h"
-#include "cli/serve/serve.h"
-#include "cli/set.h"
+#include "cli/launch/variable_flags.h"
 #include "cli/text.h"
-#include "cli/top/top.h"
-#include "cli/variable_flags.h"
+#include "cli/version.h"
 
 namespace heapsift::cli {
 namespace {
@@ -46,7 +49,7 @@ std::vector<std::string> TakeCommand(const CLI::App& app,
 }
 
 void AddVariableFlag(CLI::App& app, const VariableFlag& flag,
-                     RunOptions& options) {
+                     LaunchOptions& options) {
   const auto set = [&flag, &options](const std::string& value) {
     options.settings.push_back({&flag, value});
   };
@@ -60,21 +63,49 @@ void AddVariableFlag(CLI::App& app, const VariableFlag& flag,
   }
 }
 
+// Adds a subcommand that takes a command, and flags on how to profile it.
+CLI::App* AddLaunchCommand(CLI::App& app, const char* name, const char* help,
+                           LaunchOptions& options) {
+  CLI::App* command = app.add_subcommand(name, help);
+  command->prefix_command();
+  command
+      ->add_option(
+          "--allocator", options.allocator,
+          "system (the command's own; the default), tcmalloc or jemalloc")
+      ->type_name("NAME");
+  for (const VariableFlag& flag : kVariableFlags) {
+    AddVariableFlag(*command, flag, options);
+  }
+  return command;
+}
+
+void AddCheck(CLI::App& app, Invocation& invocation) {
+  const auto options = std::make_shared<LaunchOptions>();
+  CLI::App* check = AddLaunchCommand(
+      app, "check",
+      "Say whether profiling will work: heapsift check [OPTIONS] [-- COMMAND]",
+      *options);
+  check->footer(
+      "The command is inspected, not run. The exit status is 0 if profiling "
+      "will work.");
+  check->callback([check, options, &invocation] {
+    options->command = TakeCommand(*check, invocation);
+    invocation.status = Check(*options);
+  });
+  // An empty group hides it from the help.
+  app.add_subcommand(kTestStackCommand)
+      ->group("")
+      ->callback(AllocateUnderTestStacks);
+}
+
 void AddRun(CLI::App& app, Invocation& invocation) {
-  CLI::App* run = app.add_subcommand(
-      "run", "Profile a command: heapsift run [OPTIONS] -- COMMAND...");
-  run->prefix_command();
+  const auto options = std::make_shared<RunOptions>();
+  CLI::App* run = AddLaunchCommand(
+      app, "run", "Profile a command: heapsift run [OPTIONS] -- COMMAND...",
+      *options);
   run->footer(
       "Flags win over the variables in brackets. The exit status is the "
       "command's.");
-  const auto options = std::make_shared<RunOptions>();
-  run->add_option(
-         "--allocator", options->allocator,
-         "system (the command's own; the default), tcmalloc or jemalloc")
-      ->type_name("NAME");
-  for (const VariableFlag& flag : kVariableFlags) {
-    AddVariableFlag(*run, flag, *options);
-  }
   run->add_option("--pprof", options->pprof,
                   "The pprof program that the summary names")
       ->type_name("PATH");
@@ -104,7 +135,7 @@ std::pair<CLI::App*, Options*> AddLedgerCommand(CLI::App& app,
       ->type_name("DIR");
   command->callback([options, action, &invocation] {
     if (!invocation.command.empty())
-      throw CLI::ValidationError("only `run` takes words after --");
+      throw CLI::ValidationError("only `run` and `check` take words after --");
     invocation.status = action(*options);
   });
   return {command, options.get()};
@@ -180,6 +211,7 @@ int Main(int argc, char** argv) {
 
   CLI::App app("A sampling heap profiler for Linux services.", "heapsift");
   app.option_defaults()->take_last();
+  app.set_version_flag("--version", std::string("heapsift ") + kVersion);
   app.require_subcommand(0, 1);
   AddRun(app, invocation);
   AddLedgerCommand(app, invocation, "ps",
@@ -188,6 +220,7 @@ int Main(int argc, char** argv) {
   AddTop(app, invocation);
   AddServe(app, invocation);
   AddSet(app, invocation);
+  AddCheck(app, invocation);
   try {
     app.parse(static_cast<int>(separator - argv), argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("a subcommand");

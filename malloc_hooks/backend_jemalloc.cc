@@ -9,7 +9,7 @@
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/slow_path.h"
 #include "malloc_hooks/startup.h"
-#include "profiler/guards.h"
+#include "profiler/errors/guards.h"
 
 namespace heapsift {
 namespace {

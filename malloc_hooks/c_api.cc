@@ -7,9 +7,9 @@
 #include "malloc_hooks/heapsift.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/startup.h"
-#include "profiler/dump.h"
+#include "profiler/dumps/dump.h"
 #include "profiler/profiler.h"
-#include "profiler/snapshot.h"
+#include "profiler/snapshot/snapshot.h"
 
 namespace heapsift {
 extern "C" {

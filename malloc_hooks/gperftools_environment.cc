@@ -9,8 +9,8 @@
 #include "base/permanent_memory.h"
 #include "base/system.h"
 #include "malloc_hooks/allocator.h"
+#include "profiler/dumps/text_session.h"
 #include "profiler/profiler.h"
-#include "profiler/text_session.h"
 
 namespace heapsift {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/backend.h"
-#include "profiler/guards.h"
+#include "profiler/errors/guards.h"
 #include "profiler/profiler.h"
 
 namespace heapsift {

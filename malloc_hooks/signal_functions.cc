@@ -10,7 +10,7 @@
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/startup.h"
-#include "profiler/guards.h"
+#include "profiler/errors/guards.h"
 
 namespace heapsift {
 namespace {

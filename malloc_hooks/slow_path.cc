@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "malloc_hooks/hooks.h"
-#include "profiler/guards.h"
+#include "profiler/errors/guards.h"
 
 namespace heapsift {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/startup.h"
-#include "profiler/failures.h"
+#include "profiler/errors/failures.h"
 #include "profiler/profiler.h"
 
 namespace heapsift {

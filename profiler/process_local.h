@@ -6,9 +6,9 @@
 
 #include "base/arch.h"
 #include "base/lock.h"
-#include "profiler/kept_files.h"
-#include "profiler/ledger.h"
-#include "profiler/rate_limit.h"
+#include "profiler/dumps/kept_files.h"
+#include "profiler/errors/rate_limit.h"
+#include "profiler/ledger/ledger.h"
 
 namespace heapsift {
 

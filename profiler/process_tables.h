@@ -7,10 +7,10 @@
 #include <cstdint>
 
 #include "base/lock.h"
-#include "profiler/dump_schedule.h"
-#include "profiler/heap_tables.h"
+#include "profiler/dumps/dump_schedule.h"
 #include "profiler/process_local.h"
 #include "profiler/profiler.h"
+#include "profiler/tables/heap_tables.h"
 
 namespace heapsift {
 

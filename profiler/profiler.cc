@@ -6,12 +6,12 @@
 
 #include "base/private_stack.h"
 #include "base/system.h"
-#include "profiler/dump.h"
-#include "profiler/ledger_format.h"
+#include "profiler/dumps/dump.h"
+#include "profiler/dumps/text_session.h"
+#include "profiler/ledger/ledger_format.h"
 #include "profiler/process_ledger.h"
 #include "profiler/process_local.h"
 #include "profiler/process_tables.h"
-#include "profiler/text_session.h"
 #include "unwind/modules.h"
 #include "unwind/unwinder.h"
 

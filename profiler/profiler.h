@@ -10,10 +10,10 @@
 
 #include "base/byte_source.h"
 #include "base/options.h"
-#include "profiler/address_filter.h"
-#include "profiler/guard_picker.h"
+#include "profiler/errors/guard_picker.h"
 #include "profiler/records.h"
-#include "profiler/sampler.h"
+#include "profiler/sampling/sampler.h"
+#include "profiler/tables/address_filter.h"
 
 namespace heapsift {
 

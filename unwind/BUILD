@@ -85,6 +85,7 @@ runtime_library(
     hdrs = ["default_method.h"],
     copts = ["-DHEAPSIFT_DEFAULT_METHOD=k$(DEFAULT_METHOD)"],
     toolchains = [":default_method"],
+    visibility = ["//visibility:public"],
     deps = ["//base:options"],
 )
 

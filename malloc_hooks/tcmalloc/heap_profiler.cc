@@ -15,11 +15,11 @@
 #include "malloc_hooks/gperftools_environment.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/startup.h"
-#include "profiler/dump.h"
-#include "profiler/guards.h"
-#include "profiler/snapshot.h"
-#include "profiler/text_encoder.h"
-#include "profiler/text_session.h"
+#include "profiler/dumps/dump.h"
+#include "profiler/dumps/text_session.h"
+#include "profiler/encoders/text_encoder.h"
+#include "profiler/errors/guards.h"
+#include "profiler/snapshot/snapshot.h"
 
 namespace heapsift {
 namespace {

@@ -10,7 +10,7 @@ fuzz_target(
     test_srcs = ["elf_test.cc"],
     deps = [
         "//base",
-        "//profiler:output",
+        "//profiler:names",
         "//unwind:core",
     ],
 )
@@ -19,7 +19,7 @@ fuzz_target(
     name = "ledger",
     srcs = ["ledger_target.cc"],
     deps = [
-        "//profiler:output",
+        "//profiler:encoders",
         "//profiler:tables",
     ],
 )

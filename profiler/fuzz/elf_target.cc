@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/byte_source.h"
-#include "profiler/elf_file.h"
-#include "profiler/elf_names.h"
 #include "profiler/fuzz/elf_builder.h"
+#include "profiler/names/elf_file.h"
+#include "profiler/names/elf_names.h"
 #include "unwind/fuzz/fuzz_target.h"
 #include "unwind/fuzz/guarded_pages.h"
 #include "unwind/module_image.h"

@@ -5,9 +5,9 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "profiler/elf_file.h"
-#include "profiler/elf_names.h"
 #include "profiler/fuzz/elf_builder.h"
+#include "profiler/names/elf_file.h"
+#include "profiler/names/elf_names.h"
 
 namespace heapsift::fuzz {
 namespace {

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "profiler/heap_tables.h"
-#include "profiler/pprof_encoder.h"
-#include "profiler/snapshot.h"
-#include "profiler/text_encoder.h"
+#include "profiler/encoders/pprof_encoder.h"
+#include "profiler/encoders/text_encoder.h"
+#include "profiler/snapshot/snapshot.h"
+#include "profiler/tables/heap_tables.h"
 #include "unwind/fuzz/fuzz_target.h"
 
 namespace heapsift::fuzz {

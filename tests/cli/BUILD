@@ -25,6 +25,7 @@ process_test(
     size = "small",
     srcs = [
         "allocator_test.cc",
+        "check_test.cc",
         "empty_result_test.cc",
         "heapsift_run.h",
         "run_test.cc",
@@ -40,7 +41,7 @@ process_test(
         "//examples:leaky_server",
     ],
     deps = [
-        "//cli:executable",
+        "//cli:launch",
         "//tests/harness:allocators",
     ],
 )
@@ -64,7 +65,7 @@ process_test(
         "//cli:heapsift",
     ],
     deps = [
-        "//profiler:output",
+        "//profiler:ledger",
         "//tests/harness:ledgers",
     ],
 )

@@ -8,7 +8,7 @@
 
 #include <csignal>
 
-#include "cli/executable.h"
+#include "cli/launch/executable.h"
 #include "tests/cli/heapsift_run.h"
 
 namespace heapsift::test {
@@ -97,6 +97,8 @@ TEST_F(PrivilegedRun, ExplainsSetuidAndSetgidOnlyWhereTheyTakeEffect) {
               HasSubstr("no profile was written: " + program_ + " is setuid"));
   EXPECT_THAT(ProfileWithMode(02755).err,
               HasSubstr("no profile was written: " + program_ + " is setgid"));
+  EXPECT_THAT(RunCommand({.argv = {heapsift_, "check", program_}}).out,
+              HasSubstr("FAIL  " + program_ + " is setgid"));
   ASSERT_EQ(chown(program_.c_str(), getuid(), getgid()), 0);
   const Outcome own = ProfileWithMode(06755);
   EXPECT_THAT(own.err, HasSubstr("LeakBlock"));

@@ -35,7 +35,7 @@ process_test(
         ":c_caller",
     ],
     deps = [
-        "//profiler:output",
+        "//profiler:ledger",
         "//tests/harness:allocators",
         "//tests/harness:ledgers",
     ],

@@ -1,0 +1,167 @@
+#include "cli/commands/check/check.h"
+
+#include <gnu/libc-version.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "cli/commands/check/directories.h"
+#include "cli/commands/check/finding.h"
+#include "cli/commands/check/trial.h"
+#include "cli/exit_status.h"
+#include "cli/launch/allocator.h"
+#include "cli/launch/executable.h"
+#include "cli/text.h"
+#include "unwind/default_method.h"
+
+namespace heapsift::cli {
+namespace {
+
+Finding CheckGlibc() {
+  const std::string version = gnu_get_libc_version();
+  if (strverscmp(version.c_str(), "2.35") >= 0) {
+    return {Finding::kOk, "glibc " + version};
+  }
+  return {Finding::kFailure,
+          "glibc " + version + " is too old. Use a system with 2.35 or later."};
+}
+
+std::string Subject(const std::string& name, bool chosen) {
+  return name + (chosen ? " (chosen)" : "");
+}
+
+Finding CheckLibrary(Allocator allocator, bool chosen,
+                     const absl::Status& trial) {
+  const std::string subject = Subject(LibraryName(allocator), chosen);
+  if (trial.ok()) return {Finding::kOk, subject + " loads and samples"};
+  return {chosen ? Finding::kFailure : Finding::kNote,
+          absl::StrCat(subject, ": ", trial.message())};
+}
+
+Finding CheckMethod(Method method, bool chosen,
+                    const absl::StatusOr<TrialResult>& trial) {
+  const std::string subject =
+      Subject("method " + std::string(MethodName(method)), chosen);
+  if (!trial.ok()) {
+    return {chosen ? Finding::kFailure : Finding::kNote,
+            absl::StrCat(subject, ": ", trial.status().message())};
+  }
+  const Finding::Level level = chosen ? Finding::kWarning : Finding::kNote;
+  if (!trial->method_ran) return {level, subject + ": " + trial->messages};
+  if (trial->follows_frame_pointers && trial->follows_tables) {
+    return {Finding::kOk, subject + " finds every caller in the test stack"};
+  }
+  return {level,
+          absl::StrCat(subject, " loses callers",
+                       trial->follows_frame_pointers
+                           ? " in code without frame pointers"
+                           : " in the test stack",
+                       chosen && method != Method::kCfi ? ". Use cfi." : "")};
+}
+
+void AddTrials(Allocator chosen_allocator, const Options& options,
+               std::vector<Finding>& findings) {
+  const std::optional<std::string> scratch = MakeScratchDirectory(options);
+  if (!scratch) {
+    return findings.push_back(
+        {Finding::kFailure,
+         "cannot try the libraries: there is nowhere to write. Set TMPDIR."});
+  }
+  bool library_works = false;
+  for (const Allocator allocator :
+       {Allocator::kSystem, Allocator::kTcmalloc, Allocator::kJemalloc}) {
+    const absl::Status trial =
+        RunTrial(allocator, Method::kNone, *scratch).status();
+    const bool chosen = allocator == chosen_allocator;
+    findings.push_back(CheckLibrary(allocator, chosen, trial));
+    if (chosen) library_works = trial.ok();
+  }
+  const Method chosen_method = options.method.value_or(DefaultMethod());
+  for (const Method method :
+       {Method::kCfi, Method::kFp, Method::kLibunwind, Method::kLibgcc}) {
+    if (!library_works) break;
+    findings.push_back(
+        CheckMethod(method, method == chosen_method,
+                    RunTrial(chosen_allocator, method, *scratch)));
+  }
+  if (chosen_method == Method::kNone) {
+    findings.push_back({Finding::kWarning,
+                        "method none (chosen) records no stacks. Use cfi."});
+  }
+  std::filesystem::remove_all(*scratch);
+}
+
+Finding CheckCommand(const std::string& command) {
+  if (!FindInPath(command)) {
+    return {
+        Finding::kFailure,
+        ShellQuote(command) + " is not found, or is not an executable file."};
+  }
+  const Executable executable = InspectCommand(command);
+  if (executable.obstacle != Obstacle::kNone) {
+    return {Finding::kFailure, DescribeObstacle(executable)};
+  }
+  if (access(executable.path.c_str(), R_OK) != 0) {
+    return {Finding::kWarning,
+            executable.path + " cannot be read, so it was not inspected."};
+  }
+  return {Finding::kOk, executable.path +
+                            " is not static or setuid, and has no malloc of "
+                            "its own"};
+}
+
+int Report(const std::vector<Finding>& findings) {
+  constexpr const char* kLabels[] = {"ok", "note", "warn", "FAIL"};
+  for (const Finding& finding : findings) {
+    absl::PrintF("%-4s  %s\n", kLabels[finding.level], PlainText(finding.text));
+  }
+  switch (std::ranges::max(findings, {}, &Finding::level).level) {
+    case Finding::kFailure:
+      absl::PrintF("Profiling will not work until each FAIL is fixed.\n");
+      return kFailure;
+    case Finding::kWarning:
+      absl::PrintF("Profiling will work, but see each warning.\n");
+      return 0;
+    default:
+      absl::PrintF("Profiling will work.\n");
+      return 0;
+  }
+}
+
+}  // namespace
+
+int Check(const LaunchOptions& launch) {
+  if (const absl::Status flags = ResolveOptions(launch).status(); !flags.ok()) {
+    return Fail(flags, kUsageError);
+  }
+  const absl::StatusOr<Allocator> allocator = ParseAllocator(launch.allocator);
+  if (!allocator.ok()) return Fail(allocator.status(), kUsageError);
+  // The library's own reader, with its messages about bad variables.
+  for (const auto& [flag, value] : launch.settings) {
+    setenv(flag->variable, value.c_str(), 1);
+  }
+  Options options;
+  ReadOptions(environ, options);
+
+  std::vector<Finding> findings = {CheckGlibc()};
+  AddTrials(*allocator, options, findings);
+  if (options.sample_bytes == 0U) {
+    findings.push_back({Finding::kWarning,
+                        "the sample interval is 0, so nothing is recorded "
+                        "until `heapsift set` resumes sampling"});
+  }
+  findings.push_back(CheckLedgerDirectory(options));
+  findings.push_back(CheckOutputDirectory(options));
+  if (!launch.command.empty()) {
+    findings.push_back(CheckCommand(launch.command.front()));
+  }
+  return Report(findings);
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,16 @@
+// `heapsift check`: says whether profiling will work here.
+
+#ifndef HEAPSIFT_CLI_COMMANDS_CHECK_CHECK_H_
+#define HEAPSIFT_CLI_COMMANDS_CHECK_CHECK_H_
+
+#include "cli/launch/launch_options.h"
+
+namespace heapsift::cli {
+
+// Prints one line for each finding, then the verdict. It neither runs the
+// command nor creates the directories. Returns 0 if profiling will work.
+int Check(const LaunchOptions& launch);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_COMMANDS_CHECK_CHECK_H_

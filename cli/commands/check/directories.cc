@@ -1,0 +1,117 @@
+#include "cli/commands/check/directories.h"
+
+#include <linux/magic.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// About what a service's first ledger pages, or one profile, take.
+constexpr double kLeastFreeBytes = 1 << 20;
+
+struct Disk {
+  bool in_memory;
+  std::string description;
+};
+
+// The library creates what is missing under it.
+fs::path NearestExisting(fs::path path) {
+  while (access(path.c_str(), F_OK) != 0 && errno == ENOENT &&
+         path.has_relative_path()) {
+    path = path.parent_path();
+  }
+  return path;
+}
+
+absl::StatusOr<Disk> InspectDirectory(const fs::path& directory) {
+  const fs::path existing = NearestExisting(directory);
+  struct statfs disk {};
+  // The dot makes a plain file fail.
+  if (access((existing / ".").c_str(), W_OK | X_OK) != 0 ||
+      statfs(existing.c_str(), &disk) != 0) {
+    return absl::UnavailableError(std::strerror(errno));
+  }
+  Disk result = {disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC,
+                 directory.string()};
+  if (existing != directory) result.description += ", which will be created";
+  // A file system with no limit has no blocks.
+  if (disk.f_blocks == 0) return result;
+  const double free_bytes =
+      static_cast<double>(disk.f_bavail) * static_cast<double>(disk.f_bsize);
+  const std::string free = FormatBytes(free_bytes) + " free";
+  if (free_bytes < kLeastFreeBytes) return absl::UnavailableError(free);
+  absl::StrAppend(&result.description, " (", free, ")");
+  return result;
+}
+
+fs::path OutputDirectory(const Options& options) {
+  return options.heap_profile.empty()
+             ? fs::path(options.output.text)
+             : fs::absolute(options.heap_profile.text).parent_path();
+}
+
+}  // namespace
+
+Finding CheckOutputDirectory(const Options& options) {
+  const fs::path directory = OutputDirectory(options);
+  const absl::StatusOr<Disk> disk = InspectDirectory(directory);
+  if (disk.ok()) return {Finding::kOk, "profiles go to " + disk->description};
+  return {Finding::kFailure,
+          absl::StrCat("cannot write profiles to ", directory.string(), ": ",
+                       disk.status().message(),
+                       ". Set HEAPSIFT_OUTPUT to another directory.")};
+}
+
+Finding CheckLedgerDirectory(const Options& options) {
+  constexpr char kLoss[] = "ps, dump, top and serve will not see the process";
+  if (options.ledger_off) {
+    return {Finding::kWarning, absl::StrCat("ledgers are off, so ", kLoss)};
+  }
+  const char* directory = options.ledger_directory.text;
+  absl::StatusOr<Disk> disk = InspectDirectory(directory);
+  // The one directory that the library does not create.
+  if (directory == kDefaultLedgerDirectory && access(directory, F_OK) != 0) {
+    disk = absl::UnavailableError(std::strerror(errno));
+  }
+  if (!disk.ok()) {
+    return {Finding::kWarning,
+            absl::StrCat("cannot write ledgers to ", directory, ": ",
+                         disk.status().message(), ", so ", kLoss,
+                         ". Set HEAPSIFT_LEDGER_DIR to another directory.")};
+  }
+  const std::string text = "ledgers go to " + disk->description;
+  if (disk->in_memory) return {Finding::kOk, text};
+  return {Finding::kWarning,
+          text +
+              ", on a disk, whose writeback can stall a sample. Set "
+              "HEAPSIFT_LEDGER_DIR to a tmpfs."};
+}
+
+std::optional<std::string> MakeScratchDirectory(const Options& options) {
+  std::error_code error;
+  for (const fs::path& parent :
+       {fs::temp_directory_path(error),
+        NearestExisting(OutputDirectory(options)),
+        NearestExisting(options.ledger_directory.text)}) {
+    std::string path = fs::absolute(parent / "heapsift-check-XXXXXX", error);
+    if (!parent.empty() && InspectDirectory(parent).ok() &&
+        mkdtemp(path.data()) != nullptr) {
+      return path;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,103 @@
+#include "cli/commands/check/trial.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "cli/launch/capture.h"
+#include "cli/profiles/profile_reader.h"
+
+namespace heapsift::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kCallers = 12;
+// Each stack is known by the size of its block, so a stripped program will do.
+constexpr int64_t kFramePointerBytes = 100'003;
+constexpr int64_t kTableBytes = 100'019;
+
+template <bool kKeepFramePointer>
+[[gnu::noinline]] void* Descend(int callers, size_t size) {
+  if constexpr (kKeepFramePointer) {
+    asm volatile("" : : "r"(__builtin_frame_address(0)));
+  }
+  // The barriers keep each level a real call, from one place.
+  asm volatile("" : "+r"(callers), "+r"(size));
+  void* block = callers == 0 ? std::malloc(size)
+                             : Descend<kKeepFramePointer>(callers - 1, size);
+  asm volatile("" : "+r"(block) : : "memory");
+  return block;
+}
+
+bool HasAllCallers(const Profile& profile, int64_t bytes) {
+  return std::ranges::any_of(profile.samples, [&](const auto& sample) {
+    return sample.allocated_bytes == bytes && sample.stack.size() > 1 &&
+           std::ranges::count(sample.stack, sample.stack[1]) == kCallers;
+  });
+}
+
+// The user's settings could hide the test stacks, or leave files elsewhere.
+Variables TrialEnvironment(Variables variables, Method method,
+                           const std::string& output) {
+  Variables inherited = CurrentEnvironment();
+  std::erase_if(inherited, [](const auto& variable) {
+    const std::string& name = variable.first;
+    return name.starts_with("HEAP") || name.starts_with("TCMALLOC_");
+  });
+  variables.insert(
+      {{"HEAPSIFT_STACKTRACE_METHOD", std::string(MethodName(method))},
+       {"HEAPSIFT_SAMPLE_BYTES", "1"},
+       {"HEAPSIFT_OUTPUT", output},
+       {"HEAPSIFT_LEDGER_DIR", "off"}});
+  variables.merge(inherited);
+  return variables;
+}
+
+absl::StatusOr<Profile> TakeExitProfile(const std::string& directory) {
+  absl::StatusOr<Profile> profile = absl::NotFoundError("it wrote no profile");
+  for (const fs::path& path : fs::directory_iterator(directory)) {
+    if (path.string().ends_with(".exit.pb.gz")) profile = ReadProfile(path);
+    fs::remove(path);
+  }
+  return profile;
+}
+
+}  // namespace
+
+void AllocateUnderTestStacks() {
+  // Ends a trial that hangs.
+  alarm(20);
+  std::free(Descend<true>(kCallers, kFramePointerBytes));
+  std::free(Descend<false>(kCallers, kTableBytes));
+}
+
+absl::StatusOr<TrialResult> RunTrial(Allocator allocator, Method method,
+                                     const std::string& scratch) {
+  const absl::StatusOr<Variables> preload =
+      AllocatorVariables(allocator, {.path = OwnPath()});
+  if (!preload.ok()) return preload.status();
+  const std::string output =
+      CaptureOutput({OwnPath(), kTestStackCommand},
+                    TrialEnvironment(*preload, method, scratch));
+  const std::string messages = absl::StrReplaceAll(
+      absl::StripAsciiWhitespace(output), {{"heapsift: ", ""}, {"\n", "; "}});
+  const absl::StatusOr<Profile> profile = TakeExitProfile(scratch);
+  if (!profile.ok()) {
+    return messages.empty() ? profile.status() : absl::UnknownError(messages);
+  }
+  return TrialResult{
+      .method_ran =
+          std::ranges::count(profile->comments,
+                             "method: " + std::string(MethodName(method))) != 0,
+      .messages = messages,
+      .follows_frame_pointers = HasAllCallers(*profile, kFramePointerBytes),
+      .follows_tables = HasAllCallers(*profile, kTableBytes)};
+}
+
+}  // namespace heapsift::cli

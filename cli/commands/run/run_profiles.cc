@@ -1,0 +1,90 @@
+#include "cli/commands/run/run_profiles.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <random>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "cli/profiles/profile_reader.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxInUseSites = 5;
+constexpr size_t kMaxAllocatedSites = 3;
+
+uint64_t RandomRunId() {
+  std::random_device source;
+  return std::uniform_int_distribution<uint64_t>(1)(source);
+}
+
+std::set<std::string> ListFiles(const std::string& directory) {
+  std::set<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(directory, error);
+       entry != fs::directory_iterator(); entry.increment(error)) {
+    if (entry->is_regular_file(error)) names.insert(entry->path().filename());
+  }
+  return names;
+}
+
+}  // namespace
+
+std::optional<ProfileName> ParseProfileName(const std::string& file_name) {
+  absl::string_view stem = file_name;
+  if (!absl::ConsumeSuffix(&stem, ".pb.gz")) return std::nullopt;
+  // Count from the end: a program's name may hold dots, as python3.11 does.
+  const std::vector<std::string> parts = absl::StrSplit(stem, '.');
+  if (parts.size() < 5) return std::nullopt;
+  const auto pid = parts.end() - 4;
+  const auto reason = parts.end() - 1;
+  const bool numeric = std::all_of(pid, reason, [](const std::string& part) {
+    uint64_t number = 0;
+    return absl::SimpleAtoi(part, &number);
+  });
+  if (!numeric) return std::nullopt;
+  return ProfileName{absl::StrJoin(parts.begin(), pid, "."), *pid, *reason};
+}
+
+RunProfiles::RunProfiles(std::string directory)
+    : directory_(std::move(directory)),
+      run_id_(RandomRunId()),
+      older_files_(ListFiles(directory_)) {}
+
+std::vector<ProfileDigest> RunProfiles::Collect() const {
+  const std::string run_comment = absl::StrCat("run: ", run_id_);
+  std::vector<ProfileDigest> digests;
+  for (const std::string& file : ListFiles(directory_)) {
+    const std::optional<ProfileName> name = ParseProfileName(file);
+    if (!name || older_files_.contains(file)) continue;
+    const std::string path = fs::path(directory_) / file;
+    const absl::StatusOr<Profile> profile = ReadProfile(path);
+    if (!profile.ok()) {
+      PrintMessage(
+          absl::StrCat("cannot read ", path, ": ", profile.status().message()));
+      continue;
+    }
+    const std::vector<std::string>& comments = profile->comments;
+    if (std::count(comments.begin(), comments.end(), run_comment) == 0) {
+      continue;
+    }
+    digests.push_back(
+        {.path = path,
+         .name = *name,
+         .in_use = RankSites(*profile, &Profile::Sample::in_use_bytes,
+                             kMaxInUseSites),
+         .allocated = RankSites(*profile, &Profile::Sample::allocated_bytes,
+                                kMaxAllocatedSites)});
+  }
+  return digests;
+}
+
+}  // namespace heapsift::cli

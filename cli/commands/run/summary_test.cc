@@ -1,0 +1,109 @@
+#include "cli/commands/run/summary.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+TEST(TextTest, ShortensFunctionNames) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"f", "f"},
+      {"[truncated]", "[truncated]"},
+      {"_Zbroken", "_Zbroken"},
+      {"_ZNK3Foo3barEi", "Foo::bar"},
+      {"_ZN12_GLOBAL__N_14LeakEv", "Leak"},
+      {"_Z4NameB5cxx11v.cold", "Name"},
+      {"_Z3getIiEPKcT_", "get"},
+      {"_ZNSt6vectorIiSaIiEE17_M_realloc_insertIJRKiEEEvN9__gnu_cxx17__normal_"
+       "iteratorIPiS1_EEDpOT_",
+       "std::vector::_M_realloc_insert"},
+      {"_ZZ4mainENKUlvE_clEv", "main::{lambda#1}::operator()"},
+      {"_ZN3FoolsIiEEvT_", "Foo::operator<<"},
+      {"_ZN3FooptEv", "Foo::operator->"},
+      {"_Znam", "operator new[]"},
+      {"_Z12operator_mapi", "operator_map"},
+  };
+  for (const auto& [symbol, name] : cases) {
+    EXPECT_EQ(ShortFunctionName(symbol), name);
+  }
+}
+
+TEST(TextTest, PlainTextKeepsUtf8ButNoControls) {
+  EXPECT_EQ(PlainText("größe €"), "größe €");
+  EXPECT_EQ(PlainText("a\x1b[2J\n\x7f\xc2\x9b\xe2\x82"), "a?[2J??????");
+}
+
+TEST(TextTest, QuotesForTheShell) {
+  EXPECT_EQ(ShellQuote("/tmp/g++.1.pb.gz"), "/tmp/g++.1.pb.gz");
+  EXPECT_EQ(ShellQuote("it's $x"), "'it'\\''s $x'");
+  EXPECT_EQ(ShellQuote("a\nb"), "$'a\\x0ab'");
+}
+
+TEST(ProfileNameTest, CountsFieldsFromTheEnd) {
+  const auto name = ParseProfileName("python3.11.42.1700000000.0.exit.pb.gz");
+  ASSERT_TRUE(name.has_value());
+  EXPECT_EQ(name->program, "python3.11");
+  EXPECT_EQ(name->pid, "42");
+  EXPECT_EQ(name->reason, "exit");
+  EXPECT_FALSE(ParseProfileName("a.1.2.3.exit.pb.gz.tmp"));
+  EXPECT_FALSE(ParseProfileName("a.b.c.d.exit.pb.gz"));
+  EXPECT_FALSE(ParseProfileName("cpu.pb.gz"));
+}
+
+TEST(SitesTest, SplitsAWrapperByItsCallers) {
+  Profile profile;
+  profile.frames = {
+      {"zmalloc", "", 0},         {"parse\x1b", "", 0},
+      {"", "/lib/libx.so", 0x2a}, {"main", "", 0},
+      {"_start", "", 0},          {"_ZNSt6vectorIiSaIiEE7reserveEm", "", 0}};
+  profile.samples = {{{0, 1, 3, 4}, 9, 10}, {{0, 5, 5, 2}, 9, 25},
+                     {{0, 1, 3, 4}, 9, 20}, {{}, 9, 2},
+                     {{1}, 9, 1},           {{2}, 9, 0}};
+  const SiteRanking ranking =
+      RankSites(profile, &Profile::Sample::in_use_bytes, 3);
+  EXPECT_EQ(ranking.total_bytes, 58);
+  ASSERT_EQ(ranking.largest.size(), 3);
+  EXPECT_EQ(ranking.largest[0].bytes, 30);
+  EXPECT_THAT(ranking.largest[0].frames,
+              ElementsAre("zmalloc", "parse?", "main"));
+  EXPECT_THAT(ranking.largest[1].frames,
+              ElementsAre("zmalloc", "...", "libx.so+0x2a"));
+  EXPECT_THAT(ranking.largest[2].frames, ElementsAre("[no stack]"));
+}
+
+ProfileDigest Digest(const std::string& program, const std::string& reason,
+                     double allocated) {
+  return {.path = "/out/" + program,
+          .name = {program, "1", reason},
+          .in_use = {},
+          .allocated = {allocated, {{{"site_of_" + program}, allocated}}}};
+}
+
+TEST(SummaryTest, StaysShortAndShowsTheLargestExitProfile) {
+  std::vector<ProfileDigest> profiles(100, Digest("small", "exit", 1));
+  profiles.push_back(Digest("peak", "peak", 9 << 20));
+  profiles.push_back(Digest("large", "exit", 3 << 19));
+  const std::string summary = FormatSummary(profiles, "/my tools/pprof");
+  EXPECT_THAT(summary, HasSubstr("1.5 MiB 100.0%  site_of_large\n"));
+  EXPECT_THAT(summary, Not(HasSubstr("site_of_peak")));
+  EXPECT_THAT(summary, HasSubstr("wrote 102 profiles"));
+  EXPECT_THAT(summary, HasSubstr("and 94 more"));
+  EXPECT_THAT(
+      summary,
+      EndsWith(
+          "'/my tools/pprof' -top -sample_index=alloc_space /out/large\n"));
+}
+
+}  // namespace
+}  // namespace heapsift::cli

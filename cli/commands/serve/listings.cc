@@ -1,0 +1,73 @@
+#include "cli/commands/serve/listings.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
+#include "cli/commands/serve/request.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+constexpr const char* kPage = R"(<!DOCTYPE html>
+<meta charset="utf-8">
+<title>heapsift</title>
+<h1>Heap profiles</h1>
+$0
+<p>Give a profile's address to <code>pprof</code>. With <code>seconds=N</code>,
+up to $1, heap and allocs show the change over that time. With
+<code>debug=1</code> a profile is text.
+<p><a href="/targets">/targets</a> lists the live processes for scrapers.
+)";
+
+constexpr const char* kProcessItem = R"(<li>$1, pid $0, $2:
+<a href="/debug/pprof/heap?pid=$0">heap</a>
+<a href="/debug/pprof/allocs?pid=$0">allocs</a>
+<a href="/debug/pprof/peak?pid=$0">peak</a>
+<a href="/debug/pprof/heap?pid=$0&amp;debug=1">text</a>
+)";
+
+// Scrapers turn __param_pid into ?pid=. Pyroscope groups by service_name.
+constexpr const char* kTarget =
+    R"({"targets": ["$0"], "labels": )"
+    R"({"__param_pid": "$1", "pid": "$1", "service_name": "$2"}})";
+
+std::string EscapeHtml(const std::string& text) {
+  return absl::StrReplaceAll(PlainText(text),
+                             {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});
+}
+
+std::string EscapeJson(const std::string& text) {
+  return absl::StrReplaceAll(PlainText(text), {{"\\", "\\\\"}, {"\"", "\\\""}});
+}
+
+}  // namespace
+
+std::string IndexPage(const std::vector<SharedLedger>& ledgers) {
+  std::string items;
+  for (const SharedLedger& ledger : ledgers) {
+    absl::SubstituteAndAppend(&items, kProcessItem, ledger->pid(),
+                              EscapeHtml(ledger->program()),
+                              ledger->live() ? "live" : "dead");
+  }
+  return absl::Substitute(kPage,
+                          items.empty()
+                              ? "<p>No profiled process is in sight."
+                              : absl::StrCat("<ul>\n", items, "</ul>"),
+                          kMaxSeconds);
+}
+
+std::string DiscoveryTargets(const std::vector<SharedLedger>& ledgers,
+                             const std::string& address) {
+  std::vector<std::string> targets;
+  for (const SharedLedger& ledger : ledgers) {
+    if (!ledger->live()) continue;
+    targets.push_back(absl::Substitute(kTarget, EscapeJson(address),
+                                       ledger->pid(),
+                                       EscapeJson(ledger->program())));
+  }
+  return absl::StrCat("[", absl::StrJoin(targets, ",\n "), "]\n");
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,47 @@
+// The processes that a server offers.
+
+#ifndef HEAPSIFT_CLI_COMMANDS_SERVE_PROCESSES_H_
+#define HEAPSIFT_CLI_COMMANDS_SERVE_PROCESSES_H_
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cli/ledgers/ledger_file.h"
+
+namespace heapsift::cli {
+
+using SharedLedger = std::shared_ptr<const LedgerFile>;
+
+// Thread-safe.
+class Processes {
+ public:
+  // Offers `target`, a pid or a ledger, or every process if it is empty.
+  Processes(std::string target, std::string directory)
+      : target_(std::move(target)), directory_(std::move(directory)) {}
+
+  bool offers_all() const { return target_.empty(); }
+
+  // `pid` is 0 if the request names none.
+  absl::StatusOr<SharedLedger> Find(uint64_t pid);
+
+  // One ledger for each pid, live ones first.
+  std::vector<SharedLedger> List();
+
+ private:
+  absl::StatusOr<SharedLedger> OpenTarget();
+
+  const std::string target_;
+  const std::string directory_;
+  std::mutex mutex_;
+  // Held open, so that the target's last state outlives its file.
+  SharedLedger target_ledger_;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_COMMANDS_SERVE_PROCESSES_H_

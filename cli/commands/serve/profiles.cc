@@ -1,0 +1,129 @@
+#include "cli/commands/serve/profiles.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "base/system.h"
+#include "cli/text.h"
+#include "profiler/encoders/pprof_encoder.h"
+#include "profiler/encoders/text_encoder.h"
+
+namespace heapsift::cli {
+namespace {
+
+void Subtract(const Amount& earlier, Amount& later) {
+  later.objects -= earlier.objects;
+  later.bytes -= earlier.bytes;
+}
+
+}  // namespace
+
+Profiles::Profiles(Processes& processes)
+    : processes_(processes), names_({.warn = PrintMessage}) {}
+
+absl::StatusOr<std::string> Profiles::Fetch(ProfileKind kind,
+                                            const Query& query) {
+  if (kind == ProfileKind::kPeak && query.seconds != 0) {
+    return absl::InvalidArgumentError(
+        "seconds works with heap and allocs, not with peak");
+  }
+  const absl::StatusOr<SharedLedger> found = processes_.Find(query.pid);
+  if (!found.ok()) return found.status();
+  const LedgerFile& ledger = **found;
+
+  Snapshot snapshot;
+  absl::Status status = ledger.TakeSnapshot(snapshot);
+  if (!status.ok()) return status;
+  ProfileView view = MakeProfileView(ledger, snapshot);
+  if (query.seconds != 0) {
+    status = TakeDifference(ledger, query, snapshot, view);
+    if (!status.ok()) return status;
+  }
+  view.at_peak = kind == ProfileKind::kPeak;
+  view.prefer_allocated = kind == ProfileKind::kAllocs;
+
+  const auto names = names_.NameFrames(ledger, snapshot);
+  if (!names.ok()) return names.status();
+  ScratchVector<char> encoded;
+  if (query.debug != 0 ? EncodeText(snapshot, names->get(), view, encoded)
+                       : EncodePprof(snapshot, **names, view, encoded)) {
+    return std::string(View(encoded));
+  }
+  return absl::ResourceExhaustedError("out of memory while encoding");
+}
+
+absl::Status Profiles::TakeDifference(const LedgerFile& ledger,
+                                      const Query& query, Snapshot& snapshot,
+                                      ProfileView& view) {
+  const int64_t start = ClockNanos(CLOCK_MONOTONIC);
+  const ScratchVector<Snapshot::Site> earlier = std::move(snapshot.sites);
+  snapshot = {};  // The stacks need not be held during the wait.
+  absl::Status status = Wait(query.seconds);
+  if (!status.ok()) return status;
+  status = ledger.TakeSnapshot(snapshot);
+  if (!status.ok()) return status;
+
+  // Sites are only ever appended, so one ledger's snapshots line up.
+  const bool aligned =
+      earlier.size() <= snapshot.sites.size() &&
+      std::equal(earlier.begin(), earlier.end(), snapshot.sites.begin(),
+                 [](const auto& a, const auto& b) { return a.ref == b.ref; });
+  const absl::StatusOr<SharedLedger> current = processes_.Find(query.pid);
+  const bool succeeded = current.ok() && (*current)->live() &&
+                         IdentityOf(**current) != IdentityOf(ledger);
+  if (!aligned || succeeded) {
+    return absl::AbortedError(absl::StrFormat(
+        "the ledger of pid %d was replaced during the wait; try again",
+        ledger.pid()));
+  }
+  for (size_t i = 0; i < earlier.size(); ++i) {
+    Subtract(earlier[i].allocated, snapshot.sites[i].allocated);
+    Subtract(earlier[i].live, snapshot.sites[i].live);
+  }
+  view = MakeProfileView(ledger, snapshot);
+  view.duration_nanos = ClockNanos(CLOCK_MONOTONIC) - start;
+  view.resident_bytes = 0;  // It cannot be compared with a difference.
+  return absl::OkStatus();
+}
+
+absl::Status Profiles::Wait(uint64_t seconds) {
+  std::unique_lock lock(mutex_);
+  if (waiting_ == kMaxWaitingRequests) {
+    return absl::UnavailableError(absl::StrFormat(
+        "%d requests with seconds are waiting already; try again later",
+        kMaxWaitingRequests));
+  }
+  ++waiting_;
+  stop_.wait_for(lock, std::chrono::seconds(seconds),
+                 [this] { return stopping_; });
+  --waiting_;
+  return stopping_ ? absl::UnavailableError("the server is stopping")
+                   : absl::OkStatus();
+}
+
+void Profiles::StopWaiting() {
+  const std::lock_guard lock(mutex_);
+  stopping_ = true;
+  stop_.notify_all();
+}
+
+std::string Profiles::Symbols(uint64_t pid,
+                              const std::vector<uint64_t>& addresses) {
+  const absl::StatusOr<SharedLedger> ledger = processes_.Find(pid);
+  Snapshot snapshot;
+  if (!ledger.ok() || !(*ledger)->TakeSnapshot(snapshot).ok()) return "";
+  const std::vector<std::string> names =
+      names_.NameAddresses(**ledger, snapshot, addresses);
+  std::string lines;
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    // pprof would take an empty name for a function's.
+    if (names[i].empty()) continue;
+    absl::StrAppendFormat(&lines, "0x%x\t%s\n", addresses[i],
+                          PlainText(names[i]));
+  }
+  return lines;
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,56 @@
+// Makes the profiles and symbol lists that a server returns.
+
+#ifndef HEAPSIFT_CLI_COMMANDS_SERVE_PROFILES_H_
+#define HEAPSIFT_CLI_COMMANDS_SERVE_PROFILES_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cli/commands/serve/processes.h"
+#include "cli/commands/serve/request.h"
+#include "cli/names/name_cache.h"
+
+namespace heapsift::cli {
+
+// Each ?seconds= request holds a thread while it waits.
+inline constexpr int kMaxWaitingRequests = 32;
+
+enum class ProfileKind { kHeap, kAllocs, kPeak };
+
+// Thread-safe.
+class Profiles {
+ public:
+  explicit Profiles(Processes& processes);
+
+  // Text if `query.debug` is set, and else a gzipped profile.proto.
+  absl::StatusOr<std::string> Fetch(ProfileKind kind, const Query& query);
+
+  // A line for each address that has a name. It cannot fail, since that would
+  // fail the whole pprof run: an unknown process has no names.
+  std::string Symbols(uint64_t pid, const std::vector<uint64_t>& addresses);
+
+  // Fails the requests that are waiting, and any later ones that would.
+  void StopWaiting();
+
+ private:
+  // Waits, then replaces `snapshot` with what has changed since it was taken.
+  absl::Status TakeDifference(const LedgerFile& ledger, const Query& query,
+                              Snapshot& snapshot, ProfileView& view);
+  absl::Status Wait(uint64_t seconds);
+
+  Processes& processes_;
+  NameCache names_;
+
+  std::mutex mutex_;
+  std::condition_variable stop_;
+  bool stopping_ = false;
+  int waiting_ = 0;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_COMMANDS_SERVE_PROFILES_H_

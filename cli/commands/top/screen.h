@@ -1,0 +1,49 @@
+// The terminal on standard output, redrawn in place.
+
+#ifndef HEAPSIFT_CLI_COMMANDS_TOP_SCREEN_H_
+#define HEAPSIFT_CLI_COMMANDS_TOP_SCREEN_H_
+
+#include <termios.h>
+
+#include <csignal>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace heapsift::cli {
+
+// While it exists, keys act at once and do not echo. The last frame stays
+// visible afterwards.
+class Screen {
+ public:
+  static bool IsAvailable();
+
+  Screen();
+  ~Screen();
+  Screen(const Screen&) = delete;
+  Screen& operator=(const Screen&) = delete;
+
+  // The lines that Draw can show.
+  static size_t Height();
+
+  // Cuts what does not fit.
+  static void Draw(const std::vector<std::string>& lines);
+
+  // Returns early when the window changes or a key is pressed; false if that
+  // key or a signal asks to quit.
+  bool Wait(int64_t nanos);
+
+ private:
+  void TakeKeyboard();
+  void ReleaseKeyboard();
+  bool HandleSignal();
+
+  sigset_t previous_mask_{};
+  int signal_fd_ = -1;
+  std::optional<termios> previous_modes_;  // Set while we have the keyboard.
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_COMMANDS_TOP_SCREEN_H_

@@ -1,0 +1,164 @@
+#include "cli/commands/top/top.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <deque>
+#include <set>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/parse.h"
+#include "base/system.h"
+#include "cli/commands/top/report.h"
+#include "cli/commands/top/screen.h"
+#include "cli/exit_status.h"
+#include "cli/names/name_cache.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+constexpr uint64_t kShortestInterval = kNanosPerSecond / 10;
+constexpr uint64_t kLongestInterval = 24 * 3600 * kNanosPerSecond;
+constexpr size_t kDefaultSites = 10;
+// Growth over a single interval is mostly sampling noise.
+constexpr size_t kIntervalsCompared = 30;
+
+// Reads a ledger again and again, and remembers enough to show growth.
+class Watcher {
+ public:
+  Watcher(const LedgerFile& ledger, int64_t interval)
+      : ledger_(ledger),
+        interval_(interval),
+        // No DWARF, since sites show only function names.
+        names_({.dwarf = false, .warn = [this](const std::string& message) {
+                  warnings_.insert(message);
+                }}) {}
+
+  absl::Status Read();
+  // On the last reading.
+  absl::StatusOr<std::vector<std::string>> Report(size_t max_sites);
+
+  // As of the last reading.
+  bool live() const { return live_; }
+  int64_t NanosToNextReading() const {
+    return std::max<int64_t>(
+        0, readings_.back().nanos + interval_ - ClockNanos(CLOCK_MONOTONIC));
+  }
+  // Held back, since a refresh would erase them.
+  const std::set<std::string>& warnings() const { return warnings_; }
+
+ private:
+  struct Reading {
+    int64_t nanos;
+    std::vector<int64_t> bytes_by_site;
+  };
+
+  const LedgerFile& ledger_;
+  const int64_t interval_;
+  std::set<std::string> warnings_;
+  NameCache names_;
+  bool live_ = false;
+  Snapshot snapshot_;
+  std::deque<Reading> readings_;
+  Baseline baseline_;
+};
+
+absl::Status Watcher::Read() {
+  live_ = ledger_.live();
+  if (!live_ && readings_.empty()) {
+    // It will never change, so only the blocks' ages can show what grew.
+    absl::Status status =
+        ledger_.TakeSnapshot(snapshot_, ledger_.OlderThan(interval_));
+    if (!status.ok()) return status;
+    baseline_ = {BytesBySite(snapshot_), interval_, /*from_birth_times=*/true};
+  }
+  absl::Status status = ledger_.TakeSnapshot(snapshot_);
+  if (!status.ok()) return status;
+  const int64_t now = ClockNanos(CLOCK_MONOTONIC);
+  if (readings_.size() > kIntervalsCompared) readings_.pop_front();
+  if (!readings_.empty()) {
+    baseline_ = {readings_.front().bytes_by_site,
+                 now - readings_.front().nanos};
+  }
+  readings_.push_back({now, BytesBySite(snapshot_)});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> Watcher::Report(size_t max_sites) {
+  const auto names = names_.NameFrames(ledger_, snapshot_);
+  if (!names.ok()) return names.status();
+  return FormatReport(ledger_, snapshot_, **names, baseline_, max_sites);
+}
+
+// `sites` is 0 for the default, here and below.
+absl::Status PrintOnce(Watcher& watcher, size_t sites) {
+  if (watcher.live()) {
+    std::this_thread::sleep_for(
+        std::chrono::nanoseconds(watcher.NanosToNextReading()));
+    if (absl::Status status = watcher.Read(); !status.ok()) return status;
+  }
+  const auto lines = watcher.Report(sites != 0 ? sites : kDefaultSites);
+  if (!lines.ok()) return lines.status();
+  for (const std::string& line : *lines) std::puts(line.c_str());
+  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
+             ? absl::OkStatus()
+             : absl::DataLossError("cannot write to standard output");
+}
+
+// Until the user quits or the process ends.
+absl::Status Refresh(Watcher& watcher, size_t sites) {
+  Screen screen;
+  while (true) {
+    const size_t fitting =
+        (std::max(Screen::Height(), kReportOverhead + 2) - kReportOverhead) / 2;
+    const auto lines =
+        watcher.Report(sites != 0 ? std::min(sites, fitting) : fitting);
+    if (!lines.ok()) return lines.status();
+    Screen::Draw(*lines);
+    if (!watcher.live() || !screen.Wait(watcher.NanosToNextReading())) {
+      return absl::OkStatus();
+    }
+    if (watcher.NanosToNextReading() > 0) continue;
+    if (absl::Status status = watcher.Read(); !status.ok()) return status;
+  }
+}
+
+absl::Status Watch(const TopOptions& options, int64_t interval, size_t sites) {
+  const absl::StatusOr<LedgerFile> ledger =
+      OpenLedger(options.target, options.ledger_dir);
+  if (!ledger.ok()) return ledger.status();
+  Watcher watcher(*ledger, interval);
+  absl::Status status = watcher.Read();
+  if (!status.ok()) return status;
+  status = watcher.live() && Screen::IsAvailable() ? Refresh(watcher, sites)
+                                                   : PrintOnce(watcher, sites);
+  for (const std::string& warning : watcher.warnings()) PrintMessage(warning);
+  return status;
+}
+
+}  // namespace
+
+int Top(const TopOptions& options) {
+  const uint64_t interval = ParseDuration(options.interval).value_or(0);
+  if (interval < kShortestInterval || interval > kLongestInterval) {
+    PrintMessage(
+        absl::StrCat("--interval takes a time from 100ms to 24h, not '",
+                     options.interval, "'"));
+    return kUsageError;
+  }
+  const uint64_t sites = ParseCount(options.sites).value_or(0);
+  if (sites == 0 && !options.sites.empty()) {
+    PrintMessage(absl::StrCat("--sites takes a number above 0, not '",
+                              options.sites, "'"));
+    return kUsageError;
+  }
+  const absl::Status status =
+      Watch(options, static_cast<int64_t>(interval), sites);
+  if (!status.ok()) PrintMessage(std::string(status.message()));
+  return status.ok() ? 0 : 1;
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,27 @@
+// `heapsift top`: a process's largest and fastest-growing allocation sites.
+
+#ifndef HEAPSIFT_CLI_COMMANDS_TOP_TOP_H_
+#define HEAPSIFT_CLI_COMMANDS_TOP_TOP_H_
+
+#include <string>
+
+namespace heapsift::cli {
+
+struct TopOptions {
+  // PID or LEDGER, positional and required.
+  std::string target;
+  // --interval DURATION: between refreshes, or between the two readings behind
+  // a single report.
+  std::string interval = "2s";
+  // -n, --sites N: in each list. Empty fills the terminal, or else means 10.
+  std::string sites;
+  // --ledger-dir DIR. Empty for the default.
+  std::string ledger_dir;
+};
+
+// Refreshes on a terminal, and prints once otherwise. Returns the exit status.
+int Top(const TopOptions& options);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_COMMANDS_TOP_TOP_H_

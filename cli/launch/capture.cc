@@ -1,0 +1,78 @@
+#include "cli/launch/capture.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace heapsift::cli {
+namespace {
+
+std::vector<char*> NullTerminated(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1, nullptr);
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+  return pointers;
+}
+
+std::string ReadToEnd(int descriptor) {
+  std::string text;
+  std::array<char, 4096> buffer;
+  ssize_t length = 0;
+  while ((length = read(descriptor, buffer.data(), buffer.size())) > 0) {
+    text.append(buffer.data(), length);
+  }
+  return text;
+}
+
+}  // namespace
+
+Variables CurrentEnvironment() {
+  Variables variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::pair<std::string, std::string> variable =
+        absl::StrSplit(*entry, absl::MaxSplits('=', 1));
+    variables.insert(variable);
+  }
+  return variables;
+}
+
+std::string CaptureOutput(std::vector<std::string> arguments,
+                          const Variables& environment) {
+  const auto cannot_run = [&](int error) {
+    return absl::StrCat("cannot run ", arguments[0], ": ", strerror(error));
+  };
+  std::vector<std::string> assignments;
+  for (const auto& [name, value] : environment) {
+    assignments.push_back(absl::StrCat(name, "=", value));
+  }
+  std::array<int, 2> ends;
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return cannot_run(errno);
+  const auto [read_end, write_end] = ends;
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, write_end, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, write_end, STDERR_FILENO);
+  pid_t child = 0;
+  const int error = posix_spawn(&child, arguments[0].c_str(), &actions, nullptr,
+                                NullTerminated(arguments).data(),
+                                NullTerminated(assignments).data());
+  posix_spawn_file_actions_destroy(&actions);
+  close(write_end);
+  std::string output = ReadToEnd(read_end);
+  close(read_end);
+  if (error != 0) return cannot_run(error);
+  int status = 0;
+  if (waitpid(child, &status, 0) == child && WIFSIGNALED(status)) {
+    absl::StrAppend(&output, "it was killed: ", strsignal(WTERMSIG(status)));
+  }
+  return output;
+}
+
+}  // namespace heapsift::cli

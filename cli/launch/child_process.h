@@ -1,0 +1,30 @@
+// Runs a command as if it had been started directly.
+
+#ifndef HEAPSIFT_CLI_LAUNCH_CHILD_PROCESS_H_
+#define HEAPSIFT_CLI_LAUNCH_CHILD_PROCESS_H_
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "cli/launch/preload.h"
+
+namespace heapsift::cli {
+
+struct ChildResult {
+  int start_error = 0;  // An errno value, if the command never ran.
+  int signal = 0;       // The signal that killed it, if any.
+  int status = 0;       // As a shell reports it: also 126, 127 or 128 + signal.
+  uid_t user = 0;       // Its real user when it ended.
+};
+
+// Runs `command` with `variables` added to the environment and waits for it,
+// forwarding signals. It inherits our signal mask and ignored signals. The
+// caller must have no other thread.
+ChildResult RunChild(std::vector<std::string> command,
+                     const Variables& variables);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_LAUNCH_CHILD_PROCESS_H_

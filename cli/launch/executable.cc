@@ -1,0 +1,239 @@
+#include "cli/launch/executable.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+// The linker's name for this program's own ELF header.
+extern "C" const Elf64_Ehdr __ehdr_start;
+
+namespace heapsift::cli {
+namespace {
+
+// The kernel's limits.
+constexpr int kMaxInterpreters = 5;
+constexpr size_t kMaxShebangLength = 256;
+
+class ElfFile {
+ public:
+  explicit ElfFile(const std::string& path)
+      : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    elf_version(EV_CURRENT);
+    elf_ = elf_begin(descriptor_, ELF_C_READ, nullptr);
+    valid_ = gelf_getehdr(elf_, &header_) != nullptr;
+  }
+  ElfFile(const ElfFile&) = delete;
+  ElfFile& operator=(const ElfFile&) = delete;
+  ~ElfFile() {
+    elf_end(elf_);
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+  bool valid() const { return valid_; }
+
+  bool HasOurArchitecture() const {
+    return header_.e_machine == __ehdr_start.e_machine &&
+           header_.e_ident[EI_CLASS] == __ehdr_start.e_ident[EI_CLASS];
+  }
+
+  // The loader has no interpreter either, but it can be run as a command and
+  // then honours LD_PRELOAD. Its soname tells it from a static PIE.
+  bool IsStatic() const { return !HasInterpreter() && !HasSoname(); }
+
+  bool Defines(const char* function) const {
+    for (const Table& table : Tables({SHT_DYNSYM, SHT_SYMTAB})) {
+      GElf_Sym symbol;
+      for (int i = 0; gelf_getsym(table.data, i, &symbol) != nullptr; ++i) {
+        // Not st_value: a non-PIE program that takes the address of a
+        // library's function has an undefined symbol with a value.
+        if (symbol.st_shndx == SHN_UNDEF) continue;
+        const char* name = elf_strptr(elf_, table.strings, symbol.st_name);
+        if (name != nullptr && std::strcmp(name, function) == 0) return true;
+      }
+    }
+    return false;
+  }
+
+ private:
+  struct Table {
+    Elf_Data* data;
+    size_t strings;  // The section that holds its names.
+  };
+
+  std::vector<Table> Tables(std::initializer_list<GElf_Word> types) const {
+    std::vector<Table> tables;
+    for (Elf_Scn* section = elf_nextscn(elf_, nullptr); section != nullptr;
+         section = elf_nextscn(elf_, section)) {
+      GElf_Shdr header;
+      if (gelf_getshdr(section, &header) == nullptr) continue;
+      for (const GElf_Word type : types) {
+        if (header.sh_type != type) continue;
+        tables.push_back({elf_getdata(section, nullptr), header.sh_link});
+      }
+    }
+    return tables;
+  }
+
+  bool HasInterpreter() const {
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf_, i, &segment) != nullptr; ++i) {
+      if (segment.p_type == PT_INTERP) return true;
+    }
+    return false;
+  }
+
+  bool HasSoname() const {
+    for (const Table& table : Tables({SHT_DYNAMIC})) {
+      GElf_Dyn entry;
+      for (int i = 0; gelf_getdyn(table.data, i, &entry) != nullptr; ++i) {
+        if (entry.d_tag == DT_SONAME) return true;
+      }
+    }
+    return false;
+  }
+
+  int descriptor_;
+  Elf* elf_ = nullptr;
+  GElf_Ehdr header_ = {};
+  bool valid_ = false;
+};
+
+bool IsExecutableFile(const std::string& path) {
+  struct stat file;
+  return stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) &&
+         access(path.c_str(), X_OK) == 0;
+}
+
+// The program that a script's #! line runs, looking through env.
+std::optional<std::string> FindInterpreter(const std::string& path) {
+  std::array<char, kMaxShebangLength> buffer = {};
+  std::ifstream(path).getline(buffer.data(), buffer.size());
+  absl::string_view line = buffer.data();
+  if (!absl::ConsumePrefix(&line, "#!")) return std::nullopt;
+  const std::vector<std::string> words =
+      absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
+  if (words.empty() || !IsExecutableFile(words[0])) return std::nullopt;
+  if (absl::EndsWith(words[0], "/env")) {
+    for (size_t i = 1; i < words.size(); ++i) {
+      if (words[i][0] == '-' || absl::StrContains(words[i], '=')) continue;
+      return FindInPath(words[i]);
+    }
+  }
+  return words[0];
+}
+
+// The loader ignores LD_PRELOAD only if starting the file really grants
+// something: a setuid-root program is an ordinary one for root.
+Obstacle FindPrivilege(const std::string& path) {
+  struct stat file;
+  struct statvfs mount;
+  if (stat(path.c_str(), &file) != 0 || statvfs(path.c_str(), &mount) != 0 ||
+      (mount.f_flag & ST_NOSUID) != 0) {
+    return Obstacle::kNone;
+  }
+  if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1) {
+    if ((file.st_mode & S_ISUID) != 0 && file.st_uid != getuid()) {
+      return Obstacle::kSetuid;
+    }
+    constexpr mode_t kSetgidBits = S_ISGID | S_IXGRP;
+    if ((file.st_mode & kSetgidBits) == kSetgidBits &&
+        file.st_gid != getgid()) {
+      return Obstacle::kSetgid;
+    }
+  }
+  if (getuid() != 0 &&
+      getxattr(path.c_str(), "security.capability", nullptr, 0) > 0) {
+    return Obstacle::kCapabilities;
+  }
+  return Obstacle::kNone;
+}
+
+Obstacle FindObstacle(const std::string& path) {
+  const ElfFile elf(path);
+  const Obstacle privilege = FindPrivilege(path);
+  // A setuid program is often not readable.
+  if (!elf.valid()) return privilege;
+  if (!elf.HasOurArchitecture()) return Obstacle::kOtherArchitecture;
+  if (elf.IsStatic()) return Obstacle::kStatic;
+  if (privilege != Obstacle::kNone) return privilege;
+  return elf.Defines("malloc") ? Obstacle::kOwnMalloc : Obstacle::kNone;
+}
+
+}  // namespace
+
+std::optional<std::string> FindInPath(const std::string& command) {
+  if (absl::StrContains(command, '/')) {
+    if (IsExecutableFile(command)) return command;
+    return std::nullopt;
+  }
+  const char* variable = std::getenv("PATH");
+  const char* search_path = variable != nullptr ? variable : "/bin:/usr/bin";
+  for (const absl::string_view directory : absl::StrSplit(search_path, ':')) {
+    std::string path =
+        absl::StrCat(directory.empty() ? "." : directory, "/", command);
+    if (IsExecutableFile(path)) return path;
+  }
+  return std::nullopt;
+}
+
+Executable InspectCommand(const std::string& command) {
+  std::optional<std::string> path = FindInPath(command);
+  if (!path) return {.path = command};
+  for (int i = 0; i < kMaxInterpreters; ++i) {
+    const std::optional<std::string> interpreter = FindInterpreter(*path);
+    if (!interpreter) break;
+    path = interpreter;
+  }
+  return {.path = *path, .obstacle = FindObstacle(*path)};
+}
+
+std::string DescribeObstacle(const Executable& executable) {
+  const std::string& path = executable.path;
+  switch (executable.obstacle) {
+    case Obstacle::kNone:
+      break;
+    case Obstacle::kStatic:
+      return path +
+             " is statically linked, so it cannot preload a library. Link it "
+             "dynamically to profile it.";
+    case Obstacle::kOtherArchitecture:
+      return path +
+             " is built for another architecture, so it cannot preload "
+             "heapsift's library.";
+    case Obstacle::kSetuid:
+      return path +
+             " is setuid, so the loader ignores LD_PRELOAD. Run it as its "
+             "owner, or profile a copy without that bit.";
+    case Obstacle::kSetgid:
+      return path +
+             " is setgid, so the loader ignores LD_PRELOAD. Run it with its "
+             "group as yours, or profile a copy without that bit.";
+    case Obstacle::kCapabilities:
+      return path +
+             " has file capabilities, so the loader ignores LD_PRELOAD. Run "
+             "it as root, or profile a copy without them.";
+    case Obstacle::kOwnMalloc:
+      return path +
+             " defines its own malloc in the executable, which wins over a "
+             "preloaded one. Link the allocator as a shared library to "
+             "profile it.";
+  }
+  return "";
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,148 @@
+#include "cli/ledgers/ledger_file.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstddef>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/byte_source.h"
+#include "base/options.h"
+#include "base/system.h"
+#include "cli/ledgers/proc.h"
+#include "cli/text.h"
+#include "profiler/ledger/ledger_format.h"
+
+namespace heapsift::cli {
+namespace {
+
+absl::Status Explain(SnapshotStatus status, const std::string& path,
+                     const RecordsHeader& header) {
+  switch (status) {
+    case SnapshotStatus::kOk:
+      return absl::OkStatus();
+    case SnapshotStatus::kNotRecords:
+      return absl::DataLossError(path + " is not a ledger");
+    case SnapshotStatus::kNewerFormat:
+      return absl::UnimplementedError(absl::StrCat(
+          path, " has a newer format (version ", header.version,
+          ") than this heapsift reads (", kRecordsVersion,
+          "); use the heapsift that came with the process's library"));
+    case SnapshotStatus::kTruncated:
+      return absl::DataLossError(path + " is truncated");
+    case SnapshotStatus::kNoMemory:
+      return absl::ResourceExhaustedError("not enough memory to read " + path);
+    case SnapshotStatus::kCorrupt:
+      break;
+  }
+  return absl::DataLossError(path + " is corrupt");
+}
+
+bool ProcessMaps(pid_t pid, const File& file, const std::string& path) {
+  const absl::StatusOr<std::vector<Mapping>> mappings = ReadMappings(pid);
+  return mappings.ok() &&
+         std::any_of(mappings->begin(), mappings->end(),
+                     [&](const Mapping& mapping) {
+                       return BaseName(mapping.path) == BaseName(path) &&
+                              IsMappedFile(file, mapping);
+                     });
+}
+
+}  // namespace
+
+absl::StatusOr<LedgerFile> LedgerFile::Adopt(File file, std::string path,
+                                             pid_t mapped_by) {
+  LedgerFile ledger;
+  RecordsHeader& header = ledger.header_;
+  SnapshotStatus read = ReadRecordsHeader(FileSource(file), header);
+  struct stat status {};
+  if (!file.Stat(status)) read = SnapshotStatus::kTruncated;
+  // The magic number is written last.
+  if (header.magic == 0 && IsLedgerName(BaseName(path))) {
+    return absl::FailedPreconditionError(
+        path +
+        " is blank: it is truncated, or its process has not written it yet");
+  }
+  if (read == SnapshotStatus::kOk &&
+      std::cmp_greater(header.end, status.st_size)) {
+    read = SnapshotStatus::kTruncated;
+  }
+  if (read != SnapshotStatus::kOk) return Explain(read, path, header);
+  ledger.file_ = std::move(file);
+  ledger.path_ = std::move(path);
+  ledger.owner_ = {status.st_uid, status.st_gid};
+  ledger.file_id_ = {status.st_dev, status.st_ino};
+  ledger.mapped_by_ = mapped_by;
+  return ledger;
+}
+
+std::string LedgerFile::program() const {
+  return PlainText(header_.process.program);
+}
+
+uint64_t LedgerFile::pid() const {
+  return mapped_by_ != 0 ? mapped_by_ : header_.process.pid;
+}
+
+bool LedgerFile::live() const {
+  // The second test is for file systems on which a mapping keeps no lock.
+  return LedgerIsLive(file_, header_) ||
+         (mapped_by_ != 0 && ProcessMaps(mapped_by_, file_, path_));
+}
+
+uint64_t LedgerFile::resident_bytes() const {
+  return running_pid() != 0 ? ResidentBytesOf(ProcDirectory(mapped_by_)) : 0;
+}
+
+int64_t LedgerFile::MonotonicNow(const RecordsHeader& header) const {
+  if (!live()) {
+    return std::max({header.totals.last_sample_monotonic_nanos,
+                     header.process.start_monotonic_nanos, int64_t{0}});
+  }
+  const int64_t now = ClockNanos(CLOCK_MONOTONIC);
+  if (mapped_by_ == 0) return now;
+  return now - MonotonicOffsetNanos("/proc/self") +
+         MonotonicOffsetNanos(ProcDirectory(mapped_by_));
+}
+
+BirthRange LedgerFile::OlderThan(uint64_t nanos) const {
+  RecordsHeader latest{};
+  const bool read =
+      ReadRecordsHeader(FileSource(file_), latest) == SnapshotStatus::kOk;
+  const int64_t now = MonotonicNow(read ? latest : header_);
+  if (std::cmp_greater(nanos, now)) return {.first = 1, .last = 0};
+  return {.last = SampleSlot::Tick(now - static_cast<int64_t>(nanos))};
+}
+
+absl::Status LedgerFile::TakeSnapshot(Snapshot& snapshot,
+                                      BirthRange births) const {
+  const SnapshotStatus status =
+      heapsift::TakeSnapshot(FileSource(file_), snapshot, births);
+  return Explain(status, path_, snapshot.header);
+}
+
+absl::Status LedgerFile::SetInterval(uint64_t sample_bytes) const {
+  if (sample_bytes > kMaxSampleBytes)
+    return absl::InvalidArgumentError("the interval is over 1T");
+  if (!live())
+    return absl::FailedPreconditionError(
+        absl::StrCat("process ", pid(), " has ended"));
+  const File writable = Reopen(file_, O_WRONLY);
+  if (!writable.ok())
+    return SystemError("cannot write to " + path_, writable.error());
+  constexpr size_t kOffset = offsetof(RecordsHeader, control);
+  static_assert(kOffset % kWordSize == 0);
+  uint64_t word = 0;
+  if (!FileSource(file_).ReadObject(kOffset, word)) {
+    return Explain(SnapshotStatus::kTruncated, path_, header_);
+  }
+  word = MakeControlWord(sample_bytes, word);
+  if (pwrite(writable.fd(), &word, sizeof word, kOffset) != sizeof word) {
+    return SystemError("cannot write to " + path_, errno);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace heapsift::cli

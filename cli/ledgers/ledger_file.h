@@ -1,0 +1,113 @@
+// Finds and reads the ledgers of other processes. A ledger is untrusted input.
+//
+// Each error's message is a whole sentence for the user. Its code is NotFound
+// (no such process or file), PermissionDenied, FailedPrecondition (a process
+// with no ledger), Unimplemented (a newer format), DataLoss (not a ledger,
+// truncated or corrupt), Aborted (several users claim the pid) or
+// ResourceExhausted.
+
+#ifndef HEAPSIFT_CLI_LEDGERS_LEDGER_FILE_H_
+#define HEAPSIFT_CLI_LEDGERS_LEDGER_FILE_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/file.h"
+#include "cli/ledgers/proc.h"
+#include "cli/ledgers/user.h"
+#include "profiler/records.h"
+#include "profiler/snapshot/snapshot.h"
+
+namespace heapsift::cli {
+
+using FileId = std::pair<dev_t, ino_t>;
+
+// An open ledger. It stays readable after its process has died or its file has
+// been removed. Const methods are thread-safe.
+class LedgerFile {
+ public:
+  // Checks the header of `file`. `mapped_by` is the process that maps it, in
+  // our pid namespace, or 0 if none is known to.
+  static absl::StatusOr<LedgerFile> Adopt(File file, std::string path,
+                                          pid_t mapped_by);
+
+  bool Is(const Mapping& mapping) const { return IsMappedFile(file_, mapping); }
+  void set_mapped_by(pid_t pid) { mapped_by_ = pid; }
+
+  // As its process, or else the user, names it.
+  const std::string& path() const { return path_; }
+  // As it was on opening; a snapshot has a newer one.
+  const RecordsHeader& header() const { return header_; }
+  // Plain text.
+  std::string program() const;
+  // As we see it if the process was found running, and else as it saw itself.
+  uint64_t pid() const;
+  // Unlike the name and the header, these two cannot be forged.
+  const User& owner() const { return owner_; }
+  FileId file_id() const { return file_id_; }
+
+  // These three ask afresh at each call.
+  bool live() const;
+  // 0 if unknown, as for a dead process.
+  uint64_t resident_bytes() const;
+  // 0 if the process is dead or cannot be seen from here.
+  pid_t running_pid() const {
+    return mapped_by_ != 0 && live() ? mapped_by_ : 0;
+  }
+
+  // "Now" on the process's monotonic clock. For a dead process it is the time
+  // of the last sample in `header`.
+  int64_t MonotonicNow(const RecordsHeader& header) const;
+  // The births of samples that are now at least `nanos` old.
+  BirthRange OlderThan(uint64_t nanos) const;
+
+  absl::Status TakeSnapshot(Snapshot& snapshot, BirthRange births = {}) const;
+
+  // Asks a live process for a new sampling interval; 0 pauses.
+  absl::Status SetInterval(uint64_t sample_bytes) const;
+
+ private:
+  LedgerFile() = default;
+
+  File file_;
+  std::string path_;
+  RecordsHeader header_{};
+  User owner_;
+  FileId file_id_;
+  pid_t mapped_by_ = 0;
+};
+
+// In the functions below, `directory` is where dead processes' ledgers are. If
+// it is empty, that is HEAPSIFT_LEDGER_DIR, or else /dev/shm.
+
+// `target` is a pid if it is all digits, and else a path.
+absl::StatusOr<LedgerFile> OpenLedger(const std::string& target,
+                                      const std::string& directory);
+
+// The ledger that the process maps, or else one in `directory` that claims
+// `pid`. Among one user's, it prefers a live process, then our namespace, then
+// the newest, and says so on stderr. It never chooses between users.
+absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
+                                           const std::string& directory);
+
+struct LedgerList {
+  std::vector<LedgerFile> ledgers;     // Live ones first, then by pid.
+  std::vector<absl::Status> problems;  // Those that could not be read.
+};
+
+// Every running process's ledger, wherever it is, and those in `directory`.
+LedgerList ListLedgers(const std::string& directory);
+
+// The dead ledgers in `directory` that claim to be of one `heapsift run`.
+std::vector<LedgerFile> DeadLedgersOfRun(uint64_t run_id,
+                                         const std::string& directory);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_LEDGERS_LEDGER_FILE_H_

@@ -1,0 +1,171 @@
+#include "cli/ledgers/proc.h"
+
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <sstream>
+#include <system_error>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "base/system.h"
+
+namespace heapsift::cli {
+namespace {
+
+std::vector<pid_t> NumberedEntries(const std::string& directory) {
+  std::vector<pid_t> numbers;
+  ForEachName(directory.c_str(), [&](std::string_view name) {
+    pid_t number = 0;
+    if (absl::SimpleAtoi(std::string(name), &number)) numbers.push_back(number);
+  });
+  return numbers;
+}
+
+Mapping ParseMapping(const std::string& line) {
+  Mapping mapping;
+  std::istringstream fields(line);
+  std::string permissions;
+  std::string path;
+  uint64_t offset = 0;
+  unsigned major_number = 0;
+  unsigned minor_number = 0;
+  char separator = 0;
+  fields >> std::hex >> mapping.start >> separator >> mapping.limit >>
+      permissions >> offset >> major_number >> separator >> minor_number >>
+      std::dec >> mapping.inode >> std::ws;
+  std::getline(fields, path);
+  mapping.shared_writable =
+      permissions.starts_with("rw") && permissions.ends_with('s');
+  mapping.device = makedev(major_number, minor_number);
+  mapping.path = std::string(absl::StripSuffix(path, " (deleted)"));
+  return mapping;
+}
+
+absl::StatusOr<std::vector<Mapping>> ReadMappingsIn(
+    const std::string& proc_directory) {
+  std::ifstream maps(proc_directory + "/maps");
+  if (!maps)
+    return SystemError("cannot read " + proc_directory + "/maps", errno);
+  std::vector<Mapping> mappings;
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find('/') != std::string::npos)
+      mappings.push_back(ParseMapping(line));
+  }
+  return mappings;
+}
+
+// On btrfs and overlayfs, stat and /proc disagree about a file's device. So ask
+// /proc about both files.
+bool AppearsInProcAs(const File& file, const Mapping& mapping) {
+  void* page = mmap(nullptr, kPageSize, PROT_NONE, MAP_SHARED, file.fd(), 0);
+  if (page == MAP_FAILED) return false;
+  const std::vector<Mapping> own =
+      ReadMappingsIn("/proc/self").value_or(std::vector<Mapping>());
+  munmap(page, kPageSize);
+  return std::any_of(own.begin(), own.end(), [&](const Mapping& ours) {
+    return ours.start == reinterpret_cast<uintptr_t>(page) &&
+           ours.device == mapping.device && ours.inode == mapping.inode;
+  });
+}
+
+}  // namespace
+
+std::string Mapping::Link(const std::string& proc_directory) const {
+  return absl::StrFormat("%s/map_files/%x-%x", proc_directory, start, limit);
+}
+
+std::vector<pid_t> ListProcesses() { return NumberedEntries("/proc"); }
+
+std::string ProcDirectory(pid_t pid) {
+  const auto has_exited = [](const std::string& directory) {
+    return access((directory + "/root").c_str(), F_OK) != 0 && errno == ENOENT;
+  };
+  std::string directory = absl::StrCat("/proc/", pid);
+  if (!has_exited(directory)) return directory;
+  for (const pid_t thread : NumberedEntries(directory + "/task")) {
+    std::string other = absl::StrCat("/proc/", thread);
+    if (!has_exited(other)) return other;
+  }
+  return directory;
+}
+
+absl::StatusOr<std::vector<Mapping>> ReadMappings(pid_t pid) {
+  absl::StatusOr<std::vector<Mapping>> mappings =
+      ReadMappingsIn(ProcDirectory(pid));
+  if (mappings.ok() && mappings->empty())
+    return absl::NotFoundError("no such process");
+  return mappings;
+}
+
+bool IsMappedFile(const File& file, const Mapping& mapping) {
+  struct stat status {};
+  return file.Stat(status) &&
+         ((status.st_dev == mapping.device && status.st_ino == mapping.inode) ||
+          AppearsInProcAs(file, mapping));
+}
+
+uint64_t ResidentBytesOf(const std::string& proc_directory) {
+  uint64_t mapped_pages = 0;
+  uint64_t resident_pages = 0;
+  std::ifstream(proc_directory + "/statm") >> mapped_pages >> resident_pages;
+  return resident_pages * kPageSize;
+}
+
+int64_t MonotonicOffsetNanos(const std::string& proc_directory) {
+  std::string clock;
+  int64_t seconds = 0;
+  int64_t nanos = 0;
+  std::ifstream(proc_directory + "/timens_offsets") >> clock >> seconds >>
+      nanos;
+  return seconds * kNanosPerSecond + nanos;
+}
+
+absl::StatusOr<File> OpenRegularFile(const std::string& path, int flags) {
+  const File place = File::Open(path.c_str(), O_PATH | flags);
+  if (!place.ok()) return SystemError("cannot open " + path, place.error());
+  struct stat status {};
+  if (!place.Stat(status) || !S_ISREG(status.st_mode)) {
+    return absl::DataLossError(
+        path + (S_ISLNK(status.st_mode)
+                    ? " is a symbolic link, which is not followed"
+                    : " is not a regular file"));
+  }
+  File file = Reopen(place, O_RDONLY | O_NONBLOCK);
+  // There is no /proc.
+  if (file.error() == ENOENT)
+    file = File::Open(path.c_str(), O_RDONLY | O_NONBLOCK | flags);
+  if (!file.ok()) return SystemError("cannot open " + path, file.error());
+  return file;
+}
+
+std::string DescriptorPath(const File& file) {
+  return absl::StrCat("/proc/self/fd/", file.fd());
+}
+
+File Reopen(const File& file, int flags) {
+  return File::Open(DescriptorPath(file).c_str(), flags);
+}
+
+absl::Status SystemError(const std::string& action, int error) {
+  const std::string message =
+      action + ": " + std::generic_category().message(error);
+  switch (error) {
+    case ENOENT:
+    case ESRCH:
+      return absl::NotFoundError(message);
+    case EACCES:
+    case EPERM:
+      return absl::PermissionDeniedError(message);
+    default:
+      return absl::UnknownError(message);
+  }
+}
+
+}  // namespace heapsift::cli

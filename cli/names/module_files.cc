@@ -1,0 +1,177 @@
+#include "cli/names/module_files.h"
+
+#include <elfutils/libdwelf.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+#include <utility>
+
+#include "base/byte_source.h"
+#include "cli/ledgers/proc.h"
+#include "cli/names/dwarf_lines.h"
+#include "profiler/names/elf_file.h"
+#include "profiler/names/elf_names.h"
+
+namespace heapsift::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+Elf* BeginElf(const File& file) {
+  elf_version(EV_CURRENT);
+  return elf_begin(file.fd(), ELF_C_READ, nullptr);
+}
+
+std::string BuildIdPath(const Snapshot::Module& module) {
+  Path path;
+  AppendDebugFilePath(module.build_id(), path);
+  return path.c_str();
+}
+
+// The ways to a running process's file that still work once it is replaced.
+std::vector<std::string> ProcLinks(const Snapshot::Module& module, pid_t pid) {
+  const std::string proc = ProcDirectory(pid);
+  std::vector<std::string> links;
+  if (module.record.is_executable != 0) links.push_back(proc + "/exe");
+  if (module.segments().empty()) return links;
+  const uint64_t code = module.segments().front().start;
+  for (const Mapping& mapping :
+       ReadMappings(pid).value_or(std::vector<Mapping>())) {
+    if (mapping.start <= code && code < mapping.limit)
+      links.push_back(mapping.Link(proc));
+  }
+  return links;
+}
+
+}  // namespace
+
+std::unique_ptr<CheckedElf> CheckedElf::Open(const std::string& root,
+                                             const std::string& path,
+                                             const Snapshot::Module& module) {
+  const absl::StatusOr<File> regular = OpenRegularFile(root + path, 0);
+  if (!regular.ok()) return nullptr;
+  // By now the name may lead to a device.
+  std::string pinned = DescriptorPath(*regular);
+  if (access("/proc/self", F_OK) != 0) pinned = root + path;
+  File file = OpenIfSameBuild(pinned.c_str(), module);
+  if (!file.ok()) return nullptr;
+  return std::make_unique<CheckedElf>(std::move(file), path);
+}
+
+CheckedElf::CheckedElf(File file, std::string path)
+    : file_(std::move(file)),
+      path_(std::move(path)),
+      identity_(Identity()),
+      elf_(BeginElf(file_), &elf_end) {}
+
+uint64_t CheckedElf::Identity() const {
+  struct stat status {};
+  return file_.Stat(status) ? FileIdentity(status) : 0;
+}
+
+Dwarf* CheckedElf::dwarf() {
+  if (dwarf_ == nullptr && elf_ != nullptr)
+    dwarf_.reset(dwarf_begin_elf(elf(), DWARF_C_READ, nullptr));
+  return dwarf_.get();
+}
+
+ModuleFiles::ModuleFiles(const Snapshot::Module& module,
+                         const std::string& path, pid_t pid, const User& owner)
+    : pid_(pid), owner_(owner) {
+  binary_ = Find({path}, module);
+  if (binary_ == nullptr && pid != 0) {
+    // The kernel vouches for these, so they are opened with our own rights.
+    for (const std::string& link : ProcLinks(module, pid)) {
+      if (binary_ == nullptr) binary_ = CheckedElf::Open("", link, module);
+    }
+  }
+  if (!module.build_id().empty())
+    debug_ = Find(DebugPaths(module, path), module);
+}
+
+std::unique_ptr<CheckedElf> ModuleFiles::Find(
+    const std::vector<std::string>& paths,
+    const Snapshot::Module& module) const {
+  // Opened first: a process that has changed user hides its root from that
+  // user.
+  const File process_root =
+      pid_ != 0 ? File::Open((ProcDirectory(pid_) + "/root").c_str(), O_PATH)
+                : File();
+  std::vector<std::string> roots;
+  if (process_root.ok()) roots.push_back(DescriptorPath(process_root) + "/");
+  roots.emplace_back();
+  std::unique_ptr<CheckedElf> found;
+  WithFileRightsOf(owner_, [&] {
+    for (const std::string& root : roots) {
+      for (const std::string& path : paths) {
+        found = CheckedElf::Open(root, path, module);
+        if (found != nullptr) return;
+      }
+    }
+  });
+  return found;
+}
+
+// The places that gdb tries.
+std::vector<std::string> ModuleFiles::DebugPaths(
+    const Snapshot::Module& module, const std::string& path) const {
+  std::vector<std::string> paths = {BuildIdPath(module)};
+  if (binary_ == nullptr || binary_->elf() == nullptr) return paths;
+  GElf_Word checksum = 0;
+  const char* link = dwelf_elf_gnu_debuglink(binary_->elf(), &checksum);
+  if (link == nullptr) return paths;
+  const std::string directory = fs::path(path).parent_path();
+  paths.push_back(directory + "/.debug/" + link);
+  paths.push_back("/usr/lib/debug" + directory + "/" + link);
+  // A link to its own name is common, and must not find the stripped file.
+  if (link != BaseName(path)) paths.push_back(directory + "/" + link);
+  return paths;
+}
+
+bool ModuleFiles::changed() const {
+  return (binary_ != nullptr && binary_->changed()) ||
+         (debug_ != nullptr && debug_->changed());
+}
+
+void ModuleFiles::NameFunctions(const Snapshot::Module& module,
+                                FrameNames& names) const {
+  for (const CheckedElf* checked : {binary_.get(), debug_.get()}) {
+    if (checked == nullptr) continue;
+    const FileSource source(checked->file());
+    const ElfFile elf(source);
+    NameFromElf(elf, module, names);
+    if (elf.has_full_symbol_table()) return;
+  }
+}
+
+Dwarf* ModuleFiles::LoadDwarf(CheckedElf* file) {
+  Dwarf* dwarf = file != nullptr ? file->dwarf() : nullptr;
+  if (dwarf == nullptr) return nullptr;
+  const char* name = nullptr;
+  const void* build_id = nullptr;
+  const ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &build_id);
+  if (size == 0) return dwarf;
+  // Left to itself, libdw would take the supplement without checking its build.
+  Snapshot::Module wanted{};
+  if (size < 0 || std::cmp_greater(size, sizeof wanted.record.build_id))
+    return nullptr;
+  std::memcpy(wanted.record.build_id, build_id, size);
+  wanted.record.build_id_size = size;
+  supplement_ =
+      Find({BuildIdPath(wanted), fs::path(file->path()).parent_path() / name},
+           wanted);
+  if (supplement_ == nullptr || supplement_->dwarf() == nullptr) return nullptr;
+  dwarf_setalt(dwarf, supplement_->dwarf());
+  return dwarf;
+}
+
+void ModuleFiles::AddLines(const Snapshot::Module& module, FrameNames& names) {
+  if (!dwarf_) {
+    dwarf_ = LoadDwarf(debug_.get());
+    if (*dwarf_ == nullptr) dwarf_ = LoadDwarf(binary_.get());
+  }
+  if (*dwarf_ != nullptr) AddDwarfLines(*dwarf_, module.record, names);
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,62 @@
+// Names each frame of a process once, however often its profile is read.
+
+#ifndef HEAPSIFT_CLI_NAMES_NAME_CACHE_H_
+#define HEAPSIFT_CLI_NAMES_NAME_CACHE_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cli/ledgers/ledger_file.h"
+#include "cli/names/symbolizer.h"
+
+namespace heapsift::cli {
+
+// Tells ledgers apart when a pid is reused or a process executes a new program.
+// A header alone will not do, since another user can copy one.
+using LedgerIdentity = std::tuple<FileId, uid_t, uint64_t, int64_t>;
+LedgerIdentity IdentityOf(const LedgerFile& ledger);
+
+// Thread-safe. A profile with no new frame never waits for the symbolizer.
+class NameCache {
+ public:
+  using Names = std::shared_ptr<const FrameNames>;
+
+  explicit NameCache(SymbolizerOptions options)
+      : symbolizer_(std::move(options)) {}
+
+  absl::StatusOr<Names> NameFrames(const LedgerFile& ledger,
+                                   const Snapshot& snapshot);
+
+  // As Symbolizer::NameAddresses.
+  std::vector<std::string> NameAddresses(const LedgerFile& ledger,
+                                         const Snapshot& snapshot,
+                                         absl::Span<const uint64_t> addresses);
+
+ private:
+  struct Entry {
+    Names names;
+    uint64_t last_use = 0;
+  };
+
+  // Null if there is nothing for the ledger.
+  Names Recall(const LedgerIdentity& ledger);
+  void Remember(const LedgerIdentity& ledger, Names names);
+
+  std::mutex symbolizer_mutex_;
+  Symbolizer symbolizer_;
+
+  std::mutex entries_mutex_;
+  std::map<LedgerIdentity, Entry> entries_;
+  uint64_t uses_ = 0;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_NAMES_NAME_CACHE_H_

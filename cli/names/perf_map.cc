@@ -1,0 +1,92 @@
+#include "cli/names/perf_map.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/system.h"
+#include "cli/ledgers/proc.h"
+#include "profiler/ledger/ledger_format.h"
+
+namespace heapsift::cli {
+namespace {
+
+// A process may have changed user since it made its ledger.
+bool IsTrustedOwner(uid_t owner, const LedgerFile& ledger, pid_t pid) {
+  struct stat process {};
+  return owner == 0 || owner == ledger.owner().id ||
+         (pid != 0 && StatPath(ProcDirectory(pid).c_str(), process) &&
+          owner == process.st_uid);
+}
+
+File OpenPerfMap(const LedgerFile& ledger) {
+  const ProcessIdentity& process = ledger.header().process;
+  const pid_t pid = ledger.running_pid();
+  // Our /tmp would hold the map of some other process with that pid.
+  if (pid == 0 && process.pid_namespace != OwnPidNamespace()) return {};
+  const std::string root = pid != 0 ? ProcDirectory(pid) + "/root" : "";
+  absl::StatusOr<File> file = OpenRegularFile(
+      absl::StrCat(root, "/tmp/perf-", process.pid, ".map"), O_NOFOLLOW);
+  struct stat status {};
+  // With a second's grace, since file times come from a coarser clock.
+  const bool usable =
+      file.ok() && file->Stat(status) &&
+      IsTrustedOwner(status.st_uid, ledger, pid) &&
+      status.st_mtime >= process.start_nanos / kNanosPerSecond - 1;
+  return usable ? *std::move(file) : File();
+}
+
+// "START SIZE NAME", in hexadecimal. A later line wins, as code is replaced.
+void ApplyLine(absl::string_view text, FrameNames& names,
+               std::vector<FrameNames::StringId>& functions) {
+  const std::vector<absl::string_view> fields =
+      absl::StrSplit(text, absl::MaxSplits(' ', 2));
+  uint64_t start = 0;
+  uint64_t size = 0;
+  if (fields.size() != 3 || !absl::SimpleHexAtoi(fields[0], &start) ||
+      !absl::SimpleHexAtoi(fields[1], &size)) {
+    return;
+  }
+  const absl::string_view name = absl::StripAsciiWhitespace(fields[2]);
+  // These frames come first, and are plain addresses.
+  static_assert(kNoModule == 0);
+  const absl::Span<const Frame> frames = names.frames().first(functions.size());
+  size_t position =
+      std::lower_bound(frames.begin(), frames.end(), start) - frames.begin();
+  for (; position < frames.size() && frames[position] - start < size;
+       ++position) {
+    functions[position] = names.Intern({name.data(), name.size()});
+  }
+}
+
+}  // namespace
+
+void NameFromPerfMap(const LedgerFile& ledger, FrameNames& names) {
+  std::vector<FrameNames::StringId> functions(names.FramesOf(kNoModule).end);
+  if (functions.empty()) return;
+  const File file = OpenPerfMap(ledger);
+  constexpr size_t kLongestLine = 1 << 20;
+  std::string buffer(kLongestLine, '\0');
+  for (uint64_t offset = 0;;) {
+    const intptr_t size = file.ReadSome(offset, buffer.data(), buffer.size());
+    const absl::string_view text(buffer.data(), std::max<intptr_t>(size, 0));
+    // A line with no end is still being written.
+    const size_t end = text.rfind('\n');
+    if (end == absl::string_view::npos) break;
+    for (const absl::string_view line :
+         absl::StrSplit(text.substr(0, end), '\n')) {
+      ApplyLine(line, names, functions);
+    }
+    offset += end + 1;
+  }
+  for (size_t position = 0; position < functions.size(); ++position) {
+    const FrameNames::Line line = {.function = functions[position]};
+    if (line.function != 0) names.SetLines(position, {&line, 1});
+  }
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,17 @@
+// Names generated code from the /tmp/perf-PID.map that a JIT compiler writes.
+
+#ifndef HEAPSIFT_CLI_NAMES_PERF_MAP_H_
+#define HEAPSIFT_CLI_NAMES_PERF_MAP_H_
+
+#include "cli/ledgers/ledger_file.h"
+#include "profiler/names/frame_names.h"
+
+namespace heapsift::cli {
+
+// Names only frames that lie in no module. Ignores a map that belongs to
+// another user, or is older than the process.
+void NameFromPerfMap(const LedgerFile& ledger, FrameNames& names);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_NAMES_PERF_MAP_H_

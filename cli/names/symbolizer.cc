@@ -1,0 +1,117 @@
+#include "cli/names/symbolizer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/system.h"
+#include "cli/names/module_files.h"
+#include "cli/names/perf_map.h"
+
+namespace heapsift::cli {
+namespace {
+
+// Each holds up to three descriptors.
+constexpr size_t kMostCachedModules = 128;
+
+// Where an address has been reused, the module loaded last.
+Frame FrameAt(const Snapshot& snapshot, uint64_t address) {
+  if (address > kFrameAddressMask) return 0;
+  ModuleId id = kNoModule;
+  for (const Snapshot::Module& module : snapshot.modules) {
+    for (const CodeSegment& segment : module.segments()) {
+      if (segment.start <= address && address < segment.limit)
+        id = std::max(id, module.record.id);
+    }
+  }
+  return MakeFrame(id, address);
+}
+
+}  // namespace
+
+Symbolizer::Symbolizer(SymbolizerOptions options)
+    : options_(std::move(options)) {}
+
+Symbolizer::~Symbolizer() = default;
+
+ModuleFiles* Symbolizer::FilesOf(const LedgerFile& ledger,
+                                 const Snapshot& snapshot,
+                                 const Snapshot::Module& module) {
+  const std::string path(snapshot.Path(module));
+  // With the owner and the path, so that one user's file cannot pose as
+  // another's.
+  const std::string key =
+      absl::StrCat(ledger.owner().id, " ", module.record.file_identity, " ",
+                   path, " ", std::string(module.build_id()));
+  const auto cached = files_by_build_.find(key);
+  if (cached != files_by_build_.end() && !cached->second->changed())
+    return cached->second.get();
+  auto files = std::make_unique<ModuleFiles>(module, path, ledger.running_pid(),
+                                             ledger.owner());
+  if (!files->found()) {
+    // The vDSO has no path.
+    if (options_.warn && path.starts_with('/')) {
+      options_.warn("no names for " + path +
+                    ": it is missing, of another build, or unreadable to you "
+                    "or to the ledger's owner");
+    }
+    return nullptr;
+  }
+  if (files_by_build_.size() >= kMostCachedModules) files_by_build_.clear();
+  return (files_by_build_[key] = std::move(files)).get();
+}
+
+void Symbolizer::NameFrames(const LedgerFile& ledger, const Snapshot& snapshot,
+                            FrameNames& names) {
+  size_t count = 0;
+  for (const Snapshot::Module& module : snapshot.modules) {
+    ++count;
+    const FrameNames::Run run = names.FramesOf(module.record.id);
+    if (run.begin == run.end) continue;
+    if (options_.progress) {
+      options_.progress(
+          absl::StrCat("naming frames ", count, "/", snapshot.modules.size(),
+                       ": ", std::string(BaseName(snapshot.Path(module)))));
+    }
+    ModuleFiles* files = FilesOf(ledger, snapshot, module);
+    if (files == nullptr) continue;
+    files->NameFunctions(module, names);
+    if (options_.dwarf) files->AddLines(module, names);
+  }
+  NameFromPerfMap(ledger, names);
+}
+
+std::vector<std::string> Symbolizer::NameAddresses(
+    const LedgerFile& ledger, const Snapshot& snapshot,
+    absl::Span<const uint64_t> addresses) {
+  std::vector<Frame> frames;
+  for (const uint64_t address : addresses)
+    frames.push_back(FrameAt(snapshot, address));
+  std::vector<std::string> functions(frames.size());
+  FrameNames names(frames);
+  if (names.failed()) return functions;
+  NameFrames(ledger, snapshot, names);
+  for (size_t i = 0; i < frames.size(); ++i)
+    functions[i] = names.Function(names.PositionOf(frames[i]));
+  return functions;
+}
+
+ProfileView MakeProfileView(const LedgerFile& ledger,
+                            const Snapshot& snapshot) {
+  ProfileView view;
+  view.monotonic_nanos = ledger.MonotonicNow(snapshot.header);
+  if (ledger.live()) {
+    view.time_nanos = ClockNanos(CLOCK_REALTIME);
+    view.resident_bytes = ledger.resident_bytes();
+    return view;
+  }
+  // Unsigned, since a ledger may claim any times.
+  const ProcessIdentity& process = snapshot.header.process;
+  view.time_nanos =
+      static_cast<int64_t>(static_cast<uint64_t>(view.monotonic_nanos) -
+                           process.start_monotonic_nanos + process.start_nanos);
+  view.note = "ended: this is the heap that the process left";
+  return view;
+}
+
+}  // namespace heapsift::cli

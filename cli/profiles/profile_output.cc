@@ -1,0 +1,93 @@
+#include "cli/profiles/profile_output.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "absl/strings/str_format.h"
+#include "base/parse.h"
+#include "profiler/encoders/pprof_encoder.h"
+#include "profiler/encoders/profile_file.h"
+#include "profiler/ledger/ledger_format.h"
+
+namespace heapsift::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+uint64_t LastSequence(const std::string& directory, std::string_view prefix) {
+  uint64_t last = 0;
+  ForEachName(directory.c_str(), [&](std::string_view name) {
+    if (!name.starts_with(prefix)) return;
+    name.remove_prefix(prefix.size());
+    last = std::max(last, ParseCount(TakeUntil(name, '.')).value_or(0));
+  });
+  return last;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> EncodeProfile(const LedgerFile& ledger,
+                                          const Snapshot& snapshot,
+                                          const ProfileView& view,
+                                          Symbolizer& symbolizer) {
+  FrameNames names(snapshot.frames);
+  if (!names.failed()) {
+    symbolizer.NameFrames(ledger, snapshot, names);
+    ScratchVector<char> encoded;
+    if (EncodePprof(snapshot, names, view, encoded))
+      return std::string(View(encoded));
+  }
+  return absl::ResourceExhaustedError("not enough memory to encode " +
+                                      ledger.path());
+}
+
+absl::StatusOr<std::string> WriteIntoDirectory(const std::string& directory,
+                                               const ProcessIdentity& process,
+                                               const std::string& reason,
+                                               const std::string& profile) {
+  Path prefix;
+  AppendFileStem(process, prefix);
+  prefix.Append(".");
+  AtomicFile file(directory, profile);
+  for (uint64_t sequence = LastSequence(directory, prefix.view()) + 1;;
+       ++sequence) {
+    const std::string name =
+        absl::StrFormat("%s%04d.%s.pb.gz", prefix.c_str(), sequence, reason);
+    const std::string path =
+        directory == "." ? name : (fs::path(directory) / name).string();
+    const int error = file.PublishAsNew(path.c_str());
+    if (error == 0) return path;
+    // The name may be taken, or the error may be the directory's.
+    std::error_code ignored;
+    if (error != EEXIST || !fs::is_directory(directory, ignored)) {
+      return SystemError("cannot write " + path, error);
+    }
+  }
+}
+
+absl::Status WriteToPath(const std::string& path, const std::string& profile) {
+  std::error_code unresolved;
+  const fs::file_status status = fs::status(path, unresolved);
+  // A link such as /dev/stdout must not itself be replaced.
+  const fs::path target = fs::exists(status) ? fs::canonical(path, unresolved)
+                                             : fs::absolute(path, unresolved);
+  if (IsLedgerName(target.filename().native())) {
+    return absl::InvalidArgumentError(
+        "will not write a profile over the ledger " + path);
+  }
+  int error = 0;
+  if (fs::exists(status) && (!fs::is_regular_file(status) || unresolved)) {
+    const File file = File::Open(path.c_str(), O_WRONLY | O_TRUNC | O_NOCTTY);
+    error = file.ok() ? WriteAll(file.fd(), profile) : file.error();
+  } else if (unresolved) {
+    error = unresolved.value();
+  } else {
+    error = AtomicFile(target.parent_path().native(), profile)
+                .PublishOver(target.c_str());
+  }
+  return error == 0 ? absl::OkStatus()
+                    : SystemError("cannot write " + path, error);
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,32 @@
+// Turns a ledger's snapshot into a profile, and puts that in a file.
+
+#ifndef HEAPSIFT_CLI_PROFILES_PROFILE_OUTPUT_H_
+#define HEAPSIFT_CLI_PROFILES_PROFILE_OUTPUT_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "cli/ledgers/ledger_file.h"
+#include "cli/names/symbolizer.h"
+
+namespace heapsift::cli {
+
+// Returns a gzipped profile.proto.
+absl::StatusOr<std::string> EncodeProfile(const LedgerFile& ledger,
+                                          const Snapshot& snapshot,
+                                          const ProfileView& view,
+                                          Symbolizer& symbolizer);
+
+// Writes `profile` under the usual name, numbered after the process's other
+// files in `directory`. Replaces nothing. Returns the path.
+absl::StatusOr<std::string> WriteIntoDirectory(const std::string& directory,
+                                               const ProcessIdentity& process,
+                                               const std::string& reason,
+                                               const std::string& profile);
+
+// Replaces a file whole or not at all, and writes into a pipe or a device.
+absl::Status WriteToPath(const std::string& path, const std::string& profile);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_PROFILES_PROFILE_OUTPUT_H_

@@ -1,0 +1,122 @@
+#include "cli/profiles/profile_reader.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <zlib.h>
+
+#include <filesystem>
+#include <random>
+#include <string>
+#include <vector>
+
+namespace heapsift::cli {
+namespace {
+
+using ::testing::ElementsAre;
+
+std::string Varint(uint64_t value) {
+  std::string bytes;
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  return bytes + static_cast<char>(value);
+}
+
+std::string Integer(uint64_t field, uint64_t value) {
+  return Varint(field << 3) + Varint(value);
+}
+
+std::string Bytes(uint64_t field, const std::string& value) {
+  return Varint(field << 3 | 2) + Varint(value.size()) + value;
+}
+
+// One sample through a location with an inlined call and one with no name.
+// Its location ids are packed and its values are not.
+std::string SmallProfile() {
+  std::string profile =
+      Bytes(1, Integer(1, 1)) + Bytes(1, Integer(1, 2)) +
+      Bytes(2, Bytes(1, "\x07\x09") + Integer(2, 300) + Integer(2, 100)) +
+      Bytes(3, Integer(1, 1) + Integer(2, 0x5000) + Integer(4, 0x1000) +
+                   Integer(5, 3)) +
+      Bytes(4,
+            Integer(1, 7) + Bytes(4, Integer(1, 1)) + Bytes(4, Integer(1, 2))) +
+      Bytes(4, Integer(1, 9) + Integer(2, 1) + Integer(3, 0x5234)) +
+      Bytes(5, Integer(1, 1) + Integer(2, 4)) +
+      Bytes(5, Integer(1, 2) + Integer(2, 5)) + Integer(13, 6);
+  for (const char* text : {"", "alloc_space", "inuse_space", "/lib/x.so",
+                           "inner", "outer", "run: 7"}) {
+    profile += Bytes(6, text);
+  }
+  return profile;
+}
+
+TEST(ProfileReaderTest, ReadsStacksValuesAndComments) {
+  const absl::StatusOr<Profile> profile = ParseProfile(SmallProfile());
+  ASSERT_TRUE(profile.ok()) << profile.status();
+  ASSERT_EQ(profile->samples.size(), 1);
+  const Profile::Sample& sample = profile->samples[0];
+  EXPECT_EQ(sample.allocated_bytes, 300);
+  EXPECT_EQ(sample.in_use_bytes, 100);
+  ASSERT_EQ(sample.stack.size(), 3);
+  EXPECT_EQ(profile->frames[sample.stack[0]].function, "inner");
+  EXPECT_EQ(profile->frames[sample.stack[1]].function, "outer");
+  EXPECT_EQ(profile->frames[sample.stack[2]].module, "/lib/x.so");
+  EXPECT_EQ(profile->frames[sample.stack[2]].offset, 0x1234);
+  EXPECT_THAT(profile->comments, ElementsAre("run: 7"));
+}
+
+TEST(ProfileReaderTest, RejectsReferencesToNothing) {
+  const std::string values = Integer(2, 1) + Integer(2, 1);
+  for (const std::string& fault : {
+           Integer(13, 7),                           // A string.
+           Bytes(2, Integer(1, 8) + values),         // A location.
+           Bytes(2, Integer(2, 1)),                  // A value.
+           Bytes(4, Integer(1, 8) + Integer(2, 2)),  // A mapping.
+           Bytes(4, Bytes(4, Integer(1, 3))),        // A function.
+           Varint(6 << 3 | 2) + Varint(UINT64_MAX),  // Bytes past the end.
+       }) {
+    EXPECT_FALSE(ParseProfile(SmallProfile() + fault).ok());
+  }
+}
+
+TEST(ProfileReaderTest, RejectsEveryTruncation) {
+  const std::string whole = SmallProfile();
+  for (size_t length = 0; length < whole.size(); ++length) {
+    EXPECT_FALSE(ParseProfile(whole.substr(0, length)).ok()) << length;
+  }
+}
+
+TEST(ProfileReaderTest, WhateverSurvivesCorruptionIsConsistent) {
+  std::mt19937 random(1);
+  const std::string whole = SmallProfile();
+  int accepted = 0;
+  for (int round = 0; round < 20000; ++round) {
+    std::string damaged = whole;
+    for (int i = 0; i <= round % 3; ++i) {
+      damaged[random() % damaged.size()] = static_cast<char>(random());
+    }
+    const absl::StatusOr<Profile> profile = ParseProfile(damaged);
+    if (!profile.ok()) continue;
+    ++accepted;
+    for (const Profile::Sample& sample : profile->samples) {
+      ASSERT_THAT(sample.stack,
+                  testing::Each(testing::Lt(profile->frames.size())));
+    }
+  }
+  EXPECT_GT(accepted, 0);
+}
+
+TEST(ProfileReaderTest, ReadsGzipAndNoticesAMissingTrailer) {
+  const std::string path = testing::TempDir() + "/small.pb.gz";
+  const std::string encoded = SmallProfile();
+  gzFile file = gzopen(path.c_str(), "wb");
+  gzwrite(file, encoded.data(), encoded.size());
+  ASSERT_EQ(gzclose(file), Z_OK);
+  EXPECT_TRUE(ReadProfile(path).ok());
+
+  std::filesystem::resize_file(path, std::filesystem::file_size(path) - 4);
+  EXPECT_EQ(ReadProfile(path).status().message(), "the gzip data is damaged");
+  std::filesystem::remove(path);
+  EXPECT_EQ(ReadProfile(path).status().message(), "No such file or directory");
+}
+
+}  // namespace
+}  // namespace heapsift::cli

@@ -1,0 +1,268 @@
+#include "profiler/encoders/pprof_encoder.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/word_map.h"
+#include "profiler/encoders/gzip_writer.h"
+#include "profiler/encoders/proto_writer.h"
+
+namespace heapsift {
+namespace {
+
+// Field numbers of profile.proto.
+struct ProfileField {
+  enum {
+    kSampleType = 1,
+    kSample,
+    kMapping,
+    kLocation,
+    kFunction,
+    kString,
+    kTimeNanos = 9,
+    kDurationNanos,
+    kPeriodType,
+    kPeriod,
+    kComment,
+    kDefaultSampleType
+  };
+};
+struct ValueTypeField {
+  enum { kType = 1, kUnit };
+};
+struct SampleField {
+  enum { kLocations = 1, kValues, kLabel };
+};
+struct LabelField {
+  enum { kKey = 1, kNumber = 3, kUnit };
+};
+struct MappingField {
+  enum {
+    kId = 1,
+    kStart,
+    kLimit,
+    kOffset,
+    kFile,
+    kBuildId,
+    kHasFunctions,
+    kHasFiles,
+    kHasLines,
+    kHasInlineFrames
+  };
+};
+struct LocationField {
+  enum { kId = 1, kMapping, kAddress, kLine };
+};
+struct LineField {
+  enum { kFunction = 1, kNumber };
+};
+struct FunctionField {
+  enum { kId = 1, kName, kSystemName, kFile };
+};
+
+// Repeated fields may be interleaved, so strings, functions and root locations
+// are written as they come up, between other messages.
+class Encoder {
+ public:
+  Encoder(const Snapshot& snapshot, const FrameNames& names,
+          const ProfileView& view, ScratchVector<char>& out)
+      : snapshot_(snapshot), names_(names), view_(view), gzip_(out) {}
+
+  bool Encode() {
+    // The strings of `names_` come first, and so keep their numbers.
+    for (size_t id = 0; id <= names_.string_count(); ++id) {
+      AddString(names_.String(id));
+    }
+    bytes_ = AddString("bytes");
+    WriteHeader();
+    if (!mapping_of_.Resize(names_.frames().size())) return false;
+    for (const Snapshot::Module& module : snapshot_.modules)
+      WriteMappings(module);
+    for (size_t i = 0; i < names_.frames().size(); ++i) {
+      WriteLocation(mapping_of_[i], FrameAddress(names_.frames()[i]),
+                    names_.Lines(i));
+    }
+    for (const Snapshot::Site& site : snapshot_.sites) {
+      if (view_.Shows(site)) WriteSample(site);
+    }
+    gzip_.Write(proto_.view());
+    return gzip_.Finish() && !proto_.failed() && !functions_.failed();
+  }
+
+ private:
+  template <typename Body>
+  void Message(int field, Body write_body) {
+    proto_.Nested(field, write_body);
+    FlushIfLarge();
+  }
+
+  void FlushIfLarge() {
+    if (proto_.view().size() < 3072) return;
+    gzip_.Write(proto_.view());
+    proto_.Clear();
+  }
+
+  uint32_t AddString(std::string_view text) {
+    proto_.Bytes(ProfileField::kString, text);
+    FlushIfLarge();
+    return string_count_++;
+  }
+
+  uint32_t WriteValueType(int field, std::string_view type, uint32_t unit) {
+    const uint32_t name = AddString(type);
+    Message(field, [&] {
+      proto_.Integer(ValueTypeField::kType, name);
+      proto_.Integer(ValueTypeField::kUnit, unit);
+    });
+    return name;
+  }
+
+  void WriteHeader();
+  void WriteMappings(const Snapshot::Module& module);
+  uint32_t FunctionId(const FrameNames::Line& line);
+  uint32_t WriteLocation(uint32_t mapping, uint64_t address,
+                         absl::Span<const FrameNames::Line> lines);
+  uint32_t RootLocation(StackEnd end);
+  void WriteSample(const Snapshot::Site& site);
+
+  const Snapshot& snapshot_;
+  const FrameNames& names_;
+  const ProfileView& view_;
+  GzipWriter gzip_;
+  ProtoWriter proto_;
+  WordMap functions_;
+  ScratchVector<uint32_t> mapping_of_;  // By position in names_.frames().
+  uint32_t root_locations_[static_cast<size_t>(StackEnd::kOverflow) + 1] = {};
+  uint32_t string_count_ = 0;
+  uint32_t mapping_count_ = 0;
+  uint32_t location_count_ = 0;
+  uint32_t bytes_ = 0;
+};
+
+void Encoder::WriteHeader() {
+  const uint32_t count = AddString("count");
+  WriteValueType(ProfileField::kSampleType, "alloc_objects", count);
+  const uint32_t alloc_space =
+      WriteValueType(ProfileField::kSampleType, "alloc_space", bytes_);
+  WriteValueType(ProfileField::kSampleType, "inuse_objects", count);
+  WriteValueType(ProfileField::kSampleType, "inuse_space", bytes_);
+  WriteValueType(ProfileField::kPeriodType, "space", bytes_);
+  proto_.Integer(ProfileField::kPeriod, snapshot_.header.settings.interval);
+  proto_.Integer(ProfileField::kTimeNanos, view_.time_nanos);
+  proto_.Integer(ProfileField::kDurationNanos, view_.duration_nanos);
+  if (view_.prefer_allocated) {
+    proto_.Integer(ProfileField::kDefaultSampleType, alloc_space);
+  }
+  ForEachComment(snapshot_, view_, [&](std::string_view comment) {
+    proto_.Integer(ProfileField::kComment, AddString(comment));
+  });
+}
+
+void Encoder::WriteMappings(const Snapshot::Module& module) {
+  const uint32_t file = AddString(Path(Plain{snapshot_.Path(module)}).view());
+  const uint32_t build_id =
+      AddString(TextBuffer<256>(HexBytes{module.build_id()}).view());
+  const FrameNames::Run run = names_.FramesOf(module.record.id);
+  for (const CodeSegment& segment : module.segments()) {
+    const uint32_t id = ++mapping_count_;
+    bool has_lines = false;
+    for (size_t i = run.begin; i < run.end; ++i) {
+      const uint64_t address = FrameAddress(names_.frames()[i]);
+      if (address < segment.start || address >= segment.limit) continue;
+      mapping_of_[i] = id;
+      has_lines |= !names_.Lines(i).empty() && names_.Lines(i)[0].number != 0;
+    }
+    Message(ProfileField::kMapping, [&] {
+      proto_.Integer(MappingField::kId, id);
+      proto_.Integer(MappingField::kStart, segment.start);
+      proto_.Integer(MappingField::kLimit, segment.limit);
+      proto_.Integer(MappingField::kOffset, segment.file_offset);
+      proto_.Integer(MappingField::kFile, file);
+      proto_.Integer(MappingField::kBuildId, build_id);
+      // Any of these stops pprof from adding what it knows, so they are set
+      // only when there is nothing left to add.
+      for (int flag = MappingField::kHasFunctions;
+           has_lines && flag <= MappingField::kHasInlineFrames; ++flag) {
+        proto_.Integer(flag, 1);
+      }
+    });
+  }
+}
+
+uint32_t Encoder::FunctionId(const FrameNames::Line& line) {
+  const uint64_t key = uint64_t{line.function} << 32 | line.file;
+  if (const uint32_t known = functions_.Find(key)) return known;
+  const uint32_t id = functions_.size() + 1;
+  functions_.Set(key, id);
+  if (functions_.failed()) return 0;
+  Message(ProfileField::kFunction, [&] {
+    proto_.Integer(FunctionField::kId, id);
+    // Equal names ask pprof to demangle.
+    proto_.Integer(FunctionField::kName, line.function);
+    proto_.Integer(FunctionField::kSystemName, line.function);
+    proto_.Integer(FunctionField::kFile, line.file);
+  });
+  return id;
+}
+
+uint32_t Encoder::WriteLocation(uint32_t mapping, uint64_t address,
+                                absl::Span<const FrameNames::Line> lines) {
+  for (const FrameNames::Line& line : lines) FunctionId(line);
+  Message(ProfileField::kLocation, [&] {
+    proto_.Integer(LocationField::kId, ++location_count_);
+    proto_.Integer(LocationField::kMapping, mapping);
+    proto_.Integer(LocationField::kAddress, address);
+    for (const FrameNames::Line& line : lines) {
+      proto_.Nested(LocationField::kLine, [&] {
+        proto_.Integer(LineField::kFunction, FunctionId(line));
+        proto_.Integer(LineField::kNumber, line.number);
+      });
+    }
+  });
+  return location_count_;
+}
+
+// 0 for a complete stack.
+uint32_t Encoder::RootLocation(StackEnd end) {
+  uint32_t& location = root_locations_[static_cast<size_t>(end)];
+  if (location == 0 && end != StackEnd::kComplete) {
+    const FrameNames::Line line = {.function = AddString(RootFrameName(end))};
+    location = WriteLocation(0, 0, {&line, 1});
+  }
+  return location;
+}
+
+void Encoder::WriteSample(const Snapshot::Site& site) {
+  const Snapshot::Stack& stack = snapshot_.stacks[site.stack];
+  const uint32_t root = RootLocation(stack.end);
+  Message(ProfileField::kSample, [&] {
+    proto_.Nested(SampleField::kLocations, [&] {
+      for (const Frame frame : snapshot_.Frames(stack)) {
+        proto_.Varint(names_.PositionOf(frame) + 1);
+      }
+      if (root != 0) proto_.Varint(root);
+    });
+    proto_.Nested(SampleField::kValues, [&] {
+      for (const Amount& amount : {site.allocated, view_.InUse(site)}) {
+        proto_.Varint(amount.objects);
+        proto_.Varint(amount.bytes);
+      }
+    });
+    if (site.size_label() == 0) return;
+    proto_.Nested(SampleField::kLabel, [&] {
+      proto_.Integer(LabelField::kKey, bytes_);
+      proto_.Integer(LabelField::kNumber, site.size_label());
+      proto_.Integer(LabelField::kUnit, bytes_);
+    });
+  });
+}
+
+}  // namespace
+
+bool EncodePprof(const Snapshot& snapshot, const FrameNames& names,
+                 const ProfileView& view, ScratchVector<char>& out) {
+  return !names.failed() && Encoder(snapshot, names, view, out).Encode();
+}
+
+}  // namespace heapsift

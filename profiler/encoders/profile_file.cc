@@ -1,0 +1,69 @@
+#include "profiler/encoders/profile_file.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/system.h"
+
+namespace heapsift {
+
+void AppendFileStem(const ProcessIdentity& process, Text& out) {
+  // BaseName, because a ledger may claim any name.
+  out.Append(Plain{BaseName(process.program)}, ".", process.pid, ".",
+             process.start_nanos / kNanosPerSecond);
+}
+
+AtomicFile::AtomicFile(std::string_view directory, std::string_view contents)
+    : temporary_(directory, "/.heapsift-", Hex{RandomSeed()}, ".tmp") {
+  File file = File::CreateNew(temporary_.c_str(), 0666);
+  if (file.error() == ENOENT) {
+    error_ = MakeDirectories(directory);
+    file = File::CreateNew(temporary_.c_str(), 0666);
+  }
+  if (!file.ok()) {
+    if (error_ == 0) error_ = file.error();
+    temporary_.Clear();
+    return;
+  }
+  error_ = WriteAll(file.fd(), contents);
+  // Network file systems report a full disk only now.
+  if (error_ == 0) error_ = file.Close();
+}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_.empty()) RemoveFile(temporary_.c_str());
+}
+
+int AtomicFile::PublishAsNew(const char* path) {
+  if (error_ != 0) return error_;
+  const intptr_t result = Syscall(SYS_renameat2, AT_FDCWD, temporary_.c_str(),
+                                  AT_FDCWD, path, RENAME_NOREPLACE);
+  if (result == 0) temporary_.Clear();
+  if (result == 0 || result == -EEXIST) return static_cast<int>(-result);
+  // Not every file system has the flag.
+  struct stat status {};
+  return StatPath(path, status) ? EEXIST : PublishOver(path);
+}
+
+int AtomicFile::PublishOver(const char* path) {
+  if (error_ != 0) return error_;
+  const intptr_t result =
+      Syscall(SYS_renameat, AT_FDCWD, temporary_.c_str(), AT_FDCWD, path);
+  if (result == 0) temporary_.Clear();
+  return static_cast<int>(-result);
+}
+
+int PrepareDirectory(const char* directory) {
+  const auto check = [path = Path(directory, "/.")] {
+    return static_cast<int>(
+        -Syscall(SYS_faccessat, AT_FDCWD, path.c_str(), W_OK | X_OK));
+  };
+  if (const int error = check(); error != ENOENT) return error;
+  const int error = MakeDirectories(directory);
+  return error != 0 ? error : check();
+}
+
+}  // namespace heapsift

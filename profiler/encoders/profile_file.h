@@ -1,0 +1,42 @@
+// Names and writes profile files.
+
+#ifndef HEAPSIFT_PROFILER_ENCODERS_PROFILE_FILE_H_
+#define HEAPSIFT_PROFILER_ENCODERS_PROFILE_FILE_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/file.h"
+#include "profiler/records.h"
+
+namespace heapsift {
+
+// "<program>.<pid>.<start time>", which begins all of a process's file names.
+void AppendFileStem(const ProcessIdentity& process, Text& out);
+
+// A file that appears whole or not at all.
+class AtomicFile {
+ public:
+  // Writes `contents` under a temporary name in `directory`, which is created
+  // if it is missing.
+  AtomicFile(std::string_view directory, std::string_view contents);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  // Both give the file its name, and return 0 or an errno value. After EEXIST
+  // the first can be tried with another name.
+  int PublishAsNew(const char* path);
+  int PublishOver(const char* path);
+
+ private:
+  Path temporary_;
+  int error_ = 0;
+};
+
+// 0 if a file could be created in `directory`, which is created if missing.
+int PrepareDirectory(const char* directory);
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_ENCODERS_PROFILE_FILE_H_

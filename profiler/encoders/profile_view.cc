@@ -1,0 +1,112 @@
+#include "profiler/encoders/profile_view.h"
+
+#include <algorithm>
+
+#include "base/method.h"
+#include "base/system.h"
+#include "base/text.h"
+
+namespace heapsift {
+namespace {
+
+constexpr size_t kEndCount = static_cast<size_t>(StackEnd::kOverflow) + 1;
+
+constexpr const char* kEndDescriptions[kEndCount] = {
+    "complete stacks",
+    "stacks cut at HEAPSIFT_MAX_DEPTH",
+    "stacks cut at a bad frame",
+    "stacks cut at code with no unwind table or frame pointer",
+    "stacks cut at a malformed unwind table",
+    "stacks abandoned after a fault in the unwinding library",
+    "stacks not captured",
+    "memory cap: stacks merged into [overflow]",
+};
+
+uint64_t Saturated(double value) {
+  return static_cast<uint64_t>(std::clamp(value, 0.0, 0x1p63));
+}
+
+}  // namespace
+
+std::string_view RootFrameName(StackEnd end) {
+  switch (end) {
+    case StackEnd::kComplete:
+      return "";
+    case StackEnd::kTruncated:
+      return "[truncated]";
+    case StackEnd::kNotCaptured:
+      return "[no stack]";
+    case StackEnd::kOverflow:
+      return "[overflow]";
+    default:
+      return "[unwind failed]";
+  }
+}
+
+void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
+                    absl::FunctionRef<void(std::string_view)> emit) {
+  const auto comment = [&](const auto&... pieces) {
+    emit(TextBuffer<256>(pieces...).view());
+  };
+  // Shares are of the bytes allocated.
+  double by_end[kEndCount] = {};
+  double allocated = 0;
+  double in_use = 0;
+  for (const Snapshot::Site& site : snapshot.sites) {
+    const auto bytes = static_cast<double>(site.allocated.bytes);
+    by_end[static_cast<size_t>(snapshot.stacks[site.stack].end)] += bytes;
+    allocated += bytes;
+    in_use += static_cast<double>(view.InUse(site).bytes);
+  }
+
+  const RecordsHeader& header = snapshot.header;
+  comment("process: ", Plain{header.process.program}, ", pid ",
+          header.process.pid);
+  comment("method: ", MethodName(static_cast<Method>(header.settings.method)));
+  comment("sample interval: ", header.settings.interval, " bytes");
+  for (size_t end = 0; end < kEndCount; ++end) {
+    if (end == 0 || by_end[end] > 0) {
+      comment(kEndDescriptions[end], ": ", Percent{by_end[end], allocated});
+    }
+  }
+  if (header.losses.thinnings != 0) {
+    comment(
+        "memory cap: live samples were thinned to fit ",
+        header.settings.max_memory, " bytes; the interval is now ",
+        std::max(header.settings.interval, header.settings.widened_interval),
+        " bytes");
+  }
+  // Unsigned, since a ledger may claim any times.
+  uint64_t paused = header.settings.paused_nanos;
+  if (header.settings.paused_since_monotonic != 0 &&
+      view.monotonic_nanos > header.settings.paused_since_monotonic) {
+    paused += static_cast<uint64_t>(view.monotonic_nanos) -
+              header.settings.paused_since_monotonic;
+  }
+  if (paused != 0 || header.settings.interval == 0) {
+    comment("paused: ", paused / kNanosPerSecond, ".",
+            Padded{paused % kNanosPerSecond / 1'000'000, 3}, " s in all",
+            header.settings.interval == 0 ? ", and still paused" : "",
+            "; what was allocated meanwhile is missing");
+  }
+  if (header.missing_bytes != 0) {
+    comment("ledger full: no room for ", header.missing_bytes,
+            " bytes; the missing sites count only towards inuse_space, under "
+            "[overflow]");
+  }
+  if (header.losses.missed_samples != 0) {
+    comment("dropped samples: ", header.losses.missed_samples);
+  }
+  const char* estimate =
+      view.at_peak ? "peak heap estimate: " : "heap estimate: ";
+  if (view.resident_bytes != 0) {
+    comment(estimate, Saturated(in_use), " bytes, RSS: ", view.resident_bytes,
+            " bytes");
+  } else if (view.duration_nanos == 0) {
+    comment(estimate, Saturated(in_use), " bytes, RSS: unknown");
+  }
+  if (!view.note.empty()) comment(Plain{view.note});
+  if (header.process.run_id != 0) comment("run: ", header.process.run_id);
+}
+
+}  // namespace heapsift

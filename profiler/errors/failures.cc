@@ -1,0 +1,99 @@
+#include "profiler/errors/failures.h"
+
+#include <sys/sysinfo.h>
+
+#include <atomic>
+
+#include "base/private_stack.h"
+#include "base/system.h"
+#include "profiler/dumps/dump.h"
+#include "profiler/errors/report.h"
+#include "profiler/process_local.h"
+#include "profiler/process_tables.h"
+#include "profiler/profiler.h"
+#include "unwind/modules.h"
+#include "unwind/unwinder.h"
+
+namespace heapsift {
+namespace {
+
+constexpr int kReportBurst = 5;
+constexpr int64_t kReportPeriod = 10 * kNanosPerSecond;
+constexpr int64_t kProfilePeriod = 60 * kNanosPerSecond;
+
+constinit std::atomic<uint64_t> allocation_count = 0;
+
+uint64_t LiveBytes() { return process_tables.unlocked().live_bytes(); }
+
+// Such a request says nothing about the heap.
+bool CouldNeverSucceed(size_t size) {
+  static constinit std::atomic<uint64_t> memory_and_swap = 0;
+  if (memory_and_swap.load() == 0) {
+    struct sysinfo machine {};
+    memory_and_swap.store(Syscall(SYS_sysinfo, &machine) == 0
+                              ? (machine.totalram + machine.totalswap) *
+                                    machine.mem_unit
+                              : kFrameAddressMask);
+  }
+  return size > memory_and_swap.load();
+}
+
+void AppendCause(Failure cause, bool impossible, Text& out) {
+  if (cause == Failure::kFailAt) {
+    out.Append("HEAPSIFT_FAIL_AT=", ProfilerOptions().fail_at);
+  } else if (cause == Failure::kHeapLimit) {
+    out.Append("HEAPSIFT_HEAP_LIMIT=", ProfilerOptions().heap_limit);
+  } else {
+    out.Append(impossible ? "more than this machine has" : "out of memory");
+  }
+}
+
+}  // namespace
+
+Failure InjectFailure(size_t growth) {
+  const Options& options = ProfilerOptions();
+  if (options.fail_at != 0 &&
+      allocation_count.fetch_add(1) + 1 == options.fail_at) {
+    return Failure::kFailAt;
+  }
+  const uint64_t limit = options.heap_limit;
+  return limit != 0 && growth != 0 &&
+                 (growth > limit || LiveBytes() > limit - growth)
+             ? Failure::kHeapLimit
+             : Failure::kNone;
+}
+
+void ReportFailure(size_t size, Failure cause) {
+  const BusyScope busy;
+  const int64_t now = ClockNanos(CLOCK_MONOTONIC_COARSE);
+  const bool impossible = CouldNeverSucceed(size);
+  // Apart, so that size probes cannot use up the reports of real failures.
+  RateLimit& limit =
+      impossible ? process_local.probe_reports : process_local.failure_reports;
+  if (cause != Failure::kFailAt &&
+      !limit.Allow(now, kReportPeriod, kReportBurst)) {
+    ++process_local.unreported_failures;
+    return;
+  }
+  const Workspace::Lease workspace(ProfilerOptions().max_depth);
+  const StackTrace stack = CaptureForReport(workspace.get());
+  RunOnPrivateStack([&] {
+    TextBuffer<64> why;
+    AppendCause(cause, impossible, why);
+    Report report;
+    report.Line("allocation of ", size, " bytes failed (", why, ") in thread ",
+                ThreadId(), " of ", Plain{ProgramName()}, ", with about ",
+                LiveBytes(), " bytes live:");
+    report.Stack(stack);
+    if (const uint64_t skipped =
+            process_local.unreported_failures.exchange(0)) {
+      report.Line(skipped, " earlier failures were not reported");
+    }
+    report.Print();
+  });
+  if (!impossible && process_local.oom_profiles.Allow(now, kProfilePeriod, 1)) {
+    Dump(DumpReason::kOom);
+  }
+}
+
+}  // namespace heapsift

@@ -1,0 +1,60 @@
+#include "profiler/names/frame_names.h"
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+namespace heapsift {
+
+FrameNames::FrameNames(absl::Span<const Frame> frames) {
+  for (const Frame frame : frames) {
+    if (positions_.Find(frame) != 0) continue;
+    positions_.Set(frame, 1);
+    frames_.push_back(frame);
+    if (failed()) return;
+  }
+  std::sort(frames_.begin(), frames_.end());
+  for (size_t i = 0; i < frames_.size(); ++i) positions_.Set(frames_[i], i + 1);
+  line_runs_.Resize(frames_.size());
+}
+
+FrameNames::Run FrameNames::FramesOf(ModuleId module) const {
+  const Frame* first =
+      std::lower_bound(frames_.begin(), frames_.end(), MakeFrame(module, 0));
+  const Frame* last = std::upper_bound(first, frames_.end(),
+                                       MakeFrame(module, kFrameAddressMask));
+  return {static_cast<size_t>(first - frames_.begin()),
+          static_cast<size_t>(last - frames_.begin())};
+}
+
+// Without memory, the result is the empty string: the frame loses its name.
+FrameNames::StringId FrameNames::Intern(std::string_view text) {
+  if (text.empty()) return 0;
+  const uint64_t hash = HashBytes(text);
+  if (const StringId known = strings_by_hash_.Find(hash)) return known;
+  // Cleaning keeps the length, and leaves a NUL for which we make room.
+  const size_t start = text_.size();
+  const bool stored = text_.Resize(start + text.size() + 1) &&
+                      string_ends_.push_back(start + text.size());
+  if (stored) Text(&text_[start], text.size() + 1).Append(Plain{text});
+  text_.Resize(stored ? start + text.size() : start);
+  if (!stored) return 0;
+  strings_by_hash_.Set(hash, string_count());
+  return string_count();
+}
+
+std::string_view FrameNames::String(StringId id) const {
+  if (id == 0) return "";
+  const size_t start = id == 1 ? 0 : string_ends_[id - 2];
+  return {text_.data() + start, string_ends_[id - 1] - start};
+}
+
+void FrameNames::SetLines(size_t position, absl::Span<const Line> lines) {
+  const auto first = static_cast<uint32_t>(lines_.size());
+  if (lines_.Append(lines)) {
+    line_runs_[position] = {first, static_cast<uint32_t>(lines.size())};
+  }
+}
+
+}  // namespace heapsift

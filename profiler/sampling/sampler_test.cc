@@ -1,0 +1,72 @@
+#include "profiler/sampling/sampler.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "profiler/sampling/sampling_math.h"
+
+namespace heapsift {
+namespace {
+
+// The bytes that one allocation adds to the estimate.
+double Allocate(Sampler& sampler, size_t size, uint64_t interval) {
+  if (!sampler.Charge(size)) return 0;
+  const uint64_t sampled_at = sampler.Decide(size, interval);
+  const auto bytes = static_cast<double>(size);
+  return sampled_at == 0 ? 0 : bytes / SampleProbability(bytes, sampled_at);
+}
+
+TEST(SamplingMath, AgreesWithLibm) {
+  Random random(1);
+  for (int i = 0; i < 10000; ++i) {
+    const double x = std::pow(random.Uniform(), 1 + i % 8);
+    ASSERT_NEAR(NaturalLog(x), std::log(x), 1e-8);
+    const double size = std::ceil(x * 3e7);
+    ASSERT_NEAR(SampleProbability(size, 524288) / -std::expm1(-size / 524288),
+                1, 1e-9);
+  }
+}
+
+TEST(Sampler, IsUnbiasedForEachThreadsFirstAllocation) {
+  constexpr int kThreads = 200000;
+  double estimate = 0;
+  for (int i = 0; i < kThreads; ++i) {
+    Sampler sampler;
+    sampler.Seed(Mix(i));
+    estimate += Allocate(sampler, 100, 1000);
+  }
+  EXPECT_NEAR(estimate, 100.0 * kThreads,
+              4 * std::sqrt(1000 * 100.0 * kThreads));
+}
+
+TEST(Sampler, IsUnbiasedAtIntervalsBeyondTheLongestCountdown) {
+  constexpr double kTotal = 1e6 * (1 << 20);
+  constexpr uint64_t kInterval = 100 << 20;
+  Sampler sampler;
+  double estimate = 0;
+  for (int i = 0; i < 1'000'000; ++i)
+    estimate += Allocate(sampler, 1 << 20, kInterval);
+  EXPECT_NEAR(estimate, kTotal, 4 * std::sqrt(kInterval * kTotal));
+}
+
+TEST(Sampler, IsUnbiasedWhileTheIntervalKeepsChanging) {
+  constexpr double kTotal = 4e6 * 64;
+  Sampler sampler;
+  double estimate = 0;
+  for (int i = 0; i < 4'000'000; ++i) {
+    estimate += Allocate(sampler, 64, i / 50 % 2 == 0 ? 1 : 4096);
+  }
+  EXPECT_NEAR(estimate, kTotal, 4 * std::sqrt(4096 * kTotal));
+}
+
+TEST(Sampler, ResumesWithinTheLongestCountdown) {
+  Sampler sampler;
+  EXPECT_EQ(Allocate(sampler, 1024, 0), 0);
+  uint64_t missed = 0;
+  while (Allocate(sampler, 1024, 1) == 0) missed += 1024;
+  EXPECT_LE(missed, Sampler::kLongestCountdown);
+}
+
+}  // namespace
+}  // namespace heapsift

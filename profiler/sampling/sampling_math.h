@@ -1,0 +1,46 @@
+// Each byte is picked with probability 1/interval, so a block of `size` bytes
+// is sampled with p = 1 - exp(-size/interval) and stands for 1/p blocks. The
+// functions are our own so that the library need not load libm.
+
+#ifndef HEAPSIFT_PROFILER_SAMPLING_SAMPLING_MATH_H_
+#define HEAPSIFT_PROFILER_SAMPLING_SAMPLING_MATH_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/hash.h"
+#include "profiler/records.h"
+
+namespace heapsift {
+
+// SplitMix64.
+class Random {
+ public:
+  constexpr Random() = default;
+  explicit Random(uint64_t seed) : state_(seed) {}
+
+  // In (0, 1].
+  double Uniform() {
+    state_ += kGoldenRatio;
+    return static_cast<double>(static_cast<int64_t>(Mix(state_) >> 11) + 1) *
+           0x1p-53;
+  }
+
+  // The position, counting from 1, of the next picked byte.
+  uint64_t BytesUntilPick(uint64_t interval);
+
+ private:
+  uint64_t state_ = 0;
+};
+
+// For x > 0.
+double NaturalLog(double x);
+
+// An interval of 1 means certainty. An empty block counts as one byte.
+double SampleProbability(double size, uint64_t interval);
+
+Weight SampleWeight(double size, double probability);
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_SAMPLING_SAMPLING_MATH_H_

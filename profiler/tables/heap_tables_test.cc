@@ -1,0 +1,138 @@
+#include "profiler/tables/heap_tables.h"
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <random>
+#include <thread>
+
+#include "profiler/snapshot/snapshot.h"
+
+namespace heapsift {
+namespace {
+
+class HeapTablesTest : public testing::Test {
+ protected:
+  struct Totals {
+    int64_t allocated = 0;
+    int64_t live = 0;
+    int64_t at_peak = 0;
+    bool operator==(const Totals&) const = default;
+  };
+
+  void Start(size_t max_memory) {
+    tables_->Initialize(filter_, no_ledger_, max_memory, 1, 7);
+  }
+
+  void Add(uintptr_t address, size_t size, Frame leaf) {
+    const Frame frames[] = {leaf, 0x2000};
+    tables_->Add({address, size, SampleWeight(static_cast<double>(size), 1), 0},
+                 HashedStack({frames, StackEnd::kComplete}));
+  }
+
+  // Bytes by leaf frame; the overflow entry is under 0.
+  std::map<Frame, Totals> Read() const {
+    Snapshot snapshot;
+    EXPECT_EQ(TakeSnapshot(tables_->log(), snapshot), SnapshotStatus::kOk);
+    std::map<Frame, Totals> totals;
+    for (const Snapshot::Site& site : snapshot.sites) {
+      if (site.allocated.objects == 0) continue;
+      const auto frames = snapshot.Frames(snapshot.stacks[site.stack]);
+      Totals& sum = totals[frames.empty() ? 0 : frames[0]];
+      sum.allocated += site.allocated.bytes;
+      sum.live += site.live.bytes;
+      sum.at_peak += site.at_peak.bytes;
+    }
+    return totals;
+  }
+
+  Ledger no_ledger_;
+  AddressFilter::FirstTable first_table_;
+  AddressFilter filter_{first_table_};
+  std::unique_ptr<HeapTables> tables_ = std::make_unique<HeapTables>();
+};
+
+TEST_F(HeapTablesTest, MatchesAModelUnderRandomOperations) {
+  Start(256 << 20);
+  std::mt19937_64 random(1);
+  std::map<uintptr_t, std::pair<Frame, int64_t>> blocks;
+  std::map<Frame, Totals> expected;
+  int64_t live = 0;
+  int64_t peak = 0;
+  for (int i = 0; i < 100000; ++i) {
+    const uintptr_t address = 0x10000 + random() % 20000 * 48;
+    const auto found = blocks.find(address);
+    ASSERT_EQ(tables_->Contains(address), found != blocks.end());
+    if (found != blocks.end()) {
+      ASSERT_TRUE(filter_.MayContain(reinterpret_cast<void*>(address)));
+      if (random() % 8 == 0) {
+        tables_->Reattach(address, tables_->Detach(address));
+        continue;
+      }
+      tables_->Remove(address);
+      expected[found->second.first].live -= found->second.second;
+      live -= found->second.second;
+      blocks.erase(found);
+      continue;
+    }
+    const Frame leaf = 0x1000 + random() % 300;
+    const auto size = static_cast<int64_t>(1 + random() % 5000);
+    Add(address, size, leaf);
+    blocks[address] = {leaf, size};
+    expected[leaf].allocated += size;
+    expected[leaf].live += size;
+    live += size;
+    if (live > peak) {
+      peak = live;
+      for (auto& [frame, totals] : expected) totals.at_peak = totals.live;
+    }
+  }
+  EXPECT_TRUE(Read() == expected);
+}
+
+TEST_F(HeapTablesTest, KeepsTotalsAtTheMemoryCap) {
+  constexpr int64_t kBlocks = 200000;
+  constexpr size_t kCap = 512 << 10;
+  Start(kCap);
+  for (int i = 1; i <= kBlocks; ++i) Add(i * size_t{64}, 64, 0x1000 + i);
+  Totals sum;
+  const auto totals = Read();
+  for (const auto& [leaf, site] : totals) {
+    sum.allocated += site.allocated;
+    sum.live += site.live;
+  }
+  EXPECT_EQ(sum.allocated, 64 * kBlocks);
+  EXPECT_NEAR(static_cast<double>(sum.live) / (64 * kBlocks), 1, 0.1);
+  EXPECT_GT(totals.at(0).allocated, 0);
+  EXPECT_LE(tables_->log().header().end, kCap);
+  EXPECT_GT(tables_->widened_interval(), 64U);
+
+  for (int i = 1; i <= kBlocks; ++i) tables_->Remove(i * size_t{64});
+  EXPECT_EQ(tables_->log().header().totals.live_bytes, 0U);
+  EXPECT_LT(tables_->widened_interval(), 64U);
+}
+
+TEST_F(HeapTablesTest, ReadersNeedNoLockWhileTheTablesGrow) {
+  Start(256 << 20);
+  Add(0x40, 8, 0x1000);
+  std::atomic<bool> done = false;
+  std::thread writer([&] {
+    for (int i = 2; i < 200000; ++i) Add(i * size_t{64}, 8, 0x1000 + i % 100);
+    done = true;
+  });
+  int64_t previous = 0;
+  int misses = 0;
+  do {
+    for (int i = 0; i < 10000; ++i) misses += tables_->Contains(0x40) ? 0 : 1;
+    const int64_t allocated = Read()[0x1000].allocated;
+    EXPECT_GE(allocated, previous);
+    previous = allocated;
+  } while (!done);
+  writer.join();
+  EXPECT_EQ(misses, 0);
+}
+
+}  // namespace
+}  // namespace heapsift

@@ -1,0 +1,126 @@
+// `heapsift check`.
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/cli/heapsift_run.h"
+#include "tests/harness/allocators.h"
+
+namespace heapsift::test {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::StartsWith;
+
+class CheckTest : public HeapsiftRun {
+ protected:
+  Outcome Check(std::vector<std::string> arguments,
+                Environment environment = {}) const {
+    arguments.insert(arguments.begin(), {heapsift_, "check"});
+    // It writes no ledger, so it can judge the real directory.
+    environment.insert(
+        {{"HEAPSIFT_LEDGER_DIR", "/dev/shm"}, {"TMPDIR", scratch_.path()}});
+    return RunCommand({.argv = arguments,
+                       .environment = environment,
+                       .directory = scratch_.path()});
+  }
+
+  static void ExpectFinding(const Outcome& outcome, const std::string& level,
+                            const std::string& text) {
+    EXPECT_THAT(Lines(outcome.out),
+                Contains(AllOf(StartsWith(level), HasSubstr(text))));
+    EXPECT_EQ(outcome.exit_code, level == "FAIL" ? 1 : 0) << outcome;
+    EXPECT_THAT(outcome.out,
+                HasSubstr(level == "FAIL" ? "\nProfiling will not work"
+                                          : "\nProfiling will work"));
+  }
+};
+
+TEST_F(CheckTest, TriesEverythingAndLeavesNothing) {
+  const Outcome outcome = Check({"-o", "new/out", "--", "touch", "ran"});
+  EXPECT_TRUE(outcome.ok() && outcome.err.empty()) << outcome;
+  EXPECT_THAT(
+      Lines(outcome.out),
+      ElementsAre(
+          StartsWith("ok    glibc 2."),
+          "ok    libheapsift.so (chosen) loads and samples",
+          "ok    libheapsift_tcmalloc.so loads and samples",
+          "ok    libheapsift_jemalloc.so loads and samples",
+          "ok    method cfi (chosen) finds every caller in the test stack",
+          "note  method fp loses callers in code without frame pointers",
+          "ok    method libunwind finds every caller in the test stack",
+          "ok    method libgcc finds every caller in the test stack",
+          StartsWith("ok    ledgers go to /dev/shm"),
+          StartsWith("ok    profiles go to " + scratch_.Path("new/out") +
+                     ", which will be created"),
+          StartsWith("ok    /usr/bin/touch is not static"),
+          "Profiling will work."));
+  EXPECT_THAT(ListDirectory(scratch_.path()), IsEmpty());
+}
+
+TEST_F(CheckTest, WarnsOfChoicesThatGiveLess) {
+  ExpectFinding(Check({}, {{"TCMALLOC_STACKTRACE_METHOD", "generic_fp"}}),
+                "warn", "method fp (chosen) loses callers");
+  ExpectFinding(Check({"--method", "none"}), "warn", "records no stacks");
+  ExpectFinding(Check({"--sample-bytes", "0"}), "warn",
+                "the sample interval is 0");
+  ExpectFinding(Check({"--ledger-dir", "off"}), "warn", "ledgers are off");
+  ExpectFinding(Check({"--ledger-dir", "/dev/null/x"}), "warn",
+                "/dev/null/x: Not a directory");
+}
+
+TEST_F(CheckTest, AMissingDependencyMattersOnlyIfChosen) {
+  // The loader stops at the first file with the name, even an empty one.
+  WriteFile(scratch_.Path(kTcmalloc), "");
+  WriteFile(scratch_.Path("libunwind.so.8"), "");
+  const Environment broken = {{"LD_LIBRARY_PATH", scratch_.path()}};
+  ExpectFinding(Check({}, broken), "note",
+                "apt-get install libtcmalloc-minimal4");
+  ExpectFinding(Check({"--allocator", "tcmalloc"}, broken), "FAIL",
+                "apt-get install libtcmalloc-minimal4");
+  ExpectFinding(Check({"--method", "libunwind"}, broken), "warn",
+                "libunwind.so.8");
+}
+
+TEST_F(CheckTest, FailsForALibraryThatIsMissingOrDamaged) {
+  heapsift_ = Copy(heapsift_, "bin/heapsift");
+  ExpectFinding(Check({}), "FAIL",
+                "cannot read " + scratch_.Path("lib/libheapsift.so"));
+  Copy(Runfile("tests/cli/static_pie"), "lib/libheapsift.so");
+  ExpectFinding(Check({}), "FAIL", "cannot be preloaded");
+}
+
+TEST_F(CheckTest, FailsForAnOutputDirectoryThatCannotBeWritten) {
+  ExpectFinding(Check({"-o", subject_}), "FAIL",
+                "Not a directory. Set HEAPSIFT_OUTPUT");
+  ExpectFinding(Check({}, {{"HEAPPROFILE", "/dev/null/x/app"}}), "FAIL",
+                "/dev/null/x: ");
+}
+
+TEST_F(CheckTest, NeedsNoTemporaryDirectory) {
+  ExpectFinding(Check({}, {{"TMPDIR", "/dev/null/tmp"}}), "ok", "method cfi");
+}
+
+TEST_F(CheckTest, FailsForACommandThatCannotBeProfiled) {
+  ExpectFinding(Check({"--", Runfile("tests/cli/static_pie")}), "FAIL",
+                "statically linked");
+  ExpectFinding(Check({Runfile("tests/cli/own_malloc")}), "FAIL",
+                "its own malloc");
+  ExpectFinding(Check({"--", "absent"}), "FAIL", "absent is not found");
+}
+
+TEST_F(CheckTest, ReportsBadVariablesAndRejectsBadFlags) {
+  const Outcome variable = Check({}, {{"HEAPSIFT_SAMPLEBYTES", "1"}});
+  EXPECT_TRUE(variable.ok()) << variable;
+  EXPECT_THAT(Lines(variable.err),
+              ElementsAre(HasSubstr("HEAPSIFT_SAMPLEBYTES")));
+  const Outcome flag = Check({"--method", "dwarf2"});
+  EXPECT_EQ(flag.exit_code, 2);
+  EXPECT_THAT(flag.err, HasSubstr("bad value 'dwarf2'"));
+}
+
+}  // namespace
+}  // namespace heapsift::test
