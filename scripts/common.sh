@@ -15,7 +15,7 @@ TEST_PACKAGES=(
   "${BUILD_PACKAGES[@]}" "${PPROF_PACKAGES[@]}"
   libbenchmark-dev libgmock-dev libgtest-dev libjemalloc-dev libmimalloc2.0
   google-perftools libunwind-dev nginx-light python3 redis-server redis-tools strace
-  default-jdk-headless nodejs
+  default-jdk-headless dpkg-dev nodejs pkgconf
 )
 
 say() {
@@ -25,6 +25,16 @@ say() {
 die() {
   say "$@"
   exit 1
+}
+
+# Shows the usage in $2 and exits: with success if $1 asked for help.
+usage() {
+  if [[ $1 == -h || $1 == --help ]]; then
+    echo "usage: $2"
+    exit 0
+  fi
+  say "usage: $2"
+  exit 2
 }
 
 # Like run_bazel, this leaves stdin and stdout to the profiled command.
