@@ -6,11 +6,13 @@ cc_library(
     name = "harness",
     testonly = True,
     srcs = [
+        "nginx_server.cc",
         "profile.cc",
         "profiled_run.cc",
         "redis_server.cc",
     ],
     hdrs = [
+        "nginx_server.h",
         "profile.h",
         "profiled_run.h",
         "redis_server.h",

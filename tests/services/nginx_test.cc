@@ -1,107 +1,26 @@
 // nginx daemonizes, and its workers change user and lose their environment.
 
 #include <netinet/in.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
 #include <list>
 #include <map>
 #include <memory>
 #include <stdexcept>
 
-#include "absl/strings/substitute.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/harness/ledgers.h"
+#include "tests/harness/nginx_server.h"
 #include "tests/harness/profiled_run.h"
-#include "tests/harness/redis_server.h"
 
 namespace heapsift::test {
 namespace {
 
 using testing::IsEmpty;
-
-// A size that nothing else in nginx has.
-constexpr int64_t kBufferBytes = 200'000;
-
-constexpr char kConfiguration[] = R"(
-daemon on;
-user nobody nogroup;
-worker_processes 2;
-pid nginx.pid;
-events { worker_connections 128; }
-http {
-  access_log off;
-  client_body_temp_path temp;
-  fastcgi_temp_path temp;
-  proxy_temp_path temp;
-  scgi_temp_path temp;
-  uwsgi_temp_path temp;
-  client_header_buffer_size $1;
-  client_header_timeout 1h;
-  server {
-    listen 127.0.0.1:$0 reuseport;
-    return 200 "worker=$$pid;";
-  }
-}
-)";
-
-class Nginx {
- public:
-  explicit Nginx(Command launcher) {
-    // The daemon becomes our child, so its id stays its own until we reap it.
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    WriteFile(prefix_.Path("nginx.conf"),
-              absl::Substitute(kConfiguration, port_, kBufferBytes));
-    launcher.argv = {"nginx",      "-p", prefix_.path(), "-c",
-                     "nginx.conf", "-e", "error.log"};
-    const std::string pid_file = prefix_.Path("nginx.pid");
-    // Outlives the wait for the file: its end kills the launcher's group, which
-    // the daemon has yet to leave.
-    const Process process(launcher);
-    const Outcome outcome = process.Wait();
-    if (!outcome.ok() || !WaitUntil([&] {
-          return std::filesystem::exists(pid_file) &&
-                 ReadFile(pid_file).ends_with('\n');
-        })) {
-      throw std::runtime_error(testing::PrintToString(outcome));
-    }
-    master_ = std::stoi(ReadFile(pid_file));
-  }
-  ~Nginx() {
-    kill(-master_, SIGKILL);
-    while (waitpid(-master_, nullptr, 0) > 0) continue;
-    prctl(PR_SET_CHILD_SUBREAPER, 0);
-  }
-  Nginx(const Nginx&) = delete;
-  Nginx& operator=(const Nginx&) = delete;
-
-  int port() const { return port_; }
-  pid_t master() const { return master_; }
-  std::string ErrorLog() const { return ReadFile(prefix_.Path("error.log")); }
-
-  // Returns whether the master exited with success.
-  bool Stop() const {
-    kill(master_, SIGTERM);
-    siginfo_t status = {};
-    return WaitUntil([&] {
-             return waitid(P_PID, master_, &status,
-                           WEXITED | WNOHANG | WNOWAIT) == 0 &&
-                    status.si_pid != 0;
-           }) &&
-           status.si_code == CLD_EXITED && status.si_status == 0;
-  }
-
- private:
-  ScratchDirectory prefix_;
-  int port_ = FreeLoopbackPort();
-  pid_t master_ = 0;
-};
 
 // Makes one request and starts another, so that a worker holds a buffer for it.
 class SlowClient {
@@ -140,7 +59,8 @@ Values HeaderBuffers(const Profile& profile) {
   EXPECT_EQ(profile.Under("[unwind failed]"), Values());
   Values buffers;
   for (const Sample& sample : profile.SamplesUnder("ngx_alloc")) {
-    if (sample.values.alloc_space == sample.values.alloc_objects * kBufferBytes)
+    if (sample.values.alloc_space ==
+        sample.values.alloc_objects * NginxServer::kBufferBytes)
       buffers += sample.values;
   }
   return buffers;
@@ -153,7 +73,7 @@ class NginxTest : public testing::Test {
       GTEST_SKIP() << "needs root, for workers to change user";
     ShareWithAllUsers(output_.path());
     ShareWithAllUsers(ledgers_.path());
-    nginx_ = std::make_unique<Nginx>(Profiled(
+    nginx_ = std::make_unique<NginxServer>(Profiled(
         {.argv = {},
          .environment =
              RecordEverything({{"HEAPSIFT_LEDGER_DIR", ledgers_.path()}})},
@@ -169,7 +89,7 @@ class NginxTest : public testing::Test {
 
   ScratchDirectory output_;
   ScratchDirectory ledgers_;
-  std::unique_ptr<Nginx> nginx_;
+  std::unique_ptr<NginxServer> nginx_;
 };
 
 TEST_F(NginxTest, EachProcessHasAProfileThroughAReload) {
