@@ -11,8 +11,8 @@
 
 namespace heapsift {
 
-#ifdef ABSL_HAVE_ADDRESS_SANITIZER
-// From the heap, where the sanitizer knows each block's bounds.
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+// From the heap, where the sanitizer knows each block's bounds and lifetime.
 void* AllocateScratch(size_t size) { return calloc(1, size); }
 void FreeScratch(void* block, size_t /*size*/) { free(block); }
 void* GrowScratch(void* block, size_t /*size*/, size_t new_size) {

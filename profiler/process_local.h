@@ -42,6 +42,8 @@ struct alignas(kPageSize) ProcessLocal {
   std::atomic<bool> ledger_opened = false;
   std::atomic<int64_t> ledger_retry_nanos = 0;
   std::atomic<uint64_t> last_control_word = 0;
+  std::atomic<bool> looked_for_perf_map = false;
+  std::atomic<bool> has_perf_map = false;
   Ledger ledger;
 };
 

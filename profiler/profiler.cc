@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "profiler/dumps/dump.h"
 #include "profiler/dumps/text_session.h"
+#include "profiler/generated_code.h"
 #include "profiler/ledger/ledger_format.h"
 #include "profiler/process_ledger.h"
 #include "profiler/process_local.h"
@@ -172,9 +173,11 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
       .monotonic_nanos = ClockNanos(CLOCK_MONOTONIC_COARSE)};
   RetryLedger(sample.monotonic_nanos);
   const Workspace::Lease workspace(options->max_depth);
-  const HashedStack stack(workspace.get() != nullptr
-                              ? CaptureStack(*workspace.get())
-                              : StackTrace{{}, StackEnd::kOverflow});
+  const HashedStack stack(
+      workspace.get() != nullptr
+          ? MergeGeneratedFramesIfDue(CaptureStack(*workspace.get()),
+                                      workspace.get()->frames())
+          : StackTrace{{}, StackEnd::kOverflow});
   std::optional<DumpReason> dump_reason;
   {
     const auto locked = process_tables.Lock();

@@ -79,9 +79,12 @@ run_bazel() {
   (cd "$ROOT" && "$bazel" "$@" </dev/null)
 }
 
-# Builds the given targets and sets BIN to the directory that holds them.
+# Builds the given targets and sets BIN to the directory that holds them. The
+# first argument may be a --config.
 build() {
+  local config=()
+  [[ $1 != --config=* ]] || config=("$1")
   run_bazel build --show_result=0 --ui_event_filters=-info "$@" >&2
   # shellcheck disable=SC2034
-  BIN=$(run_bazel info --ui_event_filters=-info --noshow_progress bazel-bin)
+  BIN=$(run_bazel info "${config[@]}" --ui_event_filters=-info --noshow_progress bazel-bin)
 }

@@ -36,6 +36,9 @@ constexpr uint64_t FrameAddress(Frame frame) {
   return frame & kFrameAddressMask;
 }
 
+// Stands for a run of frames in generated code. No real code is at its address.
+inline constexpr Frame kGeneratedFrame = MakeFrame(kNoModule, 0x100);
+
 // Why a stack ends where it does. Stored in ledgers: append only.
 enum class StackEnd : uint8_t {
   kComplete,     // At the first frame of the thread or fiber.

@@ -76,6 +76,10 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
         std::max(header.settings.interval, header.settings.widened_interval),
         " bytes");
   }
+  if (std::ranges::count(snapshot.frames, kGeneratedFrame) != 0) {
+    comment(
+        "memory cap: JIT frames of newer stacks merged into [generated code]");
+  }
   // Unsigned, since a ledger may claim any times.
   uint64_t paused = header.settings.paused_nanos;
   if (header.settings.paused_since_monotonic != 0 &&

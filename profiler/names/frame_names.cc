@@ -17,6 +17,9 @@ FrameNames::FrameNames(absl::Span<const Frame> frames) {
   std::sort(frames_.begin(), frames_.end());
   for (size_t i = 0; i < frames_.size(); ++i) positions_.Set(frames_[i], i + 1);
   line_runs_.Resize(frames_.size());
+  if (failed() || positions_.Find(kGeneratedFrame) == 0) return;
+  const Line line = {.function = Intern("[generated code]")};
+  SetLines(PositionOf(kGeneratedFrame), {&line, 1});
 }
 
 FrameNames::Run FrameNames::FramesOf(ModuleId module) const {

@@ -73,6 +73,7 @@ class HeapTables {
   }
 
   SiteTable& sites() { return sites_; }
+  const SiteTable& sites() const { return sites_; }
   RecordLog& log() { return log_; }
   const RecordLog& log() const { return log_; }
 

@@ -83,16 +83,21 @@ Ref SiteTable::FindStack(const HashedStack& stack) const {
 
 Ref SiteTable::AddStack(const HashedStack& stack) {
   if (stack.trace.end == StackEnd::kOverflow || !Reserve()) return 0;
+  bool is_generated = false;
   for (const Frame frame : stack.trace.frames) {
     const ModuleId id = FrameModule(frame);
+    is_generated |= id == kNoModule;
     if (id != kNoModule && !HasModule(id) && !InternModule(ModuleById(id))) {
       return 0;
     }
   }
   const Ref added = AppendStack(stack.trace);
-  if (added != 0) {
-    ++stack_count_;
-    Place(table_.load(), {stack.hash, added});
+  if (added == 0) return 0;
+  ++stack_count_;
+  Place(table_.load(), {stack.hash, added});
+  if (is_generated) {
+    generated_bytes_ += copies_ * (log_->At<StackRecord>(added).header.size +
+                                   sizeof(SiteRecord));
   }
   return added;
 }

@@ -39,6 +39,11 @@ class SiteTable {
   // False if it does not fit.
   bool InternModule(const Module& module);
 
+  // What stacks with a frame in no module have taken of the budget. Any thread.
+  uint64_t generated_bytes() const {
+    return generated_bytes_.load(std::memory_order_relaxed);
+  }
+
  private:
   struct alignas(8) Entry {
     uint32_t hash;
@@ -64,6 +69,7 @@ class SiteTable {
   size_t copies_ = 0;
   std::atomic<Table> table_{};
   size_t stack_count_ = 0;
+  std::atomic<uint64_t> generated_bytes_ = 0;
   Ref overflow_site_ = 0;
   uint64_t recorded_modules_[kMaxModules / 64] = {};
 };

@@ -12,6 +12,12 @@
 namespace heapsift::test {
 
 std::string Runfile(const std::string& path) {
+  // scripts/sanitize puts its own builds of the product in the place of
+  // Bazel's.
+  if (const char* product = std::getenv("SANITIZED_PRODUCT")) {
+    const auto sanitized = std::filesystem::path(product) / path;
+    if (std::filesystem::exists(sanitized)) return sanitized;
+  }
   // Bazel starts a test in its runfiles tree.
   return std::filesystem::canonical(path);
 }

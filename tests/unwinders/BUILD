@@ -24,6 +24,11 @@ subject_pair(name = "restricted_host")
 subject_pair(name = "plugin_host")
 
 subject_program(
+    name = "moving_jit",
+    deps = [":support"],
+)
+
+subject_program(
     name = "libfault_handler.so",
     srcs = [
         "fault_handler.cc",
@@ -81,6 +86,7 @@ process_test(
         ":faulting_host",
         ":frames",
         ":frames_with_frame_pointers",
+        ":moving_jit",
         ":newer_none.so",
         ":newer_sha1.so",
         ":no_table_index.so",

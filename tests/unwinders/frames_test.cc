@@ -81,5 +81,26 @@ TEST_P(OwnMethodTest, PassesASignalAtAnyInstructionOfTheVdso) {
                   testing::_, Field(&Mapping::file, HasSubstr("vdso")))));
 }
 
+// How many of the 5000 calls are under the merged frame.
+int64_t MergedCalls(const std::string& scenario, const std::string& cap) {
+  Command command = Sampled("cfi", {Built("moving_jit"), scenario});
+  command.environment["HEAPSIFT_MAX_MEMORY"] = cap;
+  const Profile profile = QuietProfile(command);
+  ExpectStacks(profile, {"Leaf", "CallsMovingCode", "main"});
+  EXPECT_EQ(profile.AtLeaf("Leaf").inuse_objects, 5000);
+  const int64_t merged = profile.Under("[generated code]").inuse_objects;
+  EXPECT_EQ(profile.Comment("memory cap").empty(), merged == 0);
+  return merged;
+}
+
+TEST(MovingCodeTest, TakesOnlyAShareOfTheTables) {
+  EXPECT_NEAR(MergedCalls("unnamed", "16M"), 4800, 100);
+}
+
+TEST(MovingCodeTest, GetsALargerShareIfAPerfMapNamesIt) {
+  EXPECT_EQ(MergedCalls("named", "16M"), 0);
+  EXPECT_NEAR(MergedCalls("named", "2M"), 3400, 400);
+}
+
 }  // namespace
 }  // namespace heapsift::test
