@@ -20,6 +20,7 @@ runtime_library(
         "text.cc",
     ],
     hdrs = [
+        "align.h",
         "arch.h",
         "arch_x86_64.h",
         "byte_source.h",

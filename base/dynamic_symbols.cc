@@ -105,4 +105,22 @@ const link_map* OwnObject() {
 
 const link_map* FirstObject() { return _r_debug.r_map; }
 
+Definition FindDefinition(const link_map* first, std::string_view name) {
+  for (const link_map* object = first; object != nullptr;
+       object = object->l_next) {
+    if (void* address = DynamicSymbols(object).Find(name)) {
+      return {object, address};
+    }
+  }
+  return {};
+}
+
+Definition FindNextDefinition(std::string_view name) {
+  const Definition next = FindDefinition(OwnObject()->l_next, name);
+  if (next.address != nullptr) return next;
+  // We were loaded after libc, as the dependency of a dependency.
+  const Definition first = FindDefinition(FirstObject(), name);
+  return first.object != OwnObject() ? first : Definition{};
+}
+
 }  // namespace heapsift

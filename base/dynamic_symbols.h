@@ -42,6 +42,21 @@ const link_map* OwnObject();
 // The executable, which heads the list of objects in symbol search order.
 const link_map* FirstObject();
 
+struct Definition {
+  const link_map* object = nullptr;
+  void* address = nullptr;
+
+  template <typename Function>
+  void BindTo(Function*& function) const {
+    function = reinterpret_cast<Function*>(address);
+  }
+};
+
+// The first definition of `name` in symbol search order, from `first` on.
+Definition FindDefinition(const link_map* first, std::string_view name);
+// The same, as dlsym(RTLD_NEXT) gives it.
+Definition FindNextDefinition(std::string_view name);
+
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_BASE_DYNAMIC_SYMBOLS_H_

@@ -22,8 +22,9 @@ char** Environment() {
 char** FindVariable(std::string_view name) {
   for (char** entry = Environment(); *entry != nullptr; ++entry) {
     std::string_view text = *entry;
-    if (TakeUntil(text, '=') == name && (*entry)[name.size()] == '=')
+    if (TakeUntil(text, '=') == name && (*entry)[name.size()] == '=') {
       return entry;
+    }
   }
   return nullptr;
 }

@@ -30,8 +30,9 @@ File File::CreateNew(const char* path, int mode) {
 
 intptr_t File::ReadSome(uint64_t offset, void* out, size_t size) const {
   intptr_t result = -EINTR;
-  while (result == -EINTR)
+  while (result == -EINTR) {
     result = Syscall(SYS_pread64, fd_, out, size, offset);
+  }
   return result;
 }
 

@@ -5,6 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <climits>
+
 #include "base/file.h"
 #include "base/system.h"
 
@@ -49,7 +52,14 @@ void RememberStderr() {
 }
 
 void WriteToStderr(std::string_view text) {
-  if (StderrIsForMessages() && StderrHasRoom()) WriteAll(STDERR_FILENO, text);
+  if (!StderrIsForMessages()) return;
+  // Room in a pipe promises only this much.
+  while (!text.empty() && StderrHasRoom()) {
+    const std::string_view piece(text.data(),
+                                 std::min<size_t>(text.size(), PIPE_BUF));
+    if (WriteAll(STDERR_FILENO, piece) != 0) return;
+    text.remove_prefix(piece.size());
+  }
 }
 
 }  // namespace heapsift

@@ -103,7 +103,7 @@ constexpr Variable kVariables[] = {
     {"HEAPSIFT_HEAP_LIMIT", "", Set<&Options::heap_limit, kParseThreshold>,
      "a size such as 100M, or 0 for none"},
     {"HEAPSIFT_GUARD_EVERY", "",
-     Set<&Options::guard_every, OrOff<InRange<ParseCount, 0, kMaxSampleBytes>>>,
+     Set<&Options::guard_every, OrOff<InRange<ParseCount, 0, kMaxGuardEvery>>>,
      "a number such as 100000 (1 guards every block, 0 none)"},
     {"HEAPSIFT_GUARD_SIDE", "", Set<&Options::guard_side, ParseGuardSide>,
      "both, end or start"},
@@ -197,8 +197,9 @@ void ReadOptions(const char* const* environment, Options& options) {
   if (options.output.empty()) options.output.Assign(".");
   MakeAbsolute(options.output);
   if (options.ledger_off) return;
-  if (options.ledger_directory.empty())
+  if (options.ledger_directory.empty()) {
     options.ledger_directory.Assign(kDefaultLedgerDirectory);
+  }
   MakeAbsolute(options.ledger_directory);
 }
 

@@ -12,6 +12,8 @@ namespace heapsift {
 
 inline constexpr uint64_t kDefaultSampleBytes = 512 << 10;
 inline constexpr uint64_t kMaxSampleBytes = uint64_t{1} << 40;
+// Guarded blocks are picked by the same draw as samples.
+inline constexpr uint64_t kMaxGuardEvery = kMaxSampleBytes;
 inline constexpr uint64_t kMaxDepthLimit = 1024;
 inline constexpr std::string_view kDefaultLedgerDirectory = "/dev/shm";
 

@@ -86,8 +86,9 @@ uint64_t UnitNanos(std::string_view unit) {
   constexpr uint64_t kSecond = 1'000'000'000;
   if (IsAnyOf(unit, {"ms", "msec"})) return kSecond / 1000;
   if (IsAnyOf(unit, {"s", "sec", "secs", "second", "seconds"})) return kSecond;
-  if (IsAnyOf(unit, {"m", "min", "mins", "minute", "minutes"}))
+  if (IsAnyOf(unit, {"m", "min", "mins", "minute", "minutes"})) {
     return 60 * kSecond;
+  }
   if (IsAnyOf(unit, {"h", "hr", "hrs", "hour", "hours"})) return 3600 * kSecond;
   if (IsAnyOf(unit, {"d", "day", "days"})) return 86400 * kSecond;
   return 0;
@@ -125,9 +126,8 @@ std::optional<uint64_t> SignalNumber(std::string_view text) {
   }
   std::string_view names =
       "hup int quit ill trap abrt bus fpe kill usr1 segv usr2 pipe alrm term "
-      "stkflt "
-      "chld cont stop tstp ttin ttou urg xcpu xfsz vtalrm prof winch io pwr "
-      "sys";
+      "stkflt chld cont stop tstp ttin ttou urg xcpu xfsz vtalrm prof winch "
+      "io pwr sys";
   for (uint64_t number = 1; !names.empty(); ++number) {
     if (EqualsIgnoringCase(text, TakeUntil(names, ' '))) return number;
   }

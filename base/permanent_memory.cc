@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/align.h"
 #include "base/system.h"
 
 namespace heapsift {

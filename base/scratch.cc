@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "absl/base/config.h"
+#include "base/align.h"
 #include "base/system.h"
 
 namespace heapsift {

@@ -34,14 +34,6 @@ intptr_t Syscall(intptr_t number, Args... args) {
   return RawSyscall(number, kToWord(args)...);
 }
 
-// Both take a power of two.
-constexpr uint64_t RoundDown(uint64_t value, uint64_t alignment) {
-  return value & ~(alignment - 1);
-}
-constexpr uint64_t RoundUp(uint64_t value, uint64_t alignment) {
-  return RoundDown(value + alignment - 1, alignment);
-}
-
 // The result of mmap or mremap as a pointer, null on failure.
 inline void* MappingOrNull(intptr_t result) {
   return result < 0 ? nullptr : reinterpret_cast<void*>(result);

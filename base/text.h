@@ -88,7 +88,7 @@ class Text {
 template <size_t kCapacity>
 class TextBuffer : public Text {
  public:
-  // NOLINTNEXTLINE(*-member-init): only the used part of storage_ is read.
+  // storage_ is left uninitialised: only its used part is read.
   template <typename... Pieces>
   explicit TextBuffer(const Pieces&... pieces) : Text(storage_, kCapacity) {
     Append(pieces...);

@@ -51,8 +51,9 @@ std::map<std::string, double> CountInParallel(
     const Settings& settings) {
   const size_t rounds = settings.RoundsOr(1);
   std::map<std::string, std::vector<double>> counts;
-  for (const Configuration& each : configurations)
+  for (const Configuration& each : configurations) {
     counts[each.name].resize(rounds);
+  }
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     for (size_t i = next++; i < configurations.size() * rounds; i = next++) {

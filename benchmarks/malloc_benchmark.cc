@@ -30,9 +30,10 @@ double NanosecondsPerPair(const std::string& api, int64_t max_size,
       .argv = {Dependency("benchmarks/malloc_workload"), api,
                std::to_string(max_size), std::to_string(kPairsPerRound)},
       .directory = directory.path()};
-  if (with_shim)
+  if (with_shim) {
     command.environment["LD_PRELOAD"] =
         Dependency("malloc_hooks/libheapsift.so");
+  }
   const double nanoseconds = std::stod(test::OutputOf(command));
   if (with_shim && test::ListDirectory(directory.path()).empty()) {
     throw std::runtime_error("the shim wrote no profile, so it did not sample");

@@ -23,7 +23,7 @@
 #include "base/hash.h"
 #include "benchmark/benchmark.h"
 #include "benchmarks/statistics.h"
-#include "unwind/modules.h"
+#include "unwind/process/modules.h"
 #include "unwind/unwinder.h"
 
 namespace heapsift {

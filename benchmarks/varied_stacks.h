@@ -30,8 +30,9 @@ inline void BuildLargeHeap(size_t bytes) {
   // Large, so that few pages are touched, yet below glibc's mmap threshold.
   constexpr size_t kBlockSize = 112 << 10;
   constexpr size_t kStacks = 8192;
-  for (size_t i = 0; i < bytes / kBlockSize; ++i)
+  for (size_t i = 0; i < bytes / kBlockSize; ++i) {
     LeakAlong(i % kStacks, kBlockSize);
+  }
 }
 
 }  // namespace heapsift

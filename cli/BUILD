@@ -31,7 +31,10 @@ cc_library(
         "exit_status.h",
         "text.h",
     ],
-    deps = ["//third_party:absl"],
+    deps = [
+        "//base",
+        "//third_party:absl",
+    ],
 )
 
 [cc_library(
@@ -53,10 +56,13 @@ cc_library(
     "ledgers": ["//profiler:ledger"],
     "names": [
         ":ledgers",
-        "//profiler:encoders",
+        "//profiler:names",
         "//third_party:dw",
     ],
-    "profiles": [":names"],
+    "profiles": [
+        ":names",
+        "//profiler:encoders",
+    ],
     "commands": [
         ":launch",
         ":profiles",

@@ -134,8 +134,9 @@ std::pair<CLI::App*, Options*> AddLedgerCommand(CLI::App& app,
           "Where dead processes' ledgers are (/dev/shm)\n[HEAPSIFT_LEDGER_DIR]")
       ->type_name("DIR");
   command->callback([options, action, &invocation] {
-    if (!invocation.command.empty())
+    if (!invocation.command.empty()) {
       throw CLI::ValidationError("only `run` and `check` take words after --");
+    }
     invocation.status = action(*options);
   });
   return {command, options.get()};
@@ -241,6 +242,6 @@ int main(int argc, char** argv) {
     return heapsift::cli::Main(argc, argv);
   } catch (const std::exception& error) {
     heapsift::cli::PrintMessage(error.what());
-    return 1;
+    return heapsift::cli::kFailure;
   }
 }

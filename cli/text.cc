@@ -14,26 +14,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "base/text.h"
 
 namespace heapsift::cli {
 namespace {
-
-// The length of the printable character that starts `text`, or 0.
-size_t PrintableLength(absl::string_view text) {
-  const auto byte = [text](size_t i) -> unsigned {
-    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
-  };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return absl::ascii_isprint(lead) ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  // U+0080 to U+009F are controls too.
-  if (lead == 0xc2 && byte(1) < 0xa0) return 0;
-  const size_t length = lead < 0xe0 ? 2 : (lead < 0xf0 ? 3 : 4);
-  for (size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0) != 0x80) return 0;
-  }
-  return length;
-}
 
 // The length of the operator name that starts `text`, or 0. Its brackets and
 // spaces are part of the name, not punctuation.
@@ -84,12 +68,9 @@ std::string StripSignature(const std::string& signature) {
 }  // namespace
 
 std::string PlainText(const std::string& text) {
-  std::string plain;
-  for (absl::string_view rest = text; !rest.empty();) {
-    const size_t length = PrintableLength(rest);
-    absl::StrAppend(&plain, length > 0 ? rest.substr(0, length) : "?");
-    rest.remove_prefix(std::max<size_t>(length, 1));
-  }
+  // Cleaning keeps the length, and ends with a NUL.
+  std::string plain(text.size(), '\0');
+  Text(plain.data(), plain.size() + 1).Append(Plain{text});
   return plain;
 }
 

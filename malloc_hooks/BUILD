@@ -15,22 +15,14 @@ cc_library(
     visibility = ["//visibility:public"],
 )
 
-HOOK_SOURCES = [
-    "allocator.cc",
-    "c_api.cc",
-    "c_functions.cc",
-    "cxx_operators.cc",
-    "cxx_runtime.cc",
-    "dump_signal.cc",
-    "gperftools_environment.cc",
-    "guarded_allocator.cc",
-    "hooks.cc",
-    "no_exceptions.cc",
-    "operator_routes.cc",
-    "signal_functions.cc",
-    "slow_path.cc",
-    "startup.cc",
-]
+# What the three libraries share.
+HOOK_SOURCES = glob(
+    [
+        "**/*.cc",
+        "**/*.h",
+    ],
+    exclude = ["backends/*/*"],
+)
 
 HOOK_DEPS = [
     "//base",
@@ -43,23 +35,22 @@ HOOK_DEPS = [
 runtime_library(
     name = "hooks",
     srcs = HOOK_SOURCES,
-    hdrs = glob(["*.h"]),
     copts = HOOK_COPTS,
-    visibility = [":__subpackages__"],
     deps = HOOK_DEPS,
     alwayslink = True,
 )
 
 [runtime_library(
     name = backend,
-    srcs = ["backend_%s.cc" % backend],
+    srcs = glob(["backends/%s/*" % backend]),
     copts = HOOK_COPTS,
-    deps = [":hooks"],
+    deps = deps + [":hooks"],
     alwayslink = True,
-) for backend in [
-    "jemalloc",
-    "shim",
-]]
+) for backend, deps in {
+    "jemalloc": [],
+    "shim": [],
+    "tcmalloc": ["//third_party:tcmalloc_minimal"],
+}.items()]
 
 [preload_library(
     name = name,
@@ -68,7 +59,7 @@ runtime_library(
 ) for name, backend in [
     ("libheapsift.so", ":shim"),
     ("libheapsift_jemalloc.so", ":jemalloc"),
-    ("libheapsift_tcmalloc.so", "//malloc_hooks/tcmalloc"),
+    ("libheapsift_tcmalloc.so", ":tcmalloc"),
 ]]
 
 # The shim again, with frame pointers in the files that are on the stack during a
@@ -76,8 +67,8 @@ runtime_library(
 preload_library(
     name = "libheapsift_frame_pointers.so",
     testonly = True,
-    srcs = glob(["*.h"]) + HOOK_SOURCES + [
-        "backend_shim.cc",
+    srcs = HOOK_SOURCES + [
+        "backends/shim/backend.cc",
         "//profiler:profiler.cc",
         "//unwind:unwinder.cc",
     ],

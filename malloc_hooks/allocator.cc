@@ -1,14 +1,12 @@
 #include "malloc_hooks/allocator.h"
 
 #include <cerrno>
-#include <cstdlib>
-#include <utility>
 
 #include "base/dynamic_symbols.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "malloc_hooks/backend.h"
-#include "malloc_hooks/startup.h"
+#include "malloc_hooks/backends/backend.h"
+#include "malloc_hooks/startup/startup.h"
 #include "profiler/profiler.h"
 
 namespace heapsift {
@@ -75,8 +73,9 @@ void PreferOwnAlignedAllocation() {
 
 AllocatorKind Recognise(const link_map* object) {
   const DynamicSymbols symbols(object);
-  if (symbols.Find("gnu_get_libc_version") != nullptr)
+  if (symbols.Find("gnu_get_libc_version") != nullptr) {
     return AllocatorKind::kGlibc;
+  }
   if (symbols.Find("mallctl") != nullptr) return AllocatorKind::kJemalloc;
   if (symbols.Find("mi_malloc") != nullptr) return AllocatorKind::kMimalloc;
   // The debug build checks that delete follows new, and ours follows malloc.
@@ -111,24 +110,6 @@ void WrapUnknownAllocator() {
 constinit Allocator next_allocator = kUnbound<next_allocator>;
 constinit Allocator libc_allocator = kUnbound<libc_allocator>;
 
-Definition FindDefinition(const link_map* first, std::string_view name) {
-  for (const link_map* object = first; object != nullptr;
-       object = object->l_next) {
-    if (void* address = DynamicSymbols(object).Find(name)) {
-      return {object, address};
-    }
-  }
-  return {};
-}
-
-Definition FindNextDefinition(std::string_view name) {
-  const Definition next = FindDefinition(OwnObject()->l_next, name);
-  if (next.address != nullptr) return next;
-  // We were loaded after libc, as the dependency of a dependency.
-  const Definition first = FindDefinition(FirstObject(), name);
-  return first.object != OwnObject() ? first : Definition{};
-}
-
 void BindAllocators() {
   allocator_object = ChooseAllocatorObject();
   if (allocator_object == nullptr) __builtin_trap();  // libc has a malloc.
@@ -144,44 +125,6 @@ void BindAllocators() {
 }
 
 const link_map* AllocatorObject() { return allocator_object; }
-
-const link_map* ObjectWithEarlierMalloc() {
-  const link_map* object = FindDefinition(FirstObject(), "malloc").object;
-  return object != OwnObject() ? object : nullptr;
-}
-
-bool EarlierMallocForwardsToUs() {
-  const Sampler saved =
-      std::exchange(thread_state.sampler, Sampler::FarFromSample());
-  const uint64_t before = thread_state.sampler.countdown();
-  free(malloc(1));
-  return std::exchange(thread_state.sampler, saved).countdown() != before;
-}
-
-bool ProgramImports(std::initializer_list<std::string_view> prefixes) {
-  for (const link_map* object = FirstObject(); object != nullptr;
-       object = object->l_next) {
-    const DynamicSymbols symbols(object);
-    for (const std::string_view prefix : prefixes) {
-      if (symbols.ImportsNameStartingWith(prefix)) return true;
-    }
-  }
-  return false;
-}
-
-bool ProgramCallsAllocatorDirectly() {
-  switch (allocator_kind) {
-    case AllocatorKind::kJemalloc:
-      return ProgramCallsMallocx() || ProgramImports({"sallocx"});
-    case AllocatorKind::kTcmalloc:
-      return ProgramImports({"tc_", "malloc_size", "MallocExtension_Get",
-                             "_ZN15MallocExtension8instance"});
-    case AllocatorKind::kMimalloc:
-      return ProgramCallsMimalloc();
-    default:
-      return false;
-  }
-}
 
 bool AllocatorKnowsBlockSizes() { return knows_block_sizes; }
 

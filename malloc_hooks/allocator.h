@@ -7,8 +7,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
-#include <string_view>
 
 namespace heapsift {
 
@@ -31,51 +29,11 @@ extern constinit Allocator next_allocator [[gnu::visibility("hidden")]];
 // be what next_allocator is built on.
 extern constinit Allocator libc_allocator [[gnu::visibility("hidden")]];
 
-struct Definition {
-  const link_map* object = nullptr;
-  void* address = nullptr;
-
-  template <typename Function>
-  void BindTo(Function*& function) const {
-    function = reinterpret_cast<Function*>(address);
-  }
-};
-
-// The first definition of `name` in symbol search order, from `first` on.
-Definition FindDefinition(const link_map* first, std::string_view name);
-// The same, as dlsym(RTLD_NEXT) gives it.
-Definition FindNextDefinition(std::string_view name);
-
 // Sets both allocators.
 void BindAllocators();
 
 // The object that next_allocator lives in.
 const link_map* AllocatorObject();
-
-// The object whose malloc the program calls, if that is not us; or null.
-const link_map* ObjectWithEarlierMalloc();
-
-// Whether that malloc only wraps ours. It calls it, so not for use in a hook.
-bool EarlierMallocForwardsToUs();
-
-// Whether anything loaded imports a name that starts with one of `prefixes`.
-bool ProgramImports(std::initializer_list<std::string_view> prefixes);
-
-// jemalloc's own calls that allocate or free.
-inline bool ProgramCallsMallocx() {
-  return ProgramImports(
-      {"mallocx", "rallocx", "xallocx", "dallocx", "sdallocx"});
-}
-
-inline bool ProgramCallsTcmalloc() {
-  return ProgramImports(
-      {"tc_free", "tc_new", "tc_delete", "tc_calloc", "tc_realloc"});
-}
-inline bool ProgramCallsMimalloc() { return ProgramImports({"mi_"}); }
-
-// Whether the program can hand a block to its allocator without passing us, if
-// only to ask about it.
-bool ProgramCallsAllocatorDirectly();
 
 // False if next_allocator.usable_size is only glibc's, for another's blocks.
 bool AllocatorKnowsBlockSizes();

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "malloc_hooks/heapsift.h"
 #include "malloc_hooks/hooks.h"
-#include "malloc_hooks/startup.h"
+#include "malloc_hooks/startup/startup.h"
 #include "profiler/dumps/dump.h"
 #include "profiler/profiler.h"
 #include "profiler/snapshot/snapshot.h"

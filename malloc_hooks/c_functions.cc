@@ -31,14 +31,16 @@ HEAPSIFT_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
   return Memalign(next_allocator, alignment, size);
 }
 HEAPSIFT_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  if (heapsift::thread_state.busy)
+  if (heapsift::thread_state.busy) {
     return heapsift::NextAlignedAlloc(alignment, size);
+  }
   return Memalign(next_allocator, alignment, size);
 }
 HEAPSIFT_EXPORT int posix_memalign(void** out, size_t alignment,
                                    size_t size) noexcept {
-  if (heapsift::thread_state.busy)
+  if (heapsift::thread_state.busy) {
     return heapsift::NextPosixMemalign(out, alignment, size);
+  }
   return PosixMemalign(next_allocator, out, alignment, size);
 }
 HEAPSIFT_EXPORT void* valloc(size_t size) noexcept {

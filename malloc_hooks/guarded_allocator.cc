@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "malloc_hooks/allocator.h"
-#include "malloc_hooks/backend.h"
+#include "malloc_hooks/backends/backend.h"
 #include "profiler/errors/guards.h"
 #include "profiler/profiler.h"
 
@@ -29,18 +29,21 @@ template <Allocator& kPlain>
 void Wrap(Allocator& allocator) {
   kPlain = allocator;
   allocator.free = [](void* block) {
-    if (IsGuarded(block)) [[unlikely]]
+    if (IsGuarded(block)) [[unlikely]] {
       return FreeGuarded(block);
+    }
     kPlain.free(block);
   };
   allocator.realloc = [](void* block, size_t size) {
-    if (IsGuarded(block)) [[unlikely]]
+    if (IsGuarded(block)) [[unlikely]] {
       return MoveOutOfPool(block, size, kPlain);
+    }
     return kPlain.realloc(block, size);
   };
   allocator.usable_size = [](void* block) {
-    if (IsGuarded(block)) [[unlikely]]
+    if (IsGuarded(block)) [[unlikely]] {
       return GuardedSize(block);
+    }
     return kPlain.usable_size(block);
   };
 }

@@ -42,7 +42,7 @@ static inline int heapsift_internal_find(const char* name, void* function) {
  * process is left unprofiled. */
 static inline int heapsift_dump(char* path, size_t path_size) {
   int (*function)(char*, size_t);
-  if (path_size != 0) path[0] = '\0';
+  if (path && path_size != 0) path[0] = '\0';
   return heapsift_internal_find("heapsift_dump", &function)
              ? function(path, path_size)
              : ENOSYS;
@@ -51,6 +51,7 @@ static inline int heapsift_dump(char* path, size_t path_size) {
 /* Cheap enough to export as a metric. Returns 0, or ENOSYS and zeroes. */
 static inline int heapsift_get_totals(struct heapsift_totals* totals) {
   int (*function)(struct heapsift_totals*);
+  if (!totals) return EINVAL;
   memset(totals, 0, sizeof *totals);
   return heapsift_internal_find("heapsift_get_totals", &function)
              ? function(totals)

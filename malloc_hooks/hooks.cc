@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/system.h"
+#include "base/align.h"
+#include "base/arch.h"
 #include "malloc_hooks/slow_path.h"
 
 namespace heapsift {
@@ -55,8 +56,9 @@ void* Memalign(const Allocator& allocator, size_t alignment, size_t size) {
 
 int PosixMemalign(const Allocator& allocator, void** out, size_t alignment,
                   size_t size) {
-  if (alignment < sizeof(void*) || !std::has_single_bit(alignment))
+  if (alignment < sizeof(void*) || !std::has_single_bit(alignment)) {
     return EINVAL;
+  }
   void* block = AllocateAligned(allocator, alignment, size);
   if (block == nullptr) return ENOMEM;
   *out = block;

@@ -27,15 +27,17 @@ void* MemalignSlow(size_t alignment, size_t size, const Allocator& allocator);
 
 [[gnu::always_inline]] inline void* Malloc(const Allocator& allocator,
                                            size_t size) {
-  if (CountdownExpires(size)) [[unlikely]]
+  if (CountdownExpires(size)) [[unlikely]] {
     return MallocSlow(size, allocator);
+  }
   return allocator.malloc(size);
 }
 
 [[gnu::always_inline]] inline void Free(const Allocator& allocator,
                                         void* block) {
-  if (MayBeSampled(block)) [[unlikely]]
+  if (MayBeSampled(block)) [[unlikely]] {
     return FreeSlow(block, allocator);
+  }
   allocator.free(block);
 }
 
@@ -43,10 +45,12 @@ void* MemalignSlow(size_t alignment, size_t size, const Allocator& allocator);
                                            size_t count, size_t size) {
   size_t total = 0;
   // A size that no allocator can serve, so that it fails like any other.
-  if (__builtin_mul_overflow(count, size, &total)) [[unlikely]]
+  if (__builtin_mul_overflow(count, size, &total)) [[unlikely]] {
     total = SIZE_MAX;
-  if (CountdownExpires(total)) [[unlikely]]
+  }
+  if (CountdownExpires(total)) [[unlikely]] {
     return CallocSlow(total, allocator);
+  }
   return allocator.calloc(count, size);
 }
 

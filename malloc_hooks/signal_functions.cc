@@ -6,10 +6,10 @@
 
 #include <csignal>
 
-#include "malloc_hooks/allocator.h"
+#include "base/dynamic_symbols.h"
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/hooks.h"
-#include "malloc_hooks/startup.h"
+#include "malloc_hooks/startup/startup.h"
 #include "profiler/errors/guards.h"
 
 namespace heapsift {
@@ -27,8 +27,9 @@ constinit SetHandler* next_sysv_signal = nullptr;
 template <typename Function, typename... Args>
 auto PassOn(Function*& next, int signal, Args... args) {
   EnsureStarted();
-  if (!GuardsAreOn() || (signal != SIGSEGV && signal != SIGBUS))
+  if (!GuardsAreOn() || (signal != SIGSEGV && signal != SIGBUS)) {
     return next(signal, args...);
+  }
   decltype(next(signal, args...)) result{};
   LetHostSetAction(signal, [&] { result = next(signal, args...); });
   return result;

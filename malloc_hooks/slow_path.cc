@@ -18,10 +18,10 @@ size_t OldSize(const Request& request) {
 
 }  // namespace
 
-Failure InjectFailure(const Request& request) {
+Failure InjectedFailure(const Request& request) {
   const size_t old_size =
       ProfilerOptions().heap_limit != 0 ? OldSize(request) : 0;
-  return InjectFailure(request.size - std::min(request.size, old_size));
+  return CountAndPickFailure(request.size - std::min(request.size, old_size));
 }
 
 void* ServeGuarded(const Request& request) {

@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "malloc_hooks/allocator.h"
-#include "malloc_hooks/startup.h"
+#include "malloc_hooks/startup/startup.h"
 #include "profiler/errors/failures.h"
 #include "profiler/profiler.h"
 
@@ -27,7 +27,7 @@ struct Request {
 };
 
 // The rare turns of the slow path. The second returns null to decline.
-Failure InjectFailure(const Request& request);
+Failure InjectedFailure(const Request& request);
 void* ServeGuarded(const Request& request);
 [[gnu::cold]] void* FailRequest(size_t size, Failure cause, bool report);
 
@@ -38,9 +38,10 @@ template <typename Allocate>
   EnsureStarted();
   const Decision decision = DecideSample(request.size);
   if (decision.inspect) [[unlikely]] {
-    const Failure injected = InjectFailure(request);
-    if (injected != Failure::kNone)
+    const Failure injected = InjectedFailure(request);
+    if (injected != Failure::kNone) {
       return FailRequest(request.size, injected, true);
+    }
   }
   void* block = decision.guard ? ServeGuarded(request) : nullptr;
   if (block == nullptr && request.size <= kLargestRequest) {
@@ -52,8 +53,9 @@ template <typename Allocate>
     return FailRequest(request.size, Failure::kAllocator,
                        decision.interval != 0 || decision.inspect);
   }
-  if (decision.interval != 0)
+  if (decision.interval != 0) {
     RecordAllocation(block, request.size, decision.interval);
+  }
   return block;
 }
 

@@ -16,9 +16,9 @@
 #include "profiler/errors/guard_pool.h"
 #include "profiler/snapshot/snapshot.h"
 #include "profiler/tables/heap_tables.h"
-#include "unwind/modules.h"
-#include "unwind/rule_cache.h"
+#include "unwind/process/modules.h"
 #include "unwind/unwinder.h"
+#include "unwind/walk/rule_cache.h"
 
 namespace heapsift {
 namespace {

@@ -34,8 +34,9 @@ bool MergingIsDue() {
 
 StackTrace MergeGeneratedFramesIfDue(const StackTrace& trace,
                                      absl::Span<Frame> storage) {
-  if (!MergingIsDue()) [[likely]]
+  if (!MergingIsDue()) [[likely]] {
     return trace;
+  }
   size_t depth = 0;
   for (const Frame frame : trace.frames) {
     if (FrameModule(frame) != kNoModule) {

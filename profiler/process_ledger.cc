@@ -13,7 +13,7 @@
 #include "profiler/process_local.h"
 #include "profiler/process_tables.h"
 #include "profiler/profiler.h"
-#include "unwind/modules.h"
+#include "unwind/process/modules.h"
 
 namespace heapsift {
 namespace {
@@ -25,8 +25,9 @@ constinit Ledger::Extent ledger_before_fork = {};
 
 // Like /dev/shm, so that workers under another user can use it too.
 bool MakeSharedDirectory(const char* directory) {
-  if (directory == kDefaultLedgerDirectory || MakeDirectories(directory) != 0)
+  if (directory == kDefaultLedgerDirectory || MakeDirectories(directory) != 0) {
     return false;
+  }
   const File made = File::Open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   Syscall(SYS_fchmod, made.fd(), 01777);
   return true;
@@ -34,8 +35,10 @@ bool MakeSharedDirectory(const char* directory) {
 
 // The wait grows with the age of the process.
 void PlanRetry(int error) {
-  if (error != EMFILE && error != ENFILE && error != ENOSPC && error != ENOMEM)
+  if (error != EMFILE && error != ENFILE && error != ENOSPC &&
+      error != ENOMEM) {
     return;
+  }
   const int64_t age = ClockNanos(CLOCK_REALTIME) - ProcessStartNanos();
   process_local.ledger_retry_nanos.store(
       ClockNanos(CLOCK_MONOTONIC_COARSE) +
@@ -60,8 +63,7 @@ void CreateFile(const Options& options) {
   } else if (error != 0 && !reported_failure.exchange(true)) {
     Log("cannot create a ledger in ", Plain{directory}, ": ", ErrorText{error},
         "; `heapsift dump` will not see this process (set HEAPSIFT_LEDGER_DIR "
-        "to "
-        "another directory, or to off)");
+        "to another directory, or to off)");
   }
 }
 
@@ -76,8 +78,9 @@ void CreateFile(const Options& options) {
       locked->log().UpdateHeader(&RecordsHeader::process, identity);
       if (executable != nullptr) locked->sites().InternModule(*executable);
     }
-    if (!ProfilerOptions().ledger_directory.empty())
+    if (!ProfilerOptions().ledger_directory.empty()) {
       CreateFile(ProfilerOptions());
+    }
   });
 }
 
@@ -88,7 +91,7 @@ bool InheritedSamples() {
 
 }  // namespace
 
-void OpenLedger() {
+void EnsureLedger() {
   if (!process_local.ledger_opened.load(std::memory_order_relaxed) &&
       !ProcessTables::LockedByThisThread() &&
       !process_local.ledger_opened.exchange(true)) {
@@ -99,16 +102,19 @@ void OpenLedger() {
 void RetryLedger(int64_t now) {
   int64_t due =
       process_local.ledger_retry_nanos.load(std::memory_order_relaxed);
-  if (due == 0 || now < due) [[likely]]
+  if (due == 0 || now < due) [[likely]] {
     return;
+  }
   if (process_local.ledger_retry_nanos.compare_exchange_strong(due, 0)) {
     RunOnPrivateStack([] { CreateFile(ProfilerOptions()); });
   }
 }
 
-void OpenLedgerIfDaemon() {
-  if (InheritedSamples() && Syscall(SYS_getsid, 0) == process_local.pid.load())
-    OpenLedger();
+void EnsureLedgerIfDaemon() {
+  if (InheritedSamples() &&
+      Syscall(SYS_getsid, 0) == process_local.pid.load()) {
+    EnsureLedger();
+  }
 }
 
 void PrepareLedgerForFork() {
@@ -116,7 +122,7 @@ void PrepareLedgerForFork() {
   if (thread_state.busy) {
     ledger_before_fork = process_local.ledger.extent();
   } else if (InheritedSamples() && ProcessIsProfiled()) {
-    OpenLedger();
+    EnsureLedger();
   }
 }
 
@@ -142,8 +148,9 @@ void RemoveLedger() {
   // Also keeps a thread that outlives the exit handlers from making one.
   process_local.ledger_retry_nanos.store(0);
   if (!process_local.ledger_opened.exchange(true) &&
-      !process_local.has_forked.load())
+      !process_local.has_forked.load()) {
     return;
+  }
   const PathOption& directory = ProfilerOptions().ledger_directory;
   if (directory.empty()) return;
   RunOnPrivateStack([&] {

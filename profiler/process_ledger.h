@@ -9,7 +9,7 @@ namespace heapsift {
 
 // Names this process in the records, and mirrors them from now on. With no file
 // to be had, it says so and carries on. Only the first call does anything.
-void OpenLedger();
+void EnsureLedger();
 
 // Tries again after a failure that may have passed. `now` is monotonic.
 void RetryLedger(int64_t now);
@@ -17,7 +17,7 @@ void RetryLedger(int64_t now);
 // A child that goes on to be a daemon, or a parent itself, may hold a large
 // heap and never take a sample. These give it a ledger at its first allocation
 // and at its first fork.
-void OpenLedgerIfDaemon();
+void EnsureLedgerIfDaemon();
 void PrepareLedgerForFork();
 
 // For the fork handler in the child.

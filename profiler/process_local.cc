@@ -15,9 +15,13 @@ void WipeProcessLocalOnFork() {
   Syscall(SYS_madvise, &process_local, sizeof process_local, MADV_WIPEONFORK);
 }
 
-void WipeProcessLocalIfInherited() {
+bool ProcessLocalIsParents() {
   const int owner = process_local.pid.load();
-  if (owner != 0 && owner != ProcessId()) new (&process_local) ProcessLocal();
+  return owner != 0 && owner != ProcessId();
+}
+
+void WipeProcessLocalIfInherited() {
+  if (ProcessLocalIsParents()) new (&process_local) ProcessLocal();
 }
 
 int64_t ProcessStartNanos() {

@@ -50,6 +50,8 @@ struct alignas(kPageSize) ProcessLocal {
 extern constinit ProcessLocal process_local [[gnu::visibility("hidden")]];
 
 void WipeProcessLocalOnFork();
+// True in a child of vfork, and in any child whose page was not wiped.
+bool ProcessLocalIsParents();
 // For a fork handler: kernels before 4.14, and some emulators, do not wipe.
 void WipeProcessLocalIfInherited();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/system.h"
+#include "profiler/profiler.h"
 
 namespace heapsift {
 
@@ -41,8 +42,9 @@ void ProcessTables::DoDeferredWork() {
   for (size_t i = 0; i < std::min(count, kMostDeferredFrees); ++i) {
     tables_.Remove(deferred_frees_[i].load());
   }
-  if (count > kMostDeferredFrees)
+  if (count > kMostDeferredFrees) {
     tables_.CountMissedSamples(count - kMostDeferredFrees);
+  }
   ApplyInterval();
   if (const Reschedule how = reschedule_.exchange(Reschedule::kNo);
       how != Reschedule::kNo) {

@@ -9,8 +9,8 @@
 #include "base/lock.h"
 #include "profiler/dumps/dump_schedule.h"
 #include "profiler/process_local.h"
-#include "profiler/profiler.h"
 #include "profiler/tables/heap_tables.h"
+#include "profiler/thread_state.h"
 
 namespace heapsift {
 

@@ -13,7 +13,7 @@
 #include "profiler/process_ledger.h"
 #include "profiler/process_local.h"
 #include "profiler/process_tables.h"
-#include "unwind/modules.h"
+#include "unwind/process/modules.h"
 #include "unwind/unwinder.h"
 
 namespace heapsift {
@@ -38,8 +38,9 @@ uint64_t DefaultInterval() {
 
 void PublishMethod(RecordLog& log) {
   SamplingSettings settings = log.header().settings;
-  if (settings.method == static_cast<uint64_t>(CurrentMethod())) [[likely]]
+  if (settings.method == static_cast<uint64_t>(CurrentMethod())) [[likely]] {
     return;
+  }
   settings.method = static_cast<uint64_t>(CurrentMethod());
   log.UpdateHeader(&RecordsHeader::settings, settings);
 }
@@ -48,10 +49,11 @@ void PublishMethod(RecordLog& log) {
 // processes never take one.
 [[gnu::noinline]] void BeginSampling() {
   if (process_local.took_sample.exchange(true)) return;
-  OpenLedger();
+  EnsureLedger();
   // Or each child of a quiet parent would find a dump overdue.
-  if (process_local.pid.load() != root_pid)
+  if (process_local.pid.load() != root_pid) {
     process_tables.ScheduleDumps(TextSessionIsRunning());
+  }
   // Now, because a program may have closed stderr by the time it exits.
   RunOnPrivateStack([] { CheckOutputDirectory(); });
 }
@@ -115,11 +117,6 @@ void RestartProfilerInChild() {
 
 void StartPickingGuards() { guard_every = options->guard_every; }
 
-bool SharesParentsMemory() {
-  const int owner = process_local.pid.load();
-  return owner != 0 && owner != ProcessId();
-}
-
 Decision DecideSample(size_t size) {
   ThreadState& thread = thread_state;
   if (thread.busy) {
@@ -132,7 +129,7 @@ Decision DecideSample(size_t size) {
     thread.seeded_for = start;
     thread.sampler.Seed(RandomSeed());
     thread.guard_picker = {};
-    if (ProcessIsProfiled()) OpenLedgerIfDaemon();
+    if (ProcessIsProfiled()) EnsureLedgerIfDaemon();
   }
   if (!ProcessIsProfiled()) [[unlikely]] {
     thread.sampler.Restart();
@@ -141,8 +138,10 @@ Decision DecideSample(size_t size) {
   PollLedger();
   const uint64_t interval = process_tables.interval();
   // There will be no first sample, but `heapsift set` needs a ledger.
-  if (interval == 0) [[unlikely]]
-    OpenLedger();
+  if (interval == 0) [[unlikely]] {
+    EnsureLedger();
+    RetryLedger(ClockNanos(CLOCK_MONOTONIC_COARSE));
+  }
   const uint64_t elapsed = thread.sampler.Elapsed(size);
   const uint64_t widened = process_tables.unlocked().widened_interval();
   Decision decision = {thread.sampler.Decide(
@@ -185,15 +184,17 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
     locked->Add(sample, stack);
     dump_reason = locked.schedule().TakeDue(locked->log().header().totals);
   }
-  if (dump_reason) [[unlikely]]
+  if (dump_reason) [[unlikely]] {
     DumpOnSchedule(*dump_reason);
+  }
 }
 
 void RecordFree(const void* block) {
   const auto address = reinterpret_cast<uintptr_t>(block);
   if (!process_tables.unlocked().Contains(address)) return;
-  if (ProcessTables::LockedByThisThread())
+  if (ProcessTables::LockedByThisThread()) {
     return process_tables.DeferFree(address);
+  }
   process_tables.Lock()->Remove(address);
 }
 

@@ -3,49 +3,18 @@
 #ifndef HEAPSIFT_PROFILER_PROFILER_H_
 #define HEAPSIFT_PROFILER_PROFILER_H_
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 #include "base/byte_source.h"
 #include "base/options.h"
-#include "profiler/errors/guard_picker.h"
 #include "profiler/records.h"
-#include "profiler/sampling/sampler.h"
 #include "profiler/tables/address_filter.h"
+#include "profiler/thread_state.h"
 
 namespace heapsift {
 
-struct ThreadState {
-  Sampler sampler;
-  GuardPicker guard_picker;
-  // ProcessStartNanos when the sampler was seeded.
-  int64_t seeded_for = 0;
-  // In the profiler. What a signal handler or an unwinding library allocates
-  // meanwhile is not sampled.
-  bool busy = false;
-};
-
-[[gnu::visibility(
-    "hidden")]] inline constinit thread_local ThreadState thread_state;
 extern constinit AddressFilter address_filter [[gnu::visibility("hidden")]];
-
-class BusyScope {
- public:
-  BusyScope() : was_busy_(std::exchange(thread_state.busy, true)) {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-  }
-  BusyScope(const BusyScope&) = delete;
-  BusyScope& operator=(const BusyScope&) = delete;
-  ~BusyScope() {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    thread_state.busy = was_busy_;
-  }
-
- private:
-  bool was_busy_;
-};
 
 // The two fast paths.
 [[gnu::always_inline]] inline bool CountdownExpires(size_t size) {
@@ -75,9 +44,6 @@ void RestartProfilerInChild();
 
 // From now on DecideSample picks blocks to guard.
 void StartPickingGuards();
-
-// Whether this is a child of vfork, which has not yet executed a program.
-bool SharesParentsMemory();
 
 struct Decision {
   // The interval at which the allocation is a sample; 0 if it is none.

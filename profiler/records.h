@@ -10,8 +10,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/hash.h"
-#include "base/method.h"
 #include "unwind/stack_trace.h"
 
 namespace heapsift {

@@ -12,60 +12,35 @@ package(default_visibility = [
 # Pure: it sees the process only through the memory and code that it is given.
 runtime_library(
     name = "core",
-    srcs = [
-        "cfi_interpreter.cc",
-        "dwarf_expression.cc",
-        "dwarf_reader.cc",
-        "eh_frame.cc",
-        "module_image.cc",
-        "row_step.cc",
-        "rule.cc",
-        "walker.cc",
-    ],
-    hdrs = [
-        "cfi_interpreter.h",
-        "dwarf_expression.h",
-        "dwarf_reader.h",
-        "eh_frame.h",
+    srcs = glob([
+        "dwarf/*.cc",
+        "walk/*.cc",
+    ]) + ["module_image.cc"],
+    hdrs = glob([
+        "dwarf/*.h",
+        "registers*.h",
+        "walk/*.h",
+    ]) + [
         "memory.h",
         "module_image.h",
-        "registers.h",
-        "registers_x86_64.h",
-        "row_cache.h",
-        "row_step.h",
-        "rule.h",
-        "rule_cache.h",
         "stack_trace.h",
-        "walker.h",
     ],
     visibility = ["//visibility:public"],
     deps = ["//base"],
 )
 
+# The core applied to this process, and the other methods.
 runtime_library(
     name = "unwind",
-    srcs = [
-        "fault_guard.cc",
-        "fault_handler.cc",
-        "library_unwinders.cc",
-        "library_unwinders.h",
-        "loaded_code.cc",
-        "modules.cc",
-        "probed_memory.cc",
-        "thread_stack.cc",
-        "unwinder.cc",
-        "workspace.cc",
-    ],
-    hdrs = [
-        "fault_guard.h",
-        "fault_handler.h",
-        "loaded_code.h",
-        "modules.h",
-        "probed_memory.h",
-        "thread_stack.h",
-        "unwinder.h",
-        "workspace.h",
-    ],
+    srcs = glob([
+        "faults/*.cc",
+        "library_unwinders.*",
+        "process/*.cc",
+    ]) + ["unwinder.cc"],
+    hdrs = glob([
+        "faults/*.h",
+        "process/*.h",
+    ]) + ["unwinder.h"],
     deps = [
         ":core",
         "//base",

@@ -6,9 +6,9 @@
 #include <cerrno>
 #include <optional>
 
-#include "unwind/fault_guard.h"
-#include "unwind/loaded_code.h"
-#include "unwind/modules.h"
+#include "unwind/faults/fault_guard.h"
+#include "unwind/process/loaded_code.h"
+#include "unwind/process/modules.h"
 
 namespace heapsift {
 namespace {
@@ -51,7 +51,7 @@ size_t BacktraceWithLibgcc(absl::Span<uint64_t> out) {
 std::optional<size_t> Backtrace(Method method, absl::Span<uint64_t> out) {
   const int saved_errno = errno;
   std::optional<size_t> count;
-  RunGuarded([&] {
+  RunUnderFaultGuard([&] {
     count = method == Method::kLibunwind ? BacktraceWithLibunwind(out)
                                          : BacktraceWithLibgcc(out);
   });
@@ -106,7 +106,7 @@ const char* LoadUnwindLibrary(Method method) {
            : Bind(library, "_Unwind_Backtrace", unwind_backtrace) &&
                  Bind(library, "_Unwind_GetIPInfo", unwind_get_ip_info));
   if (!bound) {
-    const char* error = dlerror();  // NOLINT(concurrency-mt-unsafe)
+    const char* error = dlerror();
     return error != nullptr ? error : "its library did not load";
   }
   EnableFaultGuard();

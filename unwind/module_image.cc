@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/system.h"
+#include "base/align.h"
 
 namespace heapsift {
 

@@ -51,6 +51,9 @@ enum class StackEnd : uint8_t {
   kOverflow,     // There was no memory for the stack.
 };
 
+inline constexpr size_t kStackEndCount =
+    static_cast<size_t>(StackEnd::kOverflow) + 1;
+
 struct StackTrace {
   absl::Span<const Frame> frames;  // Leaf first.
   StackEnd end;

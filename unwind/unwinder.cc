@@ -6,10 +6,10 @@
 #include "base/log.h"
 #include "base/private_stack.h"
 #include "unwind/library_unwinders.h"
-#include "unwind/loaded_code.h"
-#include "unwind/probed_memory.h"
-#include "unwind/thread_stack.h"
-#include "unwind/walker.h"
+#include "unwind/process/loaded_code.h"
+#include "unwind/process/probed_memory.h"
+#include "unwind/process/thread_stack.h"
+#include "unwind/walk/walker.h"
 
 namespace heapsift {
 namespace {

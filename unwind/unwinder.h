@@ -6,8 +6,8 @@
 #include <ucontext.h>
 
 #include "base/method.h"
+#include "unwind/process/workspace.h"
 #include "unwind/stack_trace.h"
-#include "unwind/workspace.h"
 
 namespace heapsift {
 

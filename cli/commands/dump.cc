@@ -9,6 +9,8 @@
 #include "absl/time/time.h"
 #include "base/parse.h"
 #include "cli/exit_status.h"
+#include "cli/ledgers/files.h"
+#include "cli/ledgers/ledger_search.h"
 #include "cli/profiles/profile_output.h"
 #include "cli/text.h"
 
@@ -37,8 +39,9 @@ absl::StatusOr<std::string> MakeProfile(const LedgerFile& ledger,
   const absl::Status status = ledger.TakeSnapshot(
       snapshot, age_nanos ? ledger.OlderThan(*age_nanos) : BirthRange{});
   if (!status.ok()) return status;
-  if (snapshot.header.totals.samples == 0)
+  if (snapshot.header.totals.samples == 0) {
     Warn("the profile is empty: no sample has been taken");
+  }
   ProfileView view = MakeProfileView(ledger, snapshot);
   view.at_peak = options.peak;
   std::string note;
@@ -95,12 +98,13 @@ int Dump(const DumpOptions& options) {
                   kUsageError);
     }
   }
-  if (options.output.empty())
+  if (options.output.empty()) {
     return Fail(BadValue("--output", "", "a path, or -"), kUsageError);
+  }
   if (IsStandardOutput(options.output) && isatty(STDOUT_FILENO) != 0) {
     PrintMessage(
-        "will not write a binary profile to a terminal; redirect it, or use -o "
-        "FILE");
+        "will not write a binary profile to a terminal; "
+        "redirect it, or use -o FILE");
     return kUsageError;
   }
   const absl::StatusOr<LedgerFile> ledger =

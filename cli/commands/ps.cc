@@ -9,7 +9,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "cli/exit_status.h"
+#include "cli/ledgers/files.h"
 #include "cli/ledgers/ledger_file.h"
+#include "cli/ledgers/ledger_search.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {

@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "cli/exit_status.h"
 #include "cli/ledgers/ledger_file.h"
+#include "cli/ledgers/ledger_search.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
@@ -21,8 +22,9 @@ int Set(const SetOptions& options) {
   const absl::StatusOr<LedgerFile> ledger =
       OpenLedger(options.target, options.ledger_dir);
   if (!ledger.ok()) return Fail(ledger.status());
-  if (const absl::Status status = ledger->SetInterval(interval); !status.ok())
+  if (const absl::Status status = ledger->SetInterval(interval); !status.ok()) {
     return Fail(status);
+  }
   absl::PrintF(
       "asked %s (pid %d) to %s; each thread follows within 16 MiB of "
       "allocation\n",

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/parse.h"
+#include "cli/exit_status.h"
 #include "cli/launch/loader.h"
 
 namespace heapsift::cli {
@@ -55,9 +56,8 @@ absl::StatusOr<Allocator> ParseAllocator(std::string_view name) {
   if (word == "system") return Allocator::kSystem;
   if (word == "tcmalloc") return Allocator::kTcmalloc;
   if (word == "jemalloc") return Allocator::kJemalloc;
-  return absl::InvalidArgumentError(
-      absl::StrCat("bad value '", std::string(name),
-                   "' for --allocator: expected system, tcmalloc or jemalloc"));
+  return BadValue("--allocator", std::string(name),
+                  "system, tcmalloc or jemalloc");
 }
 
 const char* LibraryName(Allocator allocator) {

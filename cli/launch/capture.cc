@@ -15,12 +15,6 @@
 namespace heapsift::cli {
 namespace {
 
-std::vector<char*> NullTerminated(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1, nullptr);
-  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
-  return pointers;
-}
-
 std::string ReadToEnd(int descriptor) {
   std::string text;
   std::array<char, 4096> buffer;
@@ -32,6 +26,12 @@ std::string ReadToEnd(int descriptor) {
 }
 
 }  // namespace
+
+std::vector<char*> NullTerminated(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1, nullptr);
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+  return pointers;
+}
 
 Variables CurrentEnvironment() {
   Variables variables;

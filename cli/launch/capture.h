@@ -10,6 +10,9 @@
 
 namespace heapsift::cli {
 
+// Pointers into `words`, as exec takes them.
+std::vector<char*> NullTerminated(std::vector<std::string>& words);
+
 Variables CurrentEnvironment();
 
 // Returns the program's stdout and stderr together, and a last line of ours if

@@ -9,6 +9,8 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "cli/launch/capture.h"
+
 namespace heapsift::cli {
 namespace {
 
@@ -101,9 +103,7 @@ ChildResult FailedToStart(int error) {
   for (const auto& [name, value] : variables) {
     setenv(name.c_str(), value.c_str(), 1);
   }
-  std::vector<char*> arguments(command.size() + 1, nullptr);
-  for (size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
-  execvp(command.front().c_str(), arguments.data());
+  execvp(command.front().c_str(), NullTerminated(command).data());
   const int error = errno;
   [[maybe_unused]] const ssize_t sent = write(error_pipe, &error, sizeof error);
   _exit(FailedToStart(error).status);

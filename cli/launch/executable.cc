@@ -29,17 +29,17 @@ namespace {
 constexpr int kMaxInterpreters = 5;
 constexpr size_t kMaxShebangLength = 256;
 
-class ElfFile {
+class ProgramFile {
  public:
-  explicit ElfFile(const std::string& path)
+  explicit ProgramFile(const std::string& path)
       : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
     elf_version(EV_CURRENT);
     elf_ = elf_begin(descriptor_, ELF_C_READ, nullptr);
     valid_ = gelf_getehdr(elf_, &header_) != nullptr;
   }
-  ElfFile(const ElfFile&) = delete;
-  ElfFile& operator=(const ElfFile&) = delete;
-  ~ElfFile() {
+  ProgramFile(const ProgramFile&) = delete;
+  ProgramFile& operator=(const ProgramFile&) = delete;
+  ~ProgramFile() {
     elf_end(elf_);
     if (descriptor_ >= 0) close(descriptor_);
   }
@@ -164,7 +164,7 @@ Obstacle FindPrivilege(const std::string& path) {
 }
 
 Obstacle FindObstacle(const std::string& path) {
-  const ElfFile elf(path);
+  const ProgramFile elf(path);
   const Obstacle privilege = FindPrivilege(path);
   // A setuid program is often not readable.
   if (!elf.valid()) return privilege;

@@ -27,8 +27,8 @@ std::string LoaderPath() {
   return loader->l_name;
 }
 
-// What `ld.so --list ARGUMENTS` prints. dlopen is no substitute:
-// it runs constructors, and has too little static TLS for jemalloc.
+// What `ld.so --list ARGUMENTS` prints. dlopen is no substitute: it runs
+// constructors, and has too little static TLS for jemalloc.
 std::string ListLibraries(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), {LoaderPath(), "--list"});
   return CaptureOutput(arguments, CurrentEnvironment());

@@ -11,6 +11,7 @@
 #include "base/byte_source.h"
 #include "base/options.h"
 #include "base/system.h"
+#include "cli/ledgers/files.h"
 #include "cli/ledgers/proc.h"
 #include "cli/text.h"
 #include "profiler/ledger/ledger_format.h"
@@ -124,14 +125,14 @@ absl::Status LedgerFile::TakeSnapshot(Snapshot& snapshot,
 }
 
 absl::Status LedgerFile::SetInterval(uint64_t sample_bytes) const {
-  if (sample_bytes > kMaxSampleBytes)
-    return absl::InvalidArgumentError("the interval is over 1T");
-  if (!live())
+  if (!live()) {
     return absl::FailedPreconditionError(
         absl::StrCat("process ", pid(), " has ended"));
+  }
   const File writable = Reopen(file_, O_WRONLY);
-  if (!writable.ok())
+  if (!writable.ok()) {
     return SystemError("cannot write to " + path_, writable.error());
+  }
   constexpr size_t kOffset = offsetof(RecordsHeader, control);
   static_assert(kOffset % kWordSize == 0);
   uint64_t word = 0;

@@ -1,4 +1,4 @@
-// Finds and reads the ledgers of other processes. A ledger is untrusted input.
+// Reads the ledger of another process. A ledger is untrusted input.
 //
 // Each error's message is a whole sentence for the user. Its code is NotFound
 // (no such process or file), PermissionDenied, FailedPrecondition (a process
@@ -14,7 +14,6 @@
 #include <cstdint>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -82,31 +81,6 @@ class LedgerFile {
   FileId file_id_;
   pid_t mapped_by_ = 0;
 };
-
-// In the functions below, `directory` is where dead processes' ledgers are. If
-// it is empty, that is HEAPSIFT_LEDGER_DIR, or else /dev/shm.
-
-// `target` is a pid if it is all digits, and else a path.
-absl::StatusOr<LedgerFile> OpenLedger(const std::string& target,
-                                      const std::string& directory);
-
-// The ledger that the process maps, or else one in `directory` that claims
-// `pid`. Among one user's, it prefers a live process, then our namespace, then
-// the newest, and says so on stderr. It never chooses between users.
-absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
-                                           const std::string& directory);
-
-struct LedgerList {
-  std::vector<LedgerFile> ledgers;     // Live ones first, then by pid.
-  std::vector<absl::Status> problems;  // Those that could not be read.
-};
-
-// Every running process's ledger, wherever it is, and those in `directory`.
-LedgerList ListLedgers(const std::string& directory);
-
-// The dead ledgers in `directory` that claim to be of one `heapsift run`.
-std::vector<LedgerFile> DeadLedgersOfRun(uint64_t run_id,
-                                         const std::string& directory);
 
 }  // namespace heapsift::cli
 

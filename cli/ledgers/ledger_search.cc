@@ -1,4 +1,4 @@
-// Finds ledgers: running processes' through /proc, and others in a directory.
+#include "cli/ledgers/ledger_search.h"
 
 #include <unistd.h>
 
@@ -14,7 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/options.h"
-#include "cli/ledgers/ledger_file.h"
+#include "cli/ledgers/files.h"
 #include "cli/ledgers/proc.h"
 #include "cli/text.h"
 #include "profiler/ledger/ledger_format.h"
@@ -36,8 +36,9 @@ std::string ChooseDirectory(const std::string& directory) {
 // itself, so it gains nothing by showing it to root.
 const Mapping* FindLedgerMapping(const std::vector<Mapping>& mappings) {
   for (const Mapping& mapping : mappings) {
-    if (mapping.shared_writable && IsLedgerName(BaseName(mapping.path)))
+    if (mapping.shared_writable && IsLedgerName(BaseName(mapping.path))) {
       return &mapping;
+    }
   }
   return nullptr;
 }
@@ -53,12 +54,10 @@ absl::Status ExplainNoLedger(pid_t pid, bool has_library) {
   return absl::FailedPreconditionError(absl::StrCat(
       "process ", pid,
       has_library ? " has heapsift loaded but no ledger: it has taken no "
-                    "sample yet, could not "
-                    "create the file, or runs with HEAPSIFT_LEDGER_DIR=off or "
-                    "HEAPSIFT_CHILDREN=0"
+                    "sample yet, could not create the file, or runs with "
+                    "HEAPSIFT_LEDGER_DIR=off or HEAPSIFT_CHILDREN=0"
                   : " is not profiled; start it with `heapsift run`, or with "
-                    "libheapsift.so in "
-                    "LD_PRELOAD"));
+                    "libheapsift.so in LD_PRELOAD"));
 }
 
 absl::StatusOr<LedgerFile> OpenMapped(pid_t pid, const Mapping& mapping) {
@@ -75,8 +74,9 @@ absl::StatusOr<LedgerFile> OpenMapped(pid_t pid, const Mapping& mapping) {
     if (file.ok() && IsMappedFile(*file, mapping)) {
       return LedgerFile::Adopt(*std::move(file), mapping.path, pid);
     }
-    if (!is_link && absl::IsPermissionDenied(file.status()))
+    if (!is_link && absl::IsPermissionDenied(file.status())) {
       failure = file.status();
+    }
   }
   return failure;
 }
@@ -92,20 +92,23 @@ struct Running {
 Running OpenRunning(uint64_t number) {
   const absl::Status no_process =
       absl::NotFoundError(absl::StrCat("no such process: ", number));
-  if (std::cmp_greater(number, std::numeric_limits<pid_t>::max()))
+  if (std::cmp_greater(number, std::numeric_limits<pid_t>::max())) {
     return {Running::kAbsent, no_process};
+  }
   const auto pid = static_cast<pid_t>(number);
   const absl::StatusOr<std::vector<Mapping>> mappings = ReadMappings(pid);
-  if (absl::IsNotFound(mappings.status()))
+  if (absl::IsNotFound(mappings.status())) {
     return {Running::kAbsent, no_process};
+  }
   if (absl::IsPermissionDenied(mappings.status())) {
     return {Running::kHidden, absl::PermissionDeniedError(absl::StrCat(
                                   "no permission to inspect process ", pid,
                                   "; run as its user, or as root"))};
   }
   if (!mappings.ok()) return {Running::kHidden, mappings.status()};
-  if (const Mapping* mapping = FindLedgerMapping(*mappings))
+  if (const Mapping* mapping = FindLedgerMapping(*mappings)) {
     return {Running::kProfiled, OpenMapped(pid, *mapping)};
+  }
   const bool has_library = HasLibrary(*mappings);
   return {has_library ? Running::kProfiled : Running::kUnprofiled,
           ExplainNoLedger(pid, has_library)};
@@ -116,8 +119,9 @@ std::vector<std::pair<pid_t, Mapping>> ListMappedLedgers() {
   for (const pid_t pid : ListProcesses()) {
     const absl::StatusOr<std::vector<Mapping>> mappings = ReadMappings(pid);
     if (!mappings.ok()) continue;
-    if (const Mapping* mapping = FindLedgerMapping(*mappings))
+    if (const Mapping* mapping = FindLedgerMapping(*mappings)) {
       found.emplace_back(pid, *mapping);
+    }
   }
   return found;
 }
@@ -142,8 +146,9 @@ absl::StatusOr<LedgerFile> WithProcess(absl::StatusOr<LedgerFile> ledger) {
 std::vector<std::string> LedgerPaths(const std::string& directory) {
   std::vector<std::string> paths;
   ForEachName(directory.c_str(), [&](std::string_view name) {
-    if (IsLedgerName(name))
+    if (IsLedgerName(name)) {
       paths.push_back(std::filesystem::path(directory) / name);
+    }
   });
   return paths;
 }
@@ -177,8 +182,9 @@ LedgerList LedgersClaiming(uint64_t pid, const std::string& directory) {
   for (const std::string& path : LedgerPaths(directory)) {
     absl::StatusOr<LedgerFile> ledger = OpenFile(path);
     if (!ledger.ok()) {
-      if (BaseName(path).starts_with(prefix))
+      if (BaseName(path).starts_with(prefix)) {
         list.problems.push_back(ledger.status());
+      }
     } else if (ledger->pid() == pid && ledger->header().exited == 0 &&
                seen.insert(ledger->file_id()).second) {
       list.ledgers.push_back(*std::move(ledger));
@@ -225,14 +231,16 @@ void AnnounceChoice(const LedgerFile& chosen, size_t count, uint64_t pid) {
 
 absl::StatusOr<LedgerFile> OpenLedger(const std::string& target,
                                       const std::string& directory) {
-  if (target.empty())
+  if (target.empty()) {
     return absl::NotFoundError("expected a pid or the path of a ledger");
+  }
   if (target.find_first_not_of("0123456789") != std::string::npos) {
     return WithProcess(OpenFile(target));
   }
   uint64_t pid = 0;
-  if (!absl::SimpleAtoi(target, &pid))
+  if (!absl::SimpleAtoi(target, &pid)) {
     return absl::NotFoundError("no such process: " + target);
+  }
   return OpenLedgerOfPid(pid, directory);
 }
 
@@ -246,8 +254,9 @@ absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
     std::erase_if(claims, [&](const LedgerFile& claim) {
       return claim.file_id() == running.ledger->file_id();
     });
-    if (!claims.empty())
+    if (!claims.empty()) {
       AnnounceChoice(*running.ledger, claims.size() + 1, pid);
+    }
     return std::move(running.ledger);
   }
   const absl::Status& error = running.ledger.status();
@@ -294,19 +303,24 @@ LedgerList ListLedgers(const std::string& directory) {
   const auto add = [&](const std::string& path,
                        absl::StatusOr<LedgerFile> ledger) {
     if (ledger.ok()) {
-      if (ledger->header().exited == 0 && seen.insert(ledger->file_id()).second)
+      if (ledger->header().exited == 0 &&
+          seen.insert(ledger->file_id()).second) {
         list.ledgers.push_back(*std::move(ledger));
+      }
     } else if (!absl::IsNotFound(ledger.status()) &&
                !absl::IsFailedPrecondition(ledger.status())) {
       // Those two come from processes that are just ending or starting.
-      if (reported.insert(path).second)
+      if (reported.insert(path).second) {
         list.problems.push_back(ledger.status());
+      }
     }
   };
-  for (const auto& [pid, mapping] : ListMappedLedgers())
+  for (const auto& [pid, mapping] : ListMappedLedgers()) {
     add(mapping.path, OpenMapped(pid, mapping));
-  for (const std::string& path : LedgerPaths(ChooseDirectory(directory)))
+  }
+  for (const std::string& path : LedgerPaths(ChooseDirectory(directory))) {
     add(path, OpenFile(path));
+  }
   // Liveness can change at any moment, so it cannot be part of a sort key.
   std::sort(list.ledgers.begin(), list.ledgers.end(),
             [](const LedgerFile& a, const LedgerFile& b) {

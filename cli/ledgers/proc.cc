@@ -8,13 +8,13 @@
 #include <cerrno>
 #include <fstream>
 #include <sstream>
-#include <system_error>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "base/system.h"
+#include "cli/ledgers/files.h"
 
 namespace heapsift::cli {
 namespace {
@@ -51,12 +51,14 @@ Mapping ParseMapping(const std::string& line) {
 absl::StatusOr<std::vector<Mapping>> ReadMappingsIn(
     const std::string& proc_directory) {
   std::ifstream maps(proc_directory + "/maps");
-  if (!maps)
+  if (!maps) {
     return SystemError("cannot read " + proc_directory + "/maps", errno);
+  }
   std::vector<Mapping> mappings;
   for (std::string line; std::getline(maps, line);) {
-    if (line.find('/') != std::string::npos)
+    if (line.find('/') != std::string::npos) {
       mappings.push_back(ParseMapping(line));
+    }
   }
   return mappings;
 }
@@ -99,8 +101,9 @@ std::string ProcDirectory(pid_t pid) {
 absl::StatusOr<std::vector<Mapping>> ReadMappings(pid_t pid) {
   absl::StatusOr<std::vector<Mapping>> mappings =
       ReadMappingsIn(ProcDirectory(pid));
-  if (mappings.ok() && mappings->empty())
+  if (mappings.ok() && mappings->empty()) {
     return absl::NotFoundError("no such process");
+  }
   return mappings;
 }
 
@@ -125,47 +128,6 @@ int64_t MonotonicOffsetNanos(const std::string& proc_directory) {
   std::ifstream(proc_directory + "/timens_offsets") >> clock >> seconds >>
       nanos;
   return seconds * kNanosPerSecond + nanos;
-}
-
-absl::StatusOr<File> OpenRegularFile(const std::string& path, int flags) {
-  const File place = File::Open(path.c_str(), O_PATH | flags);
-  if (!place.ok()) return SystemError("cannot open " + path, place.error());
-  struct stat status {};
-  if (!place.Stat(status) || !S_ISREG(status.st_mode)) {
-    return absl::DataLossError(
-        path + (S_ISLNK(status.st_mode)
-                    ? " is a symbolic link, which is not followed"
-                    : " is not a regular file"));
-  }
-  File file = Reopen(place, O_RDONLY | O_NONBLOCK);
-  // There is no /proc.
-  if (file.error() == ENOENT)
-    file = File::Open(path.c_str(), O_RDONLY | O_NONBLOCK | flags);
-  if (!file.ok()) return SystemError("cannot open " + path, file.error());
-  return file;
-}
-
-std::string DescriptorPath(const File& file) {
-  return absl::StrCat("/proc/self/fd/", file.fd());
-}
-
-File Reopen(const File& file, int flags) {
-  return File::Open(DescriptorPath(file).c_str(), flags);
-}
-
-absl::Status SystemError(const std::string& action, int error) {
-  const std::string message =
-      action + ": " + std::generic_category().message(error);
-  switch (error) {
-    case ENOENT:
-    case ESRCH:
-      return absl::NotFoundError(message);
-    case EACCES:
-    case EPERM:
-      return absl::PermissionDeniedError(message);
-    default:
-      return absl::UnknownError(message);
-  }
 }
 
 }  // namespace heapsift::cli

@@ -1,9 +1,8 @@
-// Looks at other processes through /proc, and opens the files that they name.
+// Looks at other processes through /proc.
 
 #ifndef HEAPSIFT_CLI_LEDGERS_PROC_H_
 #define HEAPSIFT_CLI_LEDGERS_PROC_H_
 
-#include <fcntl.h>
 #include <sys/types.h>
 
 #include <cstdint>
@@ -43,19 +42,6 @@ bool IsMappedFile(const File& file, const Mapping& mapping);
 // to the monotonic clock.
 uint64_t ResidentBytesOf(const std::string& proc_directory);
 int64_t MonotonicOffsetNanos(const std::string& proc_directory);
-
-// Opens `path` for reading, having first made sure that it is no FIFO or
-// device. `flags` may be O_NOFOLLOW.
-absl::StatusOr<File> OpenRegularFile(const std::string& path, int flags);
-
-// A path to the same file, whatever has become of its name. It needs /proc.
-std::string DescriptorPath(const File& file);
-
-// Opens the same file again, by that path.
-File Reopen(const File& file, int flags);
-
-// "ACTION: the text of `error`", with a code to match.
-absl::Status SystemError(const std::string& action, int error);
 
 }  // namespace heapsift::cli
 

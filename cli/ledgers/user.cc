@@ -36,8 +36,9 @@ std::vector<gid_t> GroupsOf(uid_t id) {
   int count = NGROUPS_MAX;
   std::vector<gid_t> groups(count);
   if (getgrouplist(account.name.c_str(), account.group, groups.data(), &count) <
-      0)
+      0) {
     return {};
+  }
   groups.resize(count);
   return groups;
 }

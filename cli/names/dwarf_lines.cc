@@ -67,12 +67,13 @@ class UnitReader {
                            MakeFrame(module_.id, module_.bias + start)) -
           all;
       for (; position < run_.end && FileAddress(all[position]) < limit;
-           ++position)
+           ++position) {
         visit(position);
+      }
     }
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): bounded by kMaxNesting.
+  // The recursion is bounded by kMaxNesting.
   void CollectScopes(Dwarf_Die& parent, int nesting) {
     Dwarf_Die die;
     if (nesting == kMaxNesting || dwarf_child(&parent, &die) != 0) return;

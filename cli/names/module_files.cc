@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/byte_source.h"
+#include "cli/ledgers/files.h"
 #include "cli/ledgers/proc.h"
 #include "cli/names/dwarf_lines.h"
 #include "profiler/names/elf_file.h"
@@ -38,8 +39,9 @@ std::vector<std::string> ProcLinks(const Snapshot::Module& module, pid_t pid) {
   const uint64_t code = module.segments().front().start;
   for (const Mapping& mapping :
        ReadMappings(pid).value_or(std::vector<Mapping>())) {
-    if (mapping.start <= code && code < mapping.limit)
+    if (mapping.start <= code && code < mapping.limit) {
       links.push_back(mapping.Link(proc));
+    }
   }
   return links;
 }
@@ -71,8 +73,9 @@ uint64_t CheckedElf::Identity() const {
 }
 
 Dwarf* CheckedElf::dwarf() {
-  if (dwarf_ == nullptr && elf_ != nullptr)
+  if (dwarf_ == nullptr && elf_ != nullptr) {
     dwarf_.reset(dwarf_begin_elf(elf(), DWARF_C_READ, nullptr));
+  }
   return dwarf_.get();
 }
 
@@ -86,8 +89,9 @@ ModuleFiles::ModuleFiles(const Snapshot::Module& module,
       if (binary_ == nullptr) binary_ = CheckedElf::Open("", link, module);
     }
   }
-  if (!module.build_id().empty())
+  if (!module.build_id().empty()) {
     debug_ = Find(DebugPaths(module, path), module);
+  }
 }
 
 std::unique_ptr<CheckedElf> ModuleFiles::Find(
@@ -137,11 +141,8 @@ bool ModuleFiles::changed() const {
 void ModuleFiles::NameFunctions(const Snapshot::Module& module,
                                 FrameNames& names) const {
   for (const CheckedElf* checked : {binary_.get(), debug_.get()}) {
-    if (checked == nullptr) continue;
-    const FileSource source(checked->file());
-    const ElfFile elf(source);
-    NameFromElf(elf, module, names);
-    if (elf.has_full_symbol_table()) return;
+    if (checked != nullptr && NameFromFile(checked->file(), module, names))
+      return;
   }
 }
 
@@ -154,8 +155,9 @@ Dwarf* ModuleFiles::LoadDwarf(CheckedElf* file) {
   if (size == 0) return dwarf;
   // Left to itself, libdw would take the supplement without checking its build.
   Snapshot::Module wanted{};
-  if (size < 0 || std::cmp_greater(size, sizeof wanted.record.build_id))
+  if (size < 0 || std::cmp_greater(size, sizeof wanted.record.build_id)) {
     return nullptr;
+  }
   std::memcpy(wanted.record.build_id, build_id, size);
   wanted.record.build_id_size = size;
   supplement_ =

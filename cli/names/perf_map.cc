@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/system.h"
+#include "cli/ledgers/files.h"
 #include "cli/ledgers/proc.h"
 #include "profiler/ledger/ledger_format.h"
 

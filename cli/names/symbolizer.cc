@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/system.h"
 #include "cli/names/module_files.h"
 #include "cli/names/perf_map.h"
 
@@ -20,8 +19,9 @@ Frame FrameAt(const Snapshot& snapshot, uint64_t address) {
   ModuleId id = kNoModule;
   for (const Snapshot::Module& module : snapshot.modules) {
     for (const CodeSegment& segment : module.segments()) {
-      if (segment.start <= address && address < segment.limit)
+      if (segment.start <= address && address < segment.limit) {
         id = std::max(id, module.record.id);
+      }
     }
   }
   return MakeFrame(id, address);
@@ -44,8 +44,9 @@ ModuleFiles* Symbolizer::FilesOf(const LedgerFile& ledger,
       absl::StrCat(ledger.owner().id, " ", module.record.file_identity, " ",
                    path, " ", std::string(module.build_id()));
   const auto cached = files_by_build_.find(key);
-  if (cached != files_by_build_.end() && !cached->second->changed())
+  if (cached != files_by_build_.end() && !cached->second->changed()) {
     return cached->second.get();
+  }
   auto files = std::make_unique<ModuleFiles>(module, path, ledger.running_pid(),
                                              ledger.owner());
   if (!files->found()) {
@@ -85,33 +86,17 @@ std::vector<std::string> Symbolizer::NameAddresses(
     const LedgerFile& ledger, const Snapshot& snapshot,
     absl::Span<const uint64_t> addresses) {
   std::vector<Frame> frames;
-  for (const uint64_t address : addresses)
+  for (const uint64_t address : addresses) {
     frames.push_back(FrameAt(snapshot, address));
+  }
   std::vector<std::string> functions(frames.size());
   FrameNames names(frames);
   if (names.failed()) return functions;
   NameFrames(ledger, snapshot, names);
-  for (size_t i = 0; i < frames.size(); ++i)
+  for (size_t i = 0; i < frames.size(); ++i) {
     functions[i] = names.Function(names.PositionOf(frames[i]));
-  return functions;
-}
-
-ProfileView MakeProfileView(const LedgerFile& ledger,
-                            const Snapshot& snapshot) {
-  ProfileView view;
-  view.monotonic_nanos = ledger.MonotonicNow(snapshot.header);
-  if (ledger.live()) {
-    view.time_nanos = ClockNanos(CLOCK_REALTIME);
-    view.resident_bytes = ledger.resident_bytes();
-    return view;
   }
-  // Unsigned, since a ledger may claim any times.
-  const ProcessIdentity& process = snapshot.header.process;
-  view.time_nanos =
-      static_cast<int64_t>(static_cast<uint64_t>(view.monotonic_nanos) -
-                           process.start_monotonic_nanos + process.start_nanos);
-  view.note = "ended: this is the heap that the process left";
-  return view;
+  return functions;
 }
 
 }  // namespace heapsift::cli

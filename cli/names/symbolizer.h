@@ -12,7 +12,6 @@
 
 #include "absl/types/span.h"
 #include "cli/ledgers/ledger_file.h"
-#include "profiler/encoders/profile_view.h"
 #include "profiler/names/frame_names.h"
 #include "profiler/snapshot/snapshot.h"
 
@@ -48,10 +47,6 @@ class Symbolizer {
   std::vector<std::string> NameAddresses(const LedgerFile& ledger,
                                          const Snapshot& snapshot,
                                          absl::Span<const uint64_t> addresses);
-  std::string NameAddress(const LedgerFile& ledger, const Snapshot& snapshot,
-                          uint64_t address) {
-    return NameAddresses(ledger, snapshot, {&address, 1}).front();
-  }
 
  private:
   // Null if no file of the right build can be found.
@@ -61,9 +56,6 @@ class Symbolizer {
   SymbolizerOptions options_;
   std::map<std::string, std::unique_ptr<ModuleFiles>> files_by_build_;
 };
-
-// The times and the RSS for a profile of `snapshot`, taken just now.
-ProfileView MakeProfileView(const LedgerFile& ledger, const Snapshot& snapshot);
 
 }  // namespace heapsift::cli
 

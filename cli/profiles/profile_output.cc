@@ -4,8 +4,9 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "absl/strings/str_format.h"
 #include "base/parse.h"
+#include "base/system.h"
+#include "cli/ledgers/files.h"
 #include "profiler/encoders/pprof_encoder.h"
 #include "profiler/encoders/profile_file.h"
 #include "profiler/ledger/ledger_format.h"
@@ -27,6 +28,24 @@ uint64_t LastSequence(const std::string& directory, std::string_view prefix) {
 
 }  // namespace
 
+ProfileView MakeProfileView(const LedgerFile& ledger,
+                            const Snapshot& snapshot) {
+  ProfileView view;
+  view.monotonic_nanos = ledger.MonotonicNow(snapshot.header);
+  if (ledger.live()) {
+    view.time_nanos = ClockNanos(CLOCK_REALTIME);
+    view.resident_bytes = ledger.resident_bytes();
+    return view;
+  }
+  // Unsigned, since a ledger may claim any times.
+  const ProcessIdentity& process = snapshot.header.process;
+  view.time_nanos =
+      static_cast<int64_t>(static_cast<uint64_t>(view.monotonic_nanos) -
+                           process.start_monotonic_nanos + process.start_nanos);
+  view.note = "ended: this is the heap that the process left";
+  return view;
+}
+
 absl::StatusOr<std::string> EncodeProfile(const LedgerFile& ledger,
                                           const Snapshot& snapshot,
                                           const ProfileView& view,
@@ -35,8 +54,9 @@ absl::StatusOr<std::string> EncodeProfile(const LedgerFile& ledger,
   if (!names.failed()) {
     symbolizer.NameFrames(ledger, snapshot, names);
     ScratchVector<char> encoded;
-    if (EncodePprof(snapshot, names, view, encoded))
+    if (EncodePprof(snapshot, names, view, encoded)) {
       return std::string(View(encoded));
+    }
   }
   return absl::ResourceExhaustedError("not enough memory to encode " +
                                       ledger.path());
@@ -52,10 +72,10 @@ absl::StatusOr<std::string> WriteIntoDirectory(const std::string& directory,
   AtomicFile file(directory, profile);
   for (uint64_t sequence = LastSequence(directory, prefix.view()) + 1;;
        ++sequence) {
-    const std::string name =
-        absl::StrFormat("%s%04d.%s.pb.gz", prefix.c_str(), sequence, reason);
+    Path name;
+    AppendFileName(process, sequence, reason, "pb.gz", name);
     const std::string path =
-        directory == "." ? name : (fs::path(directory) / name).string();
+        fs::path(directory == "." ? "" : directory) / name.c_str();
     const int error = file.PublishAsNew(path.c_str());
     if (error == 0) return path;
     // The name may be taken, or the error may be the directory's.

@@ -8,8 +8,12 @@
 #include "absl/status/statusor.h"
 #include "cli/ledgers/ledger_file.h"
 #include "cli/names/symbolizer.h"
+#include "profiler/encoders/profile_view.h"
 
 namespace heapsift::cli {
+
+// The times and the RSS for a profile of `snapshot`, taken just now.
+ProfileView MakeProfileView(const LedgerFile& ledger, const Snapshot& snapshot);
 
 // Returns a gzipped profile.proto.
 absl::StatusOr<std::string> EncodeProfile(const LedgerFile& ledger,

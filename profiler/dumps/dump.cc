@@ -50,9 +50,8 @@ struct FileId {
 
 void AppendPath(FileId file, const ProcessIdentity& process, Text& path) {
   if (file.is_text) return AppendTextProfilePath(file.sequence, path);
-  AppendFileStem(process, path.Append(ProfilerOptions().output.text, "/"));
-  path.Append(".", Padded{file.sequence, 4}, ".", ReasonName(file.reason),
-              ".pb.gz");
+  AppendFileName(process, file.sequence, ReasonName(file.reason), "pb.gz",
+                 path.Append(ProfilerOptions().output.text, "/"));
 }
 
 void RemoveOldest(FileId newest, const ProcessIdentity& process) {
@@ -94,8 +93,9 @@ int WriteProfile(FileId id, const ProcessIdentity& process,
 int DumpPprof(DumpReason reason, const ProcessIdentity& process,
               Text* written) {
   Snapshot snapshot;
-  if (TakeSnapshot(ProfilerRecords(), snapshot) != SnapshotStatus::kOk)
+  if (TakeSnapshot(ProfilerRecords(), snapshot) != SnapshotStatus::kOk) {
     return ENOMEM;
+  }
   snapshot.header.process = process;
   FrameNames names(snapshot.frames);
   if (names.failed()) return ENOMEM;
@@ -140,8 +140,9 @@ int Dump(DumpReason reason, Text* written) {
 }
 
 void DumpAtExit() {
-  if (process_local.took_sample.load() || OwnsTextSession())
+  if (process_local.took_sample.load() || OwnsTextSession()) {
     Dump(DumpReason::kExit);
+  }
 }
 
 }  // namespace heapsift

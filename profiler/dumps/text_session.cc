@@ -45,8 +45,9 @@ void RememberBaseline() {
     session.baseline.store(static_cast<Amount*>(larger));
     session.baseline_capacity = 2 * size;
   }
-  for (size_t i = 0; i < size; ++i)
+  for (size_t i = 0; i < size; ++i) {
     session.baseline[i] = snapshot.sites[i].allocated;
+  }
   session.baseline_size.store(size);
 }
 
@@ -95,8 +96,9 @@ void StopTextSession() {
   const LockHolder holder(process_local.session_lock);
   if (!running.exchange(false)) return;
   process_tables.ScheduleDumps(/*gperftools_defaults=*/false);
-  if (!ProfilerOptions().sample_bytes)
+  if (!ProfilerOptions().sample_bytes) {
     SetSampleInterval(session.interval_before);
+  }
 }
 
 bool TextSessionIsRunning() { return running.load(); }

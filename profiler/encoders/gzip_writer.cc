@@ -1,6 +1,6 @@
 #include "profiler/encoders/gzip_writer.h"
 
-#include "base/system.h"
+#include "base/align.h"
 
 namespace heapsift {
 

@@ -77,8 +77,9 @@ class Encoder {
     bytes_ = AddString("bytes");
     WriteHeader();
     if (!mapping_of_.Resize(names_.frames().size())) return false;
-    for (const Snapshot::Module& module : snapshot_.modules)
+    for (const Snapshot::Module& module : snapshot_.modules) {
       WriteMappings(module);
+    }
     for (size_t i = 0; i < names_.frames().size(); ++i) {
       WriteLocation(mapping_of_[i], FrameAddress(names_.frames()[i]),
                     names_.Lines(i));
@@ -133,7 +134,7 @@ class Encoder {
   ProtoWriter proto_;
   WordMap functions_;
   ScratchVector<uint32_t> mapping_of_;  // By position in names_.frames().
-  uint32_t root_locations_[static_cast<size_t>(StackEnd::kOverflow) + 1] = {};
+  uint32_t root_locations_[kStackEndCount] = {};
   uint32_t string_count_ = 0;
   uint32_t mapping_count_ = 0;
   uint32_t location_count_ = 0;

@@ -16,6 +16,13 @@ void AppendFileStem(const ProcessIdentity& process, Text& out) {
              process.start_nanos / kNanosPerSecond);
 }
 
+void AppendFileName(const ProcessIdentity& process, uint64_t sequence,
+                    std::string_view kind, std::string_view extension,
+                    Text& out) {
+  AppendFileStem(process, out);
+  out.Append(".", Padded{sequence, 4}, ".", kind, ".", extension);
+}
+
 AtomicFile::AtomicFile(std::string_view directory, std::string_view contents)
     : temporary_(directory, "/.heapsift-", Hex{RandomSeed()}, ".tmp") {
   File file = File::CreateNew(temporary_.c_str(), 0666);

@@ -13,6 +13,10 @@ namespace heapsift {
 
 // "<program>.<pid>.<start time>", which begins all of a process's file names.
 void AppendFileStem(const ProcessIdentity& process, Text& out);
+// "<stem>.<sequence>.<kind>.<extension>"
+void AppendFileName(const ProcessIdentity& process, uint64_t sequence,
+                    std::string_view kind, std::string_view extension,
+                    Text& out);
 
 // A file that appears whole or not at all.
 class AtomicFile {

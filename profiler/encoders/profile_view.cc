@@ -9,9 +9,7 @@
 namespace heapsift {
 namespace {
 
-constexpr size_t kEndCount = static_cast<size_t>(StackEnd::kOverflow) + 1;
-
-constexpr const char* kEndDescriptions[kEndCount] = {
+constexpr const char* kEndDescriptions[kStackEndCount] = {
     "complete stacks",
     "stacks cut at HEAPSIFT_MAX_DEPTH",
     "stacks cut at a bad frame",
@@ -49,7 +47,7 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
     emit(TextBuffer<256>(pieces...).view());
   };
   // Shares are of the bytes allocated.
-  double by_end[kEndCount] = {};
+  double by_end[kStackEndCount] = {};
   double allocated = 0;
   double in_use = 0;
   for (const Snapshot::Site& site : snapshot.sites) {
@@ -64,7 +62,7 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
           header.process.pid);
   comment("method: ", MethodName(static_cast<Method>(header.settings.method)));
   comment("sample interval: ", header.settings.interval, " bytes");
-  for (size_t end = 0; end < kEndCount; ++end) {
+  for (size_t end = 0; end < kStackEndCount; ++end) {
     if (end == 0 || by_end[end] > 0) {
       comment(kEndDescriptions[end], ": ", Percent{by_end[end], allocated});
     }

@@ -72,13 +72,15 @@ void PrintNames(ScratchVector<char>& out, const Snapshot& snapshot,
     for (const FrameNames::Line& line : lines) {
       Print(out, "#\t0x", Hex{FrameAddress(frame)}, "\t",
             Plain{names.String(line.function)});
-      if (line.file != 0)
+      if (line.file != 0) {
         Print(out, "\t", Plain{names.String(line.file)}, ":", line.number);
+      }
       Print(out, "\n");
     }
   }
-  if (stack.end != StackEnd::kComplete)
+  if (stack.end != StackEnd::kComplete) {
     Print(out, "#\t", RootFrameName(stack.end), "\n");
+  }
   Print(out, "\n");
 }
 

@@ -11,7 +11,7 @@
 #include "profiler/process_local.h"
 #include "profiler/process_tables.h"
 #include "profiler/profiler.h"
-#include "unwind/modules.h"
+#include "unwind/process/modules.h"
 #include "unwind/unwinder.h"
 
 namespace heapsift {
@@ -50,7 +50,7 @@ void AppendCause(Failure cause, bool impossible, Text& out) {
 
 }  // namespace
 
-Failure InjectFailure(size_t growth) {
+Failure CountAndPickFailure(size_t growth) {
   const Options& options = ProfilerOptions();
   if (options.fail_at != 0 &&
       allocation_count.fetch_add(1) + 1 == options.fail_at) {

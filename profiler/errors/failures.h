@@ -17,7 +17,7 @@ enum class Failure : uint8_t {
 
 // Counts one allocation, and says whether a variable makes it fail. It would
 // add `growth` bytes to the heap.
-Failure InjectFailure(size_t growth);
+Failure CountAndPickFailure(size_t growth);
 
 // Prints the size and the caller's stack, and writes an `oom` profile, within
 // rate limits.

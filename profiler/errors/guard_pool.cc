@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/align.h"
 #include "base/system.h"
 
 namespace heapsift {
@@ -158,8 +159,9 @@ std::optional<uintptr_t> GuardPool::FindDamage(const GuardedBlock& block) {
     return at;
   }
   if (HoldsPattern(pages.begin, block.address)) return std::nullopt;
-  for (at = block.address - 1; at > pages.begin && HoldsPattern(at, at + 1);)
+  for (at = block.address - 1; at > pages.begin && HoldsPattern(at, at + 1);) {
     --at;
+  }
   return at;
 }
 

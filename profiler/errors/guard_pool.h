@@ -49,8 +49,9 @@ class GuardPool {
   [[gnu::always_inline]] bool Contains(const void* pointer) const {
     // Heaps mostly lie below the pool, so one comparison is usually enough.
     const auto address = reinterpret_cast<uintptr_t>(pointer);
-    if (address < start_) [[likely]]
+    if (address < start_) [[likely]] {
       return false;
+    }
     return address < end_;
   }
 

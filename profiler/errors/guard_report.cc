@@ -5,7 +5,7 @@
 #include "base/system.h"
 #include "profiler/errors/report.h"
 #include "profiler/process_local.h"
-#include "unwind/modules.h"
+#include "unwind/process/modules.h"
 
 namespace heapsift {
 namespace {
@@ -19,8 +19,9 @@ void Describe(const GuardedBlock& block, uintptr_t address, Report& report) {
   const auto size = static_cast<int64_t>(block.size);
   TextBuffer<64> outside;
   if (offset < 0) outside.Append(" (", -offset, " before its start)");
-  if (offset > 0 && offset >= size)
+  if (offset > 0 && offset >= size) {
     outside.Append(" (", offset - size, " past its end)");
+  }
   report.Line("  0x", Hex{address}, " is at offset ", offset, " of a block of ",
               size, " bytes at 0x", Hex{block.address}, outside);
 }

@@ -10,8 +10,8 @@
 #include "profiler/errors/guard_report.h"
 #include "profiler/process_local.h"
 #include "profiler/profiler.h"
-#include "unwind/fault_handler.h"
-#include "unwind/probed_memory.h"
+#include "unwind/faults/fault_handler.h"
+#include "unwind/process/probed_memory.h"
 #include "unwind/unwinder.h"
 
 namespace heapsift {
@@ -58,8 +58,9 @@ GuardedBlock::State SettledState(GuardedBlock& block) {
   for (int i = 0; i < 1000; ++i) {
     const GuardedBlock::State state = block.state.load();
     if (state != GuardedBlock::kBeingChecked &&
-        state != GuardedBlock::kBeingFreed)
+        state != GuardedBlock::kBeingFreed) {
       return state;
+    }
     const timespec millisecond = {0, kNanosPerSecond / 1000};
     Syscall(SYS_nanosleep, &millisecond, nullptr);
   }
@@ -172,7 +173,7 @@ size_t GuardedSize(const void* pointer) {
 void LetHostSetAction(int signal, absl::FunctionRef<void()> call) {
   if (process_local.action_lock.HeldByThisThread()) return call();
   // A child of vfork has signal actions of its own, but its parent's memory.
-  if (SharesParentsMemory()) {
+  if (ProcessLocalIsParents()) {
     StepAside(signal);
     return call();
   }

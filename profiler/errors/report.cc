@@ -13,7 +13,7 @@
 #include "profiler/process_local.h"
 #include "profiler/profiler.h"
 #include "profiler/tables/site_table.h"
-#include "unwind/modules.h"
+#include "unwind/process/modules.h"
 
 namespace heapsift {
 namespace {
@@ -87,8 +87,8 @@ void Report::Save() const {
   int error = EEXIST;
   while (error == EEXIST) {
     path.Clear();
-    AppendFileStem(process, path.Append(directory, "/"));
-    path.Append(".", Padded{++process_local.last_sequence, 4}, ".error.txt");
+    AppendFileName(process, ++process_local.last_sequence, "error", "txt",
+                   path.Append(directory, "/"));
     error = file.PublishAsNew(path.c_str());
   }
   if (error == 0) return Log("this report is in ", Plain{path.view()});

@@ -1,4 +1,4 @@
-load("//unwind/fuzz:rules.bzl", "fuzz_target")
+load("//tests/fuzz:rules.bzl", "fuzz_target")
 
 fuzz_target(
     name = "elf",

@@ -2,8 +2,9 @@
 
 #include <cstring>
 
-#include "base/system.h"
-#include "unwind/fuzz/bytes.h"
+#include "base/align.h"
+#include "base/arch.h"
+#include "tests/fuzz/bytes.h"
 
 namespace heapsift::fuzz {
 namespace {

@@ -6,8 +6,8 @@
 #include "profiler/fuzz/elf_builder.h"
 #include "profiler/names/elf_file.h"
 #include "profiler/names/elf_names.h"
-#include "unwind/fuzz/fuzz_target.h"
-#include "unwind/fuzz/guarded_pages.h"
+#include "tests/fuzz/fuzz_target.h"
+#include "tests/fuzz/guarded_pages.h"
 #include "unwind/module_image.h"
 
 namespace heapsift::fuzz {

@@ -8,7 +8,7 @@
 #include "profiler/encoders/text_encoder.h"
 #include "profiler/snapshot/snapshot.h"
 #include "profiler/tables/heap_tables.h"
-#include "unwind/fuzz/fuzz_target.h"
+#include "tests/fuzz/fuzz_target.h"
 
 namespace heapsift::fuzz {
 namespace {
@@ -66,8 +66,9 @@ bool CheckInput(std::string_view input) {
   Snapshot snapshot;
   const BirthRange births =
       input.size() % 16 < 8 ? BirthRange{} : BirthRange{2, 9};
-  if (TakeSnapshot(source, snapshot, births) != SnapshotStatus::kOk)
+  if (TakeSnapshot(source, snapshot, births) != SnapshotStatus::kOk) {
     return false;
+  }
   CheckSnapshot(snapshot, input.size());
 
   const FrameNames names(snapshot.frames);

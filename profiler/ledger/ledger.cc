@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/align.h"
 #include "base/system.h"
 #include "profiler/ledger/ledger_format.h"
 
@@ -23,8 +24,9 @@ bool Commit(char* start, size_t size) {
   if (result != -EINVAL) return result == 0;
   // Before Linux 5.14, any write that the kernel makes for us does the same.
   for (size_t at = 0; at < size; at += kPageSize) {
-    if (Syscall(SYS_rt_sigpending, start + at, sizeof(uint64_t)) != 0)
+    if (Syscall(SYS_rt_sigpending, start + at, sizeof(uint64_t)) != 0) {
       return false;
+    }
     memset(start + at, 0, sizeof(uint64_t));
   }
   return true;

@@ -54,8 +54,9 @@ class Ledger {
   // Copies the records before `end` that have no copy yet. If the file cannot
   // grow, it stays valid with the records that it has.
   void CatchUp(const ByteSource& records, uint64_t end) {
-    if (header_.load(std::memory_order_acquire) != nullptr)
+    if (header_.load(std::memory_order_acquire) != nullptr) {
       CopyRecords(records, end);
+    }
   }
 
  private:

@@ -55,16 +55,18 @@ void Consider(const char* directory, std::string_view name, uid_t user,
   const File file =
       File::Open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   struct stat status {};
-  if (!file.Stat(status) || !S_ISREG(status.st_mode) || status.st_uid != user)
+  if (!file.Stat(status) || !S_ISREG(status.st_mode) || status.st_uid != user) {
     return;
+  }
   RecordsHeader header{};
   const SnapshotStatus read = ReadRecordsHeader(FileSource(file), header);
   // A file with no header yet may be one that is about to be locked.
   const bool just_made = read != SnapshotStatus::kOk &&
                          now / kNanosPerSecond - status.st_ctime < 60;
   if (read == SnapshotStatus::kNewerFormat || just_made ||
-      LedgerIsLive(file, header))
+      LedgerIsLive(file, header)) {
     return;
+  }
   if (read != SnapshotStatus::kOk || header.exited != 0) {
     RemoveFile(path.c_str());
     return;
@@ -96,8 +98,9 @@ void RemoveSurplusLedgers(const char* directory) {
     for (DeadLedger& ledger : dead) {
       // The best one stays even if it alone is too large.
       if (ledger.keep || kept == most ||
-          (kept > 0 && bytes + ledger.bytes > kMostBytes))
+          (kept > 0 && bytes + ledger.bytes > kMostBytes)) {
         continue;
+      }
       ledger.keep = true;
       ++kept;
       bytes += ledger.bytes;

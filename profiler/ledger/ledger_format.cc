@@ -39,9 +39,9 @@ bool IsLedgerName(std::string_view name) {
   return name.starts_with("heapsift.") && name.ends_with(".ledger");
 }
 
-bool LockLedger(const File& file) {
+void LockLedger(const File& file) {
   const struct flock lock = WholeFileLock();
-  return Syscall(SYS_fcntl, file.fd(), F_OFD_SETLK, &lock) == 0;
+  Syscall(SYS_fcntl, file.fd(), F_OFD_SETLK, &lock);
 }
 
 bool LedgerIsLive(const File& file, const RecordsHeader& header) {
@@ -76,8 +76,9 @@ uint64_t MakeControlWord(uint64_t interval, uint64_t previous_word) {
 
 std::optional<uint64_t> IntervalInControlWord(uint64_t word) {
   const uint64_t interval = word & ((uint64_t{1} << kIntervalBits) - 1);
-  if (word != WithCheck(word & kPayloadMask) || interval > kMaxSampleBytes)
+  if (word != WithCheck(word & kPayloadMask) || interval > kMaxSampleBytes) {
     return std::nullopt;
+  }
   return interval;
 }
 

@@ -21,7 +21,7 @@ bool IsLedgerName(std::string_view name);
 // The writer locks the file before closing it, and its mapping keeps the lock
 // until it exits or executes another program. Unlike a pid, this holds
 // across namespaces and after a pid is reused.
-bool LockLedger(const File& file);
+void LockLedger(const File& file);
 bool LedgerIsLive(const File& file, const RecordsHeader& header);
 
 // The inode of this process's pid namespace; 0 without /proc.

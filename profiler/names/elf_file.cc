@@ -16,8 +16,9 @@ ElfFile::ElfFile(const ByteSource& source) : source_(source) {
   }
   const size_t count = std::min<size_t>(header_.e_shnum, kCachedSections);
   if (count != 0 &&
-      source.Read(header_.e_shoff, sections_, count * sizeof(Elf64_Shdr)))
+      source.Read(header_.e_shoff, sections_, count * sizeof(Elf64_Shdr))) {
     cached_count_ = count;
+  }
   Elf64_Shdr section;
   for (size_t i = 0; i < header_.e_shnum && ReadSection(i, section); ++i) {
     if (section.sh_type == SHT_SYMTAB ||

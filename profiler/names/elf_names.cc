@@ -20,15 +20,6 @@ bool AllNamed(const FrameNames& names, FrameNames::Run run) {
   return run.begin == run.end;
 }
 
-// Returns whether the file had a full symbol table.
-bool NameFromFile(const File& file, const Snapshot::Module& module,
-                  FrameNames& names) {
-  const FileSource source(file);
-  const ElfFile elf(source);
-  NameFromElf(elf, module, names);
-  return elf.has_full_symbol_table();
-}
-
 }  // namespace
 
 File OpenIfSameBuild(const char* path, const Snapshot::Module& module) {
@@ -70,12 +61,21 @@ void NameFromElf(const ElfFile& elf, const Snapshot::Module& module,
     elf.AppendName(symbol, name);
     FrameNames::Line line;
     for (; covers(position); ++position) {
-      if (Obscurity(name.view()) >= Obscurity(names.Function(position)))
+      if (Obscurity(name.view()) >= Obscurity(names.Function(position))) {
         continue;
+      }
       if (line.function == 0) line.function = names.Intern(name.view());
       if (line.function != 0) names.SetLines(position, {&line, 1});
     }
   });
+}
+
+bool NameFromFile(const File& file, const Snapshot::Module& module,
+                  FrameNames& names) {
+  const FileSource source(file);
+  const ElfFile elf(source);
+  NameFromElf(elf, module, names);
+  return elf.has_full_symbol_table();
 }
 
 void NameOwnFrames(const Snapshot& snapshot, FrameNames& names) {

@@ -23,6 +23,10 @@ void AppendDebugFilePath(std::string_view build_id, Text& path);
 void NameFromElf(const ElfFile& elf, const Snapshot::Module& module,
                  FrameNames& names);
 
+// The same. Returns whether the file had a full symbol table.
+bool NameFromFile(const File& file, const Snapshot::Module& module,
+                  FrameNames& names);
+
 // Names the frames of this process.
 void NameOwnFrames(const Snapshot& snapshot, FrameNames& names);
 

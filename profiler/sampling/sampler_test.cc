@@ -45,8 +45,9 @@ TEST(Sampler, IsUnbiasedAtIntervalsBeyondTheLongestCountdown) {
   constexpr uint64_t kInterval = 100 << 20;
   Sampler sampler;
   double estimate = 0;
-  for (int i = 0; i < 1'000'000; ++i)
+  for (int i = 0; i < 1'000'000; ++i) {
     estimate += Allocate(sampler, 1 << 20, kInterval);
+  }
   EXPECT_NEAR(estimate, kTotal, 4 * std::sqrt(kInterval * kTotal));
 }
 

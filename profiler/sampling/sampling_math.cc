@@ -21,8 +21,7 @@ double OneMinusExpOfNegative(double x) {
 }
 
 uint64_t ToFixedPoint(double value) {
-  // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative; lround is
-  // libm's.
+  // Never negative, and lround would need libm.
   return static_cast<int64_t>(std::min(value * Weight::kOne + 0.5, 0x1p62));
 }
 

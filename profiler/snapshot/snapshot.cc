@@ -111,10 +111,9 @@ SnapshotStatus SnapshotReader::ReadRecords() {
              : SnapshotStatus::kNoMemory;
 }
 
-// A ledger that could not grow lacks its newest sites, but its totals are
-// right.
-// The allocated total is left short, since a remainder could fall between
-// dumps.
+// A ledger that could not grow lacks its newest sites, but has the right
+// totals. The allocated total is left short, since a remainder could fall
+// between dumps.
 void SnapshotReader::AddMissingSitesToOverflow() {
   if (snapshot_.sites.empty()) return;
   const HeapTotals& totals = snapshot_.header.totals;
@@ -197,7 +196,7 @@ bool SnapshotReader::ParseStack(Ref ref, std::string_view bytes) {
   StackRecord record{};
   if (!TakeRecord(bytes, record) || record.shape.depth > kMaxDepthLimit ||
       record.shape.depth * sizeof(Frame) != bytes.size() ||
-      record.shape.end > StackEnd::kOverflow) {
+      static_cast<size_t>(record.shape.end) >= kStackEndCount) {
     return false;
   }
   snapshot_.stacks.push_back(

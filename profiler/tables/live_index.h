@@ -9,6 +9,7 @@
 #include "profiler/records.h"
 #include "profiler/tables/address_filter.h"
 #include "profiler/tables/memory_budget.h"
+#include "profiler/tables/table_handle.h"
 
 namespace heapsift {
 

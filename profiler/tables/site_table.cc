@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "base/align.h"
 #include "base/system.h"
 
 namespace heapsift {

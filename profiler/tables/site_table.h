@@ -5,10 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/hash.h"
 #include "profiler/records.h"
 #include "profiler/tables/memory_budget.h"
 #include "profiler/tables/record_log.h"
-#include "unwind/modules.h"
+#include "profiler/tables/table_handle.h"
+#include "unwind/process/modules.h"
 #include "unwind/stack_trace.h"
 
 namespace heapsift {

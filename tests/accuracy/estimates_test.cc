@@ -89,8 +89,9 @@ std::string Outliers(const Experiment& experiment) {
     const auto check = [&](const char* name, int64_t estimate,
                            const Quantity& truth) {
       const double error = std::sqrt(truth.variance);
-      if (std::abs(static_cast<double>(estimate - truth.total)) <= 4 * error)
+      if (std::abs(static_cast<double>(estimate - truth.total)) <= 4 * error) {
         return;
+      }
       outliers << entry.first << " " << name << ": estimated " << estimate
                << ", truly " << truth.total << ", standard error " << error
                << "\n";

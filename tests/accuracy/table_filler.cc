@@ -44,8 +44,9 @@ void PrintPrivateMemory() {
   constexpr std::string_view kField = "VmData:";
   char line[256];
   while (std::fgets(line, sizeof line, status) != nullptr) {
-    if (std::string_view(line).starts_with(kField))
+    if (std::string_view(line).starts_with(kField)) {
       std::fputs(line + kField.size(), stdout);
+    }
   }
   std::fclose(status);
 }

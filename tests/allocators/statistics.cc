@@ -24,8 +24,9 @@ constexpr size_t kSlack = kBlockSize;
 std::array<void*, kHeapSize / kBlockSize> blocks;
 
 void Fill() {
-  for (void*& block : blocks)
+  for (void*& block : blocks) {
     block = std::memset(malloc(kBlockSize), 'x', kBlockSize);
+  }
 }
 
 void Empty() {

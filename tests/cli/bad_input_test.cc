@@ -149,8 +149,9 @@ TEST_F(BadInput, AFileInThePlaceOfALiveLedgerIsNotTaken) {
                   heapsift_, "dump", pid};
   EXPECT_THAT(RunCommand(by_path).err, HasSubstr("removed or replaced"));
   const fs::path link = *fs::directory_iterator("/proc/" + pid + "/map_files");
-  if (access(link.c_str(), R_OK) != 0)
+  if (access(link.c_str(), R_OK) != 0) {
     GTEST_SKIP() << "cannot follow map_files";
+  }
   EXPECT_EQ(Dump(pid).Under("NewLeak").inuse_space, kNewLeakBytes);
 }
 

@@ -83,8 +83,9 @@ class LedgerCommands : public HeapsiftRun {
   void WaitForLines(size_t count) const {
     const auto printed = [&] { return Lines(process().out()).size() >= count; };
     WaitUntil([&] { return printed() || !process().Running(); });
-    if (!printed())
+    if (!printed()) {
       throw std::runtime_error("the service failed: " + process().err());
+    }
   }
 
   ScratchDirectory ledgers_;

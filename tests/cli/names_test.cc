@@ -103,8 +103,9 @@ TEST_F(Names, ComeFromAPerfMapThatIsTheProcesssOwn) {
 class Namespaces : public Names {
  protected:
   void SetUp() override {
-    if (!RunCommand(InContainer("true")).ok())
+    if (!RunCommand(InContainer("true")).ok()) {
       GTEST_SKIP() << "needs user namespaces";
+    }
   }
 
   // `script` runs as pid 1, and starts a service with "$@".
@@ -118,8 +119,9 @@ class Namespaces : public Names {
   // As we see them.
   Words ServicePids() const {
     Words pids;
-    for (const std::string& row : PsRows(ledgers_.path()))
+    for (const std::string& row : PsRows(ledgers_.path())) {
       pids.push_back(std::to_string(std::stoi(row)));
+    }
     return pids;
   }
 };

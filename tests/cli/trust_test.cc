@@ -53,8 +53,9 @@ class TrustAsRoot : public Trust {
  protected:
   void SetUp() override {
     WriteFile(scratch_.Path("probe"), "");
-    if (geteuid() != 0 || !GiveAway(scratch_.Path("probe")))
+    if (geteuid() != 0 || !GiveAway(scratch_.Path("probe"))) {
       GTEST_SKIP() << "needs root";
+    }
   }
 
   static bool GiveAway(const std::string& path) {

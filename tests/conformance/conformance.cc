@@ -84,8 +84,9 @@ void EmptyBlocks() {
 void NullPointers() {
   errno = kUntouched;
   free(nullptr);
-  for (const EntryPoint& entry : OperatorEntryPoints())
+  for (const EntryPoint& entry : OperatorEntryPoints()) {
     entry.release(nullptr, 0);
+  }
   REQUIRE(malloc_usable_size(nullptr) == 0);
   REQUIRE(errno == kUntouched);
 }
@@ -176,8 +177,9 @@ void SizedAndRetiredFrees() {
   // The size to give is the last that realloc was asked for.
   auto* free_with_size = reinterpret_cast<void (*)(void*, size_t)>(
       dlsym(RTLD_DEFAULT, "free_sized"));
-  for (const size_t size : kSizes)
+  for (const size_t size : kSizes) {
     free_with_size(realloc(malloc(1000), size), size);
+  }
 }
 
 void KnownTotals() { KeepSomeBlocks(AllEntryPoints()); }

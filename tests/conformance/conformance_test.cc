@@ -110,8 +110,9 @@ class ConformanceTest : public testing::TestWithParam<Configuration> {
   }
 
   static void ExpectSuccessUnguarded(const Command& command) {
-    for (const char* interval : {"512K", "1", "0"})
+    for (const char* interval : {"512K", "1", "0"}) {
       ExpectSuccess(command, "HEAPSIFT_SAMPLE_BYTES", interval);
+    }
   }
 
   static void ExpectSuccess(const Command& command) {
@@ -182,8 +183,9 @@ TEST(NewFailureTest, OnlySuccessesAreCountedAndProfilingGoesOn) {
                              "ViaArrayAlignedNothrow"}) {
       int64_t large_blocks = 0;
       for (const Sample& sample : profile.SamplesUnder(site)) {
-        if (sample.values.alloc_space >= kSize)
+        if (sample.values.alloc_space >= kSize) {
           large_blocks += sample.values.alloc_objects;
+        }
       }
       EXPECT_EQ(large_blocks, 1) << site;
     }

@@ -22,8 +22,9 @@ inline void* TracedNew(size_t size) {
 
 inline void TracedDelete(void* block) {
   std::puts("  replaced delete");
-  if (block != nullptr)
+  if (block != nullptr) {
     std::free(static_cast<char*>(block) - kTracedHeaderSize);
+  }
 }
 
 }  // namespace heapsift::subject

@@ -20,9 +20,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "tests/differential/tally.h"
-#include "unwind/modules.h"
+#include "unwind/process/modules.h"
+#include "unwind/process/workspace.h"
 #include "unwind/unwinder.h"
-#include "unwind/workspace.h"
 
 namespace heapsift::differential {
 namespace {
@@ -153,7 +153,6 @@ bool IsInPlugin(Frame frame) {
 }
 
 [[gnu::constructor]] void Start() {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread so far.
   const char* path = std::getenv(kTallyVariable);
   const int fd = path != nullptr ? open(path, O_RDWR | O_CLOEXEC) : -1;
   void* mapped =

@@ -20,10 +20,7 @@
 namespace heapsift::differential {
 namespace {
 
-bool IsFullRun() {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes the environment.
-  return std::getenv("DIFFERENTIAL_FULL") != nullptr;
-}
+bool IsFullRun() { return std::getenv("DIFFERENTIAL_FULL") != nullptr; }
 
 std::string Scaled(int amount) {
   return std::to_string(IsFullRun() ? 10 * amount : amount);

@@ -160,8 +160,9 @@ void KeepSomeBlocks(const std::vector<EntryPoint>& entries) {
     for (const size_t size : kSizes) {
       bytes += (size + unit - 1) / unit * unit;
       REQUIRE(entry.allocate(size) != nullptr);
-      for (size_t i = 1; i < kCopies; ++i)
+      for (size_t i = 1; i < kCopies; ++i) {
         blocks.push_back(entry.allocate(size));
+      }
     }
     PrintTotals(entry.site, kCopies * std::size(kSizes), kCopies * bytes,
                 std::size(kSizes), bytes);

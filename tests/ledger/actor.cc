@@ -140,13 +140,13 @@ void LockMemory(size_t) {
   if (mlockall(MCL_CURRENT | MCL_FUTURE) != 0) std::puts("cannot lock");
 }
 
-// With no descriptor to be had, the first sample cannot create a ledger.
-void SampleWithoutDescriptors(size_t) {
+// With no descriptor to be had, the process cannot create a ledger.
+void SampleWithoutDescriptors(size_t interval) {
   rlimit usual = {};
   REQUIRE(getrlimit(RLIMIT_NOFILE, &usual) == 0);
   const rlimit none = {0, usual.rlim_max};
   REQUIRE(setrlimit(RLIMIT_NOFILE, &none) == 0);
-  REQUIRE(heapsift_set_sample_bytes(1) == 0);
+  REQUIRE(heapsift_set_sample_bytes(interval) == 0);
   FirstSite(kBlock);
   REQUIRE(setrlimit(RLIMIT_NOFILE, &usual) == 0);
 }
@@ -154,7 +154,6 @@ void SampleWithoutDescriptors(size_t) {
 // As some shells do, against the rules.
 void SampleInVforkChild(size_t) {
   REQUIRE(heapsift_set_sample_bytes(1) == 0);
-  // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
   const pid_t child = vfork();
   if (child == 0) {
     FirstSite(kBlock);

@@ -33,8 +33,9 @@ void AwaitWaiting(const Process& actor, size_t times) {
         std::ranges::count(Lines(actor.out()), "waiting"), times);
   };
   WaitUntil([&] { return waiting() || !actor.Running(); });
-  if (!waiting())
+  if (!waiting()) {
     throw std::runtime_error(testing::PrintToString(actor.Wait()));
+  }
 }
 
 Outcome Finish(const Process& actor) {

@@ -24,7 +24,8 @@ int main(void) {
   const int get = heapsift_get_totals(&totals);
   const int dump = heapsift_dump(path, sizeof path);
   const int dump_short = heapsift_dump(short_path, 4);
-  const int dump_unnamed = heapsift_dump(NULL, 0);
+  const int dump_unnamed = heapsift_dump(NULL, sizeof path);
+  if (heapsift_get_totals(NULL) != EINVAL) return 1;
   const int error = errno;
 
   printf("too_large %d\nset %d\nget %d\n", too_large, set, get);

@@ -94,8 +94,9 @@ TEST_F(FaultsTest, MlockallCommitsLittleMore) {
   const Process profiled(Actor(steps, RecordEverything()));
   AwaitWaiting(plain);
   AwaitWaiting(profiled);
-  if (plain.out().starts_with("cannot lock"))
+  if (plain.out().starts_with("cannot lock")) {
     GTEST_SKIP() << "may not lock memory";
+  }
   ASSERT_EQ(profiled.out(), "waiting\n");
   EXPECT_LT(LockedBytes(profiled) - LockedBytes(plain), 2 * kMiB);
   struct stat ledger = {};
@@ -125,8 +126,9 @@ TEST_F(FaultsTest, SurvivesAnyShortageOfAddressSpace) {
       }
       Finish(actor);
       const std::vector<std::string> paths = ListDirectory(profiles.path());
-      for (const std::string& path : paths)
+      for (const std::string& path : paths) {
         OutputOf({.argv = {"gzip", "--test", path}});
+      }
       if (headroom == "64M") {
         EXPECT_THAT(paths, SizeIs(3));
       }

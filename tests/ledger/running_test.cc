@@ -53,13 +53,21 @@ TEST_F(RunningTest, AVforkChildsSampleGoesToItsParentsLedger) {
 }
 
 TEST_F(RunningTest, TheLedgerComesLateIfDescriptorsWereShort) {
-  const Process actor(Actor("no_descriptors sleep_ms=1500 second=1K idle",
+  const Process actor(Actor("no_descriptors=1 sleep_ms=1500 second=1K idle",
                             {{"HEAPSIFT_SAMPLE_BYTES", "1024G"}}));
   AwaitWaiting(actor);
   EXPECT_THAT(actor.err(), testing::HasSubstr("cannot create a ledger"));
   const Profile profile = OutsideDump(actor.pid()).Read();
   EXPECT_EQ(profile.AtLeaf("FirstSite").inuse_space, 1024);
   EXPECT_EQ(profile.AtLeaf("SecondSite").inuse_space, 1024);
+}
+
+TEST_F(RunningTest, APausedProcessTriesAgainForItsLedgerToo) {
+  const Process actor(Actor("no_descriptors=0 sleep_ms=1500 churn=32M idle",
+                            {{"HEAPSIFT_SAMPLE_BYTES", "1024G"}}));
+  AwaitWaiting(actor);
+  EXPECT_THAT(actor.err(), testing::HasSubstr("cannot create a ledger"));
+  EXPECT_THAT(FindLedgers(ledgers(), actor.pid()), SizeIs(1));
 }
 
 TEST_F(RunningTest, SnapshotsInATightLoopNeverWrapOrFall) {

@@ -51,8 +51,9 @@ void PrintState() {
   REQUIRE(sigaltstack(nullptr, &signal_stack) == 0);
   std::printf("signal stack: %zu\n", signal_stack.ss_size);
   for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (!std::string_view(*variable).starts_with("LD_PRELOAD="))
+    if (!std::string_view(*variable).starts_with("LD_PRELOAD=")) {
       std::puts(*variable);
+    }
   }
 }
 

@@ -86,8 +86,9 @@ void CountGuarded() {
   constexpr size_t kSizes[] = {1, 101, 4001, 60'001};
   int counts[std::size(kSizes)] = {};
   for (int round = 0; round < 50'000; ++round) {
-    for (size_t i = 0; i < std::size(kSizes); ++i)
+    for (size_t i = 0; i < std::size(kSizes); ++i) {
       counts[i] += NextIsGuarded(kSizes[i]) ? 1 : 0;
+    }
   }
   for (const int count : counts) std::printf("%d\n", count);
 }
@@ -124,8 +125,9 @@ void MappingLimit() {
       mmap(nullptr, kSize, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   REQUIRE(region != MAP_FAILED);
   char* page = region;
-  while (page < region + kSize && mprotect(page, kPageSize, PROT_READ) == 0)
+  while (page < region + kSize && mprotect(page, kPageSize, PROT_READ) == 0) {
     page += 2 * kPageSize;
+  }
   if (page == region + kSize) {
     std::puts("no limit");
     return;

@@ -17,8 +17,9 @@ constexpr size_t kAddressSpace = 256 << 20;
 // Leaks blocks until one fails, and returns how many did not.
 SITE size_t Hoard(size_t size) {
   size_t count = 0;
-  for (errno = 0; Opaque(malloc(size)) != nullptr; errno = 0)
+  for (errno = 0; Opaque(malloc(size)) != nullptr; errno = 0) {
     REQUIRE(++count * size < kAddressSpace);
+  }
   REQUIRE(errno == ENOMEM);
   return count;
 }
@@ -35,6 +36,12 @@ SITE void NewInVain(size_t size) {
     return;
   }
   REQUIRE(false);
+}
+
+// Its report takes several pages.
+SITE void FailFarDown(int depth) {
+  if (depth == 0) return AskInVain(kAddressSpace);
+  FailFarDown(depth - 1);
 }
 
 // Prints the index of each allocation that fails.
@@ -92,6 +99,7 @@ int Main(int argc, char** argv) {
                          {"hoard_large", [] { PrintHoard(8 << 20); }},
                          {"hoard_small", [] { PrintHoard(1000); }},
                          {"new", [] { NewInVain(kAddressSpace); }},
+                         {"far_down", [] { FailFarDown(100); }},
                          {"probe", Probe},
                          {"probe_then_fail", ProbeThenFail},
                          {"fail_often", FailOften},

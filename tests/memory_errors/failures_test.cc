@@ -1,5 +1,8 @@
 // A failed allocation is explained, and its caller sees the usual failure.
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <string>
 #include <vector>
@@ -151,6 +154,20 @@ TEST_P(FailuresTest, TheHeapLimitCreditsFreesAndReallocs) {
       Exhauster("stay_under", {{"HEAPSIFT_HEAP_LIMIT", "1M"}}));
   EXPECT_TRUE(run.outcome().ok()) << run.outcome();
   EXPECT_EQ(CountReports(run), 1);
+}
+
+TEST_P(FailuresTest, ALongReportDoesNotWaitForAStalledReader) {
+  Command command = Subject({"exhauster", "far_down"}, WithLibrary({}));
+  command.time_limit = std::chrono::seconds(20);
+  // One page, and a reader that never reads.
+  command.before_exec = [] {
+    int ends[2];
+    if (pipe(ends) != 0 || fcntl(ends[1], F_SETPIPE_SZ, 4096) < 0) _exit(126);
+    dup2(ends[1], STDERR_FILENO);
+  };
+  const ProfiledRun run(command);
+  EXPECT_TRUE(run.outcome().ok()) << run.outcome();
+  EXPECT_EQ(OomProfiles(run).size(), 1);
 }
 
 INSTANTIATE_FOR_LIBRARIES(FailuresTest);

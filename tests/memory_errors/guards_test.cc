@@ -139,8 +139,9 @@ TEST_P(GuardsTest, NamesEachThread) {
 TEST_P(GuardsTest, ReportsAndThenRunsACrashHandlerInstalledLater) {
   for (const Misuse& misuse : Misuses()) {
     if (misuse.scenario != "double_free" &&
-        misuse.scenario != "read_after_free")
+        misuse.scenario != "read_after_free") {
       continue;
+    }
     for (const char* installer : kInstallers) {
       SCOPED_TRACE(misuse.scenario + " after " + installer);
       const ProfiledRun run =
@@ -204,8 +205,9 @@ TEST_P(GuardsTest, GuardsOneBlockInNWhateverItsSize) {
                                 .outcome();
     ASSERT_EQ(Lines(outcome.out).size(), 4) << outcome;
     // Six standard errors.
-    for (const std::string& count : Lines(outcome.out))
+    for (const std::string& count : Lines(outcome.out)) {
       EXPECT_NEAR(std::stoi(count), 500, 134) << outcome.out;
+    }
   }
   EXPECT_EQ(Run({"correct_user", "count_guarded"}).outcome().out,
             "0\n0\n0\n0\n");

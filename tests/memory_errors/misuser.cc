@@ -169,8 +169,9 @@ void AskTheKernel() {
 
 int Main(int argc, char** argv) {
   if (argc > 2) {
-    for (const int number : {SIGSEGV, SIGBUS, SIGABRT})
+    for (const int number : {SIGSEGV, SIGBUS, SIGABRT}) {
       InstallCrashHandler(argv[2], number);
+    }
   }
   return RunScenario(
       argc, argv,

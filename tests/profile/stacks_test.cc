@@ -107,8 +107,9 @@ TEST(StacksTest, FpWithoutFramePointersStillHasTheLeaf) {
 
 TEST(StacksTest, NoneKeepsTheTotals) {
   const Profile profile = ProfileOf("call_chain", "none");
-  for (const Sample& sample : profile.samples)
+  for (const Sample& sample : profile.samples) {
     EXPECT_THAT(sample.Functions(), ElementsAre("[no stack]"));
+  }
   EXPECT_EQ(profile.Total(), ProfileOf("call_chain", "cfi").Total());
 }
 

@@ -60,8 +60,9 @@ Values HeaderBuffers(const Profile& profile) {
   Values buffers;
   for (const Sample& sample : profile.SamplesUnder("ngx_alloc")) {
     if (sample.values.alloc_space ==
-        sample.values.alloc_objects * NginxServer::kBufferBytes)
+        sample.values.alloc_objects * NginxServer::kBufferBytes) {
       buffers += sample.values;
+    }
   }
   return buffers;
 }
@@ -69,8 +70,9 @@ Values HeaderBuffers(const Profile& profile) {
 class NginxTest : public testing::Test {
  protected:
   void SetUp() override {
-    if (geteuid() != 0)
+    if (geteuid() != 0) {
       GTEST_SKIP() << "needs root, for workers to change user";
+    }
     ShareWithAllUsers(output_.path());
     ShareWithAllUsers(ledgers_.path());
     nginx_ = std::make_unique<NginxServer>(Profiled(
@@ -95,8 +97,9 @@ class NginxTest : public testing::Test {
 TEST_F(NginxTest, EachProcessHasAProfileThroughAReload) {
   std::list<SlowClient> clients;
   std::map<pid_t, int64_t> clients_by_worker;
-  for (int i = 0; i < 41; ++i)
+  for (int i = 0; i < 41; ++i) {
     ++clients_by_worker[clients.emplace_back(nginx_->port()).worker()];
+  }
   ASSERT_EQ(clients_by_worker.size(), 2U);
   for (const auto& [worker, count] : clients_by_worker) {
     EXPECT_EQ(HeaderBuffers(OutsideDump(worker).Read()).inuse_objects, count);

@@ -18,8 +18,9 @@ SITE void CallsMovingCode() {
   constexpr size_t kPlaces = 5000;
   const size_t size = Opaque(&kJitCodeEnd[0]) - kJitCode;
   char* code = MapMemory(kPlaces * size);
-  for (size_t i = 0; i < kPlaces; ++i)
+  for (size_t i = 0; i < kPlaces; ++i) {
     std::memcpy(code + i * size, kJitCode, size);
+  }
   Protect(code, kPlaces * size, PROT_READ | PROT_EXEC);
   for (size_t i = 0; i < kPlaces; ++i) {
     reinterpret_cast<void (*)(void (*)())>(code + i * size)(Leaf);

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <optional>
 
-#include "unwind/cfi_interpreter.h"
-#include "unwind/eh_frame.h"
-#include "unwind/fuzz/bytes.h"
+#include "tests/fuzz/bytes.h"
+#include "tests/fuzz/fuzz_target.h"
+#include "unwind/dwarf/cfi_interpreter.h"
+#include "unwind/dwarf/eh_frame.h"
+#include "unwind/dwarf/row_step.h"
 #include "unwind/fuzz/fake_process.h"
-#include "unwind/fuzz/fuzz_target.h"
 #include "unwind/fuzz/table_builder.h"
-#include "unwind/row_cache.h"
-#include "unwind/row_step.h"
-#include "unwind/rule.h"
+#include "unwind/walk/row_cache.h"
+#include "unwind/walk/rule.h"
 
 namespace heapsift::fuzz {
 namespace {
@@ -164,8 +164,9 @@ bool CheckInput(std::string_view input) {
   if (!interpreter.Run(tables, frame, address)) return false;
   const Row& row = interpreter.row();
   CheckExpressionBounds(row.cfa(), frame);
-  for (const ValueRule& rule : row.registers)
+  for (const ValueRule& rule : row.registers) {
     CheckExpressionBounds(rule, frame);
+  }
 
   static const std::string stack_words = StackWords();
   LoadStacks(stack_words);

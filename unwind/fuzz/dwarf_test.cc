@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "unwind/dwarf_expression.h"
-#include "unwind/dwarf_reader.h"
-#include "unwind/fuzz/bytes.h"
+#include "tests/fuzz/bytes.h"
+#include "unwind/dwarf/dwarf_expression.h"
+#include "unwind/dwarf/dwarf_reader.h"
 #include "unwind/fuzz/fake_process.h"
 #include "unwind/fuzz/table_builder.h"
 

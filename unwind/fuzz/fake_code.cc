@@ -1,7 +1,7 @@
 #include "unwind/fuzz/fake_code.h"
 
+#include "tests/fuzz/fuzz_target.h"
 #include "unwind/fuzz/fake_process.h"
-#include "unwind/fuzz/fuzz_target.h"
 
 namespace heapsift::fuzz {
 namespace {

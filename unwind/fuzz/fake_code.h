@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "unwind/walker.h"
+#include "unwind/walk/walker.h"
 
 namespace heapsift::fuzz {
 

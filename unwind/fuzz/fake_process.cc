@@ -1,6 +1,6 @@
 #include "unwind/fuzz/fake_process.h"
 
-#include "unwind/fuzz/guarded_pages.h"
+#include "tests/fuzz/guarded_pages.h"
 
 namespace heapsift::fuzz {
 

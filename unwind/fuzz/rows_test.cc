@@ -3,9 +3,9 @@
 #include <string>
 
 #include "gtest/gtest.h"
-#include "unwind/cfi_interpreter.h"
-#include "unwind/eh_frame.h"
-#include "unwind/fuzz/bytes.h"
+#include "tests/fuzz/bytes.h"
+#include "unwind/dwarf/cfi_interpreter.h"
+#include "unwind/dwarf/eh_frame.h"
 #include "unwind/fuzz/fake_process.h"
 #include "unwind/fuzz/table_builder.h"
 

@@ -1,6 +1,6 @@
 #include "unwind/fuzz/table_builder.h"
 
-#include "unwind/fuzz/bytes.h"
+#include "tests/fuzz/bytes.h"
 #include "unwind/fuzz/fake_process.h"
 
 namespace heapsift::fuzz {

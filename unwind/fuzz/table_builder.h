@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "unwind/dwarf_reader.h"
+#include "unwind/dwarf/dwarf_reader.h"
 
 namespace heapsift::fuzz {
 

@@ -5,12 +5,12 @@
 #include <map>
 #include <memory>
 
-#include "unwind/fuzz/bytes.h"
+#include "tests/fuzz/bytes.h"
+#include "tests/fuzz/fuzz_target.h"
 #include "unwind/fuzz/fake_code.h"
 #include "unwind/fuzz/fake_process.h"
-#include "unwind/fuzz/fuzz_target.h"
 #include "unwind/fuzz/table_builder.h"
-#include "unwind/walker.h"
+#include "unwind/walk/walker.h"
 
 namespace heapsift::fuzz {
 namespace {

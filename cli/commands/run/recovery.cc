@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "absl/strings/str_cat.h"
+#include "cli/ledgers/ledger_search.h"
 #include "cli/profiles/profile_output.h"
 #include "cli/text.h"
 
@@ -14,8 +15,9 @@ absl::Status Recover(const LedgerFile& ledger, const std::string& output,
   const RecordsHeader& header = ledger.header();
   if (header.exited != 0 || header.totals.samples == 0) return absl::OkStatus();
   Snapshot snapshot;
-  if (absl::Status status = ledger.TakeSnapshot(snapshot); !status.ok())
+  if (absl::Status status = ledger.TakeSnapshot(snapshot); !status.ok()) {
     return status;
+  }
   const absl::StatusOr<std::string> profile = EncodeProfile(
       ledger, snapshot, MakeProfileView(ledger, snapshot), symbolizer);
   if (!profile.ok()) return profile.status();

@@ -57,8 +57,8 @@ bool PrepareDirectory(const std::string& directory) {
 
 std::string DescribeKill(int signal) {
   return absl::StrFormat(
-      "the command was killed by signal %d (%s), so it wrote no exit "
-      "profile.",
+      "the command was killed by signal %d (%s), "
+      "so it wrote no exit profile.",
       signal, strsignal(signal));
 }
 
@@ -109,8 +109,9 @@ void Report(const std::vector<ProfileDigest>& profiles,
 // off.
 std::string LedgerDirectory(const Options& options) {
   if (options.ledger_off) return "";
-  if (options.ledger_directory.empty())
+  if (options.ledger_directory.empty()) {
     return std::string(kDefaultLedgerDirectory);
+  }
   Path path;
   AppendAbsolutePath(options.ledger_directory.text, path);
   return path.c_str();
@@ -141,16 +142,18 @@ int Run(const RunOptions& options) {
   (*variables)["HEAPSIFT_OUTPUT"] = *directory;
   (*variables)["HEAPSIFT_RUN_ID"] = std::to_string(run_profiles.run_id());
   const std::string ledgers = LedgerDirectory(*resolved);
-  if (!resolved->ledger_directory.empty())
+  if (!resolved->ledger_directory.empty()) {
     (*variables)["HEAPSIFT_LEDGER_DIR"] = ledgers;
+  }
   // The command is the first process of this run, even inside another.
   unsetenv("HEAPSIFT_ROOT_PID");
 
   const ChildResult child = RunChild(options.command, *variables);
   // A closed stderr must not replace the command's status.
   std::signal(SIGPIPE, SIG_IGN);
-  if (!ledgers.empty())
+  if (!ledgers.empty()) {
     RecoverProfiles(run_profiles.run_id(), child.user, ledgers, *directory);
+  }
 
   if (child.start_error != 0) {
     PrintMessage(absl::StrCat("cannot run ", ShellQuote(program), ": ",

@@ -42,6 +42,9 @@ TEST(TextTest, ShortensFunctionNames) {
 TEST(TextTest, PlainTextKeepsUtf8ButNoControls) {
   EXPECT_EQ(PlainText("größe €"), "größe €");
   EXPECT_EQ(PlainText("a\x1b[2J\n\x7f\xc2\x9b\xe2\x82"), "a?[2J??????");
+  // An overlong escape, a surrogate, and a value past Unicode's last.
+  EXPECT_EQ(PlainText("\xe0\x80\x9b\xed\xa0\x80\xf4\x90\x80\x80"),
+            "??????????");
 }
 
 TEST(TextTest, QuotesForTheShell) {

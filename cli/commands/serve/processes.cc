@@ -3,6 +3,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "cli/ledgers/ledger_search.h"
 
 namespace heapsift::cli {
 namespace {
@@ -13,7 +14,7 @@ absl::StatusOr<SharedLedger> Share(absl::StatusOr<LedgerFile> ledger) {
 }
 
 // Once a process has ended, any user can leave a file that claims its pid.
-bool Succeeds(const LedgerFile& next, const LedgerFile& previous) {
+bool IsSuccessorOf(const LedgerFile& next, const LedgerFile& previous) {
   return next.live() &&
          (next.owner().id == previous.owner().id ||
           (next.running_pid() != 0 && next.pid() == previous.pid()));
@@ -62,7 +63,7 @@ absl::StatusOr<SharedLedger> Processes::OpenTarget() {
   // A process that executes another program starts a new ledger.
   absl::StatusOr<SharedLedger> opened = Share(OpenLedger(target_, directory_));
   if (opened.ok() &&
-      (target_ledger_ == nullptr || Succeeds(**opened, *target_ledger_))) {
+      (target_ledger_ == nullptr || IsSuccessorOf(**opened, *target_ledger_))) {
     target_ledger_ = *opened;
   }
   if (target_ledger_ == nullptr) return opened;

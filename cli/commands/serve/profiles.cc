@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/system.h"
+#include "cli/profiles/profile_output.h"
 #include "cli/text.h"
 #include "profiler/encoders/pprof_encoder.h"
 #include "profiler/encoders/text_encoder.h"
@@ -71,9 +72,9 @@ absl::Status Profiles::TakeDifference(const LedgerFile& ledger,
       std::equal(earlier.begin(), earlier.end(), snapshot.sites.begin(),
                  [](const auto& a, const auto& b) { return a.ref == b.ref; });
   const absl::StatusOr<SharedLedger> current = processes_.Find(query.pid);
-  const bool succeeded = current.ok() && (*current)->live() &&
-                         IdentityOf(**current) != IdentityOf(ledger);
-  if (!aligned || succeeded) {
+  const bool replaced = current.ok() && (*current)->live() &&
+                        IdentityOf(**current) != IdentityOf(ledger);
+  if (!aligned || replaced) {
     return absl::AbortedError(absl::StrFormat(
         "the ledger of pid %d was replaced during the wait; try again",
         ledger.pid()));

@@ -13,6 +13,7 @@
 #include "cli/commands/serve/processes.h"
 #include "cli/commands/serve/request.h"
 #include "cli/names/name_cache.h"
+#include "profiler/encoders/profile_view.h"
 
 namespace heapsift::cli {
 

@@ -28,8 +28,9 @@ std::string BoundHost(int listener) {
   auto* address = reinterpret_cast<sockaddr*>(&storage);
   socklen_t size = sizeof storage;
   char host[NI_MAXHOST] = "";
-  if (getsockname(listener, address, &size) == 0)
+  if (getsockname(listener, address, &size) == 0) {
     getnameinfo(address, size, host, sizeof host, nullptr, 0, NI_NUMERICHOST);
+  }
   return host;
 }
 
@@ -91,18 +92,12 @@ bool ServeUntilSignal(httplib::Server& server, Profiles& profiles,
 
 int Serve(const ServeOptions& options) {
   absl::StatusOr<ListenAddress> address = ParseListenAddress(options.listen);
-  if (!address.ok()) {
-    PrintMessage(std::string(address.status().message()));
-    return kUsageError;
-  }
+  if (!address.ok()) return Fail(address.status(), kUsageError);
   Processes processes(options.target, options.ledger_dir);
   std::string subject = "every profiled process";
   if (!processes.offers_all()) {
     const absl::StatusOr<SharedLedger> ledger = processes.Find(0);
-    if (!ledger.ok()) {
-      PrintMessage(std::string(ledger.status().message()));
-      return 1;
-    }
+    if (!ledger.ok()) return Fail(ledger.status());
     subject =
         absl::StrCat((*ledger)->program(), " (pid ", (*ledger)->pid(), ")");
   }
@@ -121,17 +116,15 @@ int Serve(const ServeOptions& options) {
   };
   // An idle connection would hold a thread.
   server.set_keep_alive_max_count(1);
-  if (const absl::Status bound = Bind(server, *address); !bound.ok()) {
-    PrintMessage(std::string(bound.message()));
-    return 1;
-  }
+  if (const absl::Status bound = Bind(server, *address); !bound.ok())
+    return Fail(bound);
   AddRoutes(server, processes, profiles, IsLoopback(address->host));
   PrintMessage(absl::StrCat("serving ", subject, " at http://",
                             address->ToString(), "/debug/pprof/",
                             processes.offers_all() ? "" : "heap"));
   if (ServeUntilSignal(server, profiles, signals)) return 0;
   PrintMessage("the server can no longer accept connections");
-  return 1;
+  return kFailure;
 }
 
 }  // namespace heapsift::cli

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/system.h"
+#include "cli/profiles/sites.h"
 #include "cli/text.h"
 #include "profiler/encoders/profile_view.h"
 

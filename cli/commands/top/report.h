@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "cli/ledgers/ledger_file.h"
-#include "cli/profiles/sites.h"
 #include "profiler/names/frame_names.h"
 #include "profiler/snapshot/snapshot.h"
 

@@ -14,6 +14,7 @@
 #include "cli/commands/top/report.h"
 #include "cli/commands/top/screen.h"
 #include "cli/exit_status.h"
+#include "cli/ledgers/ledger_search.h"
 #include "cli/names/name_cache.h"
 #include "cli/text.h"
 
@@ -144,21 +145,18 @@ absl::Status Watch(const TopOptions& options, int64_t interval, size_t sites) {
 int Top(const TopOptions& options) {
   const uint64_t interval = ParseDuration(options.interval).value_or(0);
   if (interval < kShortestInterval || interval > kLongestInterval) {
-    PrintMessage(
-        absl::StrCat("--interval takes a time from 100ms to 24h, not '",
-                     options.interval, "'"));
-    return kUsageError;
+    return Fail(
+        BadValue("--interval", options.interval, "a time from 100ms to 24h"),
+        kUsageError);
   }
   const uint64_t sites = ParseCount(options.sites).value_or(0);
   if (sites == 0 && !options.sites.empty()) {
-    PrintMessage(absl::StrCat("--sites takes a number above 0, not '",
-                              options.sites, "'"));
-    return kUsageError;
+    return Fail(BadValue("--sites", options.sites, "a number above 0"),
+                kUsageError);
   }
   const absl::Status status =
       Watch(options, static_cast<int64_t>(interval), sites);
-  if (!status.ok()) PrintMessage(std::string(status.message()));
-  return status.ok() ? 0 : 1;
+  return status.ok() ? 0 : Fail(status);
 }
 
 }  // namespace heapsift::cli

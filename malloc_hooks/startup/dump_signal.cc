@@ -1,0 +1,25 @@
+#include "malloc_hooks/startup/dump_signal.h"
+
+#include <csignal>
+
+#include "base/log.h"
+#include "base/signal_action.h"
+#include "profiler/dumps/dump.h"
+
+namespace heapsift {
+
+void InstallDumpSignal(int signal) {
+  struct sigaction action {};
+  __sigaction(signal, nullptr, &action);
+  if (HasHandler(action)) {
+    return Log("not dumping on signal ", signal,
+               ": the program already handles it");
+  }
+  action = {};
+  // A dump takes no lock, so it can run wherever the signal finds the thread.
+  action.sa_handler = [](int) { Dump(DumpReason::kSignal); };
+  action.sa_flags = SA_RESTART | SA_ONSTACK;
+  __sigaction(signal, &action, nullptr);
+}
+
+}  // namespace heapsift

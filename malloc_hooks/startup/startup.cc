@@ -1,0 +1,147 @@
+#include "malloc_hooks/startup/startup.h"
+
+#include <cxxabi.h>
+#include <pthread.h>
+
+#include <cerrno>
+
+#include "base/dynamic_symbols.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "base/options.h"
+#include "base/private_stack.h"
+#include "base/system.h"
+#include "malloc_hooks/allocator.h"
+#include "malloc_hooks/backends/backend.h"
+#include "malloc_hooks/guarded_allocator.h"
+#include "malloc_hooks/operators/operator_routes.h"
+#include "malloc_hooks/signal_functions.h"
+#include "malloc_hooks/startup/dump_signal.h"
+#include "malloc_hooks/startup/gperftools_environment.h"
+#include "malloc_hooks/startup/program_inspection.h"
+#include "profiler/dumps/dump.h"
+#include "profiler/dumps/text_session.h"
+#include "profiler/errors/guards.h"
+#include "profiler/process_ledger.h"
+#include "profiler/profiler.h"
+#include "unwind/default_method.h"
+#include "unwind/process/modules.h"
+#include "unwind/unwinder.h"
+
+namespace heapsift {
+namespace {
+
+constinit Options options;
+constinit Lock start_lock;
+
+Method WantedMethod() { return options.method.value_or(DefaultMethod()); }
+
+void StartOnce() {
+  // The host may interpose a function that we call, and allocate in it.
+  if (start_lock.HeldByThisThread()) return;
+  const BusyScope busy;
+  const LockHolder holder(start_lock);
+  if (started.load()) return;
+  BindAllocators();
+  InitializeModules(OwnObject());
+  BindSignalFunctions();
+  RememberStderr();
+  if (IsSecureExecution()) {
+    // Whoever started a setuid program must not get files out of it.
+    DisableProfiler();
+  } else {
+    ReadOptions(Environment(), options);
+    ClaimGperftoolsVariables(options);
+  }
+  // Until our constructor has loaded a library, cfi stands in for it.
+  if (!NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
+  StartProfiler(options);
+  StartHeapProfileVariable(options);
+  StartGuardsIfWanted();
+  RouteOperators();
+  started.store(true, std::memory_order_release);
+}
+
+// Says so, and stands down, if the program's allocations do not reach us.
+bool IsBypassed() {
+  const link_map* earlier = ObjectWithEarlierMalloc();
+  if (earlier == nullptr || EarlierMallocForwardsToUs()) return false;
+  if (earlier == FirstObject()) {
+    Log("nothing will be profiled: ", Plain{ProgramName()},
+        " has an allocator in its executable; link the allocator as a shared "
+        "library");
+  } else {
+    Log("nothing will be profiled: ", Plain{earlier->l_name},
+        " comes before us and has its own malloc; put ",
+        Plain{BaseName(OwnObject()->l_name)}, " first in LD_PRELOAD");
+  }
+  StopTextSession();
+  DisableProfiler();
+  return true;
+}
+
+void FinishStarting() {
+  RestoreGperftoolsVariables();
+  if (!ProcessIsProfiled() || IsBypassed()) return;
+  FinishStartingBackend();
+  if (NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
+  pthread_atfork(PrepareLedgerForFork, nullptr, RestartProfilerInChild);
+  // Registered before the loader's handler and tied to no library, so it runs
+  // after every destructor, and their frees are counted.
+  abi::__cxa_atexit(
+      [](void*) {
+        DumpAtExit();
+        RemoveLedger();
+        CheckGuardsAtExit();
+      },
+      nullptr, nullptr);
+  if (options.dump_signal != 0) {
+    InstallDumpSignal(options.dump_signal);
+    RenameSignalVariable(options.dump_signal);
+  }
+  if (options.root_pid == 0 &&
+      (!options.heap_profile.empty() || !options.children)) {
+    AddVariable(TextBuffer<64>("HEAPSIFT_ROOT_PID=", ProcessId()).view());
+  }
+  if (!options.heap_profile.empty()) {
+    if (options.root_pid != 0) {
+      ContinueTextNumbering();
+    } else if (options.heap_profile_cleanup) {
+      RemoveStaleTextProfiles();
+    }
+  }
+  if (SampleInterval() == 0) EnsureLedger();
+  if (options.heap_limit != 0 &&
+      (SampleInterval() == 0 || SampleInterval() > options.heap_limit)) {
+    Log("HEAPSIFT_HEAP_LIMIT is held against samples, and this interval takes "
+        "too few; unset HEAPSIFT_SAMPLE_BYTES");
+  }
+  if (options.verbose) {
+    Log("method ", MethodName(CurrentMethod()), ", sample interval ",
+        SampleInterval(), " bytes, allocator ",
+        Plain{AllocatorObject()->l_name}, ", profiles in ",
+        Plain{options.heap_profile.empty() ? options.output.text
+                                           : options.heap_profile.text});
+  }
+}
+
+[[gnu::constructor]] void Construct() {
+  const int saved_errno = errno;
+  EnsureStarted();
+  // What is allocated here is not the program's.
+  const BusyScope busy;
+  FinishStarting();
+  errno = saved_errno;
+}
+
+}  // namespace
+
+constinit std::atomic<bool> started = false;
+
+void Start() {
+  if (!RunOnPrivateStack(StartOnce)) StartOnce();
+}
+
+}  // namespace heapsift

@@ -1,0 +1,104 @@
+#include "unwind/process/loaded_code.h"
+
+#include <algorithm>
+
+#include "base/align.h"
+#include "base/arch.h"
+#include "unwind/process/probed_memory.h"
+
+namespace heapsift {
+namespace {
+
+constinit RuleCache rule_cache;
+
+}  // namespace
+
+bool LoadedCode::ModuleMemory::Probe(AddressRange pages) {
+  for (uint64_t page = pages.begin; page < pages.end; page += kPageSize) {
+    uint64_t* const end =
+        probed_pages_ + std::min(probe_count_, kRememberedPages);
+    if (std::find(probed_pages_, end, page) != end) continue;
+    if (!IsReadable({page, page + kPageSize})) return false;
+    probed_pages_[probe_count_++ % kRememberedPages] = page;
+  }
+  return true;
+}
+
+bool LoadedCode::ModuleMemory::MoveWindow(uint64_t address, size_t size) {
+  const ModuleImage::Segment* segment =
+      module_ != nullptr ? module_->image.SegmentAt(address, size) : nullptr;
+  if (segment == nullptr || (segment->flags & PF_R) == 0) return false;
+  const AddressRange pages = {RoundDown(address, kPageSize),
+                              RoundUp(address + size, kPageSize)};
+  if (!Probe(pages)) {
+    probe_failed_ = true;
+    return false;
+  }
+  window_ = {std::max(segment->range.begin, pages.begin),
+             std::min(segment->range.end, pages.end)};
+  return true;
+}
+
+LoadedCode::LoadedCode(Policy policy, Workspace& workspace)
+    : CodeMap(rule_cache, policy == kTables ? 0 : RuleCache::kSecondSet),
+      policy_(policy),
+      workspace_(workspace) {}
+
+Rule LoadedCode::RuleAt(uint64_t address) {
+  const uint64_t key = (address + 1) ^ key_salt();
+  Rule rule(0);
+  if (rule_cache.Find(key, rule) &&
+      (!rule.unloadable() || IsStillLoaded(rule.module(), address))) {
+    return rule;
+  }
+  // Not cached: a module may be loaded there later.
+  const Module* module = ModuleAt(address);
+  if (module == nullptr) return Rule::FramePointerGuess();
+  rule = ComputeRule(*module, address)
+             .InModule(module->id, module->unloadable, module->hidden);
+  // The failure may pass, or be this thread's alone.
+  if (!tables_.probe_failed()) rule_cache.Insert(key, rule);
+  return rule;
+}
+
+Rule LoadedCode::ComputeRule(const Module& module, uint64_t address) {
+  tables_.Select(nullptr);
+  if (policy_ == kFramePointers && !module.hidden && !module.is_c_runtime) {
+    return Rule::FramePointerGuess();
+  }
+  // A look-alike could take this module's place, so its tables are read on
+  // every visit.
+  if (!module.recognisable) return Rule::OfKind(Rule::kInterpret);
+  return ReadTables(module, address);
+}
+
+Rule LoadedCode::ReadTables(const Module& module, uint64_t address) {
+  tables_.Select(&module);
+  return RuleFromTables(tables_, module.eh_frame_hdr, address,
+                        workspace_.interpreter);
+}
+
+Rule LoadedCode::Interpret(ModuleId module, uint64_t address) {
+  const Frame frame = MakeFrame(module, address);
+  cached_ = workspace_.rows.Find(frame);
+  if (cached_ != nullptr) {
+    tables_.Select(nullptr, cached_->expressions());
+    return Rule::OfKind(Rule::kInterpret);
+  }
+  const Rule rule = ReadTables(ModuleById(module), address);
+  if (rule.kind() == Rule::kInterpret && ModuleById(module).recognisable) {
+    workspace_.rows.Insert(frame, row(), tables_);
+  }
+  return rule;
+}
+
+bool LoadedCode::IsStillLoaded(ModuleId module, uint64_t address) {
+  for (uint64_t rest = checked_modules_; rest != 0; rest >>= 16) {
+    if (static_cast<ModuleId>(rest) == module) return true;
+  }
+  if (!IsLoadedAt(ModuleById(module), address)) return false;
+  checked_modules_ = checked_modules_ << 16 | module;
+  return true;
+}
+
+}  // namespace heapsift

@@ -1,0 +1,75 @@
+#include "unwind/process/thread_stack.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/align.h"
+#include "base/arch.h"
+#include "unwind/process/probed_memory.h"
+
+namespace heapsift {
+namespace {
+
+// The memory that glibc set aside for this thread's stack, TLS and descriptor.
+// pthread_getattr_np would allocate, so the start and size are recognised among
+// the descriptor's words: no other pair describes a block that ends with the
+// descriptor and holds `entry_sp`. Empty on the main thread.
+AddressRange FindStackBlock(uint64_t entry_sp) {
+  constexpr uint64_t kDescriptorSize = 2304;
+  constexpr uint64_t kWord = sizeof(uint64_t);
+  // TLS alignment can leave a gap after the descriptor.
+  constexpr uint64_t kLargestTail = 2 * kPageSize;
+  const uint64_t descriptor = ThreadPointer();
+  ProbedMemory memory;
+  uint64_t start = 0;
+  uint64_t size = 0;
+  for (uint64_t at = descriptor;
+       at < descriptor + kDescriptorSize && memory.ReadWord(at, size);
+       at += kWord, start = size) {
+    if (start != 0 && start <= entry_sp && entry_sp < descriptor &&
+        size < descriptor && start + size > descriptor &&
+        start + size - descriptor <= kLargestTail) {
+      return {start, descriptor};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+bool ThreadStack::AttemptIsDue(uint64_t sp) {
+  // Above a known stack there can only be another one.
+  if (trusted_.end != 0 && sp >= trusted_.end) return false;
+  if (attempts_to_skip_ > 0) {
+    --attempts_to_skip_;
+    return false;
+  }
+  constexpr int kLongestBackoff = 255;
+  attempts_to_skip_ = backoff_;
+  backoff_ = std::min(2 * backoff_ + 1, kLongestBackoff);
+  return true;
+}
+
+void ThreadStack::Learn(AddressRange stretch) {
+  AddressRange range = {RoundDown(stretch.begin, kPageSize),
+                        ProcessEntryRange().end};
+  if (!ProcessEntryRange().Contains(stretch.end)) {
+    // A fiber can lie right under a stack that has no guard page.
+    const AddressRange block = FindStackBlock(stretch.end);
+    if (!block.Contains(stretch.begin)) return;
+    range = {std::max(range.begin, block.begin), block.end};
+  }
+  const bool extends = range.end == trusted_.end;
+  if ((extends && range.begin >= trusted_.begin) ||
+      !IsReadable({range.begin, extends ? trusted_.begin : range.end})) {
+    return;
+  }
+  // In this order, a signal handler never sees a range that starts at 0.
+  trusted_.begin = range.begin;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  trusted_.end = range.end;
+  attempts_to_skip_ = 0;
+  backoff_ = 0;
+}
+
+}  // namespace heapsift

@@ -1,0 +1,67 @@
+#ifndef HEAPSIFT_UNWIND_PROCESS_WORKSPACE_H_
+#define HEAPSIFT_UNWIND_PROCESS_WORKSPACE_H_
+
+#include <atomic>
+#include <cstddef>
+
+#include "absl/types/span.h"
+#include "unwind/dwarf/cfi_interpreter.h"
+#include "unwind/registers.h"
+#include "unwind/stack_trace.h"
+#include "unwind/walk/row_cache.h"
+#include "unwind/walk/walker.h"
+
+namespace heapsift {
+
+// The memory for one walk, too much for either the caller's stack or TLS.
+// Workspaces are pooled: there are as many as there have been concurrent walks.
+class Workspace {
+ public:
+  // Room beyond the depth limit for methods that report our own frames too.
+  static constexpr size_t kSpareFrames = 16;
+
+  // Exclusive use of a workspace. Lock-free and async-signal-safe.
+  class Lease {
+   public:
+    explicit Lease(size_t max_depth);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease() {
+      if (workspace_ != nullptr) {
+        workspace_->in_use_.store(false, std::memory_order_release);
+      }
+    }
+
+    // Null if there is no memory.
+    Workspace* get() const { return workspace_; }
+
+   private:
+    Workspace* workspace_;
+  };
+
+  absl::Span<Frame> frames() {
+    return {reinterpret_cast<Frame*>(this + 1), max_depth_};
+  }
+  absl::Span<Frame> frames_with_spare() {
+    return {frames().data(), max_depth_ + kSpareFrames};
+  }
+
+  Registers start;
+  Walker::Scratch walker;
+  CfiInterpreter interpreter;
+  RowCache rows;
+
+ private:
+  explicit Workspace(size_t max_depth) : max_depth_(max_depth) {}
+
+  bool TryClaim(size_t max_depth);
+  static Workspace* ClaimAny(size_t max_depth);
+
+  std::atomic<bool> in_use_ = true;
+  size_t max_depth_;
+  Workspace* next_ = nullptr;
+};
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_UNWIND_PROCESS_WORKSPACE_H_

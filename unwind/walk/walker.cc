@@ -1,0 +1,256 @@
+#include "unwind/walk/walker.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "unwind/dwarf/row_step.h"
+
+namespace heapsift {
+namespace {
+
+constexpr uint64_t kWord = sizeof(uint64_t);
+
+// The three registers that compact rules need, and where the frames go.
+struct Cursor {
+  // Takes one step by offsets, unless the frame leaves the window.
+  [[gnu::always_inline]] bool Step(Rule rule, bool from_fp, uint64_t cfa_offset,
+                                   uint64_t fp_slot, bool hidden) {
+    // Signed, so that the sum cannot wrap either.
+    if (from_fp && (static_cast<int64_t>(fp) < static_cast<int64_t>(sp) ||
+                    fp % kWord != 0)) [[unlikely]] {
+      return false;
+    }
+    const uint64_t cfa = (from_fp ? fp : sp) + cfa_offset;
+    if (cfa > window_end) [[unlikely]] {
+      return false;
+    }
+    if (!hidden) [[likely]] {
+      *out++ = rule.FrameAt(pc - 1);
+    }
+    pc = LoadWord(cfa - kWord);
+    const uint64_t saved_fp = LoadWord(cfa - fp_slot * kWord);
+    fp = fp_slot == Rule::kFpUnchanged ? fp : saved_fp;
+    sp = cfa;
+    return true;
+  }
+
+  // Short copies of Step, for the two plain shapes.
+  [[gnu::always_inline]] bool StepFromSp(Rule rule) {
+    return Step(rule, false, rule.cfa_offset(), rule.fp_slot(), false);
+  }
+  [[gnu::always_inline]] bool StepByFrameRecord(Rule rule) {
+    return Step(rule, true, 2 * kWord, 2, false);
+  }
+
+  uint64_t pc;
+  uint64_t sp;
+  uint64_t fp;
+  uint64_t window_end;
+  Frame* out;
+};
+
+}  // namespace
+
+StackTrace Walker::Walk(const Registers& start, absl::Span<Frame> frames) {
+  // Hidden frames use no room in `frames`, so they need a bound of their own.
+  constexpr size_t kMostHiddenFrames = 64;
+  // Not copied unless the first frame needs it: this path is as hot as the
+  // loop.
+  const Registers* at = &start;
+  Progress progress = {frames.begin(), frames.end(), scratch_.predictions};
+  Frame*& out = progress.out;
+  if (scratch_.predictions_salt != code_.key_salt()) [[unlikely]] {
+    scratch_.predictions_salt = code_.key_salt();
+    for (Scratch::Prediction& prediction : scratch_.predictions) {
+      prediction = {};
+    }
+  }
+  Step step;
+  for (size_t steps = 0; !step.ended; ++steps) {
+    if (!track_all_registers_ && !at->pc_is_exact) {
+      const Rule last = WalkCachedFrames(*at, progress);
+      if (last.kind() == Rule::kOffsets) {
+        at = &registers_;
+        step = CheckReturnAddress(last, at->pc());
+        if (step.ended) break;
+      }
+    }
+    const uint64_t address = at->address();
+    if (!CanBeCode(address)) {
+      step.end = StackEnd::kBadFrame;
+      break;
+    }
+    if (out == frames.end() || steps > frames.size() + kMostHiddenFrames) {
+      step.end = StackEnd::kTruncated;
+      break;
+    }
+    const Rule rule = code_.RuleAt(address);
+    if (!rule.hidden()) *out++ = rule.FrameAt(address);
+    if (rule.unloadable()) progress.loaded = rule.module();
+    if (at != &registers_) registers_ = *at;
+    at = &registers_;
+    step = StepOut(rule);
+  }
+  if (missed_register_ && !track_all_registers_) [[unlikely]] {
+    track_all_registers_ = true;
+    return Walk(start, frames);
+  }
+  return {{frames.data(), static_cast<size_t>(out - frames.data())}, step.end};
+}
+
+// The hot loop: StepByOffsets for as long as rules are cached and frames lie in
+// the readable window. It stops before any frame that needs more. sp rises with
+// each step, which bounds it. If it made a step, it sets registers_ and returns
+// the last rule; otherwise a rule of another kind.
+Rule Walker::WalkCachedFrames(const Registers& from, Progress& progress) {
+  if (!stack_.window().Contains(from.sp(), 0)) return Rule(0);
+  Cursor at = {from.pc(), from.sp(), from.fp(), stack_.window().end,
+               progress.out};
+  // A guessed frame at the process's entry is left to StepByOffsets.
+  if (at.sp < process_entry_.end) {
+    at.window_end =
+        std::min(at.window_end, process_entry_.begin + 2 * kWord - 1);
+  }
+  const RuleCache::Set cache = code_.cache().SetFor(code_.key_salt());
+  Scratch::Prediction* next = progress.prediction;
+  if (next == std::end(scratch_.predictions)) next = scratch_.predictions;
+  // One bound for both arrays.
+  const Scratch::Prediction* const stop =
+      next + std::min(progress.out_end - at.out,
+                      std::end(scratch_.predictions) - next);
+
+  while (next != stop) {
+    Rule rule = next->rule;
+    if (next->pc == at.pc) {
+      // A run of predicted frames of one common shape gets a loop of its own,
+      // with a single taken branch.
+      const Scratch::Prediction* const first = next;
+      while (next->rule.is_plain_from_sp() && at.StepFromSp(next->rule) &&
+             ++next != stop && next->pc == at.pc) {
+      }
+      if (next != first) continue;
+      while (next->rule.is_plain_frame_record() &&
+             at.StepByFrameRecord(next->rule) && ++next != stop &&
+             next->pc == at.pc) {
+      }
+      if (next != first) continue;
+    } else {
+      if (!cache.Find(at.pc, rule)) break;
+      *next = {at.pc, rule};
+    }
+    if (rule.is_plain_from_sp()) {
+      if (!at.StepFromSp(rule)) break;
+    } else if (rule.is_plain_frame_record()) {
+      if (!at.StepByFrameRecord(rule)) break;
+    } else if (rule.kind() != Rule::kOffsets ||
+               (rule.unloadable() && rule.module() != progress.loaded))
+        [[unlikely]] {
+      *next = {};  // It may be stale.
+      break;
+    } else if (!at.Step(rule, rule.from_fp(), rule.cfa_offset(), rule.fp_slot(),
+                        rule.hidden())) {
+      break;
+    }
+    ++next;
+  }
+  progress.out = at.out;
+  progress.prediction = next;
+  if (at.sp == from.sp()) return Rule(0);
+  registers_.SetCaller(at.pc, at.sp, at.fp);
+  return next[-1].rule;
+}
+
+Walker::Step Walker::CheckReturnAddress(Rule rule, uint64_t return_address) {
+  if (CanBeCode(return_address - 1)) return {};
+  if (rule.is_guess()) return {true, StackEnd::kNoTable};
+  // A null return address is the ABI's other way to mark the outermost frame.
+  return {true,
+          return_address == 0 ? StackEnd::kComplete : StackEnd::kBadFrame};
+}
+
+Walker::Step Walker::StepOut(Rule rule) {
+  if (rule.kind() == Rule::kInterpret ||
+      (track_all_registers_ && rule.kind() == Rule::kOffsets &&
+       !rule.is_guess())) {
+    rule = code_.Interpret(rule.module(), registers_.address());
+    if (rule.kind() == Rule::kInterpret ||
+        (rule.kind() == Rule::kOffsets && !rule.is_guess())) {
+      return StepByInterpretedRow();
+    }
+  }
+  if (rule.kind() == Rule::kOffsets) return StepByOffsets(rule);
+  return {true, rule.kind() == Rule::kOutermost ? StackEnd::kComplete
+                                                : StackEnd::kBadTable};
+}
+
+Walker::Step Walker::StepByOffsets(Rule rule) {
+  const Step failed = {
+      true, rule.is_guess() ? StackEnd::kNoTable : StackEnd::kBadFrame};
+  const uint64_t sp = registers_.sp();
+  uint64_t fp = registers_.fp();
+  if (rule.is_guess()) {
+    if (process_entry_.Contains(sp)) return {true, StackEnd::kComplete};
+    // Otherwise any pointer into a higher mapping would pass for a frame.
+    constexpr uint64_t kLargestFrame = 8 << 20;
+    if (fp < sp || fp % kWord != 0 ||
+        (fp - sp > kLargestFrame && !stack_.window().Contains(sp, fp - sp))) {
+      return failed;
+    }
+  }
+  const uint64_t cfa = (rule.from_fp() ? fp : sp) + rule.cfa_offset();
+  uint64_t return_address = 0;
+  if ((rule.fp_slot() != Rule::kFpUnchanged &&
+       !stack_.ReadWord(cfa - rule.fp_slot() * kWord, fp)) ||
+      !stack_.ReadWord(cfa - kWord, return_address)) {
+    return failed;
+  }
+  if (cfa == sp) return failed;
+  registers_.SetCaller(return_address, cfa, fp);
+  return CheckReturnAddress(rule, return_address);
+}
+
+Walker::Step Walker::StepByInterpretedRow() {
+  const Evaluation::Status status =
+      StepByRow(code_.row(), code_.tables(), stack_, registers_, next_);
+  if (status == Evaluation::kMalformed) return {true, StackEnd::kBadTable};
+  if (status == Evaluation::kUnknownRegister ||
+      (status == Evaluation::kOk && !next_.Has(kFramePointer) &&
+       !track_all_registers_)) {
+    missed_register_ = true;
+    return {true, StackEnd::kBadFrame};
+  }
+  if (status != Evaluation::kOk ||
+      (next_.sp() == registers_.sp() && next_.pc() == registers_.pc())) {
+    return {true, StackEnd::kBadFrame};
+  }
+  if (next_.pc() == 0 && !next_.pc_is_exact) return {true, StackEnd::kComplete};
+  registers_ = next_;
+  return {};
+}
+
+std::optional<AddressRange> Walker::FindOutermostStretch(
+    const Registers& start) {
+  constexpr int kMostFrames = 1 << 16;
+  registers_ = start;
+  AddressRange stretch = {start.sp(), start.sp()};
+  for (int i = 0; i < kMostFrames && CanBeCode(registers_.address()); ++i) {
+    const Step step = StepOut(code_.RuleAt(registers_.address()));
+    if (missed_register_ && !track_all_registers_) {
+      track_all_registers_ = true;
+      registers_ = start;
+      stretch = {start.sp(), start.sp()};
+      continue;
+    }
+    if (step.ended) {
+      if (step.end != StackEnd::kComplete) break;
+      return stretch;
+    }
+    if (registers_.pc_is_exact || registers_.sp() < stretch.end) {
+      stretch.begin = registers_.sp();
+    }
+    stretch.end = registers_.sp();
+  }
+  return std::nullopt;
+}
+
+}  // namespace heapsift
