@@ -5,7 +5,9 @@ workspace(name = "heapsift")
     name = name,
     path = "third_party/" + name,
 ) for name in [
+    "bazel_skylib",
     "remote_coverage_tools",
     "rules_cc",
     "rules_java",
+    "rules_python",
 ]]

@@ -61,6 +61,7 @@ const Elf64_Sym* DynamicSymbols::FindByGnuHash(std::string_view name) const {
 }
 
 void* DynamicSymbols::Find(std::string_view name) const {
+  if (symbols_ == nullptr || strings_ == nullptr) return nullptr;
   const Elf64_Sym* symbol = nullptr;
   if (gnu_hash_ != nullptr) {
     symbol = FindByGnuHash(name);

@@ -155,7 +155,8 @@ Outcome Process::Wait() const {
   outcome.err = err();
   // Or a test that expects a failure would accept this one.
   for (const char* report : {"Sanitizer: ", ": runtime error: "}) {
-    if (outcome.err.find(report) != std::string::npos) throw std::runtime_error(outcome.err);
+    if (outcome.err.find(report) != std::string::npos)
+      throw std::runtime_error(outcome.err);
   }
   return outcome;
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/substitute.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/harness/profiled_run.h"
@@ -57,8 +58,9 @@ class PackageTest : public testing::TestWithParam<std::string> {
 
 TEST_P(PackageTest, ProfilesPythonWithEachLibrary) {
   for (const std::string allocator : {"system", "tcmalloc", "jemalloc"}) {
-    Shell("heapsift run --allocator " + allocator + " -o " + allocator +
-          " -- python3 -c 'bytearray(50 << 20)'");
+    Shell(absl::Substitute(
+        "heapsift run --allocator $0 -o $0 -- python3 -c 'bytearray(50 << 20)'",
+        allocator));
     const Profile profile =
         ReadProfile(FindProfiles(scratch_.Path(allocator)).at(0));
     EXPECT_GE(profile.Under("Py_BytesMain").alloc_space, 50 << 20) << allocator;

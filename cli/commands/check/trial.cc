@@ -31,7 +31,7 @@ template <bool kKeepFramePointer>
   asm volatile("" : "+r"(callers), "+r"(size));
   void* block = callers == 0 ? std::malloc(size)
                              : Descend<kKeepFramePointer>(callers - 1, size);
-  asm volatile("" : "+r"(block) : : "memory");
+  asm volatile("" : : "r"(block) : "memory");
   return block;
 }
 
