@@ -190,12 +190,11 @@ TEST_F(LedgerCommands, RunKeepsALedgerThatItCannotRecover) {
 }
 
 TEST_F(LedgerCommands, RunCopesWithTheFilesOfACrash) {
-  const Outcome run = Try(
-      {"run", "--", "sh", "-c",
-       "$0 leak; for f in command.*.exit.pb.gz; do stem=${f%.*.exit.pb.gz}; "
-       "mv $f $stem.0008.oom.pb.gz; echo report > $stem.0009.error.txt; done; "
-       "kill -KILL $$",
-       subject_});
+  const std::string script =
+      "$0 leak; for f in command.*.exit.pb.gz; do stem=${f%.*.exit.pb.gz}; "
+      "mv $f $stem.0008.oom.pb.gz; echo report > $stem.0009.error.txt; done; "
+      "kill -KILL $$";
+  const Outcome run = Try({"run", "--", "sh", "-c", script, subject_});
   EXPECT_EQ(run.exit_code, 128 + SIGKILL);
   EXPECT_THAT(run.err, HasSubstr(".0008.oom.pb.gz"));
   EXPECT_THAT(run.err, Not(HasSubstr("cannot read")));

@@ -17,8 +17,6 @@ namespace {
 using cli::InspectCommand;
 using cli::Obstacle;
 
-constexpr uid_t kNobody = 65534;
-
 TEST_F(HeapsiftRun, ExplainsThatNothingWasSampled) {
   ASSERT_THAT(Profile({"--", subject_, "leak"}).err, HasSubstr("LeakBlock"));
   const Outcome run = Profile({"--", "true"});

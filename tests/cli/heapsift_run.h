@@ -18,6 +18,8 @@ namespace heapsift::test {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
+inline constexpr uid_t kNobody = 65534;
+
 class HeapsiftRun : public ::testing::Test {
  protected:
   // `heapsift run ARGUMENTS` in the scratch directory.

@@ -16,8 +16,6 @@ namespace fs = std::filesystem;
 using ::testing::IsEmpty;
 using ::testing::SizeIs;
 
-constexpr uid_t kNobody = 65534;
-
 class Trust : public LedgerCommands {
  protected:
   std::string StartSmall(const std::string& program) {

@@ -10,7 +10,7 @@ namespace heapsift {
 namespace {
 
 // DW_OP_*
-enum Opcode : uint8_t {
+enum Operation : uint8_t {
   kAddr = 0x03,
   kDeref = 0x06,
   kConst1u = 0x08,
@@ -58,7 +58,7 @@ enum Opcode : uint8_t {
   kRegx = 0x90,
   kBregx = 0x92,
   kDerefSize = 0x94,
-  kNop = 0x96,
+  kNoOperation = 0x96,
 };
 
 std::optional<uint64_t> Binary(uint8_t opcode, uint64_t a, uint64_t b) {
@@ -192,7 +192,7 @@ void Machine::Execute(uint8_t opcode) {
     return PushRegister(opcode - kBreg0, reader_.Sleb128());
   }
   switch (opcode) {
-    case kNop:
+    case kNoOperation:
       return;
     case kAddr:
     case kConst8u:
