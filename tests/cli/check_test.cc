@@ -82,7 +82,7 @@ TEST_F(CheckTest, AMissingDependencyMattersOnlyIfChosen) {
   ExpectFinding(Check({"--allocator", "tcmalloc"}, broken), "FAIL",
                 "apt-get install libtcmalloc-minimal4");
   ExpectFinding(Check({"--method", "libunwind"}, broken), "warn",
-                "libunwind.so.8");
+                "using cfi. On Debian, install libunwind8.");
 }
 
 TEST_F(CheckTest, FailsForALibraryThatIsMissingOrDamaged) {

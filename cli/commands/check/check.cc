@@ -53,7 +53,11 @@ Finding CheckMethod(Method method, bool chosen,
             absl::StrCat(subject, ": ", trial.status().message())};
   }
   const Finding::Level level = chosen ? Finding::kWarning : Finding::kNote;
-  if (!trial->method_ran) return {level, subject + ": " + trial->messages};
+  if (!trial->method_ran) {
+    return {level, absl::StrCat(trial->messages, ". On Debian, install ",
+                                method == Method::kLibunwind ? "libunwind8."
+                                                             : "libgcc-s1.")};
+  }
   if (trial->follows_frame_pointers && trial->follows_tables) {
     return {Finding::kOk, subject + " finds every caller in the test stack"};
   }
