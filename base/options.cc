@@ -187,6 +187,18 @@ const char* SetOption(Options& options, std::string_view name,
                                                         : variable->accepted;
 }
 
+uint64_t StartingInterval(const Options& options) {
+  if (options.sample_bytes) return *options.sample_bytes;
+  // The limit is held against the estimate: this many samples put it
+  // within 1.6%.
+  constexpr uint64_t kSamplesAtLimit = 4096;
+  if (options.heap_limit != 0) {
+    return std::clamp<uint64_t>(options.heap_limit / kSamplesAtLimit, 1,
+                                kDefaultSampleBytes);
+  }
+  return options.gperftools_sampler_off ? 0 : kDefaultSampleBytes;
+}
+
 void ReadOptions(const char* const* environment, Options& options) {
   // Ours come second, and so win.
   ReadVariables(environment, /*ours=*/false, options);

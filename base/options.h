@@ -74,6 +74,10 @@ struct Options {
 const char* SetOption(Options& options, std::string_view name,
                       std::string_view value);
 
+// The interval that a process starts with. HEAPPROFILE then lowers one that
+// was not set to 1.
+uint64_t StartingInterval(const Options& options);
+
 // Applies a null-terminated array of NAME=VALUE, logs one line for each bad
 // value or unknown name, and makes paths absolute.
 void ReadOptions(const char* const* environment, Options& options);

@@ -25,17 +25,6 @@ constinit int root_pid = 0;
 constinit uint64_t guard_every = 0;
 constinit std::atomic<bool> disabled = false;
 
-uint64_t DefaultInterval() {
-  // The limit is held against the estimate: this many samples put it
-  // within 1.6%.
-  constexpr uint64_t kSamplesAtLimit = 4096;
-  if (options->heap_limit != 0) {
-    return std::clamp<uint64_t>(options->heap_limit / kSamplesAtLimit, 1,
-                                kDefaultSampleBytes);
-  }
-  return options->gperftools_sampler_off ? 0 : kDefaultSampleBytes;
-}
-
 void PublishMethod(RecordLog& log) {
   SamplingSettings settings = log.header().settings;
   if (settings.method == static_cast<uint64_t>(CurrentMethod())) [[likely]] {
@@ -85,7 +74,7 @@ void StartProfiler(const Options& start_options) {
     locked->log().UpdateHeader(&RecordsHeader::settings, settings);
     PublishMethod(locked->log());
   }
-  SetSampleInterval(options->sample_bytes.value_or(DefaultInterval()));
+  SetSampleInterval(StartingInterval(*options));
   process_tables.ScheduleDumps(/*gperftools_defaults=*/false);
 }
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -53,7 +54,11 @@ class ProgramFile {
 
   // The loader has no interpreter either, but it can be run as a command and
   // then honours LD_PRELOAD. Its soname tells it from a static PIE.
-  bool IsStatic() const { return !HasInterpreter() && !HasSoname(); }
+  bool IsStatic() const { return Loader().empty() && !HasSoname(); }
+
+  bool UsesGlibc() const {
+    return Loader().empty() || absl::StrContains(Loader(), "ld-linux");
+  }
 
   bool Defines(const char* function) const {
     for (const Table& table : Tables({SHT_DYNSYM, SHT_SYMTAB})) {
@@ -89,12 +94,16 @@ class ProgramFile {
     return tables;
   }
 
-  bool HasInterpreter() const {
+  std::string Loader() const {
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf_, i, &segment) != nullptr; ++i) {
-      if (segment.p_type == PT_INTERP) return true;
+      if (segment.p_type != PT_INTERP) continue;
+      std::array<char, PATH_MAX> path = {};
+      const ssize_t length = pread(descriptor_, path.data(), path.size() - 1,
+                                   static_cast<off_t>(segment.p_offset));
+      return length > 0 ? path.data() : "";
     }
-    return false;
+    return "";
   }
 
   bool HasSoname() const {
@@ -127,11 +136,11 @@ std::optional<std::string> FindInterpreter(const std::string& path) {
   if (!absl::ConsumePrefix(&line, "#!")) return std::nullopt;
   const std::vector<std::string> words =
       absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
-  if (words.empty() || !IsExecutableFile(words[0])) return std::nullopt;
+  if (words.empty()) return std::nullopt;
   if (absl::EndsWith(words[0], "/env")) {
     for (size_t i = 1; i < words.size(); ++i) {
       if (words[i][0] == '-' || absl::StrContains(words[i], '=')) continue;
-      return FindInPath(words[i]);
+      return FindInPath(words[i]).value_or(words[i]);
     }
   }
   return words[0];
@@ -170,6 +179,7 @@ Obstacle FindObstacle(const std::string& path) {
   if (!elf.valid()) return privilege;
   if (!elf.HasOurArchitecture()) return Obstacle::kOtherArchitecture;
   if (elf.IsStatic()) return Obstacle::kStatic;
+  if (!elf.UsesGlibc()) return Obstacle::kOtherLibc;
   if (privilege != Obstacle::kNone) return privilege;
   return elf.Defines("malloc") ? Obstacle::kOwnMalloc : Obstacle::kNone;
 }
@@ -197,6 +207,9 @@ Executable InspectCommand(const std::string& command) {
   for (int i = 0; i < kMaxInterpreters; ++i) {
     const std::optional<std::string> interpreter = FindInterpreter(*path);
     if (!interpreter) break;
+    if (!IsExecutableFile(*interpreter)) {
+      return {.path = *interpreter, .obstacle = Obstacle::kMissingInterpreter};
+    }
     path = interpreter;
   }
   return {.path = *path, .obstacle = FindObstacle(*path)};
@@ -215,6 +228,12 @@ std::string DescribeObstacle(const Executable& executable) {
       return path +
              " is built for another architecture, so it cannot preload "
              "heapsift's library.";
+    case Obstacle::kOtherLibc:
+      return path +
+             " is built for another C library, such as musl. Build it against "
+             "glibc to profile it.";
+    case Obstacle::kMissingInterpreter:
+      return path + ", which the script's #! line names, is not found.";
     case Obstacle::kSetuid:
       return path +
              " is setuid, so the loader ignores LD_PRELOAD. Run it as its "

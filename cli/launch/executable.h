@@ -12,6 +12,8 @@ enum class Obstacle {
   kNone,  // None was found, which includes a file that cannot be read.
   kStatic,
   kOtherArchitecture,
+  kOtherLibc,
+  kMissingInterpreter,
   kSetuid,
   kSetgid,
   kCapabilities,

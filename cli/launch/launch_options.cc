@@ -11,11 +11,11 @@ namespace heapsift::cli {
 absl::StatusOr<Options> ResolveOptions(const LaunchOptions& launch) {
   Options options;
   // The library itself reports a bad variable, and carries on.
-  for (const VariableFlag& flag : kVariableFlags) {
-    if (const char* value = std::getenv(flag.variable)) {
-      SetOption(options, flag.variable, value);
-    }
-  }
+  const auto read = [&](const char* name) {
+    if (const char* value = std::getenv(name)) SetOption(options, name, value);
+  };
+  read("TCMALLOC_SAMPLE_PARAMETER");
+  for (const VariableFlag& flag : kVariableFlags) read(flag.variable);
   for (const auto& [flag, value] : launch.settings) {
     const char* accepted = TrimValue(value).empty()
                                ? "a value"

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "tests/cli/heapsift_run.h"
 #include "tests/harness/allocators.h"
 
@@ -67,6 +69,8 @@ TEST_F(CheckTest, WarnsOfChoicesThatGiveLess) {
   ExpectFinding(Check({"--method", "none"}), "warn", "records no stacks");
   ExpectFinding(Check({"--sample-bytes", "0"}), "warn",
                 "the sample interval is 0");
+  ExpectFinding(Check({}, {{"TCMALLOC_SAMPLE_PARAMETER", "0"}}), "warn",
+                "TCMALLOC_SAMPLE_PARAMETER is 0");
   ExpectFinding(Check({"--ledger-dir", "off"}), "warn", "ledgers are off");
   ExpectFinding(Check({"--ledger-dir", "/dev/null/x"}), "warn",
                 "/dev/null/x: Not a directory");
@@ -98,6 +102,47 @@ TEST_F(CheckTest, FailsForAnOutputDirectoryThatCannotBeWritten) {
                 "Not a directory. Set HEAPSIFT_OUTPUT");
   ExpectFinding(Check({}, {{"HEAPPROFILE", "/dev/null/x/app"}}), "FAIL",
                 "/dev/null/x: ");
+}
+
+TEST_F(CheckTest, FailsForADirectoryThatOnlyLooksCreatable) {
+  std::filesystem::create_symlink("unmounted", scratch_.Path("link"));
+  ExpectFinding(Check({"-o", "link"}), "FAIL", "cannot write profiles");
+  ExpectFinding(Check({"-o", "/proc/x"}), "FAIL", "cannot write profiles");
+}
+
+TEST_F(CheckTest, TriesTheUsersOwnPreload) {
+  ExpectFinding(Check({}, Preload(ShimPath())), "ok", "LD_PRELOAD works");
+  ExpectFinding(Check({}, Preload(kJemalloc, ShimPath())), "FAIL",
+                "first in LD_PRELOAD");
+  ExpectFinding(Check({}, Preload("/absent/libheapsift.so")), "FAIL",
+                "cannot be preloaded");
+}
+
+TEST_F(CheckTest, LeavesNothingWhenInterrupted) {
+  const Process check({.argv = {heapsift_, "check"},
+                       .environment = {{"TMPDIR", scratch_.path()}}});
+  WaitUntil([&] {
+    const std::vector<std::string> paths = ListDirectory(scratch_.path());
+    return !check.Running() ||
+           (!paths.empty() &&
+            paths[0].find("/heapsift-check") != std::string::npos);
+  });
+  check.Signal(SIGINT);
+  check.Wait();
+  EXPECT_THAT(ListDirectory(scratch_.path()), IsEmpty());
+}
+
+TEST_F(CheckTest, LooksAtTheLoaderAndTheInterpreter) {
+  const std::string path = Copy(subject_, "program");
+  ASSERT_EQ(chmod(path.c_str(), 04755), 0);
+  ExpectFinding(Check({path}), "warn", "is setuid or setgid");
+  std::string content = ReadFile(path);
+  WriteFile(path, content.replace(content.find("ld-linux"), 8, "ld-musl-"));
+  ExpectFinding(Check({path}), "FAIL", "another C library");
+  for (const char* script : {"#!/absent/py\n", "#!/usr/bin/env absent\n"}) {
+    WriteFile(path, script);
+    ExpectFinding(Check({path}), "FAIL", "#! line names, is not found");
+  }
 }
 
 TEST_F(CheckTest, NeedsNoTemporaryDirectory) {

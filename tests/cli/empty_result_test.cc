@@ -25,6 +25,10 @@ TEST_F(HeapsiftRun, ExplainsThatNothingWasSampled) {
   EXPECT_THAT(run.err, Not(HasSubstr("LeakBlock")));
   EXPECT_THAT(Profile({"--sample-bytes", "0", "--", subject_, "leak"}).err,
               HasSubstr("interval of 0"));
+  EXPECT_THAT(
+      Profile({"--", subject_, "leak"}, {{"TCMALLOC_SAMPLE_PARAMETER", "0"}})
+          .err,
+      HasSubstr("interval of 0"));
 }
 
 TEST_F(HeapsiftRun, ExplainsAnAbruptEnd) {

@@ -1,6 +1,7 @@
 #include "cli/commands/check/check.h"
 
 #include <gnu/libc-version.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,8 +10,10 @@
 #include <filesystem>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/system.h"
 #include "cli/commands/check/directories.h"
 #include "cli/commands/check/finding.h"
 #include "cli/commands/check/trial.h"
@@ -69,36 +72,61 @@ Finding CheckMethod(Method method, bool chosen,
                        chosen && method != Method::kCfi ? ". Use cfi." : "")};
 }
 
+// A preload of the user's own may name a missing file, or put ours too late.
+void AddOwnPreload(const std::string& scratch, std::vector<Finding>& findings) {
+  const char* preload = std::getenv("LD_PRELOAD");
+  if (preload == nullptr || std::strstr(preload, "libheapsift") == nullptr)
+    return;
+  const absl::Status trial = RunTrial({}, Method::kNone, scratch).status();
+  findings.push_back(
+      trial.ok() ? Finding{Finding::kOk, "LD_PRELOAD works as it is set"}
+                 : Finding{Finding::kFailure,
+                           absl::StrCat("LD_PRELOAD, as it is set: ",
+                                        trial.message())});
+}
+
 void AddTrials(Allocator chosen_allocator, const Options& options,
                std::vector<Finding>& findings) {
+  // Until the directory is gone again.
+  const ScopedSignalBlock block(SignalBit(SIGINT) | SignalBit(SIGTERM) |
+                                SignalBit(SIGHUP));
   const std::optional<std::string> scratch = MakeScratchDirectory(options);
   if (!scratch) {
     return findings.push_back(
         {Finding::kFailure,
          "cannot try the libraries: there is nowhere to write. Set TMPDIR."});
   }
-  bool library_works = false;
+  const absl::Cleanup remove_scratch = [&] {
+    std::error_code ignored;
+    std::filesystem::remove_all(*scratch, ignored);
+  };
+
+  std::optional<Variables> chosen_preload;
   for (const Allocator allocator :
        {Allocator::kSystem, Allocator::kTcmalloc, Allocator::kJemalloc}) {
+    const absl::StatusOr<Variables> preload =
+        AllocatorVariables(allocator, {.path = OwnPath()});
     const absl::Status trial =
-        RunTrial(allocator, Method::kNone, *scratch).status();
+        preload.ok() ? RunTrial(*preload, Method::kNone, *scratch).status()
+                     : preload.status();
     const bool chosen = allocator == chosen_allocator;
     findings.push_back(CheckLibrary(allocator, chosen, trial));
-    if (chosen) library_works = trial.ok();
+    if (chosen && trial.ok()) chosen_preload = *preload;
   }
+  AddOwnPreload(*scratch, findings);
+  if (!chosen_preload) return;
+
   const Method chosen_method = options.method.value_or(DefaultMethod());
   for (const Method method :
        {Method::kCfi, Method::kFp, Method::kLibunwind, Method::kLibgcc}) {
-    if (!library_works) break;
     findings.push_back(
         CheckMethod(method, method == chosen_method,
-                    RunTrial(chosen_allocator, method, *scratch)));
+                    RunTrial(*chosen_preload, method, *scratch)));
   }
   if (chosen_method == Method::kNone) {
     findings.push_back({Finding::kWarning,
                         "method none (chosen) records no stacks. Use cfi."});
   }
-  std::filesystem::remove_all(*scratch);
 }
 
 Finding CheckCommand(const std::string& command) {
@@ -110,6 +138,13 @@ Finding CheckCommand(const std::string& command) {
   const Executable executable = InspectCommand(command);
   if (executable.obstacle != Obstacle::kNone) {
     return {Finding::kFailure, DescribeObstacle(executable)};
+  }
+  if (struct stat file{}; stat(executable.path.c_str(), &file) == 0 &&
+                          (file.st_mode & (S_ISUID | S_ISGID)) != 0) {
+    return {Finding::kWarning,
+            executable.path +
+                " is setuid or setgid. You can profile it, but a user who "
+                "gains rights by starting it cannot."};
   }
   if (access(executable.path.c_str(), R_OK) != 0) {
     return {Finding::kWarning,
@@ -155,10 +190,14 @@ int Check(const LaunchOptions& launch) {
 
   std::vector<Finding> findings = {CheckGlibc()};
   AddTrials(*allocator, options, findings);
-  if (options.sample_bytes == 0U) {
-    findings.push_back({Finding::kWarning,
-                        "the sample interval is 0, so nothing is recorded "
-                        "until `heapsift set` resumes sampling"});
+  if (StartingInterval(options) == 0 &&
+      (options.sample_bytes || options.heap_profile.empty())) {
+    findings.push_back(
+        {Finding::kWarning,
+         absl::StrCat(options.sample_bytes ? "the sample interval"
+                                           : "TCMALLOC_SAMPLE_PARAMETER",
+                      " is 0, so nothing is recorded until `heapsift set` "
+                      "resumes sampling")});
   }
   findings.push_back(CheckLedgerDirectory(options));
   findings.push_back(CheckOutputDirectory(options));

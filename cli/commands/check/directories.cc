@@ -1,6 +1,7 @@
 #include "cli/commands/check/directories.h"
 
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -28,7 +29,9 @@ struct Disk {
 
 // The library creates what is missing under it.
 fs::path NearestExisting(fs::path path) {
-  while (access(path.c_str(), F_OK) != 0 && errno == ENOENT &&
+  // A dangling link is not missing: nothing can be created in its place.
+  struct stat file {};
+  while (lstat(path.c_str(), &file) != 0 && errno == ENOENT &&
          path.has_relative_path()) {
     path = path.parent_path();
   }
@@ -38,8 +41,9 @@ fs::path NearestExisting(fs::path path) {
 absl::StatusOr<Disk> InspectDirectory(const fs::path& directory) {
   const fs::path existing = NearestExisting(directory);
   struct statfs disk {};
-  // The dot makes a plain file fail.
-  if (access((existing / ".").c_str(), W_OK | X_OK) != 0 ||
+  // Permissions do not tell: root may write to /proc.
+  std::string probe = existing / ".heapsift-check-XXXXXX";
+  if (mkdtemp(probe.data()) == nullptr || rmdir(probe.c_str()) != 0 ||
       statfs(existing.c_str(), &disk) != 0) {
     return absl::UnavailableError(std::strerror(errno));
   }

@@ -77,14 +77,11 @@ void AllocateUnderTestStacks() {
   std::free(Descend<false>(kCallers, kTableBytes));
 }
 
-absl::StatusOr<TrialResult> RunTrial(Allocator allocator, Method method,
+absl::StatusOr<TrialResult> RunTrial(const Variables& preload, Method method,
                                      const std::string& scratch) {
-  const absl::StatusOr<Variables> preload =
-      AllocatorVariables(allocator, {.path = OwnPath()});
-  if (!preload.ok()) return preload.status();
   const std::string output =
       CaptureOutput({OwnPath(), kTestStackCommand},
-                    TrialEnvironment(*preload, method, scratch));
+                    TrialEnvironment(preload, method, scratch));
   const std::string messages = absl::StrReplaceAll(
       absl::StripAsciiWhitespace(output), {{"heapsift: ", ""}, {"\n", "; "}});
   const absl::StatusOr<Profile> profile = TakeExitProfile(scratch);

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/method.h"
-#include "cli/launch/allocator.h"
+#include "cli/launch/preload.h"
 
 namespace heapsift::cli {
 
@@ -25,8 +25,9 @@ struct TrialResult {
   bool follows_tables = false;
 };
 
-// Fails if the library wrote no profile. Leaves nothing in `scratch`.
-absl::StatusOr<TrialResult> RunTrial(Allocator allocator, Method method,
+// `preload` is added to the environment. Fails if no profile is written. Leaves
+// nothing in `scratch`.
+absl::StatusOr<TrialResult> RunTrial(const Variables& preload, Method method,
                                      const std::string& scratch);
 
 }  // namespace heapsift::cli

@@ -65,7 +65,7 @@ std::string DescribeKill(int signal) {
 // Why nothing was written, when the command's file holds no obstacle.
 std::string ExplainNoProfile(const Options& options, bool writable,
                              const ChildResult& child) {
-  const uint64_t interval = options.sample_bytes.value_or(kDefaultSampleBytes);
+  const uint64_t interval = StartingInterval(options);
   if (interval == 0) {
     return "nothing was sampled, since a sampling interval of 0 is off.";
   }
