@@ -131,7 +131,10 @@ std::unique_ptr<Service> StartService(const std::string& name, Command launcher,
     launcher.argv = {"node", "-e", kNodeScript};
   } else if (name == "java") {
     WriteFile(launcher.directory + "/Soak.java", kJavaSource);
-    launcher.argv = {"java", "-Xmx128m", "Soak.java"};
+    // Java 17 throws OutOfMemoryError if zlib's threads put off two collections
+    // in a row, which happens on a busy machine with no profiler too.
+    launcher.argv = {"java", "-Xmx128m", "-XX:+UnlockDiagnosticVMOptions",
+                     "-XX:GCLockerRetryAllocationCount=1000", "Soak.java"};
   } else {
     launcher.argv = RocksDbCommand(duration);
     launcher.time_limit += duration;

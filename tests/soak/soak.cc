@@ -65,7 +65,7 @@ double Floor(const std::vector<Reading>& readings, size_t quarter,
 }
 
 class Soak
-    : public testing::TestWithParam<std::tuple<const char*, const char*>> {
+    : public testing::TestWithParam<std::tuple<std::string, std::string>> {
  protected:
   Soak() {
     ShareWithAllUsers(output_.path());
@@ -79,7 +79,7 @@ class Soak
         {"HEAPSIFT_DUMP_EVERY", "3s"},
         {"HEAPSIFT_KEEP", std::to_string(kKeptProfiles)}};
     // The shim runs as most people run it; the replacement has guards too.
-    if (std::get<1>(GetParam()) == std::string("replacement")) {
+    if (std::get<1>(GetParam()) == "replacement") {
       environment.merge(Preload(ReplacementPath()));
       environment["HEAPSIFT_GUARD_EVERY"] = "100000";
     }

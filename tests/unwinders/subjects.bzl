@@ -12,6 +12,8 @@ def subject_pair(name, srcs = []):
             name = name + suffix,
             srcs = [name + ".cc"] + srcs,
             copts = [flag],
+            # lld, which Bazel 7 prefers, gives PLT stubs no unwind table.
+            linkopts = ["-fuse-ld=gold"],
             deps = [":support"],
         )
 
