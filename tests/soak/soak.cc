@@ -23,7 +23,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr const char* kLibraries[] = {"shim", "replacement"};
+const std::string kLibraries[] = {"shim", "replacement"};
 constexpr double kMiB = 1 << 20;
 constexpr size_t kKeptProfiles = 6;
 

@@ -164,7 +164,13 @@ bool Describe(const dl_find_object& found, Module& module, Text& path) {
   return true;
 }
 
-// Two threads may register one module twice, which does no harm.
+const Module* FindFrom(const Module* module, const dl_find_object& found) {
+  while (module != nullptr && !Matches(*module, found)) {
+    module = module->next_in_bucket;
+  }
+  return module;
+}
+
 const Module* Register(const dl_find_object& found,
                        std::atomic<const Module*>& bucket) {
   Module described{};
@@ -184,8 +190,11 @@ const Module* Register(const dl_find_object& found,
   auto* module = new (storage) Module(described);
   module->next_in_bucket = bucket.load();
   modules_by_id[id].store(module);
-  while (!bucket.compare_exchange_weak(module->next_in_bucket, module)) {
-  }
+  do {
+    // Of threads that race, all take the winner's, or one stack would be many.
+    if (const Module* winner = FindFrom(module->next_in_bucket, found))
+      return winner;
+  } while (!bucket.compare_exchange_weak(module->next_in_bucket, module));
   return module;
 }
 
@@ -226,10 +235,8 @@ const Module* ModuleAt(uint64_t address) {
   if (!Locate(address, found)) return nullptr;
   std::atomic<const Module*>& bucket =
       buckets[Mix(found.dlfo_link_map->l_addr) % kBuckets];
-  const Module* module = bucket.load(std::memory_order_acquire);
-  while (module != nullptr && !Matches(*module, found)) {
-    module = module->next_in_bucket;
-  }
+  const Module* module =
+      FindFrom(bucket.load(std::memory_order_acquire), found);
   if (module == nullptr && last_id.load() + 1 < kMaxModules) {
     RunOnPrivateStack([&] { module = Register(found, bucket); });
   }
