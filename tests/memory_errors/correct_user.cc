@@ -172,6 +172,16 @@ void AskMallocExtension() {
   free(ordinary);
 }
 
+// Prints the file that holds MallocExtension::GetAllocatedSize.
+void LocateSizeMethod() {
+  constexpr size_t kGetAllocatedSize = 22;
+  const auto instance = reinterpret_cast<void*** (*)()>(
+      dlsym(RTLD_DEFAULT, "_ZN15MallocExtension8instanceEv"));
+  Dl_info place;
+  REQUIRE(dladdr((*instance())[kGetAllocatedSize], &place) != 0);
+  std::puts(place.dli_fname);
+}
+
 int Main(int argc, char** argv) {
   return RunScenario(
       argc, argv,
@@ -185,6 +195,7 @@ int Main(int argc, char** argv) {
           {"mapping_limit", MappingLimit},
           {"threads_and_forks", ThreadsAndForks},
           {"malloc_extension", AskMallocExtension},
+          {"size_method", LocateSizeMethod},
           {"known_totals", [] { KeepSomeBlocks(AllEntryPoints()); }},
       });
 }

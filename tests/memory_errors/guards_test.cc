@@ -244,6 +244,17 @@ TEST(AllocatorApiTest, MallocExtensionKnowsGuardedBlocks) {
   ExpectSilentSuccess(run.outcome());
 }
 
+TEST(AllocatorApiTest, AskingForASizeCostsNothingWhileGuardsAreOff) {
+  const auto method = [](const Environment& environment) {
+    return ProfiledRun(Subject({"correct_user", "size_method"}, environment))
+        .outcome()
+        .out;
+  };
+  EXPECT_THAT(method(Preload(ReplacementPath())), HasSubstr(kTcmalloc));
+  EXPECT_EQ(method(GuardEverything(Preload(ReplacementPath()))),
+            ReplacementPath() + "\n");
+}
+
 Outcome RunJemallocUser(const std::string& scenario,
                         const std::string& library) {
   return ProfiledRun(Subject({"jemalloc_user", scenario},
