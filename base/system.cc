@@ -4,12 +4,9 @@
 
 #include <atomic>
 #include <csignal>
-#include <string_view>
 
 #include "base/dynamic_symbols.h"
-#include "base/file.h"
 #include "base/hash.h"
-#include "base/parse.h"
 
 namespace heapsift {
 namespace {
@@ -62,16 +59,6 @@ uint64_t RandomSeed() {
   static constinit std::atomic<uint64_t> calls = 0;
   const uint64_t call = calls.fetch_add(1, std::memory_order_relaxed);
   return Mix(Mix(Mix(ClockNanos(CLOCK_MONOTONIC)) ^ ThreadPointer()) + call);
-}
-
-uint64_t ResidentBytes() {
-  char buffer[128];
-  const intptr_t length = File::OpenForReading("/proc/self/statm")
-                              .ReadSome(0, buffer, sizeof buffer);
-  if (length <= 0) return 0;
-  std::string_view fields(buffer, length);
-  TakeUntil(fields, ' ');
-  return ParseCount(TakeUntil(fields, ' ')).value_or(0) * kPageSize;
 }
 
 uint64_t ChangeSignalMask(int how, uint64_t signals) {

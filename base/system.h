@@ -55,9 +55,6 @@ int ThreadId();
 // Differs between calls, threads and processes. Not for secrets.
 uint64_t RandomSeed();
 
-// The resident size of this process in bytes, or 0 without /proc.
-uint64_t ResidentBytes();
-
 // The kernel's signal set, with signal N in bit N - 1.
 constexpr uint64_t SignalBit(int signal) { return uint64_t{1} << (signal - 1); }
 

@@ -53,7 +53,7 @@ cc_library(
         "//base:options",
         "//third_party:elf",
     ],
-    "ledgers": ["//profiler:ledger"],
+    "ledgers": ["//profiler:snapshot"],
     "names": [
         ":ledgers",
         "//profiler:names",

@@ -15,42 +15,51 @@ cc_library(
     visibility = ["//visibility:public"],
 )
 
-# What the three libraries share.
-HOOK_SOURCES = glob(
-    [
-        "**/*.cc",
-        "**/*.h",
-    ],
-    exclude = ["backends/*/*"],
+# LAYERS, at the root, has the order of all this.
+TCMALLOC_ONLY = glob(
+    ["gperftools/*"],
+    exclude = ["gperftools/environment.*"],
 )
 
+# What the three libraries share, by target.
+SHARED_SOURCES = {
+    "hooks": glob([
+        "*.cc",
+        "*.h",
+    ]),
+    "operators": glob(["operators/*"]),
+    "gperftools": glob(["gperftools/environment.*"]),
+    "startup": glob(["startup/*"]),
+}
+
 HOOK_DEPS = [
-    "//base",
-    "//base:options",
-    "//profiler",
-    "//unwind",
+    "//profiler:recorder",
     "//unwind:default_method_value",
 ]
 
-runtime_library(
-    name = "hooks",
-    srcs = HOOK_SOURCES,
-    copts = HOOK_COPTS,
-    deps = HOOK_DEPS,
-    alwayslink = True,
-)
-
 [runtime_library(
-    name = backend,
-    srcs = glob(["backends/%s/*" % backend]),
+    name = name,
+    srcs = sources,
+    hdrs = [source for source in sources if source.endswith(".h")],
     copts = HOOK_COPTS,
-    deps = deps + [":hooks"],
+    deps = deps,
     alwayslink = True,
-) for backend, deps in {
-    "jemalloc": [],
-    "shim": [],
-    "tcmalloc": ["//third_party:tcmalloc_minimal"],
-}.items()]
+) for name, sources, deps in [
+    ("hooks", SHARED_SOURCES["hooks"], HOOK_DEPS),
+    ("operators", SHARED_SOURCES["operators"], [":hooks"]),
+    ("gperftools", SHARED_SOURCES["gperftools"], [":operators"]),
+    ("startup", SHARED_SOURCES["startup"], [":gperftools"]),
+    ("shim", glob(["backends/shim/*"]), [":startup"]),
+    ("jemalloc", glob(["backends/jemalloc/*"]), [":startup"]),
+    (
+        "tcmalloc",
+        glob(["backends/tcmalloc/*"]) + TCMALLOC_ONLY,
+        [
+            ":startup",
+            "//third_party:tcmalloc_minimal",
+        ],
+    ),
+]]
 
 [preload_library(
     name = name,
@@ -67,9 +76,9 @@ runtime_library(
 preload_library(
     name = "libheapsift_frame_pointers.so",
     testonly = True,
-    srcs = HOOK_SOURCES + [
+    srcs = [source for part in SHARED_SOURCES.values() for source in part] + [
         "backends/shim/backend.cc",
-        "//profiler:profiler.cc",
+        "//profiler:recorder/recorder.cc",
         "//unwind:unwinder.cc",
     ],
     copts = RUNTIME_COPTS + HOOK_COPTS + ["-fno-omit-frame-pointer"],

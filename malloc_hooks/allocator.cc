@@ -5,9 +5,10 @@
 #include "base/dynamic_symbols.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "malloc_hooks/backends/backend.h"
-#include "malloc_hooks/startup/startup.h"
-#include "profiler/profiler.h"
+#include "malloc_hooks/backend.h"
+#include "malloc_hooks/started.h"
+#include "profiler/process/busy.h"
+#include "profiler/sampling/sampler.h"
 
 namespace heapsift {
 namespace {
@@ -91,9 +92,9 @@ AllocatorKind Recognise(const link_map* object) {
 template <auto kFunction, typename... Args>
 void* CallUncounted(Args... args) {
   const BusyScope busy;
-  const Sampler sampler = thread_state.sampler;
+  const Sampler sampler = thread_sampler;
   void* block = (unknown_allocator.*kFunction)(args...);
-  thread_state.sampler = sampler;
+  thread_sampler = sampler;
   return block;
 }
 

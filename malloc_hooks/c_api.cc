@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "malloc_hooks/heapsift.h"
 #include "malloc_hooks/hooks.h"
-#include "malloc_hooks/startup/startup.h"
-#include "profiler/dumps/dump.h"
-#include "profiler/profiler.h"
-#include "profiler/snapshot/snapshot.h"
+#include "malloc_hooks/started.h"
+#include "profiler/process/options.h"
+#include "profiler/recorder/profiles.h"
+#include "profiler/recorder/recorder.h"
 
 namespace heapsift {
 extern "C" {
@@ -25,12 +25,12 @@ HEAPSIFT_EXPORT int heapsift_dump(char* path, size_t path_size) {
 HEAPSIFT_EXPORT int heapsift_get_totals(heapsift_totals* totals) {
   EnsureStarted();
   if (totals == nullptr) return EINVAL;
-  RecordsHeader header{};
-  ReadRecordsHeader(ProfilerRecords(), header);
-  *totals = {.live_bytes = header.totals.live_bytes / Weight::kOne,
-             .peak_bytes = header.totals.peak_bytes / Weight::kOne,
-             .allocated_bytes = header.totals.allocated_bytes,
-             .samples = header.totals.samples,
+  const ScopedDefaultFloatingPoint floating_point;
+  const HeapTotals now = own_tables.totals();
+  *totals = {.live_bytes = now.live_bytes,
+             .peak_bytes = now.peak_bytes,
+             .allocated_bytes = now.allocated_bytes,
+             .samples = now.samples,
              .sample_bytes = ProcessIsProfiled() ? SampleInterval() : 0,
              .reserved = {}};
   return 0;
@@ -41,7 +41,7 @@ HEAPSIFT_EXPORT int heapsift_set_sample_bytes(uint64_t sample_bytes) {
   if (sample_bytes > kMaxSampleBytes) return EINVAL;
   if (!ProcessIsProfiled()) return ENOTSUP;
   SetSampleInterval(sample_bytes);
-  thread_state.sampler.Restart();
+  thread_sampler.Restart();
   return 0;
 }
 

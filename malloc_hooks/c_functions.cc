@@ -4,6 +4,7 @@
 
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/hooks.h"
+#include "profiler/process/busy.h"
 
 using heapsift::libc_allocator;
 using heapsift::next_allocator;
@@ -31,14 +32,14 @@ HEAPSIFT_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
   return Memalign(next_allocator, alignment, size);
 }
 HEAPSIFT_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  if (heapsift::thread_state.busy) {
+  if (heapsift::BusyScope::IsActive()) {
     return heapsift::NextAlignedAlloc(alignment, size);
   }
   return Memalign(next_allocator, alignment, size);
 }
 HEAPSIFT_EXPORT int posix_memalign(void** out, size_t alignment,
                                    size_t size) noexcept {
-  if (heapsift::thread_state.busy) {
+  if (heapsift::BusyScope::IsActive()) {
     return heapsift::NextPosixMemalign(out, alignment, size);
   }
   return PosixMemalign(next_allocator, out, alignment, size);

@@ -5,9 +5,9 @@
 
 #include "base/log.h"
 #include "malloc_hooks/allocator.h"
-#include "malloc_hooks/backends/backend.h"
-#include "profiler/errors/guards.h"
-#include "profiler/profiler.h"
+#include "malloc_hooks/backend.h"
+#include "profiler/guards/guards.h"
+#include "profiler/process/options.h"
 
 namespace heapsift {
 namespace {
@@ -61,7 +61,6 @@ void StartGuardsIfWanted() {
   if (!StartGuards()) return;
   Wrap<plain_next>(next_allocator);
   Wrap<plain_libc>(libc_allocator);
-  StartPickingGuards();
 }
 
 bool GuardsAreOn() { return plain_next.malloc != nullptr; }

@@ -9,11 +9,6 @@
 
 namespace heapsift {
 
-void* FailWith(int error) {
-  errno = error;
-  return nullptr;
-}
-
 void FreeSlow(void* block, const Allocator& allocator) {
   RecordFree(block);
   allocator.free(block);

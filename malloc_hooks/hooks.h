@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "malloc_hooks/allocator.h"
-#include "profiler/profiler.h"
+#include "profiler/recorder/recorder.h"
 
 // Each in its own cache line, so that a fast path is one instruction fetch.
 #define HEAPSIFT_EXPORT __attribute__((visibility("default"), aligned(64)))
@@ -22,8 +22,6 @@ void* MallocSlow(size_t size, const Allocator& allocator);
 void* CallocSlow(size_t size, const Allocator& allocator);
 void* ReallocSlow(void* block, size_t size, const Allocator& allocator);
 void* MemalignSlow(size_t alignment, size_t size, const Allocator& allocator);
-
-[[gnu::cold]] void* FailWith(int error);
 
 [[gnu::always_inline]] inline void* Malloc(const Allocator& allocator,
                                            size_t size) {

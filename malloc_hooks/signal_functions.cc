@@ -9,8 +9,8 @@
 #include "base/dynamic_symbols.h"
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/hooks.h"
-#include "malloc_hooks/startup/startup.h"
-#include "profiler/errors/guards.h"
+#include "malloc_hooks/started.h"
+#include "profiler/guards/guards.h"
 
 namespace heapsift {
 namespace {

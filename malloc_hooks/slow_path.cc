@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "malloc_hooks/hooks.h"
-#include "profiler/errors/guards.h"
+#include "profiler/guards/guards.h"
+#include "profiler/process/options.h"
 
 namespace heapsift {
 namespace {
@@ -21,7 +21,7 @@ size_t OldSize(const Request& request) {
 Failure InjectedFailure(const Request& request) {
   const size_t old_size =
       ProfilerOptions().heap_limit != 0 ? OldSize(request) : 0;
-  return CountAndPickFailure(request.size - std::min(request.size, old_size));
+  return PickFailure(request.size - std::min(request.size, old_size));
 }
 
 void* ServeGuarded(const Request& request) {
@@ -30,13 +30,19 @@ void* ServeGuarded(const Request& request) {
   void* block = AllocateGuarded(request.size, request.alignment);
   if (block != nullptr && request.old_block != nullptr) {
     memcpy(block, request.old_block, std::min(request.size, old_size));
-    Free(*request.owner, request.old_block);
+    if (MayBeSampled(request.old_block)) RecordFree(request.old_block);
+    request.owner->free(request.old_block);
   }
   return block;
 }
 
+void* FailWith(int error) {
+  errno = error;
+  return nullptr;
+}
+
 void* FailRequest(size_t size, Failure cause, bool report) {
-  if (report) ReportFailure(size, cause);
+  if (report) RecordFailure(size, cause);
   return FailWith(ENOMEM);
 }
 

@@ -8,9 +8,9 @@
 #include <cstdint>
 
 #include "malloc_hooks/allocator.h"
-#include "malloc_hooks/startup/startup.h"
-#include "profiler/errors/failures.h"
-#include "profiler/profiler.h"
+#include "malloc_hooks/started.h"
+#include "profiler/failures/failures.h"
+#include "profiler/recorder/recorder.h"
 
 namespace heapsift {
 
@@ -29,6 +29,7 @@ struct Request {
 // The rare turns of the slow path. The second returns null to decline.
 Failure InjectedFailure(const Request& request);
 void* ServeGuarded(const Request& request);
+[[gnu::cold]] void* FailWith(int error);
 [[gnu::cold]] void* FailRequest(size_t size, Failure cause, bool report);
 
 // `allocate` frees the old block, if there is one, unless it fails.
@@ -36,14 +37,14 @@ template <typename Allocate>
 [[gnu::always_inline]] inline void* AllocateAndSample(const Request& request,
                                                       Allocate allocate) {
   EnsureStarted();
-  const Decision decision = DecideSample(request.size);
-  if (decision.inspect) [[unlikely]] {
+  const AllocationPlan plan = PlanAllocation(request.size);
+  if (plan.inspect) [[unlikely]] {
     const Failure injected = InjectedFailure(request);
     if (injected != Failure::kNone) {
       return FailRequest(request.size, injected, true);
     }
   }
-  void* block = decision.guard ? ServeGuarded(request) : nullptr;
+  void* block = plan.guard ? ServeGuarded(request) : nullptr;
   if (block == nullptr && request.size <= kLargestRequest) {
     const PendingFree old_block(request.old_block);
     block = allocate();
@@ -51,10 +52,10 @@ template <typename Allocate>
   }
   if (block == nullptr) [[unlikely]] {
     return FailRequest(request.size, Failure::kAllocator,
-                       decision.interval != 0 || decision.inspect);
+                       plan.interval != 0 || plan.inspect);
   }
-  if (decision.interval != 0) {
-    RecordAllocation(block, request.size, decision.interval);
+  if (plan.interval != 0) {
+    RecordAllocation(block, request.size, plan.interval);
   }
   return block;
 }

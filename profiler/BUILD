@@ -1,4 +1,4 @@
-# Data flows sampling -> tables -> ledger -> snapshot -> names -> encoders.
+# Each folder is one target. LAYERS, at the root, has their order.
 
 load("//base:runtime.bzl", "runtime_library")
 
@@ -9,77 +9,98 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
-# The layout that the tables write and a snapshot reads.
-runtime_library(
-    name = "records",
-    hdrs = ["records.h"],
-    deps = [
+# These know nothing of the process that they run in, so the command shares them.
+READERS = {
+    "format": [
         "//base",
         "//base:options",
+    ],
+    "snapshot": [":format"],
+    "names": [
+        ":snapshot",
         "//unwind:core",
     ],
-)
-
-# A stage is a folder. It knows nothing of the process that it runs in, so the
-# CLI shares those that read.
-[runtime_library(
-    name = stage,
-    srcs = glob(
-        [stage + "/*.cc"],
-        exclude = ["**/*_test.cc"],
-    ),
-    hdrs = glob([stage + "/*.h"]),
-    visibility = None if stage in ("sampling", "tables") else ["//visibility:public"],
-    deps = deps,
-) for stage, deps in {
-    "sampling": [":records"],
-    "tables": [
-        ":ledger",
-        ":sampling",
-        "//unwind",
-    ],
-    "ledger": [":snapshot"],
-    "snapshot": [":records"],
-    "names": [":snapshot"],
     "encoders": [
         ":names",
         "//third_party:zlib",
     ],
-}.items()]
+}
 
-# The one profiler of a process, which drives the stages.
-runtime_library(
-    name = "profiler",
-    srcs = glob(
-        [
-            "dumps/*.cc",
-            "errors/*.cc",
-            "*.cc",
-        ],
-        exclude = ["**/*_test.cc"],
-    ),
-    hdrs = glob(
-        [
-            "dumps/*.h",
-            "errors/*.h",
-            "*.h",
-        ],
-        exclude = ["records.h"],
-    ),
-    deps = [
+# The writer, which does not depend on a reader.
+WRITERS = {
+    "process": [
+        ":format",
+        "//unwind",
+    ],
+    "sampling": [":format"],
+    "ledger": [":format"],
+    "tables": [
+        ":ledger",
+        "//unwind",
+    ],
+    "runtimes": [":process"],
+}
+
+# The features, which do not know each other, and what drives them.
+FEATURES = {
+    "reports": [
         ":encoders",
+        ":process",
         ":tables",
         "//third_party:absl_demangle",
     ],
+    "dumps": [
+        ":encoders",
+        ":process",
+    ],
+    "guards": [
+        ":reports",
+        ":sampling",
+    ],
+    "failures": [":reports"],
+    "recorder": [
+        ":dumps",
+        ":failures",
+        ":guards",
+        ":runtimes",
+    ],
+}
+
+[runtime_library(
+    name = folder,
+    srcs = glob(
+        [folder + "/*.cc"],
+        exclude = ["**/*_test.cc"],
+    ),
+    hdrs = glob([folder + "/*.h"]),
+    visibility = ["//visibility:public"] if folder in READERS else None,
+    deps = deps,
+) for folder, deps in READERS.items() + WRITERS.items() + FEATURES.items()]
+
+cc_library(
+    name = "test_ledgers",
+    testonly = True,
+    srcs = ["snapshot/testing/ledgers.cc"],
+    hdrs = ["snapshot/testing/ledgers.h"],
+    data = glob(["snapshot/testdata/*"]),
+    deps = [":format"],
 )
 
 cc_test(
     name = "profiler_test",
     size = "small",
-    srcs = glob(["*/*_test.cc"]),
-    data = glob(["snapshot/testdata/*"]),
+    srcs = glob(
+        ["*/*_test.cc"],
+        exclude = [
+            "fuzz/*",
+            "recorder/*",
+        ],
+    ),
     deps = [
+        ":sampling",
+        ":snapshot",
         ":tables",
+        ":test_ledgers",
         "//third_party:gtest",
     ],
 )
@@ -88,12 +109,12 @@ cc_test(
 cc_test(
     name = "concurrency_test",
     size = "small",
-    srcs = ["concurrency_test.cc"],
+    srcs = ["recorder/concurrency_test.cc"],
     deps = [
-        ":profiler",
+        ":recorder",
         "//third_party:gtest",
     ],
 )
 
 # For the test build with frame pointers.
-exports_files(["profiler.cc"])
+exports_files(["recorder/recorder.cc"])

@@ -23,7 +23,6 @@ runtime_library(
     ]) + [
         "memory.h",
         "module_image.h",
-        "stack_trace.h",
     ],
     visibility = ["//visibility:public"],
     deps = ["//base"],

@@ -4,8 +4,8 @@
 #define HEAPSIFT_UNWIND_LIBRARY_UNWINDERS_H_
 
 #include "base/method.h"
+#include "base/stack_trace.h"
 #include "unwind/process/workspace.h"
-#include "unwind/stack_trace.h"
 
 namespace heapsift {
 

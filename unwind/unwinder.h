@@ -6,8 +6,8 @@
 #include <ucontext.h>
 
 #include "base/method.h"
+#include "base/stack_trace.h"
 #include "unwind/process/workspace.h"
-#include "unwind/stack_trace.h"
 
 namespace heapsift {
 

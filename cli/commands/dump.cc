@@ -36,8 +36,7 @@ absl::StatusOr<std::string> MakeProfile(const LedgerFile& ledger,
                                         std::optional<uint64_t> age_nanos) {
   ShowProgress("reading the ledger");
   Snapshot snapshot;
-  const absl::Status status = ledger.TakeSnapshot(
-      snapshot, age_nanos ? ledger.OlderThan(*age_nanos) : BirthRange{});
+  const absl::Status status = ledger.TakeSnapshot(snapshot, age_nanos);
   if (!status.ok()) return status;
   if (snapshot.header.totals.samples == 0) {
     Warn("the profile is empty: no sample has been taken");

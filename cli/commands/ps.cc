@@ -39,12 +39,11 @@ void PrintTable(const std::vector<LedgerFile>& ledgers) {
   absl::PrintF(kRow, "PID", "STATE", width, "PROGRAM", "HEAP", "PEAK", "RSS",
                "INTERVAL", "STARTED", "LEDGER");
   for (const LedgerFile& ledger : ledgers) {
-    const RecordsHeader& header = ledger.header();
+    const LedgerHeader& header = ledger.header();
     absl::PrintF(
         kRow, std::to_string(ledger.pid()), ledger.live() ? "live" : "dead",
-        width, ledger.program(),
-        SizeOr(header.totals.live_bytes / Weight::kOne, "0 B"),
-        SizeOr(header.totals.peak_bytes / Weight::kOne, "0 B"),
+        width, ledger.program(), SizeOr(header.totals.live_bytes, "0 B"),
+        SizeOr(header.totals.peak_bytes, "0 B"),
         SizeOr(ledger.resident_bytes(), "-"),
         SizeOr(header.settings.interval, "paused"),
         absl::FormatTime("%Y-%m-%d %H:%M",

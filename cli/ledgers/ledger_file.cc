@@ -14,28 +14,30 @@
 #include "cli/ledgers/files.h"
 #include "cli/ledgers/proc.h"
 #include "cli/text.h"
-#include "profiler/ledger/ledger_format.h"
+#include "profiler/format/ledger_protocol.h"
+#include "profiler/snapshot/take_snapshot.h"
 
 namespace heapsift::cli {
 namespace {
 
-absl::Status Explain(SnapshotStatus status, const std::string& path,
-                     const RecordsHeader& header) {
+absl::Status Explain(ReadStatus status, const std::string& path,
+                     const LedgerHeader& header) {
   switch (status) {
-    case SnapshotStatus::kOk:
+    case ReadStatus::kOk:
       return absl::OkStatus();
-    case SnapshotStatus::kNotRecords:
+    case ReadStatus::kBlank:
+    case ReadStatus::kNotALedger:
       return absl::DataLossError(path + " is not a ledger");
-    case SnapshotStatus::kNewerFormat:
+    case ReadStatus::kNewerFormat:
       return absl::UnimplementedError(absl::StrCat(
           path, " has a newer format (version ", header.version,
-          ") than this heapsift reads (", kRecordsVersion,
+          ") than this heapsift reads (", kNewestLedgerVersion,
           "); use the heapsift that came with the process's library"));
-    case SnapshotStatus::kTruncated:
+    case ReadStatus::kTruncated:
       return absl::DataLossError(path + " is truncated");
-    case SnapshotStatus::kNoMemory:
+    case ReadStatus::kNoMemory:
       return absl::ResourceExhaustedError("not enough memory to read " + path);
-    case SnapshotStatus::kCorrupt:
+    case ReadStatus::kCorrupt:
       break;
   }
   return absl::DataLossError(path + " is corrupt");
@@ -56,21 +58,21 @@ bool ProcessMaps(pid_t pid, const File& file, const std::string& path) {
 absl::StatusOr<LedgerFile> LedgerFile::Adopt(File file, std::string path,
                                              pid_t mapped_by) {
   LedgerFile ledger;
-  RecordsHeader& header = ledger.header_;
-  SnapshotStatus read = ReadRecordsHeader(FileSource(file), header);
+  LedgerHeader& header = ledger.header_;
+  ReadStatus read = ReadLedgerHeader(FileSource(file), header);
   struct stat status {};
-  if (!file.Stat(status)) read = SnapshotStatus::kTruncated;
-  // The magic number is written last.
-  if (header.magic == 0 && IsLedgerName(BaseName(path))) {
+  if (!file.Stat(status)) read = ReadStatus::kTruncated;
+  const bool is_blank =
+      read == ReadStatus::kBlank || std::cmp_less(status.st_size, kWordSize);
+  if (is_blank && IsLedgerName(BaseName(path))) {
     return absl::FailedPreconditionError(
         path +
         " is blank: it is truncated, or its process has not written it yet");
   }
-  if (read == SnapshotStatus::kOk &&
-      std::cmp_greater(header.end, status.st_size)) {
-    read = SnapshotStatus::kTruncated;
+  if (read == ReadStatus::kOk && std::cmp_greater(header.end, status.st_size)) {
+    read = ReadStatus::kTruncated;
   }
-  if (read != SnapshotStatus::kOk) return Explain(read, path, header);
+  if (read != ReadStatus::kOk) return Explain(read, path, header);
   ledger.file_ = std::move(file);
   ledger.path_ = std::move(path);
   ledger.owner_ = {status.st_uid, status.st_gid};
@@ -97,7 +99,7 @@ uint64_t LedgerFile::resident_bytes() const {
   return running_pid() != 0 ? ResidentBytesOf(ProcDirectory(mapped_by_)) : 0;
 }
 
-int64_t LedgerFile::MonotonicNow(const RecordsHeader& header) const {
+int64_t LedgerFile::MonotonicNow(const LedgerHeader& header) const {
   if (!live()) {
     return std::max({header.totals.last_sample_monotonic_nanos,
                      header.process.start_monotonic_nanos, int64_t{0}});
@@ -108,19 +110,18 @@ int64_t LedgerFile::MonotonicNow(const RecordsHeader& header) const {
          MonotonicOffsetNanos(ProcDirectory(mapped_by_));
 }
 
-BirthRange LedgerFile::OlderThan(uint64_t nanos) const {
-  RecordsHeader latest{};
-  const bool read =
-      ReadRecordsHeader(FileSource(file_), latest) == SnapshotStatus::kOk;
-  const int64_t now = MonotonicNow(read ? latest : header_);
-  if (std::cmp_greater(nanos, now)) return {.first = 1, .last = 0};
-  return {.last = SampleSlot::Tick(now - static_cast<int64_t>(nanos))};
-}
-
-absl::Status LedgerFile::TakeSnapshot(Snapshot& snapshot,
-                                      BirthRange births) const {
-  const SnapshotStatus status =
-      heapsift::TakeSnapshot(FileSource(file_), snapshot, births);
+absl::Status LedgerFile::TakeSnapshot(
+    Snapshot& snapshot, std::optional<uint64_t> older_than_nanos) const {
+  ReadStatus status = heapsift::TakeSnapshot(
+      FileSource(file_), snapshot, {.samples = older_than_nanos.has_value()});
+  if (status == ReadStatus::kOk && older_than_nanos) {
+    const int64_t now = MonotonicNow(snapshot.header);
+    const auto is_old = [&](const Snapshot::Sample& sample) {
+      return std::cmp_greater_equal(now - sample.birth_monotonic_nanos,
+                                    *older_than_nanos);
+    };
+    if (!CountOnlySamples(snapshot, is_old)) status = ReadStatus::kNoMemory;
+  }
   return Explain(status, path_, snapshot.header);
 }
 
@@ -133,11 +134,11 @@ absl::Status LedgerFile::SetInterval(uint64_t sample_bytes) const {
   if (!writable.ok()) {
     return SystemError("cannot write to " + path_, writable.error());
   }
-  constexpr size_t kOffset = offsetof(RecordsHeader, control);
+  constexpr size_t kOffset = offsetof(Preamble, control);
   static_assert(kOffset % kWordSize == 0);
   uint64_t word = 0;
   if (!FileSource(file_).ReadObject(kOffset, word)) {
-    return Explain(SnapshotStatus::kTruncated, path_, header_);
+    return Explain(ReadStatus::kTruncated, path_, header_);
   }
   word = MakeControlWord(sample_bytes, word);
   if (pwrite(writable.fd(), &word, sizeof word, kOffset) != sizeof word) {

@@ -12,6 +12,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -20,7 +21,6 @@
 #include "base/file.h"
 #include "cli/ledgers/proc.h"
 #include "cli/ledgers/user.h"
-#include "profiler/records.h"
 #include "profiler/snapshot/snapshot.h"
 
 namespace heapsift::cli {
@@ -42,7 +42,7 @@ class LedgerFile {
   // As its process, or else the user, names it.
   const std::string& path() const { return path_; }
   // As it was on opening; a snapshot has a newer one.
-  const RecordsHeader& header() const { return header_; }
+  const LedgerHeader& header() const { return header_; }
   // Plain text.
   std::string program() const;
   // As we see it if the process was found running, and else as it saw itself.
@@ -62,11 +62,11 @@ class LedgerFile {
 
   // "Now" on the process's monotonic clock. For a dead process it is the time
   // of the last sample in `header`.
-  int64_t MonotonicNow(const RecordsHeader& header) const;
-  // The births of samples that are now at least `nanos` old.
-  BirthRange OlderThan(uint64_t nanos) const;
+  int64_t MonotonicNow(const LedgerHeader& header) const;
 
-  absl::Status TakeSnapshot(Snapshot& snapshot, BirthRange births = {}) const;
+  // With `older_than_nanos`, only blocks of that age count as in use.
+  absl::Status TakeSnapshot(
+      Snapshot& snapshot, std::optional<uint64_t> older_than_nanos = {}) const;
 
   // Asks a live process for a new sampling interval; 0 pauses.
   absl::Status SetInterval(uint64_t sample_bytes) const;
@@ -76,7 +76,7 @@ class LedgerFile {
 
   File file_;
   std::string path_;
-  RecordsHeader header_{};
+  LedgerHeader header_{};
   User owner_;
   FileId file_id_;
   pid_t mapped_by_ = 0;

@@ -17,7 +17,7 @@
 #include "cli/ledgers/files.h"
 #include "cli/ledgers/proc.h"
 #include "cli/text.h"
-#include "profiler/ledger/ledger_format.h"
+#include "profiler/format/ledger_protocol.h"
 
 namespace heapsift::cli {
 namespace {
@@ -185,7 +185,7 @@ LedgerList LedgersClaiming(uint64_t pid, const std::string& directory) {
       if (BaseName(path).starts_with(prefix)) {
         list.problems.push_back(ledger.status());
       }
-    } else if (ledger->pid() == pid && ledger->header().exited == 0 &&
+    } else if (ledger->pid() == pid && !ledger->header().exited() &&
                seen.insert(ledger->file_id()).second) {
       list.ledgers.push_back(*std::move(ledger));
     }
@@ -303,8 +303,7 @@ LedgerList ListLedgers(const std::string& directory) {
   const auto add = [&](const std::string& path,
                        absl::StatusOr<LedgerFile> ledger) {
     if (ledger.ok()) {
-      if (ledger->header().exited == 0 &&
-          seen.insert(ledger->file_id()).second) {
+      if (!ledger->header().exited() && seen.insert(ledger->file_id()).second) {
         list.ledgers.push_back(*std::move(ledger));
       }
     } else if (!absl::IsNotFound(ledger.status()) &&

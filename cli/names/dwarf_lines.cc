@@ -37,7 +37,7 @@ const char* FunctionName(Dwarf_Die& die) {
 
 class UnitReader {
  public:
-  UnitReader(Dwarf_Die unit, const ModuleRecord& module, FrameNames& names)
+  UnitReader(Dwarf_Die unit, const Snapshot::Module& module, FrameNames& names)
       : unit_(unit), module_(module), names_(names) {}
 
   void Read() {
@@ -136,7 +136,7 @@ class UnitReader {
   }
 
   Dwarf_Die unit_;
-  const ModuleRecord& module_;
+  const Snapshot::Module& module_;
   FrameNames& names_;
   FrameNames::Run run_ = names_.FramesOf(module_.id);
   // For each frame of this unit: its function, then those inlined into that.
@@ -145,7 +145,7 @@ class UnitReader {
 
 }  // namespace
 
-void AddDwarfLines(Dwarf* dwarf, const ModuleRecord& module,
+void AddDwarfLines(Dwarf* dwarf, const Snapshot::Module& module,
                    FrameNames& names) {
   Dwarf_CU* unit = nullptr;
   Dwarf_Die die;

@@ -6,13 +6,14 @@
 #include <elfutils/libdw.h>
 
 #include "profiler/names/frame_names.h"
-#include "profiler/records.h"
+#include "profiler/snapshot/snapshot.h"
 
 namespace heapsift::cli {
 
 // A function that already has a name keeps it, so that these profiles compare
 // with those that a process writes itself. Visits each unit at most once.
-void AddDwarfLines(Dwarf* dwarf, const ModuleRecord& module, FrameNames& names);
+void AddDwarfLines(Dwarf* dwarf, const Snapshot::Module& module,
+                   FrameNames& names);
 
 }  // namespace heapsift::cli
 

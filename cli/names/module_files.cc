@@ -34,7 +34,7 @@ std::string BuildIdPath(const Snapshot::Module& module) {
 std::vector<std::string> ProcLinks(const Snapshot::Module& module, pid_t pid) {
   const std::string proc = ProcDirectory(pid);
   std::vector<std::string> links;
-  if (module.record.is_executable != 0) links.push_back(proc + "/exe");
+  if (module.is_executable) links.push_back(proc + "/exe");
   if (module.segments().empty()) return links;
   const uint64_t code = module.segments().front().start;
   for (const Mapping& mapping :
@@ -155,11 +155,11 @@ Dwarf* ModuleFiles::LoadDwarf(CheckedElf* file) {
   if (size == 0) return dwarf;
   // Left to itself, libdw would take the supplement without checking its build.
   Snapshot::Module wanted{};
-  if (size < 0 || std::cmp_greater(size, sizeof wanted.record.build_id)) {
+  if (size < 0 || std::cmp_greater(size, sizeof wanted.build_id_bytes)) {
     return nullptr;
   }
-  std::memcpy(wanted.record.build_id, build_id, size);
-  wanted.record.build_id_size = size;
+  std::memcpy(wanted.build_id_bytes, build_id, size);
+  wanted.build_id_size = size;
   supplement_ =
       Find({BuildIdPath(wanted), fs::path(file->path()).parent_path() / name},
            wanted);
@@ -173,7 +173,7 @@ void ModuleFiles::AddLines(const Snapshot::Module& module, FrameNames& names) {
     dwarf_ = LoadDwarf(debug_.get());
     if (*dwarf_ == nullptr) dwarf_ = LoadDwarf(binary_.get());
   }
-  if (*dwarf_ != nullptr) AddDwarfLines(*dwarf_, module.record, names);
+  if (*dwarf_ != nullptr) AddDwarfLines(*dwarf_, module, names);
 }
 
 }  // namespace heapsift::cli

@@ -11,7 +11,7 @@
 #include "base/system.h"
 #include "cli/ledgers/files.h"
 #include "cli/ledgers/proc.h"
-#include "profiler/ledger/ledger_format.h"
+#include "profiler/format/ledger_protocol.h"
 
 namespace heapsift::cli {
 namespace {

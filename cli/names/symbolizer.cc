@@ -20,7 +20,7 @@ Frame FrameAt(const Snapshot& snapshot, uint64_t address) {
   for (const Snapshot::Module& module : snapshot.modules) {
     for (const CodeSegment& segment : module.segments()) {
       if (segment.start <= address && address < segment.limit) {
-        id = std::max(id, module.record.id);
+        id = std::max(id, module.id);
       }
     }
   }
@@ -41,8 +41,8 @@ ModuleFiles* Symbolizer::FilesOf(const LedgerFile& ledger,
   // With the owner and the path, so that one user's file cannot pose as
   // another's.
   const std::string key =
-      absl::StrCat(ledger.owner().id, " ", module.record.file_identity, " ",
-                   path, " ", std::string(module.build_id()));
+      absl::StrCat(ledger.owner().id, " ", module.file_identity, " ", path, " ",
+                   std::string(module.build_id()));
   const auto cached = files_by_build_.find(key);
   if (cached != files_by_build_.end() && !cached->second->changed()) {
     return cached->second.get();
@@ -67,7 +67,7 @@ void Symbolizer::NameFrames(const LedgerFile& ledger, const Snapshot& snapshot,
   size_t count = 0;
   for (const Snapshot::Module& module : snapshot.modules) {
     ++count;
-    const FrameNames::Run run = names.FramesOf(module.record.id);
+    const FrameNames::Run run = names.FramesOf(module.id);
     if (run.begin == run.end) continue;
     if (options_.progress) {
       options_.progress(

@@ -9,7 +9,7 @@
 #include "cli/ledgers/files.h"
 #include "profiler/encoders/pprof_encoder.h"
 #include "profiler/encoders/profile_file.h"
-#include "profiler/ledger/ledger_format.h"
+#include "profiler/format/ledger_protocol.h"
 
 namespace heapsift::cli {
 namespace {
@@ -69,21 +69,20 @@ absl::StatusOr<std::string> WriteIntoDirectory(const std::string& directory,
   Path prefix;
   AppendFileStem(process, prefix);
   prefix.Append(".");
-  AtomicFile file(directory, profile);
-  for (uint64_t sequence = LastSequence(directory, prefix.view()) + 1;;
-       ++sequence) {
-    Path name;
-    AppendFileName(process, sequence, reason, "pb.gz", name);
-    const std::string path =
-        fs::path(directory == "." ? "" : directory) / name.c_str();
-    const int error = file.PublishAsNew(path.c_str());
-    if (error == 0) return path;
-    // The name may be taken, or the error may be the directory's.
-    std::error_code ignored;
-    if (error != EEXIST || !fs::is_directory(directory, ignored)) {
-      return SystemError("cannot write " + path, error);
-    }
-  }
+  uint64_t sequence = LastSequence(directory, prefix.view());
+  const fs::path shown = fs::path(directory == "." ? "" : directory) / "";
+  Path path;
+  const int error =
+      AtomicFile(directory, profile)
+          .PublishUnderNewName(
+              [&](Text& next) {
+                AppendFileName(process, ++sequence, reason, "pb.gz",
+                               next.Append(shown.native()));
+              },
+              path);
+  const std::string name(path.view());
+  if (error != 0) return SystemError("cannot write " + name, error);
+  return name;
 }
 
 absl::Status WriteToPath(const std::string& path, const std::string& profile) {

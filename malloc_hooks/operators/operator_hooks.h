@@ -9,7 +9,7 @@
 #include <new>
 
 #include "malloc_hooks/operators/operator_routes.h"
-#include "profiler/profiler.h"
+#include "profiler/recorder/recorder.h"
 
 namespace heapsift {
 

@@ -12,8 +12,8 @@
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/operators/cxx_runtime.h"
-#include "malloc_hooks/startup/program_inspection.h"
-#include "malloc_hooks/startup/startup.h"
+#include "malloc_hooks/program_inspection.h"
+#include "malloc_hooks/started.h"
 
 namespace heapsift {
 namespace {
@@ -151,7 +151,7 @@ void* TryAllocate(size_t size, size_t alignment, Form form) {
       operator_routes.forward_new[form] != nullptr) {
     // It is counted if it comes back to our malloc. Passing over the picks in
     // these bytes leaves the others as they were.
-    DecideSample(size);
+    PlanAllocation(size);
     return aligned ? operator_routes.allocate[form](alignment, size)
                    : operator_routes.allocate[form](size, 0);
   }

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/signal_action.h"
-#include "profiler/dumps/dump.h"
+#include "profiler/recorder/profiles.h"
 
 namespace heapsift {
 

@@ -1,4 +1,6 @@
-#include "malloc_hooks/startup/startup.h"
+// Start-up comes in two steps. The first runs inside the first call into the
+// library, which may precede every constructor; the second is our constructor,
+// for what must not be done inside malloc.
 
 #include <cxxabi.h>
 #include <pthread.h>
@@ -14,18 +16,19 @@
 #include "base/private_stack.h"
 #include "base/system.h"
 #include "malloc_hooks/allocator.h"
-#include "malloc_hooks/backends/backend.h"
+#include "malloc_hooks/backend.h"
+#include "malloc_hooks/gperftools/environment.h"
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/operators/operator_routes.h"
+#include "malloc_hooks/program_inspection.h"
 #include "malloc_hooks/signal_functions.h"
+#include "malloc_hooks/started.h"
 #include "malloc_hooks/startup/dump_signal.h"
-#include "malloc_hooks/startup/gperftools_environment.h"
-#include "malloc_hooks/startup/program_inspection.h"
-#include "profiler/dumps/dump.h"
-#include "profiler/dumps/text_session.h"
-#include "profiler/errors/guards.h"
-#include "profiler/process_ledger.h"
-#include "profiler/profiler.h"
+#include "profiler/process/busy.h"
+#include "profiler/process/options.h"
+#include "profiler/recorder/lifecycle.h"
+#include "profiler/recorder/own_ledger.h"
+#include "profiler/recorder/profiles.h"
 #include "unwind/default_method.h"
 #include "unwind/process/modules.h"
 #include "unwind/unwinder.h"
@@ -57,7 +60,7 @@ void StartOnce() {
   }
   // Until our constructor has loaded a library, cfi stands in for it.
   if (!NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
-  StartProfiler(options);
+  StartRecorder(options);
   StartHeapProfileVariable(options);
   StartGuardsIfWanted();
   RouteOperators();
@@ -77,7 +80,7 @@ bool IsBypassed() {
         " comes before us and has its own malloc; put ",
         Plain{BaseName(OwnObject()->l_name)}, " first in LD_PRELOAD");
   }
-  StopTextSession();
+  StopTextProfiles();
   DisableProfiler();
   return true;
 }
@@ -87,16 +90,10 @@ void FinishStarting() {
   if (!ProcessIsProfiled() || IsBypassed()) return;
   FinishStartingBackend();
   if (NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
-  pthread_atfork(PrepareLedgerForFork, nullptr, RestartProfilerInChild);
+  pthread_atfork(BeforeFork, nullptr, AfterForkInChild);
   // Registered before the loader's handler and tied to no library, so it runs
   // after every destructor, and their frees are counted.
-  abi::__cxa_atexit(
-      [](void*) {
-        DumpAtExit();
-        RemoveLedger();
-        CheckGuardsAtExit();
-      },
-      nullptr, nullptr);
+  abi::__cxa_atexit([](void*) { FinishRecording(); }, nullptr, nullptr);
   if (options.dump_signal != 0) {
     InstallDumpSignal(options.dump_signal);
     RenameSignalVariable(options.dump_signal);
@@ -105,13 +102,7 @@ void FinishStarting() {
       (!options.heap_profile.empty() || !options.children)) {
     AddVariable(TextBuffer<64>("HEAPSIFT_ROOT_PID=", ProcessId()).view());
   }
-  if (!options.heap_profile.empty()) {
-    if (options.root_pid != 0) {
-      ContinueTextNumbering();
-    } else if (options.heap_profile_cleanup) {
-      RemoveStaleTextProfiles();
-    }
-  }
+  SettleEarlierHeapProfiles(options);
   if (SampleInterval() == 0) EnsureLedger();
   if (options.heap_limit != 0 &&
       (SampleInterval() == 0 || SampleInterval() > options.heap_limit)) {

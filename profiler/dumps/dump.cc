@@ -8,37 +8,25 @@
 #include "base/log.h"
 #include "base/private_stack.h"
 #include "base/system.h"
+#include "profiler/dumps/kept_files.h"
 #include "profiler/dumps/text_session.h"
 #include "profiler/encoders/pprof_encoder.h"
 #include "profiler/encoders/profile_file.h"
 #include "profiler/names/elf_names.h"
-#include "profiler/process_local.h"
-#include "profiler/profiler.h"
-#include "profiler/snapshot/snapshot.h"
+#include "profiler/process/identity.h"
+#include "profiler/process/options.h"
+#include "profiler/process/wiped_on_fork.h"
+#include "profiler/snapshot/take_snapshot.h"
 
 namespace heapsift {
 namespace {
 
-void AppendOutputDirectory(Text& out) {
-  if (!TextSessionIsRunning()) {
-    out.Append(ProfilerOptions().output.text);
-    return;
-  }
-  Path file;
-  AppendTextProfilePath(0, file);
-  out.Append(DirectoryName(file.view()));
-}
+struct Output {
+  std::atomic<int> last_error;
+  KeptFiles kept_files;
+};
 
-// Repeats no error, so that a periodic dump cannot fill the host's log.
-int ReportOutcome(int error) {
-  if (process_local.last_output_error.exchange(error) != error && error != 0) {
-    Path directory;
-    AppendOutputDirectory(directory);
-    Log("cannot write profiles to ", Plain{directory.view()}, ": ",
-        ErrorText{error});
-  }
-  return error;
-}
+constinit WipedOnFork<Output> output;
 
 // One of this process's files, in a word.
 struct FileId {
@@ -48,55 +36,102 @@ struct FileId {
   uint16_t unused;
 };
 
-void AppendPath(FileId file, const ProcessIdentity& process, Text& path) {
-  if (file.is_text) return AppendTextProfilePath(file.sequence, path);
-  AppendFileName(process, file.sequence, ReasonName(file.reason), "pb.gz",
+// Where this process's profiles go, and in which format, as of its making.
+class Dumper {
+ public:
+  int Dump(const ByteSource& records, DumpReason reason, Text* written) const {
+    return Report(session_ ? DumpText(records, reason, written)
+                           : DumpPprof(records, reason, written));
+  }
+
+  void CheckDirectory() const {
+    Path directory;
+    AppendDirectory(directory);
+    Report(PrepareDirectory(directory.c_str()));
+  }
+
+ private:
+  void AppendDirectory(Text& out) const;
+  void AppendPath(FileId file, Text& path) const;
+  int Report(int error) const;
+  void RemoveOldest(FileId newest) const;
+  int Write(DumpReason reason, std::string_view contents, Text* written) const;
+  int DumpPprof(const ByteSource& records, DumpReason reason,
+                Text* written) const;
+  int DumpText(const ByteSource& records, DumpReason reason,
+               Text* written) const;
+
+  TextSession session_;
+  ProcessIdentity process_ = DescribeProcess();
+};
+
+void Dumper::AppendDirectory(Text& out) const {
+  if (!session_) {
+    out.Append(ProfilerOptions().output.text);
+    return;
+  }
+  Path file;
+  session_.AppendPath(0, file);
+  out.Append(DirectoryName(file.view()));
+}
+
+void Dumper::AppendPath(FileId file, Text& path) const {
+  if (file.is_text) return session_.AppendPath(file.sequence, path);
+  AppendFileName(process_, file.sequence, ReasonName(file.reason), "pb.gz",
                  path.Append(ProfilerOptions().output.text, "/"));
 }
 
-void RemoveOldest(FileId newest, const ProcessIdentity& process) {
+// Repeats no error, so that a periodic dump cannot fill the host's log.
+int Dumper::Report(int error) const {
+  if (output->last_error.exchange(error) != error && error != 0) {
+    Path directory;
+    AppendDirectory(directory);
+    Log("cannot write profiles to ", Plain{directory.view()}, ": ",
+        ErrorText{error});
+  }
+  return error;
+}
+
+void Dumper::RemoveOldest(FileId newest) const {
   // gperftools removes nothing, and its users' scripts look for the first file.
   constexpr uint64_t kDefaultKeep = 20;
   const std::optional<uint64_t> option = ProfilerOptions().keep;
   if (option == 0U || (newest.is_text && !option)) return;
-  const uint64_t oldest = process_local.kept_files.Add(
-      std::bit_cast<uint64_t>(newest), option.value_or(kDefaultKeep));
-  if (oldest == 0) return;
+  const auto oldest = std::bit_cast<FileId>(output->kept_files.Add(
+      std::bit_cast<uint64_t>(newest), option.value_or(kDefaultKeep)));
+  // A session that has stopped takes its prefix with it.
+  if (oldest.sequence == 0 || (oldest.is_text && !session_)) return;
   Path path;
-  AppendPath(std::bit_cast<FileId>(oldest), process, path);
+  AppendPath(oldest, path);
   RemoveFile(path.c_str());
 }
 
-int WriteProfile(FileId id, const ProcessIdentity& process,
-                 std::string_view contents, Text* written) {
+int Dumper::Write(DumpReason reason, std::string_view contents,
+                  Text* written) const {
+  FileId id = {0, reason, static_cast<bool>(session_), 0};
+  const auto append_next_path = [&](Text& path) {
+    id.sequence = session_ ? TextSession::NextSequence() : NextFileSequence();
+    AppendPath(id, path);
+  };
+  Path directory;
+  AppendDirectory(directory);
+  AtomicFile file(directory.view(), contents);
   Path path;
-  AppendPath(id, process, path);
-  AtomicFile file(DirectoryName(path.view()), contents);
-  int error = EEXIST;
-  // A process in another pid namespace, or an earlier image of this one, can
-  // have the same stem.
-  while (error == EEXIST) {
-    id.sequence = ++(id.is_text ? process_local.last_text_sequence
-                                : process_local.last_sequence);
-    path.Clear();
-    AppendPath(id, process, path);
-    error = id.is_text ? file.PublishOver(path.c_str())
-                       : file.PublishAsNew(path.c_str());
-  }
+  if (session_) append_next_path(path);
+  const int error = session_ ? file.PublishOver(path.c_str())
+                             : file.PublishUnderNewName(append_next_path, path);
   if (error != 0) return error;
   if (ProfilerOptions().verbose) Log("wrote ", Plain{path.view()});
   if (written != nullptr) written->Append(path);
-  RemoveOldest(id, process);
+  RemoveOldest(id);
   return 0;
 }
 
-int DumpPprof(DumpReason reason, const ProcessIdentity& process,
-              Text* written) {
+int Dumper::DumpPprof(const ByteSource& records, DumpReason reason,
+                      Text* written) const {
   Snapshot snapshot;
-  if (TakeSnapshot(ProfilerRecords(), snapshot) != SnapshotStatus::kOk) {
-    return ENOMEM;
-  }
-  snapshot.header.process = process;
+  if (TakeSnapshot(records, snapshot) != ReadStatus::kOk) return ENOMEM;
+  snapshot.header.process = process_;
   FrameNames names(snapshot.frames);
   if (names.failed()) return ENOMEM;
   NameOwnFrames(snapshot, names);
@@ -108,41 +143,28 @@ int DumpPprof(DumpReason reason, const ProcessIdentity& process,
     view.resident_bytes = ResidentBytes();
     ScratchVector<char> encoded;
     if (!EncodePprof(snapshot, names, view, encoded)) return ENOMEM;
-    return WriteProfile({0, as, false, 0}, process, View(encoded), written);
+    return Write(as, View(encoded), written);
   };
   // First, so that the exit profile is the newest, and the last to be removed.
   if (reason == DumpReason::kExit) write(DumpReason::kPeak);
   return write(reason);
 }
 
-int DumpText(DumpReason reason, const ProcessIdentity& process, Text* written) {
+int Dumper::DumpText(const ByteSource& records, DumpReason reason,
+                     Text* written) const {
   ScratchVector<char> encoded;
-  if (!EncodeTextSession(encoded)) return ENOMEM;
-  return WriteProfile({0, reason, true, 0}, process, View(encoded), written);
+  if (!session_.Encode(records, encoded)) return ENOMEM;
+  return Write(reason, View(encoded), written);
 }
 
 }  // namespace
 
-void CheckOutputDirectory() {
-  Path directory;
-  AppendOutputDirectory(directory);
-  ReportOutcome(PrepareDirectory(directory.c_str()));
-}
+void CheckOutputDirectory() { Dumper().CheckDirectory(); }
 
-int Dump(DumpReason reason, Text* written) {
-  if (!ProcessIsProfiled()) return ENOTSUP;
+int WriteDump(const ByteSource& records, DumpReason reason, Text* written) {
   int error = ENOMEM;
-  RunOnPrivateStack([&] {
-    const auto dump = TextSessionIsRunning() ? DumpText : DumpPprof;
-    error = ReportOutcome(dump(reason, DescribeProcess(), written));
-  });
+  RunOnPrivateStack([&] { error = Dumper().Dump(records, reason, written); });
   return error;
-}
-
-void DumpAtExit() {
-  if (process_local.took_sample.load() || OwnsTextSession()) {
-    Dump(DumpReason::kExit);
-  }
 }
 
 }  // namespace heapsift

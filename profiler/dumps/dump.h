@@ -4,20 +4,18 @@
 #ifndef HEAPSIFT_PROFILER_DUMPS_DUMP_H_
 #define HEAPSIFT_PROFILER_DUMPS_DUMP_H_
 
+#include "base/byte_source.h"
 #include "base/text.h"
 #include "profiler/dumps/dump_reason.h"
 
 namespace heapsift {
 
-// Says once if profiles cannot be written, and why.
+// Says once if profiles cannot be written, and why. It needs a roomy stack.
 void CheckOutputDirectory();
 
 // Returns 0 or an errno value. Appends the file's path to `written`, if given.
-int Dump(DumpReason reason, Text* written = nullptr);
-
-// Writes the peak and exit profiles. Does nothing in a process that has taken
-// no sample.
-void DumpAtExit();
+// For kExit, it writes the peak profile too.
+int WriteDump(const ByteSource& records, DumpReason reason, Text* written);
 
 }  // namespace heapsift
 

@@ -2,59 +2,156 @@
 
 #include <algorithm>
 #include <atomic>
+#include <new>
 
+#include "base/atomic_words.h"
 #include "base/file.h"
-#include "base/lock.h"
 #include "base/log.h"
+#include "base/options.h"
 #include "base/parse.h"
+#include "base/permanent_memory.h"
 #include "base/system.h"
 #include "profiler/encoders/text_encoder.h"
-#include "profiler/process_local.h"
-#include "profiler/process_tables.h"
-#include "profiler/profiler.h"
-#include "profiler/snapshot/snapshot.h"
+#include "profiler/process/wiped_on_fork.h"
+#include "profiler/snapshot/difference.h"
+#include "profiler/snapshot/take_snapshot.h"
 
 namespace heapsift {
-namespace {
 
-constinit std::atomic<bool> running = false;
-
-// Written only while no session runs. Nothing is ever unmapped, so a dump that
-// races with a restart reads at worst a mix of two sessions.
-constinit struct {
+struct TextSession::State {
+  // One for running, and one for each hold.
+  std::atomic<uint64_t> users = 1;
+  State* next = nullptr;
   PathOption prefix;
   int owner_pid = 0;
-  uint64_t interval_before = 0;
-  uint32_t first_birth = 0;
-  // What each site had allocated at the start, by its index in a snapshot.
-  std::atomic<Amount*> baseline = nullptr;
-  std::atomic<size_t> baseline_size = 0;
-  size_t baseline_capacity = 0;
-} session;
+  uint32_t first_generation = 0;  // 0 if there were no samples to leave out.
+  Baseline baseline;
+};
 
-void RememberBaseline() {
+namespace {
+
+using State = TextSession::State;
+
+struct Progress {
+  uint64_t last_sequence;
+  std::atomic<bool> reported_cap;
+};
+
+constinit std::atomic<State*> running_session = nullptr;
+constinit std::atomic<State*> all_sessions = nullptr;
+constinit WipedOnFork<Progress> progress;
+
+State* ClaimUnusedState() {
+  for (State* at = all_sessions.load(); at != nullptr; at = at->next) {
+    uint64_t none = 0;
+    if (at->users.compare_exchange_strong(none, 1)) return at;
+  }
+  void* storage = AllocatePermanent(sizeof(State));
+  if (storage == nullptr) return nullptr;
+  auto* fresh = new (storage) State();
+  while (!all_sessions.compare_exchange_weak(fresh->next, fresh)) {
+  }
+  return fresh;
+}
+
+// The format has no place for a comment.
+void SayIfCapped(const Snapshot& snapshot) {
+  const bool capped =
+      snapshot.header.losses.thinnings != 0 ||
+      std::ranges::any_of(snapshot.sites, [&](const Snapshot::Site& site) {
+        return snapshot.stacks[site.stack].end >= StackEnd::kOverflow &&
+               site.allocated.objects != 0;
+      });
+  if (capped && !progress->reported_cap.exchange(true)) {
+    Log("the profile has lost precision: raise HEAPSIFT_MAX_MEMORY, now ",
+        snapshot.header.settings.max_memory, " bytes");
+  }
+}
+
+}  // namespace
+
+bool TextSession::Start(std::string_view prefix, int owner_pid,
+                        const ByteSource& records, uint32_t first_generation) {
+  State* state = ClaimUnusedState();
+  if (state == nullptr) return false;
+  Path absolute;
+  AppendAbsolutePath(prefix, absolute);
+  if (state->prefix.Assign(absolute.view())) {
+    Snapshot snapshot;
+    TakeSnapshot(records, snapshot);
+    state->owner_pid = owner_pid;
+    state->first_generation =
+        snapshot.header.totals.samples != 0 ? first_generation : 0;
+    state->baseline = Baseline(snapshot);
+    State* none = nullptr;
+    if (running_session.compare_exchange_strong(none, state)) return true;
+  } else {
+    Log("not starting the heap profiler: its file prefix is too long");
+  }
+  --state->users;
+  return false;
+}
+
+bool TextSession::Stop() {
+  State* state = running_session.exchange(nullptr);
+  if (state != nullptr) --state->users;
+  return state != nullptr;
+}
+
+bool TextSession::IsRunning() { return running_session.load() != nullptr; }
+
+TextSession::TextSession() {
+  while ((state_ = running_session.load()) != nullptr) {
+    ++state_->users;
+    if (running_session.load() == state_) return;
+    --state_->users;
+  }
+}
+
+TextSession::~TextSession() {
+  if (state_ != nullptr) --state_->users;
+}
+
+bool TextSession::IsOwnedByThisProcess() const {
+  return state_->owner_pid == ProcessId();
+}
+
+bool TextSession::Encode(const ByteSource& records,
+                         ScratchVector<char>& out) const {
+  const uint32_t first = state_->first_generation;
+  const auto is_ours = [first](const Snapshot::Sample& sample) {
+    return sample.generation >= first;
+  };
   Snapshot snapshot;
-  TakeSnapshot(ProfilerRecords(), snapshot);
-  session.baseline_size.store(0);
-  if (snapshot.header.totals.samples == 0) return;
-  session.first_birth = process_tables.BeginGeneration();
-  const size_t size = snapshot.sites.size();
-  if (size > session.baseline_capacity) {
-    void* larger = MapMemory(2 * size * sizeof(Amount));
-    if (larger == nullptr) return;
-    session.baseline.store(static_cast<Amount*>(larger));
-    session.baseline_capacity = 2 * size;
+  if (TakeSnapshot(records, snapshot, {.samples = first != 0}) !=
+          ReadStatus::kOk ||
+      (first != 0 && !CountOnlySamples(snapshot, is_ours)) ||
+      !state_->baseline.SubtractAllocated(snapshot)) {
+    return false;
   }
-  for (size_t i = 0; i < size; ++i) {
-    session.baseline[i] = snapshot.sites[i].allocated;
+  for (Snapshot::Site& site : snapshot.sites) {
+    site.allocated = {std::max<int64_t>(site.allocated.objects, 0),
+                      std::max<int64_t>(site.allocated.bytes, 0)};
   }
-  session.baseline_size.store(size);
+  SayIfCapped(snapshot);
+  return EncodeText(snapshot, nullptr, {}, out);
+}
+
+void TextSession::AppendPath(uint64_t sequence, Text& out) const {
+  out.Append(state_->prefix.text);
+  if (!IsOwnedByThisProcess()) out.Append("_", ProcessId());
+  out.Append(".", Padded{sequence, 4}, ".heap");
+}
+
+uint64_t TextSession::NextSequence() {
+  return ++Atomic(progress->last_sequence);
 }
 
 // Visits the files that have this process's prefix, but that it did not write.
-void ForEachEarlierFile(absl::FunctionRef<void(uint64_t, const char*)> visit) {
+void TextSession::ForEachEarlierFile(
+    absl::FunctionRef<void(uint64_t, const char*)> visit) const {
   Path path;
-  AppendTextProfilePath(0, path);
+  AppendPath(0, path);
   const Path directory(DirectoryName(path.view()));
   ForEachName(directory.c_str(), [&](std::string_view name) {
     std::string_view digits = name;
@@ -63,92 +160,23 @@ void ForEachEarlierFile(absl::FunctionRef<void(uint64_t, const char*)> visit) {
     digits.remove_prefix(digits.rfind('.') + 1);
     const uint64_t sequence = ParseCount(digits).value_or(0);
     path.Clear();
-    AppendTextProfilePath(sequence, path);
-    if (sequence > process_local.last_text_sequence.load() &&
+    AppendPath(sequence, path);
+    if (sequence > Load(progress->last_sequence) &&
         BaseName(path.view()) == name) {
       visit(sequence, path.c_str());
     }
   });
 }
 
-}  // namespace
-
-void StartTextSession(std::string_view prefix, int owner_pid) {
-  const LockHolder holder(process_local.session_lock);
-  if (running.load()) return;
-  Path absolute;
-  AppendAbsolutePath(prefix, absolute);
-  if (!session.prefix.Assign(absolute.view())) {
-    return Log("not starting the heap profiler: its file prefix is too long");
-  }
-  session.owner_pid = owner_pid;
-  session.interval_before = SampleInterval();
-  RememberBaseline();
-  running.store(true);
-  if (!ProfilerOptions().sample_bytes) SetSampleInterval(1);
-  thread_state.sampler.Restart();
-  process_tables.ScheduleDumps(/*gperftools_defaults=*/true);
-}
-
-void StopTextSession() {
-  // Programs toggle the profiler from signal handlers.
-  const ScopedSignalBlock block(~kSynchronousSignals);
-  const LockHolder holder(process_local.session_lock);
-  if (!running.exchange(false)) return;
-  process_tables.ScheduleDumps(/*gperftools_defaults=*/false);
-  if (!ProfilerOptions().sample_bytes) {
-    SetSampleInterval(session.interval_before);
-  }
-}
-
-bool TextSessionIsRunning() { return running.load(); }
-
-bool OwnsTextSession() {
-  return running.load() && session.owner_pid == ProcessId();
-}
-
-void RemoveStaleTextProfiles() {
+void TextSession::RemoveStaleFiles() const {
   ForEachEarlierFile(
       [](uint64_t /*sequence*/, const char* path) { RemoveFile(path); });
 }
 
-void ContinueTextNumbering() {
-  uint64_t last = process_local.last_text_sequence.load();
-  ForEachEarlierFile([&](uint64_t sequence, const char* /*path*/) {
-    last = std::max(last, sequence);
+void TextSession::ContinueNumbering() const {
+  ForEachEarlierFile([](uint64_t sequence, const char* /*path*/) {
+    RaiseTo(progress->last_sequence, sequence);
   });
-  process_local.last_text_sequence.store(last);
-}
-
-bool EncodeTextSession(ScratchVector<char>& out) {
-  Snapshot snapshot;
-  if (TakeSnapshot(ProfilerRecords(), snapshot,
-                   {.first = session.first_birth}) != SnapshotStatus::kOk) {
-    return false;
-  }
-  const size_t known =
-      std::min(session.baseline_size.load(), snapshot.sites.size());
-  for (size_t i = 0; i < known; ++i) {
-    Amount& allocated = snapshot.sites[i].allocated;
-    allocated.objects -=
-        std::min(allocated.objects, session.baseline[i].objects);
-    allocated.bytes -= std::min(allocated.bytes, session.baseline[i].bytes);
-  }
-  // The format has no place for a comment.
-  const bool capped =
-      snapshot.header.losses.thinnings != 0 ||
-      (!snapshot.sites.empty() && snapshot.sites[0].allocated.objects != 0);
-  if (capped && !process_local.reported_cap.exchange(true)) {
-    Log("the profile has lost precision: raise HEAPSIFT_MAX_MEMORY, now ",
-        snapshot.header.settings.max_memory, " bytes");
-  }
-  return EncodeText(snapshot, nullptr, {}, out);
-}
-
-void AppendTextProfilePath(uint64_t sequence, Text& out) {
-  out.Append(session.prefix.text);
-  if (ProcessId() != session.owner_pid) out.Append("_", ProcessId());
-  out.Append(".", Padded{sequence, 4}, ".heap");
 }
 
 }  // namespace heapsift

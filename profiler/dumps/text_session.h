@@ -1,6 +1,10 @@
 // gperftools' heap profiler, as HEAPPROFILE or HeapProfilerStart switches it
 // on. While it runs, dumps go to <prefix>.NNNN.heap, as text, and show only
 // what was allocated since it started.
+//
+// Programs start and stop it from signal handlers, so nothing here waits. A
+// session is filled in before it is published, never changes afterwards, and is
+// not used for another while any thread holds it.
 
 #ifndef HEAPSIFT_PROFILER_DUMPS_TEXT_SESSION_H_
 #define HEAPSIFT_PROFILER_DUMPS_TEXT_SESSION_H_
@@ -8,29 +12,52 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/byte_source.h"
 #include "base/scratch.h"
 #include "base/text.h"
 
 namespace heapsift {
 
-// A process other than `owner_pid` adds its pid to the prefix. Does nothing if
-// a session is running. Needs a roomy stack.
-void StartTextSession(std::string_view prefix, int owner_pid);
-void StopTextSession();
-bool TextSessionIsRunning();
+// A hold on the session that was running when it was made, if one was.
+class TextSession {
+ public:
+  struct State;
 
-// Whether a session is running that this very process owns.
-bool OwnsTextSession();
+  // Samples from before `first_generation` are left out. A process other than
+  // `owner_pid` adds its pid to the prefix. It needs a roomy stack. Both return
+  // whether they changed anything.
+  static bool Start(std::string_view prefix, int owner_pid,
+                    const ByteSource& records, uint32_t first_generation);
+  static bool Stop();
+  static bool IsRunning();
 
-// Removes the files of an earlier run with this process's prefix, which would
-// pass for the newest.
-void RemoveStaleTextProfiles();
-// Keeps them instead: after an exec, they are this process's own.
-void ContinueTextNumbering();
+  TextSession();
+  TextSession(const TextSession&) = delete;
+  TextSession& operator=(const TextSession&) = delete;
+  ~TextSession();
 
-// Both are async-signal-safe. The first returns false if memory ran out.
-bool EncodeTextSession(ScratchVector<char>& out);
-void AppendTextProfilePath(uint64_t sequence, Text& out);
+  explicit operator bool() const { return state_ != nullptr; }
+
+  // The rest needs a session.
+
+  bool IsOwnedByThisProcess() const;
+  // False if memory ran out.
+  bool Encode(const ByteSource& records, ScratchVector<char>& out) const;
+  void AppendPath(uint64_t sequence, Text& out) const;
+  static uint64_t NextSequence();
+
+  // Removes the files of an earlier run with this process's prefix, which would
+  // pass for the newest.
+  void RemoveStaleFiles() const;
+  // Keeps them instead: after an exec, they are this process's own.
+  void ContinueNumbering() const;
+
+ private:
+  void ForEachEarlierFile(
+      absl::FunctionRef<void(uint64_t, const char*)> visit) const;
+
+  State* state_;
+};
 
 }  // namespace heapsift
 

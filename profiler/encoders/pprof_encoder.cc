@@ -164,7 +164,7 @@ void Encoder::WriteMappings(const Snapshot::Module& module) {
   const uint32_t file = AddString(Path(Plain{snapshot_.Path(module)}).view());
   const uint32_t build_id =
       AddString(TextBuffer<256>(HexBytes{module.build_id()}).view());
-  const FrameNames::Run run = names_.FramesOf(module.record.id);
+  const FrameNames::Run run = names_.FramesOf(module.id);
   for (const CodeSegment& segment : module.segments()) {
     const uint32_t id = ++mapping_count_;
     bool has_lines = false;

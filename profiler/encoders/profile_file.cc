@@ -44,8 +44,19 @@ AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) RemoveFile(temporary_.c_str());
 }
 
+int AtomicFile::PublishUnderNewName(
+    absl::FunctionRef<void(Text&)> append_next_path, Text& path) {
+  while (true) {
+    path.Clear();
+    append_next_path(path);
+    if (error_ != 0) return error_;
+    if (const int error = PublishAsNew(path.c_str()); error != EEXIST) {
+      return error;
+    }
+  }
+}
+
 int AtomicFile::PublishAsNew(const char* path) {
-  if (error_ != 0) return error_;
   const intptr_t result = Syscall(SYS_renameat2, AT_FDCWD, temporary_.c_str(),
                                   AT_FDCWD, path, RENAME_NOREPLACE);
   if (result == 0) temporary_.Clear();

@@ -6,8 +6,9 @@
 #include <cstdint>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "base/file.h"
-#include "profiler/records.h"
+#include "profiler/format/header.h"
 
 namespace heapsift {
 
@@ -28,12 +29,17 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
-  // Both give the file its name, and return 0 or an errno value. After EEXIST
-  // the first can be tried with another name.
-  int PublishAsNew(const char* path);
+  // Both give the file its name, and return 0 or an errno value.
   int PublishOver(const char* path);
+  // Takes the first path from `append_next_path` that is free, and leaves it in
+  // `path`. A process in another pid namespace, or an earlier image of this
+  // one, can have the same stem.
+  int PublishUnderNewName(absl::FunctionRef<void(Text&)> append_next_path,
+                          Text& path);
 
  private:
+  int PublishAsNew(const char* path);
+
   Path temporary_;
   int error_ = 0;
 };

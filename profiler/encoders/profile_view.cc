@@ -5,6 +5,7 @@
 #include "base/method.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "profiler/format/version1.h"
 
 namespace heapsift {
 namespace {
@@ -18,6 +19,7 @@ constexpr const char* kEndDescriptions[kStackEndCount] = {
     "stacks abandoned after a fault in the unwinding library",
     "stacks not captured",
     "memory cap: stacks merged into [overflow]",
+    "stacks with nothing in use, merged into [retired stacks]",
 };
 
 uint64_t Saturated(double value) {
@@ -36,6 +38,8 @@ std::string_view RootFrameName(StackEnd end) {
       return "[no stack]";
     case StackEnd::kOverflow:
       return "[overflow]";
+    case StackEnd::kRetired:
+      return "[retired stacks]";
     default:
       return "[unwind failed]";
   }
@@ -57,7 +61,7 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
     in_use += static_cast<double>(view.InUse(site).bytes);
   }
 
-  const RecordsHeader& header = snapshot.header;
+  const LedgerHeader& header = snapshot.header;
   comment("process: ", Plain{header.process.program}, ", pid ",
           header.process.pid);
   comment("method: ", MethodName(static_cast<Method>(header.settings.method)));
@@ -93,8 +97,10 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
   }
   if (header.missing_bytes != 0) {
     comment("ledger full: no room for ", header.missing_bytes,
-            " bytes; the missing sites count only towards inuse_space, under "
-            "[overflow]");
+            header.version == v1::kVersion
+                ? " bytes; the missing sites count only towards inuse_space, "
+                  "under [overflow]"
+                : " bytes; the missing sites count under [overflow]");
   }
   if (header.losses.missed_samples != 0) {
     comment("dropped samples: ", header.losses.missed_samples);

@@ -51,7 +51,7 @@ class Addresses {
                other.segments().front().start < module.segments().back().limit;
       };
       if (std::any_of(snapshot.modules.begin(), &module, overlaps)) {
-        moved_.Set(module.record.id, 1);
+        moved_.Set(module.id, 1);
       }
     }
   }
@@ -90,8 +90,8 @@ void PrintMappings(ScratchVector<char>& out, const Snapshot& snapshot,
   Print(out, "\nMAPPED_LIBRARIES:\n");
   for (const Snapshot::Module& module : snapshot.modules) {
     for (const CodeSegment& segment : module.segments()) {
-      Print(out, addresses.Of(module.record.id, segment.start), "-",
-            addresses.Of(module.record.id, segment.limit), " r-xp ",
+      Print(out, addresses.Of(module.id, segment.start), "-",
+            addresses.Of(module.id, segment.limit), " r-xp ",
             Hex{segment.file_offset, 8}, " 00:00 0           ",
             Plain{snapshot.Path(module)}, "\n");
     }

@@ -20,6 +20,8 @@ fuzz_target(
     srcs = ["ledger_target.cc"],
     deps = [
         "//profiler:encoders",
+        "//profiler:sampling",
         "//profiler:tables",
+        "//profiler:test_ledgers",
     ],
 )

@@ -72,8 +72,8 @@ bool CheckNames(const ElfFile& elf, size_t file_size) {
           "the file's size bounds its symbols");
 
   Snapshot::Module module{};
-  module.record.id = kModule;
-  module.record.bias = kBias;
+  module.id = kModule;
+  module.bias = kBias;
   FrameNames names(FramesAround(functions));
   NameFromElf(elf, module, names);
 

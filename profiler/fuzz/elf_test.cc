@@ -17,10 +17,10 @@ using testing::ElementsAre;
 std::vector<std::string> NamesAt(const std::vector<SymbolTable>& tables,
                                  const std::vector<uint64_t>& offsets) {
   Snapshot::Module module{};
-  module.record.id = 1;
-  module.record.bias = 0x7f0000000000;
+  module.id = 1;
+  module.bias = 0x7f0000000000;
   std::vector<Frame> frames = offsets;
-  for (Frame& frame : frames) frame = MakeFrame(1, module.record.bias + frame);
+  for (Frame& frame : frames) frame = MakeFrame(1, module.bias + frame);
   const std::string file = BuildElf(tables);
   const StringSource source(file);
   FrameNames names(frames);

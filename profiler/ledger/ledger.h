@@ -1,3 +1,15 @@
+// A copy of the tables' records in a shared file, from which `heapsift` can
+// profile an idle, stopped or dead process.
+//
+// The tables stay private, so that a child gets them by copy-on-write, and so
+// that nothing written to the file can mislead us. Whoever changes a record
+// repeats the change here, with no lock: it copies words until it finds both
+// sides equal. A thread that was held up, and stores an old value, thus mends
+// it at once.
+//
+// Each record gets its place in the file when it is first copied, and remembers
+// it in its `copy` word. A child's ledger need not have them all.
+
 #ifndef HEAPSIFT_PROFILER_LEDGER_LEDGER_H_
 #define HEAPSIFT_PROFILER_LEDGER_LEDGER_H_
 
@@ -5,75 +17,122 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/byte_source.h"
-#include "base/file.h"
-#include "profiler/records.h"
+#include "base/atomic_words.h"
+#include "profiler/format/version2.h"
+#include "profiler/ledger/ledger_storage.h"
 
 namespace heapsift {
 
-// The write-only mirror of the records in a shared file, from which the CLI can
-// profile an idle, stopped or dead process. All zeroes is no ledger.
 class Ledger {
  public:
-  constexpr Ledger() = default;
+  Ledger();
 
-  // Creates and maps the file, and closes it. Returns 0 or an errno value. It
-  // is slow and needs a roomy stack, but no lock.
-  int Create(const char* directory, int pid, uint64_t capacity);
-  // Removes the file's name.
-  void Remove(const char* directory) const;
-  const char* name() const { return name_; }
+  LedgerStorage& storage() { return storage_; }
 
-  // For a child that a signal handler forked in the middle of a write, which
-  // will go on when the handler returns. It gets private pages in the place of
-  // its parent's ledger. Describe that ledger before the fork.
-  struct Extent {
-    RecordsHeader* header;
-    char* base;
-    uint64_t end;
-    uint64_t reserved;
-  };
-  Extent extent() const { return {header_.load(), base_, end_, reserved_}; }
-  void StandInFor(const Extent& parent);
-
-  // 0 if there is no ledger. The only thing that is ever read back. Any thread.
+  // Readers ignore the file until this is called.
+  void Reveal() { Store(header().preamble.magic, kLedgerMagic); }
+  void SetEnding(Ending ending) {
+    Store(header().preamble.ending, static_cast<uint64_t>(ending));
+  }
+  // The only thing in the file that we act on.
   uint64_t control_word() const {
-    const RecordsHeader* header = header_.load(std::memory_order_acquire);
-    return header != nullptr
-               ? __atomic_load_n(&header->control, __ATOMIC_RELAXED)
-               : 0;
+    return Load(header().preamble.control, std::memory_order_relaxed);
   }
 
-  // The rest is for the writer of the records.
-
-  // Where the copy of the record at `offset` is; null if it has none.
-  char* CopyAt(uint64_t offset) const {
-    return offset < end_ ? base_ + offset : nullptr;
+  // `field` is a part of `original`, which is the tables' header.
+  template <typename T>
+  void CopyHeaderField(const v2::Header& original, const T& field) {
+    Mirror(Counterpart(&header(), &original, &field), &field, sizeof field);
   }
 
-  // Copies the records before `end` that have no copy yet. If the file cannot
-  // grow, it stays valid with the records that it has.
-  void CatchUp(const ByteSource& records, uint64_t end) {
-    if (header_.load(std::memory_order_acquire) != nullptr) {
-      CopyRecords(records, end);
+  template <typename T>
+  void CopyField(v2::Record& record, const T& field) {
+    const Copy copy = LoadCopy(record);
+    if (!copy.is_complete) [[unlikely]] {
+      return CopyRecord(record);
+    }
+    Mirror(Counterpart(&At(copy.ref), &record, &field), &field, sizeof field);
+  }
+
+  // If there is no room, the record counts as missing.
+  void CopyRecord(v2::Record& record);
+  // For a record that has become vacant.
+  void CopyType(const v2::Record& record);
+
+  bool HasCopy(const v2::Record& record) const {
+    return LoadCopy(record).ref != 0;
+  }
+  bool IsMissing(const v2::Record& record) const {
+    return LoadCopy(record).is_missing;
+  }
+  // Gives the place of `idle`, which nothing may be changing, to `missing`,
+  // which is no larger.
+  void PassPlaceOn(v2::Record& idle, v2::Record& missing);
+  void CountOmittedSite();
+
+  // The records between these offsets of the tables are still to be looked at.
+  struct alignas(kWordSize) Backlog {
+    Ref next;
+    Ref end;
+  };
+  Backlog backlog() const { return backlog_.load(); }
+  // Does nothing if it is no longer `expected`.
+  void ChangeBacklog(Backlog expected, Backlog backlog);
+  bool has_missing_records() const { return missing_bytes_.load() != 0; }
+
+ private:
+  struct alignas(kWordSize) Copy {
+    Ref ref;
+    // Whose copy it is: a child finds its parent's words in its records.
+    uint32_t ledger : 30;
+    uint32_t is_complete : 1;
+    uint32_t is_missing : 1;
+  };
+
+  static void* Counterpart(void* copy, const void* original,
+                           const void* field) {
+    return static_cast<char*>(copy) + (static_cast<const char*>(field) -
+                                       static_cast<const char*>(original));
+  }
+
+  [[gnu::always_inline]] static void Mirror(void* copy, const void* original,
+                                            size_t size) {
+    auto* to = static_cast<AnyWord*>(copy);
+    const auto* from = static_cast<const AnyWord*>(original);
+    for (int round = 0; round < kMostRounds; ++round) {
+      bool stored = false;
+#pragma GCC unroll 8
+      for (size_t i = 0; i < size / kWordSize; ++i) {
+        const uint64_t word = __atomic_load_n(from + i, __ATOMIC_ACQUIRE);
+        if (__atomic_load_n(to + i, __ATOMIC_RELAXED) == word) continue;
+        __atomic_store_n(to + i, word, __ATOMIC_RELEASE);
+        stored = true;
+      }
+      if (!stored) return;
+      std::atomic_thread_fence(std::memory_order_seq_cst);
     }
   }
 
- private:
-  void CopyRecords(const ByteSource& records, uint64_t end);
-  bool Reserve(uint64_t size);
-  int MapAndCommit(const File& file);
+  Copy LoadCopy(const v2::Record& record) const {
+    return Ours(Load(record.copy));
+  }
+  Copy Ours(uint64_t word) const {
+    const auto copy = std::bit_cast<Copy>(word);
+    return copy.ledger == number_ ? copy : Copy{};
+  }
+  bool Assign(v2::Record& record, Ref place);
+  void CountMissing(int64_t bytes);
 
-  // A mapping of its own, which never moves.
-  std::atomic<RecordsHeader*> header_ = nullptr;
-  char* base_ = nullptr;
-  uint64_t end_ = 0;
-  // Mapped and committed.
-  uint64_t reserved_ = 0;
-  uint64_t capacity_ = 0;
-  // After a failure to grow, no attempt is made before this size.
-  uint64_t retry_at_ = 0;
-  char name_[48] = {};
+  v2::Header& header() const { return storage_.log().header(); }
+  v2::Record& At(Ref ref) const { return storage_.log().At<v2::Record>(ref); }
+
+  // Words that keep changing for this long have other threads to copy them.
+  static constexpr int kMostRounds = 64;
+
+  LedgerStorage storage_;
+  uint32_t number_;
+  std::atomic<Backlog> backlog_{};
+  std::atomic<int64_t> missing_bytes_ = 0;
 };
 
 }  // namespace heapsift

@@ -10,8 +10,7 @@
 #include "base/file.h"
 #include "base/scratch.h"
 #include "base/system.h"
-#include "profiler/ledger/ledger_format.h"
-#include "profiler/snapshot/snapshot.h"
+#include "profiler/format/ledger_protocol.h"
 
 namespace heapsift {
 namespace {
@@ -33,7 +32,7 @@ struct DeadLedger {
 
 // Roughly the logarithm of (bytes allocated * time alive / age). A child gets
 // no credit for the heap that it inherited.
-int Worth(const RecordsHeader& header, int64_t now) {
+int Worth(const LedgerHeader& header, int64_t now) {
   const auto log = [](uint64_t later, uint64_t earlier, uint64_t unit) {
     return static_cast<int>(
         std::bit_width(later > earlier ? (later - earlier) / unit : 0));
@@ -58,16 +57,16 @@ void Consider(const char* directory, std::string_view name, uid_t user,
   if (!file.Stat(status) || !S_ISREG(status.st_mode) || status.st_uid != user) {
     return;
   }
-  RecordsHeader header{};
-  const SnapshotStatus read = ReadRecordsHeader(FileSource(file), header);
+  LedgerHeader header{};
+  const ReadStatus read = ReadLedgerHeader(FileSource(file), header);
   // A file with no header yet may be one that is about to be locked.
-  const bool just_made = read != SnapshotStatus::kOk &&
-                         now / kNanosPerSecond - status.st_ctime < 60;
-  if (read == SnapshotStatus::kNewerFormat || just_made ||
+  const bool just_made =
+      read != ReadStatus::kOk && now / kNanosPerSecond - status.st_ctime < 60;
+  if (read == ReadStatus::kNewerFormat || just_made ||
       LedgerIsLive(file, header)) {
     return;
   }
-  if (read != SnapshotStatus::kOk || header.exited != 0) {
+  if (read != ReadStatus::kOk || header.exited()) {
     RemoveFile(path.c_str());
     return;
   }

@@ -30,7 +30,7 @@ File OpenIfSameBuild(const char* path, const Snapshot::Module& module) {
   if (!file.Stat(status) || !S_ISREG(status.st_mode)) return {};
   const FileSource source(file);
   const bool same = module.build_id().empty()
-                        ? FileIdentity(status) == module.record.file_identity
+                        ? FileIdentity(status) == module.file_identity
                         : ElfFile(source).HasBuildId(module.build_id());
   return same ? std::move(file) : File();
 }
@@ -43,18 +43,18 @@ void AppendDebugFilePath(std::string_view build_id, Text& path) {
 
 void NameFromElf(const ElfFile& elf, const Snapshot::Module& module,
                  FrameNames& names) {
-  const FrameNames::Run run = names.FramesOf(module.record.id);
+  const FrameNames::Run run = names.FramesOf(module.id);
   const Frame* const all = names.frames().data();
   if (run.begin == run.end) return;
   elf.ForEachFunction([&](const Elf64_Sym& symbol) {
-    const uint64_t start = module.record.bias + symbol.st_value;
+    const uint64_t start = module.bias + symbol.st_value;
     if (start > kFrameAddressMask) return;
     const auto covers = [&](size_t position) {
       return position < run.end &&
              FrameAddress(all[position]) - start < symbol.st_size;
     };
     size_t position = std::lower_bound(all + run.begin, all + run.end,
-                                       MakeFrame(module.record.id, start)) -
+                                       MakeFrame(module.id, start)) -
                       all;
     if (!covers(position)) return;
     TextBuffer<8192> name;
@@ -80,12 +80,12 @@ bool NameFromFile(const File& file, const Snapshot::Module& module,
 
 void NameOwnFrames(const Snapshot& snapshot, FrameNames& names) {
   for (const Snapshot::Module& module : snapshot.modules) {
-    const FrameNames::Run run = names.FramesOf(module.record.id);
+    const FrameNames::Run run = names.FramesOf(module.id);
     if (run.begin == run.end) continue;
     Path path(snapshot.Path(module));
     File file = OpenIfSameBuild(path.c_str(), module);
     // The running executable can be read even after an upgrade has replaced it.
-    if (!file.ok() && module.record.is_executable != 0) {
+    if (!file.ok() && module.is_executable) {
       file = OpenIfSameBuild("/proc/self/exe", module);
     }
     if (NameFromFile(file, module, names) || AllNamed(names, run)) continue;

@@ -7,8 +7,8 @@
 
 #include "absl/types/span.h"
 #include "base/scratch.h"
+#include "base/stack_trace.h"
 #include "base/word_map.h"
-#include "unwind/stack_trace.h"
 
 namespace heapsift {
 

@@ -77,6 +77,9 @@ class Sampler {
   Random random_;
 };
 
+inline constinit thread_local Sampler thread_sampler
+    [[gnu::visibility("hidden")]];
+
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_PROFILER_SAMPLING_SAMPLER_H_

@@ -52,9 +52,9 @@ double SampleProbability(double size, uint64_t interval) {
                                static_cast<double>(interval));
 }
 
-Weight SampleWeight(double size, double probability) {
-  const double objects = 1 / probability;
-  return {ToFixedPoint(objects), ToFixedPoint(size * objects)};
+Weight SampleWeight(uint64_t size, double probability) {
+  const uint64_t objects = ToFixedPoint(1 / probability);
+  return {objects, objects * size};
 }
 
 }  // namespace heapsift

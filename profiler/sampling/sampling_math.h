@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "base/hash.h"
-#include "profiler/records.h"
+#include "profiler/format/common.h"
 
 namespace heapsift {
 
@@ -39,7 +39,7 @@ double NaturalLog(double x);
 // An interval of 1 means certainty. An empty block counts as one byte.
 double SampleProbability(double size, uint64_t interval);
 
-Weight SampleWeight(double size, double probability);
+Weight SampleWeight(uint64_t size, double probability);
 
 }  // namespace heapsift
 

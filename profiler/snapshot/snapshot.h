@@ -1,97 +1,147 @@
-// A checked copy of the records, from this process's tables or anyone's ledger.
+// A heap profile in plain values: the one model that encoders and commands
+// read, whichever format it came from.
 
 #ifndef HEAPSIFT_PROFILER_SNAPSHOT_SNAPSHOT_H_
 #define HEAPSIFT_PROFILER_SNAPSHOT_SNAPSHOT_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "base/byte_source.h"
 #include "base/scratch.h"
-#include "profiler/records.h"
+#include "base/stack_trace.h"
+#include "profiler/format/header.h"
 
 namespace heapsift {
 
+using SiteKind = v2::SiteKind;
+
 struct Amount {
-  int64_t objects;
-  int64_t bytes;
+  int64_t objects = 0;
+  int64_t bytes = 0;
 };
 
 struct Snapshot {
+  // A part of `text`.
+  struct String {
+    size_t offset = 0;
+    size_t size = 0;
+  };
   struct Module {
+    static constexpr size_t kMaxSegments = 4;
+
     std::string_view build_id() const {
-      return {record.build_id, record.build_id_size};
+      return {build_id_bytes, build_id_size};
     }
     absl::Span<const CodeSegment> segments() const {
-      return {record.segments, record.segment_count};
+      return {code_segments, segment_count};
     }
 
-    ModuleRecord record;
-    size_t path_offset;
+    ModuleId id = kNoModule;
+    bool is_executable = false;
+    uint8_t segment_count = 0;
+    uint8_t build_id_size = 0;
+    uint64_t bias = 0;
+    uint64_t file_identity = 0;  // Stands in for a missing build id.
+    String path = {};
+    CodeSegment code_segments[kMaxSegments] = {};
+    char build_id_bytes[64] = {};
   };
   struct Stack {
-    Ref ref;
-    StackEnd end;
-    uint16_t depth;
-    size_t first_frame;
+    StackEnd end = StackEnd::kComplete;
+    uint16_t depth = 0;
+    size_t first_frame = 0;
   };
   struct Site {
     // The largest size in the site's class; 0 if it mixes sizes.
     uint64_t size_label() const {
-      return size_class < SiteRecord::kAnySize - 1 ? uint64_t{1} << size_class
-                                                   : 0;
+      return size_class < kAnySizeClass - 1 ? uint64_t{1} << size_class : 0;
     }
 
-    Ref ref;
-    uint32_t stack;  // An index into `stacks`.
-    uint32_t size_class;
-    Amount allocated;
-    Amount live;
-    Amount at_peak;
+    // The same in every snapshot of one process. Its position is not.
+    uint64_t id = 0;
+    uint32_t stack = 0;  // An index into `stacks`.
+    uint32_t size_class = kAnySizeClass;
+    uint32_t label_set = 0;  // 0 for none.
+    Amount allocated = {};
+    Amount live = {};
+    Amount at_peak = {};
+  };
+  // A block in use. Version 1 has no addresses or generations.
+  struct Sample {
+    uint32_t site = 0;  // An index into `sites`.
+    uint32_t generation = 0;
+    uint64_t address = 0;
+    uint64_t size = 0;
+    int64_t birth_monotonic_nanos = 0;  // Rounded down to a tick.
+    Weight weight = {};
+  };
+  struct SyntheticFrame {
+    Frame frame = 0;
+    String function;
+    String file;
+    uint64_t line = 0;
+  };
+  struct Label {
+    uint32_t label_set = 0;
+    String key;
+    String value;
+  };
+  struct HistoryPoint {
+    uint64_t site_id = 0;  // 0 for the whole heap.
+    int64_t monotonic_nanos = 0;
+    uint64_t live_bytes = 0;
   };
 
+  std::string_view Text(String string) const {
+    return {text.data() + string.offset, string.size};
+  }
   std::string_view Path(const Module& module) const {
-    return {paths.data() + module.path_offset, module.record.path_size};
+    return Text(module.path);
   }
   absl::Span<const Frame> Frames(const Stack& stack) const {
     return {frames.data() + stack.first_frame, stack.depth};
   }
 
-  RecordsHeader header{};
-  // The executable first.
-  ScratchVector<Module> modules;
-  // Both in the order of their refs.
+  // These fill it in. Test failed() afterwards.
+  String AddText(std::string_view string);
+  void AddModule(Module module, std::string_view path);
+  // Returns its index.
+  uint32_t AddStack(const StackTrace& trace);
+  // The site with no frames that stands for all sites lost in that way, added
+  // if it is missing. Null if there is no memory.
+  Site* CatchAllSite(StackEnd end);
+
+  // Which of those has the totals of the sites that the ledger lacks.
+  StackEnd EndOfMissingSites() const {
+    return header.missing_bytes != 0 ? StackEnd::kOverflow : StackEnd::kRetired;
+  }
+
+  // It ran out of memory, and is incomplete.
+  bool failed() const;
+
+  LedgerHeader header;
+  ScratchVector<Module> modules;  // The executable first.
   ScratchVector<Stack> stacks;
   ScratchVector<Site> sites;
+  ScratchVector<Sample> samples;
+  ScratchVector<SyntheticFrame> synthetic_frames;
+  ScratchVector<Label> labels;
+  ScratchVector<HistoryPoint> history;
   ScratchVector<Frame> frames;
-  ScratchVector<char> paths;
+  ScratchVector<char> text;
 };
 
-enum class SnapshotStatus : uint8_t {
-  kOk,
-  kNotRecords,
-  kNewerFormat,
-  kTruncated,
-  kCorrupt,
-  kNoMemory,
-};
+// Rounds a site's estimate, which is never negative, to whole numbers.
+Amount RoundForSite(double objects, double bytes, uint64_t site_id);
+Amount RoundForSite(Weight weight, uint64_t site_id);
 
-SnapshotStatus ReadRecordsHeader(const ByteSource& source,
-                                 RecordsHeader& header);
-
-// Birth times in SampleSlot's ticks, both ends included.
-struct BirthRange {
-  bool operator==(const BirthRange&) const = default;
-
-  uint32_t first = 0;
-  uint32_t last = UINT32_MAX;
-};
-
-// Never blocks the writer, and trusts nothing that it reads. Only samples born
-// in `births` count as live.
-SnapshotStatus TakeSnapshot(const ByteSource& source, Snapshot& snapshot,
-                            BirthRange births = {});
+// Makes each site's `live` count only the samples that `counts` chooses. False
+// if there is no memory.
+bool CountOnlySamples(Snapshot& snapshot,
+                      absl::FunctionRef<bool(const Snapshot::Sample&)> counts);
 
 }  // namespace heapsift
 

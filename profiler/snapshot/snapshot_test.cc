@@ -4,25 +4,21 @@
 
 #include <cstddef>
 #include <cstring>
-#include <fstream>
-#include <iterator>
+#include <functional>
 #include <string>
 
 #include "base/text.h"
-#include "profiler/ledger/ledger_format.h"
+#include "profiler/format/ledger_protocol.h"
+#include "profiler/format/version1.h"
+#include "profiler/snapshot/take_snapshot.h"
+#include "profiler/snapshot/testing/ledgers.h"
 
 namespace heapsift {
 namespace {
 
-// Left by a process that leaked ten blocks of 1000 bytes, allocated and freed
-// 50000, and was killed. Released files must stay readable: never replace it.
-std::string Version1() {
-  std::ifstream file("profiler/snapshot/testdata/version1.ledger",
-                     std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
+using test::StoredVersion1Ledger;
 
-SnapshotStatus StatusOf(const std::string& bytes) {
+ReadStatus StatusOf(const std::string& bytes) {
   Snapshot snapshot;
   return TakeSnapshot(StringSource(bytes), snapshot);
 }
@@ -35,12 +31,12 @@ std::string With(std::string bytes, size_t offset, T value) {
 
 TEST(Snapshot, ReadsAStoredVersion1Ledger) {
   Snapshot snapshot;
-  ASSERT_EQ(TakeSnapshot(StringSource(Version1()), snapshot),
-            SnapshotStatus::kOk);
+  ASSERT_EQ(TakeSnapshot(StringSource(StoredVersion1Ledger()), snapshot),
+            ReadStatus::kOk);
   EXPECT_STREQ(snapshot.header.process.program, "leaky");
   EXPECT_EQ(snapshot.header.settings.interval, 1U);
   EXPECT_EQ(snapshot.header.totals.samples, 11U);
-  EXPECT_EQ(snapshot.header.totals.peak_bytes, 60000 * Weight::kOne);
+  EXPECT_EQ(snapshot.header.totals.peak_bytes, 60000U);
   ASSERT_EQ(snapshot.modules.size(), 2U);
   EXPECT_EQ(snapshot.Path(snapshot.modules[0]), "/usr/local/bin/leaky");
   EXPECT_EQ(TextBuffer<64>(HexBytes{snapshot.modules[0].build_id()}).view(),
@@ -59,31 +55,35 @@ TEST(Snapshot, ReadsAStoredVersion1Ledger) {
   EXPECT_EQ(spike.live.bytes, 0);
 }
 
-TEST(Snapshot, CountsOnlySamplesBornInTheRange) {
+TEST(Snapshot, CountsOnlyTheChosenSamples) {
   Snapshot snapshot;
-  ASSERT_EQ(TakeSnapshot(StringSource(Version1()), snapshot, {.first = 1}),
-            SnapshotStatus::kOk);
+  ASSERT_EQ(TakeSnapshot(StringSource(StoredVersion1Ledger()), snapshot,
+                         {.samples = true}),
+            ReadStatus::kOk);
+  EXPECT_EQ(snapshot.samples.size(), 10U);
+  const auto is_late = [](const Snapshot::Sample& sample) {
+    return sample.birth_monotonic_nanos >= kNanosPerTick;
+  };
+  ASSERT_TRUE(CountOnlySamples(snapshot, is_late));
   EXPECT_EQ(snapshot.sites[1].live.bytes, 10000);
-  ASSERT_EQ(TakeSnapshot(StringSource(Version1()), snapshot, {.last = 1}),
-            SnapshotStatus::kOk);
+  ASSERT_TRUE(CountOnlySamples(snapshot, std::not_fn(is_late)));
   EXPECT_EQ(snapshot.sites[1].live.bytes, 0);
 }
 
 TEST(Snapshot, NamesWhatIsWrongWithAFile) {
-  const std::string good = Version1();
+  const std::string good = StoredVersion1Ledger();
   for (size_t size = 0; size < good.size(); size += 7) {
-    ASSERT_EQ(StatusOf(good.substr(0, size)), SnapshotStatus::kTruncated)
-        << size;
+    ASSERT_EQ(StatusOf(good.substr(0, size)), ReadStatus::kTruncated) << size;
   }
-  EXPECT_EQ(StatusOf(With(good, 0, 'H')), SnapshotStatus::kNotRecords);
-  EXPECT_EQ(StatusOf(With(good, offsetof(RecordsHeader, version),
-                          kRecordsVersion + 1)),
-            SnapshotStatus::kNewerFormat);
-  EXPECT_EQ(StatusOf(With(good, offsetof(RecordsHeader, end), ~uint64_t{7})),
-            SnapshotStatus::kCorrupt);
-  EXPECT_EQ(StatusOf(With(good, sizeof(RecordsHeader),
-                          RecordHeader{RecordType::kPadding, 0})),
-            SnapshotStatus::kCorrupt);
+  EXPECT_EQ(StatusOf(With(good, 0, 'H')), ReadStatus::kNotALedger);
+  EXPECT_EQ(StatusOf(With(good, offsetof(Preamble, version),
+                          kNewestLedgerVersion + 1)),
+            ReadStatus::kNewerFormat);
+  EXPECT_EQ(StatusOf(With(good, offsetof(Preamble, end), ~uint64_t{7})),
+            ReadStatus::kCorrupt);
+  EXPECT_EQ(StatusOf(With(good, sizeof(v1::Header),
+                          v1::RecordHeader{v1::RecordType::kPadding, 0})),
+            ReadStatus::kCorrupt);
 }
 
 TEST(ControlWord, CarriesAnIntervalAndRefusesDamage) {

@@ -1,3 +1,14 @@
+// Tells free, in four instructions, that a block was not sampled.
+//
+// It counts live samples in cells chosen by address bits, so that neighbouring
+// blocks share cache lines. A count that is too high only sends a free the slow
+// way; one that is too low would leave a false leak. So every step errs
+// upwards.
+//
+// To keep false positives near one in a hundred, it moves to ever larger
+// tables, or levels. The newest is filled a little at a time while the one
+// before still answers. Old tables stay mapped, for readers that were held up.
+
 #ifndef HEAPSIFT_PROFILER_TABLES_ADDRESS_FILTER_H_
 #define HEAPSIFT_PROFILER_TABLES_ADDRESS_FILTER_H_
 
@@ -5,18 +16,15 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/functional/function_ref.h"
 #include "base/arch.h"
 #include "profiler/tables/memory_budget.h"
 
 namespace heapsift {
 
-// Tells free, in four instructions, that a block was not sampled. It counts
-// live samples in cells chosen by address bits, so that neighbouring blocks
-// share cache lines, and grows with their number, so that false positives stay
-// near one in a hundred however large the heap.
 class AddressFilter {
  public:
+  using Level = uint8_t;
+
   static constexpr int kFirstShift = 18;
   // One word holds both the table's address and, in its low five bits, the
   // shift that yields an index. x86 takes a shift count from those bits anyway.
@@ -28,62 +36,57 @@ class AddressFilter {
   };
 
   constexpr explicit AddressFilter(FirstTable& table)
-      : cells_(table.cells + kFirstShift) {}
+      : cells_(table.cells + kFirstShift), tables_{table.cells + kFirstShift} {}
 
-  // Any thread, no lock.
   [[gnu::always_inline]] bool MayContain(const void* block) const {
     return HashedByteIsSet<kFactor>(cells_.load(std::memory_order_acquire),
                                     reinterpret_cast<uintptr_t>(block));
   }
 
-  // The rest is for one thread at a time.
+  // The level that answers, and the one that is being filled, if it differs.
+  struct Levels {
+    bool operator==(const Levels&) const = default;
 
-  void Add(uintptr_t address) { Change(cells_.load(), address, 1); }
-  void Remove(uintptr_t address) { Change(cells_.load(), address, -1); }
-
-  bool IsTooSmallFor(size_t count) const {
-    constexpr size_t kCellsPerSample = 64;
-    constexpr int kLastShift = 8;
+    Level active;
+    Level newest;
+  };
+  Levels levels() const {
     const int shift = Shift(cells_.load());
-    return count * kCellsPerSample > Length(shift) && shift > kLastShift;
+    return {static_cast<Level>((kFirstShift - shift) / 2), newest_.load()};
   }
 
-  // Moves to a larger table, if `budget` allows. `for_each` must pass every
-  // address in the filter to its argument.
-  using Visitor = absl::FunctionRef<void(uintptr_t)>;
-  void Grow(MemoryBudget& budget, absl::FunctionRef<void(Visitor)> for_each) {
-    const int shift = Shift(cells_.load()) - 2;
-    auto* table = static_cast<uint8_t*>(budget.Map(Length(shift) + kPageSize));
-    if (table == nullptr) return;
-    for_each([&](uintptr_t address) { Change(table + shift, address, 1); });
-    // The old table stays mapped for readers. It still holds every block that
-    // they can be freeing.
-    cells_.store(table + shift, std::memory_order_release);
-  }
+  void Count(Level level, uintptr_t address) { Change(level, address, 1); }
+  void Uncount(Level level, uintptr_t address) { Change(level, address, -1); }
+
+  // Starts a new level, if `capacity` samples need one and `budget` allows.
+  void GrowFor(size_t capacity, MemoryBudget& budget);
+  // Call once every live sample is counted in `level`.
+  void Activate(Level level);
 
  private:
   // Adds high address bits to the index, which spreads blocks that lie a power
   // of two apart.
   static constexpr uint32_t kFactor = (1 << 10) + 1;
+  static constexpr size_t kLevelCount = 6;
 
-  static size_t Length(int shift) { return size_t{1} << (32 - shift); }
   static int Shift(const uint8_t* cells) {
     return static_cast<int>(reinterpret_cast<uintptr_t>(cells) % kShiftRange);
   }
-  static uint8_t* Cell(uint8_t* cells, uintptr_t address) {
-    return cells + (static_cast<uint32_t>(address) * kFactor >> Shift(cells));
-  }
-  static uint8_t Load(const uint8_t* cell) {
-    return __atomic_load_n(cell, __ATOMIC_RELAXED);
-  }
+
   // A full cell has lost count, and stays full.
-  static void Change(uint8_t* cells, uintptr_t address, int change) {
-    uint8_t* cell = Cell(cells, address);
-    if (Load(cell) == UINT8_MAX) return;
-    __atomic_store_n(cell, Load(cell) + change, __ATOMIC_RELAXED);
+  void Change(Level level, uintptr_t address, int change) {
+    uint8_t* cells = tables_[level].load(std::memory_order_acquire);
+    const std::atomic_ref<uint8_t> cell(
+        cells[static_cast<uint32_t>(address) * kFactor >> Shift(cells)]);
+    uint8_t count = cell.load(std::memory_order_relaxed);
+    while (count != UINT8_MAX &&
+           !cell.compare_exchange_weak(count, count + change)) {
+    }
   }
 
   std::atomic<uint8_t*> cells_;
+  std::atomic<uint8_t*> tables_[kLevelCount];
+  std::atomic<Level> newest_ = 0;
 };
 
 }  // namespace heapsift

@@ -1,189 +1,291 @@
 #include "profiler/tables/heap_tables.h"
 
 #include <algorithm>
-#include <cstddef>
 
+#include "base/check.h"
+#include "base/hash.h"
 #include "base/options.h"
 
 namespace heapsift {
 namespace {
 
-uint64_t Replace(uint64_t total, uint64_t removed, uint64_t added) {
-  return total - std::min(total, removed) + added;
-}
-
 double ToDouble(uint64_t fixed_point) {
   return static_cast<double>(static_cast<int64_t>(fixed_point)) / Weight::kOne;
 }
 
+template <typename Counters>
+void AddAllocated(Weight weight, Counters& counters) {
+  Atomic(counters.allocated_objects).fetch_add(ToDouble(weight.objects));
+  Atomic(counters.allocated_bytes).fetch_add(ToDouble(weight.bytes));
+}
+
+Weight LoadWeight(const Weight& weight) {
+  return {Load(weight.objects), Load(weight.bytes)};
+}
+
+// Comes before any change to `live`. Every thread that finds it undone does it,
+// and none changes `live` until one has moved the mark, so all save the same.
+void SaveAtPeak(v2::SiteCounters& counters, uint64_t peak) {
+  for (uint64_t mark = Load(counters.peak_bytes); mark < peak;
+       mark = Load(counters.peak_bytes)) {
+    Weight saved = LoadWeight(counters.at_peak);
+    const Weight live = LoadWeight(counters.live);
+    if (Load(counters.peak_bytes) != mark) continue;
+    Atomic(counters.at_peak.objects)
+        .compare_exchange_strong(saved.objects, live.objects);
+    Atomic(counters.at_peak.bytes)
+        .compare_exchange_strong(saved.bytes, live.bytes);
+    Atomic(counters.peak_bytes).compare_exchange_strong(mark, peak);
+  }
+}
+
 }  // namespace
 
-void HeapTables::Initialize(AddressFilter& filter, Ledger& mirror,
+void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
                             size_t max_memory, size_t copies, uint64_t seed) {
   filter_ = &filter;
-  copies_ = copies;
-  random_ = Random(seed);
-  log_.Initialize(mirror);
+  random_.store(seed);
+  records_.Initialize(ledger, copies);
+  header().settings.max_memory = max_memory;
   // Half each, so that neither stacks nor samples can starve the other.
-  live_budget_ = MemoryBudget(max_memory / 2);
-  sites_.Initialize(log_, MemoryBudget(max_memory / 2), copies);
+  samples_.Initialize(records_, filter, max_memory / 2);
+  sites_.Initialize(records_, max_memory / 2);
 }
 
-[[gnu::always_inline]] inline void HeapTables::ChangeLive(
-    Ref site, Weight removed, Weight added, const Sample* allocation) {
-  HeapTotals totals = log_.header().totals;
-  const auto& record = log_.At<SiteRecord>(site);
-  SiteCounters counters = record.counters;
-  if (counters.peak_epoch != totals.peak_epoch) {
-    counters.at_peak = counters.live;
-    counters.peak_epoch = totals.peak_epoch;
-  }
-  if (allocation != nullptr) {
-    counters.allocated_objects += ToDouble(allocation->weight.objects);
-    counters.allocated_bytes += ToDouble(allocation->weight.bytes);
-  }
-  counters.live = {
-      Replace(counters.live.objects, removed.objects, added.objects),
-      Replace(counters.live.bytes, removed.bytes, added.bytes)};
-  counters.checksum = counters.Checksum();
-  log_.Update(site, record, record.counters, counters);
-
-  totals.live_bytes = Replace(totals.live_bytes, removed.bytes, added.bytes);
-  if (allocation == nullptr) {
-    // No peak is possible, even halfway through thinning, when the total is
-    // off.
-    return log_.Update(0, log_.header(), log_.header().totals.live_bytes,
-                       totals.live_bytes);
-  }
-  if (totals.live_bytes > totals.peak_bytes) {
-    totals.peak_bytes = totals.live_bytes;
-    ++totals.peak_epoch;
-  }
-  ++totals.samples;
-  totals.allocated_bytes += allocation->weight.bytes / Weight::kOne;
-  totals.last_sample_monotonic_nanos = allocation->monotonic_nanos;
-  log_.UpdateHeader(&RecordsHeader::totals, totals);
+// Returns the new total.
+[[gnu::always_inline]] inline uint64_t HeapTables::ChangeLive(
+    v2::SiteCounters& counters, Weight change) {
+  v2::Totals& totals = header().totals;
+  SaveAtPeak(counters, Load(totals.peak_bytes));
+  Atomic(counters.live.objects).fetch_add(change.objects);
+  Atomic(counters.live.bytes).fetch_add(change.bytes);
+  return Atomic(totals.live_bytes).fetch_add(change.bytes) + change.bytes;
 }
 
-void HeapTables::Add(const Sample& sample, const HashedStack& stack) {
+void HeapTables::CountAllocation(Ref ref, const Sample& sample, Weight live) {
+  v2::Totals& totals = header().totals;
+  v2::SiteRecord& site = sites_.At(ref);
+  ++Atomic(totals.samples);
+  Store(totals.last_sample_monotonic_nanos, sample.monotonic_nanos);
+  AddAllocated(sample.weight, totals);
+  AddAllocated(sample.weight, site.counters);
+  const uint64_t total = ChangeLive(site.counters, live);
+  if (static_cast<int64_t>(total) > 0 && RaiseTo(totals.peak_bytes, total)) {
+    Store(totals.peak_monotonic_nanos, sample.monotonic_nanos);
+  }
+  records_.Changed(site.record, site.counters);
+  records_.HeaderChanged(totals);
+}
+
+void HeapTables::CountChange(Ref ref, Weight change) {
+  v2::SiteRecord& site = sites_.At(ref);
+  ChangeLive(site.counters, change);
+  records_.Changed(site.record, site.counters);
+  records_.HeaderChanged(header().totals.live_bytes);
+}
+
+void HeapTables::Add(const Sample& sample, const StackTrace& stack) {
+  HEAPSIFT_DCHECK(sample.weight.bytes == sample.weight.objects * sample.size);
   // Still here if the block was freed by a way that we do not see.
   if (filter_->MayContain(reinterpret_cast<void*>(sample.address))) {
     Remove(sample.address);
   }
-  const Ref site = sites_.Intern(stack, sample.size);
-  if (!ReserveSlot()) Widen();
-  Weight live = widened_interval() != 0 ? Thin(sample.weight) : sample.weight;
-  if (live.objects != 0 && !ReserveSlot()) {
-    live = {};
-    CountMissedSamples(1);
+  const Ref site = sites_.Pin(stack, sample.size);
+  const std::optional<uint8_t> doublings = Gamble(sample.weight);
+  Handle slot = doublings ? samples_.TakeSlot() : 0;
+  if (doublings && slot == 0) [[unlikely]] {
+    slot = ThinUntilASlotIsFree();
   }
-
-  ChangeLive(site, {}, live, &sample);
-  if (live.objects == 0) return;
-
-  const Ref ref = free_slot_.load(std::memory_order_relaxed);
-  const auto& slot = log_.At<SampleSlot>(ref);
-  free_slot_.store(slot.tag.birth_or_next_free, std::memory_order_release);
-  const uint32_t birth =
-      std::max(SampleSlot::Tick(sample.monotonic_nanos), first_birth_.load());
-  log_.Update(ref, slot, slot, SampleSlot{live, {site, birth}});
-  index_.Insert(sample.address, ref, *filter_);
-}
-
-void HeapTables::Release(Ref slot) {
-  const SampleSlot sample = log_.At<SampleSlot>(slot);
-  PushFreeSlot(slot);
-  ChangeLive(sample.tag.site, sample.weight, {});
-  if (index_.size() < narrow_below_) [[unlikely]] {
-    narrow_below_ /= 2;
-    SetWidenedInterval(index_.size() == 0 ? 0 : widened_interval() / 2);
+  if (slot == 0) [[unlikely]] {
+    CountAllocation(site, sample, {});
+    return sites_.Unpin(site);
   }
+  v2::SampleSlot filled = {
+      .address = sample.address,
+      .size = sample.size,
+      .objects = sample.weight.objects,
+      .birth = {static_cast<uint32_t>(sample.monotonic_nanos / kNanosPerTick),
+                generation_.load(std::memory_order_relaxed)},
+      .state = {}};
+  filled.state.site = site;
+  filled.state.doublings = doublings.value_or(0);
+  CountAllocation(
+      site, sample,
+      v2::SlotWeight(filled.size, filled.objects, filled.state.doublings));
+  // The pin is now the sample's.
+  samples_.Fill(slot, filled);
+  records_.CatchUp();
 }
 
-void HeapTables::Reattach(uintptr_t address, Ref slot) {
-  if (!index_.Insert(address, slot, *filter_)) {
-    Release(slot);
-    CountMissedSamples(1);
-  }
-}
-
-void HeapTables::CountMissedSamples(uint64_t count) {
-  Losses losses = log_.header().losses;
-  losses.missed_samples += count;
-  log_.UpdateHeader(&RecordsHeader::losses, losses);
-}
-
-bool HeapTables::ReserveSlot() {
-  return index_.Reserve(*filter_, live_budget_) &&
-         (free_slot_.load(std::memory_order_relaxed) != 0 || AddSampleBlock());
-}
-
-bool HeapTables::AddSampleBlock() {
-  const size_t cost = sizeof(SampleBlockRecord) * copies_;
-  if (!live_budget_.Spend(cost)) return false;
-  const Ref block =
-      log_.AppendZeroed(RecordType::kSampleBlock, sizeof(SampleBlockRecord));
-  if (block == 0) {
-    live_budget_.Refund(cost);
-    return false;
-  }
-  for (size_t i = SampleBlockRecord::kSlots; i-- > 0;) {
-    PushFreeSlot(block +
-                 (sizeof(RecordHeader) + i * sizeof(SampleSlot)) / kWordSize);
+bool HeapTables::TryRemove(const SampleTable::Seen& seen) {
+  if (!samples_.TryRemove(seen)) return false;
+  const Weight weight = seen.weight();
+  CountChange(seen.state.site, {0 - weight.objects, 0 - weight.bytes});
+  sites_.Unpin(seen.state.site);
+  if (samples_.size() < narrow_below_.load(std::memory_order_relaxed))
+      [[unlikely]] {
+    Narrow();
   }
   return true;
 }
 
-void HeapTables::PushFreeSlot(Ref slot) {
-  const auto& record = log_.At<SampleSlot>(slot);
-  log_.Update(slot, record, record.tag,
-              SampleSlot::Tag{0, free_slot_.load(std::memory_order_relaxed)});
-  free_slot_.store(slot, std::memory_order_release);
-}
-
-// Makes room by keeping only the samples that a wider interval would have
-// taken, each with its larger weight. The estimates stay unbiased.
-void HeapTables::Widen() {
-  const size_t target = index_.size() * 3 / 4;
-  if (index_.size() == 0) return;
-  while (index_.size() > target && widened_interval() < kMaxSampleBytes) {
-    // Doubling from the start, since a few huge blocks would mislead any guess
-    // from the mean.
-    SetWidenedInterval(
-        std::min(2 * std::max({widened_interval(),
-                               log_.header().settings.interval, uint64_t{8}}),
-                 kMaxSampleBytes));
-    narrow_below_ = 0;
-    index_.ForEach([this](uintptr_t address, Ref ref) {
-      const auto& slot = log_.At<SampleSlot>(ref);
-      const Weight kept = Thin(slot.weight);
-      if (kept.objects == 0) return Remove(address);
-      ChangeLive(slot.tag.site, slot.weight, kept);
-      log_.Update(ref, slot, slot.weight, kept);
-    });
+bool HeapTables::Remove(uintptr_t address) {
+  while (const std::optional<SampleTable::Seen> seen = samples_.Find(address)) {
+    if (TryRemove(*seen)) return true;
   }
-  narrow_below_ = target / 4;
-  Losses losses = log_.header().losses;
-  ++losses.thinnings;
-  log_.UpdateHeader(&RecordsHeader::losses, losses);
+  return false;
 }
 
-void HeapTables::SetWidenedInterval(uint64_t interval) {
-  widened_interval_.store(interval, std::memory_order_relaxed);
-  SamplingSettings settings = log_.header().settings;
-  settings.widened_interval = interval;
-  log_.UpdateHeader(&RecordsHeader::settings, settings);
+Handle HeapTables::Detach(uintptr_t address) {
+  while (const std::optional<SampleTable::Seen> seen = samples_.Find(address)) {
+    SampleTable::State detached = seen->state;
+    detached.detached = 1;
+    if (samples_.TryChange(*seen, detached)) return seen->slot;
+  }
+  return 0;
 }
 
-// The weight that a sample has at the widened interval; 0 if it is dropped.
-Weight HeapTables::Thin(Weight weight) {
-  const double objects = ToDouble(weight.objects);
-  const double size = ToDouble(weight.bytes) / objects;
-  const double probability = SampleProbability(size, widened_interval());
-  const double survival = probability * objects;
-  if (survival >= 1) return weight;
-  return random_.Uniform() <= survival ? SampleWeight(size, probability)
-                                       : Weight{};
+void HeapTables::Release(Handle slot) {
+  while (!TryRemove(samples_.Read(slot))) {
+  }
+}
+
+void HeapTables::Reattach(Handle slot) {
+  while (true) {
+    const SampleTable::Seen seen = samples_.Read(slot);
+    SampleTable::State attached = seen.state;
+    attached.detached = 0;
+    if (samples_.TryChange(seen, attached)) return;
+  }
+}
+
+void HeapTables::CountMissedSamples(uint64_t count) {
+  Atomic(header().losses.missed_samples).fetch_add(count);
+  records_.HeaderChanged(header().losses);
+}
+
+void HeapTables::SetProcess(const ProcessIdentity& process) {
+  const v2::Process stored = EncodeProcess(process);
+  StoreWords(&header().process, &stored, sizeof stored);
+  records_.HeaderChanged(header().process);
+}
+
+void HeapTables::SetMethod(uint64_t method) {
+  v2::Settings& settings = header().settings;
+  if (Load(settings.method, std::memory_order_relaxed) == method) return;
+  Atomic(settings.method).store(method);
+  records_.HeaderChanged(settings);
+}
+
+void HeapTables::SetInterval(uint64_t interval, int64_t monotonic_nanos) {
+  v2::Settings& settings = header().settings;
+  const auto paused_since = Atomic(settings.paused_since_monotonic);
+  Atomic(settings.interval).store(interval);
+  if (interval == 0) {
+    int64_t not_paused = 0;
+    paused_since.compare_exchange_strong(not_paused, monotonic_nanos);
+  } else if (const int64_t since = paused_since.exchange(0)) {
+    Atomic(settings.paused_nanos).fetch_add(monotonic_nanos - since);
+  }
+  records_.HeaderChanged(settings);
+}
+
+HeapTotals HeapTables::totals() const {
+  v2::Totals stored{};
+  LoadWords(&stored, &header().totals, sizeof stored);
+  return DecodeTotals(stored);
+}
+
+uint64_t HeapTables::NextRandom() {
+  return Mix(random_.fetch_add(kGoldenRatio, std::memory_order_relaxed));
+}
+
+// How often a sample's weight doubles to reach the widened interval, or nothing
+// if it loses one of those tosses.
+std::optional<uint8_t> HeapTables::Gamble(Weight weight) {
+  const uint64_t widened = widened_interval();
+  if (widened == 0) [[likely]] {
+    return 0;
+  }
+  // An empty block counts as one byte.
+  const uint64_t bytes = std::max(weight.bytes, weight.objects) / Weight::kOne;
+  uint8_t doublings = 0;
+  while (3 * (bytes << doublings) < 2 * widened) ++doublings;
+  if (doublings != 0 && NextRandom() >> (64 - doublings) != 0) {
+    return std::nullopt;
+  }
+  return doublings;
+}
+
+void HeapTables::Thin(const SampleTable::Seen& seen) {
+  const Weight before = seen.weight();
+  const std::optional<uint8_t> doublings = Gamble(before);
+  if (!doublings) {
+    TryRemove(seen);
+    return;
+  }
+  // A free may take the sample's own pin away at any moment.
+  if (*doublings == 0 || !sites_.TryPin(seen.state.site)) return;
+  SampleTable::Seen after = seen;
+  after.state.doublings += *doublings;
+  if (samples_.TryChange(seen, after.state)) {
+    CountChange(seen.state.site, {after.weight().objects - before.objects,
+                                  after.weight().bytes - before.bytes});
+  }
+  sites_.Unpin(seen.state.site);
+}
+
+// Slots are picked at random, so that a run of large blocks cannot pass for the
+// whole table, and the work is the same however large that is.
+[[gnu::noinline]] Handle HeapTables::ThinUntilASlotIsFree() {
+  constexpr int kPicksPerInterval = 256;
+  for (bool more = true; more;) {
+    const uint64_t widened = widened_interval();
+    bool saw_sample = false;
+    for (int i = 0; i < kPicksPerInterval; ++i) {
+      const std::optional<SampleTable::Seen> seen = samples_.Pick(NextRandom());
+      if (!seen) continue;
+      if (seen->state.site != 0 && seen->state.detached == 0) {
+        saw_sample = true;
+        Thin(*seen);
+        if (samples_.Read(seen->slot).state.site != 0) continue;
+      }
+      if (const Handle slot = samples_.TakeSlot()) return slot;
+    }
+    more = saw_sample && Widen(widened);
+  }
+  CountMissedSamples(1);
+  return 0;
+}
+
+// Doubling from the start, since a few huge blocks would mislead any guess from
+// the mean. False if it is at its limit.
+bool HeapTables::Widen(uint64_t from) {
+  if (from == kMaxSampleBytes) return false;
+  const uint64_t to =
+      std::min(2 * std::max({from, interval(), uint64_t{8}}), kMaxSampleBytes);
+  v2::Header& stored = header();
+  if (Atomic(stored.settings.widened_interval)
+          .compare_exchange_strong(from, to)) {
+    narrow_below_.store(samples_.size() / 4 + 1);
+    ++Atomic(stored.losses.thinnings);
+    records_.HeaderChanged(stored.settings);
+    records_.HeaderChanged(stored.losses);
+  }
+  return true;
+}
+
+// Halves the interval each time that the number of samples halves.
+[[gnu::noinline]] void HeapTables::Narrow() {
+  size_t threshold = narrow_below_.load();
+  if (samples_.size() >= threshold ||
+      !narrow_below_.compare_exchange_strong(threshold, threshold / 2)) {
+    return;
+  }
+  v2::Settings& settings = header().settings;
+  const bool is_last = threshold == 1 || samples_.size() == 0;
+  Atomic(settings.widened_interval).store(is_last ? 0 : widened_interval() / 2);
+  records_.HeaderChanged(settings);
 }
 
 }  // namespace heapsift

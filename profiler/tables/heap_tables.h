@@ -1,17 +1,27 @@
+// The live samples and the totals, within a memory cap.
+//
+// Every method is lock-free and may be called from any thread or signal
+// handler. No step leaves the tables in a state that another thread must wait
+// out, so a thread may be suspended, jumped out of or forked away from
+// anywhere. That miscounts at most the one sample that it had in hand.
+//
+// At the cap, samples that stand for less than a widened interval play double
+// or nothing, which frees slots and keeps every estimate unbiased.
+
 #ifndef HEAPSIFT_PROFILER_TABLES_HEAP_TABLES_H_
 #define HEAPSIFT_PROFILER_TABLES_HEAP_TABLES_H_
 
-#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
-#include "profiler/records.h"
-#include "profiler/sampling/sampling_math.h"
+#include "base/atomic_words.h"
+#include "base/stack_trace.h"
+#include "profiler/format/header.h"
 #include "profiler/tables/address_filter.h"
-#include "profiler/tables/live_index.h"
-#include "profiler/tables/memory_budget.h"
-#include "profiler/tables/record_log.h"
+#include "profiler/tables/records.h"
+#include "profiler/tables/sample_table.h"
 #include "profiler/tables/site_table.h"
 
 namespace heapsift {
@@ -23,83 +33,75 @@ struct Sample {
   int64_t monotonic_nanos;
 };
 
-// Keeps the live samples and the totals, within a memory cap.
-//
-// One thread at a time may call the non-const methods. Their stores are ordered
-// so that stopping anywhere miscounts at most the one sample in hand: a child
-// can use the tables although another thread was in them at the fork, and so
-// fork needs no lock.
 class HeapTables {
  public:
   constexpr HeapTables() = default;
 
-  // Each byte of a record counts `copies` times against `max_memory`.
-  void Initialize(AddressFilter& filter, Ledger& mirror, size_t max_memory,
-                  size_t copies, uint64_t seed);
+  // Call once, before any other thread can use them. Each byte of a record
+  // counts `copies` times against `max_memory`.
+  void Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
+                  size_t max_memory, size_t copies, uint64_t seed);
 
-  void Add(const Sample& sample, const HashedStack& stack);
-
-  // Takes `address` out of the index, so that it can be reused, but still
-  // counts it as live. Returns 0 if it is not a sample. Follow with one of the
-  // next two.
-  Ref Detach(uintptr_t address) { return index_.Erase(address, *filter_); }
-  void Release(Ref slot);
-  void Reattach(uintptr_t address, Ref slot);
-
-  void Remove(uintptr_t address) {
-    if (const Ref slot = Detach(address)) Release(slot);
+  void Add(const Sample& sample, const StackTrace& stack);
+  // Returns whether `address` was a sample.
+  bool Remove(uintptr_t address);
+  bool Contains(uintptr_t address) const {
+    return samples_.Find(address).has_value();
   }
 
-  // Returns a birth time that only samples from now on will reach. Needs no
-  // lock.
-  uint32_t BeginGeneration(int64_t monotonic_nanos) {
-    return first_birth_ = std::max(SampleSlot::Tick(monotonic_nanos),
-                                   first_birth_.load()) +
-                          1;
-  }
+  // Lets `address` be reused, but still counts its sample as live. Returns 0 if
+  // it is not a sample; else follow with one of the next two.
+  Handle Detach(uintptr_t address);
+  void Release(Handle slot);
+  void Reattach(Handle slot);
+
+  // Returns a generation that only samples from now on will reach.
+  uint32_t BeginGeneration() { return ++generation_; }
 
   void CountMissedSamples(uint64_t count);
+  void SetProcess(const ProcessIdentity& process);
+  void SetMethod(uint64_t method);
+  void SetInterval(uint64_t interval, int64_t monotonic_nanos);
 
-  bool Contains(uintptr_t address) const { return index_.Contains(address); }
-
-  uint64_t live_bytes() const {
-    return __atomic_load_n(&log_.header().totals.live_bytes, __ATOMIC_RELAXED) /
-           Weight::kOne;
+  uint64_t interval() const {
+    return Load(header().settings.interval, std::memory_order_relaxed);
   }
-
   // The least interval that the cap allows; 0 if it has not been reached.
   uint64_t widened_interval() const {
-    return widened_interval_.load(std::memory_order_relaxed);
+    return Load(header().settings.widened_interval, std::memory_order_relaxed);
   }
+  HeapTotals totals() const;
 
   SiteTable& sites() { return sites_; }
-  const SiteTable& sites() const { return sites_; }
-  RecordLog& log() { return log_; }
-  const RecordLog& log() const { return log_; }
+  constexpr Records& records() { return records_; }
+  const Records& records() const { return records_; }
 
  private:
-  bool ReserveSlot();
-  bool AddSampleBlock();
-  void PushFreeSlot(Ref slot);
-  void ChangeLive(Ref site, Weight removed, Weight added,
-                  const Sample* allocation = nullptr);
-  void Widen();
-  void SetWidenedInterval(uint64_t interval);
-  Weight Thin(Weight weight);
+  friend class TablesValidator;
 
-  RecordLog log_;
+  v2::Header& header() const { return records_.header(); }
+
+  void CountAllocation(Ref site, const Sample& sample, Weight live);
+  // `change` may be negative, in two's complement.
+  void CountChange(Ref site, Weight change);
+  uint64_t ChangeLive(v2::SiteCounters& counters, Weight change);
+  bool TryRemove(const SampleTable::Seen& seen);
+
+  std::optional<uint8_t> Gamble(Weight weight);
+  Handle ThinUntilASlotIsFree();
+  void Thin(const SampleTable::Seen& seen);
+  bool Widen(uint64_t from);
+  void Narrow();
+  uint64_t NextRandom();
+
+  Records records_;
+  SampleTable samples_;
   SiteTable sites_;
-  LiveIndex index_;
   AddressFilter* filter_ = nullptr;
-  MemoryBudget live_budget_;
-  size_t copies_ = 0;
-  std::atomic<Ref> free_slot_ = 0;
+  std::atomic<uint32_t> generation_ = 0;
   // The interval narrows again when fewer samples than this are live.
-  size_t narrow_below_ = 0;
-  std::atomic<uint32_t> first_birth_ = 0;
-  Random random_;
-  // Read by unsampled calls, so kept off the lines that samples write.
-  alignas(64) std::atomic<uint64_t> widened_interval_ = 0;
+  std::atomic<size_t> narrow_below_ = 0;
+  std::atomic<uint64_t> random_ = 0;
 };
 
 }  // namespace heapsift

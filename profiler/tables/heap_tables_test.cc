@@ -8,7 +8,9 @@
 #include <random>
 #include <thread>
 
-#include "profiler/snapshot/snapshot.h"
+#include "profiler/sampling/sampling_math.h"
+#include "profiler/snapshot/take_snapshot.h"
+#include "profiler/tables/validator.h"
 
 namespace heapsift {
 namespace {
@@ -28,14 +30,15 @@ class HeapTablesTest : public testing::Test {
 
   void Add(uintptr_t address, size_t size, Frame leaf) {
     const Frame frames[] = {leaf, 0x2000};
-    tables_->Add({address, size, SampleWeight(static_cast<double>(size), 1), 0},
-                 HashedStack({frames, StackEnd::kComplete}));
+    tables_->Add({address, size, SampleWeight(size, 1), 0},
+                 {frames, StackEnd::kComplete});
   }
 
-  // Bytes by leaf frame; the overflow entry is under 0.
+  // Bytes by leaf frame; the entries with no frames are under 0.
   std::map<Frame, Totals> Read() const {
     Snapshot snapshot;
-    EXPECT_EQ(TakeSnapshot(tables_->log(), snapshot), SnapshotStatus::kOk);
+    EXPECT_EQ(TakeSnapshot(Records::Source(tables_->records()), snapshot),
+              ReadStatus::kOk);
     std::map<Frame, Totals> totals;
     for (const Snapshot::Site& site : snapshot.sites) {
       if (site.allocated.objects == 0) continue;
@@ -48,7 +51,11 @@ class HeapTablesTest : public testing::Test {
     return totals;
   }
 
-  Ledger no_ledger_;
+  std::string_view BrokenInvariant() const {
+    return TablesValidator::Validate(*tables_);
+  }
+
+  std::atomic<Ledger*> no_ledger_ = nullptr;
   AddressFilter::FirstTable first_table_;
   AddressFilter filter_{first_table_};
   std::unique_ptr<HeapTables> tables_ = std::make_unique<HeapTables>();
@@ -62,13 +69,16 @@ TEST_F(HeapTablesTest, MatchesAModelUnderRandomOperations) {
   int64_t live = 0;
   int64_t peak = 0;
   for (int i = 0; i < 100000; ++i) {
+    if (i % 2500 == 0) {
+      ASSERT_EQ(BrokenInvariant(), "") << i;
+    }
     const uintptr_t address = 0x10000 + random() % 20000 * 48;
     const auto found = blocks.find(address);
     ASSERT_EQ(tables_->Contains(address), found != blocks.end());
     if (found != blocks.end()) {
       ASSERT_TRUE(filter_.MayContain(reinterpret_cast<void*>(address)));
       if (random() % 8 == 0) {
-        tables_->Reattach(address, tables_->Detach(address));
+        tables_->Reattach(tables_->Detach(address));
         continue;
       }
       tables_->Remove(address);
@@ -106,12 +116,67 @@ TEST_F(HeapTablesTest, KeepsTotalsAtTheMemoryCap) {
   EXPECT_EQ(sum.allocated, 64 * kBlocks);
   EXPECT_NEAR(static_cast<double>(sum.live) / (64 * kBlocks), 1, 0.1);
   EXPECT_GT(totals.at(0).allocated, 0);
-  EXPECT_LE(tables_->log().header().end, kCap);
+  EXPECT_LE(tables_->records().header().preamble.end, kCap);
   EXPECT_GT(tables_->widened_interval(), 64U);
+  EXPECT_EQ(BrokenInvariant(), "");
 
   for (int i = 1; i <= kBlocks; ++i) tables_->Remove(i * size_t{64});
-  EXPECT_EQ(tables_->log().header().totals.live_bytes, 0U);
+  EXPECT_EQ(tables_->totals().live_bytes, 0U);
   EXPECT_LT(tables_->widened_interval(), 64U);
+  EXPECT_EQ(BrokenInvariant(), "");
+}
+
+TEST_F(HeapTablesTest, TheValidatorFindsAMiscountedSite) {
+  Start(1 << 20);
+  Add(0x40, 8, 0x1000);
+  const Frame frames[] = {0x1000, 0x2000};
+  const Ref site = tables_->sites().Pin({frames, StackEnd::kComplete}, 8);
+  tables_->sites().Unpin(site);
+  ASSERT_EQ(BrokenInvariant(), "");
+  ++tables_->sites().At(site).counters.live.bytes;
+  EXPECT_NE(BrokenInvariant(), "");
+}
+
+TEST_F(HeapTablesTest, ALateLeakHasItsNameAfterManyDeadStacks) {
+  constexpr int64_t kStacks = 100000;
+  constexpr Frame kEarlyLeak = 0x10;
+  constexpr Frame kLateLeak = 0x20;
+  Start(512 << 10);
+  Add(0x10, 100, kEarlyLeak);
+  int64_t previous = 0;
+  for (int i = 1; i <= kStacks; ++i) {
+    Add(0x1000, 64, 0x1000 + i);
+    tables_->Remove(0x1000);
+    if (i % 5000 != 0) continue;
+    int64_t allocated = 0;
+    for (const auto& [leaf, site] : Read()) allocated += site.allocated;
+    ASSERT_EQ(allocated, previous + 64 * 5000 + (previous == 0 ? 100 : 0));
+    previous = allocated;
+  }
+  Add(0x20, 50, kLateLeak);
+  const auto totals = Read();
+  EXPECT_EQ(totals.at(kEarlyLeak).live, 100);
+  EXPECT_EQ(totals.at(kLateLeak).live, 50);
+  EXPECT_EQ(totals.at(0).live, 0);
+  EXPECT_EQ(BrokenInvariant(), "");
+}
+
+TEST_F(HeapTablesTest, TheFilterGrowsAndForgetsNoSample) {
+  constexpr uintptr_t kBlocks = 50000;
+  Start(256 << 20);
+  for (uintptr_t i = 1; i <= kBlocks; ++i) {
+    Add(i * 4112, 8, 0x1000);
+    const uintptr_t earlier = (i / 2 + 1) * 4112;
+    ASSERT_TRUE(filter_.MayContain(reinterpret_cast<void*>(earlier))) << i;
+  }
+  EXPECT_EQ(BrokenInvariant(), "");
+  std::mt19937_64 random(1);
+  int false_positives = 0;
+  for (int i = 0; i < 10000; ++i) {
+    const uintptr_t address = (uintptr_t{1} << 40) + (random() >> 32 << 4);
+    if (filter_.MayContain(reinterpret_cast<void*>(address))) ++false_positives;
+  }
+  EXPECT_LT(false_positives, 500);
 }
 
 TEST_F(HeapTablesTest, ReadersNeedNoLockWhileTheTablesGrow) {

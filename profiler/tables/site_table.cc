@@ -4,156 +4,185 @@
 #include <bit>
 #include <cstring>
 
-#include "base/align.h"
-#include "base/system.h"
+#include "base/atomic_words.h"
+#include "base/check.h"
+#include "base/hash.h"
+#include "base/options.h"
 
 namespace heapsift {
 namespace {
 
-std::string_view AsBytes(absl::Span<const Frame> frames) {
-  return {reinterpret_cast<const char*>(frames.data()),
-          frames.size() * sizeof(Frame)};
+using Shape = v2::SiteRecord::Shape;
+
+// Lengths step by 4 frames up to 32, and then by a quarter.
+constexpr size_t FramesIn(size_t length_class) {
+  return length_class < 8 ? 4 * length_class
+                          : (4 + length_class % 4) << (length_class / 4 + 1);
 }
 
-bool Holds(const StackRecord& record, const StackTrace& trace) {
-  return record.shape.end == trace.end &&
-         AsBytes({reinterpret_cast<const Frame*>(&record + 1),
-                  record.shape.depth}) == AsBytes(trace.frames);
+constexpr size_t LengthClassFor(size_t depth) {
+  size_t length_class = 0;
+  while (FramesIn(length_class) < depth) ++length_class;
+  return length_class;
+}
+
+Shape ShapeOf(const StackTrace& trace, uint32_t size_class) {
+  Shape shape{};
+  shape.depth = trace.frames.size();
+  shape.end = static_cast<uint8_t>(trace.end);
+  shape.size_class = size_class;
+  return shape;
+}
+
+bool HasGeneratedCode(absl::Span<const Frame> frames) {
+  return std::ranges::any_of(
+      frames, [](Frame frame) { return FrameModule(frame) == kNoModule; });
 }
 
 }  // namespace
 
-ModuleRecord ToRecord(const Module& module) {
-  ModuleRecord record{};
-  record.id = module.id;
-  record.path_size = module.path.size();
-  record.is_executable = module.is_executable ? 1 : 0;
-  record.bias = module.bias;
-  record.file_identity = module.file_identity;
-  static_assert(sizeof record.build_id == kMaxBuildIdSize);
-  record.build_id_size = module.build_id().size();
-  std::copy_n(module.build_id_bytes, record.build_id_size, record.build_id);
-  for (const ModuleImage::Segment& segment : module.image.loaded()) {
-    if ((segment.flags & PF_X) != 0 &&
-        record.segment_count < ModuleRecord::kMaxSegments) {
-      record.segments[record.segment_count++] = {
-          RoundDown(segment.range.begin, kPageSize),
-          RoundUp(segment.range.end, kPageSize),
-          RoundDown(segment.file_offset, kPageSize)};
-    }
+SiteTable::Key::Key(Shape site_shape, absl::Span<const Frame> site_frames)
+    : shape(site_shape),
+      frames(site_frames),
+      hash(HashWords(frames, std::bit_cast<uint64_t>(shape))) {}
+
+void SiteTable::Initialize(Records& records, size_t budget) {
+  static_assert(LengthClassFor(kMaxDepthLimit) < kLengthClasses);
+  records_ = &records;
+  budget_.Add(budget);
+  reserve_ = budget / 4;
+  modules_.Initialize(records, budget_);
+  // It is in no index, and keeps this pin for good.
+  overflow_site_ = records.Reserve(sizeof(v2::SiteRecord));
+  v2::SiteRecord& site = At(overflow_site_);
+  site.record.users = 1;
+  site.id = ++last_id_;
+  site.place.number = overflow_site_;
+  site.shape = ShapeOf({{}, StackEnd::kOverflow}, kAnySizeClass);
+  records.Publish(site.record, v2::RecordType::kSite);
+}
+
+SiteTable::Key SiteTable::KeyOf(Ref site) const {
+  const v2::SiteRecord& record = At(site);
+  return {record.shape,
+          {reinterpret_cast<const Frame*>(&record + 1), record.shape.depth}};
+}
+
+Ref SiteTable::Pin(const StackTrace& trace, size_t size) {
+  Ref site = 0;
+  if (trace.end != StackEnd::kOverflow) [[likely]] {
+    const Key key(ShapeOf(trace, size <= 1 ? 0 : std::bit_width(size - 1)),
+                  trace.frames);
+    site = FindAndPin(key);
+    if (site == 0) site = Add(key);
   }
-  return record;
-}
-
-void SiteTable::Initialize(RecordLog& log, MemoryBudget budget, size_t copies) {
-  log_ = &log;
-  budget_ = budget;
-  copies_ = copies;
-  overflow_site_ =
-      AddSite(AppendStack({{}, StackEnd::kOverflow}), SiteRecord::kAnySize);
-}
-
-Ref SiteTable::Intern(const HashedStack& stack, size_t size) {
-  Ref found = FindStack(stack);
-  if (found == 0) found = AddStack(stack);
-  if (found == 0) return overflow_site_;
-
-  const uint32_t size_class = size <= 1 ? 0 : std::bit_width(size - 1);
-  Ref site = log_->At<StackRecord>(found).shape.newest_site;
-  while (site != 0) {
-    const auto& record = log_->At<SiteRecord>(site);
-    if (record.size_class == size_class) return site;
-    site = record.older_site;
+  if (site == 0) {
+    site = overflow_site_;
+    TryPin(site);
   }
-  site = AddSite(found, size_class);
-  return site != 0 ? site : overflow_site_;
+  records_->FindPlaceInLedger(At(site).record);
+  return site;
 }
 
-Ref SiteTable::FindStack(const HashedStack& stack) const {
-  const Table table = table_.load();
-  for (size_t at = stack.hash; table.length() != 0; ++at) {
-    const Entry entry = table[at].load(std::memory_order_relaxed);
-    if (entry.stack == 0) break;
-    if (entry.hash == stack.hash &&
-        Holds(log_->At<StackRecord>(entry.stack), stack.trace)) {
-      return entry.stack;
+Ref SiteTable::FindAndPin(const Key& key) {
+  Ref found = 0;
+  index_.Find(key.hash, [&](Handle site) {
+    // Only a pin keeps its frames from changing under us.
+    if (!TryPin(site)) return false;
+    const v2::SiteRecord& record = At(site);
+    if (record.shape == key.shape &&
+        std::equal(key.frames.begin(), key.frames.end(),
+                   reinterpret_cast<const Frame*>(&record + 1))) {
+      found = site;
+    } else {
+      Unpin(site);
     }
+    return found != 0;
+  });
+  return found;
+}
+
+[[gnu::noinline]] Ref SiteTable::Add(const Key& key) {
+  const std::optional<uint64_t> module_stamps = modules_.Intern(key.frames);
+  if (!module_stamps) return 0;
+  const size_t length_class = LengthClassFor(key.frames.size());
+  Ref ref = TakeRetiredRecord(length_class);
+  if (ref == 0 && budget_.remaining() < reserve_) {
+    RetireSome();
+    ref = TakeRetiredRecord(length_class);
+  }
+  if (ref == 0) ref = NewRecord(length_class);
+  if (ref == 0) return 0;
+
+  v2::SiteRecord& site = At(ref);
+  const v2::SiteCounters zeroes{};
+  Store(site.id, ++last_id_);
+  Store(site.module_stamps, *module_stamps);
+  Store(site.shape, key.shape);
+  StoreWords(&site.counters, &zeroes, sizeof zeroes);
+  StoreWords(&site + 1, key.frames.data(), key.frames.size() * sizeof(Frame));
+  RecordUsers(site.record).Reopen(1);
+  records_->Publish(site.record, v2::RecordType::kSite);
+  index_.Insert(site.place.writers_own, key.hash, ref);
+  if (HasGeneratedCode(key.frames)) {
+    generated_bytes_ += records_->CostOf(Load(site.record.header.size));
+  }
+  return ref;
+}
+
+// Like a retired one, it comes claimed.
+Ref SiteTable::NewRecord(size_t length_class) {
+  const size_t size =
+      sizeof(v2::SiteRecord) + FramesIn(length_class) * sizeof(Frame);
+  const size_t cost = records_->CostOf(size);
+  if (!budget_.Spend(cost)) return 0;
+  const std::optional<HashIndex::Level> level = index_.Enrol(1, cost, budget_);
+  const Ref ref = level ? records_->Reserve(size) : 0;
+  if (ref == 0) {
+    budget_.Add(cost);
+    return 0;
+  }
+  Store(At(ref).place, {ref, *level});
+  RecordUsers(At(ref).record).TryClaim();
+  return ref;
+}
+
+Ref SiteTable::TakeRetiredRecord(size_t length_class) {
+  const auto link_of = [this](Handle site) -> uint64_t& {
+    return At(site).module_stamps;
+  };
+  for (; length_class < kLengthClasses; ++length_class) {
+    if (const Handle site = retired_[length_class].Pop(link_of)) return site;
   }
   return 0;
 }
 
-Ref SiteTable::AddStack(const HashedStack& stack) {
-  if (stack.trace.end == StackEnd::kOverflow || !Reserve()) return 0;
-  bool is_generated = false;
-  for (const Frame frame : stack.trace.frames) {
-    const ModuleId id = FrameModule(frame);
-    is_generated |= id == kNoModule;
-    if (id != kNoModule && !HasModule(id) && !InternModule(ModuleById(id))) {
-      return 0;
-    }
-  }
-  const Ref added = AppendStack(stack.trace);
-  if (added == 0) return 0;
-  ++stack_count_;
-  Place(table_.load(), {stack.hash, added});
-  if (is_generated) {
-    generated_bytes_ += copies_ * (log_->At<StackRecord>(added).header.size +
-                                   sizeof(SiteRecord));
-  }
-  return added;
+void SiteTable::RetireSome() {
+  constexpr size_t kMostLooks = 64;
+  records_->Sweep(sweep_cursor_, kMostLooks,
+                  [this](Ref ref, v2::Record& record) {
+                    if (Load(record.header.type) == v2::RecordType::kSite &&
+                        IsIdle(At(ref), records_->header()) &&
+                        RecordUsers(record).TryClaim()) {
+                      Retire(ref);
+                    }
+                    return true;
+                  });
 }
 
-Ref SiteTable::AppendStack(const StackTrace& trace) {
-  StackRecord record{};
-  record.shape.depth = trace.frames.size();
-  record.shape.end = trace.end;
-  const std::string_view frames = AsBytes(trace.frames);
-  if (!Spend(sizeof record + frames.size())) return 0;
-  return log_->Append(RecordType::kStack, record, frames);
-}
-
-Ref SiteTable::AddSite(Ref stack, uint32_t size_class) {
-  const auto& owner = log_->At<StackRecord>(stack);
-  SiteRecord record{};
-  record.stack = stack;
-  record.older_site = owner.shape.newest_site;
-  record.size_class = size_class;
-  if (!Spend(sizeof record)) return 0;
-  StackRecord::Shape shape = owner.shape;
-  shape.newest_site = log_->Append(RecordType::kSite, record);
-  if (shape.newest_site != 0) log_->Update(stack, owner, owner.shape, shape);
-  return shape.newest_site;
-}
-
-bool SiteTable::InternModule(const Module& module) {
-  if (HasModule(module.id)) return true;
-  if (!Spend(sizeof(ModuleRecord) + module.path.size()) ||
-      log_->Append(RecordType::kModule, ToRecord(module), module.path) == 0) {
-    return false;
-  }
-  recorded_modules_[module.id / 64] |= uint64_t{1} << module.id % 64;
-  return true;
-}
-
-bool SiteTable::Reserve() {
-  const Table old = table_.load();
-  if (2 * stack_count_ < old.length()) return true;
-  const Table grown = old.MapLarger(budget_);
-  if (grown.length() == 0) return false;
-  for (size_t at = 0; at < old.length(); ++at) {
-    const Entry entry = old[at].load(std::memory_order_relaxed);
-    if (entry.stack != 0) Place(grown, entry);
-  }
-  table_.store(grown, std::memory_order_release);
-  if (old.length() != 0) UnmapMemory(old.entries(), old.bytes());
-  budget_.Refund(old.bytes());
-  return true;
-}
-
-void SiteTable::Place(Table table, Entry entry) {
-  size_t at = entry.hash;
-  while (table[at].load(std::memory_order_relaxed).stack != 0) ++at;
-  table[at].store(entry, std::memory_order_release);
+void SiteTable::Retire(Ref ref) {
+  v2::SiteRecord& site = At(ref);
+  HEAPSIFT_DCHECK(ref != overflow_site_);
+  // First, so that a reader that misses the site looks for its totals.
+  v2::Losses& losses = records_->header().losses;
+  ++Atomic(losses.retired_sites);
+  records_->HeaderChanged(losses);
+  records_->Withdraw(site.record);
+  const Key key = KeyOf(ref);
+  index_.Erase(site.place.writers_own, key.hash, ref);
+  const size_t frames =
+      (Load(site.record.header.size) - sizeof site) / sizeof(Frame);
+  retired_[LengthClassFor(frames)].Push(ref, site.module_stamps);
 }
 
 }  // namespace heapsift

@@ -1,3 +1,10 @@
+// Finds or makes the record of a stack and size class, with no lock.
+//
+// A site is pinned by each of its live samples, and by each thread that is
+// working on it. Once three quarters of the budget are gone, sites that are
+// neither pinned nor part of the peak retire, a few at a time, and their
+// records go to new sites. Their totals stay in the header's.
+
 #ifndef HEAPSIFT_PROFILER_TABLES_SITE_TABLE_H_
 #define HEAPSIFT_PROFILER_TABLES_SITE_TABLE_H_
 
@@ -5,75 +12,70 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/hash.h"
-#include "profiler/records.h"
+#include "base/stack_trace.h"
+#include "profiler/tables/free_list.h"
+#include "profiler/tables/hash_index.h"
 #include "profiler/tables/memory_budget.h"
-#include "profiler/tables/record_log.h"
-#include "profiler/tables/table_handle.h"
-#include "unwind/process/modules.h"
-#include "unwind/stack_trace.h"
+#include "profiler/tables/module_table.h"
+#include "profiler/tables/records.h"
 
 namespace heapsift {
 
-// A stack with its hash, which is computed outside the tables' lock.
-struct HashedStack {
-  explicit HashedStack(const StackTrace& stack)
-      : trace(stack),
-        hash(HashWords(stack.frames, static_cast<uint64_t>(stack.end)) >> 32) {}
-
-  StackTrace trace;
-  uint32_t hash;
-};
-
-ModuleRecord ToRecord(const Module& module);
-
-// Interns modules, stacks and sites as records. One thread at a time.
 class SiteTable {
  public:
   constexpr SiteTable() = default;
 
-  // Each byte of a record counts `copies` times against `budget`.
-  void Initialize(RecordLog& log, MemoryBudget budget, size_t copies);
+  void Initialize(Records& records, size_t budget);
 
   // Never fails: what does not fit goes to the overflow site.
-  Ref Intern(const HashedStack& stack, size_t size);
+  Ref Pin(const StackTrace& trace, size_t size);
+  // For a site that may have retired since `site` was read.
+  bool TryPin(Ref site) { return RecordUsers(At(site).record).TryAdd(); }
+  void Unpin(Ref site) { RecordUsers(At(site).record).Remove(); }
 
-  // False if it does not fit.
-  bool InternModule(const Module& module);
+  v2::SiteRecord& At(Ref site) const {
+    return records_->At<v2::SiteRecord>(site);
+  }
+  ModuleTable& modules() { return modules_; }
 
-  // What stacks with a frame in no module have taken of the budget. Any thread.
+  // What stacks with a frame in no module have taken of the budget.
   uint64_t generated_bytes() const {
     return generated_bytes_.load(std::memory_order_relaxed);
   }
 
  private:
-  struct alignas(8) Entry {
-    uint32_t hash;
-    Ref stack;
+  friend class TablesValidator;
+
+  // Records come in this many lengths, so that one can serve another stack.
+  static constexpr size_t kLengthClasses = 32;
+
+  struct Key {
+    Key(v2::SiteRecord::Shape site_shape, absl::Span<const Frame> site_frames);
+
+    v2::SiteRecord::Shape shape;
+    absl::Span<const Frame> frames;
+    uint64_t hash;
   };
-  using Table = TableHandle<std::atomic<Entry>>;
 
-  Ref FindStack(const HashedStack& stack) const;
-  Ref AddStack(const HashedStack& stack);
-  Ref AppendStack(const StackTrace& trace);
-  Ref AddSite(Ref stack, uint32_t size_class);
-  bool Reserve();
-  static void Place(Table table, Entry entry);
-  bool HasModule(ModuleId id) const {
-    return (recorded_modules_[id / 64] >> id % 64 & 1) != 0;
-  }
-  bool Spend(size_t record_size) {
-    return budget_.Spend(record_size * copies_);
-  }
+  // The site must be pinned or claimed.
+  Key KeyOf(Ref site) const;
+  Ref FindAndPin(const Key& key);
+  Ref Add(const Key& key);
+  Ref NewRecord(size_t length_class);
+  Ref TakeRetiredRecord(size_t length_class);
+  void RetireSome();
+  void Retire(Ref site);
 
-  RecordLog* log_ = nullptr;
+  Records* records_ = nullptr;
   MemoryBudget budget_;
-  size_t copies_ = 0;
-  std::atomic<Table> table_{};
-  size_t stack_count_ = 0;
-  std::atomic<uint64_t> generated_bytes_ = 0;
+  size_t reserve_ = 0;  // The last quarter of the budget.
   Ref overflow_site_ = 0;
-  uint64_t recorded_modules_[kMaxModules / 64] = {};
+  HashIndex index_;
+  FreeList retired_[kLengthClasses];
+  std::atomic<Ref> sweep_cursor_ = 0;
+  std::atomic<uint64_t> last_id_ = 0;
+  std::atomic<uint64_t> generated_bytes_ = 0;
+  ModuleTable modules_;
 };
 
 }  // namespace heapsift

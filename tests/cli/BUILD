@@ -65,7 +65,7 @@ process_test(
         "//cli:heapsift",
     ],
     deps = [
-        "//profiler:ledger",
+        "//profiler:snapshot",
         "//tests/harness:ledgers",
     ],
 )

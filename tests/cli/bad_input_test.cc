@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstring>
 
-#include "profiler/records.h"
+#include "profiler/format/version2.h"
 #include "tests/cli/ledger_commands.h"
 
 namespace heapsift::test {
@@ -93,12 +93,12 @@ TEST_F(BadInput, DamagedLedgers) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "truncated"},
       {good.substr(0, 20), "is truncated"},
-      {good.substr(0, sizeof(RecordsHeader) + 8), "is truncated"},
-      {Patched(good, offsetof(RecordsHeader, end) + 4, 3), "is truncated"},
-      {Patched(good, offsetof(RecordsHeader, size), 3), "is corrupt"},
-      {Patched(good, sizeof(RecordsHeader), 99), "is corrupt"},
+      {good.substr(0, sizeof(v2::Header) + 8), "is truncated"},
+      {Patched(good, offsetof(Preamble, end) + 4, 3), "is truncated"},
+      {Patched(good, offsetof(Preamble, size), 3), "is corrupt"},
+      {Patched(good, sizeof(v2::Header), 99), "is corrupt"},
       {"some other kind of file", "is not a ledger"},
-      {Patched(good, offsetof(RecordsHeader, version), 99),
+      {Patched(good, offsetof(Preamble, version), 99),
        "newer format (version 99)"},
   };
   for (const auto& [bytes, message] : cases) {
@@ -112,11 +112,11 @@ TEST_F(BadInput, DamagedLedgers) {
 
 TEST_F(BadInput, AnExitedLedgerIsHiddenAndNamesArePlain) {
   const std::string good = DeadLedgerBytes();
-  WriteFile(ledger(), Patched(good, offsetof(RecordsHeader, process.program),
-                              0xff1b2f2e));
+  WriteFile(ledger(),
+            Patched(good, offsetof(v2::Header, process.program), 0xff1b2f2e));
   EXPECT_THAT(PsRows(ledger()), testing::ElementsAre(HasSubstr(" ./??ice ")));
   EXPECT_THAT(Try({"dump", ledger()}).out, testing::StartsWith("??ice."));
-  WriteFile(ledger(), Patched(good, offsetof(RecordsHeader, exited), 1));
+  WriteFile(ledger(), Patched(good, offsetof(Preamble, ending), 1));
   EXPECT_THAT(PsRows(ledger()), IsEmpty());
   ExpectFailure({"dump", std::to_string(process().pid())}, "no such process");
 }

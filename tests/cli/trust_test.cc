@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstring>
 
-#include "profiler/records.h"
+#include "profiler/format/version2.h"
 #include "tests/cli/ledger_commands.h"
 
 namespace heapsift::test {
@@ -31,7 +31,7 @@ TEST_F(Trust, AnEarlierLedgerDoesNotPassForARunningProcesss) {
       Start({service_, "wait"}, {{"HEAPSIFT_SAMPLE_BYTES", "1T"}});
   std::string bytes = ReadFile(earlier);
   const uint64_t reused = process().pid();
-  std::memcpy(&bytes.at(offsetof(RecordsHeader, process.pid)), &reused,
+  std::memcpy(&bytes.at(offsetof(v2::Header, process.pid)), &reused,
               sizeof reused);
   WriteFile(earlier, bytes);
   ExpectFailure({"dump", pid}, "no sample yet");

@@ -35,7 +35,7 @@ process_test(
         ":c_caller",
     ],
     deps = [
-        "//profiler:ledger",
+        "//profiler:snapshot",
         "//tests/harness:allocators",
         "//tests/harness:ledgers",
     ],

@@ -51,8 +51,8 @@ int Rounds(int quick, int full) {
 
 void ReadSoundLedger(const std::string& path, Snapshot& snapshot) {
   const File file = File::OpenForReading(path.c_str());
-  const SnapshotStatus status = TakeSnapshot(FileSource(file), snapshot);
-  if (status != SnapshotStatus::kOk) {
+  const ReadStatus status = TakeSnapshot(FileSource(file), snapshot);
+  if (status != ReadStatus::kOk) {
     throw std::runtime_error(
         absl::StrCat(path, ": status ", static_cast<int>(status)));
   }

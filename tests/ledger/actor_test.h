@@ -9,7 +9,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "profiler/snapshot/snapshot.h"
+#include "profiler/snapshot/take_snapshot.h"
 #include "tests/harness/ledgers.h"
 #include "tests/harness/profiled_run.h"
 

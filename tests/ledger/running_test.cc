@@ -74,7 +74,7 @@ TEST_F(RunningTest, SnapshotsInATightLoopNeverWrapOrFall) {
   const Process actor(Actor("load=3", RecordEverything()));
   AwaitWaiting(actor);
   const std::string ledger = LedgerOf(ledgers(), actor.pid());
-  std::map<Ref, Amount> allocated;
+  std::map<uint64_t, Amount> allocated;
   uint64_t samples = 0;
   // Only those snapshots count between which the service has made progress.
   for (int left = Rounds(100, 3000); left > 0;) {
@@ -83,7 +83,7 @@ TEST_F(RunningTest, SnapshotsInATightLoopNeverWrapOrFall) {
     ReadSoundLedger(ledger, snapshot);
     ASSERT_GE(snapshot.sites.size(), allocated.size());
     for (const Snapshot::Site& site : snapshot.sites) {
-      Amount& before = allocated[site.ref];
+      Amount& before = allocated[site.id];
       ASSERT_GE(site.allocated.objects, before.objects);
       ASSERT_GE(site.allocated.bytes, before.bytes);
       before = site.allocated;

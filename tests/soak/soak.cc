@@ -13,7 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "profiler/snapshot/snapshot.h"
+#include "profiler/format/header.h"
 #include "tests/harness/allocators.h"
 #include "tests/harness/ledgers.h"
 #include "tests/soak/services.h"
@@ -44,8 +44,8 @@ struct Reading {
 
 Reading TakeReading(const std::string& ledger, pid_t pid) {
   const File file = File::OpenForReading(ledger.c_str());
-  RecordsHeader header{};
-  EXPECT_EQ(ReadRecordsHeader(FileSource(file), header), SnapshotStatus::kOk);
+  LedgerHeader header{};
+  EXPECT_EQ(ReadLedgerHeader(FileSource(file), header), ReadStatus::kOk);
   double size = 0;
   double resident = 0;
   std::istringstream(ReadFile("/proc/" + std::to_string(pid) + "/statm")) >>

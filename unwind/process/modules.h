@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/stack_trace.h"
 #include "unwind/module_image.h"
-#include "unwind/stack_trace.h"
 
 namespace heapsift {
 

@@ -5,9 +5,9 @@
 #include <cstddef>
 
 #include "absl/types/span.h"
+#include "base/stack_trace.h"
 #include "unwind/dwarf/cfi_interpreter.h"
 #include "unwind/registers.h"
-#include "unwind/stack_trace.h"
 #include "unwind/walk/row_cache.h"
 #include "unwind/walk/walker.h"
 

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include "base/stack_trace.h"
 #include "unwind/dwarf/cfi_interpreter.h"
 #include "unwind/memory.h"
-#include "unwind/stack_trace.h"
 
 namespace heapsift {
 

@@ -8,10 +8,10 @@
 #include <optional>
 
 #include "absl/types/span.h"
+#include "base/stack_trace.h"
 #include "unwind/dwarf/cfi_interpreter.h"
 #include "unwind/memory.h"
 #include "unwind/registers.h"
-#include "unwind/stack_trace.h"
 #include "unwind/walk/rule.h"
 #include "unwind/walk/rule_cache.h"
 

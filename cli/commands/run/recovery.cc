@@ -12,8 +12,8 @@ namespace {
 
 absl::Status Recover(const LedgerFile& ledger, const std::string& output,
                      Symbolizer& symbolizer) {
-  const RecordsHeader& header = ledger.header();
-  if (header.exited != 0 || header.totals.samples == 0) return absl::OkStatus();
+  const LedgerHeader& header = ledger.header();
+  if (header.exited() || header.totals.samples == 0) return absl::OkStatus();
   Snapshot snapshot;
   if (absl::Status status = ledger.TakeSnapshot(snapshot); !status.ok()) {
     return status;

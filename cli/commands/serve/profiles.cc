@@ -70,7 +70,7 @@ absl::Status Profiles::TakeDifference(const LedgerFile& ledger,
   const bool aligned =
       earlier.size() <= snapshot.sites.size() &&
       std::equal(earlier.begin(), earlier.end(), snapshot.sites.begin(),
-                 [](const auto& a, const auto& b) { return a.ref == b.ref; });
+                 [](const auto& a, const auto& b) { return a.id == b.id; });
   const absl::StatusOr<SharedLedger> current = processes_.Find(query.pid);
   const bool replaced = current.ok() && (*current)->live() &&
                         IdentityOf(**current) != IdentityOf(ledger);

@@ -23,7 +23,7 @@ std::vector<Profile::Frame> DescribeFrames(const Snapshot& snapshot,
     frames[i].offset = FrameAddress(names.frames()[i]);
   }
   for (const Snapshot::Module& module : snapshot.modules) {
-    const FrameNames::Run run = names.FramesOf(module.record.id);
+    const FrameNames::Run run = names.FramesOf(module.id);
     for (size_t i = run.begin; i < run.end; ++i) {
       const uint64_t address = FrameAddress(names.frames()[i]);
       for (const CodeSegment& segment : module.segments()) {
@@ -94,7 +94,7 @@ void AppendSites(const std::vector<Site>& sites, size_t max_sites,
 }
 
 std::vector<std::string> Heading(const LedgerFile& ledger,
-                                 const RecordsHeader& header, double in_use) {
+                                 const LedgerHeader& header, double in_use) {
   const auto bytes = [](uint64_t count) {
     return FormatBytes(static_cast<double>(count));
   };
@@ -108,15 +108,14 @@ std::vector<std::string> Heading(const LedgerFile& ledger,
             bytes(std::max(interval, header.settings.widened_interval));
   }
   const bool is_full = header.missing_bytes != 0;
-  return {
-      absl::StrFormat(
-          "%s (pid %d), %s%s", ledger.program(), ledger.pid(), state,
-          is_full ? "; the ledger is full, so new sites count as [overflow]"
-                  : ""),
-      absl::StrFormat("In use %s, peak %s, allocated %s%s", FormatBytes(in_use),
-                      bytes(header.totals.peak_bytes / Weight::kOne),
-                      bytes(header.totals.allocated_bytes),
-                      resident != 0 ? ", RSS " + bytes(resident) : "")};
+  return {absl::StrFormat(
+              "%s (pid %d), %s%s", ledger.program(), ledger.pid(), state,
+              is_full ? "; the ledger is full, so new sites count as [overflow]"
+                      : ""),
+          absl::StrFormat("In use %s, peak %s, allocated %s%s",
+                          FormatBytes(in_use), bytes(header.totals.peak_bytes),
+                          bytes(header.totals.allocated_bytes),
+                          resident != 0 ? ", RSS " + bytes(resident) : "")};
 }
 
 }  // namespace

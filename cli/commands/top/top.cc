@@ -71,8 +71,7 @@ absl::Status Watcher::Read() {
   live_ = ledger_.live();
   if (!live_ && readings_.empty()) {
     // It will never change, so only the blocks' ages can show what grew.
-    absl::Status status =
-        ledger_.TakeSnapshot(snapshot_, ledger_.OlderThan(interval_));
+    absl::Status status = ledger_.TakeSnapshot(snapshot_, interval_);
     if (!status.ok()) return status;
     baseline_ = {BytesBySite(snapshot_), interval_, /*from_birth_times=*/true};
   }

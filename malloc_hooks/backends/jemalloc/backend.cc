@@ -1,6 +1,6 @@
 // libheapsift_jemalloc.so: the shim, and jemalloc's mallocx family.
 
-#include "malloc_hooks/backends/backend.h"
+#include "malloc_hooks/backend.h"
 
 #include <algorithm>
 #include <cstring>
@@ -9,10 +9,10 @@
 #include "base/log.h"
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/hooks.h"
+#include "malloc_hooks/program_inspection.h"
 #include "malloc_hooks/slow_path.h"
-#include "malloc_hooks/startup/program_inspection.h"
-#include "malloc_hooks/startup/startup.h"
-#include "profiler/errors/guards.h"
+#include "malloc_hooks/started.h"
+#include "profiler/guards/guards.h"
 
 namespace heapsift {
 namespace {
@@ -168,7 +168,7 @@ HEAPSIFT_EXPORT size_t xallocx(void* block, size_t size, size_t extra,
   const size_t granted =
       after < size ? after : size + std::min(extra, after - size);
   if (CountdownExpires(granted)) {
-    if (const uint64_t interval = DecideSample(granted).interval) {
+    if (const uint64_t interval = PlanAllocation(granted).interval) {
       RecordAllocation(block, granted, interval);
     }
   }

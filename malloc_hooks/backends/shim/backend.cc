@@ -1,11 +1,11 @@
 // libheapsift.so: in front of whatever allocator the program has.
 
-#include "malloc_hooks/backends/backend.h"
+#include "malloc_hooks/backend.h"
 
 #include "base/dynamic_symbols.h"
 #include "base/log.h"
 #include "malloc_hooks/allocator.h"
-#include "malloc_hooks/startup/program_inspection.h"
+#include "malloc_hooks/program_inspection.h"
 
 namespace heapsift {
 

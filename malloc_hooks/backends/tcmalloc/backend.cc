@@ -1,13 +1,13 @@
 // libheapsift_tcmalloc.so: bound to gperftools' tcmalloc, whatever allocator
 // the program would have had.
 
-#include "malloc_hooks/backends/backend.h"
+#include "malloc_hooks/backend.h"
 
 #include "base/dynamic_symbols.h"
 #include "base/log.h"
 #include "malloc_hooks/allocator.h"
-#include "malloc_hooks/backends/tcmalloc/malloc_extension.h"
-#include "malloc_hooks/startup/program_inspection.h"
+#include "malloc_hooks/gperftools/malloc_extension.h"
+#include "malloc_hooks/program_inspection.h"
 
 namespace heapsift {
 

@@ -1,0 +1,22 @@
+// What differs between the libraries. Each links one implementation.
+
+#ifndef HEAPSIFT_MALLOC_HOOKS_BACKEND_H_
+#define HEAPSIFT_MALLOC_HOOKS_BACKEND_H_
+
+#include <link.h>
+
+namespace heapsift {
+
+// The object whose malloc serves the hooks. Called inside the first malloc.
+const link_map* ChooseAllocatorObject();
+
+// False if the program calls functions of its allocator that this library does
+// not cover.
+bool PrepareBackendForGuards();
+
+// Called by our constructor, once the hooks are known to be in use.
+void FinishStartingBackend();
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_MALLOC_HOOKS_BACKEND_H_

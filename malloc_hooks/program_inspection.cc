@@ -1,0 +1,49 @@
+#include "malloc_hooks/program_inspection.h"
+
+#include <cstdlib>
+#include <utility>
+
+#include "base/dynamic_symbols.h"
+#include "malloc_hooks/allocator.h"
+#include "profiler/sampling/sampler.h"
+
+namespace heapsift {
+
+const link_map* ObjectWithEarlierMalloc() {
+  const link_map* object = FindDefinition(FirstObject(), "malloc").object;
+  return object != OwnObject() ? object : nullptr;
+}
+
+bool EarlierMallocForwardsToUs() {
+  const Sampler saved = std::exchange(thread_sampler, Sampler::FarFromSample());
+  const uint64_t before = thread_sampler.countdown();
+  free(malloc(1));
+  return std::exchange(thread_sampler, saved).countdown() != before;
+}
+
+bool ProgramImports(std::initializer_list<std::string_view> prefixes) {
+  for (const link_map* object = FirstObject(); object != nullptr;
+       object = object->l_next) {
+    const DynamicSymbols symbols(object);
+    for (const std::string_view prefix : prefixes) {
+      if (symbols.ImportsNameStartingWith(prefix)) return true;
+    }
+  }
+  return false;
+}
+
+bool ProgramCallsAllocatorDirectly() {
+  switch (NextAllocatorKind()) {
+    case AllocatorKind::kJemalloc:
+      return ProgramCallsMallocx() || ProgramImports({"sallocx"});
+    case AllocatorKind::kTcmalloc:
+      return ProgramImports({"tc_", "malloc_size", "MallocExtension_Get",
+                             "_ZN15MallocExtension8instance"});
+    case AllocatorKind::kMimalloc:
+      return ProgramCallsMimalloc();
+    default:
+      return false;
+  }
+}
+
+}  // namespace heapsift

@@ -1,0 +1,28 @@
+// Failed allocations: causing them on request, and reporting them.
+
+#ifndef HEAPSIFT_PROFILER_FAILURES_FAILURES_H_
+#define HEAPSIFT_PROFILER_FAILURES_FAILURES_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace heapsift {
+
+enum class Failure : uint8_t {
+  kNone,
+  kAllocator,
+  kFailAt,
+  kHeapLimit,
+};
+
+// Counts one allocation, and says whether a variable makes it fail. It would
+// add `growth` bytes to a heap of `live_bytes`.
+Failure CountAndPickFailure(size_t growth, uint64_t live_bytes);
+
+// Prints the size and the caller's stack, within a rate limit. Returns whether
+// the failure deserves a profile too.
+bool ReportFailure(size_t size, Failure cause, uint64_t live_bytes);
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_FAILURES_FAILURES_H_

@@ -1,0 +1,122 @@
+#include "profiler/format/header.h"
+
+#include <algorithm>
+#include <cstddef>
+
+#include "profiler/format/version1.h"
+
+namespace heapsift {
+namespace {
+
+// The nearest whole number; 0 for NaN.
+uint64_t ToCount(double value) {
+  return value > 0 ? static_cast<uint64_t>(std::min(value + 0.5, 0x1p62)) : 0;
+}
+
+// The fields that both versions have.
+template <typename From, typename To>
+void CopyIdentity(const From& from, To& to) {
+  to.pid = from.pid;
+  to.pid_namespace = from.pid_namespace;
+  to.start_nanos = from.start_nanos;
+  to.start_monotonic_nanos = from.start_monotonic_nanos;
+  to.run_id = from.run_id;
+  to.inherited_bytes = from.inherited_bytes;
+  std::copy_n(from.program, sizeof to.program - 1, to.program);
+}
+
+template <typename From, typename To>
+void CopyAncestry(const From& from, To& to) {
+  to.parent_pid = from.parent_pid;
+  to.parent_start_nanos = from.parent_start_nanos;
+  to.first_generation = from.first_generation;
+}
+
+void DecodeOwnFields(const v1::Header& stored, LedgerHeader& header) {
+  header.totals = {
+      .samples = stored.totals.samples,
+      .allocated_bytes = stored.totals.allocated_bytes,
+      .live_bytes = stored.totals.live_bytes / Weight::kOne,
+      .peak_bytes = stored.totals.peak_bytes / Weight::kOne,
+      .peak_mark = stored.totals.peak_epoch,
+      .last_sample_monotonic_nanos = stored.totals.last_sample_monotonic_nanos};
+}
+
+void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
+  CopyAncestry(stored.process, header.process);
+  header.losses.retired_sites =
+      stored.losses.retired_sites + stored.omitted_sites;
+  header.totals = DecodeTotals(stored.totals);
+}
+
+template <typename Stored>
+ReadStatus Decode(const ByteSource& source, LedgerHeader& header) {
+  Stored stored{};
+  if (!source.ReadObject(0, stored)) return ReadStatus::kTruncated;
+  const Preamble& preamble = stored.preamble;
+  header.begin = preamble.size;
+  header.end = preamble.end;
+  header.missing_bytes = preamble.missing_bytes;
+  if (preamble.ending <= static_cast<uint64_t>(Ending::kExec)) {
+    header.ending = static_cast<Ending>(preamble.ending);
+  }
+  CopyIdentity(stored.process, header.process);
+  const auto& settings = stored.settings;
+  header.settings = {
+      settings.method,           settings.interval,
+      settings.widened_interval, settings.max_memory,
+      settings.paused_nanos,     settings.paused_since_monotonic};
+  header.losses = {stored.losses.thinnings, stored.losses.missed_samples};
+  DecodeOwnFields(stored, header);
+  constexpr uint64_t kLargestEnd = uint64_t{UINT32_MAX} * kWordSize;
+  return header.begin >= sizeof stored && header.begin <= header.end &&
+                 header.end <= kLargestEnd &&
+                 (header.begin | header.end) % kWordSize == 0
+             ? ReadStatus::kOk
+             : ReadStatus::kCorrupt;
+}
+
+}  // namespace
+
+ReadStatus ReadLedgerHeader(const ByteSource& source, LedgerHeader& header) {
+  header = {};
+  Preamble preamble{};
+  if (!source.ReadObject(0, preamble.magic)) return ReadStatus::kTruncated;
+  if (preamble.magic == 0) return ReadStatus::kBlank;
+  if (preamble.magic != kLedgerMagic) return ReadStatus::kNotALedger;
+  if (!source.Read(0, &preamble, offsetof(Preamble, end))) {
+    return ReadStatus::kTruncated;
+  }
+  header.version = preamble.version;
+  switch (header.version) {
+    case 0:
+      return ReadStatus::kCorrupt;
+    case v1::kVersion:
+      return Decode<v1::Header>(source, header);
+    case v2::kVersion:
+      return Decode<v2::Header>(source, header);
+    default:
+      return ReadStatus::kNewerFormat;
+  }
+}
+
+HeapTotals DecodeTotals(const v2::Totals& stored) {
+  const auto live = static_cast<int64_t>(stored.live_bytes);
+  return {.samples = stored.samples,
+          .allocated_objects = ToCount(stored.allocated_objects),
+          .allocated_bytes = ToCount(stored.allocated_bytes),
+          .live_bytes = live > 0 ? stored.live_bytes / Weight::kOne : 0,
+          .peak_bytes = stored.peak_bytes / Weight::kOne,
+          .peak_mark = stored.peak_bytes,
+          .peak_monotonic_nanos = stored.peak_monotonic_nanos,
+          .last_sample_monotonic_nanos = stored.last_sample_monotonic_nanos};
+}
+
+v2::Process EncodeProcess(const ProcessIdentity& process) {
+  v2::Process stored{};
+  CopyIdentity(process, stored);
+  CopyAncestry(process, stored);
+  return stored;
+}
+
+}  // namespace heapsift

@@ -1,0 +1,93 @@
+// A ledger's header in plain values, whichever version it was stored in.
+
+#ifndef HEAPSIFT_PROFILER_FORMAT_HEADER_H_
+#define HEAPSIFT_PROFILER_FORMAT_HEADER_H_
+
+#include <cstdint>
+
+#include "base/byte_source.h"
+#include "profiler/format/common.h"
+#include "profiler/format/version2.h"
+
+namespace heapsift {
+
+inline constexpr uint32_t kNewestLedgerVersion = v2::kVersion;
+
+struct ProcessIdentity {
+  uint64_t pid = 0;
+  uint64_t pid_namespace = 0;  // Its inode; 0 without /proc.
+  int64_t start_nanos = 0;     // Since 1970.
+  int64_t start_monotonic_nanos = 0;
+  uint64_t run_id = 0;
+  uint64_t inherited_bytes = 0;  // What had been allocated before the fork.
+  char program[64] = {};         // NUL-terminated.
+  // The profiled process that it was forked from; 0 if none, or unknown.
+  uint64_t parent_pid = 0;
+  int64_t parent_start_nanos = 0;
+  // Samples of earlier generations were inherited.
+  uint64_t first_generation = 0;
+};
+
+struct SamplingSettings {
+  uint64_t method = 0;
+  uint64_t interval = 0;          // As asked for; 0 while paused.
+  uint64_t widened_interval = 0;  // The least that the memory cap allows; or 0.
+  uint64_t max_memory = 0;
+  int64_t paused_nanos = 0;            // In pauses that have ended.
+  int64_t paused_since_monotonic = 0;  // 0 unless paused.
+};
+
+struct Losses {
+  uint64_t thinnings = 0;  // Times that the memory cap widened the interval.
+  uint64_t missed_samples = 0;  // Allocations and frees that were not recorded.
+  // Sites that had nothing in use, and gave up their place or never got one.
+  uint64_t retired_sites = 0;
+};
+
+struct HeapTotals {
+  uint64_t samples = 0;
+  uint64_t allocated_objects = 0;  // 0 in version 1.
+  uint64_t allocated_bytes = 0;
+  uint64_t live_bytes = 0;
+  uint64_t peak_bytes = 0;
+  // Tells one peak from the next, to compare with a site's.
+  uint64_t peak_mark = 0;
+  int64_t peak_monotonic_nanos = 0;  // 0 in version 1.
+  int64_t last_sample_monotonic_nanos = 0;
+};
+
+struct LedgerHeader {
+  bool exited() const { return ending == Ending::kExit; }
+
+  uint32_t version = 0;
+  // Where the records begin and end, in bytes.
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t missing_bytes =
+      0;  // Of records that the ledger has had no room for.
+  Ending ending = Ending::kUnknown;
+  ProcessIdentity process;
+  SamplingSettings settings;
+  Losses losses;
+  HeapTotals totals;
+};
+
+enum class ReadStatus : uint8_t {
+  kOk,
+  kBlank,  // The magic number, which is written last, is still 0.
+  kNotALedger,
+  kNewerFormat,
+  kTruncated,
+  kCorrupt,
+  kNoMemory,
+};
+
+// Trusts nothing that it reads. After kNewerFormat, `version` is set.
+ReadStatus ReadLedgerHeader(const ByteSource& source, LedgerHeader& header);
+
+HeapTotals DecodeTotals(const v2::Totals& stored);
+v2::Process EncodeProcess(const ProcessIdentity& process);
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_FORMAT_HEADER_H_

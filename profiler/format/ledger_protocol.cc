@@ -1,0 +1,85 @@
+#include "profiler/format/ledger_protocol.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
+#include <cerrno>
+
+#include "base/hash.h"
+#include "base/options.h"
+#include "base/system.h"
+
+namespace heapsift {
+namespace {
+
+constexpr int kIntervalBits = 41;
+constexpr int kPayloadBits = 48;
+constexpr uint64_t kPayloadMask = (uint64_t{1} << kPayloadBits) - 1;
+
+uint64_t WithCheck(uint64_t payload) {
+  // The top bit keeps 0, which a new ledger holds, from being a request.
+  return payload | (Mix(payload) | uint64_t{1} << 63) >> kPayloadBits
+                                                             << kPayloadBits;
+}
+
+struct flock WholeFileLock() {
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  return lock;
+}
+
+}  // namespace
+
+void AppendNewLedgerName(int pid, Text& out) {
+  out.Append("heapsift.", pid, ".", Hex{RandomSeed(), 16}, ".ledger");
+}
+
+bool IsLedgerName(std::string_view name) {
+  return name.starts_with("heapsift.") && name.ends_with(".ledger");
+}
+
+void LockLedger(const File& file) {
+  const struct flock lock = WholeFileLock();
+  Syscall(SYS_fcntl, file.fd(), F_OFD_SETLK, &lock);
+}
+
+bool LedgerIsLive(const File& file, const LedgerHeader& header) {
+  const ProcessIdentity& process = header.process;
+  const bool pid_exists = process.pid - 1 < INT32_MAX &&
+                          Syscall(SYS_kill, process.pid, 0) != -ESRCH;
+  const auto in_our_namespace = [&] {
+    return process.pid_namespace != 0 &&
+           process.pid_namespace == OwnPidNamespace();
+  };
+  struct flock lock = WholeFileLock();
+  if (Syscall(SYS_fcntl, file.fd(), F_OFD_GETLK, &lock) == 0 &&
+      lock.l_type != F_UNLCK) {
+    // A child forked while the file was still open holds its parent's lock.
+    return pid_exists || !in_our_namespace();
+  }
+  // On overlayfs a mapping holds the file underneath, and so not the lock.
+  struct statfs system {};
+  return pid_exists && Syscall(SYS_fstatfs, file.fd(), &system) == 0 &&
+         system.f_type == OVERLAYFS_SUPER_MAGIC && in_our_namespace();
+}
+
+uint64_t OwnPidNamespace() {
+  struct stat status {};
+  return StatPath("/proc/self/ns/pid", status) ? status.st_ino : 0;
+}
+
+uint64_t MakeControlWord(uint64_t interval, uint64_t previous_word) {
+  const uint64_t count = (previous_word >> kIntervalBits) + 1;
+  return WithCheck((count << kIntervalBits | interval) & kPayloadMask);
+}
+
+std::optional<uint64_t> IntervalInControlWord(uint64_t word) {
+  const uint64_t interval = word & ((uint64_t{1} << kIntervalBits) - 1);
+  if (word != WithCheck(word & kPayloadMask) || interval > kMaxSampleBytes) {
+    return std::nullopt;
+  }
+  return interval;
+}
+
+}  // namespace heapsift

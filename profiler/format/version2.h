@@ -1,0 +1,248 @@
+// Ledger format version 2, which is also the layout of the profiler's tables.
+//
+// A header is followed by records, in no order. They name each other by ids and
+// never by position, so a ledger may hold any subset of a process's records,
+// and a record's place may be used again for another of the same size. Many
+// threads write at once, and any may stop for good between two stores; each
+// aligned word is stored whole, and a record has its type only while it is
+// complete.
+//
+// The format grows without a new version in three ways: the header gets longer,
+// slots get longer, or a record of a new type is marked as skippable.
+
+#ifndef HEAPSIFT_PROFILER_FORMAT_VERSION2_H_
+#define HEAPSIFT_PROFILER_FORMAT_VERSION2_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "profiler/format/common.h"
+
+namespace heapsift::v2 {
+
+inline constexpr uint32_t kVersion = 2;
+
+// header.h says what these fields mean.
+struct Process {
+  uint64_t pid;
+  uint64_t pid_namespace;
+  int64_t start_nanos;
+  int64_t start_monotonic_nanos;
+  uint64_t run_id;
+  uint64_t inherited_bytes;
+  char program[64];
+  uint64_t parent_pid;
+  int64_t parent_start_nanos;
+  uint64_t first_generation;
+};
+
+struct Settings {
+  uint64_t method;
+  uint64_t interval;
+  uint64_t widened_interval;
+  uint64_t max_memory;
+  int64_t paused_nanos;
+  int64_t paused_since_monotonic;
+};
+
+struct Losses {
+  uint64_t thinnings;
+  uint64_t missed_samples;
+  uint64_t retired_sites;
+};
+
+struct Totals {
+  uint64_t samples;
+  // Floating point, so that they can never wrap.
+  double allocated_objects;
+  double allocated_bytes;
+  int64_t last_sample_monotonic_nanos;
+  // In Weight's fixed point. Like a site's, the first can dip below zero.
+  uint64_t live_bytes;
+  uint64_t peak_bytes;
+  int64_t peak_monotonic_nanos;
+};
+
+struct Header {
+  Preamble preamble;
+  Process process;
+  Settings settings;
+  Losses losses;
+  // Sites with nothing in use that the process has, and this ledger leaves out.
+  uint64_t omitted_sites;
+  Totals totals;
+};
+
+// The offsets that docs/ledger.md gives.
+static_assert(offsetof(Header, process) == 48 &&
+              offsetof(Header, settings) == 184 &&
+              offsetof(Header, losses) == 232 &&
+              offsetof(Header, totals) == 264);
+
+// A reader may pass over a record that has this in its type.
+inline constexpr uint32_t kSkippable = uint32_t{1} << 31;
+
+enum class RecordType : uint32_t {
+  kVacant = 0,  // Padding, or a record that is unfinished or retired.
+  kModule,
+  kSite,
+  kSampleBlock,
+  kString = kSkippable | 4,
+  kSyntheticFrame,
+  kLabelSet,
+  kHistory,
+};
+
+struct RecordHeader {
+  uint32_t size;  // In bytes, with this header; a multiple of the word size.
+  RecordType type;
+};
+
+// How each record that is not vacant begins. Readers ignore the last two words,
+// and a ledger leaves them 0.
+struct Record {
+  RecordHeader header;
+  uint64_t copy;   // Where the ledger has it.
+  uint64_t users;  // What keeps it from being retired.
+};
+
+// Followed by its path.
+struct ModuleRecord {
+  Record record;
+  // Tells this module from others that have had its id.
+  uint64_t stamp;
+  uint16_t id;
+  uint16_t path_size;
+  uint8_t build_id_size;
+  uint8_t segment_count;
+  uint8_t is_executable;
+  uint8_t unused;
+  uint64_t bias;
+  uint64_t file_identity;  // Stands in for a missing build id.
+  CodeSegment segments[4];
+  char build_id[64];
+};
+
+// What a site's samples are. The heap profile shows only the first kind.
+enum class SiteKind : uint8_t { kMalloc, kMapping, kThread };
+
+struct SiteCounters {
+  double allocated_objects;
+  double allocated_bytes;
+  // Two's complement, since a free can overtake the addition that it undoes.
+  Weight live;
+  // `live` as it was when the header's peak was `peak_bytes`, saved before the
+  // first change after that. A site with a lower figure than the header has not
+  // changed since the peak.
+  Weight at_peak;
+  uint64_t peak_bytes;
+};
+
+// The totals of one stack, size class and label set. Followed by its frames.
+// Threads that race may each add the same site.
+struct SiteRecord {
+  struct alignas(kWordSize) Shape {
+    bool operator==(const Shape&) const = default;
+
+    uint16_t depth;
+    uint8_t end;  // A StackEnd.
+    uint8_t size_class : 7;
+    uint8_t unused : 1;
+    uint32_t labels : 24;  // The id of a label set, or 0.
+    uint32_t kind : 8;     // A SiteKind.
+  };
+  struct alignas(kWordSize) Place {
+    uint32_t number;  // What slots call it. Passed on when the site retires.
+    uint32_t writers_own;
+  };
+
+  Record record;
+  uint64_t id;  // Never used again by this process.
+  // The sum of its frames' modules' stamps. If the reader's differs, then one
+  // of the two records was replaced between its reads.
+  uint64_t module_stamps;
+  Place place;
+  Shape shape;
+  SiteCounters counters;
+};
+
+// A live sample, or a free slot. For a site of another kind than kMalloc, it is
+// a mapping or a thread's stack.
+struct SampleSlot {
+  struct alignas(kWordSize) State {
+    uint32_t site;      // Its number; 0 in a free slot.
+    uint8_t doublings;  // Of the weight, by thinning.
+    // The rest is the writer's own.
+    uint8_t detached : 1;
+    uint8_t filter_level : 7;
+    uint16_t version;
+  };
+  struct alignas(kWordSize) Birth {
+    uint32_t tick;
+    // Grows at each fork, and at each start of gperftools' heap profiler.
+    uint32_t generation;
+  };
+
+  uint64_t address;
+  uint64_t size;
+  uint64_t objects;  // In Weight's fixed point, before any doubling.
+  Birth birth;
+  State state;
+};
+
+constexpr Weight SlotWeight(uint64_t size, uint64_t objects,
+                            uint8_t doublings) {
+  objects <<= doublings % 64;
+  return {objects, objects * size};
+}
+
+// Followed by its slots.
+struct SampleBlockRecord {
+  Record record;
+  uint32_t slot_count;
+  uint32_t stride;  // At least the size of a SampleSlot.
+};
+
+// Followed by its text.
+struct StringRecord {
+  Record record;
+  uint32_t id;
+  uint32_t size;
+};
+
+// Names a frame that is no machine code, such as an interpreter's.
+struct SyntheticFrameRecord {
+  Record record;
+  uint64_t frame;     // As it stands in stacks.
+  uint32_t function;  // Ids of strings.
+  uint32_t file;
+  uint64_t line;
+};
+
+// Followed by its labels.
+struct LabelSetRecord {
+  struct Label {
+    uint32_t key;  // Ids of strings.
+    uint32_t value;
+  };
+
+  Record record;
+  uint32_t id;
+  uint32_t count;
+};
+
+// Followed by its points, which are overwritten to keep it bounded.
+struct HistoryRecord {
+  struct Point {
+    int64_t monotonic_nanos;  // 0 if unused.
+    uint64_t live_bytes;
+  };
+
+  Record record;
+  uint64_t site;  // Its id, or 0 for the whole heap.
+  uint64_t count;
+};
+
+}  // namespace heapsift::v2
+
+#endif  // HEAPSIFT_PROFILER_FORMAT_VERSION2_H_

@@ -1,0 +1,135 @@
+#include "profiler/ledger/ledger_storage.h"
+
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/align.h"
+#include "base/atomic_words.h"
+#include "base/system.h"
+#include "profiler/format/ledger_protocol.h"
+
+namespace heapsift {
+namespace {
+
+constexpr uint64_t kFirstSize = RecordLog::kFirstChunkSize;
+
+// Gives pages their storage now, while a full file system is an error. On a
+// plain store it would be SIGBUS. Their contents stay as they are.
+bool Commit(char* start, size_t size) {
+  const intptr_t result =
+      Syscall(SYS_madvise, start, size, MADV_POPULATE_WRITE);
+  if (result != -EINVAL) return result == 0;
+  // Before Linux 5.14, any write that the kernel makes for us does the same.
+  // This one adds 0.
+  for (char* page = start; page < start + size; page += kPageSize) {
+    if (Syscall(SYS_futex, page, FUTEX_WAKE_OP_PRIVATE, 0, 0, page,
+                FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) < 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Growing a file past this raises SIGXFSZ.
+uint64_t FileSizeLimit() {
+  rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+  Syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &limit);
+  return limit.rlim_cur;
+}
+
+}  // namespace
+
+int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity) {
+  // Sparse, and at its full length from the start, since no descriptor is kept.
+  capacity_ =
+      RoundDown(std::min(capacity + kFirstSize, FileSizeLimit()), kPageSize);
+  if (capacity_ < kFirstSize) return EFBIG;
+  TextBuffer<sizeof name_> name;
+  AppendNewLedgerName(pid, name);
+  const Path path(directory, "/", name);
+  const File file = File::CreateNew(path.c_str(), 0600);
+  if (!file.ok()) return file.error();
+  LockLedger(file);
+  Syscall(SYS_fchmod, file.fd(), 0600);  // Whatever the umask.
+  int error = static_cast<int>(-Syscall(SYS_ftruncate, file.fd(), capacity_));
+  if (error == 0) error = MapFirstChunk(file);
+  if (error != 0) {
+    RemoveFile(path.c_str());
+  } else {
+    Text(name_, sizeof name_).Append(name);
+  }
+  return error;
+}
+
+int LedgerStorage::MapFirstChunk(const File& file) {
+  auto* chunk = static_cast<char*>(
+      MappingOrNull(Syscall(SYS_mmap, nullptr, kFirstSize,
+                            PROT_READ | PROT_WRITE, MAP_SHARED, file.fd(), 0)));
+  if (chunk == nullptr) return ENOMEM;
+  if (!Commit(chunk, kFirstSize)) {
+    UnmapMemory(chunk, kFirstSize);
+    return ENOSPC;
+  }
+  committed_ = kFirstSize;
+  log_.Initialize(chunk);
+  return 0;
+}
+
+Ref LedgerStorage::Reserve(size_t size) {
+  return log_.Reserve(size, [this](uint64_t end) { return MakeRoom(end); });
+}
+
+bool LedgerStorage::MakeRoom(uint64_t end) {
+  const uint64_t committed = Load(committed_);
+  if (end <= committed) return true;
+  if (end > capacity_) return false;
+  const int64_t now = ClockNanos(CLOCK_MONOTONIC_COARSE);
+  if (now < retry_nanos_.load()) return false;
+  // Small steps while the ledger is small, and none that takes long.
+  const uint64_t step = end < 16 * kFirstSize ? kFirstSize : 4 * kFirstSize;
+  if (Grow(committed, std::min(RoundUp(end, step), capacity_))) return true;
+  retry_nanos_.store(now + kNanosPerSecond);
+  return false;
+}
+
+// Threads that race all do the same work, which is harmless.
+bool LedgerStorage::Grow(uint64_t from, uint64_t to) {
+  while (from < to) {
+    const RecordLog::Chunk chunk = RecordLog::ChunkAt(from);
+    const uint64_t stop = std::min(to, chunk.end);
+    if (!MapChunk(chunk) || !Commit(log_.Locate(from), stop - from)) {
+      return false;
+    }
+    RaiseTo(committed_, stop);
+    from = stop;
+  }
+  return true;
+}
+
+bool LedgerStorage::MapChunk(const RecordLog::Chunk& chunk) {
+  if (log_.MemoryOf(chunk) != nullptr) return true;
+  // With an old size of 0, mremap maps the same file again from that page on.
+  auto* pages = static_cast<char*>(
+      MappingOrNull(Syscall(SYS_mremap, log_.Locate(chunk.begin - kPageSize), 0,
+                            kPageSize + chunk.size(), MREMAP_MAYMOVE)));
+  if (pages == nullptr) return false;
+  UnmapMemory(pages, kPageSize);
+  log_.Install(chunk, pages + kPageSize);
+  return true;
+}
+
+void LedgerStorage::Disown() const {
+  for (RecordLog::Chunk chunk = RecordLog::ChunkAt(0);
+       chunk.index < RecordLog::kMaxChunks && log_.MemoryOf(chunk) != nullptr;
+       chunk = RecordLog::ChunkAt(chunk.end)) {
+    Syscall(SYS_mmap, log_.MemoryOf(chunk), chunk.size(),
+            PROT_READ | PROT_WRITE,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+  }
+}
+
+}  // namespace heapsift

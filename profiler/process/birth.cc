@@ -1,0 +1,63 @@
+#include "profiler/process/birth.h"
+
+#include <atomic>
+
+#include "base/system.h"
+#include "profiler/process/wiped_on_fork.h"
+
+namespace heapsift {
+namespace {
+
+struct SharedBirth {
+  Birth Load() const { return {pid.load(), nanos.load()}; }
+  void Store(Birth birth) {
+    pid.store(birth.pid);
+    nanos.store(birth.nanos);
+  }
+
+  std::atomic<int> pid = 0;
+  std::atomic<int64_t> nanos = 0;
+};
+
+constinit WipedOnFork<SharedBirth> own_birth;
+// Inherited, so that a child finds its parent's in the first.
+constinit SharedBirth latest_birth;
+constinit SharedBirth parents_birth;
+
+[[gnu::noinline]] void NoteBirth() {
+  const Birth birth = {ProcessId(), ClockNanos(CLOCK_REALTIME)};
+  int64_t unborn = 0;
+  own_birth->pid.store(birth.pid);
+  if (!own_birth->nanos.compare_exchange_strong(unborn, birth.nanos)) return;
+  parents_birth.Store(latest_birth.Load());
+  latest_birth.Store(birth);
+}
+
+}  // namespace
+
+Birth OwnBirth() {
+  if (own_birth->nanos.load() == 0) [[unlikely]] {
+    NoteBirth();
+  }
+  return own_birth->Load();
+}
+
+Birth ParentsBirth() {
+  OwnBirth();
+  return parents_birth.Load();
+}
+
+bool StateIsParents() {
+  const int owner = own_birth->pid.load();
+  return owner != 0 && owner != ProcessId();
+}
+
+bool IsUnwipedChild() { return !KernelWipesOnFork() && StateIsParents(); }
+
+void NoteBirthAfterFork() {
+  // Not by the pid, which a new pid namespace may repeat.
+  if (!KernelWipesOnFork()) WipeAsOnFork();
+  OwnBirth();
+}
+
+}  // namespace heapsift

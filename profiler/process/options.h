@@ -1,0 +1,23 @@
+// The options of this process, and whether it is profiled at all.
+
+#ifndef HEAPSIFT_PROFILER_PROCESS_OPTIONS_H_
+#define HEAPSIFT_PROFILER_PROCESS_OPTIONS_H_
+
+#include "base/options.h"
+
+namespace heapsift {
+
+// Call once, before all else in the profiler. `options` must live for ever.
+void SetProfilerOptions(const Options& options);
+const Options& ProfilerOptions();
+
+// For good: no samples, no ledger and no files.
+void DisableProfiler();
+// False once disabled, and in a child under HEAPSIFT_CHILDREN=0.
+bool ProcessIsProfiled();
+// The first profiled process among this one and its ancestors.
+int RootProcessId();
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_PROCESS_OPTIONS_H_

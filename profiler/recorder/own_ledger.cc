@@ -1,0 +1,189 @@
+#include "profiler/recorder/own_ledger.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <new>
+
+#include "base/log.h"
+#include "base/permanent_memory.h"
+#include "base/private_stack.h"
+#include "base/system.h"
+#include "profiler/format/ledger_protocol.h"
+#include "profiler/ledger/ledger_cleanup.h"
+#include "profiler/process/birth.h"
+#include "profiler/process/busy.h"
+#include "profiler/process/identity.h"
+#include "profiler/process/options.h"
+#include "profiler/process/wiped_on_fork.h"
+#include "profiler/recorder/own_tables.h"
+#include "unwind/process/modules.h"
+
+namespace heapsift {
+namespace {
+
+struct LedgerLife {
+  std::atomic<bool> opened;
+  std::atomic<bool> has_forked;
+  std::atomic<bool> left_parents;
+  std::atomic<int64_t> retry_nanos;
+  std::atomic<uint64_t> last_control_word;
+  // Kept from one attempt to create the file to the next.
+  std::atomic<void*> storage;
+};
+
+constinit WipedOnFork<LedgerLife> life;
+// Inherited, so that a child finds the mappings that it must give up.
+constinit std::atomic<Ledger*> mapped_ledger = nullptr;
+// Inherited, so that a service's children do not each repeat the message.
+constinit std::atomic<bool> reported_failure = false;
+
+// Like /dev/shm, so that workers under another user can use it too.
+bool MakeSharedDirectory(const char* directory) {
+  if (directory == kDefaultLedgerDirectory || MakeDirectories(directory) != 0) {
+    return false;
+  }
+  const File made = File::Open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  Syscall(SYS_fchmod, made.fd(), 01777);
+  return true;
+}
+
+// The wait grows with the age of the process.
+void PlanRetry(int error) {
+  if (error != EMFILE && error != ENFILE && error != ENOSPC &&
+      error != ENOMEM) {
+    return;
+  }
+  const int64_t age = ClockNanos(CLOCK_REALTIME) - OwnBirth().nanos;
+  life->retry_nanos.store(
+      ClockNanos(CLOCK_MONOTONIC_COARSE) +
+      std::clamp(age, kNanosPerSecond / 10, 60 * kNanosPerSecond));
+}
+
+// Returns 0 or an errno value.
+int CreateAndAttach(const char* directory) {
+  if (life->storage == nullptr)
+    life->storage = AllocatePermanent(sizeof(Ledger));
+  if (life->storage == nullptr) return ENOMEM;
+  auto* ledger = new (life->storage) Ledger();
+  const auto create = [&] {
+    // Records count twice against the cap, and padding adds a little.
+    return ledger->storage().Create(
+        directory, OwnBirth().pid,
+        ProfilerOptions().max_memory / 2 + (1 << 20));
+  };
+  int error = create();
+  if (error == ENOENT && MakeSharedDirectory(directory)) error = create();
+  if (error != 0) return error;
+  mapped_ledger.store(ledger);
+  own_tables.records().Attach(*ledger, ParentsBirth().pid != 0);
+  return 0;
+}
+
+void CreateFile() {
+  const char* directory = ProfilerOptions().ledger_directory.text;
+  // First, since it may free the space that we need.
+  RemoveSurplusLedgers(directory);
+  const int error = CreateAndAttach(directory);
+  PlanRetry(error);
+  if (error == 0 && ProfilerOptions().verbose) {
+    Log("ledger ", Plain{directory}, "/", OwnLedger()->storage().name());
+  } else if (error != 0 && !reported_failure.exchange(true)) {
+    Log("cannot create a ledger in ", Plain{directory}, ": ", ErrorText{error},
+        "; `heapsift dump` will not see this process (set HEAPSIFT_LEDGER_DIR "
+        "to another directory, or to off)");
+  }
+}
+
+void NameProcessInTables() {
+  ProcessIdentity identity = DescribeProcess();
+  identity.inherited_bytes = own_tables.totals().allocated_bytes;
+  if (identity.parent_pid != 0) {
+    identity.first_generation = own_tables.BeginGeneration();
+  }
+  own_tables.SetProcess(identity);
+  if (const Module* executable = ExecutableModule()) {
+    own_tables.sites().modules().Intern(*executable);
+  }
+}
+
+[[gnu::noinline]] void Open() {
+  const BusyScope busy;
+  // Claimed with signals blocked, so that no handler can jump out in between.
+  RunOnPrivateStack([] {
+    if (life->opened.exchange(true)) return;
+    LeaveParentsLedger();
+    NameProcessInTables();
+    if (!ProfilerOptions().ledger_directory.empty()) CreateFile();
+  });
+}
+
+bool InheritedSamples() {
+  return !life->opened.load() && own_tables.totals().live_bytes != 0;
+}
+
+}  // namespace
+
+void EnsureLedger() {
+  if (!life->opened.load(std::memory_order_relaxed)) Open();
+}
+
+void RetryLedger(int64_t now) {
+  int64_t due = life->retry_nanos.load(std::memory_order_relaxed);
+  if (due == 0 || now < due) [[likely]] {
+    return;
+  }
+  RunOnPrivateStack([&] {
+    if (life->retry_nanos.compare_exchange_strong(due, 0)) CreateFile();
+  });
+}
+
+void EnsureLedgerIfDaemon() {
+  if (InheritedSamples() && Syscall(SYS_getsid, 0) == OwnBirth().pid) {
+    EnsureLedger();
+  }
+}
+
+void PrepareLedgerForFork() {
+  life->has_forked.store(true);
+  if (InheritedSamples() && ProcessIsProfiled()) EnsureLedger();
+}
+
+void LeaveParentsLedger() {
+  // Read first: until some thread has come by, it cannot be our own.
+  Ledger* parents = mapped_ledger.load();
+  if (life->left_parents.exchange(true) || parents == nullptr) return;
+  parents->storage().Disown();
+  mapped_ledger.compare_exchange_strong(parents, nullptr);
+}
+
+std::optional<uint64_t> TakeRequestedInterval() {
+  const Ledger* ledger = OwnLedger();
+  const uint64_t word = ledger != nullptr ? ledger->control_word() : 0;
+  if (word == life->last_control_word.load(std::memory_order_relaxed))
+      [[likely]] {
+    return std::nullopt;
+  }
+  life->last_control_word.store(word);
+  return IntervalInControlWord(word);
+}
+
+void RemoveLedger() {
+  // Also keeps a thread that outlives the exit handlers from making one.
+  life->retry_nanos.store(0);
+  if (!life->opened.exchange(true) && !life->has_forked.load()) return;
+  const PathOption& directory = ProfilerOptions().ledger_directory;
+  if (directory.empty()) return;
+  RunOnPrivateStack([&] {
+    if (Ledger* ledger = OwnLedger()) {
+      // For when the process has changed its user or root, and cannot remove
+      // it.
+      ledger->SetEnding(Ending::kExit);
+      RemoveFile(Path(directory.text, "/", ledger->storage().name()).c_str());
+    }
+    RemoveSurplusLedgers(directory.text);
+  });
+}
+
+}  // namespace heapsift

@@ -1,0 +1,36 @@
+// The life of this process's ledger.
+
+#ifndef HEAPSIFT_PROFILER_RECORDER_OWN_LEDGER_H_
+#define HEAPSIFT_PROFILER_RECORDER_OWN_LEDGER_H_
+
+#include <cstdint>
+#include <optional>
+
+namespace heapsift {
+
+// Names this process in the tables, and copies them to a ledger from now on.
+// With no file to be had, it says so and carries on. Only the first call in a
+// process does anything.
+void EnsureLedger();
+
+// Tries again after a failure that may have passed. `now` is monotonic.
+void RetryLedger(int64_t now);
+
+// A child that goes on to be a daemon, or a parent itself, may hold a large
+// heap and never take a sample. These give it a ledger at its first allocation
+// and at its first fork.
+void EnsureLedgerIfDaemon();
+void PrepareLedgerForFork();
+
+// For a child, as soon as it is known to be one.
+void LeaveParentsLedger();
+
+// An interval that `heapsift set` has asked for since the last call.
+std::optional<uint64_t> TakeRequestedInterval();
+
+// For a clean exit.
+void RemoveLedger();
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_RECORDER_OWN_LEDGER_H_

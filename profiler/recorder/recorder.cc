@@ -1,0 +1,174 @@
+#include "profiler/recorder/recorder.h"
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+
+#include "base/private_stack.h"
+#include "base/system.h"
+#include "profiler/dumps/dump.h"
+#include "profiler/guards/guards.h"
+#include "profiler/process/birth.h"
+#include "profiler/process/busy.h"
+#include "profiler/process/options.h"
+#include "profiler/process/wiped_on_fork.h"
+#include "profiler/recorder/own_ledger.h"
+#include "profiler/recorder/profiles.h"
+#include "profiler/runtimes/generated_code.h"
+#include "unwind/unwinder.h"
+
+namespace heapsift {
+namespace {
+
+constinit WipedOnFork<std::atomic<bool>> took_sample;
+// The birth of the process in which this thread's draws were seeded.
+constinit thread_local int64_t seeded_for = 0;
+
+// For a new thread, and for the one thread of a new child.
+[[gnu::noinline]] void BeginThread(int64_t birth_nanos) {
+  seeded_for = birth_nanos;
+  thread_sampler.Seed(RandomSeed());
+  ForgetGuardDraw();
+  LeaveParentsLedger();
+  if (ProcessIsProfiled()) EnsureLedgerIfDaemon();
+}
+
+// Work that is put off until a process's first sample, since most short
+// processes never take one.
+[[gnu::noinline]] void BeginSampling() {
+  EnsureLedger();
+  if (took_sample->exchange(true)) return;
+  // Or each child of a quiet parent would find a dump overdue.
+  if (OwnBirth().pid != RootProcessId()) RestartDumpSchedule();
+  // Now, because a program may have closed stderr by the time it exits.
+  RunOnPrivateStack([] { CheckOutputDirectory(); });
+}
+
+// Takes up what `heapsift set` has asked for.
+void FollowRemoteControl() {
+  if (const std::optional<uint64_t> interval = TakeRequestedInterval())
+      [[unlikely]] {
+    SetSampleInterval(*interval);
+  }
+  // While paused there will be no first sample to make the ledger.
+  if (own_tables.interval() == 0) [[unlikely]] {
+    EnsureLedger();
+    RetryLedger(ClockNanos(CLOCK_MONOTONIC_COARSE));
+  }
+}
+
+// The interval at which the allocation is a sample; 0 if it is none.
+uint64_t DecideSample(size_t size) {
+  const uint64_t asked = own_tables.interval();
+  return thread_sampler.Decide(
+      size, asked == 0 ? 0 : std::max(asked, own_tables.widened_interval()));
+}
+
+[[gnu::noinline]] void DumpAfterFree() {
+  const BusyScope busy;
+  const ScopedDefaultFloatingPoint floating_point;
+  DumpIfDue(ClockNanos(CLOCK_MONOTONIC_COARSE));
+}
+
+}  // namespace
+
+AllocationPlan PlanAllocation(size_t size) {
+  if (BusyScope::IsActive()) {
+    thread_sampler.Ignore(size);
+    return {};
+  }
+  const BusyScope busy;
+  const ScopedDefaultFloatingPoint floating_point;
+  if (const int64_t birth = OwnBirth().nanos; seeded_for != birth)
+      [[unlikely]] {
+    BeginThread(birth);
+  }
+  if (!ProcessIsProfiled()) [[unlikely]] {
+    thread_sampler.Restart();
+    return {thread_sampler.Decide(size, 0)};
+  }
+  FollowRemoteControl();
+  const Options& options = ProfilerOptions();
+  const uint64_t elapsed = thread_sampler.Elapsed(size);
+  AllocationPlan plan = {DecideSample(size)};
+  if (options.guard_every != 0) {
+    plan.guard = PickGuard(elapsed, size, thread_sampler);
+  }
+  plan.inspect =
+      options.report_failures || (options.fail_at | options.heap_limit) != 0;
+  if (plan.inspect) thread_sampler.ExpireWithin(0);
+  return plan;
+}
+
+void RecordAllocation(const void* block, size_t size, uint64_t interval) {
+  const BusyScope busy;
+  const ScopedDefaultFloatingPoint floating_point;
+  if (!HasTakenSample()) [[unlikely]] {
+    BeginSampling();
+  }
+  const auto bytes = static_cast<double>(static_cast<int64_t>(size));
+  const Sample sample = {
+      .address = reinterpret_cast<uintptr_t>(block),
+      .size = size,
+      .weight = SampleWeight(size, SampleProbability(bytes, interval)),
+      // The coarse clock never needs a system call.
+      .monotonic_nanos = ClockNanos(CLOCK_MONOTONIC_COARSE)};
+  RetryLedger(sample.monotonic_nanos);
+  {
+    const Workspace::Lease workspace(ProfilerOptions().max_depth);
+    const StackTrace stack =
+        workspace.get() != nullptr
+            ? MergeGeneratedFramesIfDue(CaptureStack(*workspace.get()),
+                                        own_tables.sites().generated_bytes(),
+                                        workspace.get()->frames())
+            : StackTrace{{}, StackEnd::kOverflow};
+    own_tables.SetMethod(static_cast<uint64_t>(CurrentMethod()));
+    own_tables.Add(sample, stack);
+  }
+  if (dump_schedule.is_on()) [[unlikely]] {
+    DumpIfDue(sample.monotonic_nanos);
+  }
+}
+
+void RecordFree(const void* block) {
+  const auto address = reinterpret_cast<uintptr_t>(block);
+  if (!KernelWipesOnFork() &&
+      (!own_tables.Contains(address) || StateIsParents())) [[unlikely]] {
+    return;
+  }
+  if (own_tables.Remove(address) && dump_schedule.watches_frees() &&
+      HasTakenSample()) [[unlikely]] {
+    DumpAfterFree();
+  }
+}
+
+Handle PendingFree::Detach(const void* block) {
+  return IsUnwipedChild()
+             ? 0
+             : own_tables.Detach(reinterpret_cast<uintptr_t>(block));
+}
+
+void PendingFree::Settle(bool freed) const {
+  if (freed) {
+    own_tables.Release(slot_);
+  } else {
+    own_tables.Reattach(slot_);
+  }
+}
+
+Failure PickFailure(size_t growth) {
+  const ScopedDefaultFloatingPoint floating_point;
+  return CountAndPickFailure(growth, own_tables.totals().live_bytes);
+}
+
+void RecordFailure(size_t size, Failure cause) {
+  const BusyScope busy;
+  const ScopedDefaultFloatingPoint floating_point;
+  if (ReportFailure(size, cause, own_tables.totals().live_bytes)) {
+    Dump(DumpReason::kOom);
+  }
+}
+
+bool HasTakenSample() { return took_sample->load(std::memory_order_relaxed); }
+
+}  // namespace heapsift

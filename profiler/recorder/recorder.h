@@ -1,0 +1,71 @@
+// What the hooks call for each allocation and each free. An allocation whose
+// countdown expires goes through PlanAllocation, then its allocator, and then
+// perhaps RecordAllocation. Nothing here waits for another thread.
+
+#ifndef HEAPSIFT_PROFILER_RECORDER_RECORDER_H_
+#define HEAPSIFT_PROFILER_RECORDER_RECORDER_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "profiler/failures/failures.h"
+#include "profiler/recorder/own_tables.h"
+#include "profiler/sampling/sampler.h"
+
+namespace heapsift {
+
+// The two fast paths.
+[[gnu::always_inline]] inline bool CountdownExpires(size_t size) {
+  return thread_sampler.Charge(size);
+}
+[[gnu::always_inline]] inline bool MayBeSampled(const void* block) {
+  return address_filter.MayContain(block);
+}
+
+struct AllocationPlan {
+  // The interval at which the allocation is a sample; 0 if it is none.
+  uint64_t interval = 0;
+  bool guard = false;
+  // Failures are being caused or reported, so every call comes this way.
+  bool inspect = false;
+};
+
+// Follows CountdownExpires.
+AllocationPlan PlanAllocation(size_t size);
+
+void RecordAllocation(const void* block, size_t size, uint64_t interval);
+
+// Call before the block can be reused.
+void RecordFree(const void* block);
+
+// A free that may not happen, for realloc. The block still counts as live, but
+// its address can be reused, until Finish.
+class PendingFree {
+ public:
+  // `block` may be null.
+  explicit PendingFree(const void* block)
+      : slot_(block != nullptr && MayBeSampled(block) ? Detach(block) : 0) {}
+  void Finish(bool freed) const {
+    if (slot_ != 0) Settle(freed);
+  }
+
+ private:
+  static Handle Detach(const void* block);
+  void Settle(bool freed) const;
+
+  Handle slot_;
+};
+
+// For an allocation that is to be inspected, and would add `growth` bytes to
+// the heap: whether a variable makes it fail.
+Failure PickFailure(size_t growth);
+// Prints the size and the caller's stack, and writes an `oom` profile, within
+// rate limits.
+void RecordFailure(size_t size, Failure cause);
+
+// Whether this process, and not just its parent, has taken a sample.
+bool HasTakenSample();
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_RECORDER_RECORDER_H_

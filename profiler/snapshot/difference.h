@@ -1,0 +1,48 @@
+// What has changed between two snapshots of one process.
+
+#ifndef HEAPSIFT_PROFILER_SNAPSHOT_DIFFERENCE_H_
+#define HEAPSIFT_PROFILER_SNAPSHOT_DIFFERENCE_H_
+
+#include <cstdint>
+
+#include "base/scratch.h"
+#include "base/word_map.h"
+#include "profiler/snapshot/snapshot.h"
+
+namespace heapsift {
+
+// The amounts of an earlier snapshot, without its stacks.
+class Baseline {
+ public:
+  Baseline() = default;
+  explicit Baseline(const Snapshot& earlier);
+
+  // It ran out of memory.
+  bool failed() const { return sites_.failed() || positions_.failed(); }
+
+  // Each subtracts one column from the sites of `later`, which may leave them
+  // negative. What sites had that have retired since comes off the site that
+  // stands for those. False if there is no memory.
+  bool SubtractAllocated(Snapshot& later) const {
+    return Subtract(&Site::allocated, &Snapshot::Site::allocated, later);
+  }
+  bool SubtractLive(Snapshot& later) const {
+    return Subtract(&Site::live, &Snapshot::Site::live, later);
+  }
+
+ private:
+  struct Site {
+    Amount allocated;
+    Amount live;
+  };
+
+  bool Subtract(Amount Site::*earlier, Amount Snapshot::Site::*column,
+                Snapshot& later) const;
+
+  ScratchVector<Site> sites_;
+  WordMap positions_;  // From 1, by id.
+};
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_SNAPSHOT_DIFFERENCE_H_

@@ -1,0 +1,86 @@
+// What the parsers of the format's versions have in common.
+
+#ifndef HEAPSIFT_PROFILER_SNAPSHOT_RECORD_PARSER_H_
+#define HEAPSIFT_PROFILER_SNAPSHOT_RECORD_PARSER_H_
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+
+#include "base/word_map.h"
+#include "profiler/snapshot/snapshot.h"
+
+namespace heapsift {
+
+// What a snapshot is to hold.
+struct SnapshotScope {
+  // They can be far more than the sites, and most profiles need none.
+  bool samples = false;
+  SiteKind kind = SiteKind::kMalloc;
+};
+
+// Copies the start of `bytes`, and leaves the rest.
+template <typename Record>
+bool TakeRecord(std::string_view& bytes, Record& record) {
+  if (bytes.size() < sizeof record) return false;
+  memcpy(&record, bytes.data(), sizeof record);
+  bytes.remove_prefix(sizeof record);
+  return true;
+}
+
+// Fills in `site`'s amounts. False if they are corrupt.
+template <typename Counters>
+bool SetAmounts(const Counters& counters, bool changed_since_peak,
+                Snapshot::Site& site) {
+  // Written so that NaN fails.
+  if (!(counters.allocated_objects >= 0 && counters.allocated_bytes >= 0)) {
+    return false;
+  }
+  site.allocated = RoundForSite(counters.allocated_objects,
+                                counters.allocated_bytes, site.id);
+  site.live = RoundForSite(counters.live, site.id);
+  site.at_peak =
+      changed_since_peak ? RoundForSite(counters.at_peak, site.id) : site.live;
+  return site.size_class <= kAnySizeClass;
+}
+
+// A slot may precede its site, so samples first hold the number that the ledger
+// calls it by. This puts the index in its place, and drops the samples of sites
+// that the snapshot lacks. `positions` count from 1.
+inline void LinkSamplesToSites(const WordMap& positions, Snapshot& snapshot) {
+  size_t kept = 0;
+  for (Snapshot::Sample sample : snapshot.samples) {
+    if (const uint32_t position = positions.Find(sample.site)) {
+      sample.site = position - 1;
+      snapshot.samples[kept++] = sample;
+    }
+  }
+  snapshot.samples.Resize(kept);
+}
+
+// Copies what a version's module record says into the model. False if it is
+// corrupt.
+template <typename Record>
+bool AddModuleRecord(const Record& record, std::string_view tail,
+                     Snapshot& snapshot) {
+  Snapshot::Module module = {.id = record.id,
+                             .is_executable = record.is_executable != 0,
+                             .segment_count = record.segment_count,
+                             .build_id_size = record.build_id_size,
+                             .bias = record.bias,
+                             .file_identity = record.file_identity};
+  if (record.id == kNoModule || record.path_size > tail.size() ||
+      record.build_id_size > sizeof module.build_id_bytes ||
+      record.segment_count > Snapshot::Module::kMaxSegments ||
+      snapshot.modules.size() >= kMaxModules) {
+    return false;
+  }
+  std::copy_n(record.segments, record.segment_count, module.code_segments);
+  std::copy_n(record.build_id, record.build_id_size, module.build_id_bytes);
+  snapshot.AddModule(module, {tail.data(), record.path_size});
+  return true;
+}
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_SNAPSHOT_RECORD_PARSER_H_

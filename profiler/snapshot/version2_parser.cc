@@ -1,0 +1,202 @@
+#include "profiler/snapshot/version2_parser.h"
+
+#include "base/hash.h"
+#include "base/options.h"
+
+namespace heapsift {
+namespace {
+
+// Holds a string's id until Finish has seen every string.
+Snapshot::String Unlinked(uint32_t id) { return {id, 0}; }
+
+}  // namespace
+
+bool Version2Parser::Parse(Ref /*ref*/, std::string_view bytes) {
+  RecordHeader header{};
+  memcpy(&header, bytes.data(), sizeof header);
+  switch (header.type) {
+    case v2::RecordType::kVacant:
+      return true;
+    case v2::RecordType::kModule:
+      return ParseModule(bytes);
+    case v2::RecordType::kSite:
+      return ParseSite(bytes);
+    case v2::RecordType::kSampleBlock:
+      return ParseSampleBlock(bytes);
+    case v2::RecordType::kString:
+      return ParseString(bytes);
+    case v2::RecordType::kSyntheticFrame:
+      return ParseSyntheticFrame(bytes);
+    case v2::RecordType::kLabelSet:
+      return ParseLabelSet(bytes);
+    case v2::RecordType::kHistory:
+      return ParseHistory(bytes);
+  }
+  return (static_cast<uint32_t>(header.type) & v2::kSkippable) != 0;
+}
+
+bool Version2Parser::ParseModule(std::string_view bytes) {
+  v2::ModuleRecord record{};
+  if (!TakeRecord(bytes, record) || record.id >= kMaxModules ||
+      record.stamp == 0) {
+    return false;
+  }
+  if (record.id >= stamps_by_module_.size() &&
+      !stamps_by_module_.Resize(record.id + 1)) {
+    return true;
+  }
+  // The id changed hands while we read.
+  if (stamps_by_module_[record.id] != 0) return true;
+  stamps_by_module_[record.id] = record.stamp;
+  return AddModuleRecord(record, bytes, snapshot_);
+}
+
+// Sites of different sizes share a stack.
+uint32_t Version2Parser::InternStack(const StackTrace& trace) {
+  const uint64_t hash =
+      HashWords(trace.frames, static_cast<uint64_t>(trace.end));
+  if (const uint32_t position = stacks_by_hash_.Find(hash)) {
+    const Snapshot::Stack& known = snapshot_.stacks[position - 1];
+    if (known.end == trace.end && snapshot_.Frames(known) == trace.frames) {
+      return position - 1;
+    }
+  }
+  const uint32_t index = snapshot_.AddStack(trace);
+  stacks_by_hash_.Set(hash, index + 1);
+  return index;
+}
+
+bool Version2Parser::ParseSite(std::string_view bytes) {
+  v2::SiteRecord record{};
+  if (!TakeRecord(bytes, record)) return false;
+  const v2::SiteRecord::Shape shape = record.shape;
+  if (shape.depth > kMaxDepthLimit ||
+      shape.depth * sizeof(Frame) > bytes.size() ||
+      shape.end >= kStackEndCount) {
+    return false;
+  }
+  Snapshot::Site site = {.id = record.id,
+                         .size_class = shape.size_class,
+                         .label_set = shape.labels};
+  const bool changed_since_peak =
+      record.counters.peak_bytes >= snapshot_.header.totals.peak_mark;
+  if (!SetAmounts(record.counters, changed_since_peak, site)) return false;
+  if (shape.kind != static_cast<uint8_t>(scope_.kind)) return true;
+  site.stack =
+      InternStack({{reinterpret_cast<const Frame*>(bytes.data()), shape.depth},
+                   static_cast<StackEnd>(shape.end)});
+  snapshot_.sites.push_back(site);
+  site_links_.push_back({record.module_stamps, record.place.number});
+  return true;
+}
+
+bool Version2Parser::ParseSampleBlock(std::string_view bytes) {
+  v2::SampleBlockRecord block{};
+  if (!TakeRecord(bytes, block) || block.stride < sizeof(v2::SampleSlot) ||
+      uint64_t{block.slot_count} * block.stride > bytes.size()) {
+    return false;
+  }
+  for (size_t i = 0; scope_.samples && i < block.slot_count; ++i) {
+    v2::SampleSlot slot{};
+    memcpy(&slot, bytes.data() + i * block.stride, sizeof slot);
+    if (slot.state.site == 0) continue;
+    snapshot_.samples.push_back(
+        {.site = slot.state.site,
+         .generation = slot.birth.generation,
+         .address = slot.address,
+         .size = slot.size,
+         .birth_monotonic_nanos = slot.birth.tick * kNanosPerTick,
+         .weight =
+             v2::SlotWeight(slot.size, slot.objects, slot.state.doublings)});
+  }
+  return true;
+}
+
+bool Version2Parser::ParseString(std::string_view bytes) {
+  v2::StringRecord record{};
+  if (!TakeRecord(bytes, record) || record.size > bytes.size()) return false;
+  if (strings_.push_back(snapshot_.AddText({bytes.data(), record.size}))) {
+    strings_by_id_.Set(record.id, strings_.size());
+  }
+  return true;
+}
+
+bool Version2Parser::ParseSyntheticFrame(std::string_view bytes) {
+  v2::SyntheticFrameRecord record{};
+  if (!TakeRecord(bytes, record)) return false;
+  snapshot_.synthetic_frames.push_back({record.frame, Unlinked(record.function),
+                                        Unlinked(record.file), record.line});
+  return true;
+}
+
+bool Version2Parser::ParseLabelSet(std::string_view bytes) {
+  v2::LabelSetRecord record{};
+  if (!TakeRecord(bytes, record)) return false;
+  for (uint32_t i = 0; i < record.count; ++i) {
+    v2::LabelSetRecord::Label label{};
+    if (!TakeRecord(bytes, label)) return false;
+    snapshot_.labels.push_back(
+        {record.id, Unlinked(label.key), Unlinked(label.value)});
+  }
+  return true;
+}
+
+bool Version2Parser::ParseHistory(std::string_view bytes) {
+  v2::HistoryRecord record{};
+  if (!TakeRecord(bytes, record)) return false;
+  for (uint64_t i = 0; i < record.count; ++i) {
+    v2::HistoryRecord::Point point{};
+    if (!TakeRecord(bytes, point)) return false;
+    if (point.monotonic_nanos == 0) continue;
+    snapshot_.history.push_back(
+        {record.site, point.monotonic_nanos, point.live_bytes});
+  }
+  return true;
+}
+
+uint64_t Version2Parser::SumOfStamps(const Snapshot::Stack& stack) const {
+  uint64_t sum = 0;
+  for (const Frame frame : snapshot_.Frames(stack)) {
+    const ModuleId module = FrameModule(frame);
+    if (module < stamps_by_module_.size()) sum += stamps_by_module_[module];
+  }
+  return sum;
+}
+
+// One that the ledger lacks is empty.
+void Version2Parser::LinkString(Snapshot::String& string) const {
+  const uint32_t position = strings_by_id_.Find(string.offset);
+  string = position != 0 ? strings_[position - 1] : Snapshot::String{};
+}
+
+void Version2Parser::Finish() {
+  size_t kept = 0;
+  for (size_t i = 0; i < site_links_.size(); ++i) {
+    const Snapshot::Site site = snapshot_.sites[i];
+    // Better no site than one with another module's names.
+    if (SumOfStamps(snapshot_.stacks[site.stack]) !=
+        site_links_[i].module_stamps) {
+      continue;
+    }
+    snapshot_.sites[kept++] = site;
+    if (scope_.samples) sites_by_number_.Set(site_links_[i].number, kept);
+  }
+  snapshot_.sites.Resize(kept);
+  LinkSamplesToSites(sites_by_number_, snapshot_);
+  for (Snapshot::SyntheticFrame& frame : snapshot_.synthetic_frames) {
+    LinkString(frame.function);
+    LinkString(frame.file);
+  }
+  for (Snapshot::Label& label : snapshot_.labels) {
+    LinkString(label.key);
+    LinkString(label.value);
+  }
+}
+
+bool Version2Parser::failed() const {
+  return site_links_.failed() || stamps_by_module_.failed() ||
+         strings_.failed() || strings_by_id_.failed() ||
+         stacks_by_hash_.failed() || sites_by_number_.failed();
+}
+
+}  // namespace heapsift

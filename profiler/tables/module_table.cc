@@ -1,0 +1,102 @@
+#include "profiler/tables/module_table.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/align.h"
+#include "base/atomic_words.h"
+#include "base/hash.h"
+
+namespace heapsift {
+
+v2::ModuleRecord ToRecord(const Module& module) {
+  v2::ModuleRecord record{};
+  record.id = module.id;
+  record.path_size = module.path.size();
+  record.is_executable = module.is_executable ? 1 : 0;
+  record.bias = module.bias;
+  record.file_identity = module.file_identity;
+  static_assert(sizeof record.build_id == kMaxBuildIdSize);
+  record.build_id_size = module.build_id().size();
+  std::copy_n(module.build_id_bytes, record.build_id_size, record.build_id);
+  for (const ModuleImage::Segment& segment : module.image.loaded()) {
+    if ((segment.flags & PF_X) != 0 &&
+        record.segment_count < std::size(record.segments)) {
+      record.segments[record.segment_count++] = {
+          RoundDown(segment.range.begin, kPageSize),
+          RoundUp(segment.range.end, kPageSize),
+          RoundDown(segment.file_offset, kPageSize)};
+    }
+  }
+  return record;
+}
+
+void ModuleTable::Initialize(Records& records, MemoryBudget& budget) {
+  records_ = &records;
+  budget_ = &budget;
+}
+
+uint64_t ModuleTable::Intern(const Module& module) {
+  Ref ref = by_id_[module.id].load();
+  if (ref == 0) {
+    // The record of a thread that loses the race stays vacant.
+    const Ref added = Add(module);
+    if (by_id_[module.id].compare_exchange_strong(ref, added)) ref = added;
+  }
+  return ref != 0 ? StampAt(ref) : 0;
+}
+
+std::optional<uint64_t> ModuleTable::Intern(absl::Span<const Frame> frames) {
+  uint64_t sum = 0;
+  ModuleId previous = kNoModule;
+  uint64_t stamp = 0;
+  for (const Frame frame : frames) {
+    const ModuleId id = FrameModule(frame);
+    if (id == kNoModule) continue;
+    if (id != previous) {
+      const Ref ref = by_id_[id].load();
+      stamp = ref != 0 ? StampAt(ref) : Intern(ModuleById(id));
+      if (stamp == 0) return std::nullopt;
+      previous = id;
+    }
+    sum += stamp;
+  }
+  return sum;
+}
+
+// Whichever thread needs the record first publishes it.
+uint64_t ModuleTable::StampAt(Ref ref) {
+  auto& module = records_->At<v2::ModuleRecord>(ref);
+  if (Load(module.record.header.type) == v2::RecordType::kVacant) {
+    records_->Publish(module.record, v2::RecordType::kModule);
+  }
+  records_->FindPlaceInLedger(module.record);
+  return Load(module.stamp);
+}
+
+Ref ModuleTable::Add(const Module& module) {
+  const std::string_view path = module.path;
+  const size_t size =
+      RoundUp(sizeof(v2::ModuleRecord) + path.size(), kWordSize);
+  if (!budget_->Spend(records_->CostOf(size))) return 0;
+  const Ref ref = records_->Reserve(size);
+  if (ref == 0) {
+    budget_->Add(records_->CostOf(size));
+    return 0;
+  }
+  v2::ModuleRecord filled = ToRecord(module);
+  // Mixed, so that sums of different stamps differ.
+  filled.stamp = Mix(++last_stamp_);
+  auto& record = records_->At<v2::ModuleRecord>(ref);
+  StoreWords(&record.record + 1, &filled.record + 1,
+             sizeof filled - sizeof filled.record);
+  auto* text = reinterpret_cast<AnyWord*>(&record + 1);
+  for (size_t at = 0; at < path.size(); at += kWordSize) {
+    uint64_t word = 0;
+    memcpy(&word, path.data() + at, std::min(kWordSize, path.size() - at));
+    StoreWords(text++, &word, kWordSize);
+  }
+  return ref;
+}
+
+}  // namespace heapsift

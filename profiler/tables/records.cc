@@ -1,0 +1,164 @@
+#include "profiler/tables/records.h"
+
+#include <algorithm>
+
+#include "base/atomic_words.h"
+#include "base/system.h"
+
+namespace heapsift {
+namespace {
+
+constexpr Ref kFirstRecord = sizeof(v2::Header) / kWordSize;
+
+v2::SiteRecord* AsSite(v2::Record& record) {
+  return Load(record.header.type) == v2::RecordType::kSite
+             ? reinterpret_cast<v2::SiteRecord*>(&record)
+             : nullptr;
+}
+
+}  // namespace
+
+bool IsIdle(const v2::SiteRecord& site, const v2::Header& header) {
+  const v2::SiteCounters& counters = site.counters;
+  return Load(counters.live.objects) == 0 &&
+         (Load(counters.at_peak.objects) == 0 ||
+          Load(counters.peak_bytes) < Load(header.totals.peak_bytes));
+}
+
+bool Records::Source::Read(uint64_t offset, void* out, size_t size) const {
+  const uint64_t end = records_.EndRef() * kWordSize;
+  if (offset > end || size > end - offset || (offset | size) % kWordSize != 0) {
+    return false;
+  }
+  for (size_t done = 0; done < size;) {
+    const uint64_t at = offset + done;
+    const size_t run =
+        std::min<uint64_t>(size - done, RecordLog::ChunkAt(at).end - at);
+    LoadWords(static_cast<char*>(out) + done, records_.log_.Locate(at), run);
+    done += run;
+  }
+  return true;
+}
+
+void Records::Initialize(std::atomic<Ledger*>& ledger, size_t copies) {
+  ledger_ = &ledger;
+  copies_ = copies;
+  log_.Initialize(first_chunk_);
+  header().preamble.magic = kLedgerMagic;
+}
+
+bool Records::MakeRoom(uint64_t end) {
+  const RecordLog::Chunk chunk = RecordLog::ChunkAt(end - 1);
+  if (log_.MemoryOf(chunk) != nullptr) return true;
+  auto* memory = static_cast<char*>(MapMemory(chunk.size()));
+  if (memory != nullptr) log_.Install(chunk, memory);
+  return memory != nullptr;
+}
+
+Ref Records::Reserve(size_t size) {
+  return log_.Reserve(size, [this](uint64_t end) { return MakeRoom(end); });
+}
+
+void Records::Publish(v2::Record& record, v2::RecordType type) {
+  Atomic(record.header.type).store(type);
+  if (Ledger* ledger = ledger_->load()) ledger->CopyRecord(record);
+}
+
+void Records::Withdraw(v2::Record& record) {
+  Atomic(record.header.type).store(v2::RecordType::kVacant);
+  if (Ledger* ledger = ledger_->load()) ledger->CopyType(record);
+}
+
+void Records::Sweep(std::atomic<Ref>& cursor, size_t count,
+                    absl::FunctionRef<bool(Ref, v2::Record&)> visit) const {
+  const Ref end = EndRef();
+  Ref next = cursor.load();
+  for (bool more = end != kFirstRecord; more && count > 0; --count) {
+    const Ref ref = next >= kFirstRecord && next < end ? next : kFirstRecord;
+    next = After(ref);
+    // Padding can be too short to be a Record.
+    if (Load(At<v2::RecordHeader>(ref).type) != v2::RecordType::kVacant) {
+      more = visit(ref, At<v2::Record>(ref));
+    }
+  }
+  cursor.store(next);
+}
+
+void Records::Attach(Ledger& ledger, bool is_child) {
+  omits_idle_sites_.store(is_child);
+  // From here on others copy what they change, so one pass finds all the rest.
+  ledger_->store(&ledger);
+  const v2::Header& original = header();
+  HeaderChanged(original.process);
+  HeaderChanged(original.settings);
+  HeaderChanged(original.losses);
+  HeaderChanged(original.totals);
+  ledger.ChangeBacklog(ledger.backlog(), {kFirstRecord, EndRef()});
+  WorkOffBacklog(ledger);
+  ledger.Reveal();
+}
+
+bool Records::IsWorthCopying(Ledger& ledger, v2::Record& record) const {
+  if (ledger.IsMissing(record)) return true;
+  if (ledger.HasCopy(record) ||
+      Load(record.header.type) == v2::RecordType::kVacant) {
+    return false;
+  }
+  const v2::SiteRecord* site = AsSite(record);
+  if (site == nullptr || !omits_idle_sites_.load() || Load(record.users) != 0 ||
+      !IsIdle(*site, header())) {
+    return true;
+  }
+  ledger.CountOmittedSite();
+  return false;
+}
+
+void Records::WorkOffBacklog(Ledger& ledger) {
+  const Ledger::Backlog backlog = ledger.backlog();
+  if (backlog.end == 0) {
+    if (ledger.storage().HasRoom()) {
+      ledger.ChangeBacklog(backlog, {kFirstRecord, EndRef()});
+    }
+    return;
+  }
+  // A few milliseconds' work, which is all of it for most processes. To pass
+  // over a record costs far less than to copy it.
+  constexpr size_t kMostBytes = 8 << 20;
+  constexpr size_t kCostOfPassing = 32;
+  Ref next = backlog.next;
+  for (size_t bytes = 0; next < backlog.end && bytes < kMostBytes;
+       next = After(next)) {
+    const uint32_t size = Load(At<v2::RecordHeader>(next).size);
+    bytes += kCostOfPassing;
+    if (size >= sizeof(v2::Record) &&
+        IsWorthCopying(ledger, At<v2::Record>(next))) {
+      ledger.CopyRecord(At<v2::Record>(next));
+      bytes += size;
+    }
+  }
+  ledger.ChangeBacklog(backlog, next < backlog.end
+                                    ? Ledger::Backlog{next, backlog.end}
+                                    : Ledger::Backlog{});
+}
+
+void Records::FindPlaceInLedger(v2::Record& record) {
+  Ledger* ledger = ledger_->load();
+  if (ledger == nullptr || !ledger->IsMissing(record)) [[likely]] {
+    return;
+  }
+  constexpr size_t kMostLooks = 64;
+  Sweep(donor_cursor_, kMostLooks, [&](Ref /*ref*/, v2::Record& donor) {
+    const v2::SiteRecord* site = AsSite(donor);
+    const RecordUsers users(donor);
+    if (site == nullptr || !ledger->HasCopy(donor) ||
+        Load(donor.header.size) < Load(record.header.size) ||
+        !IsIdle(*site, header()) || !users.TryClaim()) {
+      return true;
+    }
+    ledger->PassPlaceOn(donor, record);
+    users.Reopen(0);
+    return false;
+  });
+}
+
+}  // namespace heapsift

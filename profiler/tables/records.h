@@ -1,0 +1,129 @@
+// The private memory of the tables, and its way to the ledger.
+
+#ifndef HEAPSIFT_PROFILER_TABLES_RECORDS_H_
+#define HEAPSIFT_PROFILER_TABLES_RECORDS_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "base/byte_source.h"
+#include "profiler/format/version2.h"
+#include "profiler/ledger/ledger.h"
+#include "profiler/ledger/record_log.h"
+
+namespace heapsift {
+
+// Counts the users of a record that can retire. While the count is 0, one
+// thread may claim the record; then no other can use it until it is reopened.
+// Nobody waits for that: a thread that is turned away makes another record.
+class RecordUsers {
+ public:
+  explicit RecordUsers(v2::Record& record) : word_(record.users) {}
+
+  bool TryAdd() const {
+    if ((word_.fetch_add(1) & kClaimed) == 0) return true;
+    Remove();
+    return false;
+  }
+  void Remove() const { word_.fetch_sub(1); }
+  bool TryClaim() const {
+    uint64_t none = 0;
+    return word_.load() == 0 && word_.compare_exchange_strong(none, kClaimed);
+  }
+  void Reopen(uint64_t users) const { word_.fetch_sub(kClaimed - users); }
+
+ private:
+  static constexpr uint64_t kClaimed = uint64_t{1} << 63;
+
+  std::atomic_ref<uint64_t> word_;
+};
+
+// Whether a profile of the heap, now or at its peak, has no use for the site.
+bool IsIdle(const v2::SiteRecord& site, const v2::Header& header);
+
+// All of it is lock-free.
+class Records {
+ public:
+  // Any thread can read the records through this, as it would a ledger.
+  class Source final : public ByteSource {
+   public:
+    constexpr explicit Source(const Records& records) : records_(records) {}
+    bool Read(uint64_t offset, void* out, size_t size) const override;
+
+   private:
+    const Records& records_;
+  };
+
+  constexpr Records() = default;
+
+  // Changes go to whichever ledger `ledger` points to at the time. Each byte of
+  // a record counts `copies` times against a memory budget.
+  void Initialize(std::atomic<Ledger*>& ledger, size_t copies);
+  size_t CostOf(size_t size) const { return size * copies_; }
+
+  v2::Header& header() const { return log_.header(); }
+  template <typename T>
+  T& At(Ref ref) const {
+    return log_.At<T>(ref);
+  }
+
+  // The place of a vacant, zeroed record; 0 if there is no memory.
+  Ref Reserve(size_t size);
+  // Makes a record that has been filled in visible, or hides it again.
+  void Publish(v2::Record& record, v2::RecordType type);
+  void Withdraw(v2::Record& record);
+
+  // Call these after changing `field`.
+  template <typename T>
+  void Changed(v2::Record& record, const T& field) {
+    if (Ledger* ledger = ledger_->load()) ledger->CopyField(record, field);
+  }
+  template <typename T>
+  void HeaderChanged(const T& field) {
+    if (Ledger* ledger = ledger_->load()) {
+      ledger->CopyHeaderField(header(), field);
+    }
+  }
+
+  // Visits up to `count` records from `cursor` on, which wraps around, or fewer
+  // if `visit` returns false. Threads may share a cursor, which starts at 0.
+  void Sweep(std::atomic<Ref>& cursor, size_t count,
+             absl::FunctionRef<bool(Ref, v2::Record&)> visit) const;
+
+  // Starts copying to a new ledger. A child leaves out its parent's idle sites.
+  void Attach(Ledger& ledger, bool is_child);
+  // Copies some more of what the ledger lacks, if it lacks anything.
+  void CatchUp() {
+    Ledger* ledger = ledger_->load();
+    if (ledger != nullptr && (ledger->has_missing_records() ||
+                              ledger->backlog().end != 0)) [[unlikely]] {
+      WorkOffBacklog(*ledger);
+    }
+  }
+  // If the ledger has had no room for `record`, looks for an idle site that can
+  // give up its place there.
+  void FindPlaceInLedger(v2::Record& record);
+
+ private:
+  bool MakeRoom(uint64_t end);
+  Ref EndRef() const { return Load(header().preamble.end) / kWordSize; }
+  Ref After(Ref ref) const {
+    return ref + Load(At<v2::RecordHeader>(ref).size) / kWordSize;
+  }
+  void WorkOffBacklog(Ledger& ledger);
+  bool IsWorthCopying(Ledger& ledger, v2::Record& record) const;
+
+  RecordLog log_;
+  std::atomic<Ledger*>* ledger_ = nullptr;
+  size_t copies_ = 0;
+  std::atomic<bool> omits_idle_sites_ = false;
+  std::atomic<Ref> donor_cursor_ = 0;
+  // Static, so that a process with no sample maps nothing.
+  alignas(64) char first_chunk_[RecordLog::kFirstChunkSize] = {};
+};
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_TABLES_RECORDS_H_

@@ -1,0 +1,121 @@
+// The live samples, found by address, with no lock.
+//
+// A slot's state word decides every race: a sample exists once that word names
+// its site, and belongs to whichever thread changes the word back. All else is
+// prepared before, or cleared away after. So a thread that stops halfway leaves
+// at worst a slot that is never used again, and a filter count that is too
+// high.
+
+#ifndef HEAPSIFT_PROFILER_TABLES_SAMPLE_TABLE_H_
+#define HEAPSIFT_PROFILER_TABLES_SAMPLE_TABLE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "profiler/format/version2.h"
+#include "profiler/tables/address_filter.h"
+#include "profiler/tables/free_list.h"
+#include "profiler/tables/hash_index.h"
+#include "profiler/tables/memory_budget.h"
+#include "profiler/tables/records.h"
+
+namespace heapsift {
+
+class SampleTable {
+ public:
+  using State = v2::SampleSlot::State;
+
+  // A slot as it was when it was read. The methods that take one fail if the
+  // slot has changed since.
+  struct Seen {
+    Weight weight() const {
+      return v2::SlotWeight(size, objects, state.doublings);
+    }
+
+    Handle slot;
+    State state;
+    uint64_t address;
+    uint64_t size;
+    uint64_t objects;
+  };
+
+  constexpr SampleTable() = default;
+
+  void Initialize(Records& records, AddressFilter& filter, size_t budget);
+
+  // A slot for the caller alone; 0 if the budget has no more.
+  Handle TakeSlot();
+  // Of `sample`'s state, only the site and the doublings count.
+  void Fill(Handle slot, const v2::SampleSlot& sample);
+
+  // Passes over detached samples, whose address may have been given out again.
+  std::optional<Seen> Find(uintptr_t address) const;
+  Seen Read(Handle slot) const;
+  // Any slot, chosen by `random`. It may be free.
+  std::optional<Seen> Pick(uint64_t random) const;
+
+  // `state` must differ only in its doublings, or in being detached.
+  bool TryChange(const Seen& seen, State state);
+  bool TryRemove(const Seen& seen);
+
+  size_t size() const { return size_.load(std::memory_order_relaxed); }
+
+ private:
+  friend class TablesValidator;
+
+  static constexpr size_t kSlotsPerBlock = 50;
+  static constexpr int kSlotBits = 6;
+
+  struct Block {
+    v2::SampleBlockRecord head;
+    v2::SampleSlot slots[kSlotsPerBlock];
+  };
+
+  // How far the filter's newest level has been filled.
+  struct alignas(kWordSize) Refill {
+    uint32_t level;
+    uint32_t next_block;
+  };
+
+  static Handle SlotHandle(Ref block, size_t index) {
+    return Handle{block} << kSlotBits | index;
+  }
+  Block& BlockOf(Handle slot) const {
+    return records_->At<Block>(slot >> kSlotBits);
+  }
+  static v2::SampleSlot& SlotIn(Block& block, Handle slot) {
+    return block.slots[slot % (1 << kSlotBits)];
+  }
+  v2::SampleSlot& At(Handle slot) const { return SlotIn(BlockOf(slot), slot); }
+  // A block never retires, so its word for users holds this instead.
+  static HashIndex::Level IndexLevel(const Block& block) {
+    return Load(block.head.record.users, std::memory_order_relaxed);
+  }
+
+  Handle AddBlock();
+  Ref* Directory();
+  Ref BlockNumbered(size_t number) const;
+  void CountInChangingFilter(Handle slot, uintptr_t address,
+                             AddressFilter::Level counted);
+  void CountInLevel(Handle slot, AddressFilter::Level level);
+  void RefillFilter(AddressFilter::Level level);
+
+  Records* records_ = nullptr;
+  AddressFilter* filter_ = nullptr;
+  MemoryBudget budget_;
+  // The blocks by number. An entry is 0 until its block is ready.
+  std::atomic<Ref*> directory_ = nullptr;
+  size_t most_blocks_ = 0;
+  std::atomic<size_t> block_count_ = 0;
+  std::atomic<Refill> refill_{};
+  HashIndex index_;
+  // Apart from the lines that a free which finds nothing reads.
+  alignas(64) FreeList free_slots_;
+  std::atomic<size_t> size_ = 0;
+};
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_TABLES_SAMPLE_TABLE_H_
