@@ -7,3 +7,8 @@ filegroup(
     ],
     visibility = ["//packaging:__pkg__"],
 )
+
+exports_files(
+    ["scripts/check-order"],
+    visibility = ["//tests/scripts:__pkg__"],
+)

@@ -1,5 +1,13 @@
-# The heapsift program: ordinary C++ that never runs inside malloc. The commands
-# start programs with launch/, and read them by ledgers/ -> names/ -> profiles/.
+# The heapsift program: ordinary C++ that never runs inside malloc. Each folder
+# is a target, and LAYERS gives their order.
+
+COMMANDS = [
+    ":commands",
+    ":commands/check",
+    ":commands/run",
+    ":commands/serve",
+    ":commands/top",
+]
 
 cc_binary(
     name = "heapsift",
@@ -21,7 +29,7 @@ cc_binary(
     # kind of tag also covers what they load in turn.
     linkopts = ["-Wl,--disable-new-dtags,-rpath,$$ORIGIN/../lib/heapsift"],
     visibility = ["//visibility:public"],
-    deps = [":commands"],
+    deps = COMMANDS,
 )
 
 cc_library(
@@ -40,10 +48,10 @@ cc_library(
 [cc_library(
     name = folder,
     srcs = glob(
-        [folder + "/**/*.cc"],
+        [folder + "/*.cc"],
         exclude = ["**/*_test.cc"],
     ),
-    hdrs = glob([folder + "/**/*.h"]),
+    hdrs = glob([folder + "/*.h"]),
     # As distributions build, which the test stack of `check` relies on.
     copts = ["-fomit-frame-pointer"],
     visibility = ["//tests:__subpackages__"],
@@ -63,12 +71,21 @@ cc_library(
         ":names",
         "//profiler:encoders",
     ],
-    "commands": [
+    "commands": [":profiles"],
+    "commands/check": [
         ":launch",
         ":profiles",
-        "//third_party:httplib",
         "//unwind:default_method_value",
     ],
+    "commands/run": [
+        ":launch",
+        ":profiles",
+    ],
+    "commands/serve": [
+        ":profiles",
+        "//third_party:httplib",
+    ],
+    "commands/top": [":profiles"],
 }.items()]
 
 cc_test(
@@ -80,7 +97,8 @@ cc_test(
         "-U_FORTIFY_SOURCE",
     ],
     deps = [
-        ":commands",
+        ":commands/run",
+        ":profiles",
         "//third_party:gtest",
     ],
 )
