@@ -54,7 +54,7 @@ absl::StatusOr<NameCache::Names> NameCache::NameFrames(
     FrameNames fresh(missing);
     if (fresh.failed()) return OutOfMemory();
     {
-      const std::lock_guard lock(symbolizer_mutex_);
+      const absl::MutexLock lock(&symbolizer_mutex_);
       symbolizer_.NameFrames(ledger, snapshot, fresh);
     }
     if (fresh.failed()) return OutOfMemory();
@@ -68,18 +68,18 @@ absl::StatusOr<NameCache::Names> NameCache::NameFrames(
 std::vector<std::string> NameCache::NameAddresses(
     const LedgerFile& ledger, const Snapshot& snapshot,
     absl::Span<const uint64_t> addresses) {
-  const std::lock_guard lock(symbolizer_mutex_);
+  const absl::MutexLock lock(&symbolizer_mutex_);
   return symbolizer_.NameAddresses(ledger, snapshot, addresses);
 }
 
 NameCache::Names NameCache::Recall(const LedgerIdentity& ledger) {
-  const std::lock_guard lock(entries_mutex_);
+  const absl::MutexLock lock(&entries_mutex_);
   const auto found = entries_.find(ledger);
   return found != entries_.end() ? found->second.names : nullptr;
 }
 
 void NameCache::Remember(const LedgerIdentity& ledger, Names names) {
-  const std::lock_guard lock(entries_mutex_);
+  const absl::MutexLock lock(&entries_mutex_);
   entries_[ledger] = {std::move(names), ++uses_};
   if (entries_.size() <= kMostProcesses) return;
   entries_.erase(std::min_element(

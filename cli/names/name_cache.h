@@ -6,13 +6,14 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 #include "cli/ledgers/ledger_file.h"
 #include "cli/names/symbolizer.h"
 
@@ -49,12 +50,12 @@ class NameCache {
   Names Recall(const LedgerIdentity& ledger);
   void Remember(const LedgerIdentity& ledger, Names names);
 
-  std::mutex symbolizer_mutex_;
-  Symbolizer symbolizer_;
+  absl::Mutex symbolizer_mutex_;
+  Symbolizer symbolizer_ ABSL_GUARDED_BY(symbolizer_mutex_);
 
-  std::mutex entries_mutex_;
-  std::map<LedgerIdentity, Entry> entries_;
-  uint64_t uses_ = 0;
+  absl::Mutex entries_mutex_;
+  std::map<LedgerIdentity, Entry> entries_ ABSL_GUARDED_BY(entries_mutex_);
+  uint64_t uses_ ABSL_GUARDED_BY(entries_mutex_) = 0;
 };
 
 }  // namespace heapsift::cli

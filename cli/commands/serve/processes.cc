@@ -56,7 +56,7 @@ std::vector<SharedLedger> Processes::List() {
 }
 
 absl::StatusOr<SharedLedger> Processes::OpenTarget() {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   if (target_ledger_ != nullptr && target_ledger_->live()) {
     return target_ledger_;
   }

@@ -5,12 +5,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 #include "cli/ledgers/ledger_file.h"
 
 namespace heapsift::cli {
@@ -37,9 +38,9 @@ class Processes {
 
   const std::string target_;
   const std::string directory_;
-  std::mutex mutex_;
+  absl::Mutex mutex_;
   // Held open, so that the target's last state outlives its file.
-  SharedLedger target_ledger_;
+  SharedLedger target_ledger_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace heapsift::cli

@@ -1,10 +1,10 @@
 #include "cli/commands/serve/profiles.h"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "absl/time/time.h"
 #include "base/system.h"
 #include "cli/profiles/profile_output.h"
 #include "cli/text.h"
@@ -90,24 +90,22 @@ absl::Status Profiles::TakeDifference(const LedgerFile& ledger,
 }
 
 absl::Status Profiles::Wait(uint64_t seconds) {
-  std::unique_lock lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   if (waiting_ == kMaxWaitingRequests) {
     return absl::UnavailableError(absl::StrFormat(
         "%d requests with seconds are waiting already; try again later",
         kMaxWaitingRequests));
   }
   ++waiting_;
-  stop_.wait_for(lock, std::chrono::seconds(seconds),
-                 [this] { return stopping_; });
+  mutex_.AwaitWithTimeout(absl::Condition(&stopping_), absl::Seconds(seconds));
   --waiting_;
   return stopping_ ? absl::UnavailableError("the server is stopping")
                    : absl::OkStatus();
 }
 
 void Profiles::StopWaiting() {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   stopping_ = true;
-  stop_.notify_all();
 }
 
 std::string Profiles::Symbols(uint64_t pid,

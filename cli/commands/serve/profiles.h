@@ -3,13 +3,13 @@
 #ifndef HEAPSIFT_CLI_COMMANDS_SERVE_PROFILES_H_
 #define HEAPSIFT_CLI_COMMANDS_SERVE_PROFILES_H_
 
-#include <condition_variable>
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 #include "cli/commands/serve/processes.h"
 #include "cli/commands/serve/request.h"
 #include "cli/names/name_cache.h"
@@ -46,10 +46,9 @@ class Profiles {
   Processes& processes_;
   NameCache names_;
 
-  std::mutex mutex_;
-  std::condition_variable stop_;
-  bool stopping_ = false;
-  int waiting_ = 0;
+  absl::Mutex mutex_;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  int waiting_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace heapsift::cli
