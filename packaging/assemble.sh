@@ -5,6 +5,9 @@ set -euo pipefail
 # Services that change user must still be able to read the library.
 umask 022
 
+# The Debian packages whose code is inside our binaries.
+COMPILED_IN=(libabsl-dev libcli11-dev nlohmann-json3-dev zlib1g-dev)
+
 kind=$1 bin=$2 output=$3
 version=$("$bin/cli/heapsift" --version)
 version=${version#heapsift }
@@ -38,14 +41,14 @@ make_tarball() {
   # These change their names with each release, so no other system has them.
   ldd "$bin/cli/heapsift" | awk '$1 ~ /^lib(absl_|cpp-httplib)/ { print $3 }' |
     xargs install -D -m 644 -t "$prefix/lib/heapsift"
-  add_licenses "$prefix" libabsl-dev libcli11-dev zlib1g-dev libcpp-httplib-dev
+  add_licenses "$prefix" "${COMPILED_IN[@]}" libcpp-httplib-dev
   tar -C "$work" --sort=name --owner=0 --group=0 -cz "${prefix##*/}" >"$output"
 }
 
 make_deb() {
   local root=$work/debian/heapsift depends
   make_tree "$root/usr"
-  add_licenses "$root/usr" libabsl-dev libcli11-dev zlib1g-dev
+  add_licenses "$root/usr" "${COMPILED_IN[@]}"
   cat NOTICE LICENSE >"$root/usr/share/doc/heapsift/copyright"
   mkdir "$root/DEBIAN"
   # dpkg-shlibdeps insists on a source package around it.

@@ -1,5 +1,7 @@
 #include "cli/commands/serve/listings.h"
 
+#include <nlohmann/json.hpp>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -9,6 +11,8 @@
 
 namespace heapsift::cli {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 constexpr const char* kPage = R"(<!DOCTYPE html>
 <meta charset="utf-8">
@@ -28,18 +32,16 @@ constexpr const char* kProcessItem = R"(<li>$1, pid $0, $2:
 <a href="/debug/pprof/heap?pid=$0&amp;debug=1">text</a>
 )";
 
-// Scrapers turn __param_pid into ?pid=. Pyroscope groups by service_name.
-constexpr const char* kTarget =
-    R"({"targets": ["$0"], "labels": )"
-    R"({"__param_pid": "$1", "pid": "$1", "service_name": "$2"}})";
-
 std::string EscapeHtml(const std::string& text) {
   return absl::StrReplaceAll(PlainText(text),
                              {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});
 }
 
-std::string EscapeJson(const std::string& text) {
-  return absl::StrReplaceAll(PlainText(text), {{"\\", "\\\\"}, {"\"", "\\\""}});
+// As people write it, with a space after each comma and colon. The library adds
+// spaces only when it also breaks lines, which it never does inside a string.
+std::string OnOneLine(const Json& value) {
+  return absl::StrReplaceAll(value.dump(/*indent=*/0),
+                             {{",\n", ", "}, {"\n", ""}});
 }
 
 }  // namespace
@@ -63,9 +65,13 @@ std::string DiscoveryTargets(const std::vector<SharedLedger>& ledgers,
   std::vector<std::string> targets;
   for (const SharedLedger& ledger : ledgers) {
     if (!ledger->live()) continue;
-    targets.push_back(absl::Substitute(kTarget, EscapeJson(address),
-                                       ledger->pid(),
-                                       EscapeJson(ledger->program())));
+    const std::string pid = absl::StrCat(ledger->pid());
+    // Scrapers turn __param_pid into ?pid=. Pyroscope groups by service_name.
+    const Json labels = {{"__param_pid", pid},
+                         {"pid", pid},
+                         {"service_name", PlainText(ledger->program())}};
+    targets.push_back(OnOneLine(
+        {{"targets", Json::array({PlainText(address)})}, {"labels", labels}}));
   }
   return absl::StrCat("[", absl::StrJoin(targets, ",\n "), "]\n");
 }
