@@ -1,30 +1,69 @@
 #include "cli/launch/launch_options.h"
 
-#include <cstdlib>
-
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/parse.h"
 #include "cli/exit_status.h"
+#include "cli/launch/capture.h"
 
 namespace heapsift::cli {
+namespace {
 
-absl::StatusOr<Options> ResolveOptions(const LaunchOptions& launch) {
-  Options options;
-  // The library itself reports a bad variable, and carries on.
-  const auto read = [&](const char* name) {
-    if (const char* value = std::getenv(name)) SetOption(options, name, value);
-  };
-  read("TCMALLOC_SAMPLE_PARAMETER");
-  for (const VariableFlag& flag : kVariableFlags) read(flag.variable);
+// Null if the library takes this variable, and else what it would take.
+const char* Objection(const std::string& name, const std::string& value) {
+  Options unused;
+  return SetOption(unused, name, value);
+}
+
+absl::StatusOr<Variables> FlagVariables(const LaunchOptions& launch) {
+  Variables variables;
   for (const auto& [flag, value] : launch.settings) {
-    const char* accepted = TrimValue(value).empty()
-                               ? "a value"
-                               : SetOption(options, flag->variable, value);
-    if (accepted == nullptr) continue;
-    return BadValue(absl::StrReplaceAll(flag->names, {{",", "/"}}), value,
-                    accepted);
+    const char* accepted =
+        TrimValue(value).empty() ? "a value" : Objection(flag->variable, value);
+    if (accepted != nullptr) {
+      return BadValue(absl::StrReplaceAll(flag->names, {{",", "/"}}), value,
+                      accepted);
+    }
+    variables[flag->variable] = value;
   }
+  return variables;
+}
+
+// Through the library's own reader, so that the two cannot disagree.
+Options ReadAsTheLibrary(const Variables& environment,
+                         BadVariables bad_variables) {
+  std::vector<std::string> assignments;
+  for (const auto& [name, value] : environment) {
+    if (bad_variables == BadVariables::kReport ||
+        Objection(name, value) == nullptr) {
+      assignments.push_back(absl::StrCat(name, "=", value));
+    }
+  }
+  std::vector<const char*> pointers;
+  pointers.reserve(assignments.size() + 1);
+  for (const std::string& assignment : assignments) {
+    pointers.push_back(assignment.c_str());
+  }
+  pointers.push_back(nullptr);
+  Options options;
+  ReadOptions(pointers.data(), options);
   return options;
+}
+
+}  // namespace
+
+absl::StatusOr<ResolvedOptions> ResolveOptions(const LaunchOptions& launch,
+                                               BadVariables bad_variables) {
+  const absl::StatusOr<Variables> flags = FlagVariables(launch);
+  if (!flags.ok()) return flags.status();
+  const absl::StatusOr<Allocator> allocator = ParseAllocator(launch.allocator);
+  if (!allocator.ok()) return allocator.status();
+  Variables environment = *flags;
+  environment.merge(CurrentEnvironment());
+  return ResolvedOptions{
+      .library = ReadAsTheLibrary(environment, bad_variables),
+      .allocator = *allocator,
+      .flag_variables = *flags};
 }
 
 }  // namespace heapsift::cli

@@ -8,6 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "base/options.h"
+#include "cli/launch/allocator.h"
+#include "cli/launch/preload.h"
 #include "cli/launch/variable_flags.h"
 
 namespace heapsift::cli {
@@ -23,9 +25,22 @@ struct LaunchOptions {
   std::vector<std::string> command;
 };
 
-// What the library will make of our variables and the flags together. A bad
-// flag is an error.
-absl::StatusOr<Options> ResolveOptions(const LaunchOptions& launch);
+struct ResolvedOptions {
+  // What the library will make of our environment and the flags together. Its
+  // directories are absolute, unless the working directory cannot be found.
+  Options library;
+  Allocator allocator;
+  // The variables that the flags stand for.
+  Variables flag_variables;
+};
+
+// The library reports a bad variable itself, so whoever goes on to start it
+// with this environment ignores one.
+enum class BadVariables { kIgnore, kReport };
+
+// A bad flag is an error. A bad variable is not: it counts as unset.
+absl::StatusOr<ResolvedOptions> ResolveOptions(const LaunchOptions& launch,
+                                               BadVariables bad_variables);
 
 }  // namespace heapsift::cli
 

@@ -53,6 +53,12 @@ TEST_F(HeapsiftRun, FlagsWinOverTheEnvironment) {
            "HEAPSIFT_VERBOSE=1", "HEAPSIFT_OUTPUT=" + scratch_.Path("out")}));
 }
 
+TEST_F(HeapsiftRun, LeavesItToTheLibraryToReportABadVariable) {
+  const Outcome run = Profile({"--", "true"}, {{"HEAPSIFT_KEEP", "many"}});
+  EXPECT_THAT(Lines(run.err),
+              testing::Contains(HasSubstr("HEAPSIFT_KEEP=many")).Times(1));
+}
+
 TEST_F(HeapsiftRun, DumpFlagsSetTheirVariables) {
   EXPECT_THAT(Lines(Profile({"--dump-signal", "USR2", "--dump-every", "30s",
                              "--dump-growth", "1G", "--", "env"})

@@ -176,20 +176,13 @@ int Report(const std::vector<Finding>& findings) {
 }  // namespace
 
 int Check(const LaunchOptions& launch) {
-  if (const absl::Status flags = ResolveOptions(launch).status(); !flags.ok()) {
-    return Fail(flags, kUsageError);
-  }
-  const absl::StatusOr<Allocator> allocator = ParseAllocator(launch.allocator);
-  if (!allocator.ok()) return Fail(allocator.status(), kUsageError);
-  // The library's own reader, with its messages about bad variables.
-  for (const auto& [flag, value] : launch.settings) {
-    setenv(flag->variable, value.c_str(), 1);
-  }
-  Options options;
-  ReadOptions(environ, options);
+  const absl::StatusOr<ResolvedOptions> resolved =
+      ResolveOptions(launch, BadVariables::kReport);
+  if (!resolved.ok()) return Fail(resolved.status(), kUsageError);
+  const Options& options = resolved->library;
 
   std::vector<Finding> findings = {CheckGlibc()};
-  AddTrials(*allocator, options, findings);
+  AddTrials(resolved->allocator, options, findings);
   if (StartingInterval(options) == 0 &&
       (options.sample_bytes || options.heap_profile.empty())) {
     findings.push_back(

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "cli/launch/capture.h"
+#include "cli/profiles/profile_name.h"
 #include "cli/profiles/profile_reader.h"
 
 namespace heapsift::cli {
@@ -62,7 +63,8 @@ Variables TrialEnvironment(Variables variables, Method method,
 absl::StatusOr<Profile> TakeExitProfile(const std::string& directory) {
   absl::StatusOr<Profile> profile = absl::NotFoundError("it wrote no profile");
   for (const fs::path& path : fs::directory_iterator(directory)) {
-    if (path.string().ends_with(".exit.pb.gz")) profile = ReadProfile(path);
+    const std::optional<ProfileName> name = ParseProfileName(path.filename());
+    if (name && name->reason == "exit") profile = ReadProfile(path);
     fs::remove(path);
   }
   return profile;

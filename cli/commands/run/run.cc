@@ -1,7 +1,5 @@
 #include "cli/commands/run/run.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -10,7 +8,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/file.h"
 #include "base/options.h"
 #include "cli/commands/run/recovery.h"
 #include "cli/commands/run/run_profiles.h"
@@ -21,6 +18,7 @@
 #include "cli/launch/executable.h"
 #include "cli/launch/preload.h"
 #include "cli/text.h"
+#include "profiler/encoders/profile_file.h"
 
 namespace heapsift::cli {
 namespace {
@@ -30,28 +28,25 @@ namespace fs = std::filesystem;
 // As env and timeout use it: the wrapper failed, not the command.
 constexpr int kSetupError = 125;
 
-// Absolute, so that processes that change directory write to the same place.
-absl::StatusOr<std::string> OutputDirectory(const Options& options) {
+// Processes that change directory would scatter their files under a relative
+// path, which is what remains when the working directory cannot be found.
+absl::Status RequireAbsolute(const fs::path& directory) {
+  if (directory.is_absolute()) return absl::OkStatus();
   std::error_code error;
-  const fs::path directory = options.output.empty()
-                                 ? fs::current_path(error)
-                                 : fs::absolute(options.output.text, error);
-  if (!error) return directory.string();
+  const bool found = !fs::current_path(error).empty();
   return absl::FailedPreconditionError(
-      absl::StrCat("cannot find the working directory: ", error.message(),
+      absl::StrCat("cannot find the working directory: ",
+                   found ? std::strerror(ENAMETOOLONG) : error.message(),
                    ". Give --output an absolute path."));
 }
 
 // Warns at once, while the user can still interrupt a long run.
-bool PrepareDirectory(const std::string& directory) {
-  std::error_code error;
-  fs::create_directories(directory, error);
-  if (!error && access(directory.c_str(), W_OK | X_OK) != 0) {
-    error.assign(errno, std::generic_category());
-  }
-  if (!error) return true;
+bool PrepareOrWarn(const std::string& directory) {
+  const int error = PrepareDirectory(directory.c_str());
+  if (error == 0) return true;
   PrintMessage(absl::StrCat("cannot write profiles to ", directory, ": ",
-                            error.message(), ". Running the command anyway."));
+                            std::strerror(error),
+                            ". Running the command anyway."));
   return false;
 }
 
@@ -105,54 +100,51 @@ void Report(const std::vector<ProfileDigest>& profiles,
   }
 }
 
-// Absolute, for the same reason as the output directory; empty if ledgers are
-// off.
-std::string LedgerDirectory(const Options& options) {
-  if (options.ledger_off) return "";
-  if (options.ledger_directory.empty()) {
-    return std::string(kDefaultLedgerDirectory);
+// The flags, with the directories made absolute for every process of the run.
+Variables RunVariables(const ResolvedOptions& resolved, uint64_t run_id) {
+  const Options& library = resolved.library;
+  Variables variables = resolved.flag_variables;
+  variables["HEAPSIFT_OUTPUT"] = library.output.text;
+  variables["HEAPSIFT_RUN_ID"] = std::to_string(run_id);
+  constexpr char kLedgers[] = "HEAPSIFT_LEDGER_DIR";
+  if (!library.ledger_off &&
+      (variables.contains(kLedgers) || std::getenv(kLedgers) != nullptr)) {
+    variables[kLedgers] = library.ledger_directory.text;
   }
-  Path path;
-  AppendAbsolutePath(options.ledger_directory.text, path);
-  return path.c_str();
+  return variables;
 }
 
 }  // namespace
 
 int Run(const RunOptions& options) {
-  const absl::StatusOr<Options> resolved = ResolveOptions(options);
+  const absl::StatusOr<ResolvedOptions> resolved =
+      ResolveOptions(options, BadVariables::kIgnore);
   if (!resolved.ok()) return Fail(resolved.status(), kUsageError);
-  const absl::StatusOr<Allocator> allocator = ParseAllocator(options.allocator);
-  if (!allocator.ok()) return Fail(allocator.status(), kUsageError);
+  const Options& library = resolved->library;
   // Inspected first: the command may replace its own file.
   const std::string& program = options.command.front();
   const Executable executable = InspectCommand(program);
   const std::string obstacle = DescribeObstacle(executable);
   absl::StatusOr<Variables> variables =
-      AllocatorVariables(*allocator, executable);
+      AllocatorVariables(resolved->allocator, executable);
   if (!variables.ok()) return Fail(variables.status(), kSetupError);
-  const absl::StatusOr<std::string> directory = OutputDirectory(*resolved);
-  if (!directory.ok()) return Fail(directory.status(), kSetupError);
+  const std::string directory = library.output.text;
+  if (const absl::Status status = RequireAbsolute(directory); !status.ok()) {
+    return Fail(status, kSetupError);
+  }
 
-  const bool writable = PrepareDirectory(*directory);
-  const RunProfiles run_profiles(*directory);
-  for (const auto& [flag, value] : options.settings) {
-    (*variables)[flag->variable] = value;
-  }
-  (*variables)["HEAPSIFT_OUTPUT"] = *directory;
-  (*variables)["HEAPSIFT_RUN_ID"] = std::to_string(run_profiles.run_id());
-  const std::string ledgers = LedgerDirectory(*resolved);
-  if (!resolved->ledger_directory.empty()) {
-    (*variables)["HEAPSIFT_LEDGER_DIR"] = ledgers;
-  }
+  const bool writable = PrepareOrWarn(directory);
+  const RunProfiles run_profiles(directory);
+  variables->merge(RunVariables(*resolved, run_profiles.run_id()));
   // The command is the first process of this run, even inside another.
   unsetenv("HEAPSIFT_ROOT_PID");
 
   const ChildResult child = RunChild(options.command, *variables);
   // A closed stderr must not replace the command's status.
   std::signal(SIGPIPE, SIG_IGN);
-  if (!ledgers.empty()) {
-    RecoverProfiles(run_profiles.run_id(), child.user, ledgers, *directory);
+  if (!library.ledger_off) {
+    RecoverProfiles(run_profiles.run_id(), child.user,
+                    library.ledger_directory.text, directory);
   }
 
   if (child.start_error != 0) {
@@ -162,9 +154,8 @@ int Run(const RunOptions& options) {
     Report(profiles, obstacle, child, options.pprof);
   } else {
     PrintMessage("no profile was written: " +
-                 (obstacle.empty()
-                      ? ExplainNoProfile(*resolved, writable, child)
-                      : obstacle));
+                 (obstacle.empty() ? ExplainNoProfile(library, writable, child)
+                                   : obstacle));
   }
   return child.status;
 }

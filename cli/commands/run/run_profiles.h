@@ -5,23 +5,14 @@
 #define HEAPSIFT_CLI_COMMANDS_RUN_RUN_PROFILES_H_
 
 #include <cstdint>
-#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "cli/profiles/profile_name.h"
 #include "cli/profiles/sites.h"
 
 namespace heapsift::cli {
-
-// <program>.<pid>.<start time>.<sequence>.<reason>.pb.gz
-struct ProfileName {
-  std::string program;
-  std::string pid;
-  std::string reason;
-};
-
-std::optional<ProfileName> ParseProfileName(const std::string& file_name);
 
 // What the summary needs of a profile. A build can write thousands, so the
 // profiles themselves are not kept.
