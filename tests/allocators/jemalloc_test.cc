@@ -30,6 +30,16 @@ TEST_P(MallocxTest, WorksAtTheDefaultInterval) {
   const ProfiledRun run =
       RunSubject("mallocx_caller", Preload(JemallocShimPath()), GetParam());
   EXPECT_TRUE(run.outcome().ok()) << run.outcome();
+  EXPECT_THAT(SortMessages(run.outcome()).others, testing::IsEmpty());
+  const Profile profile = run.ExitProfile();
+  EXPECT_EQ(profile.period, 512 << 10);
+  EXPECT_EQ(profile.AtLeaf("LeakBlock"), kLeakedBlock);
+  // The scenario's own blocks are sampled by chance, but a site that kept
+  // nothing must show nothing.
+  for (const auto& [site, truth] : PrintedTotals(run)) {
+    if (truth.inuse_space != 0) continue;
+    EXPECT_EQ(profile.Under(site).inuse_space, 0) << site;
+  }
 }
 
 TEST_P(MallocxTest, IsEmulatedWithOneMessageWithoutJemalloc) {

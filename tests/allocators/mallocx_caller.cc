@@ -33,6 +33,8 @@ SITE void* Move(void* block, size_t size, int flags) {
 SITE size_t ResizeInPlace(void* block, size_t size) {
   return Opaque(xallocx(block, size, 0, 0));
 }
+// So large that it is sampled at the default interval too.
+SITE void LeakBlock() { REQUIRE(Opaque(mallocx(64 << 20, 0)) != nullptr); }
 
 namespace {
 
@@ -120,6 +122,7 @@ void Xallocx() {
 }
 
 int Main(int argc, char** argv) {
+  LeakBlock();
   return RunScenario(argc, argv,
                      {
                          {"entry_points", EntryPoints},

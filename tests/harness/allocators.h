@@ -4,6 +4,7 @@
 #define TESTS_HARNESS_ALLOCATORS_H_
 
 #include <string>
+#include <vector>
 
 #include "tests/harness/profiled_run.h"
 
@@ -25,6 +26,14 @@ Environment Preload(const std::string& first, const std::string& second = "");
 // Expects the profile of a run that recorded everything to hold exactly the
 // totals that its program printed through subject::PrintTotals().
 void ExpectPrintedTotals(const ProfiledRun& run);
+
+struct SiteTotals {
+  std::string site;
+  Values truth;
+};
+
+// Those printed lines themselves.
+std::vector<SiteTotals> PrintedTotals(const ProfiledRun& run);
 
 }  // namespace heapsift::test
 

@@ -89,17 +89,13 @@ TEST(ExitTest, WritesTheProfileWhileOtherThreadsAllocate) {
   }
 }
 
-// The signal lands at a different instruction in each round.
-TEST(ExitTest, ExitInASignalHandlerInsideMallocNeitherHangsNorCrashes) {
+// The signal lands at a different instruction in each round. A dump takes no
+// lock, so it does not matter what the interrupted code was holding.
+TEST(ExitTest, ExitInASignalHandlerInsideMallocStillWritesTheProfile) {
   for (int round = 0; round < 40; ++round) {
     const ProfiledRun run(Scenario("exit_in_signal_handler"));
     ASSERT_TRUE(run.outcome().ok()) << run.outcome();
-    if (FindProfiles(run.directory()).empty()) {
-      ASSERT_THAT(run.outcome().err, testing::StartsWith("heapsift:"))
-          << "a profile was lost in silence";
-    } else {
-      ASSERT_EQ(run.ExitProfile().AtLeaf("InMain"), kInMain);
-    }
+    ASSERT_EQ(run.ExitProfile().AtLeaf("InMain"), kInMain) << run.outcome();
   }
 }
 
