@@ -1,8 +1,5 @@
 #include "cli/commands/serve/profiles.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "base/system.h"
@@ -10,13 +7,13 @@
 #include "cli/text.h"
 #include "profiler/encoders/pprof_encoder.h"
 #include "profiler/encoders/text_encoder.h"
+#include "profiler/snapshot/difference.h"
 
 namespace heapsift::cli {
 namespace {
 
-void Subtract(const Amount& earlier, Amount& later) {
-  later.objects -= earlier.objects;
-  later.bytes -= earlier.bytes;
+bool IsSameProcess(const ProcessIdentity& a, const ProcessIdentity& b) {
+  return a.pid == b.pid && a.start_nanos == b.start_nanos;
 }
 
 }  // namespace
@@ -59,29 +56,26 @@ absl::Status Profiles::TakeDifference(const LedgerFile& ledger,
                                       const Query& query, Snapshot& snapshot,
                                       ProfileView& view) {
   const int64_t start = ClockNanos(CLOCK_MONOTONIC);
-  const ScratchVector<Snapshot::Site> earlier = std::move(snapshot.sites);
+  const Baseline baseline(snapshot);
+  const ProcessIdentity process = snapshot.header.process;
   snapshot = {};  // The stacks need not be held during the wait.
   absl::Status status = Wait(query.seconds);
   if (!status.ok()) return status;
   status = ledger.TakeSnapshot(snapshot);
   if (!status.ok()) return status;
 
-  // Sites are only ever appended, so one ledger's snapshots line up.
-  const bool aligned =
-      earlier.size() <= snapshot.sites.size() &&
-      std::equal(earlier.begin(), earlier.end(), snapshot.sites.begin(),
-                 [](const auto& a, const auto& b) { return a.id == b.id; });
   const absl::StatusOr<SharedLedger> current = processes_.Find(query.pid);
   const bool replaced = current.ok() && (*current)->live() &&
                         IdentityOf(**current) != IdentityOf(ledger);
-  if (!aligned || replaced) {
+  // A file that is overwritten in place keeps its identity.
+  if (replaced || !IsSameProcess(process, snapshot.header.process)) {
     return absl::AbortedError(absl::StrFormat(
         "the ledger of pid %d was replaced during the wait; try again",
         ledger.pid()));
   }
-  for (size_t i = 0; i < earlier.size(); ++i) {
-    Subtract(earlier[i].allocated, snapshot.sites[i].allocated);
-    Subtract(earlier[i].live, snapshot.sites[i].live);
+  if (!baseline.SubtractAllocated(snapshot) ||
+      !baseline.SubtractLive(snapshot)) {
+    return absl::ResourceExhaustedError("out of memory while comparing");
   }
   view = MakeProfileView(ledger, snapshot);
   view.duration_nanos = ClockNanos(CLOCK_MONOTONIC) - start;
