@@ -57,6 +57,7 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = deps + [":text"],
 ) for folder, deps in {
+    "analysis": ["//profiler:encoders"],
     "launch": [
         "//base:options",
         "//third_party:elf",
@@ -70,6 +71,7 @@ cc_library(
     "profiles": [
         ":names",
         "//profiler:encoders",
+        "//third_party:protozero",
     ],
     "commands": [":profiles"],
     "commands/check": [
@@ -78,6 +80,7 @@ cc_library(
         "//unwind:default_method_value",
     ],
     "commands/run": [
+        ":analysis",
         ":launch",
         ":profiles",
     ],
@@ -85,7 +88,10 @@ cc_library(
         ":profiles",
         "//third_party:httplib",
     ],
-    "commands/top": [":profiles"],
+    "commands/top": [
+        ":analysis",
+        ":names",
+    ],
 }.items()]
 
 cc_test(
@@ -97,6 +103,7 @@ cc_test(
         "-U_FORTIFY_SOURCE",
     ],
     deps = [
+        ":analysis",
         ":commands/run",
         ":profiles",
         "//third_party:gtest",

@@ -6,7 +6,7 @@ set -euo pipefail
 umask 022
 
 # The Debian packages whose code is inside our binaries.
-COMPILED_IN=(libabsl-dev libcli11-dev nlohmann-json3-dev zlib1g-dev)
+COMPILED_IN=(libabsl-dev libcli11-dev libprotozero-dev nlohmann-json3-dev zlib1g-dev)
 
 kind=$1 bin=$2 output=$3
 version=$("$bin/cli/heapsift" --version)

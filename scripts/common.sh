@@ -6,7 +6,8 @@ ROOT=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 # bazel-bootstrap brings the JDK that it runs on.
 BUILD_PACKAGES=(
   bazel-bootstrap g++ libabsl-dev libcli11-dev libelf-dev zlib1g-dev
-  libcpp-httplib-dev libdw-dev libgoogle-perftools-dev nlohmann-json3-dev
+  libcpp-httplib-dev libdw-dev libgoogle-perftools-dev libprotozero-dev
+  nlohmann-json3-dev
 )
 # binutils gives pprof file names and lines.
 PPROF_PACKAGES=(binutils golang-github-google-pprof-dev golang-go)

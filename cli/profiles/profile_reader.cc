@@ -4,16 +4,21 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdint>
 #include <cstring>
 #include <memory>
 #include <optional>
+#include <protozero/pbf_reader.hpp>
+#include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
-
-#include "cli/profiles/proto_message.h"
 
 namespace heapsift::cli {
 namespace {
+
+using protozero::pbf_reader;
+using protozero::pbf_wire_type;
 
 constexpr size_t kMaxProfileBytes = size_t{1} << 30;
 
@@ -29,128 +34,238 @@ enum ProfileField {
 };
 enum ValueTypeField { kTypeName = 1 };
 enum SampleField { kLocationIds = 1, kValues = 2 };
-enum MappingField { kMemoryStart = 2, kFileOffset = 4, kFileName = 5 };
+enum MappingField {
+  kMemoryStart = 2,
+  kMemoryLimit = 3,
+  kFileOffset = 4,
+  kFileName = 5
+};
 enum LocationField { kMappingId = 2, kAddress = 3, kLine = 4 };
 enum LineField { kFunctionId = 1 };
 enum FunctionField { kName = 2 };
 constexpr int kId = 1;  // In mappings, locations and functions alike.
 
+// Fails as protozero does, so that ParseProfile catches all damage alike.
+void Require(bool condition) {
+  if (!condition) throw protozero::exception();
+}
+
+// These take the current field. protozero only asserts its wire type.
+uint64_t TakeInteger(pbf_reader& message) {
+  Require(message.has_wire_type(pbf_wire_type::varint));
+  return message.get_uint64();
+}
+
+protozero::data_view TakeBytes(pbf_reader& message) {
+  Require(message.has_wire_type(pbf_wire_type::length_delimited));
+  return message.get_view();
+}
+
+// A singular field; 0 if absent.
+uint64_t Integer(pbf_reader message, int field) {
+  uint64_t value = 0;
+  while (message.next(field)) value = TakeInteger(message);
+  return value;
+}
+
+// A repeated field, packed or not.
+std::vector<uint64_t> Integers(pbf_reader message, int field) {
+  std::vector<uint64_t> values;
+  while (message.next(field)) {
+    if (message.has_wire_type(pbf_wire_type::length_delimited)) {
+      for (uint64_t value : message.get_packed_uint64())
+        values.push_back(value);
+    } else {
+      values.push_back(TakeInteger(message));
+    }
+  }
+  return values;
+}
+
+std::vector<pbf_reader> Messages(pbf_reader message, int field) {
+  std::vector<pbf_reader> messages;
+  while (message.next(field)) messages.emplace_back(TakeBytes(message));
+  return messages;
+}
+
+absl::Status OutOfMemory() {
+  return absl::ResourceExhaustedError("out of memory");
+}
+
+// Throws protozero::exception at any damage.
 class ProfileParser {
  public:
   explicit ProfileParser(absl::string_view encoded)
-      : root_(encoded, &malformed_), strings_(root_.Strings(kStringTable)) {}
+      : root_(encoded.data(), encoded.size()) {}
 
-  absl::StatusOr<Profile> Parse() && {
-    const std::optional<size_t> allocated = FindColumn("alloc_space");
-    const std::optional<size_t> in_use = FindColumn("inuse_space");
-    if (!allocated || !in_use) {
-      return absl::DataLossError("damaged, or not a heap profile");
+  // Call it first.
+  void ParseStringsAndColumns() {
+    for (pbf_reader root = root_; root.next(kStringTable);) {
+      const protozero::data_view string = TakeBytes(root);
+      strings_.emplace_back(string.data(), string.size());
     }
+    allocated_ = {FindColumn("alloc_objects"), FindColumn("alloc_space")};
+    live_ = {FindColumn("inuse_objects"), FindColumn("inuse_space")};
+    Require(allocated_.bytes && live_.bytes);
+  }
+
+  absl::StatusOr<ParsedProfile> ParseRest() && {
     ParseMappings();
+    if (snapshot_.failed()) return OutOfMemory();
     ParseFunctions();
     ParseLocations();
-    ParseSamples(*allocated, *in_use);
-    for (const uint64_t index : root_.Integers(kComment)) {
-      profile_.comments.emplace_back(String(index));
+    ParseSamples();
+    std::vector<std::string> comments;
+    for (const uint64_t index : Integers(root_, kComment)) {
+      comments.emplace_back(String(index));
     }
-    if (malformed_) return absl::DataLossError("the profile is damaged");
-    return std::move(profile_);
+    FrameNames names = NameFrames();
+    if (snapshot_.failed() || names.failed()) return OutOfMemory();
+    return ParsedProfile{std::move(snapshot_), std::move(names),
+                         std::move(comments)};
   }
 
  private:
-  struct Mapping {
-    absl::string_view path;
-    uint64_t load_base = 0;  // The address of file offset 0.
+  struct Columns {
+    std::optional<size_t> objects;
+    std::optional<size_t> bytes;
+  };
+  struct Location {
+    Frame frame = 0;
+    std::vector<std::string_view> functions;  // Inlined ones first.
   };
   template <typename Value>
   using ById = std::unordered_map<uint64_t, Value>;
 
-  absl::string_view String(uint64_t index) {
-    if (index < strings_.size()) return strings_[index];
-    malformed_ = true;
-    return {};
-  }
-
   template <typename Value>
-  Value Lookup(const ById<Value>& table, uint64_t id) {
+  static const Value& Lookup(const ById<Value>& table, uint64_t id) {
     const auto entry = table.find(id);
-    if (entry != table.end()) return entry->second;
-    malformed_ = true;
-    return {};
+    Require(entry != table.end());
+    return entry->second;
   }
 
-  std::optional<size_t> FindColumn(absl::string_view name) {
-    const std::vector<absl::string_view> types = root_.Strings(kSampleType);
+  static Amount AmountIn(const Columns& columns,
+                         const std::vector<uint64_t>& values) {
+    const auto value = [&](std::optional<size_t> column) -> int64_t {
+      if (!column) return 0;
+      Require(*column < values.size());
+      return static_cast<int64_t>(values[*column]);
+    };
+    return {value(columns.objects), value(columns.bytes)};
+  }
+
+  std::string_view String(uint64_t index) const {
+    Require(index < strings_.size());
+    return strings_[index];
+  }
+
+  std::optional<size_t> FindColumn(std::string_view name) const {
+    const std::vector<pbf_reader> types = Messages(root_, kSampleType);
     for (size_t column = 0; column < types.size(); ++column) {
-      const ProtoMessage type(types[column], &malformed_);
-      if (String(type.Integer(kTypeName)) == name) return column;
+      if (String(Integer(types[column], kTypeName)) == name) return column;
     }
     return std::nullopt;
   }
 
+  // A mapping is one segment. Those of one module are adjacent, and share an
+  // entry of the string table.
   void ParseMappings() {
-    mappings_[0] = {};  // Id 0 means none.
-    for (const absl::string_view encoded : root_.Strings(kMapping)) {
-      const ProtoMessage mapping(encoded, &malformed_);
-      mappings_[mapping.Integer(kId)] = {
-          String(mapping.Integer(kFileName)),
-          mapping.Integer(kMemoryStart) - mapping.Integer(kFileOffset)};
+    module_ids_[0] = kNoModule;  // Id 0 means none.
+    Snapshot::Module* module = nullptr;
+    uint64_t module_file = 0;
+    for (const pbf_reader& mapping : Messages(root_, kMapping)) {
+      const uint64_t file = Integer(mapping, kFileName);
+      if (module == nullptr || file != module_file ||
+          module->segment_count == Snapshot::Module::kMaxSegments) {
+        const size_t count = snapshot_.modules.size();
+        Require(count < kMaxModules);
+        snapshot_.AddModule({.id = static_cast<ModuleId>(count + 1)},
+                            String(file));
+        if (snapshot_.failed()) return;
+        module = &snapshot_.modules[count];
+        module_file = file;
+      }
+      module->code_segments[module->segment_count++] = {
+          Integer(mapping, kMemoryStart), Integer(mapping, kMemoryLimit),
+          Integer(mapping, kFileOffset)};
+      module_ids_[Integer(mapping, kId)] = module->id;
     }
   }
 
   void ParseFunctions() {
     function_names_[0] = {};
-    for (const absl::string_view encoded : root_.Strings(kFunction)) {
-      const ProtoMessage function(encoded, &malformed_);
-      function_names_[function.Integer(kId)] = String(function.Integer(kName));
+    for (const pbf_reader& function : Messages(root_, kFunction)) {
+      function_names_[Integer(function, kId)] =
+          String(Integer(function, kName));
     }
   }
 
-  // A location is one frame for each of its lines, inlined ones first.
   void ParseLocations() {
-    for (const absl::string_view encoded : root_.Strings(kLocation)) {
-      const ProtoMessage location(encoded, &malformed_);
-      const Mapping mapping = Lookup(mappings_, location.Integer(kMappingId));
-      std::vector<absl::string_view> lines = location.Strings(kLine);
-      if (lines.empty()) lines.emplace_back();
-      const size_t first = profile_.frames.size();
-      for (const absl::string_view line : lines) {
-        const uint64_t id =
-            ProtoMessage(line, &malformed_).Integer(kFunctionId);
-        profile_.frames.push_back(
-            {.function = std::string(Lookup(function_names_, id)),
-             .module = std::string(mapping.path),
-             .offset = location.Integer(kAddress) - mapping.load_base});
+    std::unordered_set<Frame> taken;
+    Frame spare = MakeFrame(kNoModule, kFrameAddressMask);
+    for (const pbf_reader& message : Messages(root_, kLocation)) {
+      const uint64_t address = Integer(message, kAddress);
+      Require(address <= kFrameAddressMask);
+      Location location;
+      location.frame =
+          MakeFrame(Lookup(module_ids_, Integer(message, kMappingId)), address);
+      for (const pbf_reader& line : Messages(message, kLine)) {
+        location.functions.push_back(
+            Lookup(function_names_, Integer(line, kFunctionId)));
       }
-      frame_ranges_[location.Integer(kId)] = {first, profile_.frames.size()};
+      // Marks such as [truncated] all lie at address 0, but a frame can have
+      // only one name.
+      while (!taken.insert(location.frame).second &&
+             !location.functions.empty()) {
+        location.frame = spare--;
+      }
+      locations_[Integer(message, kId)] = std::move(location);
     }
   }
 
-  void ParseSamples(size_t allocated_column, size_t in_use_column) {
-    for (const absl::string_view encoded : root_.Strings(kSample)) {
-      const ProtoMessage message(encoded, &malformed_);
-      const std::vector<uint64_t> values = message.Integers(kValues);
-      if (allocated_column >= values.size() || in_use_column >= values.size()) {
-        malformed_ = true;
-        return;
+  void ParseSamples() {
+    for (const pbf_reader& sample : Messages(root_, kSample)) {
+      std::vector<Frame> frames;
+      for (const uint64_t id : Integers(sample, kLocationIds)) {
+        frames.push_back(Lookup(locations_, id).frame);
       }
-      Profile::Sample& sample = profile_.samples.emplace_back();
-      sample.allocated_bytes = static_cast<int64_t>(values[allocated_column]);
-      sample.in_use_bytes = static_cast<int64_t>(values[in_use_column]);
-      for (const uint64_t id : message.Integers(kLocationIds)) {
-        const auto [first, end] = Lookup(frame_ranges_, id);
-        for (size_t i = first; i < end; ++i) sample.stack.push_back(i);
-      }
+      Require(frames.size() <= UINT16_MAX);  // What a stack's depth can hold.
+      const std::vector<uint64_t> values = Integers(sample, kValues);
+      snapshot_.sites.push_back(
+          {.id = snapshot_.sites.size() + 1,
+           .stack = snapshot_.AddStack({frames, StackEnd::kComplete}),
+           .allocated = AmountIn(allocated_, values),
+           .live = AmountIn(live_, values)});
     }
   }
 
-  bool malformed_ = false;
-  ProtoMessage root_;
-  std::vector<absl::string_view> strings_;
-  ById<Mapping> mappings_;
-  ById<absl::string_view> function_names_;
-  ById<std::pair<size_t, size_t>> frame_ranges_;
-  Profile profile_;
+  FrameNames NameFrames() const {
+    std::vector<Frame> frames;
+    for (const auto& [id, location] : locations_) {
+      frames.push_back(location.frame);
+    }
+    FrameNames names(frames);
+    if (names.failed()) return names;
+    for (const auto& [id, location] : locations_) {
+      std::vector<FrameNames::Line> lines;
+      for (const std::string_view function : location.functions) {
+        lines.push_back({.function = names.Intern(function)});
+      }
+      if (!lines.empty()) {
+        names.SetLines(names.PositionOf(location.frame), lines);
+      }
+    }
+    return names;
+  }
+
+  const pbf_reader root_;
+  std::vector<std::string_view> strings_;
+  Columns allocated_;
+  Columns live_;
+  ById<ModuleId> module_ids_;  // By the id of a mapping.
+  ById<std::string_view> function_names_;
+  ById<Location> locations_;
+  Snapshot snapshot_;
 };
 
 absl::StatusOr<std::string> ReadDecompressed(const std::string& path) {
@@ -176,11 +291,21 @@ absl::StatusOr<std::string> ReadDecompressed(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<Profile> ParseProfile(absl::string_view encoded) {
-  return ProfileParser(encoded).Parse();
+absl::StatusOr<ParsedProfile> ParseProfile(absl::string_view encoded) {
+  ProfileParser parser(encoded);
+  bool is_heap_profile = false;
+  try {
+    parser.ParseStringsAndColumns();
+    is_heap_profile = true;
+    return std::move(parser).ParseRest();
+  } catch (const protozero::exception&) {
+    return absl::DataLossError(is_heap_profile
+                                   ? "the profile is damaged"
+                                   : "damaged, or not a heap profile");
+  }
 }
 
-absl::StatusOr<Profile> ReadProfile(const std::string& path) {
+absl::StatusOr<ParsedProfile> ReadProfile(const std::string& path) {
   const absl::StatusOr<std::string> content = ReadDecompressed(path);
   if (!content.ok()) return content.status();
   return ParseProfile(*content);

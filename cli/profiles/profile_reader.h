@@ -4,37 +4,30 @@
 #ifndef HEAPSIFT_CLI_PROFILES_PROFILE_READER_H_
 #define HEAPSIFT_CLI_PROFILES_PROFILE_READER_H_
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "profiler/names/frame_names.h"
+#include "profiler/snapshot/snapshot.h"
 
 namespace heapsift::cli {
 
-struct Profile {
-  struct Frame {
-    std::string function;  // Mangled; empty if unknown.
-    std::string module;    // A path; empty if unknown.
-    uint64_t offset = 0;   // In the module's file, or else the address.
-  };
-  struct Sample {
-    std::vector<size_t> stack;  // Indexes into `frames`, leaf first.
-    int64_t allocated_bytes = 0;
-    int64_t in_use_bytes = 0;
-  };
-
-  std::vector<Frame> frames;
-  std::vector<Sample> samples;
+// Each of the profile's samples is a site, with an id that means nothing in
+// another profile. A mark such as [truncated] stays a named frame. The header,
+// labels, build ids and source lines are not filled in.
+struct ParsedProfile {
+  Snapshot snapshot;
+  FrameNames names;
   std::vector<std::string> comments;
 };
 
 // Parses an uncompressed profile.
-absl::StatusOr<Profile> ParseProfile(absl::string_view encoded);
+absl::StatusOr<ParsedProfile> ParseProfile(absl::string_view encoded);
 
 // Reads a profile file, gzipped or not.
-absl::StatusOr<Profile> ReadProfile(const std::string& path);
+absl::StatusOr<ParsedProfile> ReadProfile(const std::string& path);
 
 }  // namespace heapsift::cli
 

@@ -34,8 +34,8 @@ std::string SmallProfile() {
   std::string profile =
       Bytes(1, Integer(1, 1)) + Bytes(1, Integer(1, 2)) +
       Bytes(2, Bytes(1, "\x07\x09") + Integer(2, 300) + Integer(2, 100)) +
-      Bytes(3, Integer(1, 1) + Integer(2, 0x5000) + Integer(4, 0x1000) +
-                   Integer(5, 3)) +
+      Bytes(3, Integer(1, 1) + Integer(2, 0x5000) + Integer(3, 0x6000) +
+                   Integer(4, 0x1000) + Integer(5, 3)) +
       Bytes(4,
             Integer(1, 7) + Bytes(4, Integer(1, 1)) + Bytes(4, Integer(1, 2))) +
       Bytes(4, Integer(1, 9) + Integer(2, 1) + Integer(3, 0x5234)) +
@@ -48,19 +48,68 @@ std::string SmallProfile() {
   return profile;
 }
 
+// Leaf first; empty for a frame with no name.
+std::vector<std::string> Functions(const ParsedProfile& profile, size_t site) {
+  const Snapshot& snapshot = profile.snapshot;
+  const FrameNames& names = profile.names;
+  std::vector<std::string> functions;
+  for (const Frame frame :
+       snapshot.Frames(snapshot.stacks[snapshot.sites[site].stack])) {
+    const auto lines = names.Lines(names.PositionOf(frame));
+    if (lines.empty()) functions.emplace_back();
+    for (const FrameNames::Line& line : lines) {
+      functions.emplace_back(names.String(line.function));
+    }
+  }
+  return functions;
+}
+
 TEST(ProfileReaderTest, ReadsStacksValuesAndComments) {
-  const absl::StatusOr<Profile> profile = ParseProfile(SmallProfile());
+  const absl::StatusOr<ParsedProfile> profile = ParseProfile(SmallProfile());
   ASSERT_TRUE(profile.ok()) << profile.status();
-  ASSERT_EQ(profile->samples.size(), 1);
-  const Profile::Sample& sample = profile->samples[0];
-  EXPECT_EQ(sample.allocated_bytes, 300);
-  EXPECT_EQ(sample.in_use_bytes, 100);
-  ASSERT_EQ(sample.stack.size(), 3);
-  EXPECT_EQ(profile->frames[sample.stack[0]].function, "inner");
-  EXPECT_EQ(profile->frames[sample.stack[1]].function, "outer");
-  EXPECT_EQ(profile->frames[sample.stack[2]].module, "/lib/x.so");
-  EXPECT_EQ(profile->frames[sample.stack[2]].offset, 0x1234);
+  const Snapshot& snapshot = profile->snapshot;
+  ASSERT_EQ(snapshot.sites.size(), 1);
+  const Snapshot::Site& site = snapshot.sites[0];
+  EXPECT_EQ(site.allocated.bytes, 300);
+  EXPECT_EQ(site.live.bytes, 100);
+  ASSERT_THAT(Functions(*profile, 0), ElementsAre("inner", "outer", ""));
+  const Frame unnamed = snapshot.Frames(snapshot.stacks[site.stack]).back();
+  ASSERT_EQ(snapshot.modules.size(), 1);
+  const Snapshot::Module& module = snapshot.modules[0];
+  EXPECT_EQ(FrameModule(unnamed), module.id);
+  EXPECT_EQ(snapshot.Path(module), "/lib/x.so");
+  const CodeSegment& segment = module.segments().at(0);
+  EXPECT_EQ(FrameAddress(unnamed) - segment.start + segment.file_offset,
+            0x1234);
   EXPECT_THAT(profile->comments, ElementsAre("run: 7"));
+}
+
+TEST(ProfileReaderTest, KeepsLocationsWithNoAddressApart) {
+  const absl::StatusOr<ParsedProfile> profile = ParseProfile(
+      SmallProfile() + Bytes(4, Integer(1, 8) + Bytes(4, Integer(1, 2))) +
+      Bytes(2, Integer(1, 8) + Integer(2, 1) + Integer(2, 1)));
+  ASSERT_TRUE(profile.ok()) << profile.status();
+  EXPECT_THAT(Functions(*profile, 0), ElementsAre("inner", "outer", ""));
+  EXPECT_THAT(Functions(*profile, 1), ElementsAre("outer"));
+}
+
+TEST(ProfileReaderTest, RejectsWrongTypesAndWhatASnapshotCannotHold) {
+  std::string many_modules;
+  for (size_t i = 0; i < kMaxModules; ++i) {
+    many_modules += Bytes(3, Integer(1, i + 2) + Integer(5, i % 2));
+  }
+  for (const std::string& fault : {
+           Integer(2, 1),               // A number for a message.
+           Bytes(5, Bytes(2, "name")),  // The reverse.
+           Bytes(4, Integer(1, 8) + Integer(3, kFrameAddressMask + 1)),
+           Bytes(2, Bytes(1, std::string(65536, 7)) + Bytes(2, "\x01\x01")),
+           many_modules,
+       }) {
+    EXPECT_EQ(ParseProfile(SmallProfile() + fault).status().message(),
+              "the profile is damaged");
+  }
+  EXPECT_EQ(ParseProfile("plain text").status().message(),
+            "damaged, or not a heap profile");
 }
 
 TEST(ProfileReaderTest, RejectsReferencesToNothing) {
@@ -93,12 +142,16 @@ TEST(ProfileReaderTest, WhateverSurvivesCorruptionIsConsistent) {
     for (int i = 0; i <= round % 3; ++i) {
       damaged[random() % damaged.size()] = static_cast<char>(random());
     }
-    const absl::StatusOr<Profile> profile = ParseProfile(damaged);
+    const absl::StatusOr<ParsedProfile> profile = ParseProfile(damaged);
     if (!profile.ok()) continue;
     ++accepted;
-    for (const Profile::Sample& sample : profile->samples) {
-      ASSERT_THAT(sample.stack,
-                  testing::Each(testing::Lt(profile->frames.size())));
+    const Snapshot& snapshot = profile->snapshot;
+    for (const Snapshot::Site& site : snapshot.sites) {
+      ASSERT_LT(site.stack, snapshot.stacks.size());
+      for (const Frame frame : snapshot.Frames(snapshot.stacks[site.stack])) {
+        ASSERT_LT(profile->names.PositionOf(frame),
+                  profile->names.frames().size());
+      }
     }
   }
   EXPECT_GT(accepted, 0);

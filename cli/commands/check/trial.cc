@@ -36,10 +36,11 @@ template <bool kKeepFramePointer>
   return block;
 }
 
-bool HasAllCallers(const Profile& profile, int64_t bytes) {
-  return std::ranges::any_of(profile.samples, [&](const auto& sample) {
-    return sample.allocated_bytes == bytes && sample.stack.size() > 1 &&
-           std::ranges::count(sample.stack, sample.stack[1]) == kCallers;
+bool HasAllCallers(const Snapshot& snapshot, int64_t bytes) {
+  return std::ranges::any_of(snapshot.sites, [&](const Snapshot::Site& site) {
+    const auto frames = snapshot.Frames(snapshot.stacks[site.stack]);
+    return site.allocated.bytes == bytes && frames.size() > 1 &&
+           std::ranges::count(frames, frames[1]) == kCallers;
   });
 }
 
@@ -60,8 +61,9 @@ Variables TrialEnvironment(Variables variables, Method method,
   return variables;
 }
 
-absl::StatusOr<Profile> TakeExitProfile(const std::string& directory) {
-  absl::StatusOr<Profile> profile = absl::NotFoundError("it wrote no profile");
+absl::StatusOr<ParsedProfile> TakeExitProfile(const std::string& directory) {
+  absl::StatusOr<ParsedProfile> profile =
+      absl::NotFoundError("it wrote no profile");
   for (const fs::path& path : fs::directory_iterator(directory)) {
     const std::optional<ProfileName> name = ParseProfileName(path.filename());
     if (name && name->reason == "exit") profile = ReadProfile(path);
@@ -86,7 +88,7 @@ absl::StatusOr<TrialResult> RunTrial(const Variables& preload, Method method,
                     TrialEnvironment(preload, method, scratch));
   const std::string messages = absl::StrReplaceAll(
       absl::StripAsciiWhitespace(output), {{"heapsift: ", ""}, {"\n", "; "}});
-  const absl::StatusOr<Profile> profile = TakeExitProfile(scratch);
+  const absl::StatusOr<ParsedProfile> profile = TakeExitProfile(scratch);
   if (!profile.ok()) {
     return messages.empty() ? profile.status() : absl::UnknownError(messages);
   }
@@ -95,8 +97,9 @@ absl::StatusOr<TrialResult> RunTrial(const Variables& preload, Method method,
           std::ranges::count(profile->comments,
                              "method: " + std::string(MethodName(method))) != 0,
       .messages = messages,
-      .follows_frame_pointers = HasAllCallers(*profile, kFramePointerBytes),
-      .follows_tables = HasAllCallers(*profile, kTableBytes)};
+      .follows_frame_pointers =
+          HasAllCallers(profile->snapshot, kFramePointerBytes),
+      .follows_tables = HasAllCallers(profile->snapshot, kTableBytes)};
 }
 
 }  // namespace heapsift::cli

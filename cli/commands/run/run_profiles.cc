@@ -46,7 +46,7 @@ std::vector<ProfileDigest> RunProfiles::Collect() const {
     const std::optional<ProfileName> name = ParseProfileName(file);
     if (!name || older_files_.contains(file)) continue;
     const std::string path = fs::path(directory_) / file;
-    const absl::StatusOr<Profile> profile = ReadProfile(path);
+    const absl::StatusOr<ParsedProfile> profile = ReadProfile(path);
     if (!profile.ok()) {
       PrintMessage(
           absl::StrCat("cannot read ", path, ": ", profile.status().message()));
@@ -56,12 +56,14 @@ std::vector<ProfileDigest> RunProfiles::Collect() const {
     if (std::count(comments.begin(), comments.end(), run_comment) == 0) {
       continue;
     }
+    const Snapshot& snapshot = profile->snapshot;
+    const SiteNames names(snapshot, profile->names);
     digests.push_back(
         {.path = path,
          .name = *name,
-         .in_use = RankSites(*profile, &Profile::Sample::in_use_bytes,
-                             kMaxInUseSites),
-         .allocated = RankSites(*profile, &Profile::Sample::allocated_bytes,
+         .in_use =
+             RankSites(snapshot, names, &Snapshot::Site::live, kMaxInUseSites),
+         .allocated = RankSites(snapshot, names, &Snapshot::Site::allocated,
                                 kMaxAllocatedSites)});
   }
   return digests;

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/analysis/sites.h"
 #include "cli/profiles/profile_name.h"
-#include "cli/profiles/sites.h"
 
 namespace heapsift::cli {
 

@@ -11,7 +11,6 @@
 namespace heapsift::cli {
 namespace {
 
-using ::testing::ElementsAre;
 using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::Not;
@@ -62,27 +61,6 @@ TEST(ProfileNameTest, CountsFieldsFromTheEnd) {
   EXPECT_FALSE(ParseProfileName("a.1.2.3.exit.pb.gz.tmp"));
   EXPECT_FALSE(ParseProfileName("a.b.c.d.exit.pb.gz"));
   EXPECT_FALSE(ParseProfileName("cpu.pb.gz"));
-}
-
-TEST(SitesTest, SplitsAWrapperByItsCallers) {
-  Profile profile;
-  profile.frames = {
-      {"zmalloc", "", 0},         {"parse\x1b", "", 0},
-      {"", "/lib/libx.so", 0x2a}, {"main", "", 0},
-      {"_start", "", 0},          {"_ZNSt6vectorIiSaIiEE7reserveEm", "", 0}};
-  profile.samples = {{{0, 1, 3, 4}, 9, 10}, {{0, 5, 5, 2}, 9, 25},
-                     {{0, 1, 3, 4}, 9, 20}, {{}, 9, 2},
-                     {{1}, 9, 1},           {{2}, 9, 0}};
-  const SiteRanking ranking =
-      RankSites(profile, &Profile::Sample::in_use_bytes, 3);
-  EXPECT_EQ(ranking.total_bytes, 58);
-  ASSERT_EQ(ranking.largest.size(), 3);
-  EXPECT_EQ(ranking.largest[0].bytes, 30);
-  EXPECT_THAT(ranking.largest[0].frames,
-              ElementsAre("zmalloc", "parse?", "main"));
-  EXPECT_THAT(ranking.largest[1].frames,
-              ElementsAre("zmalloc", "...", "libx.so+0x2a"));
-  EXPECT_THAT(ranking.largest[2].frames, ElementsAre("[no stack]"));
 }
 
 ProfileDigest Digest(const std::string& program, const std::string& reason,

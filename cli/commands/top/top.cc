@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdio>
 #include <deque>
+#include <optional>
 #include <set>
 #include <thread>
 #include <utility>
@@ -17,6 +18,7 @@
 #include "cli/ledgers/ledger_search.h"
 #include "cli/names/name_cache.h"
 #include "cli/text.h"
+#include "profiler/snapshot/difference.h"
 
 namespace heapsift::cli {
 namespace {
@@ -54,7 +56,8 @@ class Watcher {
  private:
   struct Reading {
     int64_t nanos;
-    std::vector<int64_t> bytes_by_site;
+    Baseline baseline;
+    bool from_birth_times = false;
   };
 
   const LedgerFile& ledger_;
@@ -63,34 +66,40 @@ class Watcher {
   NameCache names_;
   bool live_ = false;
   Snapshot snapshot_;
-  std::deque<Reading> readings_;
-  Baseline baseline_;
+  std::deque<Reading> readings_;  // Growth is since the first.
 };
 
 absl::Status Watcher::Read() {
   live_ = ledger_.live();
+  std::optional<Baseline> older_blocks;
   if (!live_ && readings_.empty()) {
     // It will never change, so only the blocks' ages can show what grew.
     absl::Status status = ledger_.TakeSnapshot(snapshot_, interval_);
     if (!status.ok()) return status;
-    baseline_ = {BytesBySite(snapshot_), interval_, /*from_birth_times=*/true};
+    older_blocks.emplace(snapshot_);
   }
   absl::Status status = ledger_.TakeSnapshot(snapshot_);
   if (!status.ok()) return status;
   const int64_t now = ClockNanos(CLOCK_MONOTONIC);
-  if (readings_.size() > kIntervalsCompared) readings_.pop_front();
-  if (!readings_.empty()) {
-    baseline_ = {readings_.front().bytes_by_site,
-                 now - readings_.front().nanos};
+  if (older_blocks) {
+    readings_.push_back(
+        {now - interval_, *std::move(older_blocks), /*from_birth_times=*/true});
   }
-  readings_.push_back({now, BytesBySite(snapshot_)});
+  if (readings_.size() > kIntervalsCompared) readings_.pop_front();
+  readings_.push_back({now, Baseline(snapshot_)});
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<std::string>> Watcher::Report(size_t max_sites) {
   const auto names = names_.NameFrames(ledger_, snapshot_);
   if (!names.ok()) return names.status();
-  return FormatReport(ledger_, snapshot_, **names, baseline_, max_sites);
+  Comparison comparison;
+  if (readings_.size() > 1) {
+    const Reading& first = readings_.front();
+    comparison = {&first.baseline, readings_.back().nanos - first.nanos,
+                  first.from_birth_times};
+  }
+  return FormatReport(ledger_, snapshot_, **names, comparison, max_sites);
 }
 
 // `sites` is 0 for the default, here and below.
