@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <functional>
@@ -41,10 +42,9 @@ class RecorderDeathTest : public testing::TestWithParam<size_t> {
 
   // What the hooks do for malloc. No block is real: only its address counts.
   static void Allocate(uintptr_t address) {
-    ASSERT_TRUE(CountdownExpires(kSize));
-    const AllocationPlan plan = PlanAllocation(kSize);
-    ASSERT_NE(plan.interval, 0U);
-    RecordAllocation(reinterpret_cast<void*>(address), kSize, plan.interval);
+    if (CountdownExpires(kSize)) PlanAllocation(kSize);
+    // Even once the cap has widened the interval, so that totals are exact.
+    RecordAllocation(reinterpret_cast<void*>(address), kSize, /*interval=*/1);
   }
 
   // Each value of `path` gives another stack.
@@ -148,7 +148,7 @@ class RecorderDeathTest : public testing::TestWithParam<size_t> {
 
   const std::string directory_ = testing::TempDir();
   Options options_;
-  std::vector<std::atomic<uintptr_t>> blocks_{16'000};
+  std::array<std::atomic<uintptr_t>, 16'000> blocks_{};
 };
 
 TEST_P(RecorderDeathTest, LosesNothingWhileThreadsSampleFreeAndDump) {
