@@ -49,6 +49,10 @@ int Main(int argc, char** argv) {
         const bool valid = equals != 0 && equals != std::string::npos;
         return valid ? "" : "expected NAME=VALUE, not " + text;
       });
+  app.add_option("--against", settings.other_build,
+                 "In pairs and everything, compare each heapsift library with "
+                 "the one of its name in this directory")
+      ->check(CLI::ExistingDirectory);
   CLI11_PARSE(app, argc, argv);
   for (const std::string& text : assignments) {
     const size_t equals = text.find('=');

@@ -1,5 +1,6 @@
 #include "benchmarks/configuration.h"
 
+#include <filesystem>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -86,6 +87,15 @@ Configuration WithVariables(Configuration configuration,
     absl::StrAppend(&configuration.name, " ", name, "=", value);
     configuration.environment[name] = value;
   }
+  return configuration;
+}
+
+Configuration FromOtherBuild(Configuration configuration,
+                             const std::string& directory) {
+  std::string& library = configuration.environment["LD_PRELOAD"];
+  library = std::filesystem::absolute(directory) /
+            std::filesystem::path(library).filename();
+  configuration.name += ", other build";
   return configuration;
 }
 

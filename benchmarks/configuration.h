@@ -45,6 +45,10 @@ Configuration Heaptrack();
 Configuration WithVariables(Configuration configuration,
                             const test::Environment& variables);
 
+// One of ours, with the library of the same name from `directory`.
+Configuration FromOtherBuild(Configuration configuration,
+                             const std::string& directory);
+
 struct Comparison {
   Configuration subject;
   Configuration baseline;

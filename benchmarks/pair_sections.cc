@@ -66,16 +66,21 @@ const Configuration& FastestPeer(
   return *std::ranges::min_element(configurations, {}, time);
 }
 
-// Puts each of ours with the variables next to itself without them. Returns
-// those pairs.
+// Puts the variants that `settings` ask for next to each of ours. Returns the
+// pairs to compare.
 std::vector<Comparison> AddVariants(std::vector<Configuration>& configurations,
-                                    const test::Environment& variables) {
+                                    const Settings& settings) {
   std::vector<Comparison> variants;
-  if (variables.empty()) return variants;
   for (auto it = configurations.begin(); it != configurations.end(); ++it) {
     if (it->role != Role::kOurs) continue;
-    variants.push_back({WithVariables(*it, variables), *it});
-    it = configurations.insert(it, variants.back().subject) + 1;
+    if (!settings.variables.empty()) {
+      variants.push_back({WithVariables(*it, settings.variables), *it});
+      it = configurations.insert(it, variants.back().subject) + 1;
+    }
+    if (!settings.other_build.empty()) {
+      variants.push_back({*it, FromOtherBuild(*it, settings.other_build)});
+      it = configurations.insert(it, variants.back().baseline) + 1;
+    }
   }
   return variants;
 }
@@ -121,7 +126,7 @@ void ComparePairs(const Settings& settings) {
   }
   configurations.push_back(JemallocSampling());
   const std::vector<Comparison> variants =
-      AddVariants(configurations, settings.variables);
+      AddVariants(configurations, settings);
 
   for (const Threading& threading : kThreadings) {
     Row header = {""};
@@ -154,7 +159,7 @@ void CompareEverything(const Settings& settings) {
   std::vector<Configuration> configurations = {Heaptrack(), ours,
                                                GperftoolsHeapProfile()};
   const std::vector<Comparison> variants =
-      AddVariants(configurations, settings.variables);
+      AddVariants(configurations, settings);
   const Mix& mix = kMixes[1];
   constexpr int kPairs = 18'000;
   constexpr int kWarmUp = 4096;

@@ -15,6 +15,7 @@ struct Settings {
   int rounds = 0;       // 0 leaves it to the section.
   std::string program;  // Empty for all the real programs.
   test::Environment variables;
+  std::string other_build;  // A directory with its libraries, or empty.
 
   int RoundsOr(int usual) const {
     if (rounds > 0) return rounds;
