@@ -19,12 +19,26 @@ constexpr uint64_t Mix(uint64_t value) {
   return value ^ (value >> 31);
 }
 
+// Ledgers store its results, so it cannot change.
 inline uint64_t HashWords(absl::Span<const uint64_t> words, uint64_t seed) {
 #pragma GCC unroll 4
   for (const uint64_t word : words) {
     seed = (std::rotl(seed, 23) ^ word) * kGoldenRatio;
   }
   return Mix(seed);
+}
+
+// For long spans: no multiplication waits for another.
+inline uint64_t HashManyWords(absl::Span<const uint64_t> words, uint64_t seed) {
+  const auto fold = [](uint64_t first, uint64_t second) {
+    const __uint128_t product =
+        __uint128_t{first ^ kGoldenRatio} * (second ^ Mix(1));
+    return static_cast<uint64_t>(product >> 64 ^ product);
+  };
+  for (; words.size() >= 2; words.remove_prefix(2)) {
+    seed = std::rotl(seed, 23) + fold(words[0], words[1]);
+  }
+  return Mix(words.empty() ? seed : std::rotl(seed, 23) + fold(words[0], 0));
 }
 
 inline uint64_t HashBytes(std::string_view bytes, uint64_t seed = 0) {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/arch.h"
 #include "profiler/sampling/sampling_math.h"
 
 namespace heapsift {
@@ -30,6 +31,7 @@ class GuardPicker {
       return false;
     }
     bytes_until_pick_ = random.BytesUntilPick(every);
+    const ScopedDefaultFloatingPoint floating_point;
     const double candidacy =
         SampleProbability(static_cast<double>(size), every);
     return random.Uniform() * candidacy * static_cast<double>(every) <= 1;

@@ -120,7 +120,12 @@ void NameProcessInTables() {
 }
 
 bool InheritedSamples() {
-  return !life->opened.load() && own_tables.totals().live_bytes != 0;
+  return !life->opened.load() && own_tables.live_bytes() != 0;
+}
+
+uint64_t ControlWord() {
+  const Ledger* ledger = OwnLedger();
+  return ledger != nullptr ? ledger->control_word() : 0;
 }
 
 }  // namespace
@@ -158,14 +163,14 @@ void LeaveParentsLedger() {
   mapped_ledger.compare_exchange_strong(parents, nullptr);
 }
 
+bool ControlWordHasChanged() {
+  return ControlWord() !=
+         life->last_control_word.load(std::memory_order_relaxed);
+}
+
 std::optional<uint64_t> TakeRequestedInterval() {
-  const Ledger* ledger = OwnLedger();
-  const uint64_t word = ledger != nullptr ? ledger->control_word() : 0;
-  if (word == life->last_control_word.load(std::memory_order_relaxed))
-      [[likely]] {
-    return std::nullopt;
-  }
-  life->last_control_word.store(word);
+  const uint64_t word = ControlWord();
+  if (life->last_control_word.exchange(word) == word) return std::nullopt;
   return IntervalInControlWord(word);
 }
 

@@ -25,7 +25,9 @@ void PrepareLedgerForFork();
 // For a child, as soon as it is known to be one.
 void LeaveParentsLedger();
 
-// An interval that `heapsift set` has asked for since the last call.
+// An interval that `heapsift set` has asked for since the last call. The first
+// function tells cheaply whether there can be one.
+bool ControlWordHasChanged();
 std::optional<uint64_t> TakeRequestedInterval();
 
 // For a clean exit.

@@ -46,9 +46,10 @@ constinit thread_local int64_t seeded_for = 0;
 
 // Takes up what `heapsift set` has asked for.
 void FollowRemoteControl() {
-  if (const std::optional<uint64_t> interval = TakeRequestedInterval())
-      [[unlikely]] {
-    SetSampleInterval(*interval);
+  if (ControlWordHasChanged()) [[unlikely]] {
+    if (const std::optional<uint64_t> interval = TakeRequestedInterval()) {
+      SetSampleInterval(*interval);
+    }
   }
   // While paused there will be no first sample to make the ledger.
   if (own_tables.interval() == 0) [[unlikely]] {
@@ -78,7 +79,6 @@ AllocationPlan PlanAllocation(size_t size) {
     return {};
   }
   const BusyScope busy;
-  const ScopedDefaultFloatingPoint floating_point;
   if (const int64_t birth = OwnBirth().nanos; seeded_for != birth)
       [[unlikely]] {
     BeginThread(birth);
@@ -157,14 +157,13 @@ void PendingFree::Settle(bool freed) const {
 }
 
 Failure PickFailure(size_t growth) {
-  const ScopedDefaultFloatingPoint floating_point;
-  return CountAndPickFailure(growth, own_tables.totals().live_bytes);
+  return CountAndPickFailure(growth, own_tables.live_bytes());
 }
 
 void RecordFailure(size_t size, Failure cause) {
   const BusyScope busy;
   const ScopedDefaultFloatingPoint floating_point;
-  if (ReportFailure(size, cause, own_tables.totals().live_bytes)) {
+  if (ReportFailure(size, cause, own_tables.live_bytes())) {
     Dump(DumpReason::kOom);
   }
 }

@@ -21,7 +21,9 @@ TEST(SamplingMath, AgreesWithLibm) {
   Random random(1);
   for (int i = 0; i < 10000; ++i) {
     const double x = std::pow(random.Uniform(), 1 + i % 8);
-    ASSERT_NEAR(NaturalLog(x), std::log(x), 1e-8);
+    const uint64_t fraction = random.Next() >> i % 64 | 1;
+    ASSERT_NEAR(static_cast<double>(NegativeLog(fraction)) * 0x1p-32,
+                -std::log(static_cast<double>(fraction) * 0x1p-64), 2e-8);
     const double size = std::ceil(x * 3e7);
     ASSERT_NEAR(SampleProbability(size, 524288) / -std::expm1(-size / 524288),
                 1, 1e-9);

@@ -27,23 +27,30 @@ uint64_t ToFixedPoint(double value) {
 
 }  // namespace
 
-double NaturalLog(double x) {
-  // x = m * 2^e with m in [sqrt(1/2), sqrt(2)), and ln m = 2 atanh(s).
-  constexpr auto kLowest = std::bit_cast<int64_t>(std::numbers::sqrt2 / 2);
-  const auto bits = std::bit_cast<int64_t>(x);
-  const int64_t exponent = (bits - kLowest) >> 52;
-  const auto m = std::bit_cast<double>(bits - exponent * (int64_t{1} << 52));
-  const double s = (m - 1) / (m + 1);
-  const double t = s * s;
-  const double series =
-      1 + t * (1.0 / 3 + t * (1.0 / 5 + t * (1.0 / 7 + t * (1.0 / 9))));
-  return static_cast<double>(exponent) * std::numbers::ln2 + 2 * s * series;
+uint64_t NegativeLog(uint64_t fraction) {
+  constexpr int64_t kOne = int64_t{1} << 32;
+  constexpr auto kLn2 = static_cast<int64_t>(std::numbers::ln2 * kOne);
+  constexpr auto kLowest = static_cast<int64_t>(std::numbers::sqrt2 / 2 * kOne);
+  // The fraction is m / 2^halvings with m in [sqrt(1/2), sqrt(2)), and
+  // ln m = 2 atanh(s).
+  int halvings = std::countl_zero(fraction);
+  auto m = static_cast<int64_t>(fraction << halvings >> 32);
+  if (m < kLowest) {
+    m *= 2;
+    ++halvings;
+  }
+  const int64_t s = (m - kOne) * kOne / (m + kOne);
+  const int64_t t = s * s >> 32;
+  int64_t series = kOne / 9;
+  for (const int64_t term : {kOne / 7, kOne / 5, kOne / 3, kOne}) {
+    series = term + (t * series >> 32);
+  }
+  return halvings * kLn2 - (s * series >> 31);
 }
 
 uint64_t Random::BytesUntilPick(uint64_t interval) {
-  return static_cast<int64_t>(-NaturalLog(Uniform()) *
-                              static_cast<double>(interval)) +
-         1;
+  const __uint128_t bytes = __uint128_t{NegativeLog(Next() | 1)} * interval;
+  return static_cast<uint64_t>(bytes >> 32) + 1;
 }
 
 double SampleProbability(double size, uint64_t interval) {

@@ -19,10 +19,14 @@ class Random {
   constexpr Random() = default;
   explicit Random(uint64_t seed) : state_(seed) {}
 
+  uint64_t Next() {
+    state_ += kGoldenRatio;
+    return Mix(state_);
+  }
+
   // In (0, 1].
   double Uniform() {
-    state_ += kGoldenRatio;
-    return static_cast<double>(static_cast<int64_t>(Mix(state_) >> 11) + 1) *
+    return static_cast<double>(static_cast<int64_t>(Next() >> 11) + 1) *
            0x1p-53;
   }
 
@@ -33,8 +37,10 @@ class Random {
   uint64_t state_ = 0;
 };
 
-// For x > 0.
-double NaturalLog(double x);
+// -ln(fraction / 2^64), in units of 2^-32, for a fraction above 0. It is in
+// integers because saving the host's floating-point state costs more than the
+// rest of a draw.
+uint64_t NegativeLog(uint64_t fraction);
 
 // An interval of 1 means certainty. An empty block counts as one byte.
 double SampleProbability(double size, uint64_t interval);

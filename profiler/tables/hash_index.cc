@@ -47,10 +47,10 @@ void HashIndex::Insert(Level level, uint64_t hash, Handle handle) {
   // It ends, since the table has more ways than tenants.
   for (size_t step = 0;; ++step) {
     Bucket& bucket = table.Probe(hash, step);
-    for (std::atomic<uint64_t>& way : bucket.entries) {
+    while (const uint32_t ways = bucket.WaysWith(0)) {
       uint64_t empty = 0;
-      if (way.load(std::memory_order_relaxed) == 0 &&
-          way.compare_exchange_strong(empty, Tag(hash) | handle)) {
+      if (bucket.entries[std::countr_zero(ways)].compare_exchange_strong(
+              empty, Tag(hash) | handle)) {
         return;
       }
     }
@@ -61,9 +61,10 @@ void HashIndex::Insert(Level level, uint64_t hash, Handle handle) {
 void HashIndex::Erase(Level level, uint64_t hash, Handle handle) {
   const Table table = tables_[level].load(std::memory_order_acquire);
   for (size_t step = 0; step < table.length(); ++step) {
-    for (std::atomic<uint64_t>& way : table.Probe(hash, step).entries) {
-      if (way.load(std::memory_order_relaxed) != (Tag(hash) | handle)) continue;
-      way.store(0, std::memory_order_release);
+    Bucket& bucket = table.Probe(hash, step);
+    if (const uint32_t ways = bucket.WaysWith(Tag(hash) | handle)) {
+      bucket.entries[std::countr_zero(ways)].store(0,
+                                                   std::memory_order_release);
       while (step-- > 0) table.Probe(hash, step).passed.fetch_sub(1);
       return;
     }

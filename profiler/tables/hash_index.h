@@ -9,6 +9,7 @@
 #define HEAPSIFT_PROFILER_TABLES_HASH_INDEX_H_
 
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -41,8 +42,10 @@ class HashIndex {
       const Table table = tables_[level].load(std::memory_order_acquire);
       for (size_t step = 0; step < table.length(); ++step) {
         const Bucket& bucket = table.Probe(hash, step);
-        for (const std::atomic<uint64_t>& way : bucket.entries) {
-          const uint64_t entry = way.load(std::memory_order_acquire);
+        for (uint32_t ways = bucket.WaysWith(Tag(hash), ~kHandleMask);
+             ways != 0; ways &= ways - 1) {
+          const uint64_t entry = bucket.entries[std::countr_zero(ways)].load(
+              std::memory_order_acquire);
           if ((entry & ~kHandleMask) == Tag(hash) &&
               accept(entry & kHandleMask)) {
             return true;
@@ -59,6 +62,17 @@ class HashIndex {
   static constexpr size_t kTenantsPerBucket = 4;
 
   struct alignas(64) Bucket {
+    // One bit for each way. It has no branch, since none could be predicted.
+    uint32_t WaysWith(uint64_t bits, uint64_t mask = ~uint64_t{0}) const {
+      uint32_t ways = 0;
+#pragma GCC unroll 7
+      for (size_t i = 0; i < std::size(entries); ++i) {
+        const uint64_t entry = entries[i].load(std::memory_order_relaxed);
+        ways |= ((entry & mask) == bits ? 1U : 0U) << i;
+      }
+      return ways;
+    }
+
     std::atomic<uint64_t> entries[7];
     // Entries that found this bucket full and went on. At 0, a search stops.
     std::atomic<uint64_t> passed;

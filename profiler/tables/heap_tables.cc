@@ -196,6 +196,11 @@ HeapTotals HeapTables::totals() const {
   return DecodeTotals(stored);
 }
 
+uint64_t HeapTables::live_bytes() const {
+  const auto live = static_cast<int64_t>(Load(header().totals.live_bytes));
+  return std::max<int64_t>(live, 0) / Weight::kOne;
+}
+
 uint64_t HeapTables::NextRandom() {
   return Mix(random_.fetch_add(kGoldenRatio, std::memory_order_relaxed));
 }

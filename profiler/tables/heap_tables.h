@@ -70,7 +70,9 @@ class HeapTables {
   uint64_t widened_interval() const {
     return Load(header().settings.widened_interval, std::memory_order_relaxed);
   }
+  // Only the first of these needs floating point.
   HeapTotals totals() const;
+  uint64_t live_bytes() const;
 
   SiteTable& sites() { return sites_; }
   constexpr Records& records() { return records_; }

@@ -44,7 +44,7 @@ bool HasGeneratedCode(absl::Span<const Frame> frames) {
 SiteTable::Key::Key(Shape site_shape, absl::Span<const Frame> site_frames)
     : shape(site_shape),
       frames(site_frames),
-      hash(HashWords(frames, std::bit_cast<uint64_t>(shape))) {}
+      hash(HashManyWords(frames, std::bit_cast<uint64_t>(shape))) {}
 
 void SiteTable::Initialize(Records& records, size_t budget) {
   static_assert(LengthClassFor(kMaxDepthLimit) < kLengthClasses);
