@@ -11,6 +11,7 @@
 namespace heapsift {
 
 inline constexpr uint64_t kDefaultSampleBytes = 512 << 10;
+inline constexpr uint64_t kDefaultMaxDepth = 128;
 inline constexpr uint64_t kMaxSampleBytes = uint64_t{1} << 40;
 // Guarded blocks are picked by the same draw as samples.
 inline constexpr uint64_t kMaxGuardEvery = kMaxSampleBytes;
@@ -36,7 +37,7 @@ struct Options {
   std::optional<uint64_t> sample_bytes;
   // TCMALLOC_SAMPLE_PARAMETER=0, which sets no interval for the heap profiler.
   bool gperftools_sampler_off = false;
-  uint64_t max_depth = 128;
+  uint64_t max_depth = kDefaultMaxDepth;
   uint64_t max_memory = 256 << 20;
   // Set by `heapsift run`, to recognise the files of its command.
   uint64_t run_id = 0;

@@ -8,6 +8,7 @@
     _Znwm*; _Znam*; _ZdlPv*; _ZdaPv*;
     heapsift_*;
     sigaction; signal; __sysv_signal;
+    _Fork;
     /* libheapsift_jemalloc.so */
     *allocx;
     /* libheapsift_tcmalloc.so */

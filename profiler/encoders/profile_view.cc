@@ -66,9 +66,14 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
           header.process.pid);
   comment("method: ", MethodName(static_cast<Method>(header.settings.method)));
   comment("sample interval: ", header.settings.interval, " bytes");
+  // How the retired stacks ended is no longer known.
+  constexpr auto kRetired = static_cast<size_t>(StackEnd::kRetired);
   for (size_t end = 0; end < kStackEndCount; ++end) {
     if (end == 0 || by_end[end] > 0) {
-      comment(kEndDescriptions[end], ": ", Percent{by_end[end], allocated});
+      comment(
+          kEndDescriptions[end], ": ",
+          Percent{by_end[end],
+                  end == kRetired ? allocated : allocated - by_end[kRetired]});
     }
   }
   if (header.losses.thinnings != 0) {

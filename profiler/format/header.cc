@@ -45,7 +45,8 @@ void DecodeOwnFields(const v1::Header& stored, LedgerHeader& header) {
 void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   CopyAncestry(stored.process, header.process);
   header.losses.retired_sites =
-      stored.losses.retired_sites + stored.omitted_sites;
+      stored.losses.retired_sites + stored.omits_sites;
+  header.losses.unknown_modules = stored.losses.unknown_modules;
   header.totals = DecodeTotals(stored.totals);
 }
 

@@ -42,6 +42,8 @@ struct Losses {
   uint64_t missed_samples = 0;  // Allocations and frees that were not recorded.
   // Sites that had nothing in use, and gave up their place or never got one.
   uint64_t retired_sites = 0;
+  // Times that a stack passed through a module for which there was no id.
+  uint64_t unknown_modules = 0;
 };
 
 struct HeapTotals {

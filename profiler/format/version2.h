@@ -49,6 +49,7 @@ struct Losses {
   uint64_t thinnings;
   uint64_t missed_samples;
   uint64_t retired_sites;
+  uint64_t unknown_modules;
 };
 
 struct Totals {
@@ -68,8 +69,8 @@ struct Header {
   Process process;
   Settings settings;
   Losses losses;
-  // Sites with nothing in use that the process has, and this ledger leaves out.
-  uint64_t omitted_sites;
+  // 1 if this ledger leaves out sites that have nothing in use.
+  uint64_t omits_sites;
   Totals totals;
 };
 
@@ -77,7 +78,7 @@ struct Header {
 static_assert(offsetof(Header, process) == 48 &&
               offsetof(Header, settings) == 184 &&
               offsetof(Header, losses) == 232 &&
-              offsetof(Header, totals) == 264);
+              offsetof(Header, totals) == 272);
 
 // A reader may pass over a record that has this in its type.
 inline constexpr uint32_t kSkippable = uint32_t{1} << 31;
@@ -170,12 +171,12 @@ struct SiteRecord {
 // a mapping or a thread's stack.
 struct SampleSlot {
   struct alignas(kWordSize) State {
-    uint32_t site;      // Its number; 0 in a free slot.
-    uint8_t doublings;  // Of the weight, by thinning.
+    uint32_t site;           // Its number; 0 in a free slot.
+    uint32_t doublings : 6;  // Of the weight, by thinning.
     // The rest is the writer's own.
-    uint8_t detached : 1;
-    uint8_t filter_level : 7;
-    uint16_t version;
+    uint32_t detached : 1;
+    uint32_t filter_level : 3;
+    uint32_t version : 22;
   };
   struct alignas(kWordSize) Birth {
     uint32_t tick;

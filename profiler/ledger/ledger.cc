@@ -60,12 +60,10 @@ void Ledger::PassPlaceOn(v2::Record& idle, v2::Record& missing) {
   HEAPSIFT_DCHECK(Load(idle.header.size) >= Load(missing.header.size));
   const Ref place = Ours(Atomic(idle.copy).exchange(0)).ref;
   if (place == 0) return;
-  CountOmittedSite();
+  NoteOmittedSites();
   Atomic(At(place).header.type).store(v2::RecordType::kVacant);
   if (Assign(missing, place)) CopyRecord(missing);
 }
-
-void Ledger::CountOmittedSite() { ++Atomic(header().omitted_sites); }
 
 void Ledger::ChangeBacklog(Backlog expected, Backlog backlog) {
   if (backlog_.compare_exchange_strong(expected, backlog)) CountMissing(0);

@@ -62,13 +62,16 @@ class Ledger {
   bool HasCopy(const v2::Record& record) const {
     return LoadCopy(record).ref != 0;
   }
+  bool HasWholeCopy(const v2::Record& record) const {
+    return LoadCopy(record).is_complete;
+  }
   bool IsMissing(const v2::Record& record) const {
     return LoadCopy(record).is_missing;
   }
   // Gives the place of `idle`, which nothing may be changing, to `missing`,
   // which is no larger.
   void PassPlaceOn(v2::Record& idle, v2::Record& missing);
-  void CountOmittedSite();
+  void NoteOmittedSites() { Store(header().omits_sites, 1); }
 
   // The records between these offsets of the tables are still to be looked at.
   struct alignas(kWordSize) Backlog {

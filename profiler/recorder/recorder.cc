@@ -67,7 +67,6 @@ uint64_t DecideSample(size_t size) {
 
 [[gnu::noinline]] void DumpAfterFree() {
   const BusyScope busy;
-  const ScopedDefaultFloatingPoint floating_point;
   DumpIfDue(ClockNanos(CLOCK_MONOTONIC_COARSE));
 }
 

@@ -170,18 +170,18 @@ void Version2Parser::LinkString(Snapshot::String& string) const {
 }
 
 void Version2Parser::Finish() {
-  size_t kept = 0;
   for (size_t i = 0; i < site_links_.size(); ++i) {
-    const Snapshot::Site site = snapshot_.sites[i];
-    // Better no site than one with another module's names.
+    Snapshot::Site& site = snapshot_.sites[i];
+    // Better no stack than one with another module's names.
     if (SumOfStamps(snapshot_.stacks[site.stack]) !=
         site_links_[i].module_stamps) {
-      continue;
+      site.stack = InternStack(
+          {{},
+           site.live.objects != 0 ? StackEnd::kOverflow : StackEnd::kRetired});
+      if (snapshot_.failed()) return;
     }
-    snapshot_.sites[kept++] = site;
-    if (scope_.samples) sites_by_number_.Set(site_links_[i].number, kept);
+    if (scope_.samples) sites_by_number_.Set(site_links_[i].number, i + 1);
   }
-  snapshot_.sites.Resize(kept);
   LinkSamplesToSites(sites_by_number_, snapshot_);
   for (Snapshot::SyntheticFrame& frame : snapshot_.synthetic_frames) {
     LinkString(frame.function);

@@ -117,7 +117,7 @@ void HeapTables::Add(const Sample& sample, const StackTrace& stack) {
   records_.CatchUp();
 }
 
-bool HeapTables::TryRemove(const SampleTable::Seen& seen) {
+bool HeapTables::TryRemove(SampleTable::Seen seen) {
   if (!samples_.TryRemove(seen)) return false;
   const Weight weight = seen.weight();
   CountChange(seen.state.site, {0 - weight.objects, 0 - weight.bytes});
@@ -191,6 +191,7 @@ void HeapTables::SetInterval(uint64_t interval, int64_t monotonic_nanos) {
 }
 
 HeapTotals HeapTables::totals() const {
+  const ScopedDefaultFloatingPoint floating_point;
   v2::Totals stored{};
   LoadWords(&stored, &header().totals, sizeof stored);
   return DecodeTotals(stored);

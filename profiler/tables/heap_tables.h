@@ -70,7 +70,6 @@ class HeapTables {
   uint64_t widened_interval() const {
     return Load(header().settings.widened_interval, std::memory_order_relaxed);
   }
-  // Only the first of these needs floating point.
   HeapTotals totals() const;
   uint64_t live_bytes() const;
 
@@ -87,7 +86,7 @@ class HeapTables {
   // `change` may be negative, in two's complement.
   void CountChange(Ref site, Weight change);
   uint64_t ChangeLive(v2::SiteCounters& counters, Weight change);
-  bool TryRemove(const SampleTable::Seen& seen);
+  bool TryRemove(SampleTable::Seen seen);
 
   std::optional<uint8_t> Gamble(Weight weight);
   Handle ThinUntilASlotIsFree();

@@ -7,6 +7,7 @@
 #include <memory>
 #include <random>
 #include <thread>
+#include <vector>
 
 #include "profiler/sampling/sampling_math.h"
 #include "profiler/snapshot/take_snapshot.h"
@@ -158,6 +159,22 @@ TEST_F(HeapTablesTest, ALateLeakHasItsNameAfterManyDeadStacks) {
   EXPECT_EQ(totals.at(kEarlyLeak).live, 100);
   EXPECT_EQ(totals.at(kLateLeak).live, 50);
   EXPECT_EQ(totals.at(0).live, 0);
+  EXPECT_EQ(BrokenInvariant(), "");
+}
+
+TEST_F(HeapTablesTest, ADeepLeakHasItsNameAfterABurstOfShallowStacks) {
+  constexpr int kBurst = 3000;
+  Start(512 << 10);
+  for (int i = 1; i <= kBurst; ++i) Add(i * size_t{64}, 64, 0x1000 + i);
+  for (int i = 1; i <= kBurst; ++i) tables_->Remove(i * size_t{64});
+  // A new peak, which the burst is no part of.
+  Add(0x10, 1 << 20, 0x10);
+  const std::vector<Frame> deep(100, 0x20);
+  for (uintptr_t i = 1; i <= 100; ++i) {
+    tables_->Add({i * 64, 64, SampleWeight(64, 1), 0},
+                 {deep, StackEnd::kComplete});
+  }
+  EXPECT_GT(Read()[0x20].live, 0);
   EXPECT_EQ(BrokenInvariant(), "");
 }
 

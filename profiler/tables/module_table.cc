@@ -34,6 +34,8 @@ v2::ModuleRecord ToRecord(const Module& module) {
 void ModuleTable::Initialize(Records& records, MemoryBudget& budget) {
   records_ = &records;
   budget_ = &budget;
+  const size_t share = budget.remaining() / 16;
+  if (budget.Spend(share)) reserve_.Add(share);
 }
 
 uint64_t ModuleTable::Intern(const Module& module) {
@@ -70,6 +72,7 @@ uint64_t ModuleTable::StampAt(Ref ref) {
   if (Load(module.record.header.type) == v2::RecordType::kVacant) {
     records_->Publish(module.record, v2::RecordType::kModule);
   }
+  records_->FinishCopy(module.record);
   records_->FindPlaceInLedger(module.record);
   return Load(module.stamp);
 }
@@ -78,10 +81,11 @@ Ref ModuleTable::Add(const Module& module) {
   const std::string_view path = module.path;
   const size_t size =
       RoundUp(sizeof(v2::ModuleRecord) + path.size(), kWordSize);
-  if (!budget_->Spend(records_->CostOf(size))) return 0;
+  const size_t cost = records_->CostOf(size);
+  if (!budget_->Spend(cost) && !reserve_.Spend(cost)) return 0;
   const Ref ref = records_->Reserve(size);
   if (ref == 0) {
-    budget_->Add(records_->CostOf(size));
+    reserve_.Add(cost);
     return 0;
   }
   v2::ModuleRecord filled = ToRecord(module);

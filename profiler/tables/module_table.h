@@ -33,6 +33,8 @@ class ModuleTable {
 
   Records* records_ = nullptr;
   MemoryBudget* budget_ = nullptr;
+  // For when sites have taken the rest, since they never give it back.
+  MemoryBudget reserve_;
   std::atomic<uint64_t> last_stamp_ = 0;
   std::atomic<Ref> by_id_[kMaxModules] = {};
 };

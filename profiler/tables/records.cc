@@ -64,6 +64,13 @@ void Records::Publish(v2::Record& record, v2::RecordType type) {
   if (Ledger* ledger = ledger_->load()) ledger->CopyRecord(record);
 }
 
+void Records::FinishCopy(v2::Record& record) {
+  Ledger* ledger = ledger_->load();
+  if (ledger != nullptr && !ledger->HasWholeCopy(record)) [[unlikely]] {
+    ledger->CopyRecord(record);
+  }
+}
+
 void Records::Withdraw(v2::Record& record) {
   Atomic(record.header.type).store(v2::RecordType::kVacant);
   if (Ledger* ledger = ledger_->load()) ledger->CopyType(record);
@@ -85,7 +92,8 @@ void Records::Sweep(std::atomic<Ref>& cursor, size_t count,
 }
 
 void Records::Attach(Ledger& ledger, bool is_child) {
-  omits_idle_sites_.store(is_child);
+  constexpr uint64_t kCheapToCopy = 32 << 10;
+  omits_idle_sites_.store(is_child && EndRef() * kWordSize > kCheapToCopy);
   // From here on others copy what they change, so one pass finds all the rest.
   ledger_->store(&ledger);
   const v2::Header& original = header();
@@ -93,24 +101,40 @@ void Records::Attach(Ledger& ledger, bool is_child) {
   HeaderChanged(original.settings);
   HeaderChanged(original.losses);
   HeaderChanged(original.totals);
-  ledger.ChangeBacklog(ledger.backlog(), {kFirstRecord, EndRef()});
+  const Ref end = EndRef();
+  // The profile itself cannot wait for later samples, which may never come.
+  for (Ref ref = kFirstRecord; ref < end; ref = After(ref)) {
+    if (Load(At<v2::RecordHeader>(ref).type) != v2::RecordType::kSampleBlock) {
+      CopyIfWanted(ledger, ref);
+    }
+  }
+  ledger.ChangeBacklog(ledger.backlog(), {kFirstRecord, end});
   WorkOffBacklog(ledger);
   ledger.Reveal();
 }
 
-bool Records::IsWorthCopying(Ledger& ledger, v2::Record& record) const {
-  if (ledger.IsMissing(record)) return true;
-  if (ledger.HasCopy(record) ||
-      Load(record.header.type) == v2::RecordType::kVacant) {
-    return false;
-  }
+// Returns the bytes copied.
+size_t Records::CopyIfWanted(Ledger& ledger, Ref ref) const {
+  // Padding can be too short to be a Record.
+  if (Load(At<v2::RecordHeader>(ref).type) == v2::RecordType::kVacant) return 0;
+  auto& record = At<v2::Record>(ref);
+  if (ledger.HasCopy(record)) return 0;
   const v2::SiteRecord* site = AsSite(record);
-  if (site == nullptr || !omits_idle_sites_.load() || Load(record.users) != 0 ||
-      !IsIdle(*site, header())) {
-    return true;
+  if (site == nullptr) {
+    ledger.CopyRecord(record);
+    return Load(record.header.size);
   }
-  ledger.CountOmittedSite();
-  return false;
+  if (omits_idle_sites_.load() && !ledger.IsMissing(record) &&
+      Load(record.users) == 0 && IsIdle(*site, header())) {
+    ledger.NoteOmittedSites();
+    return 0;
+  }
+  // Or its place could be passed on while we are still writing to it.
+  const RecordUsers users(record);
+  if (!users.TryAdd()) return 0;
+  ledger.CopyRecord(record);
+  users.Remove();
+  return Load(record.header.size);
 }
 
 void Records::WorkOffBacklog(Ledger& ledger) {
@@ -128,13 +152,7 @@ void Records::WorkOffBacklog(Ledger& ledger) {
   Ref next = backlog.next;
   for (size_t bytes = 0; next < backlog.end && bytes < kMostBytes;
        next = After(next)) {
-    const uint32_t size = Load(At<v2::RecordHeader>(next).size);
-    bytes += kCostOfPassing;
-    if (size >= sizeof(v2::Record) &&
-        IsWorthCopying(ledger, At<v2::Record>(next))) {
-      ledger.CopyRecord(At<v2::Record>(next));
-      bytes += size;
-    }
+    bytes += kCostOfPassing + CopyIfWanted(ledger, next);
   }
   ledger.ChangeBacklog(backlog, next < backlog.end
                                     ? Ledger::Backlog{next, backlog.end}

@@ -74,6 +74,8 @@ class Records {
   // Makes a record that has been filled in visible, or hides it again.
   void Publish(v2::Record& record, v2::RecordType type);
   void Withdraw(v2::Record& record);
+  // For a record that never changes, and whose publisher may have stopped.
+  void FinishCopy(v2::Record& record);
 
   // Call these after changing `field`.
   template <typename T>
@@ -92,7 +94,8 @@ class Records {
   void Sweep(std::atomic<Ref>& cursor, size_t count,
              absl::FunctionRef<bool(Ref, v2::Record&)> visit) const;
 
-  // Starts copying to a new ledger. A child leaves out its parent's idle sites.
+  // Starts copying to a new ledger. A child leaves out its parent's idle sites,
+  // unless the tables are tiny.
   void Attach(Ledger& ledger, bool is_child);
   // Copies some more of what the ledger lacks, if it lacks anything.
   void CatchUp() {
@@ -113,7 +116,7 @@ class Records {
     return ref + Load(At<v2::RecordHeader>(ref).size) / kWordSize;
   }
   void WorkOffBacklog(Ledger& ledger);
-  bool IsWorthCopying(Ledger& ledger, v2::Record& record) const;
+  size_t CopyIfWanted(Ledger& ledger, Ref ref) const;
 
   RecordLog log_;
   std::atomic<Ledger*>* ledger_ = nullptr;

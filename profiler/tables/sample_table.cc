@@ -74,7 +74,7 @@ void SampleTable::Fill(Handle handle, const v2::SampleSlot& sample) {
            .doublings = sample.state.doublings,
            .detached = 0,
            .filter_level = level,
-           .version = static_cast<uint16_t>(state.version + 1)};
+           .version = state.version + 1U};
   StoreWords(&slot, &sample, offsetof(v2::SampleSlot, state));
   filter_->Count(level, sample.address);
   index_.Insert(IndexLevel(block), Mix(sample.address), handle);
@@ -169,11 +169,15 @@ bool SampleTable::TryChange(const Seen& seen, State state) {
   return true;
 }
 
-bool SampleTable::TryRemove(const Seen& seen) {
+bool SampleTable::TryRemove(Seen& seen) {
   HEAPSIFT_DCHECK(seen.state.site != 0);
   State free{};
   free.version = seen.state.version;
   if (!TryChange(seen, free)) return false;
+  // The version may have come round while this thread was held up.
+  const State state = seen.state;
+  seen = Read(seen.slot);
+  seen.state = state;
   Block& block = BlockOf(seen.slot);
   index_.Erase(IndexLevel(block), Mix(seen.address), seen.slot);
   filter_->Uncount(seen.state.filter_level, seen.address);

@@ -58,7 +58,8 @@ class SampleTable {
 
   // `state` must differ only in its doublings, or in being detached.
   bool TryChange(const Seen& seen, State state);
-  bool TryRemove(const Seen& seen);
+  // On success, `seen` is the sample that was removed.
+  bool TryRemove(Seen& seen);
 
   size_t size() const { return size_.load(std::memory_order_relaxed); }
 

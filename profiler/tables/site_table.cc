@@ -111,6 +111,10 @@ Ref SiteTable::FindAndPin(const Key& key) {
     RetireSome();
     ref = TakeRetiredRecord(length_class);
   }
+  // A record never grows, so the last ones are long enough for later stacks.
+  if (ref == 0 && budget_.remaining() < reserve_ / 2) {
+    ref = NewRecord(std::max(length_class, LengthClassFor(kDefaultMaxDepth)));
+  }
   if (ref == 0) ref = NewRecord(length_class);
   if (ref == 0) return 0;
 

@@ -3,6 +3,7 @@
 #include <gperftools/heap-profiler.h>
 #include <gperftools/malloc_extension.h>
 
+#include <cfenv>
 #include <fstream>
 #include <string>
 
@@ -59,7 +60,9 @@ void States() {
   HeapProfilerStart("ignored");
   KeepDuring();
   HeapProfilerDump("first");
+  feclearexcept(FE_ALL_EXCEPT);
   HeapProfilerStop();
+  REQUIRE(fetestexcept(FE_ALL_EXCEPT) == 0);
   REQUIRE(!IsHeapProfilerRunning());
   REQUIRE(CurrentProfile().empty());
   HeapProfilerDump("after the stop");

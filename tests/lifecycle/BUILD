@@ -30,4 +30,5 @@ process_test(
         ":forker",
         ":start_and_exit",
     ],
+    deps = ["//tests/harness:ledgers"],
 )

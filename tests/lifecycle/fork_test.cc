@@ -4,6 +4,7 @@
 #include <string>
 
 #include "gtest/gtest.h"
+#include "tests/harness/ledgers.h"
 #include "tests/harness/profiled_run.h"
 
 namespace heapsift::test {
@@ -48,6 +49,25 @@ TEST_P(ForkCallTest, ChildrenSampleIndependently) {
   }
   estimates.erase(0);  // The parent's, if it took a sample.
   EXPECT_GT(estimates.size(), 1);
+}
+
+TEST_P(ForkCallTest, AChildCannotWriteToItsParentsLedger) {
+  const ProfiledRun run(
+      Forker("no_ledger_in_child", GetParam(), RecordEverything()));
+  EXPECT_TRUE(run.outcome().ok()) << run.outcome();
+}
+
+TEST(ForkTest, AnIdleChildsLedgerHasEveryStackInUse) {
+  const ScratchDirectory ledgers;
+  const ProfiledRun run(
+      Forker("large_parent", "fork",
+             RecordEverything({{"HEAPSIFT_LEDGER_DIR", ledgers.path()},
+                               {"HEAPSIFT_OUTPUT", "/dev/null/nowhere"}})));
+  const Profile child =
+      OutsideDump(LedgerOf(ledgers.path(), std::stoi(run.outcome().out)))
+          .Read();
+  EXPECT_EQ(child.AtLeaf("InParent").inuse_space, 2000);
+  EXPECT_EQ(child.Comment("ledger full"), "");
 }
 
 INSTANTIATE_TEST_SUITE_P(Fork, ForkCallTest, testing::Values("fork", "_Fork"),

@@ -1,11 +1,14 @@
 // Makes child processes. Usage: forker SCENARIO fork|_Fork.
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <thread>
 
 #include "tests/harness/subject.h"
@@ -67,6 +70,45 @@ void UnderLoad() {
   for (std::thread& thread : threads) thread.join();
 }
 
+// Each value of `path` gives another stack.
+[[gnu::noinline]] void LeakBy(unsigned path, int depth) {
+  if (depth == 0) {
+    Leak(8);
+  } else if (path % 2 == 0) {
+    LeakBy(path / 2, depth - 1);
+    asm volatile("# even");
+  } else {
+    LeakBy(path / 2, depth - 1);
+    asm volatile("# odd");
+  }
+}
+
+// The child takes one sample, and is killed. Prints its id.
+void ChildOfLargeParent() {
+  for (unsigned path = 0; path < 40'000; ++path) LeakBy(path, 30);
+  InParent();
+  const pid_t child = fork_function();
+  if (child == 0) {
+    InChild(3000);
+    raise(SIGKILL);
+  }
+  REQUIRE(waitpid(child, nullptr, 0) == child);
+  std::printf("%d\n", child);
+}
+
+void RequireNoLedgerInChild() {
+  BeforeFork();
+  RunInChild(fork_function, [] {
+    static char maps[1 << 16];
+    const int file = open("/proc/self/maps", O_RDONLY);
+    for (ssize_t size = 0, got = 1; got > 0; size += got) {
+      got = read(file, maps + size, sizeof maps - 1 - size);
+    }
+    REQUIRE(std::strstr(maps, "[stack]") != nullptr);
+    REQUIRE(std::strstr(maps, ".ledger") == nullptr);
+  });
+}
+
 int Main(int argc, char** argv) {
   REQUIRE(argc == 3);
   fork_function = std::string_view(argv[2]) == "_Fork" ? _Fork : fork;
@@ -77,6 +119,8 @@ int Main(int argc, char** argv) {
                          {"busy_twins", BusyTwins},
                          {"coin_toss_twins", CoinTossTwins},
                          {"under_load", UnderLoad},
+                         {"large_parent", ChildOfLargeParent},
+                         {"no_ledger_in_child", RequireNoLedgerInChild},
                      });
 }
 
