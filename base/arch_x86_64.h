@@ -1,12 +1,16 @@
 #ifndef HEAPSIFT_BASE_ARCH_X86_64_H_
 #define HEAPSIFT_BASE_ARCH_X86_64_H_
 
+#include <linux/audit.h>
+
 #include <cstddef>
 #include <cstdint>
 
 namespace heapsift {
 
 inline constexpr size_t kPageSize = 4096;
+// How a seccomp filter names this architecture.
+inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
 
 inline intptr_t RawSyscall(intptr_t number, intptr_t a = 0, intptr_t b = 0,
                            intptr_t c = 0, intptr_t d = 0, intptr_t e = 0,
@@ -59,13 +63,22 @@ class ScopedDefaultFloatingPoint {
   uint32_t saved_ = 0;
 };
 
-// Subtracts `amount`, wrapping, and returns whether it was at least `counter`.
-// Compilers spend five instructions on what takes one and a branch.
+// Subtracts `amount`, wrapping, and returns whether it was at least `counter`,
+// or `counter` had wrapped already. Compilers spend twice the instructions on
+// it.
 [[gnu::always_inline]] inline bool SubtractReachesZero(uint64_t& counter,
                                                        uint64_t amount) {
-  bool reached = false;
-  asm("sub %2, %0" : "+m"(counter), "=@ccbe"(reached) : "r"(amount));
-  return reached;
+  asm goto(
+      "sub %1, %0\n"
+      "jbe %l[reached]\n"
+      "js %l[reached]"
+      :  // GCC before 14 miscompiles an asm goto that has outputs.
+      : "m"(counter), "r"(amount)
+      : "cc", "memory"
+      : reached);
+  return false;
+reached:
+  return true;
 }
 
 // Whether table[(key * kFactor) >> (table % 32)] is non-zero, in 32-bit
@@ -89,5 +102,34 @@ extern "C" void HeapsiftCallOnStack(void* argument, void (*function)(void*),
                                     void* top);
 
 }  // namespace heapsift
+
+// Defines the exported function `name`, which jumps to the function that the C
+// function `choose` returns for its first argument. Its integer arguments and
+// its caller's stack stay as they are. A compiler's tail call would store those
+// on the stack again, over whatever a variadic function's caller keeps there.
+#define HEAPSIFT_DEFINE_DISPATCHER(name, choose)      \
+  asm(".pushsection .text\n"                          \
+      ".globl " #name                                 \
+      "\n"                                            \
+      ".type " #name ", @function\n" #name            \
+      ":\n"                                           \
+      ".cfi_startproc\n"                              \
+      "endbr64\n"                                     \
+      ".irp saved, rdi, rsi, rdx, rcx, r8, r9, rax\n" \
+      "push %\\saved\n"                               \
+      ".cfi_adjust_cfa_offset 8\n"                    \
+      ".endr\n"                                       \
+      "call " #choose                                 \
+      "\n"                                            \
+      "mov %rax, %r11\n"                              \
+      ".irp saved, rax, r9, r8, rcx, rdx, rsi, rdi\n" \
+      "pop %\\saved\n"                                \
+      ".cfi_adjust_cfa_offset -8\n"                   \
+      ".endr\n"                                       \
+      "jmp *%r11\n"                                   \
+      ".cfi_endproc\n"                                \
+      ".size " #name ", . - " #name                   \
+      "\n"                                            \
+      ".popsection")
 
 #endif  // HEAPSIFT_BASE_ARCH_X86_64_H_

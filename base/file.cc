@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
@@ -15,6 +16,9 @@ namespace heapsift {
 
 File File::Open(const char* path, int flags, int mode) {
   File file;
+  file.fd_ = -EPERM;
+  // A descriptor that we could not close would be the host's loss.
+  if (!MayCall(SYS_close, STDERR_FILENO + 1)) return file;
   file.fd_ = static_cast<int>(
       Syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, mode));
   return file;
@@ -29,7 +33,7 @@ File File::CreateNew(const char* path, int mode) {
 }
 
 intptr_t File::ReadSome(uint64_t offset, void* out, size_t size) const {
-  intptr_t result = -EINTR;
+  intptr_t result = ok() ? -EINTR : fd_;
   while (result == -EINTR) {
     result = Syscall(SYS_pread64, fd_, out, size, offset);
   }
@@ -47,7 +51,7 @@ bool File::Read(uint64_t offset, void* out, size_t size) const {
 }
 
 bool File::Stat(struct stat& status) const {
-  return Syscall(SYS_newfstatat, fd_, "", &status, AT_EMPTY_PATH) == 0;
+  return ok() && Syscall(SYS_newfstatat, fd_, "", &status, AT_EMPTY_PATH) == 0;
 }
 
 int File::Close() {
@@ -88,6 +92,7 @@ int RemoveFile(const char* path) {
 void ForEachName(const char* directory,
                  absl::FunctionRef<void(std::string_view)> visit) {
   const File file = File::Open(directory, O_RDONLY | O_DIRECTORY);
+  if (!file.ok()) return;
   alignas(dirent64) char entries[4096];
   intptr_t size = 0;
   while ((size = Syscall(SYS_getdents64, file.fd(), entries, sizeof entries)) >
@@ -102,11 +107,13 @@ void ForEachName(const char* directory,
   }
 }
 
-int MakeDirectories(std::string_view path) {
+int MakeDirectories(Directory directory) {
+  std::string_view path = directory.path;
   Path prefix;
   while (!path.empty()) {
     prefix.Append(TakeUntil(path, '/'), "/");
     if (prefix.overflowed()) return ENAMETOOLONG;
+    if (prefix.view().size() - 1 <= directory.never_made) continue;
     const intptr_t result =
         Syscall(SYS_mkdirat, AT_FDCWD, prefix.c_str(), 0777);
     if (result != 0 && result != -EEXIST) return static_cast<int>(-result);
@@ -114,18 +121,20 @@ int MakeDirectories(std::string_view path) {
   return 0;
 }
 
-void AppendAbsolutePath(std::string_view path, Text& out) {
-  if (!path.starts_with('/')) {
-    char directory[4096] = "";
-    if (Syscall(SYS_getcwd, directory, sizeof directory) > 0 &&
-        directory[0] == '/') {
-      out.Append(directory);
-      if (path == ".") return;
-      if (!out.view().ends_with('/')) out.Append("/");
-      if (path.starts_with("./")) path.remove_prefix(2);
-    }
+size_t AppendAbsolutePath(std::string_view path, Text& out) {
+  char directory[4096] = "";
+  if (path.starts_with('/') ||
+      Syscall(SYS_getcwd, directory, sizeof directory) <= 0 ||
+      directory[0] != '/') {
+    out.Append(path);
+    return 0;
   }
-  out.Append(path);
+  out.Append(directory);
+  if (path != ".") {
+    if (path.starts_with("./")) path.remove_prefix(2);
+    out.Append(out.view().ends_with('/') ? "" : "/", path);
+  }
+  return strlen(directory);
 }
 
 LinkTarget AppendLinkTarget(const char* link, Text& out) {

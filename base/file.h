@@ -61,11 +61,20 @@ int RemoveFile(const char* path);
 void ForEachName(const char* directory,
                  absl::FunctionRef<void(std::string_view)> visit);
 
-// Like `mkdir -p`.
-int MakeDirectories(std::string_view path);
+// A directory to write in, which is created if it is missing.
+struct Directory {
+  std::string_view path;
+  // The length of the part that nobody named, such as a working directory. If
+  // that part is missing, it stays so.
+  size_t never_made = 0;
+};
 
-// Appends `path`, preceded by the working directory if it is relative.
-void AppendAbsolutePath(std::string_view path, Text& out);
+// Like `mkdir -p`.
+int MakeDirectories(Directory directory);
+
+// Appends `path`, preceded by the working directory if it is relative. Returns
+// the length of that directory, or 0.
+size_t AppendAbsolutePath(std::string_view path, Text& out);
 
 // Appends the target of a symbolic link in /proc.
 enum class LinkTarget : uint8_t { kUnreadable, kPresent, kDeleted };

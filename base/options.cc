@@ -35,9 +35,14 @@ auto OrOff(Value value) -> decltype(kParse(value)) {
 
 constexpr auto kParseThreshold = OrOff<InRange<ParseSize, 0, INT64_MAX>>;
 
+// A shell would have expanded the tilde. A unit file, or quotes, do not.
+bool AssignPath(PathOption& path, Value value) {
+  return !value.starts_with('~') && path.Assign(value);
+}
+
 template <PathOption Options::*kField>
 bool SetPath(Options& options, Value value) {
-  return (options.*kField).Assign(value);
+  return AssignPath(options.*kField, value);
 }
 
 bool SetLedgerDirectory(Options& options, Value value) {
@@ -45,13 +50,24 @@ bool SetLedgerDirectory(Options& options, Value value) {
                                           ? std::optional(false)
                                           : ParseBool(value);
   options.ledger_off = enabled == false;
-  return options.ledger_directory.Assign(enabled ? "" : value);
+  return AssignPath(options.ledger_directory, enabled ? "" : value);
 }
 
 std::optional<GuardSide> ParseGuardSide(Value value) {
   if (EqualsIgnoringCase(value, "both")) return GuardSide::kBoth;
   if (EqualsIgnoringCase(value, "end")) return GuardSide::kEnd;
   if (EqualsIgnoringCase(value, "start")) return GuardSide::kStart;
+  return std::nullopt;
+}
+
+std::optional<ExitProfiles> ParseExitProfiles(Value value) {
+  if (EqualsIgnoringCase(value, "first")) return ExitProfiles::kFirst;
+  if (EqualsIgnoringCase(value, "all") || ParseBool(value) == true) {
+    return ExitProfiles::kAll;
+  }
+  if (EqualsIgnoringCase(value, "none") || ParseBool(value) == false) {
+    return ExitProfiles::kNone;
+  }
   return std::nullopt;
 }
 
@@ -64,7 +80,9 @@ struct Variable {
 
 constexpr const char* kSwitch = "1, 0, on, off, true, false, yes or no";
 constexpr const char* kThreshold = "a size such as 100M, or 0 for never";
-constexpr const char* kPath = "a path of under 3800 bytes";
+constexpr const char* kPath =
+    "a path of under 3800 bytes, with a home directory written out in place of "
+    "~";
 
 constexpr Variable kVariables[] = {
     {"HEAPSIFT_STACKTRACE_METHOD", "TCMALLOC_STACKTRACE_METHOD",
@@ -73,6 +91,8 @@ constexpr Variable kVariables[] = {
      Set<&Options::sample_bytes, InRange<ParseSize, 0, kMaxSampleBytes>>,
      "a size up to 1T, such as 512K (1 records everything, 0 nothing)"},
     {"HEAPSIFT_OUTPUT", "", SetPath<&Options::output>, kPath},
+    {"HEAPSIFT_EXIT_PROFILES", "",
+     Set<&Options::exit_profiles, ParseExitProfiles>, "all, first or none"},
     {"HEAPSIFT_MAX_DEPTH", "",
      Set<&Options::max_depth, InRange<ParseCount, 1, kMaxDepthLimit>>,
      "a number from 1 to 1024"},
@@ -95,7 +115,8 @@ constexpr Variable kVariables[] = {
      "a number up to 100000, or 0 to keep all"},
     {"HEAPSIFT_CHILDREN", "", Set<&Options::children, ParseBool>, kSwitch},
     {"HEAPSIFT_LEDGER_DIR", "", SetLedgerDirectory,
-     "a path of under 3800 bytes, or off"},
+     "off, or a path of under 3800 bytes, with a home directory written out in "
+     "place of ~"},
     {"HEAPSIFT_REPORT_FAILURES", "", Set<&Options::report_failures, ParseBool>,
      kSwitch},
     {"HEAPSIFT_FAIL_AT", "", Set<&Options::fail_at, OrOff<ParseCount>>,
@@ -163,18 +184,19 @@ void ReadVariables(const char* const* environment, bool ours,
   }
 }
 
-// The host may change directory before anything is written.
-void MakeAbsolute(PathOption& path) {
-  Path absolute;
-  AppendAbsolutePath(path.text, absolute);
-  path.Assign(absolute.view());
-}
-
 }  // namespace
 
 bool PathOption::Assign(std::string_view path) {
   if (path.size() >= sizeof text) return false;
   *std::copy(path.begin(), path.end(), text) = '\0';
+  return true;
+}
+
+bool PathOption::AssignAbsolute(std::string_view path) {
+  Path absolute;
+  const size_t added = AppendAbsolutePath(path, absolute);
+  if (!Assign(absolute.view())) return false;
+  never_made = added;
   return true;
 }
 
@@ -205,14 +227,15 @@ void ReadOptions(const char* const* environment, Options& options) {
   options.gperftools_sampler_off = options.sample_bytes == 0U;
   if (options.gperftools_sampler_off) options.sample_bytes.reset();
   ReadVariables(environment, /*ours=*/true, options);
-  if (!options.output.empty()) options.heap_profile = {};
+  options.output_is_named = !options.output.empty();
+  if (options.output_is_named) options.heap_profile = {};
   if (options.output.empty()) options.output.Assign(".");
-  MakeAbsolute(options.output);
+  options.output.AssignAbsolute(options.output.text);
   if (options.ledger_off) return;
   if (options.ledger_directory.empty()) {
     options.ledger_directory.Assign(kDefaultLedgerDirectory);
   }
-  MakeAbsolute(options.ledger_directory);
+  options.ledger_directory.AssignAbsolute(options.ledger_directory.text);
 }
 
 }  // namespace heapsift

@@ -23,13 +23,20 @@ struct PathOption {
   bool empty() const { return text[0] == '\0'; }
   // False, with no change, if `path` is too long.
   bool Assign(std::string_view path);
+  // The host may change directory before anything is written.
+  bool AssignAbsolute(std::string_view path);
 
   // Leaves room under PATH_MAX for a file name.
   char text[3800] = {};
+  // The length of the working directory that was put in front.
+  size_t never_made = 0;
 };
 
 // Which end of a guarded block touches a guard page.
 enum class GuardSide : uint8_t { kBoth, kEnd, kStart };
+
+// Which processes write profiles when they exit.
+enum class ExitProfiles : uint8_t { kAll, kFirst, kNone };
 
 struct Options {
   // The defaults of optional values depend on the build, or on other options.
@@ -43,6 +50,8 @@ struct Options {
   uint64_t run_id = 0;
   bool verbose = false;
   PathOption output;
+  bool output_is_named = false;
+  ExitProfiles exit_profiles = ExitProfiles::kAll;
 
   // Empty for no ledger.
   PathOption ledger_directory;
@@ -69,6 +78,11 @@ struct Options {
   // Set by the first profiled process, so that what it executes can tell.
   uint64_t root_pid = 0;
 };
+
+// Set by a process whose seccomp filter leaves no room for profiling, so that
+// what it executes stands down.
+inline constexpr char kConfinedVariable[] = "HEAPSIFT_CONFINED";
+inline constexpr char kConfinedEntry[] = "HEAPSIFT_CONFINED=1";
 
 // Applies one variable. Returns null, or else a phrase that says what is
 // accepted and leaves `options` alone. A blank value counts as unset.

@@ -13,6 +13,7 @@ namespace {
 
 using ClockFunction = int(clockid_t, timespec*);
 constinit std::atomic<ClockFunction*> read_clock = nullptr;
+constinit std::atomic<bool> only_coarse_clocks = false;
 
 // The vDSO's own function. libc's may be interposed by one that allocates, as
 // libfaketime's does.
@@ -44,10 +45,17 @@ int64_t ClockNanos(clockid_t clock) {
     read = FindClockFunction();
     read_clock.store(read, std::memory_order_relaxed);
   }
+  if (only_coarse_clocks.load(std::memory_order_relaxed) || HostHasFilter())
+      [[unlikely]] {
+    clock = clock == CLOCK_REALTIME ? CLOCK_REALTIME_COARSE
+                                    : CLOCK_MONOTONIC_COARSE;
+  }
   timespec now{};
   read(clock, &now);
   return now.tv_sec * kNanosPerSecond + now.tv_nsec;
 }
+
+void UseOnlyCoarseClocks() { only_coarse_clocks.store(true); }
 
 int ProcessId() { return static_cast<int>(Syscall(SYS_getpid)); }
 
@@ -65,6 +73,29 @@ uint64_t ChangeSignalMask(int how, uint64_t signals) {
   uint64_t previous = 0;
   Syscall(SYS_rt_sigprocmask, how, &signals, &previous, sizeof signals);
   return previous;
+}
+
+ScopedSignalBlock::ScopedSignalBlock(uint64_t signals) {
+  const auto may = [&](int how, const uint64_t* previous) {
+    return MayCall(SYS_rt_sigprocmask, how, &signals, previous, sizeof signals);
+  };
+  if (HostHasFilter() &&
+      !(may(SIG_BLOCK, &previous_) && may(SIG_SETMASK, nullptr))) {
+    return;
+  }
+  blocked_ = Syscall(SYS_rt_sigprocmask, SIG_BLOCK, &signals, &previous_,
+                     sizeof signals) == 0;
+  // Only a filter can make this call fail.
+  if (!blocked_) AssumeUnknownFilter();
+}
+
+ScopedSignalBlock::~ScopedSignalBlock() {
+  // Past the gate: a filter that has come since, for another thread, must not
+  // leave this one deaf.
+  if (blocked_) {
+    RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, SystemCall::ToWord(&previous_),
+               0, sizeof previous_);
+  }
 }
 
 }  // namespace heapsift

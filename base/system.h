@@ -10,9 +10,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
-#include <type_traits>
 
 #include "base/arch.h"
+#include "base/syscall_gate.h"
 
 extern "C" void* __libc_stack_end;  // NOLINT: the loader's name.
 
@@ -23,15 +23,14 @@ inline constexpr int64_t kNanosPerSecond = 1'000'000'000;
 // Returns the kernel's answer: a negated errno value on failure.
 template <typename... Args>
 intptr_t Syscall(intptr_t number, Args... args) {
-  constexpr auto kToWord = []<typename T>(T value) {
-    if constexpr (std::is_pointer_v<T> || std::is_null_pointer_v<T>) {
-      return reinterpret_cast<intptr_t>(value);
-    } else {
-      return static_cast<intptr_t>(value);
-    }
-  };
-  (void)kToWord;
-  return RawSyscall(number, kToWord(args)...);
+  return PassThroughGate(SystemCall(number, args...));
+}
+
+// Whether the host's seccomp filters, if it has any, would let the call
+// through.
+template <typename... Args>
+bool MayCall(intptr_t number, Args... args) {
+  return Judge(SystemCall(number, args...)) == Verdict::kAllowed;
 }
 
 // The result of mmap or mremap as a pointer, null on failure.
@@ -44,11 +43,16 @@ void* MapMemory(size_t size);
 void UnmapMemory(void* start, size_t size);
 
 int64_t ClockNanos(clockid_t clock);
+// From now on, for a host that forbids the time-stamp counter. A host with a
+// filter gets the same, since the vDSO may make a system call for a fine clock.
+void UseOnlyCoarseClocks();
+
 // Where the main thread's stack began.
 inline uintptr_t InitialStackPointer() {
   return reinterpret_cast<uintptr_t>(__libc_stack_end);
 }
 
+// Both are negative if a filter forbids the question.
 int ProcessId();
 int ThreadId();
 
@@ -66,19 +70,20 @@ inline constexpr uint64_t kSynchronousSignals =
 // Returns the previous mask.
 uint64_t ChangeSignalMask(int how, uint64_t signals);
 
-// Blocks `signals` on this thread for its lifetime.
+// Blocks `signals` on this thread for its lifetime, unless a filter forbids it.
 class ScopedSignalBlock {
  public:
-  explicit ScopedSignalBlock(uint64_t signals)
-      : previous_(ChangeSignalMask(SIG_BLOCK, signals)) {}
+  explicit ScopedSignalBlock(uint64_t signals);
   ScopedSignalBlock(const ScopedSignalBlock&) = delete;
   ScopedSignalBlock& operator=(const ScopedSignalBlock&) = delete;
-  ~ScopedSignalBlock() { ChangeSignalMask(SIG_SETMASK, previous_); }
+  ~ScopedSignalBlock();
 
   uint64_t previous() const { return previous_; }
 
  private:
-  uint64_t previous_;
+  ScopedCallsInFlight in_flight_;
+  uint64_t previous_ = 0;
+  bool blocked_ = false;
 };
 
 }  // namespace heapsift

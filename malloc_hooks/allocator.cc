@@ -91,7 +91,7 @@ AllocatorKind Recognise(const link_map* object) {
 // Such a call comes back through us, and must not be counted again.
 template <auto kFunction, typename... Args>
 void* CallUncounted(Args... args) {
-  const BusyScope busy;
+  const BusyScope busy(BusyScope::kAllocator);
   const Sampler sampler = thread_sampler;
   void* block = (unknown_allocator.*kFunction)(args...);
   thread_sampler = sampler;

@@ -8,7 +8,8 @@
     _Znwm*; _Znam*; _ZdlPv*; _ZdaPv*;
     heapsift_*;
     sigaction; signal; __sysv_signal;
-    _Fork;
+    _Fork; _exit; _Exit; setsid; daemon; exec*; fexecve; posix_spawn*;
+    prctl; syscall; chroot; pivot_root;
     /* libheapsift_jemalloc.so */
     *allocx;
     /* libheapsift_tcmalloc.so */

@@ -19,12 +19,24 @@ constinit std::atomic<Method> current_method = Method::kCfi;
 // A walk of its own, since the recorded one may stop at the depth limit or
 // follow frame pointers.
 [[gnu::noinline]] void LearnThreadStack(Workspace& workspace) {
+  if (ThreadStack::Current().LearnWithoutProbes(workspace.start.sp())) return;
   LoadedCode code(LoadedCode::kTables, workspace);
   ProbedMemory stack(ThreadStack::Current().trusted());
   const std::optional<AddressRange> stretch =
       Walker(code, stack, ProcessEntryRange(), workspace.walker)
           .FindOutermostStretch(workspace.start);
   if (stretch) ThreadStack::Current().Learn(*stretch);
+}
+
+// Apart, so that its large frame and the one above are never stacked.
+[[gnu::noinline]] StackTrace WalkAndRecord(Method method,
+                                           Workspace& workspace) {
+  LoadedCode code(
+      method == Method::kFp ? LoadedCode::kFramePointers : LoadedCode::kTables,
+      workspace);
+  ProbedMemory stack(ThreadStack::Current().trusted());
+  return Walker(code, stack, ProcessEntryRange(), workspace.walker)
+      .Walk(workspace.start, workspace.frames());
 }
 
 // From `workspace.start`.
@@ -34,12 +46,10 @@ constinit std::atomic<Method> current_method = Method::kCfi;
       [[unlikely]] {
     LearnThreadStack(workspace);
   }
-  LoadedCode code(
-      method == Method::kFp ? LoadedCode::kFramePointers : LoadedCode::kTables,
-      workspace);
-  ProbedMemory stack(ThreadStack::Current().trusted());
-  return Walker(code, stack, ProcessEntryRange(), workspace.walker)
-      .Walk(workspace.start, workspace.frames());
+  const StackTrace trace = WalkAndRecord(method, workspace);
+  // A tail call would end the frame that the walk starts in.
+  asm volatile("");
+  return trace;
 }
 
 // After a fault the library's own state cannot be trusted.

@@ -73,7 +73,7 @@ absl::StatusOr<std::string> WriteIntoDirectory(const std::string& directory,
   const fs::path shown = fs::path(directory == "." ? "" : directory) / "";
   Path path;
   const int error =
-      AtomicFile(directory, profile)
+      AtomicFile({directory}, profile)
           .PublishUnderNewName(
               [&](Text& next) {
                 AppendFileName(process, ++sequence, reason, "pb.gz",
@@ -102,7 +102,7 @@ absl::Status WriteToPath(const std::string& path, const std::string& profile) {
   } else if (unresolved) {
     error = unresolved.value();
   } else {
-    error = AtomicFile(target.parent_path().native(), profile)
+    error = AtomicFile({target.parent_path().native()}, profile)
                 .PublishOver(target.c_str());
   }
   return error == 0 ? absl::OkStatus()

@@ -17,6 +17,7 @@
 #include "base/system.h"
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/backend.h"
+#include "malloc_hooks/confinement_functions.h"
 #include "malloc_hooks/gperftools/environment.h"
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/operators/operator_routes.h"
@@ -44,15 +45,15 @@ Method WantedMethod() { return options.method.value_or(DefaultMethod()); }
 void StartOnce() {
   // The host may interpose a function that we call, and allocate in it.
   if (start_lock.HeldByThisThread()) return;
-  const BusyScope busy;
+  const BusyScope busy(BusyScope::kStartUp);
   const LockHolder holder(start_lock);
   if (started.load()) return;
   BindAllocators();
   InitializeModules(OwnObject());
   BindSignalFunctions();
   RememberStderr();
-  if (IsSecureExecution()) {
-    // Whoever started a setuid program must not get files out of it.
+  // Whoever started a setuid program must not get files out of it.
+  if (IsSecureExecution() || NewProgramsAreConfined()) {
     DisableProfiler();
   } else {
     ReadOptions(Environment(), options);
@@ -99,7 +100,8 @@ void FinishStarting() {
     RenameSignalVariable(options.dump_signal);
   }
   if (options.root_pid == 0 &&
-      (!options.heap_profile.empty() || !options.children)) {
+      (!options.heap_profile.empty() || !options.children ||
+       options.exit_profiles == ExitProfiles::kFirst)) {
     AddVariable(TextBuffer<64>("HEAPSIFT_ROOT_PID=", ProcessId()).view());
   }
   SettleEarlierHeapProfiles(options);
@@ -122,7 +124,7 @@ void FinishStarting() {
   const int saved_errno = errno;
   EnsureStarted();
   // What is allocated here is not the program's.
-  const BusyScope busy;
+  const BusyScope busy(BusyScope::kStartUp);
   FinishStarting();
   errno = saved_errno;
 }
@@ -132,6 +134,7 @@ void FinishStarting() {
 constinit std::atomic<bool> started = false;
 
 void Start() {
+  InheritConfinement();
   if (!RunOnPrivateStack(StartOnce)) StartOnce();
 }
 

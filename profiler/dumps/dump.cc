@@ -13,6 +13,7 @@
 #include "profiler/encoders/pprof_encoder.h"
 #include "profiler/encoders/profile_file.h"
 #include "profiler/names/elf_names.h"
+#include "profiler/process/confinement.h"
 #include "profiler/process/identity.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
@@ -40,18 +41,23 @@ struct FileId {
 class Dumper {
  public:
   int Dump(const ByteSource& records, DumpReason reason, Text* written) const {
-    return Report(session_ ? DumpText(records, reason, written)
-                           : DumpPprof(records, reason, written));
+    int error = EPERM;
+    if (MayWriteFiles()) {
+      error = session_ ? DumpText(records, reason, written)
+                       : DumpPprof(records, reason, written);
+    }
+    // In a jail that is to be expected, and the ledger has the profile.
+    return reason == DumpReason::kExit && HasChangedRoot() ? error
+                                                           : Report(error);
   }
 
-  void CheckDirectory() const {
-    Path directory;
-    AppendDirectory(directory);
-    Report(PrepareDirectory(directory.c_str()));
-  }
+  void CheckDirectory() const { Report(PrepareDirectory(directory())); }
 
  private:
-  void AppendDirectory(Text& out) const;
+  Directory directory() const {
+    return session_ ? session_.directory()
+                    : DirectoryToWriteIn(ProfilerOptions().output);
+  }
   void AppendPath(FileId file, Text& path) const;
   int Report(int error) const;
   void RemoveOldest(FileId newest) const;
@@ -65,16 +71,6 @@ class Dumper {
   ProcessIdentity process_ = DescribeProcess();
 };
 
-void Dumper::AppendDirectory(Text& out) const {
-  if (!session_) {
-    out.Append(ProfilerOptions().output.text);
-    return;
-  }
-  Path file;
-  session_.AppendPath(0, file);
-  out.Append(DirectoryName(file.view()));
-}
-
 void Dumper::AppendPath(FileId file, Text& path) const {
   if (file.is_text) return session_.AppendPath(file.sequence, path);
   AppendFileName(process_, file.sequence, ReasonName(file.reason), "pb.gz",
@@ -84,9 +80,7 @@ void Dumper::AppendPath(FileId file, Text& path) const {
 // Repeats no error, so that a periodic dump cannot fill the host's log.
 int Dumper::Report(int error) const {
   if (output->last_error.exchange(error) != error && error != 0) {
-    Path directory;
-    AppendDirectory(directory);
-    Log("cannot write profiles to ", Plain{directory.view()}, ": ",
+    Log("cannot write profiles to ", Plain{directory().path}, ": ",
         ErrorText{error});
   }
   return error;
@@ -113,9 +107,7 @@ int Dumper::Write(DumpReason reason, std::string_view contents,
     id.sequence = session_ ? TextSession::NextSequence() : NextFileSequence();
     AppendPath(id, path);
   };
-  Path directory;
-  AppendDirectory(directory);
-  AtomicFile file(directory.view(), contents);
+  AtomicFile file(directory(), contents);
   Path path;
   if (session_) append_next_path(path);
   const int error = session_ ? file.PublishOver(path.c_str())

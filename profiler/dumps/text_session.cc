@@ -12,6 +12,7 @@
 #include "base/permanent_memory.h"
 #include "base/system.h"
 #include "profiler/encoders/text_encoder.h"
+#include "profiler/process/confinement.h"
 #include "profiler/process/wiped_on_fork.h"
 #include "profiler/snapshot/difference.h"
 #include "profiler/snapshot/take_snapshot.h"
@@ -74,9 +75,7 @@ bool TextSession::Start(std::string_view prefix, int owner_pid,
                         const ByteSource& records, uint32_t first_generation) {
   State* state = ClaimUnusedState();
   if (state == nullptr) return false;
-  Path absolute;
-  AppendAbsolutePath(prefix, absolute);
-  if (state->prefix.Assign(absolute.view())) {
+  if (state->prefix.AssignAbsolute(prefix)) {
     Snapshot snapshot;
     TakeSnapshot(records, snapshot);
     state->owner_pid = owner_pid;
@@ -137,6 +136,12 @@ bool TextSession::Encode(const ByteSource& records,
   return EncodeText(snapshot, nullptr, {}, out);
 }
 
+Directory TextSession::directory() const {
+  const std::string_view path = DirectoryName(state_->prefix.text);
+  return DirectoryToWriteIn(path.empty() ? "." : path,
+                            state_->prefix.never_made);
+}
+
 void TextSession::AppendPath(uint64_t sequence, Text& out) const {
   out.Append(state_->prefix.text);
   if (!IsOwnedByThisProcess()) out.Append("_", ProcessId());
@@ -151,9 +156,7 @@ uint64_t TextSession::NextSequence() {
 void TextSession::ForEachEarlierFile(
     absl::FunctionRef<void(uint64_t, const char*)> visit) const {
   Path path;
-  AppendPath(0, path);
-  const Path directory(DirectoryName(path.view()));
-  ForEachName(directory.c_str(), [&](std::string_view name) {
+  ForEachName(Path(directory().path).c_str(), [&](std::string_view name) {
     std::string_view digits = name;
     if (!digits.ends_with(".heap")) return;
     digits.remove_suffix(std::string_view(".heap").size());

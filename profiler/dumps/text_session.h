@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include "base/byte_source.h"
+#include "base/file.h"
 #include "base/scratch.h"
 #include "base/text.h"
 
@@ -43,6 +44,7 @@ class TextSession {
   bool IsOwnedByThisProcess() const;
   // False if memory ran out.
   bool Encode(const ByteSource& records, ScratchVector<char>& out) const;
+  Directory directory() const;
   void AppendPath(uint64_t sequence, Text& out) const;
   static uint64_t NextSequence();
 

@@ -23,8 +23,8 @@ void AppendFileName(const ProcessIdentity& process, uint64_t sequence,
   out.Append(".", Padded{sequence, 4}, ".", kind, ".", extension);
 }
 
-AtomicFile::AtomicFile(std::string_view directory, std::string_view contents)
-    : temporary_(directory, "/.heapsift-", Hex{RandomSeed()}, ".tmp") {
+AtomicFile::AtomicFile(Directory directory, std::string_view contents)
+    : temporary_(directory.path, "/.heapsift-", Hex{RandomSeed()}, ".tmp") {
   File file = File::CreateNew(temporary_.c_str(), 0666);
   if (file.error() == ENOENT) {
     error_ = MakeDirectories(directory);
@@ -74,8 +74,8 @@ int AtomicFile::PublishOver(const char* path) {
   return static_cast<int>(-result);
 }
 
-int PrepareDirectory(const char* directory) {
-  const auto check = [path = Path(directory, "/.")] {
+int PrepareDirectory(Directory directory) {
+  const auto check = [path = Path(directory.path, "/.")] {
     return static_cast<int>(
         -Syscall(SYS_faccessat, AT_FDCWD, path.c_str(), W_OK | X_OK));
   };

@@ -22,9 +22,8 @@ void AppendFileName(const ProcessIdentity& process, uint64_t sequence,
 // A file that appears whole or not at all.
 class AtomicFile {
  public:
-  // Writes `contents` under a temporary name in `directory`, which is created
-  // if it is missing.
-  AtomicFile(std::string_view directory, std::string_view contents);
+  // Writes `contents` under a temporary name in `directory`.
+  AtomicFile(Directory directory, std::string_view contents);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -44,8 +43,8 @@ class AtomicFile {
   int error_ = 0;
 };
 
-// 0 if a file could be created in `directory`, which is created if missing.
-int PrepareDirectory(const char* directory);
+// 0 if a file could be created in `directory`.
+int PrepareDirectory(Directory directory);
 
 }  // namespace heapsift
 

@@ -110,6 +110,10 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
   if (header.losses.missed_samples != 0) {
     comment("dropped samples: ", header.losses.missed_samples);
   }
+  if (header.losses.unknown_modules != 0) {
+    comment("frames in modules that could not be recorded: ",
+            header.losses.unknown_modules);
+  }
   const char* estimate =
       view.at_peak ? "peak heap estimate: " : "heap estimate: ";
   if (view.resident_bytes != 0) {

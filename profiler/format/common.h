@@ -29,10 +29,11 @@ struct Preamble {
 
 // How the process left its ledger.
 enum class Ending : uint8_t {
-  kUnknown,  // It still runs, or it crashed or was killed.
-  kExit,
+  kUnknown,        // It still runs, or it crashed or was killed.
+  kExit,           // It left its profile in files, or had none to leave.
   kImmediateExit,  // By _exit, which runs no handlers.
   kExec,
+  kExitWithoutProfile,  // It was confined, and could write no file.
 };
 
 // What samples stand for, in fixed point, so that removing a sample takes away

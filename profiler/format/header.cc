@@ -58,7 +58,7 @@ ReadStatus Decode(const ByteSource& source, LedgerHeader& header) {
   header.begin = preamble.size;
   header.end = preamble.end;
   header.missing_bytes = preamble.missing_bytes;
-  if (preamble.ending <= static_cast<uint64_t>(Ending::kExec)) {
+  if (preamble.ending <= static_cast<uint64_t>(Ending::kExitWithoutProfile)) {
     header.ending = static_cast<Ending>(preamble.ending);
   }
   CopyIdentity(stored.process, header.process);

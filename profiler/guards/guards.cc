@@ -14,7 +14,9 @@
 #include "profiler/process/busy.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
+#include "unwind/faults/fault_guard.h"
 #include "unwind/faults/fault_handler.h"
+#include "unwind/process/modules.h"
 #include "unwind/process/probed_memory.h"
 #include "unwind/unwinder.h"
 
@@ -35,6 +37,13 @@ class CallerStack {
   Workspace::Lease workspace_{ProfilerOptions().max_depth};
   StackTrace trace_ = CaptureForReport(workspace_.get());
 };
+
+// The stack's modules keep their ids for as long as a report may name them.
+void Remember(const StackTrace& stack, Witness& witness) {
+  ReleaseModules(witness.stack().frames);
+  witness.Set(ThreadId(), stack);
+  HoldModules(witness.stack().frames);
+}
 
 // Only one end of a block can touch a guard page. A stack's first block has it
 // after, since overflows are far more common; then the stack's blocks take
@@ -92,9 +101,9 @@ GuardedBlock& BlockToFree(const void* pointer) {
 }
 
 bool ClaimFault(int signal, const siginfo_t& info, ucontext_t& context) {
-  // While we are busy, the fault is an unwinding library's.
+  // Under the guard, the fault is an unwinding library's.
   if (signal != SIGSEGV || !IsFault(info) || !IsGuarded(info.si_addr) ||
-      BusyScope::IsActive()) {
+      IsUnderFaultGuard()) {
     return false;
   }
   const auto address = reinterpret_cast<uintptr_t>(info.si_addr);
@@ -150,7 +159,7 @@ void* AllocateGuarded(size_t size, size_t alignment) {
   GuardedBlock* block =
       guard_pool.Allocate(size, alignment, PlaceAtStart(caller.trace()));
   if (block == nullptr) return nullptr;
-  block->allocation.Set(ThreadId(), caller.trace());
+  Remember(caller.trace(), block->allocation);
   block->state.store(GuardedBlock::kLive);
   return reinterpret_cast<void*>(block->address);
 }
@@ -168,7 +177,7 @@ void FreeGuarded(void* pointer) {
          "written earlier, and found when the block was freed");
   }
   block->state.store(GuardedBlock::kBeingFreed);
-  block->release.Set(ThreadId(), CallerStack().trace());
+  Remember(CallerStack().trace(), block->release);
   block->state.store(GuardedBlock::kFreed);
   guard_pool.Release(*block);
 }

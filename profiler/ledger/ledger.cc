@@ -56,6 +56,14 @@ void Ledger::CopyType(const v2::Record& record) {
   }
 }
 
+void Ledger::Withdraw(v2::Record& record) {
+  // Whoever needs its next contents then sees that they are still to be copied.
+  Copy complete{};
+  complete.is_complete = 1;
+  Atomic(record.copy).fetch_and(~std::bit_cast<uint64_t>(complete));
+  CopyType(record);
+}
+
 void Ledger::PassPlaceOn(v2::Record& idle, v2::Record& missing) {
   HEAPSIFT_DCHECK(Load(idle.header.size) >= Load(missing.header.size));
   const Ref place = Ours(Atomic(idle.copy).exchange(0)).ref;

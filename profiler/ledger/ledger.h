@@ -57,7 +57,7 @@ class Ledger {
   // If there is no room, the record counts as missing.
   void CopyRecord(v2::Record& record);
   // For a record that has become vacant.
-  void CopyType(const v2::Record& record);
+  void Withdraw(v2::Record& record);
 
   bool HasCopy(const v2::Record& record) const {
     return LoadCopy(record).ref != 0;
@@ -123,6 +123,7 @@ class Ledger {
     const auto copy = std::bit_cast<Copy>(word);
     return copy.ledger == number_ ? copy : Copy{};
   }
+  void CopyType(const v2::Record& record);
   bool Assign(v2::Record& record, Ref place);
   void CountMissing(int64_t bytes);
 

@@ -3,12 +3,15 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/statfs.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <optional>
 
 #include "base/align.h"
 #include "base/atomic_words.h"
+#include "base/permanent_memory.h"
 #include "base/system.h"
 #include "profiler/format/ledger_protocol.h"
 
@@ -22,9 +25,9 @@ constexpr uint64_t kFirstSize = RecordLog::kFirstChunkSize;
 bool Commit(char* start, size_t size) {
   const intptr_t result =
       Syscall(SYS_madvise, start, size, MADV_POPULATE_WRITE);
-  if (result != -EINVAL) return result == 0;
-  // Before Linux 5.14, any write that the kernel makes for us does the same.
-  // This one adds 0.
+  if (result != -EINVAL && result != -EPERM) return result == 0;
+  // Before Linux 5.14, or under a filter. Any write that the kernel makes for
+  // us does the same, and this one adds 0.
   for (char* page = start; page < start + size; page += kPageSize) {
     if (Syscall(SYS_futex, page, FUTEX_WAKE_OP_PRIVATE, 0, 0, page,
                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) < 0) {
@@ -41,6 +44,30 @@ uint64_t FileSizeLimit() {
   return limit.rlim_cur;
 }
 
+// The bytes that ledgers may still take from a file system.
+struct Spare {
+  uint64_t to_grow;
+  uint64_t to_create;
+};
+
+std::optional<Spare> SpareAt(const char* path) {
+  struct statfs system {};
+  if (HostHasFilter() || Syscall(SYS_statfs, path, &system) != 0) {
+    return std::nullopt;
+  }
+  // A tmpfs with no limit.
+  if (system.f_blocks == 0) return Spare{INT64_MAX, INT64_MAX};
+  const uint64_t total = system.f_blocks * system.f_bsize;
+  const uint64_t free = system.f_bavail * system.f_bsize;
+  const auto beyond = [free](uint64_t share, uint64_t enough) {
+    return free - std::min({free, share, enough});
+  };
+  return Spare{beyond(total / 16 * 9, 1 << 30), beyond(total / 4, 256 << 20)};
+}
+
+// Other ledgers may be growing blindly too.
+uint64_t BlindShare(Spare spare) { return spare.to_grow / 64; }
+
 }  // namespace
 
 int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity) {
@@ -48,20 +75,20 @@ int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity) {
   capacity_ =
       RoundDown(std::min(capacity + kFirstSize, FileSizeLimit()), kPageSize);
   if (capacity_ < kFirstSize) return EFBIG;
-  TextBuffer<sizeof name_> name;
-  AppendNewLedgerName(pid, name);
-  const Path path(directory, "/", name);
+  const std::optional<Spare> spare = SpareAt(directory);
+  if (spare && spare->to_create < kFirstSize) return ENOSPC;
+  blind_limit_ = spare ? kFirstSize + BlindShare(*spare) : 16 * kFirstSize;
+  Path path(directory, "/");
+  AppendNewLedgerName(pid, path);
   const File file = File::CreateNew(path.c_str(), 0600);
   if (!file.ok()) return file.error();
   LockLedger(file);
   Syscall(SYS_fchmod, file.fd(), 0600);  // Whatever the umask.
   int error = static_cast<int>(-Syscall(SYS_ftruncate, file.fd(), capacity_));
   if (error == 0) error = MapFirstChunk(file);
-  if (error != 0) {
-    RemoveFile(path.c_str());
-  } else {
-    Text(name_, sizeof name_).Append(name);
-  }
+  if (error == 0) path_ = CopyPermanent(path.view()).data();
+  if (error == 0 && path_ == nullptr) error = ENOMEM;
+  if (error != 0) RemoveFile(path.c_str());
   return error;
 }
 
@@ -91,9 +118,34 @@ bool LedgerStorage::MakeRoom(uint64_t end) {
   if (now < retry_nanos_.load()) return false;
   // Small steps while the ledger is small, and none that takes long.
   const uint64_t step = end < 16 * kFirstSize ? kFirstSize : 4 * kFirstSize;
-  if (Grow(committed, std::min(RoundUp(end, step), capacity_))) return true;
+  const uint64_t size = std::min(RoundUp(end, step), capacity_);
+  if (IsWithinShare(size) && Grow(committed, size)) return true;
   retry_nanos_.store(now + kNanosPerSecond);
   return false;
+}
+
+bool LedgerStorage::IsWithinShare(uint64_t size) {
+  // By the file's own name, which in another root or mount leads nowhere.
+  const std::optional<Spare> spare = SpareAt(path_);
+  if (!spare) return size <= blind_limit_.load();
+  const uint64_t committed = Load(committed_);
+  blind_limit_.store(committed + BlindShare(*spare));
+  return size <= committed + spare->to_grow;
+}
+
+void LedgerStorage::PrepareFor(const HostFilter& filter) {
+  const auto allows = [&](auto... call) {
+    return JudgeBy(&filter, SystemCall(call...)) == Verdict::kAllowed;
+  };
+  char* const page = log_.Locate(0);
+  if (allows(SYS_mremap, page, 0, kFirstSize, MREMAP_MAYMOVE) &&
+      (allows(SYS_madvise, page, kFirstSize, MADV_POPULATE_WRITE) ||
+       allows(SYS_futex, page, FUTEX_WAKE_OP_PRIVATE))) {
+    return;
+  }
+  // Some hundreds of stacks, after which idle ones give up their places.
+  constexpr uint64_t kLastRoom = 256 << 10;
+  MakeRoom(std::min(log_.end() + kLastRoom, capacity_));
 }
 
 // Threads that race all do the same work, which is harmless.

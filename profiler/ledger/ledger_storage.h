@@ -5,23 +5,31 @@
 #include <cstdint>
 
 #include "base/file.h"
+#include "base/syscall_gate.h"
 #include "profiler/ledger/record_log.h"
 
 namespace heapsift {
 
 // The file behind a ledger, and its mappings. No descriptor is kept: each new
 // chunk is mapped by extending the one before. Lock-free.
+//
+// The file system is the host's too, and a program that finds /dev/shm full
+// gets SIGBUS. So ledgers stop growing well before that, and new ones, which
+// are small, can still be made for a while after.
 class LedgerStorage {
  public:
   // Creates the file and its first chunk. Returns 0 or an errno value. It needs
   // a roomy stack, and must come before all the rest.
   int Create(const char* directory, int pid, uint64_t capacity);
-  const char* name() const { return name_; }
+  const char* path() const { return path_; }
 
   // The place of a new record; 0 if the file cannot grow for now.
   Ref Reserve(size_t size);
   // Whether a record of any size would fit.
   bool HasRoom() { return MakeRoom(log_.end() + 2 * kMaxRecordSize); }
+
+  // For a filter that is about to come: grows now, if it would forbid growth.
+  void PrepareFor(const HostFilter& filter);
 
   const RecordLog& log() const { return log_; }
 
@@ -33,6 +41,7 @@ class LedgerStorage {
  private:
   int MapFirstChunk(const File& file);
   bool MakeRoom(uint64_t end);
+  bool IsWithinShare(uint64_t size);
   bool Grow(uint64_t from, uint64_t to);
   bool MapChunk(const RecordLog::Chunk& chunk);
 
@@ -42,7 +51,9 @@ class LedgerStorage {
   uint64_t committed_ = 0;
   // After a failure to grow, no attempt is made before this time.
   std::atomic<int64_t> retry_nanos_ = 0;
-  char name_[48] = {};
+  // The size that it may reach while the file system cannot be asked.
+  std::atomic<uint64_t> blind_limit_ = 0;
+  const char* path_ = nullptr;
 };
 
 }  // namespace heapsift

@@ -1,5 +1,6 @@
 #include "profiler/process/birth.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/system.h"
@@ -25,7 +26,9 @@ constinit SharedBirth latest_birth;
 constinit SharedBirth parents_birth;
 
 [[gnu::noinline]] void NoteBirth() {
-  const Birth birth = {ProcessId(), ClockNanos(CLOCK_REALTIME)};
+  // A coarse clock may not have moved since the parent's.
+  const Birth birth = {ProcessId(), std::max(ClockNanos(CLOCK_REALTIME),
+                                             latest_birth.Load().nanos + 1)};
   int64_t unborn = 0;
   own_birth->pid.store(birth.pid);
   if (!own_birth->nanos.compare_exchange_strong(unborn, birth.nanos)) return;
@@ -49,7 +52,13 @@ Birth ParentsBirth() {
 
 bool StateIsParents() {
   const int owner = own_birth->pid.load();
-  return owner != 0 && owner != ProcessId();
+  const int pid = owner > 0 ? ProcessId() : 0;
+  return pid > 0 && pid != owner;
+}
+
+bool StateIsOwn() {
+  const int pid = ProcessId();
+  return pid > 0 && pid == own_birth->pid.load();
 }
 
 bool IsUnwipedChild() { return !KernelWipesOnFork() && StateIsParents(); }

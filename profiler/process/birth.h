@@ -21,9 +21,11 @@ Birth ParentsBirth();
 // True in a child of vfork, and in any child whose state was not wiped. It
 // takes a system call.
 bool StateIsParents();
-// The same where the kernel does not wipe, and otherwise false at no cost. Such
-// a child cannot tell whether it shares its parent's memory, so it must leave
-// the profiler's state alone.
+// Both are false where a filter forbids that call.
+bool StateIsOwn();
+// StateIsParents where the kernel does not wipe, and otherwise false at no
+// cost. Such a child cannot tell whether it shares its parent's memory, so it
+// must leave the profiler's state alone.
 bool IsUnwipedChild();
 
 // For the fork handler in the child.

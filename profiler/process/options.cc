@@ -29,6 +29,12 @@ bool ProcessIsProfiled() {
          (process_options->children || OwnBirth().pid == root_pid);
 }
 
+bool WantsExitProfile() {
+  const ExitProfiles wanted = process_options->exit_profiles;
+  return wanted == ExitProfiles::kAll ||
+         (wanted == ExitProfiles::kFirst && OwnBirth().pid == root_pid);
+}
+
 int RootProcessId() { return root_pid; }
 
 }  // namespace heapsift

@@ -15,6 +15,8 @@ const Options& ProfilerOptions();
 void DisableProfiler();
 // False once disabled, and in a child under HEAPSIFT_CHILDREN=0.
 bool ProcessIsProfiled();
+// Whether HEAPSIFT_EXIT_PROFILES includes this process.
+bool WantsExitProfile();
 // The first profiled process among this one and its ancestors.
 int RootProcessId();
 

@@ -130,10 +130,9 @@ class RecorderDeathTest : public testing::TestWithParam<size_t> {
     const std::pair<int64_t, int64_t> expected = {allocated, 0};
     EXPECT_EQ(Totals(OwnRecords()), expected);
     ASSERT_NE(OwnLedger(), nullptr);
-    const File file = File::OpenForReading(
-        (directory_ + "/" + OwnLedger()->storage().name()).c_str());
+    const File file = File::OpenForReading(OwnLedger()->storage().path());
     EXPECT_EQ(Totals(FileSource(file)), expected);
-    RemoveLedger();
+    CloseLedger(Ending::kExit);
   }
 
   // A death test shows only what its child writes to stderr.

@@ -3,6 +3,7 @@
 #include "profiler/dumps/text_session.h"
 #include "profiler/guards/guards.h"
 #include "profiler/process/birth.h"
+#include "profiler/process/confinement.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
 #include "profiler/recorder/own_ledger.h"
@@ -16,6 +17,22 @@ namespace {
 bool OwnsTextSession() {
   const TextSession session;
   return session && session.IsOwnedByThisProcess();
+}
+
+// A confined process leaves its profile in the ledger, unless it has a
+// directory in its jail that the user named.
+Ending WriteExitProfile() {
+  if (!WantsExitProfile() || !(HasTakenSample() || OwnsTextSession())) {
+    return Ending::kExit;
+  }
+  const bool named =
+      ProfilerOptions().output_is_named || TextSession::IsRunning();
+  if (!MayTouchFilesUnasked() || (HasChangedRoot() && !named)) {
+    return Ending::kExitWithoutProfile;
+  }
+  return Dump(DumpReason::kExit) != 0 && HasChangedRoot()
+             ? Ending::kExitWithoutProfile
+             : Ending::kExit;
 }
 
 }  // namespace
@@ -36,14 +53,27 @@ void AfterForkInChild() {
   NoteBirthAfterFork();
   LeaveParentsLedger();
   thread_sampler.Restart();
+  EnsureLedgerIfForkedDaemon();
+}
+
+void AfterNewSession() {
+  if (ProcessIsProfiled() && !StateIsParents()) EnsureLedgerForNewSession();
 }
 
 void FinishRecording() {
-  if (!IsUnwipedChild()) {
-    if (HasTakenSample() || OwnsTextSession()) Dump(DumpReason::kExit);
-    RemoveLedger();
-  }
+  if (!IsUnwipedChild()) CloseLedger(WriteExitProfile());
   CheckGuardsAtExit();
+}
+
+ScopedEnding::ScopedEnding(Ending ending)
+    : told_(OwnLedger() != nullptr && StateIsOwn()) {
+  // With no samples of its own, there is nothing that anyone will ask for.
+  if (told_) OwnLedger()->SetEnding(HasTakenSample() ? ending : Ending::kExit);
+}
+
+ScopedEnding::~ScopedEnding() {
+  // In a child of daemon(), the ledger is a new one, or none.
+  if (told_ && OwnLedger() != nullptr) OwnLedger()->SetEnding(Ending::kUnknown);
 }
 
 }  // namespace heapsift

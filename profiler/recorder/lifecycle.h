@@ -1,9 +1,10 @@
-// What the profiler does at the start, the forks and the exit of a process.
+// What the profiler does at the start, the forks and the end of a process.
 
 #ifndef HEAPSIFT_PROFILER_RECORDER_LIFECYCLE_H_
 #define HEAPSIFT_PROFILER_RECORDER_LIFECYCLE_H_
 
 #include "base/options.h"
+#include "profiler/format/common.h"
 
 namespace heapsift {
 
@@ -15,8 +16,24 @@ void StartRecorder(const Options& options);
 void BeforeFork();
 void AfterForkInChild();
 
+// For a process that setsid has just made a session's leader.
+void AfterNewSession();
+
 // The exit handler: writes the last profiles, and removes the ledger.
 void FinishRecording();
+
+// Tells the ledger of an end that runs no handlers, so that it is not taken for
+// a kill. The end did not come if this is destroyed. Safe in a child of vfork.
+class ScopedEnding {
+ public:
+  explicit ScopedEnding(Ending ending);
+  ScopedEnding(const ScopedEnding&) = delete;
+  ScopedEnding& operator=(const ScopedEnding&) = delete;
+  ~ScopedEnding();
+
+ private:
+  bool told_ = false;
+};
 
 }  // namespace heapsift
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <new>
+#include <utility>
 
 #include "base/log.h"
 #include "base/permanent_memory.h"
@@ -14,6 +15,7 @@
 #include "profiler/ledger/ledger_cleanup.h"
 #include "profiler/process/birth.h"
 #include "profiler/process/busy.h"
+#include "profiler/process/confinement.h"
 #include "profiler/process/identity.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
@@ -38,15 +40,19 @@ constinit WipedOnFork<LedgerLife> life;
 constinit std::atomic<Ledger*> mapped_ledger = nullptr;
 // Inherited, so that a service's children do not each repeat the message.
 constinit std::atomic<bool> reported_failure = false;
+// Inherited by the child of the first fork after setsid.
+constinit std::atomic<bool> next_child_is_daemon = false;
+constinit thread_local bool forking_daemon = false;
 
 // Like /dev/shm, so that workers under another user can use it too.
-bool MakeSharedDirectory(const char* directory) {
-  if (directory == kDefaultLedgerDirectory || MakeDirectories(directory) != 0) {
+bool MakeSharedDirectory(const PathOption& directory) {
+  if (directory.text == kDefaultLedgerDirectory || HasChangedRoot() ||
+      MakeDirectories(DirectoryToWriteIn(directory)) != 0) {
     return false;
   }
-  const File made = File::Open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-  Syscall(SYS_fchmod, made.fd(), 01777);
-  return true;
+  const File made =
+      File::Open(directory.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  return made.ok() && Syscall(SYS_fchmod, made.fd(), 01777) == 0;
 }
 
 // The wait grows with the age of the process.
@@ -62,15 +68,16 @@ void PlanRetry(int error) {
 }
 
 // Returns 0 or an errno value.
-int CreateAndAttach(const char* directory) {
-  if (life->storage == nullptr)
+int CreateAndAttach(const PathOption& directory) {
+  if (life->storage == nullptr) {
     life->storage = AllocatePermanent(sizeof(Ledger));
+  }
   if (life->storage == nullptr) return ENOMEM;
   auto* ledger = new (life->storage) Ledger();
   const auto create = [&] {
     // Records count twice against the cap, and padding adds a little.
     return ledger->storage().Create(
-        directory, OwnBirth().pid,
+        directory.text, OwnBirth().pid,
         ProfilerOptions().max_memory / 2 + (1 << 20));
   };
   int error = create();
@@ -82,15 +89,18 @@ int CreateAndAttach(const char* directory) {
 }
 
 void CreateFile() {
-  const char* directory = ProfilerOptions().ledger_directory.text;
+  if (!MayTouchFilesUnasked()) return;
+  const PathOption& directory = ProfilerOptions().ledger_directory;
   // First, since it may free the space that we need.
-  RemoveSurplusLedgers(directory);
+  RemoveSurplusLedgers(directory.text);
   const int error = CreateAndAttach(directory);
   PlanRetry(error);
   if (error == 0 && ProfilerOptions().verbose) {
-    Log("ledger ", Plain{directory}, "/", OwnLedger()->storage().name());
-  } else if (error != 0 && !reported_failure.exchange(true)) {
-    Log("cannot create a ledger in ", Plain{directory}, ": ", ErrorText{error},
+    Log("ledger ", Plain{OwnLedger()->storage().path()});
+  } else if (error != 0 && !HasChangedRoot() &&
+             !reported_failure.exchange(true)) {
+    Log("cannot create a ledger in ", Plain{directory.text}, ": ",
+        ErrorText{error},
         "; `heapsift dump` will not see this process (set HEAPSIFT_LEDGER_DIR "
         "to another directory, or to off)");
   }
@@ -119,8 +129,8 @@ void NameProcessInTables() {
   });
 }
 
-bool InheritedSamples() {
-  return !life->opened.load() && own_tables.live_bytes() != 0;
+void EnsureLedgerForInheritedHeap() {
+  if (own_tables.live_bytes() != 0 && ProcessIsProfiled()) EnsureLedger();
 }
 
 uint64_t ControlWord() {
@@ -144,15 +154,19 @@ void RetryLedger(int64_t now) {
   });
 }
 
-void EnsureLedgerIfDaemon() {
-  if (InheritedSamples() && Syscall(SYS_getsid, 0) == OwnBirth().pid) {
-    EnsureLedger();
-  }
-}
-
 void PrepareLedgerForFork() {
   life->has_forked.store(true);
-  if (InheritedSamples() && ProcessIsProfiled()) EnsureLedger();
+  forking_daemon = next_child_is_daemon.exchange(false);
+  EnsureLedgerForInheritedHeap();
+}
+
+void EnsureLedgerForNewSession() {
+  next_child_is_daemon.store(true);
+  EnsureLedgerForInheritedHeap();
+}
+
+void EnsureLedgerIfForkedDaemon() {
+  if (std::exchange(forking_daemon, false)) EnsureLedgerForInheritedHeap();
 }
 
 void LeaveParentsLedger() {
@@ -174,19 +188,19 @@ std::optional<uint64_t> TakeRequestedInterval() {
   return IntervalInControlWord(word);
 }
 
-void RemoveLedger() {
+void CloseLedger(Ending ending) {
   // Also keeps a thread that outlives the exit handlers from making one.
   life->retry_nanos.store(0);
   if (!life->opened.exchange(true) && !life->has_forked.load()) return;
   const PathOption& directory = ProfilerOptions().ledger_directory;
-  if (directory.empty()) return;
+  Ledger* ledger = OwnLedger();
+  // For when the process is confined or has changed its user, and cannot remove
+  // it.
+  if (ledger != nullptr) ledger->SetEnding(ending);
+  if (directory.empty() || ending != Ending::kExit || HostHasFilter()) return;
   RunOnPrivateStack([&] {
-    if (Ledger* ledger = OwnLedger()) {
-      // For when the process has changed its user or root, and cannot remove
-      // it.
-      ledger->SetEnding(Ending::kExit);
-      RemoveFile(Path(directory.text, "/", ledger->storage().name()).c_str());
-    }
+    if (!MayTouchFilesUnasked()) return;
+    if (ledger != nullptr) RemoveFile(ledger->storage().path());
     RemoveSurplusLedgers(directory.text);
   });
 }

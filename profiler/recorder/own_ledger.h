@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "profiler/format/common.h"
+
 namespace heapsift {
 
 // Names this process in the tables, and copies them to a ledger from now on.
@@ -17,10 +19,11 @@ void EnsureLedger();
 void RetryLedger(int64_t now);
 
 // A child that goes on to be a daemon, or a parent itself, may hold a large
-// heap and never take a sample. These give it a ledger at its first allocation
-// and at its first fork.
-void EnsureLedgerIfDaemon();
+// heap and never take a sample. These give it a ledger at its first fork, after
+// setsid, and after the fork with which daemons follow that.
 void PrepareLedgerForFork();
+void EnsureLedgerForNewSession();
+void EnsureLedgerIfForkedDaemon();
 
 // For a child, as soon as it is known to be one.
 void LeaveParentsLedger();
@@ -30,8 +33,8 @@ void LeaveParentsLedger();
 bool ControlWordHasChanged();
 std::optional<uint64_t> TakeRequestedInterval();
 
-// For a clean exit.
-void RemoveLedger();
+// For the exit handler. Removes the file if `ending` is kExit.
+void CloseLedger(Ending ending);
 
 }  // namespace heapsift
 

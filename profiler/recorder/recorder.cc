@@ -10,11 +10,14 @@
 #include "profiler/guards/guards.h"
 #include "profiler/process/birth.h"
 #include "profiler/process/busy.h"
+#include "profiler/process/confinement.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
 #include "profiler/recorder/own_ledger.h"
 #include "profiler/recorder/profiles.h"
 #include "profiler/runtimes/generated_code.h"
+#include "unwind/faults/fault_guard.h"
+#include "unwind/process/modules.h"
 #include "unwind/unwinder.h"
 
 namespace heapsift {
@@ -25,12 +28,12 @@ constinit WipedOnFork<std::atomic<bool>> took_sample;
 constinit thread_local int64_t seeded_for = 0;
 
 // For a new thread, and for the one thread of a new child.
-[[gnu::noinline]] void BeginThread(int64_t birth_nanos) {
-  seeded_for = birth_nanos;
-  thread_sampler.Seed(RandomSeed());
+[[gnu::noinline]] void BeginThread(Birth birth) {
+  seeded_for = birth.nanos;
+  // Under a coarse clock, only the pid separates siblings.
+  thread_sampler.Seed(RandomSeed() + birth.pid);
   ForgetGuardDraw();
   LeaveParentsLedger();
-  if (ProcessIsProfiled()) EnsureLedgerIfDaemon();
 }
 
 // Work that is put off until a process's first sample, since most short
@@ -41,7 +44,11 @@ constinit thread_local int64_t seeded_for = 0;
   // Or each child of a quiet parent would find a dump overdue.
   if (OwnBirth().pid != RootProcessId()) RestartDumpSchedule();
   // Now, because a program may have closed stderr by the time it exits.
-  RunOnPrivateStack([] { CheckOutputDirectory(); });
+  if (WantsExitProfile() && !HostHasFilter() && !HasChangedRoot()) {
+    RunOnPrivateStack([] {
+      if (MayTouchFilesUnasked()) CheckOutputDirectory();
+    });
+  }
 }
 
 // Takes up what `heapsift set` has asked for.
@@ -65,6 +72,19 @@ uint64_t DecideSample(size_t size) {
       size, asked == 0 ? 0 : std::max(asked, own_tables.widened_interval()));
 }
 
+// What parts below the tables have left for them.
+void KeepHouse() {
+  if (const uint64_t lost = BusyScope::TakeLostCalls()) [[unlikely]] {
+    own_tables.CountMissedSamples(lost);
+  }
+  if (const uint64_t unknown = TakeUnknownModules()) [[unlikely]] {
+    own_tables.CountUnknownModules(unknown);
+  }
+  if (TakeReclaimingTurn()) [[unlikely]] {
+    own_tables.sites().ReclaimSomeModules();
+  }
+}
+
 [[gnu::noinline]] void DumpAfterFree() {
   const BusyScope busy;
   DumpIfDue(ClockNanos(CLOCK_MONOTONIC_COARSE));
@@ -73,13 +93,12 @@ uint64_t DecideSample(size_t size) {
 }  // namespace
 
 AllocationPlan PlanAllocation(size_t size) {
-  if (BusyScope::IsActive()) {
+  // An unwinding library allocates with its own locks held.
+  if (BusyScope::IsActive() || IsUnderFaultGuard()) {
     thread_sampler.Ignore(size);
     return {};
   }
-  const BusyScope busy;
-  if (const int64_t birth = OwnBirth().nanos; seeded_for != birth)
-      [[unlikely]] {
+  if (const Birth birth = OwnBirth(); seeded_for != birth.nanos) [[unlikely]] {
     BeginThread(birth);
   }
   if (!ProcessIsProfiled()) [[unlikely]] {
@@ -124,6 +143,7 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
     own_tables.SetMethod(static_cast<uint64_t>(CurrentMethod()));
     own_tables.Add(sample, stack);
   }
+  KeepHouse();
   if (dump_schedule.is_on()) [[unlikely]] {
     DumpIfDue(sample.monotonic_nanos);
   }

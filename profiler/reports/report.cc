@@ -1,6 +1,7 @@
 #include "profiler/reports/report.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "absl/debugging/internal/demangle.h"
 #include "base/file.h"
@@ -9,6 +10,7 @@
 #include "profiler/encoders/profile_view.h"
 #include "profiler/names/elf_names.h"
 #include "profiler/names/frame_names.h"
+#include "profiler/process/confinement.h"
 #include "profiler/process/identity.h"
 #include "profiler/process/options.h"
 #include "profiler/snapshot/record_parser.h"
@@ -77,17 +79,20 @@ void Report::Stack(const StackTrace& stack) {
 void Report::Print() const { WriteToStderr(View(text_)); }
 
 void Report::Save() const {
-  const char* directory = ProfilerOptions().output.text;
+  const Directory directory = DirectoryToWriteIn(ProfilerOptions().output);
   const ProcessIdentity process = DescribeProcess();
   const auto append_next_path = [&](Text& next) {
     AppendFileName(process, NextFileSequence(), "error", "txt",
-                   next.Append(directory, "/"));
+                   next.Append(directory.path, "/"));
   };
   Path path;
-  const int error = AtomicFile(directory, View(text_))
-                        .PublishUnderNewName(append_next_path, path);
+  const int error = !MayWriteFiles()
+                        ? EPERM
+                        : AtomicFile(directory, View(text_))
+                              .PublishUnderNewName(append_next_path, path);
   if (error == 0) return Log("this report is in ", Plain{path.view()});
-  Log("cannot write this report to ", Plain{directory}, ": ", ErrorText{error});
+  Log("cannot write this report to ", Plain{directory.path}, ": ",
+      ErrorText{error});
 }
 
 }  // namespace heapsift

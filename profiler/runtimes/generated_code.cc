@@ -18,7 +18,8 @@ constinit WipedOnFork<std::atomic<PerfMap>> perf_map;
 [[gnu::noinline]] bool HasPerfMap() {
   if (perf_map->load() == PerfMap::kUnknown) {
     const TextBuffer<32> path("/tmp/perf-", ProcessId(), ".map");
-    perf_map->store(Syscall(SYS_faccessat, AT_FDCWD, path.c_str(), F_OK) == 0
+    perf_map->store(!HostHasFilter() && Syscall(SYS_faccessat, AT_FDCWD,
+                                                path.c_str(), F_OK) == 0
                         ? PerfMap::kPresent
                         : PerfMap::kAbsent);
   }

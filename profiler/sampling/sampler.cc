@@ -17,7 +17,7 @@ uint64_t Sampler::Decide(size_t size, uint64_t interval) {
   if (interval_ == 0) {
     Draw(interval);
   } else {
-    bytes_until_pick_ -= Elapsed(size);
+    bytes_until_pick_ -= std::min(Elapsed(size), bytes_until_pick_);
   }
   // The allocation is judged by the draw that it ran into, whatever the
   // interval is now: dropping that draw would drop its samples only.

@@ -11,7 +11,9 @@
 namespace heapsift {
 
 // One thread's choice of which allocations to sample. All zeroes is the state
-// of a new thread, whose first allocation takes the slow path.
+// of a new thread, whose first allocation takes the slow path. A signal handler
+// that allocates, or jumps away, in the middle of a method spoils one draw at
+// most.
 class Sampler {
  public:
   // A thread takes the slow path, and so sees a new interval, at least this

@@ -63,6 +63,12 @@ TEST(Sampler, IsUnbiasedWhileTheIntervalKeepsChanging) {
   EXPECT_NEAR(estimate, kTotal, 4 * std::sqrt(4096 * kTotal));
 }
 
+TEST(Sampler, GoesOnAfterAChargeThatWasNeverSettled) {
+  Sampler sampler;
+  ASSERT_TRUE(sampler.Charge(1000));
+  EXPECT_EQ(Allocate(sampler, 8, 1), 8);
+}
+
 TEST(Sampler, ResumesWithinTheLongestCountdown) {
   Sampler sampler;
   EXPECT_EQ(Allocate(sampler, 1024, 0), 0);

@@ -164,6 +164,11 @@ void HeapTables::CountMissedSamples(uint64_t count) {
   records_.HeaderChanged(header().losses);
 }
 
+void HeapTables::CountUnknownModules(uint64_t count) {
+  Atomic(header().losses.unknown_modules).fetch_add(count);
+  records_.HeaderChanged(header().losses);
+}
+
 void HeapTables::SetProcess(const ProcessIdentity& process) {
   const v2::Process stored = EncodeProcess(process);
   StoreWords(&header().process, &stored, sizeof stored);

@@ -59,6 +59,7 @@ class HeapTables {
   uint32_t BeginGeneration() { return ++generation_; }
 
   void CountMissedSamples(uint64_t count);
+  void CountUnknownModules(uint64_t count);
   void SetProcess(const ProcessIdentity& process);
   void SetMethod(uint64_t method);
   void SetInterval(uint64_t interval, int64_t monotonic_nanos);

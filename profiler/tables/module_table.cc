@@ -1,6 +1,8 @@
 #include "profiler/tables/module_table.h"
 
 #include <algorithm>
+#include <bit>
+#include <climits>
 #include <cstring>
 
 #include "base/align.h"
@@ -8,6 +10,15 @@
 #include "base/hash.h"
 
 namespace heapsift {
+namespace {
+
+constexpr size_t kShortestPath = 64;
+
+size_t SizeClassFor(size_t path_size) {
+  return std::bit_width((std::max<size_t>(path_size, 1) - 1) / kShortestPath);
+}
+
+}  // namespace
 
 v2::ModuleRecord ToRecord(const Module& module) {
   v2::ModuleRecord record{};
@@ -41,9 +52,12 @@ void ModuleTable::Initialize(Records& records, MemoryBudget& budget) {
 uint64_t ModuleTable::Intern(const Module& module) {
   Ref ref = by_id_[module.id].load();
   if (ref == 0) {
-    // The record of a thread that loses the race stays vacant.
     const Ref added = Add(module);
-    if (by_id_[module.id].compare_exchange_strong(ref, added)) ref = added;
+    if (by_id_[module.id].compare_exchange_strong(ref, added)) {
+      ref = added;
+    } else if (added != 0) {
+      GiveBack(added);
+    }
   }
   return ref != 0 ? StampAt(ref) : 0;
 }
@@ -77,17 +91,40 @@ uint64_t ModuleTable::StampAt(Ref ref) {
   return Load(module.stamp);
 }
 
-Ref ModuleTable::Add(const Module& module) {
-  const std::string_view path = module.path;
+void ModuleTable::Forget(ModuleId id) {
+  const Ref ref = by_id_[id].exchange(0);
+  if (ref == 0) return;
+  records_->Withdraw(records_->At<v2::Record>(ref));
+  GiveBack(ref);
+}
+
+Ref ModuleTable::TakeRecord(size_t path_size) {
+  static_assert(kShortestPath << (kSizeClasses - 1) >= PATH_MAX);
+  const auto link_of = [this](Handle vacant) -> uint64_t& {
+    return records_->At<v2::ModuleRecord>(vacant).stamp;
+  };
+  for (size_t at = SizeClassFor(path_size); at < kSizeClasses; ++at) {
+    if (const Handle vacant = vacant_[at].Pop(link_of)) return vacant;
+  }
   const size_t size =
-      RoundUp(sizeof(v2::ModuleRecord) + path.size(), kWordSize);
+      sizeof(v2::ModuleRecord) + (kShortestPath << SizeClassFor(path_size));
   const size_t cost = records_->CostOf(size);
   if (!budget_->Spend(cost) && !reserve_.Spend(cost)) return 0;
   const Ref ref = records_->Reserve(size);
-  if (ref == 0) {
-    reserve_.Add(cost);
-    return 0;
-  }
+  if (ref == 0) reserve_.Add(cost);
+  return ref;
+}
+
+void ModuleTable::GiveBack(Ref ref) {
+  auto& module = records_->At<v2::ModuleRecord>(ref);
+  vacant_[SizeClassFor(Load(module.record.header.size) - sizeof module)].Push(
+      ref, module.stamp);
+}
+
+Ref ModuleTable::Add(const Module& module) {
+  const std::string_view path = module.path;
+  const Ref ref = TakeRecord(path.size());
+  if (ref == 0) return 0;
   v2::ModuleRecord filled = ToRecord(module);
   // Mixed, so that sums of different stamps differ.
   filled.stamp = Mix(++last_stamp_);

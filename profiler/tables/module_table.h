@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/stack_trace.h"
+#include "profiler/tables/free_list.h"
 #include "profiler/tables/memory_budget.h"
 #include "profiler/tables/records.h"
 #include "unwind/process/modules.h"
@@ -27,7 +28,15 @@ class ModuleTable {
   // Returns the sum of the frames' stamps.
   std::optional<uint64_t> Intern(absl::Span<const Frame> frames);
 
+  // For an id that no site holds, and that is about to be reused.
+  void Forget(ModuleId id);
+
  private:
+  // Records have room for paths of 64 bytes times a power of two.
+  static constexpr size_t kSizeClasses = 7;
+
+  Ref TakeRecord(size_t path_size);
+  void GiveBack(Ref ref);
   Ref Add(const Module& module);
   uint64_t StampAt(Ref ref);
 
@@ -35,6 +44,7 @@ class ModuleTable {
   MemoryBudget* budget_ = nullptr;
   // For when sites have taken the rest, since they never give it back.
   MemoryBudget reserve_;
+  FreeList vacant_[kSizeClasses];
   std::atomic<uint64_t> last_stamp_ = 0;
   std::atomic<Ref> by_id_[kMaxModules] = {};
 };

@@ -73,7 +73,7 @@ void Records::FinishCopy(v2::Record& record) {
 
 void Records::Withdraw(v2::Record& record) {
   Atomic(record.header.type).store(v2::RecordType::kVacant);
-  if (Ledger* ledger = ledger_->load()) ledger->CopyType(record);
+  if (Ledger* ledger = ledger_->load()) ledger->Withdraw(record);
 }
 
 void Records::Sweep(std::atomic<Ref>& cursor, size_t count,

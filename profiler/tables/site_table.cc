@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
+#include <utility>
 
 #include "base/atomic_words.h"
 #include "base/check.h"
 #include "base/hash.h"
 #include "base/options.h"
+#include "unwind/process/loaded_code.h"
 
 namespace heapsift {
 namespace {
@@ -32,6 +33,10 @@ Shape ShapeOf(const StackTrace& trace, uint32_t size_class) {
   shape.end = static_cast<uint8_t>(trace.end);
   shape.size_class = size_class;
   return shape;
+}
+
+absl::Span<const Frame> FramesOf(const v2::SiteRecord& site) {
+  return {reinterpret_cast<const Frame*>(&site + 1), site.shape.depth};
 }
 
 bool HasGeneratedCode(absl::Span<const Frame> frames) {
@@ -63,9 +68,7 @@ void SiteTable::Initialize(Records& records, size_t budget) {
 }
 
 SiteTable::Key SiteTable::KeyOf(Ref site) const {
-  const v2::SiteRecord& record = At(site);
-  return {record.shape,
-          {reinterpret_cast<const Frame*>(&record + 1), record.shape.depth}};
+  return {At(site).shape, FramesOf(At(site))};
 }
 
 Ref SiteTable::Pin(const StackTrace& trace, size_t size) {
@@ -90,9 +93,7 @@ Ref SiteTable::FindAndPin(const Key& key) {
     // Only a pin keeps its frames from changing under us.
     if (!TryPin(site)) return false;
     const v2::SiteRecord& record = At(site);
-    if (record.shape == key.shape &&
-        std::equal(key.frames.begin(), key.frames.end(),
-                   reinterpret_cast<const Frame*>(&record + 1))) {
+    if (record.shape == key.shape && FramesOf(record) == key.frames) {
       found = site;
     } else {
       Unpin(site);
@@ -125,6 +126,7 @@ Ref SiteTable::FindAndPin(const Key& key) {
   Store(site.shape, key.shape);
   StoreWords(&site.counters, &zeroes, sizeof zeroes);
   StoreWords(&site + 1, key.frames.data(), key.frames.size() * sizeof(Frame));
+  HoldModules(key.frames);
   RecordUsers(site.record).Reopen(1);
   records_->Publish(site.record, v2::RecordType::kSite);
   index_.Insert(site.place.writers_own, key.hash, ref);
@@ -165,13 +167,41 @@ void SiteTable::RetireSome() {
   constexpr size_t kMostLooks = 64;
   records_->Sweep(sweep_cursor_, kMostLooks,
                   [this](Ref ref, v2::Record& record) {
+                    if (Load(record.header.type) == v2::RecordType::kSite)
+                      RetireIfIdle(ref);
+                    return true;
+                  });
+}
+
+void SiteTable::ReclaimSomeModules() {
+  constexpr size_t kMostLooks = 256;
+  records_->Sweep(module_cursor_, kMostLooks,
+                  [this](Ref ref, v2::Record& record) {
                     if (Load(record.header.type) == v2::RecordType::kSite &&
-                        IsIdle(At(ref), records_->header()) &&
-                        RecordUsers(record).TryClaim()) {
-                      Retire(ref);
+                        Load(record.users) == 0 && IsInUnloadedModule(ref)) {
+                      RetireIfIdle(ref);
                     }
                     return true;
                   });
+  ReclaimModuleIds([this](ModuleId id) { modules_.Forget(id); });
+}
+
+bool SiteTable::IsInUnloadedModule(Ref site) {
+  if (!TryPin(site)) return false;
+  ModuleId previous = kNoModule;
+  const bool found = std::ranges::any_of(FramesOf(At(site)), [&](Frame frame) {
+    return std::exchange(previous, FrameModule(frame)) != FrameModule(frame) &&
+           IsUnloaded(previous);
+  });
+  Unpin(site);
+  return found;
+}
+
+void SiteTable::RetireIfIdle(Ref site) {
+  if (IsIdle(At(site), records_->header()) &&
+      RecordUsers(At(site).record).TryClaim()) {
+    Retire(site);
+  }
 }
 
 void SiteTable::Retire(Ref ref) {
@@ -184,6 +214,7 @@ void SiteTable::Retire(Ref ref) {
   records_->Withdraw(site.record);
   const Key key = KeyOf(ref);
   index_.Erase(site.place.writers_own, key.hash, ref);
+  ReleaseModules(key.frames);
   const size_t frames =
       (Load(site.record.header.size) - sizeof site) / sizeof(Frame);
   retired_[LengthClassFor(frames)].Push(ref, site.module_stamps);

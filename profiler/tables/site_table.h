@@ -33,6 +33,10 @@ class SiteTable {
   bool TryPin(Ref site) { return RecordUsers(At(site).record).TryAdd(); }
   void Unpin(Ref site) { RecordUsers(At(site).record).Remove(); }
 
+  // A step towards reusing the ids of unloaded modules. Sites in those retire
+  // if they are idle.
+  void ReclaimSomeModules();
+
   v2::SiteRecord& At(Ref site) const {
     return records_->At<v2::SiteRecord>(site);
   }
@@ -64,6 +68,8 @@ class SiteTable {
   Ref NewRecord(size_t length_class);
   Ref TakeRetiredRecord(size_t length_class);
   void RetireSome();
+  bool IsInUnloadedModule(Ref site);
+  void RetireIfIdle(Ref site);
   void Retire(Ref site);
 
   Records* records_ = nullptr;
@@ -73,6 +79,7 @@ class SiteTable {
   HashIndex index_;
   FreeList retired_[kLengthClasses];
   std::atomic<Ref> sweep_cursor_ = 0;
+  std::atomic<Ref> module_cursor_ = 0;
   std::atomic<uint64_t> last_id_ = 0;
   std::atomic<uint64_t> generated_bytes_ = 0;
   ModuleTable modules_;

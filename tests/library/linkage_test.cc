@@ -114,7 +114,7 @@ TEST_P(LinkageTest, FastPathsReachTheAllocatorInTenInstructions) {
     }
     return -1;
   };
-  EXPECT_EQ(length("malloc"), 4);
+  EXPECT_EQ(length("malloc"), 5);
   EXPECT_EQ(length("free"), 6);
 }
 

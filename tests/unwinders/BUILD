@@ -100,4 +100,5 @@ process_test(
         ":stacks_with_frame_pointers",
         "//malloc_hooks:libheapsift_frame_pointers.so",
     ],
+    deps = ["//tests/harness:ledgers"],
 )

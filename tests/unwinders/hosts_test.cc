@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "tests/harness/ledgers.h"
 #include "tests/unwinders/unwinder_test.h"
 
 namespace heapsift::test {
@@ -49,9 +50,24 @@ void ExpectUnhinderedStacks(const Profile& profile) {
   ExpectStacks(profile, {"BaitAsFrameAddress", kUnwindFailed});
 }
 
-TEST_P(OwnMethodTest, WorksUnderFiltersAndLimits) {
-  for (const char* scenario : {"kill_on_other_probes", "no_descriptors",
-                               "no_file_size", "no_address_space"}) {
+// A host with a filter writes no profile, and leaves its ledger instead.
+Profile ProfileFromLedger(const Command& command) {
+  const ProfiledRun run(command);
+  EXPECT_TRUE(run.outcome().ok()) << run.outcome();
+  return OutsideDump(run.outcome().pid).Read();
+}
+
+TEST_P(OwnMethodTest, WorksUnderFilters) {
+  for (const char* scenario : {"kill_on_other_probes", "kill_on_first_probe"}) {
+    SCOPED_TRACE(scenario);
+    ExpectUnhinderedStacks(
+        ProfileFromLedger(Subject("restricted_host", {scenario})));
+  }
+}
+
+TEST_P(OwnMethodTest, WorksUnderLimits) {
+  for (const char* scenario :
+       {"no_descriptors", "no_file_size", "no_address_space"}) {
     SCOPED_TRACE(scenario);
     ExpectUnhinderedStacks(Record("restricted_host", {scenario}));
   }
@@ -71,7 +87,9 @@ TEST_P(OwnMethodTest, WorksWithAnyStackLimit) {
 }
 
 TEST_P(OwnMethodTest, MarksStacksThatAFilterKeepsItFromProbing) {
-  const Profile profile = Record("restricted_host", {"refuse_our_probe"});
+  const Profile profile =
+      ProfileFromLedger(Subject("restricted_host", {"kill_on_both_probes"}));
+  ExpectStacks(profile, {"Work", "main"});
   // At least the 21 allocations on fibers.
   EXPECT_GE(profile.Under(kUnwindFailed).alloc_objects, 21);
 }

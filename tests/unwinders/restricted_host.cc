@@ -49,10 +49,11 @@ void KillOnOtherProbes() {
   Work(MapMemory(kStackBytes));
 }
 
-void RefuseOurProbe() {
-  Leaf();
+template <bool kBoth>
+void KillOnOurProbes() {
   // Fibers need the valid operations.
-  Filter(SYS_rt_sigprocmask, SECCOMP_RET_ERRNO | EPERM, SIG_SETMASK + 1);
+  Filter(SYS_rt_sigprocmask, SECCOMP_RET_KILL_PROCESS, SIG_SETMASK + 1);
+  if (kBoth) Filter(SYS_futex, SECCOMP_RET_KILL_PROCESS);
   Work(MapMemory(kStackBytes));
 }
 
@@ -76,7 +77,8 @@ int main(int argc, char** argv) {
   return RunScenario(argc, argv,
                      {{"unrestricted", [] { Work(MapMemory(kStackBytes)); }},
                       {"kill_on_other_probes", KillOnOtherProbes},
-                      {"refuse_our_probe", RefuseOurProbe},
+                      {"kill_on_first_probe", KillOnOurProbes<false>},
+                      {"kill_on_both_probes", KillOnOurProbes<true>},
                       {"no_descriptors", WorkWithNone<RLIMIT_NOFILE>},
                       {"no_file_size", WorkWithNone<RLIMIT_FSIZE>},
                       {"no_address_space", WorkWithNone<RLIMIT_AS>}});

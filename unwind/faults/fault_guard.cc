@@ -45,6 +45,8 @@ bool ClaimFault(int /*signal*/, const siginfo_t& info, ucontext_t& context) {
 
 void EnableFaultGuard() { AddFaultClaimer(ClaimFault); }
 
+bool IsUnderFaultGuard() { return active_guard != nullptr; }
+
 bool RunUnderFaultGuard(absl::FunctionRef<void()> work) {
   Guard guard{};
   bool finished = false;

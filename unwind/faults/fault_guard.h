@@ -13,6 +13,9 @@ void EnableFaultGuard();
 // four on such a thread.
 bool RunUnderFaultGuard(absl::FunctionRef<void()> work);
 
+// Whether this thread is in that work.
+bool IsUnderFaultGuard();
+
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_UNWIND_FAULTS_FAULT_GUARD_H_

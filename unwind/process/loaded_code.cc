@@ -1,6 +1,8 @@
 #include "unwind/process/loaded_code.h"
 
 #include <algorithm>
+#include <atomic>
+#include <bit>
 
 #include "base/align.h"
 #include "base/arch.h"
@@ -10,15 +12,39 @@ namespace heapsift {
 namespace {
 
 constinit RuleCache rule_cache;
+// Changes before a module's id is reused.
+constinit std::atomic<uint64_t> module_epoch = 0;
 
 }  // namespace
+
+void ReclaimModuleIds(absl::FunctionRef<void(ModuleId)> forget) {
+  constexpr size_t kBatch = 64;
+  static constinit std::atomic<size_t> batches = 0;
+  const size_t first = batches++ % (HighestModuleId() / kBatch + 1) * kBatch;
+  uint64_t claimed = 0;
+  for (size_t i = 0; i < kBatch; ++i) {
+    if (ClaimModuleId(first + i)) claimed |= uint64_t{1} << i;
+  }
+  if (claimed == 0) return;
+  rule_cache.EraseIf([&](Rule rule) {
+    const size_t i = rule.module() - first;
+    return i < kBatch && (claimed >> i & 1) != 0;
+  });
+  ++module_epoch;
+  for (; claimed != 0; claimed &= claimed - 1) {
+    const ModuleId id = first + std::countr_zero(claimed);
+    forget(id);
+    FreeModuleId(id);
+  }
+}
 
 bool LoadedCode::ModuleMemory::Probe(AddressRange pages) {
   for (uint64_t page = pages.begin; page < pages.end; page += kPageSize) {
     uint64_t* const end =
         probed_pages_ + std::min(probe_count_, kRememberedPages);
     if (std::find(probed_pages_, end, page) != end) continue;
-    if (!IsReadable({page, page + kPageSize})) return false;
+    // The loader mapped it readable, which must do if we may not ask.
+    if (heapsift::Probe({page, page + 1}) == Readable::kNo) return false;
     probed_pages_[probe_count_++ % kRememberedPages] = page;
   }
   return true;
@@ -80,6 +106,7 @@ Rule LoadedCode::ReadTables(const Module& module, uint64_t address) {
 
 Rule LoadedCode::Interpret(ModuleId module, uint64_t address) {
   const Frame frame = MakeFrame(module, address);
+  workspace_.rows.KeepOnlyFrom(module_epoch.load());
   cached_ = workspace_.rows.Find(frame);
   if (cached_ != nullptr) {
     tables_.Select(nullptr, cached_->expressions());
@@ -96,7 +123,7 @@ bool LoadedCode::IsStillLoaded(ModuleId module, uint64_t address) {
   for (uint64_t rest = checked_modules_; rest != 0; rest >>= 16) {
     if (static_cast<ModuleId>(rest) == module) return true;
   }
-  if (!IsLoadedAt(ModuleById(module), address)) return false;
+  if (!IsLoadedAt(module, address)) return false;
   checked_modules_ = checked_modules_ << 16 | module;
   return true;
 }

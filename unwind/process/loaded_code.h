@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "unwind/memory.h"
 #include "unwind/process/modules.h"
 #include "unwind/process/workspace.h"
@@ -10,6 +11,10 @@
 #include "unwind/walk/walker.h"
 
 namespace heapsift {
+
+// Looks at a few module ids, and frees those that nothing needs any more.
+// `forget` is told of each one first.
+void ReclaimModuleIds(absl::FunctionRef<void(ModuleId)> forget);
 
 // The code of this process, for the length of one walk.
 class LoadedCode final : public CodeMap {

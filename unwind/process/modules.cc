@@ -1,261 +1,237 @@
 #include "unwind/process/modules.h"
 
-#include <dlfcn.h>
-#include <sys/auxv.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
+#include <bit>
 #include <new>
 
-#include "base/align.h"
-#include "base/arch.h"
 #include "base/dynamic_symbols.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/permanent_memory.h"
 #include "base/private_stack.h"
-#include "unwind/process/probed_memory.h"
 
 namespace heapsift {
 namespace {
 
+// One id's storage, which each module that has the id reuses.
+struct Slot {
+  static constexpr uint64_t kClaimed = uint64_t{1} << 63;
+
+  // Holds and readers. While it is claimed, `module` may change.
+  std::atomic<uint64_t> users = kClaimed;
+  // Another module has since been seen in its place.
+  std::atomic<bool> superseded = false;
+  Module module{};
+  absl::Span<char> text;
+};
+
+// Keeps a slot from being claimed, unless it is already.
+class Reader {
+ public:
+  explicit Reader(Slot* slot) : slot_(slot) {
+    ok_ = slot != nullptr && (slot->users++ & Slot::kClaimed) == 0;
+  }
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader() {
+    if (slot_ != nullptr) --slot_->users;
+  }
+
+  bool ok() const { return ok_; }
+
+ private:
+  Slot* slot_;
+  bool ok_;
+};
+
+constexpr size_t kScarceAbove = 1024;
 constexpr size_t kBuckets = 256;
+// No load address is odd.
+constexpr uint64_t kFreeId = 1;
+constexpr uint64_t kUnlisted = 3;
 
-constinit std::atomic<const Module*> modules_by_id[kMaxModules] = {};
-constinit std::atomic<const Module*> buckets[kBuckets] = {};
-constinit std::atomic<size_t> last_id = kNoModule;
+constinit std::atomic<Slot*> slots[kMaxModules] = {};
+// What a search compares first: the load address, or one of the two above.
+constinit std::atomic<uint64_t> keys[kMaxModules] = {};
+// The last module to be registered, by a hash of its load address.
+constinit std::atomic<ModuleId> newest[kBuckets] = {};
+constinit std::atomic<ModuleId> highest_id = kNoModule;
+constinit std::atomic<int> reclaiming_turns = 0;
+constinit std::atomic<uint64_t> unknown_modules = 0;
 
-// Written once, by InitializeModules.
-constinit struct {
-  const link_map* hidden = nullptr;
-  const link_map* last_permanent = nullptr;
-  uint64_t executable_headers = 0;
-  size_t executable_header_count = 0;
-  uint64_t vdso = 0;
-  bool has_interpreter = false;
-  std::string_view executable_path;
-  std::string_view program_name;
-} startup;
-
-bool Locate(uint64_t address, dl_find_object& found) {
-  return _dl_find_object(reinterpret_cast<void*>(address), &found) == 0 &&
-         found.dlfo_link_map != nullptr;
+uint64_t KeyOf(const dl_find_object& found) {
+  return found.dlfo_link_map->l_addr;
 }
 
-uint64_t MapStart(const dl_find_object& found) {
-  return reinterpret_cast<uint64_t>(found.dlfo_map_start);
-}
-
-bool IsPermanent(const link_map* object) {
-  if (startup.last_permanent == nullptr) return object == FirstObject();
-  for (const link_map* at = FirstObject(); at != object; at = at->l_next) {
-    if (at == startup.last_permanent) return false;
+// `found` is on the calling thread's stack.
+const Module* Match(ModuleId id, const dl_find_object& found) {
+  Slot* slot = slots[id].load();
+  const Reader reader(slot);
+  if (!reader.ok()) return nullptr;
+  const bool same = IsSameModule(slot->module, found);
+  if (slot->module.unloadable && HasPlaceOf(slot->module, found) &&
+      slot->superseded.load() == same) {
+    slot->superseded.store(!same);
   }
-  return true;
+  return same ? &slot->module : nullptr;
 }
 
-uint64_t Fingerprint(AddressRange range) {
-  uint64_t hash = 0;
-  for (uint64_t at = range.begin; at < range.end; at += sizeof(uint64_t)) {
-    hash = (hash ^ hash >> 32) * kGoldenRatio + LoadWord(at);
+const Module* Search(const dl_find_object& found) {
+  const size_t highest = highest_id.load();
+  for (size_t id = 1; id <= highest; ++id) {
+    if (keys[id].load() != KeyOf(found)) continue;
+    if (const Module* module = Match(id, found)) return module;
   }
-  return hash;
+  return nullptr;
 }
 
-// The loader reuses both addresses and link_map blocks, so only the contents
-// tell one plugin from the next. They are read from the first page, which every
-// object has.
-bool Matches(const Module& module, const dl_find_object& found) {
-  if (!module.unloadable) return module.object == found.dlfo_link_map;
-  return module.map_start == MapStart(found) &&
-         module.eh_frame_hdr ==
-             reinterpret_cast<uint64_t>(found.dlfo_eh_frame) &&
-         module.fingerprint == Fingerprint(module.fingerprinted) &&
-         module.loader_name == found.dlfo_link_map->l_name;
-}
-
-void ChooseFingerprint(Module& module) {
-  const AddressRange id = module.image.build_id;
-  const AddressRange words = {RoundDown(id.begin, sizeof(uint64_t)),
-                              RoundUp(id.end, sizeof(uint64_t))};
-  const AddressRange first_page = {module.map_start,
-                                   module.map_start + kPageSize};
-  module.recognisable =
-      id.begin != id.end &&
-      first_page.Contains(words.begin, words.end - words.begin);
-  // Without a build id, the headers and the start of the symbol table must do.
-  module.fingerprinted = module.recognisable ? words : first_page;
-  module.fingerprint = Fingerprint(module.fingerprinted);
-}
-
-LinkTarget AppendMappedFile(const Module& module, Text& path) {
-  const AddressRange first = module.image.segments[0].range;
-  const TextBuffer<80> link("/proc/self/map_files/",
-                            Hex{RoundDown(first.begin, kPageSize)}, "-",
-                            Hex{RoundUp(first.end, kPageSize)});
-  return AppendLinkTarget(link.c_str(), path);
-}
-
-void AppendPath(const Module& module, Text& path) {
-  if (module.is_executable) {
-    path.Append(startup.executable_path);
-  } else if (startup.vdso != 0 && module.map_start == startup.vdso) {
-    path.Append("[vdso]");
-  } else if (module.loader_name.starts_with('/') &&
-             !module.loader_name.starts_with("/proc/")) {
-    path.Append(module.loader_name);
-  } else {
-    // The name was relative to a directory or descriptor that may be gone.
-    if (AppendMappedFile(module, path) == LinkTarget::kUnreadable) {
-      AppendAbsolutePath(module.loader_name, path);
+// It comes claimed. kNoModule if there is none.
+ModuleId TakeId() {
+  ModuleId highest = highest_id.load();
+  for (ModuleId id = 1; id <= highest; ++id) {
+    uint64_t free = kFreeId;
+    if (keys[id].load() == free &&
+        keys[id].compare_exchange_strong(free, kUnlisted)) {
+      return id;
     }
   }
+  constexpr int kTurns = 8;
+  if (highest >= kScarceAbove) reclaiming_turns.store(kTurns);
+  while (highest + size_t{1} < kMaxModules) {
+    if (highest_id.compare_exchange_weak(highest, highest + 1)) {
+      return highest + 1;
+    }
+  }
+  return kNoModule;
 }
 
-// Of the file that was loaded, which `path` may no longer be; 0 if unknown.
-uint64_t IdentifyFile(const Module& module, const char* path) {
-  struct stat status {};
-  if (module.is_executable && startup.has_interpreter &&
-      StatPath("/proc/self/exe", status)) {
-    return FileIdentity(status);
+// Leaves the slot claimed.
+Slot* Fill(ModuleId id, const dl_find_object& found) {
+  Slot* slot = slots[id].load();
+  if (slot == nullptr) {
+    void* storage = AllocatePermanent(sizeof(Slot));
+    if (storage == nullptr) return nullptr;
+    slot = new (storage) Slot();
+    slots[id].store(slot);
   }
-  Path mapped;
-  return StatPath(path, status) &&
-                 AppendMappedFile(module, mapped) != LinkTarget::kDeleted
-             ? FileIdentity(status)
-             : 0;
-}
-
-bool Describe(const dl_find_object& found, Module& module, Text& path) {
-  const link_map* object = found.dlfo_link_map;
-  module.object = object;
-  module.is_executable = object == FirstObject();
-  module.unloadable = !IsPermanent(object);
-  module.hidden = object == startup.hidden;
-  module.recognisable = true;
-  module.bias = object->l_addr;
-  module.map_start = MapStart(found);
-  module.eh_frame_hdr = reinterpret_cast<uint64_t>(found.dlfo_eh_frame);
-  module.loader_name = object->l_name;
-  const std::string_view name = BaseName(module.loader_name);
-  module.is_c_runtime = name == "libc.so.6" || name.starts_with("ld-linux");
-
-  // For an object with gaps, the loader reports only the segment.
-  ProbedMemory memory;
-  ModuleImage& image = module.image;
-  if (!(module.is_executable &&
-        image.ReadFromProgramHeaders(memory, startup.executable_headers,
-                                     startup.executable_header_count,
-                                     module.bias)) &&
-      !image.ReadFromElfHeader(memory, module.map_start, module.bias) &&
-      (module.unloadable ||
-       !image.ReadFromElfHeader(memory, module.bias, module.bias))) {
-    return false;
-  }
-  std::copy_n(reinterpret_cast<const char*>(image.build_id.begin),
-              module.build_id().size(), module.build_id_bytes);
-  if (module.unloadable) ChooseFingerprint(module);
-
-  AppendPath(module, path);
-  if (module.build_id().empty()) {
-    module.file_identity = IdentifyFile(module, path.c_str());
-  }
-  return true;
-}
-
-const Module* FindFrom(const Module* module, const dl_find_object& found) {
-  while (module != nullptr && !Matches(*module, found)) {
-    module = module->next_in_bucket;
-  }
-  return module;
-}
-
-const Module* Register(const dl_find_object& found,
-                       std::atomic<const Module*>& bucket) {
-  Module described{};
+  Module& module = slot->module = {};
   Path path;
-  if (!Describe(found, described, path)) return nullptr;
-  void* storage = AllocatePermanent(sizeof(Module));
-  described.path = CopyPermanent(path.view());
-  described.loader_name = CopyPermanent(described.loader_name);
-  if (storage == nullptr || described.path.data() == nullptr ||
-      described.loader_name.data() == nullptr) {
-    return nullptr;
+  if (!DescribeModule(found, module, path)) return nullptr;
+  const size_t path_size = path.view().size();
+  const size_t size = path_size + 1 + module.loader_name.size();
+  if (size > slot->text.size()) {
+    auto* text = static_cast<char*>(AllocatePermanent(std::bit_ceil(size)));
+    if (text == nullptr) return nullptr;
+    slot->text = {text, std::bit_ceil(size)};
   }
-  const size_t id = last_id.fetch_add(1) + 1;
-  if (id >= kMaxModules) return nullptr;
-  described.id = id;
+  char* name = std::copy_n(path.c_str(), path_size + 1, slot->text.data());
+  std::copy(module.loader_name.begin(), module.loader_name.end(), name);
+  module.path = {slot->text.data(), path_size};
+  module.loader_name = {name, module.loader_name.size()};
+  module.id = id;
+  slot->superseded.store(false);
+  return slot;
+}
 
-  auto* module = new (storage) Module(described);
-  module->next_in_bucket = bucket.load();
-  modules_by_id[id].store(module);
-  do {
+// `seen` is what `bucket` held before the search that failed.
+const Module* Register(ModuleId id, const dl_find_object& found,
+                       std::atomic<ModuleId>& bucket, ModuleId seen) {
+  Slot* slot = Fill(id, found);
+  if (slot == nullptr) return nullptr;
+  slot->users -= Slot::kClaimed;
+  while (!bucket.compare_exchange_strong(seen, id)) {
     // Of threads that race, all take the winner's, or one stack would be many.
-    if (const Module* winner = FindFrom(module->next_in_bucket, found))
-      return winner;
-  } while (!bucket.compare_exchange_weak(module->next_in_bucket, module));
-  return module;
+    if (const Module* winner = Match(seen, found)) return winner;
+  }
+  keys[id].store(KeyOf(found));
+  return &slot->module;
+}
+
+// The slot must be read or claimed.
+bool IsGone(const Slot& slot) {
+  dl_find_object found;
+  return slot.module.unloadable &&
+         (slot.superseded.load() ||
+          !LocateObject(slot.module.map_start, found) ||
+          !HasPlaceOf(slot.module, found));
+}
+
+void ChangeHolds(absl::Span<const Frame> frames, int64_t change) {
+  ModuleId previous = kNoModule;
+  for (const Frame frame : frames) {
+    const ModuleId id = FrameModule(frame);
+    if (id == previous) continue;
+    if (Slot* slot = slots[id].load()) slot->users += change;
+    previous = id;
+  }
 }
 
 }  // namespace
 
-void InitializeModules(const link_map* hidden) {
-  startup.hidden = hidden;
-  for (const link_map* at = FirstObject(); at != nullptr; at = at->l_next) {
-    startup.last_permanent = at;
-  }
-  const int saved_errno = errno;
-  startup.executable_headers = getauxval(AT_PHDR);
-  startup.executable_header_count = getauxval(AT_PHNUM);
-  startup.vdso = getauxval(AT_SYSINFO_EHDR);
-  // With no interpreter, the loader itself was run, and /proc names the loader.
-  startup.has_interpreter = getauxval(AT_BASE) != 0;
-  const auto* executed = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
-  errno = saved_errno;
-
-  Path path;
-  if (!startup.has_interpreter ||
-      AppendLinkTarget("/proc/self/exe", path) == LinkTarget::kUnreadable) {
-    AppendAbsolutePath(executed != nullptr ? executed : "unknown", path);
-  }
-  startup.executable_path = CopyPermanent(path.view());
-  // As it was run: redis-server is a link to redis-check-rdb.
-  const bool by_descriptor = executed == nullptr ||
-                             std::string_view(executed).starts_with("/proc/") ||
-                             std::string_view(executed).starts_with("/dev/fd/");
-  startup.program_name =
-      CopyPermanent(BaseName(by_descriptor ? path.view() : executed));
-}
-
-const link_map* LastPermanentObject() { return startup.last_permanent; }
-
 const Module* ModuleAt(uint64_t address) {
   dl_find_object found;
-  if (!Locate(address, found)) return nullptr;
-  std::atomic<const Module*>& bucket =
-      buckets[Mix(found.dlfo_link_map->l_addr) % kBuckets];
-  const Module* module =
-      FindFrom(bucket.load(std::memory_order_acquire), found);
-  if (module == nullptr && last_id.load() + 1 < kMaxModules) {
-    RunOnPrivateStack([&] { module = Register(found, bucket); });
+  if (!LocateObject(address, found)) return nullptr;
+  std::atomic<ModuleId>& bucket = newest[Mix(KeyOf(found)) % kBuckets];
+  const ModuleId seen = bucket.load();
+  const Module* module = Match(seen, found);
+  if (module == nullptr) module = Search(found);
+  if (module != nullptr) return module;
+  if (const ModuleId id = TakeId()) {
+    RunOnPrivateStack([&] { module = Register(id, found, bucket, seen); });
+    if (module == nullptr) FreeModuleId(id);
   }
+  if (module == nullptr) ++unknown_modules;
   return module;
 }
 
-bool IsLoadedAt(const Module& module, uint64_t address) {
-  dl_find_object found;
-  return Locate(address, found) && Matches(module, found);
-}
-
-const Module& ModuleById(ModuleId id) {
-  return *modules_by_id[id].load(std::memory_order_acquire);
-}
-
-std::string_view ProgramName() { return startup.program_name; }
-
 const Module* ExecutableModule() {
   return ModuleAt(reinterpret_cast<uint64_t>(FirstObject()->l_ld));
+}
+
+bool IsLoadedAt(ModuleId id, uint64_t address) {
+  dl_find_object found;
+  return LocateObject(address, found) && Match(id, found) != nullptr;
+}
+
+const Module& ModuleById(ModuleId id) { return slots[id].load()->module; }
+
+void HoldModules(absl::Span<const Frame> frames) { ChangeHolds(frames, 1); }
+void ReleaseModules(absl::Span<const Frame> frames) { ChangeHolds(frames, -1); }
+
+bool IsUnloaded(ModuleId id) {
+  Slot* slot = slots[id].load();
+  const Reader reader(slot);
+  return reader.ok() && IsGone(*slot);
+}
+
+bool TakeReclaimingTurn() {
+  return reclaiming_turns.load(std::memory_order_relaxed) > 0 &&
+         reclaiming_turns-- > 0;
+}
+
+ModuleId HighestModuleId() { return highest_id.load(); }
+
+bool ClaimModuleId(ModuleId id) {
+  Slot* slot = slots[id].load();
+  uint64_t none = 0;
+  if (!IsUnloaded(id) ||
+      !slot->users.compare_exchange_strong(none, Slot::kClaimed)) {
+    return false;
+  }
+  // It may have been loaded again, and found by a walk. Either that walk is
+  // still in it, or its stack holds the id by now.
+  if (IsGone(*slot) && slot->users.load() == Slot::kClaimed) return true;
+  slot->users -= Slot::kClaimed;
+  return false;
+}
+
+void FreeModuleId(ModuleId id) { keys[id].store(kFreeId); }
+
+uint64_t TakeUnknownModules() {
+  return unknown_modules.load(std::memory_order_relaxed) != 0
+             ? unknown_modules.exchange(0)
+             : 0;
 }
 
 }  // namespace heapsift

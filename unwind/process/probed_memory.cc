@@ -1,27 +1,60 @@
 #include "unwind/process/probed_memory.h"
 
+#include <linux/futex.h>
+
 #include <cerrno>
 
 #include "base/align.h"
 #include "base/system.h"
 
 namespace heapsift {
+namespace {
 
-bool IsReadable(AddressRange range) {
+// The kernel copies the signal set before it looks at the operation, so an
+// invalid one changes nothing and gives EINVAL only for readable memory.
+Readable ProbeBySignalMask(uint64_t page) {
+  constexpr int kInvalidOperation = -1;
+  const intptr_t result = Syscall(SYS_rt_sigprocmask, kInvalidOperation, page,
+                                  nullptr, sizeof(uint64_t));
+  if (result == -EFAULT) return Readable::kNo;
+  return result == -EINVAL ? Readable::kYes : Readable::kUnknown;
+}
+
+// Slower, but an allocator waits on futexes too, so few filters forbid it.
+Readable ProbeByFutex(uint64_t page) {
+  constexpr uint32_t kUnlikelyValue = 0x9e3779b9;
+  static constexpr timespec kNoWait = {};
+  const intptr_t result =
+      Syscall(SYS_futex, page, FUTEX_WAIT_PRIVATE, kUnlikelyValue, &kNoWait);
+  if (result == -EFAULT) return Readable::kNo;
+  return result == -EAGAIN || result == -ETIMEDOUT ? Readable::kYes
+                                                   : Readable::kUnknown;
+}
+
+Readable ProbePage(uint64_t page) {
+  if (page == 0) return Readable::kNo;
+  const bool filtered = HostHasFilter();
+  const Readable answer =
+      filtered ? ProbeByFutex(page) : ProbeBySignalMask(page);
+  if (answer != Readable::kUnknown) return answer;
+  return filtered ? ProbeBySignalMask(page) : ProbeByFutex(page);
+}
+
+}  // namespace
+
+Readable Probe(AddressRange range) {
   // From the top: a stack is known from its end, and a gap is never far below.
   for (uint64_t end = range.end; end > range.begin;
        end = RoundDown(end - 1, kPageSize)) {
-    const uint64_t page = RoundDown(end - 1, kPageSize);
-    // The kernel copies the signal set before it looks at the operation, so an
-    // invalid one changes nothing and gives EINVAL only for readable memory.
-    // Any other answer, a seccomp filter's included, counts as unreadable.
-    constexpr int kInvalidOperation = -1;
-    if (page == 0 || Syscall(SYS_rt_sigprocmask, kInvalidOperation, page,
-                             nullptr, sizeof(uint64_t)) != -EINVAL) {
-      return false;
-    }
+    const Readable answer = ProbePage(RoundDown(end - 1, kPageSize));
+    if (answer != Readable::kYes) return answer;
   }
-  return true;
+  return Readable::kYes;
+}
+
+bool ProbedMemory::Admits(AddressRange range) const {
+  const Readable answer = Probe(range);
+  return (answer == Readable::kUnknown ? in_doubt_ : answer) == Readable::kYes;
 }
 
 bool ProbedMemory::MoveWindow(uint64_t address, size_t size) {
@@ -34,11 +67,11 @@ bool ProbedMemory::MoveWindow(uint64_t address, size_t size) {
   if (pages.end <= pages.begin) return false;
   if (pages.begin >= window_.begin && pages.begin <= window_.end &&
       window_.end != 0) {
-    if (!IsReadable({window_.end, pages.end})) return false;
+    if (!Admits({window_.end, pages.end})) return false;
     window_.end = pages.end;
     return true;
   }
-  if (!IsReadable(pages)) return false;
+  if (!Admits(pages)) return false;
   window_ = pages;
   return true;
 }

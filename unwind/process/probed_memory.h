@@ -8,20 +8,30 @@
 
 namespace heapsift {
 
+// Unknown where a seccomp filter leaves no way to ask.
+enum class Readable : uint8_t { kNo, kYes, kUnknown };
+
 // Asks the kernel whether every page of `range` can be read: one system call a
 // page. Another thread can still unmap a page right after the answer.
-bool IsReadable(AddressRange range);
+Readable Probe(AddressRange range);
+inline bool IsReadable(AddressRange range) {
+  return Probe(range) == Readable::kYes;
+}
 
 // Reads `trusted` freely, and anything else after probing it.
 class ProbedMemory final : public Memory {
  public:
-  explicit ProbedMemory(AddressRange trusted = {})
-      : Memory(trusted), trusted_(trusted) {}
+  // `in_doubt` stands for kUnknown.
+  explicit ProbedMemory(AddressRange trusted = {},
+                        Readable in_doubt = Readable::kNo)
+      : Memory(trusted), trusted_(trusted), in_doubt_(in_doubt) {}
 
  private:
   bool MoveWindow(uint64_t address, size_t size) override;
+  bool Admits(AddressRange range) const;
 
   AddressRange trusted_;
+  Readable in_doubt_;
 };
 
 }  // namespace heapsift

@@ -20,7 +20,7 @@ AddressRange FindStackBlock(uint64_t entry_sp) {
   // TLS alignment can leave a gap after the descriptor.
   constexpr uint64_t kLargestTail = 2 * kPageSize;
   const uint64_t descriptor = ThreadPointer();
-  ProbedMemory memory;
+  ProbedMemory memory({descriptor, RoundUp(descriptor + 1, kPageSize)});
   uint64_t start = 0;
   uint64_t size = 0;
   for (uint64_t at = descriptor;
@@ -64,6 +64,27 @@ void ThreadStack::Learn(AddressRange stretch) {
       !IsReadable({range.begin, extends ? trusted_.begin : range.end})) {
     return;
   }
+  Trust(range);
+}
+
+bool ThreadStack::LearnWithoutProbes(uint64_t sp) {
+  if (!HostHasFilter() || Probe({sp, sp + 1}) != Readable::kUnknown) {
+    return false;
+  }
+  // The kernel keeps other mappings this far from the main thread's stack.
+  constexpr uint64_t kStackGap = 1 << 20;
+  const uint64_t top = ProcessEntryRange().end;
+  const uint64_t known = trusted_.end == top ? trusted_.begin : top;
+  const AddressRange block = sp < known && known - sp < kStackGap
+                                 ? AddressRange{0, top}
+                                 : FindStackBlock(sp);
+  if (block.Contains(sp)) {
+    Trust({std::max(RoundDown(sp, kPageSize), block.begin), block.end});
+  }
+  return true;
+}
+
+void ThreadStack::Trust(AddressRange range) {
   // In this order, a signal handler never sees a range that starts at 0.
   trusted_.begin = range.begin;
   std::atomic_signal_fence(std::memory_order_seq_cst);

@@ -29,7 +29,12 @@ class ThreadStack {
   // trusted if that frame is this thread's first, and all of it is readable.
   void Learn(AddressRange stretch);
 
+  // Takes the place of a walk where memory cannot be probed, and says if it
+  // did.
+  bool LearnWithoutProbes(uint64_t sp);
+
  private:
+  void Trust(AddressRange range);
   bool AttemptIsDue(uint64_t sp);
 
   static constinit thread_local ThreadStack current_;

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 
 #include "absl/types/span.h"
 #include "base/stack_trace.h"
@@ -28,7 +29,7 @@ class Workspace {
     Lease& operator=(const Lease&) = delete;
     ~Lease() {
       if (workspace_ != nullptr) {
-        workspace_->in_use_.store(false, std::memory_order_release);
+        workspace_->holder_.store(0, std::memory_order_release);
       }
     }
 
@@ -56,8 +57,12 @@ class Workspace {
 
   bool TryClaim(size_t max_depth);
   static Workspace* ClaimAny(size_t max_depth);
+  static Workspace* ReclaimAbandoned(size_t max_depth);
 
-  std::atomic<bool> in_use_ = true;
+  // The thread pointer of the thread that uses it, or 0.
+  std::atomic<uintptr_t> holder_ = 0;
+  // How many leases that thread had taken before.
+  uint32_t turn_ = 0;
   size_t max_depth_;
   Workspace* next_ = nullptr;
 };

@@ -1,6 +1,7 @@
 #ifndef HEAPSIFT_UNWIND_WALK_ROW_CACHE_H_
 #define HEAPSIFT_UNWIND_WALK_ROW_CACHE_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -33,10 +34,19 @@ class RowCache {
     return nullptr;
   }
 
+  // Empties the cache if `epoch` differs from the last one.
+  void KeepOnlyFrom(uint64_t epoch) {
+    if (epoch == epoch_) return;
+    for (Entry& entry : entries_) entry.frame = 0;
+    epoch_ = epoch;
+  }
+
   // Does nothing if the row's expressions are too long or unreadable.
   void Insert(Frame frame, const Row& row, Memory& tables) {
     Entry& entry = entries_[next_++ % kEntries];
+    // In this order, for a signal handler that jumps away in between.
     entry.frame = 0;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     entry.row = row;
     size_t used = 0;
     const auto copy_expression = [&](ValueRule& rule) {
@@ -62,6 +72,7 @@ class RowCache {
 
   Entry entries_[kEntries];
   size_t next_ = 0;
+  uint64_t epoch_ = 0;
 };
 
 }  // namespace heapsift

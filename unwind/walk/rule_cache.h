@@ -83,6 +83,15 @@ class RuleCache {
     entry.check.store(pc ^ rule.bits(), std::memory_order_relaxed);
   }
 
+  template <typename Predicate>
+  void EraseIf(Predicate is_stale) {
+    for (Entry& entry : entries_) {
+      if (!is_stale(Rule(entry.rule.load(std::memory_order_relaxed)))) continue;
+      entry.rule.store(0, std::memory_order_relaxed);
+      entry.check.store(0, std::memory_order_relaxed);
+    }
+  }
+
  private:
   // Each frame's lookup waits for the previous frame's, so the hash is one
   // instruction. A call takes at least two bytes, so the low bit adds nothing.

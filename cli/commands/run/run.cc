@@ -42,7 +42,7 @@ absl::Status RequireAbsolute(const fs::path& directory) {
 
 // Warns at once, while the user can still interrupt a long run.
 bool PrepareOrWarn(const std::string& directory) {
-  const int error = PrepareDirectory(directory.c_str());
+  const int error = PrepareDirectory({directory.c_str()});
   if (error == 0) return true;
   PrintMessage(absl::StrCat("cannot write profiles to ", directory, ": ",
                             std::strerror(error),

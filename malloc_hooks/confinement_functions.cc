@@ -1,0 +1,186 @@
+// The exported ways in which a host confines itself: a seccomp filter, by prctl
+// or syscall, and a new root. Each lets the profiler prepare, passes the call
+// on unchanged, and notes what came of it.
+
+#include "malloc_hooks/confinement_functions.h"
+
+#include <linux/prctl.h>
+#include <linux/seccomp.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <new>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "base/environment.h"
+#include "base/options.h"
+#include "base/permanent_memory.h"
+#include "base/private_stack.h"
+#include "base/system.h"
+#include "malloc_hooks/hooks.h"
+#include "malloc_hooks/next_function.h"
+#include "malloc_hooks/started.h"
+#include "profiler/process/birth.h"
+#include "profiler/process/confinement.h"
+#include "profiler/recorder/before_confinement.h"
+#include "unwind/process/probed_memory.h"
+
+namespace heapsift {
+namespace {
+
+using Word = intptr_t;
+// The host's call. It returns -1 on failure.
+using Call = absl::FunctionRef<Word()>;
+
+constinit NextFunction<int(int, ...)> next_prctl("prctl");
+constinit NextFunction<Word(Word, ...)> next_syscall("syscall");
+constinit NextFunction<int(const char*)> next_chroot("chroot");
+constinit NextFunction<int(const char*, const char*)> next_pivot_root(
+    "pivot_root");
+
+constinit std::atomic<bool> new_programs_are_confined = false;
+
+// A child of vfork would confine its parent's profiler.
+bool BeginConfining() {
+  EnsureStarted();
+  return started.load() && !StateIsParents();
+}
+
+// Programs pass bad pointers on purpose, to learn what the kernel supports.
+bool MayRead(const void* start, size_t size) {
+  const auto begin = reinterpret_cast<uintptr_t>(start);
+  return begin + size > begin && Probe({begin, begin + size}) != Readable::kNo;
+}
+
+bool IsPlausible(const sock_fprog* program) {
+  return program != nullptr && MayRead(program, sizeof *program) &&
+         program->len <= BPF_MAXINSNS &&
+         MayRead(program->filter, program->len * sizeof(sock_filter));
+}
+
+// Null if there is no memory.
+HostFilter* CopyFilter(absl::Span<const sock_filter> program) {
+  void* storage = AllocatePermanent(sizeof(HostFilter) +
+                                    program.size() * sizeof(sock_filter));
+  if (storage == nullptr) return nullptr;
+  auto* copy =
+      reinterpret_cast<sock_filter*>(static_cast<HostFilter*>(storage) + 1);
+  std::ranges::copy(program, copy);
+  return new (storage) HostFilter{{copy, program.size()}};
+}
+
+void TellNewPrograms() {
+  if (new_programs_are_confined.load() || FiltersSuitNewProgram()) return;
+  new_programs_are_confined.store(true);
+  // For system and popen, whose exec does not come through us.
+  if (environ != nullptr) AddVariable(kConfinedEntry);
+}
+
+// `program` is empty for strict mode.
+Word InstallFilter(absl::Span<const sock_filter> program, Word flags,
+                   Call install) {
+  if (!BeginConfining()) return install();
+  HostFilter* filter = CopyFilter(program);
+  PrepareForFilter(HostFilter{program});
+  if (filter != nullptr) {
+    AddHostFilter(*filter);
+  } else {
+    AssumeUnknownFilter();
+  }
+  const Word result = install();
+  // Any other positive result names a thread that could not take the filter.
+  if (result == 0 ||
+      (result > 0 && (flags & SECCOMP_FILTER_FLAG_NEW_LISTENER) != 0)) {
+    RunOnPrivateStack(TellNewPrograms);
+  } else if (filter != nullptr) {
+    WithdrawHostFilter(*filter);
+  }
+  return result;
+}
+
+Word InstallFilterAt(Word address, Word flags, Call install) {
+  const auto* program = reinterpret_cast<const sock_fprog*>(address);
+  return IsPlausible(program)
+             ? InstallFilter({program->filter, program->len}, flags, install)
+             : install();
+}
+
+Word ChangeRoot(Call change) {
+  if (!BeginConfining()) return change();
+  PrepareForNewRoot();
+  const Word result = change();
+  if (result == 0) NoteNewRoot();
+  return result;
+}
+
+Word ControlProcess(int option, Word mode, Word program, Call call) {
+  if (option == PR_SET_TSC && mode != PR_TSC_ENABLE) UseOnlyCoarseClocks();
+  if (option != PR_SET_SECCOMP) return call();
+  if (mode == SECCOMP_MODE_STRICT) return InstallFilter({}, 0, call);
+  return mode == SECCOMP_MODE_FILTER ? InstallFilterAt(program, 0, call)
+                                     : call();
+}
+
+Word Seccomp(uint32_t operation, uint32_t flags, Word program, Call call) {
+  if (operation == SECCOMP_SET_MODE_STRICT && flags == 0 && program == 0) {
+    return InstallFilter({}, 0, call);
+  }
+  return operation == SECCOMP_SET_MODE_FILTER
+             ? InstallFilterAt(program, flags, call)
+             : call();
+}
+
+bool MayConfine(Word number) {
+  return number == SYS_seccomp || number == SYS_prctl || number == SYS_chroot ||
+         number == SYS_pivot_root;
+}
+
+Word MakeConfiningCall(Word number, Word a, Word b, Word c, Word d, Word e) {
+  const auto call = [&] { return (*next_syscall)(number, a, b, c, d, e, 0); };
+  if (number == SYS_seccomp) return Seccomp(a, b, c, call);
+  if (number == SYS_prctl)
+    return ControlProcess(static_cast<int>(a), b, c, call);
+  return ChangeRoot(call);
+}
+
+}  // namespace
+
+void InheritConfinement() {
+  char** entry = FindVariable(kConfinedVariable);
+  if (entry == nullptr || std::string_view(*entry) != kConfinedEntry) return;
+  AssumeUnknownFilter();
+  new_programs_are_confined.store(true);
+}
+
+bool NewProgramsAreConfined() { return new_programs_are_confined.load(); }
+
+// No frame of ours may stay behind: a clone comes back on another stack.
+extern "C" [[gnu::used, gnu::visibility("hidden")]] void* HeapsiftChooseSyscall(
+    Word number) {
+  return MayConfine(number) ? reinterpret_cast<void*>(&MakeConfiningCall)
+                            : reinterpret_cast<void*>(*next_syscall);
+}
+HEAPSIFT_DEFINE_DISPATCHER(syscall, HeapsiftChooseSyscall);
+
+// Under another name, since libc declares it as variadic.
+HEAPSIFT_EXPORT int WrapPrctl(int, Word, Word, Word, Word) asm("prctl");
+int WrapPrctl(int option, Word a, Word b, Word c, Word d) {
+  return static_cast<int>(ControlProcess(
+      option, a, b, [&] { return (*next_prctl)(option, a, b, c, d); }));
+}
+
+extern "C" {
+
+HEAPSIFT_EXPORT int chroot(const char* path) noexcept {
+  return static_cast<int>(ChangeRoot([&] { return (*next_chroot)(path); }));
+}
+
+HEAPSIFT_EXPORT int pivot_root(const char* new_root, const char* old_root) {
+  return static_cast<int>(
+      ChangeRoot([&] { return (*next_pivot_root)(new_root, old_root); }));
+}
+
+}  // extern "C"
+}  // namespace heapsift

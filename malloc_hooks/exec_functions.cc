@@ -1,0 +1,186 @@
+// The exported ways to execute a program. They tell the ledger that this is no
+// kill, and make sure that a program which inherits a strict seccomp filter
+// hears of it. They run in children of vfork, so they keep to the stack.
+
+#include <alloca.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdarg>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "base/options.h"
+#include "malloc_hooks/confinement_functions.h"
+#include "malloc_hooks/hooks.h"
+#include "malloc_hooks/next_function.h"
+#include "profiler/recorder/lifecycle.h"
+
+namespace heapsift {
+namespace {
+
+using Strings = char* const*;
+using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*,
+                  const posix_spawnattr_t*, Strings, Strings);
+using TakeStrings = absl::FunctionRef<int(Strings)>;
+
+constinit NextFunction<int(const char*, Strings)> next_execv("execv");
+constinit NextFunction<int(const char*, Strings)> next_execvp("execvp");
+constinit NextFunction<int(const char*, Strings, Strings)> next_execve(
+    "execve");
+constinit NextFunction<int(const char*, Strings, Strings)> next_execvpe(
+    "execvpe");
+constinit NextFunction<int(int, Strings, Strings)> next_fexecve("fexecve");
+constinit NextFunction<int(int, const char*, Strings, Strings, int)>
+    next_execveat("execveat");
+constinit NextFunction<Spawn> next_spawn("posix_spawn");
+constinit NextFunction<Spawn> next_spawnp("posix_spawnp");
+
+// Whether `environment` would preload us into a filter that we know nothing of.
+bool LacksMarker(Strings environment) {
+  if (!NewProgramsAreConfined() || environment == nullptr) return false;
+  bool preloads = false;
+  for (; *environment != nullptr; ++environment) {
+    const std::string_view entry = *environment;
+    if (entry == kConfinedEntry) return false;
+    preloads |= entry.starts_with("LD_PRELOAD=");
+  }
+  return preloads;
+}
+
+int WithMarker(Strings environment, TakeStrings start) {
+  if (!LacksMarker(environment)) return start(environment);
+  size_t count = 0;
+  while (environment[count] != nullptr) ++count;
+  auto** marked = static_cast<char**>(alloca((count + 2) * sizeof(char*)));
+  std::copy_n(environment, count, marked);
+  marked[count] = const_cast<char*>(kConfinedEntry);
+  marked[count + 1] = nullptr;
+  return start(marked);
+}
+
+int Execute(Strings environment, TakeStrings execute) {
+  const ScopedEnding ending(Ending::kExec);
+  return WithMarker(environment, execute);
+}
+
+int Execve(const char* path, Strings arguments, Strings environment) {
+  return Execute(environment, [&](Strings marked) {
+    return (*next_execve)(path, arguments, marked);
+  });
+}
+
+int Execv(const char* path, Strings arguments) {
+  return Execute(environ, [&](Strings marked) {
+    return marked == environ ? (*next_execv)(path, arguments)
+                             : (*next_execve)(path, arguments, marked);
+  });
+}
+
+int Execvp(const char* file, Strings arguments) {
+  return Execute(environ, [&](Strings marked) {
+    return marked == environ ? (*next_execvp)(file, arguments)
+                             : (*next_execvpe)(file, arguments, marked);
+  });
+}
+
+// Takes `rest` up to and including its null, as the execl functions do.
+int WithArguments(const char* first, va_list& rest, TakeStrings execute) {
+  va_list counted;
+  va_copy(counted, rest);
+  size_t count = 2;
+  while (va_arg(counted, char*) != nullptr) ++count;
+  va_end(counted);
+  auto** arguments = static_cast<char**>(alloca(count * sizeof(char*)));
+  arguments[0] = const_cast<char*>(first);
+  for (size_t i = 1; i < count; ++i) arguments[i] = va_arg(rest, char*);
+  return execute(arguments);
+}
+
+}  // namespace
+
+extern "C" {
+
+HEAPSIFT_EXPORT int execve(const char* path, Strings arguments,
+                           Strings environment) noexcept {
+  return Execve(path, arguments, environment);
+}
+
+HEAPSIFT_EXPORT int execv(const char* path, Strings arguments) noexcept {
+  return Execv(path, arguments);
+}
+
+HEAPSIFT_EXPORT int execvp(const char* file, Strings arguments) noexcept {
+  return Execvp(file, arguments);
+}
+
+HEAPSIFT_EXPORT int execvpe(const char* file, Strings arguments,
+                            Strings environment) noexcept {
+  return Execute(environment, [&](Strings marked) {
+    return (*next_execvpe)(file, arguments, marked);
+  });
+}
+
+HEAPSIFT_EXPORT int fexecve(int fd, Strings arguments,
+                            Strings environment) noexcept {
+  return Execute(environment, [&](Strings marked) {
+    return (*next_fexecve)(fd, arguments, marked);
+  });
+}
+
+HEAPSIFT_EXPORT int execveat(int directory, const char* path, Strings arguments,
+                             Strings environment, int flags) noexcept {
+  return Execute(environment, [&](Strings marked) {
+    return (*next_execveat)(directory, path, arguments, marked, flags);
+  });
+}
+
+HEAPSIFT_EXPORT int execl(const char* path, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int result = WithArguments(
+      first, rest, [&](Strings arguments) { return Execv(path, arguments); });
+  va_end(rest);
+  return result;
+}
+
+HEAPSIFT_EXPORT int execlp(const char* file, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int result = WithArguments(
+      first, rest, [&](Strings arguments) { return Execvp(file, arguments); });
+  va_end(rest);
+  return result;
+}
+
+HEAPSIFT_EXPORT int execle(const char* path, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int result = WithArguments(first, rest, [&](Strings arguments) {
+    return Execve(path, arguments, va_arg(rest, Strings));
+  });
+  va_end(rest);
+  return result;
+}
+
+HEAPSIFT_EXPORT int posix_spawn(pid_t* pid, const char* path,
+                                const posix_spawn_file_actions_t* actions,
+                                const posix_spawnattr_t* attributes,
+                                Strings arguments, Strings environment) {
+  return WithMarker(environment, [&](Strings marked) {
+    return (*next_spawn)(pid, path, actions, attributes, arguments, marked);
+  });
+}
+
+HEAPSIFT_EXPORT int posix_spawnp(pid_t* pid, const char* file,
+                                 const posix_spawn_file_actions_t* actions,
+                                 const posix_spawnattr_t* attributes,
+                                 Strings arguments, Strings environment) {
+  return WithMarker(environment, [&](Strings marked) {
+    return (*next_spawnp)(pid, file, actions, attributes, arguments, marked);
+  });
+}
+
+}  // extern "C"
+}  // namespace heapsift

@@ -1,0 +1,34 @@
+// What a host that has confined itself, by a seccomp filter or a new root,
+// leaves us free to do. Its children inherit the answers.
+
+#ifndef HEAPSIFT_PROFILER_PROCESS_CONFINEMENT_H_
+#define HEAPSIFT_PROFILER_PROCESS_CONFINEMENT_H_
+
+#include "base/file.h"
+#include "base/options.h"
+
+namespace heapsift {
+
+void NoteNewRoot();
+bool HasChangedRoot();
+
+// For file work that nobody has asked for, which a filter ends even if it would
+// allow it. Takes one harmless call, to find a filter that we did not see come.
+bool MayTouchFilesUnasked();
+
+// Whether the filters allow all that it takes to write a file and name it.
+bool MayWriteFiles();
+
+// Whether a program that starts under the filters, and so cannot know them, can
+// be profiled safely.
+bool FiltersSuitNewProgram();
+
+// The same path means another place in a jail, so nothing is created there.
+Directory DirectoryToWriteIn(std::string_view path, size_t never_made);
+inline Directory DirectoryToWriteIn(const PathOption& option) {
+  return DirectoryToWriteIn(option.text, option.never_made);
+}
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_PROCESS_CONFINEMENT_H_
