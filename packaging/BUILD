@@ -1,3 +1,5 @@
+exports_files(["heapsift.1"])
+
 # scripts/package builds both, and names them after the version.
 [genrule(
     name = kind,

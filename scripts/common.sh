@@ -16,8 +16,11 @@ TEST_PACKAGES=(
   "${BUILD_PACKAGES[@]}" "${PPROF_PACKAGES[@]}"
   libbenchmark-dev libgmock-dev libgtest-dev libjemalloc-dev libmimalloc2.0
   google-perftools libunwind-dev nginx-light python3 redis-server redis-tools strace
-  default-jdk-headless dpkg-dev nodejs pkgconf
+  default-jdk-headless dpkg-dev nodejs pkgconf libgc-dev man-db openssh-client
 )
+# Under systemd, to install these would open a login port and replace the
+# machine's time service. Their tests are skipped where they are missing.
+[[ -d /run/systemd/system ]] || TEST_PACKAGES+=(chrony openssh-server postgresql)
 
 say() {
   echo "heapsift: $*" >&2

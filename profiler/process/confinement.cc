@@ -77,6 +77,8 @@ bool FiltersSuitNewProgram() {
                  RENAME_NOREPLACE),
       SystemCall(SYS_rt_sigpending, kPointer, sizeof(uint64_t)),
       SystemCall(SYS_rt_sigprocmask, -1, kPointer, nullptr, sizeof(uint64_t)),
+      SystemCall(SYS_rt_sigtimedwait, kPointer, nullptr, kPointer,
+                 sizeof(uint64_t)),
       SystemCall(SYS_statfs, kPointer, kPointer)};
   return MayWriteFiles() && MayCall(SYS_getpid) &&
          MayCall(SYS_rt_sigprocmask, SIG_BLOCK, kPointer, kPointer,
