@@ -26,6 +26,15 @@ inline absl::Status BadValue(const std::string& flag, const std::string& value,
                                     ": expected " + expected);
 }
 
+// Taken literally, the path would make a directory named ~.
+inline absl::Status UnexpandedTilde(const std::string& flag,
+                                    const std::string& path) {
+  return absl::InvalidArgumentError(
+      "bad value '" + path + "' for " + flag +
+      ": the shell did not expand the ~; write the home directory out, or put "
+      "./ in front if the name really starts with ~");
+}
+
 }  // namespace heapsift::cli
 
 #endif  // HEAPSIFT_CLI_EXIT_STATUS_H_

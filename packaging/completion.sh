@@ -26,6 +26,7 @@ _heapsift() {
     --allocator) _heapsift_offer -W 'system tcmalloc jemalloc' ;;
     --method | --stacktrace-method) _heapsift_offer -W 'cfi fp libunwind libgcc none' ;;
     --guard-side) _heapsift_offer -W 'both end start' ;;
+    --exit-profiles) _heapsift_offer -W 'all first none' ;;
     --ledger-dir) _heapsift_offer -d ;;
     -o | --output | --pprof) ;;
     *)
@@ -33,7 +34,7 @@ _heapsift() {
         _heapsift_offer -W "$("$heapsift" "$subcommand" --help 2>/dev/null |
           awk '/^  -/ { gsub(",", " ", $1); print $1 }')"
       elif [[ $subcommand =~ ^(dump|top|serve|set)$ ]]; then
-        _heapsift_offer -W "$("$heapsift" ps 2>/dev/null | awk '$1 ~ /^[0-9]+$/ { print $1 }')"
+        _heapsift_offer -W "$("$heapsift" ps 2>/dev/null | awk '$1 ~ /^[0-9]+$/ && $NF != "none" { print $1 }')"
       fi
       ;;
   esac

@@ -75,7 +75,7 @@ absl::Status Deliver(const std::string& profile, const LedgerFile& ledger,
   std::error_code ignored;
   if (options.output.ends_with('/') ||
       std::filesystem::is_directory(options.output, ignored)) {
-    path = WriteIntoDirectory(options.output, ledger.header().process,
+    path = WriteIntoDirectory({options.output}, ledger.header().process,
                               options.peak ? "peak" : "dump", profile);
   } else if (absl::Status status = WriteToPath(options.output, profile);
              !status.ok()) {
@@ -99,6 +99,9 @@ int Dump(const DumpOptions& options) {
   }
   if (options.output.empty()) {
     return Fail(BadValue("--output", "", "a path, or -"), kUsageError);
+  }
+  if (options.output.starts_with('~')) {
+    return Fail(UnexpandedTilde("--output", options.output), kUsageError);
   }
   if (IsStandardOutput(options.output) && isatty(STDOUT_FILENO) != 0) {
     PrintMessage(

@@ -90,7 +90,8 @@ ChildResult Supervise(pid_t child, const SignalQueue& signals) {
   const int signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
   return {.signal = signal,
           .status = signal != 0 ? kSignalBase + signal : end.si_status,
-          .user = end.si_uid};
+          .user = end.si_uid,
+          .pid = child};
 }
 
 ChildResult FailedToStart(int error) {

@@ -17,6 +17,7 @@ struct ChildResult {
   int signal = 0;       // The signal that killed it, if any.
   int status = 0;       // As a shell reports it: also 126, 127 or 128 + signal.
   uid_t user = 0;       // Its real user when it ended.
+  pid_t pid = 0;
 };
 
 // Runs `command` with `variables` added to the environment and waits for it,

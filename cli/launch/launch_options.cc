@@ -1,5 +1,7 @@
 #include "cli/launch/launch_options.h"
 
+#include <cstdlib>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/parse.h"
@@ -21,8 +23,12 @@ absl::StatusOr<Variables> FlagVariables(const LaunchOptions& launch) {
     const char* accepted =
         TrimValue(value).empty() ? "a value" : Objection(flag->variable, value);
     if (accepted != nullptr) {
-      return BadValue(absl::StrReplaceAll(flag->names, {{",", "/"}}), value,
-                      accepted);
+      const std::string names = absl::StrReplaceAll(flag->names, {{",", "/"}});
+      // Only a path is mended by that prefix.
+      return value.starts_with('~') &&
+                     Objection(flag->variable, "./" + value) == nullptr
+                 ? UnexpandedTilde(names, value)
+                 : BadValue(names, value, accepted);
     }
     variables[flag->variable] = value;
   }
@@ -34,6 +40,7 @@ Options ReadAsTheLibrary(const Variables& environment,
                          BadVariables bad_variables) {
   std::vector<std::string> assignments;
   for (const auto& [name, value] : environment) {
+    if (name == kConfinedVariable) continue;
     if (bad_variables == BadVariables::kReport ||
         Objection(name, value) == nullptr) {
       assignments.push_back(absl::StrCat(name, "=", value));
@@ -51,6 +58,12 @@ Options ReadAsTheLibrary(const Variables& environment,
 }
 
 }  // namespace
+
+bool EnvironmentIsConfined() {
+  const char* value = std::getenv(kConfinedVariable);
+  return value != nullptr &&
+         absl::StrCat(kConfinedVariable, "=", value) == kConfinedEntry;
+}
 
 absl::StatusOr<ResolvedOptions> ResolveOptions(const LaunchOptions& launch,
                                                BadVariables bad_variables) {

@@ -42,6 +42,13 @@ enum class BadVariables { kIgnore, kReport };
 absl::StatusOr<ResolvedOptions> ResolveOptions(const LaunchOptions& launch,
                                                BadVariables bad_variables);
 
+// Whether the library would stand down in any command that we start, and why.
+bool EnvironmentIsConfined();
+inline constexpr char kConfinedObstacle[] =
+    "HEAPSIFT_CONFINED=1 is set, so nothing started from here is profiled. "
+    "heapsift sets it under a seccomp filter that could kill a process for the "
+    "profiler's system calls. Start the program outside that filter.";
+
 }  // namespace heapsift::cli
 
 #endif  // HEAPSIFT_CLI_LAUNCH_LAUNCH_OPTIONS_H_

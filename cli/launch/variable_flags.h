@@ -21,6 +21,8 @@ inline constexpr auto kVariableFlags = std::to_array<VariableFlag>({
      "How stacks are unwound: cfi, fp, libunwind, libgcc or none"},
     {"-o,--output", "HEAPSIFT_OUTPUT", "DIR",
      "Directory for profiles (the current one), created if missing"},
+    {"--exit-profiles", "HEAPSIFT_EXIT_PROFILES", "all|first|none",
+     "Which processes write profiles when they exit (all)"},
     {"--max-depth", "HEAPSIFT_MAX_DEPTH", "N",
      "Frames per stack (128), up to 1024"},
     {"--max-memory", "HEAPSIFT_MAX_MEMORY", "SIZE",

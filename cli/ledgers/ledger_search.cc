@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <limits>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -15,7 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "base/options.h"
 #include "cli/ledgers/files.h"
-#include "cli/ledgers/proc.h"
+#include "cli/ledgers/running.h"
 #include "cli/text.h"
 #include "profiler/format/ledger_protocol.h"
 
@@ -32,100 +31,6 @@ std::string ChooseDirectory(const std::string& directory) {
                                           : options.ledger_directory.text;
 }
 
-// Being shared and writable, the file is one that the process could change
-// itself, so it gains nothing by showing it to root.
-const Mapping* FindLedgerMapping(const std::vector<Mapping>& mappings) {
-  for (const Mapping& mapping : mappings) {
-    if (mapping.shared_writable && IsLedgerName(BaseName(mapping.path))) {
-      return &mapping;
-    }
-  }
-  return nullptr;
-}
-
-bool HasLibrary(const std::vector<Mapping>& mappings) {
-  return std::any_of(mappings.begin(), mappings.end(),
-                     [](const Mapping& mapping) {
-                       return BaseName(mapping.path).starts_with("libheapsift");
-                     });
-}
-
-absl::Status ExplainNoLedger(pid_t pid, bool has_library) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "process ", pid,
-      has_library ? " has heapsift loaded but no ledger: it has taken no "
-                    "sample yet, could not create the file, or runs with "
-                    "HEAPSIFT_LEDGER_DIR=off or HEAPSIFT_CHILDREN=0"
-                  : " is not profiled; start it with `heapsift run`, or with "
-                    "libheapsift.so in LD_PRELOAD"));
-}
-
-absl::StatusOr<LedgerFile> OpenMapped(pid_t pid, const Mapping& mapping) {
-  const std::string proc = ProcDirectory(pid);
-  absl::Status failure = absl::NotFoundError(
-      absl::StrCat("the ledger of process ", pid, ", ", mapping.path,
-                   ", has been removed or replaced; reading it now takes root "
-                   "with CAP_SYS_ADMIN"));
-  // The last is for a process that has changed its root since.
-  for (const std::string& path :
-       {mapping.Link(proc), proc + "/root" + mapping.path, mapping.path}) {
-    const bool is_link = path == mapping.Link(proc);
-    absl::StatusOr<File> file = OpenRegularFile(path, is_link ? 0 : O_NOFOLLOW);
-    if (file.ok() && IsMappedFile(*file, mapping)) {
-      return LedgerFile::Adopt(*std::move(file), mapping.path, pid);
-    }
-    if (!is_link && absl::IsPermissionDenied(file.status())) {
-      failure = file.status();
-    }
-  }
-  return failure;
-}
-
-// What the kernel says of a pid.
-struct Running {
-  enum State : uint8_t { kAbsent, kUnprofiled, kHidden, kProfiled };
-
-  State state;
-  absl::StatusOr<LedgerFile> ledger;
-};
-
-Running OpenRunning(uint64_t number) {
-  const absl::Status no_process =
-      absl::NotFoundError(absl::StrCat("no such process: ", number));
-  if (std::cmp_greater(number, std::numeric_limits<pid_t>::max())) {
-    return {Running::kAbsent, no_process};
-  }
-  const auto pid = static_cast<pid_t>(number);
-  const absl::StatusOr<std::vector<Mapping>> mappings = ReadMappings(pid);
-  if (absl::IsNotFound(mappings.status())) {
-    return {Running::kAbsent, no_process};
-  }
-  if (absl::IsPermissionDenied(mappings.status())) {
-    return {Running::kHidden, absl::PermissionDeniedError(absl::StrCat(
-                                  "no permission to inspect process ", pid,
-                                  "; run as its user, or as root"))};
-  }
-  if (!mappings.ok()) return {Running::kHidden, mappings.status()};
-  if (const Mapping* mapping = FindLedgerMapping(*mappings)) {
-    return {Running::kProfiled, OpenMapped(pid, *mapping)};
-  }
-  const bool has_library = HasLibrary(*mappings);
-  return {has_library ? Running::kProfiled : Running::kUnprofiled,
-          ExplainNoLedger(pid, has_library)};
-}
-
-std::vector<std::pair<pid_t, Mapping>> ListMappedLedgers() {
-  std::vector<std::pair<pid_t, Mapping>> found;
-  for (const pid_t pid : ListProcesses()) {
-    const absl::StatusOr<std::vector<Mapping>> mappings = ReadMappings(pid);
-    if (!mappings.ok()) continue;
-    if (const Mapping* mapping = FindLedgerMapping(*mappings)) {
-      found.emplace_back(pid, *mapping);
-    }
-  }
-  return found;
-}
-
 absl::StatusOr<LedgerFile> OpenFile(const std::string& path) {
   // Anyone can plant a link with such a name where a wildcard will find it.
   absl::StatusOr<File> file =
@@ -136,10 +41,8 @@ absl::StatusOr<LedgerFile> OpenFile(const std::string& path) {
 
 // Finds the process of a live ledger, which leads to its files and its RSS.
 absl::StatusOr<LedgerFile> WithProcess(absl::StatusOr<LedgerFile> ledger) {
-  if (!ledger.ok() || !ledger->live()) return ledger;
-  for (const auto& [pid, mapping] : ListMappedLedgers()) {
-    if (ledger->Is(mapping)) ledger->set_mapped_by(pid);
-  }
+  if (ledger.ok() && ledger->live())
+    ledger->set_mapped_by(FindProcessOf(*ledger));
   return ledger;
 }
 
@@ -174,17 +77,24 @@ std::string DescribeAll(const std::vector<LedgerFile>& ledgers) {
                        });
 }
 
+struct LedgerList {
+  std::vector<LedgerFile> ledgers;
+  std::vector<absl::Status> problems;
+};
+
 // The readable and the unreadable ledgers in `directory` that claim `pid`.
-LedgerList LedgersClaiming(uint64_t pid, const std::string& directory) {
+// Only a renamed one claims a pid that its name does not show.
+LedgerList LedgersClaiming(uint64_t pid, const std::string& directory,
+                           bool renamed_too) {
   LedgerList list;
   std::set<FileId> seen;
   const std::string prefix = absl::StrCat("heapsift.", pid, ".");
   for (const std::string& path : LedgerPaths(directory)) {
+    const bool named = BaseName(path).starts_with(prefix);
+    if (!named && !renamed_too) continue;
     absl::StatusOr<LedgerFile> ledger = OpenFile(path);
     if (!ledger.ok()) {
-      if (BaseName(path).starts_with(prefix)) {
-        list.problems.push_back(ledger.status());
-      }
+      if (named) list.problems.push_back(ledger.status());
     } else if (ledger->pid() == pid && !ledger->header().exited() &&
                seen.insert(ledger->file_id()).second) {
       list.ledgers.push_back(*std::move(ledger));
@@ -247,8 +157,9 @@ absl::StatusOr<LedgerFile> OpenLedger(const std::string& target,
 absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
                                            const std::string& directory) {
   const std::string searched = ChooseDirectory(directory);
-  Running running = OpenRunning(pid);
-  LedgerList found = LedgersClaiming(pid, searched);
+  Running running = InspectProcess(pid);
+  LedgerList found =
+      LedgersClaiming(pid, searched, /*renamed_too=*/!running.ledger.ok());
   std::vector<LedgerFile>& claims = found.ledgers;
   if (running.ledger.ok()) {
     std::erase_if(claims, [&](const LedgerFile& claim) {
@@ -259,7 +170,9 @@ absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
     }
     return std::move(running.ledger);
   }
-  const absl::Status& error = running.ledger.status();
+  const absl::Status error = running.state == Running::kNoLedger
+                                 ? ExplainNoLedger(static_cast<pid_t>(pid))
+                                 : running.ledger.status();
   if (claims.empty()) {
     if (running.state != Running::kAbsent) return error;
     if (!found.problems.empty()) return found.problems.front();
@@ -267,12 +180,11 @@ absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
                                             " holds no ledger for that pid"));
   }
   // An earlier process's profile must not pass for the running one's.
-  if (running.state == Running::kProfiled ||
-      running.state == Running::kHidden) {
+  if (running.state != Running::kAbsent &&
+      running.state != Running::kUnprofiled) {
     const std::string hint = DescribeAll(claims);
     std::erase_if(claims, [&](const LedgerFile& claim) {
-      return running.state == Running::kProfiled ||
-             !CouldBeMappedBy(pid, claim);
+      return running.state != Running::kHidden || !CouldBeMappedBy(pid, claim);
     });
     if (claims.empty()) {
       return absl::Status(
@@ -295,52 +207,10 @@ absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
   return chosen;
 }
 
-LedgerList ListLedgers(const std::string& directory) {
-  LedgerList list;
-  std::set<FileId> seen;
-  // A ledger that cannot be read has only its path to be known by.
-  std::set<std::string> reported;
-  const auto add = [&](const std::string& path,
-                       absl::StatusOr<LedgerFile> ledger) {
-    if (ledger.ok()) {
-      if (!ledger->header().exited() && seen.insert(ledger->file_id()).second) {
-        list.ledgers.push_back(*std::move(ledger));
-      }
-    } else if (!absl::IsNotFound(ledger.status()) &&
-               !absl::IsFailedPrecondition(ledger.status())) {
-      // Those two come from processes that are just ending or starting.
-      if (reported.insert(path).second) {
-        list.problems.push_back(ledger.status());
-      }
-    }
-  };
-  for (const auto& [pid, mapping] : ListMappedLedgers()) {
-    add(mapping.path, OpenMapped(pid, mapping));
-  }
+void ForEachLedgerIn(const std::string& directory, LedgerVisitor visit) {
   for (const std::string& path : LedgerPaths(ChooseDirectory(directory))) {
-    add(path, OpenFile(path));
+    visit(path, OpenFile(path));
   }
-  // Liveness can change at any moment, so it cannot be part of a sort key.
-  std::sort(list.ledgers.begin(), list.ledgers.end(),
-            [](const LedgerFile& a, const LedgerFile& b) {
-              return a.pid() < b.pid();
-            });
-  std::stable_partition(list.ledgers.begin(), list.ledgers.end(),
-                        [](const LedgerFile& ledger) { return ledger.live(); });
-  return list;
-}
-
-std::vector<LedgerFile> DeadLedgersOfRun(uint64_t run_id,
-                                         const std::string& directory) {
-  std::vector<LedgerFile> ledgers;
-  for (const std::string& path : LedgerPaths(ChooseDirectory(directory))) {
-    absl::StatusOr<LedgerFile> ledger = OpenFile(path);
-    if (ledger.ok() && ledger->header().process.run_id == run_id &&
-        !ledger->live()) {
-      ledgers.push_back(*std::move(ledger));
-    }
-  }
-  return ledgers;
 }
 
 }  // namespace heapsift::cli

@@ -6,8 +6,8 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "cli/ledgers/ledger_file.h"
 
@@ -26,17 +26,10 @@ absl::StatusOr<LedgerFile> OpenLedger(const std::string& target,
 absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
                                            const std::string& directory);
 
-struct LedgerList {
-  std::vector<LedgerFile> ledgers;     // Live ones first, then by pid.
-  std::vector<absl::Status> problems;  // Those that could not be read.
-};
-
-// Every running process's ledger, wherever it is, and those in `directory`.
-LedgerList ListLedgers(const std::string& directory);
-
-// The dead ledgers in `directory` that claim to be of one `heapsift run`.
-std::vector<LedgerFile> DeadLedgersOfRun(uint64_t run_id,
-                                         const std::string& directory);
+// Opens one at a time, since there may be more than we can have descriptors.
+using LedgerVisitor = absl::FunctionRef<void(
+    const std::string& path, const absl::StatusOr<LedgerFile>& ledger)>;
+void ForEachLedgerIn(const std::string& directory, LedgerVisitor visit);
 
 }  // namespace heapsift::cli
 

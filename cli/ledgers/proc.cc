@@ -43,6 +43,7 @@ Mapping ParseMapping(const std::string& line) {
   std::getline(fields, path);
   mapping.shared_writable =
       permissions.starts_with("rw") && permissions.ends_with('s');
+  mapping.executable = permissions.find('x') != std::string::npos;
   mapping.device = makedev(major_number, minor_number);
   mapping.path = std::string(absl::StripSuffix(path, " (deleted)"));
   return mapping;
@@ -112,6 +113,48 @@ bool IsMappedFile(const File& file, const Mapping& mapping) {
   return file.Stat(status) &&
          ((status.st_dev == mapping.device && status.st_ino == mapping.inode) ||
           AppearsInProcAs(file, mapping));
+}
+
+std::optional<uint64_t> StatusNumber(pid_t pid, const std::string& name) {
+  std::ifstream status(absl::StrCat("/proc/", pid, "/status"));
+  const std::string start = name + ":";
+  for (std::string line; std::getline(status, line);) {
+    uint64_t number = 0;
+    if (line.starts_with(start) &&
+        absl::SimpleAtoi(line.substr(line.rfind('\t') + 1), &number)) {
+      return number;
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> FirstEnvironmentOf(const std::string& proc_directory) {
+  std::ifstream file(proc_directory + "/environ");
+  std::vector<std::string> entries;
+  for (std::string entry; std::getline(file, entry, '\0');) {
+    entries.push_back(entry);
+  }
+  return entries;
+}
+
+std::string ProgramNameOf(const std::string& proc_directory) {
+  std::string name;
+  std::getline(std::ifstream(proc_directory + "/comm"), name);
+  return name;
+}
+
+int64_t StartNanosOf(const std::string& proc_directory) {
+  std::string text;
+  std::getline(std::ifstream(proc_directory + "/stat"), text, '\0');
+  // The second field is the name, which may hold anything.
+  std::istringstream fields(text.substr(text.rfind(')') + 1));
+  constexpr int kStartField = 22;
+  std::string skipped;
+  for (int field = 3; field < kStartField; ++field) fields >> skipped;
+  int64_t ticks = 0;
+  if (!(fields >> ticks)) return 0;
+  return ClockNanos(CLOCK_REALTIME) - ClockNanos(CLOCK_BOOTTIME) +
+         ticks * (kNanosPerSecond / sysconf(_SC_CLK_TCK));
 }
 
 uint64_t ResidentBytesOf(const std::string& proc_directory) {

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct Mapping {
   uint64_t start = 0;
   uint64_t limit = 0;
   bool shared_writable = false;
+  bool executable = false;
   dev_t device = 0;
   ino_t inode = 0;
   std::string path;  // Without " (deleted)".
@@ -37,6 +39,19 @@ std::string ProcDirectory(pid_t pid);
 absl::StatusOr<std::vector<Mapping>> ReadMappings(pid_t pid);
 
 bool IsMappedFile(const File& file, const Mapping& mapping);
+
+// The last number on that line of /proc/PID/status. Of "NStgid", it is the pid
+// by which the process knows itself.
+std::optional<uint64_t> StatusNumber(pid_t pid, const std::string& name);
+
+// NAME=VALUE entries as at its start, unless the process has overwritten them.
+std::vector<std::string> FirstEnvironmentOf(const std::string& proc_directory);
+
+// As the kernel has it: untrusted, and at most 15 bytes.
+std::string ProgramNameOf(const std::string& proc_directory);
+
+// Since 1970; 0 if unknown.
+int64_t StartNanosOf(const std::string& proc_directory);
 
 // Both are 0 if unknown. The second is what the process's time namespace adds
 // to the monotonic clock.

@@ -62,10 +62,11 @@ absl::StatusOr<std::string> EncodeProfile(const LedgerFile& ledger,
                                       ledger.path());
 }
 
-absl::StatusOr<std::string> WriteIntoDirectory(const std::string& directory,
+absl::StatusOr<std::string> WriteIntoDirectory(Directory place,
                                                const ProcessIdentity& process,
                                                const std::string& reason,
                                                const std::string& profile) {
+  const std::string directory(place.path);
   Path prefix;
   AppendFileStem(process, prefix);
   prefix.Append(".");
@@ -73,7 +74,7 @@ absl::StatusOr<std::string> WriteIntoDirectory(const std::string& directory,
   const fs::path shown = fs::path(directory == "." ? "" : directory) / "";
   Path path;
   const int error =
-      AtomicFile({directory}, profile)
+      AtomicFile(place, profile)
           .PublishUnderNewName(
               [&](Text& next) {
                 AppendFileName(process, ++sequence, reason, "pb.gz",

@@ -22,8 +22,8 @@ absl::StatusOr<std::string> EncodeProfile(const LedgerFile& ledger,
                                           Symbolizer& symbolizer);
 
 // Writes `profile` under the usual name, numbered after the process's other
-// files in `directory`. Replaces nothing. Returns the path.
-absl::StatusOr<std::string> WriteIntoDirectory(const std::string& directory,
+// files there. Replaces nothing. Returns the path.
+absl::StatusOr<std::string> WriteIntoDirectory(Directory place,
                                                const ProcessIdentity& process,
                                                const std::string& reason,
                                                const std::string& profile);

@@ -33,6 +33,28 @@ class BadInput : public LedgerCommands {
   }
 };
 
+TEST_F(BadInput, RefusesAnOutputPathThatStartsWithATilde) {
+  constexpr char kMessage[] = "the shell did not expand the ~";
+  ExpectFailure({"dump", "1", "-o", "~/heap.pb.gz"}, kMessage, 2);
+  ExpectFailure({"run", "--output=~/out", "true"}, kMessage, 2);
+  ExpectFailure({"check", "--ledger-dir", "~"}, kMessage, 2);
+  ExpectFailure({"run", "--keep", "~", "true"}, "expected a number", 2);
+  EXPECT_THAT(Profile({"true"}, {{"HEAPSIFT_OUTPUT", "~/out"}}).err,
+              HasSubstr("ignoring HEAPSIFT_OUTPUT=~/out"));
+  EXPECT_THAT(ListDirectory(scratch_.path()), IsEmpty());
+}
+
+TEST_F(BadInput, RunAndCheckExplainAConfinedEnvironment) {
+  for (const char* name : {"run", "check"}) {
+    Command command = Heapsift({name, "--", subject_, "leak"});
+    command.environment["HEAPSIFT_CONFINED"] = "1";
+    const Outcome outcome = RunCommand(command);
+    EXPECT_THAT(outcome.out + outcome.err,
+                HasSubstr("HEAPSIFT_CONFINED=1 is set"));
+    EXPECT_THAT(outcome.err, Not(HasSubstr("unknown variable")));
+  }
+}
+
 TEST_F(BadInput, WrongCommandLines) {
   ExpectFailure({"dump"}, "PID is required", 2);
   ExpectFailure({"dump", "1", "--older-than", "ages"},

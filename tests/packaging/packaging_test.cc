@@ -96,6 +96,7 @@ TEST_P(PackageTest, CompletesCommandsFlagsAndValues) {
               testing::UnorderedElementsAre("--output", "--older-than"));
   EXPECT_THAT(Complete("run --method l"), ElementsAre("libunwind", "libgcc"));
   EXPECT_THAT(Complete("run --allocator = t"), ElementsAre("tcmalloc"));
+  EXPECT_THAT(Complete("run --exit-profiles f"), ElementsAre("first"));
   EXPECT_THAT(Complete("run -- pytho"), Contains("python3"));
   EXPECT_THAT(Complete("run -- python3 --"), IsEmpty());
 }

@@ -182,6 +182,11 @@ int Check(const LaunchOptions& launch) {
   const Options& options = resolved->library;
 
   std::vector<Finding> findings = {CheckGlibc()};
+  // The trials would make the very calls that the filter forbids.
+  if (EnvironmentIsConfined()) {
+    findings.push_back({Finding::kFailure, kConfinedObstacle});
+    return Report(findings);
+  }
   AddTrials(resolved->allocator, options, findings);
   if (StartingInterval(options) == 0 &&
       (options.sample_bytes || options.heap_profile.empty())) {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "cli/ledgers/ledger_search.h"
 #include "cli/profiles/profile_output.h"
@@ -10,10 +12,16 @@
 namespace heapsift::cli {
 namespace {
 
-absl::Status Recover(const LedgerFile& ledger, const std::string& output,
+bool IsWanted(const LedgerHeader& header, ExitProfiles wanted, pid_t command) {
+  if (header.exited() || header.totals.samples == 0) return false;
+  if (header.ending == Ending::kUnknown || wanted == ExitProfiles::kAll)
+    return true;
+  return wanted == ExitProfiles::kFirst &&
+         std::cmp_equal(header.process.pid, command);
+}
+
+absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
                      Symbolizer& symbolizer) {
-  const LedgerHeader& header = ledger.header();
-  if (header.exited() || header.totals.samples == 0) return absl::OkStatus();
   Snapshot snapshot;
   if (absl::Status status = ledger.TakeSnapshot(snapshot); !status.ok()) {
     return status;
@@ -21,33 +29,48 @@ absl::Status Recover(const LedgerFile& ledger, const std::string& output,
   const absl::StatusOr<std::string> profile = EncodeProfile(
       ledger, snapshot, MakeProfileView(ledger, snapshot), symbolizer);
   if (!profile.ok()) return profile.status();
-  return WriteIntoDirectory(output, header.process, "recovered", *profile)
+  return WriteIntoDirectory({output.text, output.never_made},
+                            ledger.header().process, "recovered", *profile)
       .status();
+}
+
+void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
+                      const Options& options, Symbolizer& symbolizer) {
+  const uid_t owner = ledger.owner().id;
+  if (owner != geteuid() && owner != command.user) {
+    PrintMessage(absl::StrCat(
+        "left a ledger of another user (", DescribeUser(owner),
+        ") alone. To read it: heapsift dump ", ShellQuote(ledger.path())));
+    return;
+  }
+  const absl::Status status =
+      IsWanted(ledger.header(), options.exit_profiles, command.pid)
+          ? Recover(ledger, options.output, symbolizer)
+          : absl::OkStatus();
+  if (status.ok()) {
+    RemoveFile(ledger.path().c_str());
+  } else {
+    PrintMessage(absl::StrCat("cannot recover the profile of ",
+                              ledger.program(), ": ", status.message(),
+                              ". To try again: heapsift dump ",
+                              ShellQuote(ledger.path())));
+  }
 }
 
 }  // namespace
 
-void RecoverProfiles(uint64_t run_id, uid_t command_user,
-                     const std::string& ledger_directory,
-                     const std::string& output) {
+void RecoverProfiles(uint64_t run_id, const ChildResult& command,
+                     const Options& options) {
   // Like the exit profile that it stands in for, and as quick.
   Symbolizer symbolizer({.dwarf = false});
-  for (const LedgerFile& ledger : DeadLedgersOfRun(run_id, ledger_directory)) {
-    const uid_t owner = ledger.owner().id;
-    if (owner != geteuid() && owner != command_user) {
-      PrintMessage(absl::StrCat(
-          "left a ledger of another user (", DescribeUser(owner),
-          ") alone. To read it: heapsift dump ", ShellQuote(ledger.path())));
-    } else if (const absl::Status status = Recover(ledger, output, symbolizer);
-               status.ok()) {
-      RemoveFile(ledger.path().c_str());
-    } else {
-      PrintMessage(absl::StrCat("cannot recover the profile of ",
-                                ledger.program(), ": ", status.message(),
-                                ". To try again: heapsift dump ",
-                                ShellQuote(ledger.path())));
-    }
-  }
+  ForEachLedgerIn(
+      options.ledger_directory.text,
+      [&](const std::string&, const absl::StatusOr<LedgerFile>& ledger) {
+        if (ledger.ok() && ledger->header().process.run_id == run_id &&
+            !ledger->live()) {
+          RecoverAndRemove(*ledger, command, options, symbolizer);
+        }
+      });
 }
 
 }  // namespace heapsift::cli

@@ -3,20 +3,20 @@
 #ifndef HEAPSIFT_CLI_COMMANDS_RUN_RECOVERY_H_
 #define HEAPSIFT_CLI_COMMANDS_RUN_RECOVERY_H_
 
-#include <sys/types.h>
-
 #include <cstdint>
-#include <string>
+
+#include "base/options.h"
+#include "cli/launch/child_process.h"
 
 namespace heapsift::cli {
 
-// Turns each dead ledger of the run into a `recovered` profile in `output`, and
-// removes it. One that cannot be recovered gets a message, and stays. So
-// does one that belongs neither to us nor to `command_user`: anyone who has
-// read a profile of the run knows its id.
-void RecoverProfiles(uint64_t run_id, uid_t command_user,
-                     const std::string& ledger_directory,
-                     const std::string& output);
+// Turns each dead ledger of the run into a `recovered` profile, and removes it.
+// A process that was not killed gets one only if it was to write an exit
+// profile. A ledger that cannot be recovered gets a message, and stays. So does
+// one that belongs neither to us nor to the command's user: anyone who has read
+// a profile of the run knows its id.
+void RecoverProfiles(uint64_t run_id, const ChildResult& command,
+                     const Options& options);
 
 }  // namespace heapsift::cli
 

@@ -65,12 +65,19 @@ std::string ExplainNoProfile(const Options& options, bool writable,
     return "nothing was sampled, since a sampling interval of 0 is off.";
   }
   if (!writable) return "the output directory cannot be written.";
+  if (std::error_code error; !fs::exists(options.output.text, error)) {
+    return absl::StrCat("the output directory, ", options.output.text,
+                        ", has been removed.");
+  }
   if (child.signal != 0) {
     return DescribeKill(child.signal) +
            " It left no ledger to recover one from: " +
            (options.ledger_off
                 ? "ledgers are off."
                 : "it took no sample, or could not create the file.");
+  }
+  if (options.exit_profiles == ExitProfiles::kNone) {
+    return "exit profiles are off (--exit-profiles none).";
   }
   const std::string advice =
       interval == 1
@@ -80,6 +87,10 @@ std::string ExplainNoProfile(const Options& options, bool writable,
                 "records everything).",
                 FormatBytes(static_cast<double>(interval)));
   return absl::StrCat(
+      options.exit_profiles == ExitProfiles::kFirst
+          ? "only the first process writes one (--exit-profiles first), and in "
+            "it "
+          : "",
       "nothing was sampled", advice, " Or else the command ",
       options.ledger_off ? "left by _exit with ledgers off, or " : "",
       "is still running as a daemon, which `heapsift ps` would list.");
@@ -114,6 +125,19 @@ Variables RunVariables(const ResolvedOptions& resolved, uint64_t run_id) {
   return variables;
 }
 
+// The library reports a bad variable, but never sees one that we replace.
+void WarnOfReplacedVariables(const ResolvedOptions& resolved) {
+  for (const char* name : {"HEAPSIFT_OUTPUT", "HEAPSIFT_LEDGER_DIR"}) {
+    const char* value = std::getenv(name);
+    if (value == nullptr || resolved.flag_variables.contains(name)) continue;
+    Options unused;
+    if (const char* accepted = SetOption(unused, name, value)) {
+      PrintMessage(
+          absl::StrCat("ignoring ", name, "=", value, ": expected ", accepted));
+    }
+  }
+}
+
 }  // namespace
 
 int Run(const RunOptions& options) {
@@ -124,7 +148,9 @@ int Run(const RunOptions& options) {
   // Inspected first: the command may replace its own file.
   const std::string& program = options.command.front();
   const Executable executable = InspectCommand(program);
-  const std::string obstacle = DescribeObstacle(executable);
+  const std::string obstacle = EnvironmentIsConfined()
+                                   ? kConfinedObstacle
+                                   : DescribeObstacle(executable);
   absl::StatusOr<Variables> variables =
       AllocatorVariables(resolved->allocator, executable);
   if (!variables.ok()) return Fail(variables.status(), kSetupError);
@@ -133,6 +159,7 @@ int Run(const RunOptions& options) {
     return Fail(status, kSetupError);
   }
 
+  WarnOfReplacedVariables(*resolved);
   const bool writable = PrepareOrWarn(directory);
   const RunProfiles run_profiles(directory);
   variables->merge(RunVariables(*resolved, run_profiles.run_id()));
@@ -142,10 +169,8 @@ int Run(const RunOptions& options) {
   const ChildResult child = RunChild(options.command, *variables);
   // A closed stderr must not replace the command's status.
   std::signal(SIGPIPE, SIG_IGN);
-  if (!library.ledger_off) {
-    RecoverProfiles(run_profiles.run_id(), child.user,
-                    library.ledger_directory.text, directory);
-  }
+  if (!library.ledger_off)
+    RecoverProfiles(run_profiles.run_id(), child, library);
 
   if (child.start_error != 0) {
     PrintMessage(absl::StrCat("cannot run ", ShellQuote(program), ": ",

@@ -32,6 +32,11 @@ constexpr const char* kProcessItem = R"(<li>$1, pid $0, $2:
 <a href="/debug/pprof/heap?pid=$0&amp;debug=1">text</a>
 )";
 
+// The link leads to the reason.
+constexpr const char* kItemWithoutLedger = R"(<li>$1, pid $0, $2:
+<a href="/debug/pprof/heap?pid=$0&amp;debug=1">no ledger</a>
+)";
+
 std::string EscapeHtml(const std::string& text) {
   return absl::StrReplaceAll(PlainText(text),
                              {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});
@@ -46,12 +51,13 @@ std::string OnOneLine(const Json& value) {
 
 }  // namespace
 
-std::string IndexPage(const std::vector<SharedLedger>& ledgers) {
+std::string IndexPage(const std::vector<ListedProcess>& processes) {
   std::string items;
-  for (const SharedLedger& ledger : ledgers) {
-    absl::SubstituteAndAppend(&items, kProcessItem, ledger->pid(),
-                              EscapeHtml(ledger->program()),
-                              ledger->live() ? "live" : "dead");
+  for (const ListedProcess& process : processes) {
+    absl::SubstituteAndAppend(
+        &items, process.header ? kProcessItem : kItemWithoutLedger, process.pid,
+        EscapeHtml(process.program),
+        process.live ? "live" : "dead (" + EndedBy(process) + ")");
   }
   return absl::Substitute(kPage,
                           items.empty()
@@ -60,16 +66,15 @@ std::string IndexPage(const std::vector<SharedLedger>& ledgers) {
                           kMaxSeconds);
 }
 
-std::string DiscoveryTargets(const std::vector<SharedLedger>& ledgers,
+std::string DiscoveryTargets(const std::vector<ListedProcess>& processes,
                              const std::string& address) {
   std::vector<std::string> targets;
-  for (const SharedLedger& ledger : ledgers) {
-    if (!ledger->live()) continue;
-    const std::string pid = absl::StrCat(ledger->pid());
+  for (const ListedProcess& process : processes) {
+    if (!process.live || !process.header) continue;
+    const std::string pid = absl::StrCat(process.pid);
     // Scrapers turn __param_pid into ?pid=. Pyroscope groups by service_name.
-    const Json labels = {{"__param_pid", pid},
-                         {"pid", pid},
-                         {"service_name", PlainText(ledger->program())}};
+    const Json labels = {
+        {"__param_pid", pid}, {"pid", pid}, {"service_name", process.program}};
     targets.push_back(OnOneLine(
         {{"targets", Json::array({PlainText(address)})}, {"labels", labels}}));
   }

@@ -6,16 +6,17 @@
 #include <string>
 #include <vector>
 
-#include "cli/commands/serve/processes.h"
+#include "cli/ledgers/listing.h"
 
 namespace heapsift::cli {
 
 // An HTML page that links to each process's profiles.
-std::string IndexPage(const std::vector<SharedLedger>& ledgers);
+std::string IndexPage(const std::vector<ListedProcess>& processes);
 
-// The live processes, in the JSON of Prometheus's HTTP service discovery.
-// `address` is the HOST:PORT at which the scraper reaches this server.
-std::string DiscoveryTargets(const std::vector<SharedLedger>& ledgers,
+// The live processes that have a ledger, in the JSON of Prometheus's HTTP
+// service discovery. `address` is the HOST:PORT at which the scraper reaches
+// this server.
+std::string DiscoveryTargets(const std::vector<ListedProcess>& processes,
                              const std::string& address);
 
 }  // namespace heapsift::cli

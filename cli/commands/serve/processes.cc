@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/ledgers/ledger_search.h"
+#include "cli/ledgers/running.h"
 
 namespace heapsift::cli {
 namespace {
@@ -24,7 +25,12 @@ bool IsSuccessorOf(const LedgerFile& next, const LedgerFile& previous) {
 
 absl::StatusOr<SharedLedger> Processes::Find(uint64_t pid) {
   if (offers_all()) {
-    if (pid != 0) return Share(OpenLedgerOfPid(pid, directory_));
+    if (pid != 0) {
+      // Scrapers ask for every process, so the directory is not read for each.
+      Running running = InspectProcess(pid);
+      return Share(running.ledger.ok() ? std::move(running.ledger)
+                                       : OpenLedgerOfPid(pid, directory_));
+    }
     return absl::InvalidArgumentError(
         "add ?pid=PID: this server offers every profiled process, and "
         "/debug/pprof/ lists them");
@@ -37,22 +43,21 @@ absl::StatusOr<SharedLedger> Processes::Find(uint64_t pid) {
   return ledger;
 }
 
-std::vector<SharedLedger> Processes::List() {
-  std::vector<SharedLedger> ledgers;
+std::vector<ListedProcess> Processes::List() {
+  std::vector<ListedProcess> processes;
   if (!offers_all()) {
     if (const auto target = OpenTarget(); target.ok()) {
-      ledgers.push_back(*target);
+      processes.push_back(ListingOf(**target));
     }
-    return ledgers;
+    return processes;
   }
   std::set<uint64_t> pids;
-  LedgerList found = ListLedgers(directory_);
-  for (LedgerFile& ledger : found.ledgers) {
-    if (pids.insert(ledger.pid()).second) {
-      ledgers.push_back(std::make_shared<const LedgerFile>(std::move(ledger)));
-    }
+  Listing found = ListProfiled(directory_);
+  for (ListedProcess& process : found.processes) {
+    if (pids.insert(process.pid).second)
+      processes.push_back(std::move(process));
   }
-  return ledgers;
+  return processes;
 }
 
 absl::StatusOr<SharedLedger> Processes::OpenTarget() {

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "cli/ledgers/ledger_file.h"
+#include "cli/ledgers/listing.h"
 
 namespace heapsift::cli {
 
@@ -30,8 +31,8 @@ class Processes {
   // `pid` is 0 if the request names none.
   absl::StatusOr<SharedLedger> Find(uint64_t pid);
 
-  // One ledger for each pid, live ones first.
-  std::vector<SharedLedger> List();
+  // One entry for each pid, live ones first.
+  std::vector<ListedProcess> List();
 
  private:
   absl::StatusOr<SharedLedger> OpenTarget();
