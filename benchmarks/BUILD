@@ -16,6 +16,7 @@
     linkopts = ["-pthread"],
     deps = [":statistics"],
 ) for name in [
+    "crowd_workload",
     "large_heap_workload",
     "ledger_workload",
     "malloc_workload",
@@ -29,6 +30,7 @@ cc_binary(
         "compare_driver.cc",
         "configuration.cc",
         "configuration.h",
+        "crowd_section.cc",
         "footprint_sections.cc",
         "instruction_sections.cc",
         "ledger_section.cc",
@@ -46,6 +48,7 @@ cc_binary(
     # It only waits for other programs, so build time matters more.
     copts = ["-O0"],
     data = [
+        ":crowd_workload",
         ":large_heap_workload",
         ":ledger_workload",
         ":malloc_workload",

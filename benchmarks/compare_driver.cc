@@ -18,10 +18,11 @@ int Main(int argc, char** argv) {
       {"pairs", ComparePairs},       {"everything", CompareEverything},
       {"programs", ComparePrograms}, {"instructions", CompareInstructions},
       {"scale", CompareScale},       {"startup", CompareStartup},
-      {"ledger", CompareLedger},     {"fastpath", CompareFastPaths}};
+      {"ledger", CompareLedger},     {"fastpath", CompareFastPaths},
+      {"crowd", CompareCrowd}};
   std::vector<std::string> chosen = {"pairs",        "everything", "programs",
                                      "instructions", "scale",      "startup",
-                                     "ledger",       "fastpath"};
+                                     "ledger",       "fastpath",   "crowd"};
   std::vector<std::string> programs;
   for (const RealProgram& each : RealPrograms()) programs.push_back(each.name);
   Settings settings;

@@ -31,6 +31,7 @@ void CompareFastPaths(const Settings& settings);
 void CompareInstructions(const Settings& settings);
 void CompareScale(const Settings& settings);
 void CompareLedger(const Settings& settings);
+void CompareCrowd(const Settings& settings);
 void CompareStartup(const Settings& settings);
 
 }  // namespace heapsift
