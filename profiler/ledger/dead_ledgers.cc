@@ -111,14 +111,13 @@ KeptNames DeadLedgers::Trim() {
         entries_.begin(), entries_.end(),
         [&](const Entry& a, const Entry& b) { return rank(a) > rank(b); });
     for (Entry& entry : entries_) {
-      // The best one stays even if it alone is too large.
-      if (entry.keep || kept == places ||
-          (kept > 0 && bytes + entry.bytes > most_bytes)) {
-        continue;
-      }
+      // The best one stays however large it is, and leaves room for others.
+      const uint64_t cost =
+          kept == 0 ? std::min(entry.bytes, most_bytes / 2) : entry.bytes;
+      if (entry.keep || kept == places || bytes + cost > most_bytes) continue;
       entry.keep = true;
       names[kept++] = entry.name;
-      bytes += entry.bytes;
+      bytes += cost;
     }
   };
   // The names settle ties, so that processes that trim at once agree.

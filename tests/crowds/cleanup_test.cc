@@ -87,6 +87,12 @@ TEST_F(CleanupTest, TheDeadTakeAQuarterOfASmallFileSystemAtMost) {
   AddManyDead(10, {.padding = kMiB});
   CleanUp();
   EXPECT_EQ(Count(), 3U);
+  // Only the best may be larger, and it does not push out all the rest.
+  const std::string best =
+      AddDead({.peak_bytes = 900 * kMiB, .padding = 8 * kMiB});
+  CleanUp();
+  EXPECT_THAT(FindLedgers(ledgers()),
+              AllOf(SizeIs(2), testing::Contains(best)));
 }
 
 TEST_F(CleanupTest, InACrowdEachProcessCarriesOnFromTheLast) {
