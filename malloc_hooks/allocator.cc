@@ -1,6 +1,10 @@
 #include "malloc_hooks/allocator.h"
 
+#include <algorithm>
+#include <bit>
 #include <cerrno>
+#include <string_view>
+#include <type_traits>
 
 #include "base/dynamic_symbols.h"
 #include "base/file.h"
@@ -16,10 +20,6 @@ namespace {
 constinit const link_map* allocator_object = nullptr;
 constinit AllocatorKind allocator_kind = AllocatorKind::kOther;
 constinit bool knows_block_sizes = false;
-constinit decltype(&NextAlignedAlloc) next_aligned_alloc = nullptr;
-constinit decltype(&NextPosixMemalign) next_posix_memalign = nullptr;
-// What next_allocator wraps, if it is of an unknown kind.
-constinit Allocator unknown_allocator = {};
 
 template <const Allocator& kAllocator>
 constexpr Allocator kUnbound = {
@@ -43,33 +43,90 @@ Definition FindInAllocator(std::string_view name) {
                         : FindNextDefinition(name);
 }
 
-void Bind(std::string_view prefix, Allocator& allocator) {
+// These stand in for functions that an allocator lacks, as jemalloc lacks
+// pvalloc. They have glibc's edge behaviour.
+template <const Allocator& kAllocator>
+struct StandIns {
+  static void* Memalign(size_t alignment, size_t size) {
+    void* block = nullptr;
+    const int error =
+        alignment > kLargestRequest + 1
+            ? EINVAL
+            : kAllocator.posix_memalign(
+                  &block, std::bit_ceil(std::max(alignment, sizeof(void*))),
+                  size);
+    if (error != 0) errno = error;
+    return block;
+  }
+  static int PosixMemalign(void** out, size_t alignment, size_t size) {
+    if (!IsOrdinaryAlignment(alignment)) return EINVAL;
+    void* block = kAllocator.memalign(alignment, size);
+    if (block == nullptr) return ENOMEM;
+    *out = block;
+    return 0;
+  }
+  static void* Valloc(size_t size) {
+    return kAllocator.memalign(kPageSize, size);
+  }
+  static void* Pvalloc(size_t size) { return Valloc(WholePages(size)); }
+};
+
+// The functions for aligned blocks come from one object, or two heaps would be
+// mixed. What that object lacks is built on what it has.
+template <Allocator& kAllocator>
+void BindAlignedFunctions(std::string_view prefix,
+                          std::string_view posix_name) {
+  const link_map* object = allocator_object;
+  if (DynamicSymbols(object).Find(posix_name) == nullptr) {
+    object = FindInAllocator(TextBuffer<32>(prefix, "memalign").view()).object;
+  }
+  const DynamicSymbols symbols(object);
+  const auto find = [&](auto... name) {
+    return Definition{object, symbols.Find(TextBuffer<32>(name...).view())};
+  };
+  find(prefix, "memalign").BindTo(kAllocator.memalign);
+  find(prefix, "aligned_alloc").BindTo(kAllocator.aligned_alloc);
+  find(prefix, "valloc").BindTo(kAllocator.valloc);
+  find(prefix, "pvalloc").BindTo(kAllocator.pvalloc);
+  // tcmalloc's only checks the alignment and calls tc_memalign, which is ours.
+  if (!ReplacesAllocator()) find(posix_name).BindTo(kAllocator.posix_memalign);
+  const auto supply = [](auto& function, auto* stand_in) {
+    if (function == nullptr) function = stand_in;
+  };
+  supply(kAllocator.memalign, StandIns<kAllocator>::Memalign);
+  supply(kAllocator.aligned_alloc, kAllocator.memalign);
+  supply(kAllocator.posix_memalign, StandIns<kAllocator>::PosixMemalign);
+  supply(kAllocator.valloc, StandIns<kAllocator>::Valloc);
+  supply(kAllocator.pvalloc, StandIns<kAllocator>::Pvalloc);
+}
+
+template <Allocator& kAllocator>
+void Bind(std::string_view prefix, std::string_view posix_name) {
   const auto find = [&](std::string_view name) {
     return FindInAllocator(TextBuffer<32>(prefix, name).view());
   };
-  find("malloc").BindTo(allocator.malloc);
-  find("calloc").BindTo(allocator.calloc);
-  find("realloc").BindTo(allocator.realloc);
-  find("memalign").BindTo(allocator.memalign);
-  find("free").BindTo(allocator.free);
-  FindInAllocator("malloc_usable_size").BindTo(allocator.usable_size);
+  find("malloc").BindTo(kAllocator.malloc);
+  find("calloc").BindTo(kAllocator.calloc);
+  find("realloc").BindTo(kAllocator.realloc);
+  find("free").BindTo(kAllocator.free);
+  FindInAllocator("malloc_usable_size").BindTo(kAllocator.usable_size);
+  BindAlignedFunctions<kAllocator>(prefix, posix_name);
 }
 
-// An allocator that has only posix_memalign must still serve every aligned
-// block: glibc's memalign would mix two heaps.
-void PreferOwnAlignedAllocation() {
-  const DynamicSymbols symbols(allocator_object);
-  if (symbols.Find("memalign") != nullptr ||
-      symbols.Find("posix_memalign") == nullptr) {
-    return;
-  }
-  next_allocator.memalign = [](size_t alignment, size_t size) {
-    void* block = nullptr;
-    if (const int error = next_posix_memalign(&block, alignment, size)) {
-      errno = error;
-    }
-    return block;
+// Those that have no __libc_* name.
+void BindOptionalFunctions() {
+  const auto own = [](std::string_view name) {
+    return Definition{allocator_object,
+                      DynamicSymbols(allocator_object).Find(name)};
   };
+  own("tc_malloc_skip_new_handler")
+      .BindTo(next_allocator.malloc_skip_new_handler);
+  if (next_allocator.malloc_skip_new_handler == nullptr) {
+    next_allocator.malloc_skip_new_handler = next_allocator.malloc;
+  }
+  if (allocator_kind != AllocatorKind::kGlibc) {
+    own("reallocarray").BindTo(next_allocator.reallocarray);
+  }
 }
 
 AllocatorKind Recognise(const link_map* object) {
@@ -87,23 +144,45 @@ AllocatorKind Recognise(const link_map* object) {
              : AllocatorKind::kOther;
 }
 
-// An unknown allocator may build calloc on malloc, or malloc on __libc_malloc.
-// Such a call comes back through us, and must not be counted again.
-template <auto kFunction, typename... Args>
-void* CallUncounted(Args... args) {
-  const BusyScope busy(BusyScope::kAllocator);
-  const Sampler sampler = thread_sampler;
-  void* block = (unknown_allocator.*kFunction)(args...);
-  thread_sampler = sampler;
-  return block;
+// An allocator may build calloc on malloc, or malloc on __libc_malloc. Such a
+// call comes back through us, and must not be counted again.
+template <Allocator& kAllocator, auto kFunction>
+void StopCountingInside() {
+  static constinit std::remove_reference_t<decltype(kAllocator.*kFunction)>
+      plain = nullptr;
+  plain = kAllocator.*kFunction;
+  if (plain == nullptr) return;
+  kAllocator.*kFunction = [](auto... args) {
+    const BusyScope busy(BusyScope::kAllocator);
+    const Sampler sampler = thread_sampler;
+    const auto result = plain(args...);
+    thread_sampler = sampler;
+    return result;
+  };
 }
 
-void WrapUnknownAllocator() {
-  unknown_allocator = next_allocator;
-  next_allocator.malloc = CallUncounted<&Allocator::malloc>;
-  next_allocator.calloc = CallUncounted<&Allocator::calloc>;
-  next_allocator.realloc = CallUncounted<&Allocator::realloc>;
-  next_allocator.memalign = CallUncounted<&Allocator::memalign>;
+template <Allocator& kAllocator, auto... kFunctions>
+void StopCountingInsideEach() {
+  (StopCountingInside<kAllocator, kFunctions>(), ...);
+}
+
+void AvoidCountingTwice() {
+  const bool unknown = allocator_kind == AllocatorKind::kOther;
+  if (unknown) {
+    StopCountingInsideEach<
+        next_allocator, &Allocator::malloc, &Allocator::calloc,
+        &Allocator::realloc, &Allocator::memalign, &Allocator::aligned_alloc,
+        &Allocator::posix_memalign, &Allocator::malloc_skip_new_handler,
+        &Allocator::reallocarray>();
+    StopCountingInside<libc_allocator, &Allocator::posix_memalign>();
+  }
+  // tcmalloc builds these on tc_memalign.
+  if (unknown || ReplacesAllocator()) {
+    StopCountingInsideEach<next_allocator, &Allocator::valloc,
+                           &Allocator::pvalloc>();
+    StopCountingInsideEach<libc_allocator, &Allocator::valloc,
+                           &Allocator::pvalloc>();
+  }
 }
 
 }  // namespace
@@ -117,12 +196,10 @@ void BindAllocators() {
   allocator_kind = Recognise(allocator_object);
   knows_block_sizes =
       FindInAllocator("malloc_usable_size").object == allocator_object;
-  Bind("", next_allocator);
-  Bind("__libc_", libc_allocator);
-  FindInAllocator("aligned_alloc").BindTo(next_aligned_alloc);
-  FindInAllocator("posix_memalign").BindTo(next_posix_memalign);
-  PreferOwnAlignedAllocation();
-  if (allocator_kind == AllocatorKind::kOther) WrapUnknownAllocator();
+  Bind<next_allocator>("", "posix_memalign");
+  Bind<libc_allocator>("__libc_", "__posix_memalign");
+  BindOptionalFunctions();
+  AvoidCountingTwice();
 }
 
 const link_map* AllocatorObject() { return allocator_object; }
@@ -130,13 +207,5 @@ const link_map* AllocatorObject() { return allocator_object; }
 bool AllocatorKnowsBlockSizes() { return knows_block_sizes; }
 
 AllocatorKind NextAllocatorKind() { return allocator_kind; }
-
-void* NextAlignedAlloc(size_t alignment, size_t size) {
-  return next_aligned_alloc(alignment, size);
-}
-
-int NextPosixMemalign(void** out, size_t alignment, size_t size) {
-  return next_posix_memalign(out, alignment, size);
-}
 
 }  // namespace heapsift

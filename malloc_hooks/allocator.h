@@ -8,10 +8,36 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/align.h"
+#include "base/arch.h"
+
 namespace heapsift {
 
-// The calls that every entry point is built from. Written once, by the first
-// call into the library, when there is only one thread.
+// No block is larger. An allocator that grants more has wrapped around.
+inline constexpr size_t kLargestRequest = PTRDIFF_MAX;
+
+// Whether every aligned function of every allocator accepts it.
+constexpr bool IsOrdinaryAlignment(size_t alignment) {
+  return alignment >= sizeof(void*) && (alignment & (alignment - 1)) == 0;
+}
+
+// What calloc asks for. An overflow gives a size that no allocator can serve.
+[[gnu::always_inline]] inline size_t ArraySize(size_t count, size_t size) {
+  size_t total = 0;
+  if (__builtin_mul_overflow(count, size, &total)) [[unlikely]] {
+    return SIZE_MAX;
+  }
+  return total;
+}
+
+// What pvalloc asks for.
+constexpr size_t WholePages(size_t size) {
+  return size <= kLargestRequest ? RoundUp(size, kPageSize) : size;
+}
+
+// Allocators differ at the edges, so each entry point leads to the allocator's
+// function of the same name, with the caller's arguments. Written once, by the
+// first call into the library, when there is only one thread.
 struct Allocator {
   void (*free)(void* block);
   size_t (*usable_size)(void* block);
@@ -19,8 +45,15 @@ struct Allocator {
   void* (*malloc)(size_t size) = nullptr;
   void* (*calloc)(size_t count, size_t size) = nullptr;
   void* (*realloc)(void* block, size_t size) = nullptr;
-  // `alignment` is a power of two, and at least a word.
   void* (*memalign)(size_t alignment, size_t size) = nullptr;
+  void* (*aligned_alloc)(size_t alignment, size_t size) = nullptr;
+  int (*posix_memalign)(void** out, size_t alignment, size_t size) = nullptr;
+  void* (*valloc)(size_t size) = nullptr;
+  void* (*pvalloc)(size_t size) = nullptr;
+  // Just malloc, except in tcmalloc.
+  void* (*malloc_skip_new_handler)(size_t size) = nullptr;
+  // Null if it would be glibc's, which calls the program's realloc.
+  void* (*reallocarray)(void* block, size_t count, size_t size) = nullptr;
 };
 
 extern constinit Allocator next_allocator [[gnu::visibility("hidden")]];
@@ -46,11 +79,6 @@ enum class AllocatorKind : uint8_t {
   kOther
 };
 AllocatorKind NextAllocatorKind();
-
-// For when the allocator builds one of its functions on another, and its call
-// comes back through us.
-void* NextAlignedAlloc(size_t alignment, size_t size);
-int NextPosixMemalign(void** out, size_t alignment, size_t size);
 
 }  // namespace heapsift
 

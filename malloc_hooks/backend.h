@@ -10,6 +10,10 @@ namespace heapsift {
 // The object whose malloc serves the hooks. Called inside the first malloc.
 const link_map* ChooseAllocatorObject();
 
+// Whether this library has put the allocator there, and exports that
+// allocator's own names too.
+bool ReplacesAllocator();
+
 // False if the program calls functions of its allocator that this library does
 // not cover.
 bool PrepareBackendForGuards();

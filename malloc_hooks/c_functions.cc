@@ -4,7 +4,6 @@
 
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/hooks.h"
-#include "profiler/process/busy.h"
 
 using heapsift::libc_allocator;
 using heapsift::next_allocator;
@@ -24,24 +23,17 @@ HEAPSIFT_EXPORT void* realloc(void* block, size_t size) noexcept {
 // glibc's own calls realloc, but mimalloc's would pass us by.
 HEAPSIFT_EXPORT void* reallocarray(void* block, size_t count,
                                    size_t size) noexcept {
-  size_t total = 0;
-  if (__builtin_mul_overflow(count, size, &total)) total = SIZE_MAX;
-  return realloc(block, total);
+  return heapsift::Reallocarray(block, count, size);
 }
 HEAPSIFT_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
   return Memalign(next_allocator, alignment, size);
 }
 HEAPSIFT_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  if (heapsift::BusyScope::IsActive()) {
-    return heapsift::NextAlignedAlloc(alignment, size);
-  }
-  return Memalign(next_allocator, alignment, size);
+  return Memalign(next_allocator, alignment, size,
+                  &heapsift::Allocator::aligned_alloc);
 }
 HEAPSIFT_EXPORT int posix_memalign(void** out, size_t alignment,
                                    size_t size) noexcept {
-  if (heapsift::BusyScope::IsActive()) {
-    return heapsift::NextPosixMemalign(out, alignment, size);
-  }
   return PosixMemalign(next_allocator, out, alignment, size);
 }
 HEAPSIFT_EXPORT void* valloc(size_t size) noexcept {

@@ -15,12 +15,19 @@ namespace {
 constinit Allocator plain_next = {};
 constinit Allocator plain_libc = {};
 
+// Has the allocator resize a block of its own in place of the guarded one, so
+// that a size of 0, and a failure, get the allocator's answer.
+template <typename Resize>
 [[gnu::noinline]] void* MoveOutOfPool(void* block, size_t size,
-                                      const Allocator& plain) {
+                                      const Allocator& plain, Resize resize) {
   const size_t old_size = GuardedSizeBeforeFree(block);
-  void* moved = plain.malloc(size);
-  if (moved == nullptr) return nullptr;
-  memcpy(moved, block, std::min(size, old_size));
+  void* stand_in = plain.malloc(1);
+  void* moved = resize(stand_in);
+  if (moved == nullptr && size != 0) {
+    plain.free(stand_in);
+    return nullptr;
+  }
+  if (moved != nullptr) memcpy(moved, block, std::min(size, old_size));
   FreeGuarded(block);
   return moved;
 }
@@ -35,11 +42,22 @@ void Wrap(Allocator& allocator) {
     kPlain.free(block);
   };
   allocator.realloc = [](void* block, size_t size) {
+    const auto resize = [=](void* old) { return kPlain.realloc(old, size); };
     if (IsGuarded(block)) [[unlikely]] {
-      return MoveOutOfPool(block, size, kPlain);
+      return MoveOutOfPool(block, size, kPlain, resize);
     }
-    return kPlain.realloc(block, size);
+    return resize(block);
   };
+  if (allocator.reallocarray != nullptr) {
+    allocator.reallocarray = [](void* block, size_t count, size_t size) {
+      const auto resize = [=](void* old) {
+        return kPlain.reallocarray(old, count, size);
+      };
+      return IsGuarded(block)
+                 ? MoveOutOfPool(block, ArraySize(count, size), kPlain, resize)
+                 : resize(block);
+    };
+  }
   allocator.usable_size = [](void* block) {
     if (IsGuarded(block)) [[unlikely]] {
       return GuardedSize(block);

@@ -1,13 +1,40 @@
 #include "malloc_hooks/hooks.h"
 
-#include <algorithm>
-#include <bit>
+#include <cerrno>
+#include <cstdlib>
 
-#include "base/align.h"
 #include "base/arch.h"
 #include "malloc_hooks/slow_path.h"
+#include "malloc_hooks/started.h"
 
 namespace heapsift {
+namespace {
+
+Request AlignedRequest(size_t alignment, size_t size) {
+  return {.size = size,
+          .alignment = alignment,
+          .may_be_invalid = !IsOrdinaryAlignment(alignment)};
+}
+
+template <typename Reallocate>
+[[gnu::always_inline]] inline void* Resize(void* block, size_t size,
+                                           const Allocator& allocator,
+                                           Reallocate reallocate) {
+  EnsureStarted();
+  // Most allocators free the block. Some give an empty one in its place, which
+  // has no bytes to count.
+  if (block != nullptr && size == 0) {
+    RecordFree(block);
+    return reallocate();
+  }
+  // Nothing can tell the size of a block that came by the __libc_* names.
+  const Allocator* owner =
+      &allocator == &next_allocator && AllocatorKnowsBlockSizes() ? &allocator
+                                                                  : nullptr;
+  return AllocateAndSample({size, 0, block, owner}, reallocate);
+}
+
+}  // namespace
 
 void FreeSlow(void* block, const Allocator& allocator) {
   RecordFree(block);
@@ -18,55 +45,71 @@ void* MallocSlow(size_t size, const Allocator& allocator) {
   return AllocateAndSample({size}, [&] { return allocator.malloc(size); });
 }
 
-void* CallocSlow(size_t size, const Allocator& allocator) {
-  return AllocateAndSample({size}, [&] { return allocator.calloc(1, size); });
-}
-
-void* MemalignSlow(size_t alignment, size_t size, const Allocator& allocator) {
-  return AllocateAndSample({size, alignment},
-                           [&] { return allocator.memalign(alignment, size); });
+void* CallocSlow(size_t count, size_t size, const Allocator& allocator) {
+  return AllocateAndSample({ArraySize(count, size)},
+                           [&] { return allocator.calloc(count, size); });
 }
 
 void* ReallocSlow(void* block, size_t size, const Allocator& allocator) {
-  if (block == nullptr) return MallocSlow(size, allocator);
-  if (size == 0) {
-    FreeSlow(block, allocator);
-    return nullptr;
-  }
-  // Nothing can tell the size of a block that came by the __libc_* names.
-  const Allocator* owner =
-      &allocator == &next_allocator && AllocatorKnowsBlockSizes() ? &allocator
-                                                                  : nullptr;
-  return AllocateAndSample({size, 0, block, owner},
-                           [&] { return allocator.realloc(block, size); });
+  return Resize(block, size, allocator,
+                [&] { return allocator.realloc(block, size); });
 }
 
-void* Memalign(const Allocator& allocator, size_t alignment, size_t size) {
-  if (alignment > kLargestRequest + 1) return FailWith(EINVAL);
-  // What glibc gives every block.
-  constexpr size_t kLeastAlignment = alignof(std::max_align_t);
-  return AllocateAligned(
-      allocator, std::bit_ceil(std::max(alignment, kLeastAlignment)), size);
+void* MemalignSlow(size_t alignment, size_t size, const Allocator& allocator,
+                   AlignedFunction function) {
+  return AllocateAndSample(AlignedRequest(alignment, size), [&] {
+    return (allocator.*function)(alignment, size);
+  });
 }
 
-int PosixMemalign(const Allocator& allocator, void** out, size_t alignment,
-                  size_t size) {
-  if (alignment < sizeof(void*) || !std::has_single_bit(alignment)) {
-    return EINVAL;
-  }
-  void* block = AllocateAligned(allocator, alignment, size);
-  if (block == nullptr) return ENOMEM;
+int PosixMemalignSlow(void** out, size_t alignment, size_t size,
+                      const Allocator& allocator) {
+  int error = ENOMEM;  // For a failure that is injected.
+  void* block = AllocateAndSample(AlignedRequest(alignment, size), [&] {
+    error = allocator.posix_memalign(out, alignment, size);
+    return error == 0 ? *out : nullptr;
+  });
+  if (block == nullptr) return error;
   *out = block;
   return 0;
 }
 
 void* Valloc(const Allocator& allocator, size_t size) {
-  return AllocateAligned(allocator, kPageSize, size);
+  const auto allocate = [&] { return allocator.valloc(size); };
+  if (!CountdownExpires(size)) return allocate();
+  return AllocateAndSample({size, kPageSize}, allocate);
 }
 
 void* Pvalloc(const Allocator& allocator, size_t size) {
-  return Valloc(allocator,
-                size <= kLargestRequest ? RoundUp(size, kPageSize) : size);
+  const auto allocate = [&] { return allocator.pvalloc(size); };
+  if (!CountdownExpires(WholePages(size))) return allocate();
+  return AllocateAndSample({WholePages(size), kPageSize}, allocate);
+}
+
+void* MallocSkippingNewHandler(size_t size) {
+  const auto allocate = [&] {
+    return next_allocator.malloc_skip_new_handler(size);
+  };
+  if (!CountdownExpires(size)) return allocate();
+  return AllocateAndSample({size}, allocate);
+}
+
+void* Reallocarray(void* block, size_t count, size_t size) {
+  EnsureStarted();
+  const auto own = next_allocator.reallocarray;
+  // As in glibc, all but an overflow goes to the program's realloc.
+  if (size_t product = 0;
+      own == nullptr && !__builtin_mul_overflow(count, size, &product)) {
+    return realloc(block, product);
+  }
+  const size_t total = ArraySize(count, size);
+  const auto reallocate = [&]() -> void* {
+    if (own != nullptr) return own(block, count, size);
+    errno = ENOMEM;
+    return nullptr;
+  };
+  if (!CountdownExpires(total) && !MayBeSampled(block)) return reallocate();
+  return Resize(block, total, next_allocator, reallocate);
 }
 
 }  // namespace heapsift

@@ -4,7 +4,6 @@
 #ifndef HEAPSIFT_MALLOC_HOOKS_HOOKS_H_
 #define HEAPSIFT_MALLOC_HOOKS_HOOKS_H_
 
-#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,12 +15,18 @@
 
 namespace heapsift {
 
+// Which of the allocator's functions an entry point leads to.
+using AlignedFunction = decltype(&Allocator::memalign);
+
 // All follow CountdownExpires, except the first.
 void FreeSlow(void* block, const Allocator& allocator);
 void* MallocSlow(size_t size, const Allocator& allocator);
-void* CallocSlow(size_t size, const Allocator& allocator);
+void* CallocSlow(size_t count, size_t size, const Allocator& allocator);
 void* ReallocSlow(void* block, size_t size, const Allocator& allocator);
-void* MemalignSlow(size_t alignment, size_t size, const Allocator& allocator);
+void* MemalignSlow(size_t alignment, size_t size, const Allocator& allocator,
+                   AlignedFunction function = &Allocator::memalign);
+int PosixMemalignSlow(void** out, size_t alignment, size_t size,
+                      const Allocator& allocator);
 
 [[gnu::always_inline]] inline void* Malloc(const Allocator& allocator,
                                            size_t size) {
@@ -41,41 +46,43 @@ void* MemalignSlow(size_t alignment, size_t size, const Allocator& allocator);
 
 [[gnu::always_inline]] inline void* Calloc(const Allocator& allocator,
                                            size_t count, size_t size) {
-  size_t total = 0;
-  // A size that no allocator can serve, so that it fails like any other.
-  if (__builtin_mul_overflow(count, size, &total)) [[unlikely]] {
-    total = SIZE_MAX;
-  }
-  if (CountdownExpires(total)) [[unlikely]] {
-    return CallocSlow(total, allocator);
+  if (CountdownExpires(ArraySize(count, size))) [[unlikely]] {
+    return CallocSlow(count, size, allocator);
   }
   return allocator.calloc(count, size);
 }
 
 [[gnu::always_inline]] inline void* Realloc(const Allocator& allocator,
                                             void* block, size_t size) {
-  if (CountdownExpires(size) || MayBeSampled(block) || size == 0) [[unlikely]] {
+  if (CountdownExpires(size) || MayBeSampled(block)) [[unlikely]] {
     return ReallocSlow(block, size, allocator);
   }
   return allocator.realloc(block, size);
 }
 
-// `alignment` is as Allocator::memalign wants it.
-[[gnu::always_inline]] inline void* AllocateAligned(const Allocator& allocator,
-                                                    size_t alignment,
-                                                    size_t size) {
+[[gnu::always_inline]] inline void* Memalign(
+    const Allocator& allocator, size_t alignment, size_t size,
+    AlignedFunction function = &Allocator::memalign) {
   if (CountdownExpires(size)) [[unlikely]] {
-    return MemalignSlow(alignment, size, allocator);
+    return MemalignSlow(alignment, size, allocator, function);
   }
-  return allocator.memalign(alignment, size);
+  return (allocator.*function)(alignment, size);
 }
 
-// These have glibc's edge behaviour, whichever allocator is behind them.
-void* Memalign(const Allocator& allocator, size_t alignment, size_t size);
-int PosixMemalign(const Allocator& allocator, void** out, size_t alignment,
-                  size_t size);
+[[gnu::always_inline]] inline int PosixMemalign(const Allocator& allocator,
+                                                void** out, size_t alignment,
+                                                size_t size) {
+  if (CountdownExpires(size)) [[unlikely]] {
+    return PosixMemalignSlow(out, alignment, size, allocator);
+  }
+  return allocator.posix_memalign(out, alignment, size);
+}
+
+// The rarer entry points.
 void* Valloc(const Allocator& allocator, size_t size);
 void* Pvalloc(const Allocator& allocator, size_t size);
+void* MallocSkippingNewHandler(size_t size);
+void* Reallocarray(void* block, size_t count, size_t size);
 
 }  // namespace heapsift
 

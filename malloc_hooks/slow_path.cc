@@ -25,6 +25,7 @@ Failure InjectedFailure(const Request& request) {
 }
 
 void* ServeGuarded(const Request& request) {
+  if (request.may_be_invalid) return nullptr;
   if (request.old_block != nullptr && request.owner == nullptr) return nullptr;
   const size_t old_size = OldSize(request);
   void* block = AllocateGuarded(request.size, request.alignment);
@@ -36,14 +37,10 @@ void* ServeGuarded(const Request& request) {
   return block;
 }
 
-void* FailWith(int error) {
-  errno = error;
-  return nullptr;
-}
-
-void* FailRequest(size_t size, Failure cause, bool report) {
-  if (report) RecordFailure(size, cause);
-  return FailWith(ENOMEM);
+void ReportFailedRequest(size_t size, Failure cause) {
+  const int saved_errno = errno;
+  RecordFailure(size, cause);
+  errno = saved_errno;
 }
 
 }  // namespace heapsift

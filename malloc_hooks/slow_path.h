@@ -14,9 +14,6 @@
 
 namespace heapsift {
 
-// Allocators differ past this size: some wrap around, some leave errno alone.
-inline constexpr size_t kLargestRequest = PTRDIFF_MAX;
-
 struct Request {
   size_t size;
   size_t alignment = 0;
@@ -24,15 +21,19 @@ struct Request {
   // no owner, the new block is never a guarded one.
   void* old_block = nullptr;
   const Allocator* owner = nullptr;
+  // The allocator may refuse these arguments. So it alone answers, and a
+  // refusal is no sign that memory has run out.
+  bool may_be_invalid = false;
 };
 
 // The rare turns of the slow path. The second returns null to decline.
 Failure InjectedFailure(const Request& request);
 void* ServeGuarded(const Request& request);
-[[gnu::cold]] void* FailWith(int error);
-[[gnu::cold]] void* FailRequest(size_t size, Failure cause, bool report);
+// Reports the failure, and leaves errno as it was.
+[[gnu::cold]] void ReportFailedRequest(size_t size, Failure cause);
 
-// `allocate` frees the old block, if there is one, unless it fails.
+// `allocate` frees the old block, if there is one, unless it fails. Its result
+// and its errno reach the caller unchanged.
 template <typename Allocate>
 [[gnu::always_inline]] inline void* AllocateAndSample(const Request& request,
                                                       Allocate allocate) {
@@ -41,20 +42,24 @@ template <typename Allocate>
   if (plan.inspect) [[unlikely]] {
     const Failure injected = InjectedFailure(request);
     if (injected != Failure::kNone) {
-      return FailRequest(request.size, injected, true);
+      ReportFailedRequest(request.size, injected);
+      errno = ENOMEM;
+      return nullptr;
     }
   }
   void* block = plan.guard ? ServeGuarded(request) : nullptr;
-  if (block == nullptr && request.size <= kLargestRequest) {
+  if (block == nullptr) {
     const PendingFree old_block(request.old_block);
     block = allocate();
     old_block.Finish(block != nullptr);
   }
   if (block == nullptr) [[unlikely]] {
-    return FailRequest(request.size, Failure::kAllocator,
-                       plan.interval != 0 || plan.inspect);
+    if ((plan.interval != 0 || plan.inspect) && !request.may_be_invalid) {
+      ReportFailedRequest(request.size, Failure::kAllocator);
+    }
+    return nullptr;
   }
-  if (plan.interval != 0) {
+  if (plan.interval != 0 && request.size <= kLargestRequest) {
     RecordAllocation(block, request.size, plan.interval);
   }
   return block;

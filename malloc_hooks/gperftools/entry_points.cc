@@ -37,6 +37,9 @@ extern "C" {
 HEAPSIFT_EXPORT void* tc_malloc(size_t size) noexcept {
   return Malloc(next_allocator, size);
 }
+HEAPSIFT_EXPORT void* tc_malloc_skip_new_handler(size_t size) noexcept {
+  return MallocSkippingNewHandler(size);
+}
 HEAPSIFT_EXPORT void* tc_calloc(size_t count, size_t size) noexcept {
   return Calloc(next_allocator, count, size);
 }
@@ -74,7 +77,6 @@ HEAPSIFT_EXPORT void* tc_new_aligned_nothrow(size_t size,
   return TcNew<kAligned | kNothrow>(size, alignment);
 }
 
-HEAPSIFT_ALIAS(tc_malloc_skip_new_handler, tc_malloc);
 HEAPSIFT_ALIAS(malloc_size, tc_malloc_size);
 HEAPSIFT_ALIAS(tc_newarray, tc_new);
 HEAPSIFT_ALIAS(tc_newarray_nothrow, tc_new_nothrow);

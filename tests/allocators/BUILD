@@ -7,6 +7,11 @@ subject_program(
 )
 
 subject_program(
+    name = "tc_edges",
+    linkopts = [ALLOCATOR_LINKOPTS["tcmalloc"]],
+)
+
+subject_program(
     name = "statistics",
     linkopts = [ALLOCATOR_LINKOPTS["tcmalloc"]],
 )
@@ -90,6 +95,7 @@ process_test(
         ":mallocx_caller_without_jemalloc",
         ":statistics",
         ":tc_caller",
+        ":tc_edges",
     ] + [":imports_" + function for function in IMPORTS],
     deps = [
         "//tests/harness:allocators",

@@ -23,6 +23,20 @@ TEST(ReplacementTest, CountsEveryTcEntryPointOnce) {
   ExpectPrintedTotals(run);
 }
 
+TEST(ReplacementTest, AgreesWithGperftoolsOnNewHandlersAndSizes) {
+  const std::string expected = OutputOf({.argv = {Subject("tc_edges")}});
+  ASSERT_THAT(expected, testing::HasSubstr("handler ran 2 times"));
+  for (const std::string& library : {ReplacementPath(), ShimPath()}) {
+    for (const char* interval : {"512K", "1", "0"}) {
+      Environment environment = Preload(library);
+      environment["HEAPSIFT_SAMPLE_BYTES"] = interval;
+      const Outcome outcome = RunSubject("tc_edges", environment).outcome();
+      EXPECT_TRUE(outcome.ok()) << outcome;
+      EXPECT_EQ(outcome.out, expected) << library << " at " << interval;
+    }
+  }
+}
+
 TEST(ReplacementTest, StatisticsFollowTheHeap) {
   for (const char* scenario :
        {"mallinfo", "mallinfo2", "properties", "malloc_trim"}) {

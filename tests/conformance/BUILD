@@ -39,6 +39,11 @@ subject_program(
 ) for allocator, flag in ALLOCATOR_LINKOPTS.items()]
 
 subject_program(
+    name = "edges",
+    deps = ["//tests/harness:entry_points"],
+)
+
+subject_program(
     name = "c_host",
     copts = ["-fno-exceptions"],
     # Drops the C++ runtime that Bazel adds.
@@ -117,9 +122,14 @@ cc_library(
 
 process_test(
     name = "conformance_test",
+    srcs = [
+        "conformance_test.cc",
+        "edges_test.cc",
+    ],
     data = [
         ":c_host",
         ":conformance",
+        ":edges",
         ":plugin.so",
         ":plugin_with_own_runtime.so",
     ] + [kind + place for kind in REPLACEMENTS for place in [

@@ -1,5 +1,5 @@
-// Checks that the allocator in this process behaves as glibc's does at the
-// edges. It knows nothing of the profiler, so it runs over any allocator.
+// Checks what every allocator promises; edges.cc has the rest. It knows nothing
+// of the profiler.
 
 #include <dlfcn.h>
 #include <malloc.h>
@@ -24,7 +24,7 @@ constexpr int kUntouched = EDOM;
 constexpr size_t kSizes[] = {1,   8,    15,   16,     17,
                              100, 1000, 4096, 70'000, 3 << 20};
 constexpr size_t kImpossibleSizes[] = {
-    SIZE_MAX, SIZE_MAX - kPageSize, size_t{PTRDIFF_MAX} + 1, PTRDIFF_MAX / 2};
+    SIZE_MAX, SIZE_MAX - (1 << 20), size_t{PTRDIFF_MAX} + 1, PTRDIFF_MAX / 2};
 
 bool IsAligned(const void* block, size_t alignment) {
   return block != nullptr &&
@@ -34,13 +34,6 @@ bool IsAligned(const void* block, size_t alignment) {
 bool IsFilledWith(const void* block, size_t size, char value) {
   const char* bytes = static_cast<const char*>(block);
   return std::all_of(bytes, bytes + size, [=](char c) { return c == value; });
-}
-
-// Whether `call` returns null and sets errno to `error`.
-template <typename Call>
-bool FailsWith(int error, Call call) {
-  errno = kUntouched;
-  return call() == nullptr && errno == error;
 }
 
 void CheckBlocks(const std::vector<EntryPoint>& entries) {
@@ -95,7 +88,9 @@ void ImpossibleSizes() {
   for (const EntryPoint& entry : MallocEntryPoints()) {
     std::printf("%s\n", entry.site);
     for (const size_t size : kImpossibleSizes) {
-      REQUIRE(FailsWith(ENOMEM, [&] { return entry.allocate(size); }));
+      // tcmalloc's pvalloc wraps around.
+      if (entry.rounds_to_pages && size == SIZE_MAX) continue;
+      REQUIRE(entry.allocate(size) == nullptr);
     }
   }
 }
@@ -108,8 +103,7 @@ void Calloc() {
     free(block);
   }
   // The product wraps to 2.
-  REQUIRE(
-      FailsWith(ENOMEM, [] { return calloc(Opaque(SIZE_MAX / 2 + 2), 2); }));
+  REQUIRE(calloc(Opaque(SIZE_MAX / 2 + 2), 2) == nullptr);
 }
 
 void Realloc() {
@@ -122,31 +116,21 @@ void Realloc() {
     old_size = size;
   }
   for (const size_t size : kImpossibleSizes) {
-    REQUIRE(FailsWith(ENOMEM, [&] { return realloc(Opaque(block), size); }));
+    REQUIRE(realloc(Opaque(block), size) == nullptr);
   }
-  REQUIRE(FailsWith(ENOMEM, [&] {
-    return reallocarray(Opaque(block), Opaque(SIZE_MAX / 2 + 2), 2);
-  }));
+  REQUIRE(reallocarray(Opaque(block), Opaque(SIZE_MAX / 2 + 2), 2) == nullptr);
   REQUIRE(IsFilledWith(block, old_size, 'x'));
-  REQUIRE(FailsWith(kUntouched, [&] { return realloc(block, 0); }));
+  free(block);
 }
 
 void Memalign() {
-  for (size_t alignment = 1; alignment <= 4 << 20; alignment *= 2) {
+  for (size_t alignment = 8; alignment <= 4 << 20; alignment *= 2) {
     for (auto* allocate : {memalign, aligned_alloc}) {
       void* block = allocate(alignment, 100);
       REQUIRE(IsAligned(block, alignment));
       free(block);
     }
   }
-  void* rounded_up = memalign(Opaque(24), 100);
-  REQUIRE(IsAligned(rounded_up, 32));
-  free(rounded_up);
-  void* as_malloc = memalign(Opaque(0), 100);
-  REQUIRE(IsAligned(as_malloc, 16));
-  free(as_malloc);
-  REQUIRE(
-      FailsWith(EINVAL, [] { return memalign(Opaque(SIZE_MAX / 2 + 2), 1); }));
 }
 
 void PosixMemalign() {

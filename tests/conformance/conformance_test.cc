@@ -1,5 +1,5 @@
-// With every library and over every allocator, the allocation functions behave
-// as glibc's do, and each call is counted once.
+// With every library and over every allocator, the allocation functions keep
+// their promises, and each call is counted once.
 
 #include <string>
 #include <vector>
@@ -128,7 +128,7 @@ TEST_P(ConformanceTest, RunsOnTheExpectedAllocator) {
               testing::ContainsRegex("allocator [^,]*" + GetParam().allocator));
 }
 
-TEST_P(ConformanceTest, HasTheEdgeBehaviourOfGlibc) {
+TEST_P(ConformanceTest, KeepsThePromisesOfEveryAllocator) {
   for (const char* name : kEdgeScenarios) ExpectSuccess(Scenario(name));
 }
 

@@ -58,7 +58,7 @@ TEST_P(SameAsGperftools, PerlPprofSeesEveryAllocation) {
   EXPECT_EQ(ReadWithPerl(Dump(1), "--alloc_objects", "ChurnLarge"), 5);
 }
 
-// Each of the next five has two automatic dumps, and one at exit.
+// Each of the next six has two automatic dumps, and one at exit.
 TEST_P(SameAsGperftools, DumpsByBytesAllocated) {
   Run("churn_10M",
       WithPrefix({{"HEAP_PROFILE_ALLOCATION_INTERVAL", "4000000"}}));
@@ -68,6 +68,12 @@ TEST_P(SameAsGperftools, DumpsByBytesAllocated) {
 
 TEST_P(SameAsGperftools, DumpsByBytesFreed) {
   Run("churn_10M",
+      WithPrefix({{"HEAP_PROFILE_DEALLOCATION_INTERVAL", "4000000"}}));
+  EXPECT_THAT(Files(), SizeIs(3));
+}
+
+TEST_P(SameAsGperftools, DumpsWhileTheProgramOnlyFrees) {
+  Run("only_free",
       WithPrefix({{"HEAP_PROFILE_DEALLOCATION_INTERVAL", "4000000"}}));
   EXPECT_THAT(Files(), SizeIs(3));
 }

@@ -9,6 +9,7 @@
 
 using heapsift::subject::Churn;
 using heapsift::subject::Leak;
+using heapsift::subject::Opaque;
 using heapsift::subject::RunInChild;
 
 constexpr size_t kMiB = size_t{1} << 20;
@@ -44,6 +45,14 @@ void KnownTotals() {
   KeepSmall();
   KeepLarge(3);
   ChurnLarge(5);
+}
+
+void FreeWithoutAllocating() {
+  void* blocks[10];
+  for (void*& block : blocks) block = Opaque(std::malloc(kMiB));
+  REQUIRE(!Exists("app.0001.heap"));
+  for (void* block : blocks) std::free(block);
+  REQUIRE(Exists("app.0002.heap") && !Exists("app.0003.heap"));
 }
 
 void AllocateUntilSecondDump() {
@@ -116,6 +125,7 @@ int main(int argc, char** argv) {
        {"keep_250M", [] { KeepLarge(250); }},
        {"churn_10M", [] { ChurnLarge(10); }},
        {"churn_2500M", [] { ChurnLarge(2500); }},
+       {"only_free", FreeWithoutAllocating},
        {"until_second_dump", AllocateUntilSecondDump},
        {"signal", SignalSelf},
        {"until_stopped", AllocateUntilStopped},

@@ -126,6 +126,8 @@ const link_map* ChooseAllocatorObject() {
   return FindNextDefinition("malloc").object;
 }
 
+bool ReplacesAllocator() { return false; }
+
 bool PrepareBackendForGuards() {
   if (NextAllocatorKind() != AllocatorKind::kJemalloc &&
       ProgramCallsAllocatorDirectly()) {

@@ -13,6 +13,8 @@ const link_map* ChooseAllocatorObject() {
   return FindNextDefinition("malloc").object;
 }
 
+bool ReplacesAllocator() { return false; }
+
 bool PrepareBackendForGuards() { return !ProgramCallsAllocatorDirectly(); }
 
 void FinishStartingBackend() {

@@ -23,9 +23,11 @@ const link_map* ChooseAllocatorObject() {
   return FindNextDefinition("tc_malloc").object;
 }
 
-bool PrepareBackendForGuards() {
+bool ReplacesAllocator() {
   return NextAllocatorKind() == AllocatorKind::kTcmalloc;
 }
+
+bool PrepareBackendForGuards() { return ReplacesAllocator(); }
 
 void FinishStartingBackend() {
   PatchMallocExtension();

@@ -1,0 +1,78 @@
+// Each allocation function has the edge behaviour and the errno of the
+// allocator underneath, whether or not the call is sampled.
+
+#include <string>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tests/harness/allocators.h"
+#include "tests/harness/profiled_run.h"
+#include "tests/memory_errors/failure_reports.h"
+
+namespace heapsift::test {
+namespace {
+
+struct Pairing {
+  std::string name;
+  std::string (*library)();
+  std::string allocator;
+};
+
+void PrintTo(const Pairing& pairing, std::ostream* stream) {
+  *stream << pairing.name;
+}
+
+class EdgesTest : public testing::TestWithParam<Pairing> {
+ protected:
+  static void ExpectSame(const std::string& scenario,
+                         const std::string& variable,
+                         const std::string& value) {
+    SCOPED_TRACE(variable + "=" + value);
+    Command command = {.argv = {Runfile("tests/conformance/edges"), scenario},
+                       .environment = Preload(GetParam().allocator)};
+    const std::vector<std::string> expected = Lines(OutputOf(command));
+    command.environment = Preload(GetParam().library(), GetParam().allocator);
+    command.environment[variable] = value;
+    const Outcome outcome = ProfiledRun(command).outcome();
+    ASSERT_TRUE(outcome.ok()) << outcome;
+    const std::vector<std::string> lines = Lines(outcome.out);
+    ASSERT_EQ(lines.size(), expected.size());
+    for (size_t i = 0; i < lines.size(); ++i) ASSERT_EQ(lines[i], expected[i]);
+    EXPECT_THAT(SortMessages(outcome).others, testing::IsEmpty());
+  }
+};
+
+TEST_P(EdgesTest, AreTheAllocatorsOwn) {
+  for (const char* interval : {"512K", "1", "0"}) {
+    ExpectSame("results_and_sizes", "HEAPSIFT_SAMPLE_BYTES", interval);
+  }
+}
+
+// A guarded block has exactly the size that was asked for.
+TEST_P(EdgesTest, AreTheAllocatorsOwnUnderGuardsButForSizes) {
+  ExpectSame("results", "HEAPSIFT_GUARD_EVERY", "1");
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Allocators, EdgesTest,
+    testing::Values(Pairing{"glibc", ShimPath, ""},
+                    Pairing{"jemalloc", ShimPath, kJemalloc},
+                    Pairing{"mimalloc", ShimPath, kMimalloc},
+                    Pairing{"tcmalloc", ShimPath, kTcmalloc},
+                    Pairing{"jemalloc_shim", JemallocShimPath, kJemalloc},
+                    Pairing{"replacement", ReplacementPath, kTcmalloc}),
+    testing::PrintToStringParamName());
+
+TEST(InvalidAlignmentTest, IsNotReportedAsALackOfMemory) {
+  const ProfiledRun run(
+      {.argv = {Runfile("tests/conformance/edges"), "invalid_alignments"},
+       .environment = RecordEverything(Preload(ShimPath(), kJemalloc))});
+  EXPECT_THAT(Lines(run.outcome().out),
+              testing::AllOf(testing::SizeIs(2),
+                             testing::Each(testing::HasSubstr("null"))));
+  EXPECT_EQ(run.outcome().err, "");
+}
+
+}  // namespace
+}  // namespace heapsift::test
