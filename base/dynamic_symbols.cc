@@ -33,12 +33,15 @@ DynamicSymbols::DynamicSymbols(const link_map* object) : bias_(object->l_addr) {
   }
 }
 
-bool DynamicSymbols::IsDefinition(uint32_t index, std::string_view name) const {
+bool DynamicSymbols::Consider(uint32_t index, std::string_view name,
+                              const Elf64_Sym*& best) const {
   constexpr uint16_t kHiddenVersion = 0x8000;
   const Elf64_Sym& symbol = symbols_[index];
-  return symbol.st_shndx != SHN_UNDEF &&
-         (versions_ == nullptr || (versions_[index] & kHiddenVersion) == 0) &&
-         name == strings_ + symbol.st_name;
+  if (symbol.st_shndx == SHN_UNDEF || name != strings_ + symbol.st_name) {
+    return false;
+  }
+  best = &symbol;
+  return versions_ == nullptr || (versions_[index] & kHiddenVersion) == 0;
 }
 
 const Elf64_Sym* DynamicSymbols::FindByGnuHash(std::string_view name) const {
@@ -49,27 +52,28 @@ const Elf64_Sym* DynamicSymbols::FindByGnuHash(std::string_view name) const {
   if (bucket_count == 0) return nullptr;
   uint32_t hash = 5381;
   for (const char c : name) hash = hash * 33 + static_cast<unsigned char>(c);
+  const Elf64_Sym* best = nullptr;
   for (uint32_t index = buckets[hash % bucket_count]; index != 0; ++index) {
     // The low bit ends the chain.
     const uint32_t link = chain[index - first_hashed];
-    if ((link | 1) == (hash | 1) && IsDefinition(index, name)) {
-      return &symbols_[index];
-    }
+    if ((link | 1) == (hash | 1) && Consider(index, name, best)) break;
     if ((link & 1) != 0) break;
   }
-  return nullptr;
+  return best;
+}
+
+const Elf64_Sym* DynamicSymbols::FindSymbol(std::string_view name) const {
+  if (symbols_ == nullptr || strings_ == nullptr) return nullptr;
+  if (gnu_hash_ != nullptr) return FindByGnuHash(name);
+  const Elf64_Sym* best = nullptr;
+  for (uint32_t i = 1; sysv_hash_ != nullptr && i < sysv_hash_[1]; ++i) {
+    if (Consider(i, name, best)) break;
+  }
+  return best;
 }
 
 void* DynamicSymbols::Find(std::string_view name) const {
-  if (symbols_ == nullptr || strings_ == nullptr) return nullptr;
-  const Elf64_Sym* symbol = nullptr;
-  if (gnu_hash_ != nullptr) {
-    symbol = FindByGnuHash(name);
-  } else if (sysv_hash_ != nullptr) {
-    for (uint32_t i = 1; i < sysv_hash_[1] && symbol == nullptr; ++i) {
-      if (IsDefinition(i, name)) symbol = &symbols_[i];
-    }
-  }
+  const Elf64_Sym* symbol = FindSymbol(name);
   if (symbol == nullptr) return nullptr;
   const uintptr_t address = bias_ + symbol->st_value;
   if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC) {

@@ -16,14 +16,20 @@ class DynamicSymbols {
  public:
   explicit DynamicSymbols(const link_map* object);
 
-  // The default version of what the object itself defines, or null.
+  // What the object itself defines, or null. A hidden version counts where
+  // there is no default one, since the loader binds versioned references to it:
+  // glibc's libc_malloc_debug has no other kind.
   void* Find(std::string_view name) const;
 
   bool ImportsNameStartingWith(std::string_view prefix) const;
 
  private:
+  const Elf64_Sym* FindSymbol(std::string_view name) const;
   const Elf64_Sym* FindByGnuHash(std::string_view name) const;
-  bool IsDefinition(uint32_t index, std::string_view name) const;
+  // Keeps the symbol in `best` if it defines `name`. Returns whether no other
+  // could be better.
+  bool Consider(uint32_t index, std::string_view name,
+                const Elf64_Sym*& best) const;
 
   uintptr_t bias_;
   const Elf64_Sym* symbols_ = nullptr;

@@ -134,6 +134,9 @@ AllocatorKind Recognise(const link_map* object) {
   if (symbols.Find("gnu_get_libc_version") != nullptr) {
     return AllocatorKind::kGlibc;
   }
+  if (symbols.Find("mcheck_pedantic") != nullptr) {
+    return AllocatorKind::kGlibcDebug;
+  }
   if (symbols.Find("mallctl") != nullptr) return AllocatorKind::kJemalloc;
   if (symbols.Find("mi_malloc") != nullptr) return AllocatorKind::kMimalloc;
   // The debug build checks that delete follows new, and ours follows malloc.
@@ -167,6 +170,9 @@ void StopCountingInsideEach() {
 }
 
 void AvoidCountingTwice() {
+  // It is built on the __libc_* names. A wrapper around it would become the
+  // caller that mtrace logs.
+  libc_allocator.is_inner = allocator_kind == AllocatorKind::kGlibcDebug;
   const bool unknown = allocator_kind == AllocatorKind::kOther;
   if (unknown) {
     StopCountingInsideEach<

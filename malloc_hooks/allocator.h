@@ -54,6 +54,8 @@ struct Allocator {
   void* (*malloc_skip_new_handler)(size_t size) = nullptr;
   // Null if it would be glibc's, which calls the program's realloc.
   void* (*reallocarray)(void* block, size_t count, size_t size) = nullptr;
+  // Calls come from inside next_allocator, and have been counted already.
+  bool is_inner = false;
 };
 
 extern constinit Allocator next_allocator [[gnu::visibility("hidden")]];
@@ -73,6 +75,7 @@ bool AllocatorKnowsBlockSizes();
 
 enum class AllocatorKind : uint8_t {
   kGlibc,
+  kGlibcDebug,  // libc_malloc_debug.so.0
   kJemalloc,
   kTcmalloc,
   kMimalloc,

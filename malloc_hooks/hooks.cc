@@ -16,6 +16,19 @@ Request AlignedRequest(size_t alignment, size_t size) {
           .may_be_invalid = !IsOrdinaryAlignment(alignment)};
 }
 
+template <typename Allocate>
+[[gnu::always_inline]] inline void* Serve(const Allocator& allocator,
+                                          const Request& request,
+                                          Allocate allocate) {
+  EnsureStarted();
+  if (allocator.is_inner) [[unlikely]] {
+    // Passing over the picks in these bytes leaves the others as they were.
+    PlanAllocation(request.size);
+    return allocate();
+  }
+  return AllocateAndSample(request, allocate);
+}
+
 template <typename Reallocate>
 [[gnu::always_inline]] inline void* Resize(void* block, size_t size,
                                            const Allocator& allocator,
@@ -31,7 +44,7 @@ template <typename Reallocate>
   const Allocator* owner =
       &allocator == &next_allocator && AllocatorKnowsBlockSizes() ? &allocator
                                                                   : nullptr;
-  return AllocateAndSample({size, 0, block, owner}, reallocate);
+  return Serve(allocator, {size, 0, block, owner}, reallocate);
 }
 
 }  // namespace
@@ -42,12 +55,12 @@ void FreeSlow(void* block, const Allocator& allocator) {
 }
 
 void* MallocSlow(size_t size, const Allocator& allocator) {
-  return AllocateAndSample({size}, [&] { return allocator.malloc(size); });
+  return Serve(allocator, {size}, [&] { return allocator.malloc(size); });
 }
 
 void* CallocSlow(size_t count, size_t size, const Allocator& allocator) {
-  return AllocateAndSample({ArraySize(count, size)},
-                           [&] { return allocator.calloc(count, size); });
+  return Serve(allocator, {ArraySize(count, size)},
+               [&] { return allocator.calloc(count, size); });
 }
 
 void* ReallocSlow(void* block, size_t size, const Allocator& allocator) {
@@ -57,15 +70,14 @@ void* ReallocSlow(void* block, size_t size, const Allocator& allocator) {
 
 void* MemalignSlow(size_t alignment, size_t size, const Allocator& allocator,
                    AlignedFunction function) {
-  return AllocateAndSample(AlignedRequest(alignment, size), [&] {
-    return (allocator.*function)(alignment, size);
-  });
+  return Serve(allocator, AlignedRequest(alignment, size),
+               [&] { return (allocator.*function)(alignment, size); });
 }
 
 int PosixMemalignSlow(void** out, size_t alignment, size_t size,
                       const Allocator& allocator) {
   int error = ENOMEM;  // For a failure that is injected.
-  void* block = AllocateAndSample(AlignedRequest(alignment, size), [&] {
+  void* block = Serve(allocator, AlignedRequest(alignment, size), [&] {
     error = allocator.posix_memalign(out, alignment, size);
     return error == 0 ? *out : nullptr;
   });
@@ -77,13 +89,13 @@ int PosixMemalignSlow(void** out, size_t alignment, size_t size,
 void* Valloc(const Allocator& allocator, size_t size) {
   const auto allocate = [&] { return allocator.valloc(size); };
   if (!CountdownExpires(size)) return allocate();
-  return AllocateAndSample({size, kPageSize}, allocate);
+  return Serve(allocator, {size, kPageSize}, allocate);
 }
 
 void* Pvalloc(const Allocator& allocator, size_t size) {
   const auto allocate = [&] { return allocator.pvalloc(size); };
   if (!CountdownExpires(WholePages(size))) return allocate();
-  return AllocateAndSample({WholePages(size), kPageSize}, allocate);
+  return Serve(allocator, {WholePages(size), kPageSize}, allocate);
 }
 
 void* MallocSkippingNewHandler(size_t size) {

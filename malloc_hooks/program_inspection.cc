@@ -34,6 +34,8 @@ bool ProgramImports(std::initializer_list<std::string_view> prefixes) {
 
 bool ProgramCallsAllocatorDirectly() {
   switch (NextAllocatorKind()) {
+    case AllocatorKind::kGlibcDebug:
+      return ProgramImports({"mprobe"});
     case AllocatorKind::kJemalloc:
       return ProgramCallsMallocx() || ProgramImports({"sallocx"});
     case AllocatorKind::kTcmalloc:

@@ -56,6 +56,13 @@ IMPORTS = [
     linkopts = [ALLOCATOR_LINKOPTS["jemalloc"]],
 ) for function in IMPORTS]
 
+subject_program(
+    name = "debugged",
+    copts = ["-fno-exceptions"],
+    # Drops the C++ runtime that Bazel adds.
+    linkopts = ["-Wl,--as-needed"],
+)
+
 subject_program(name = "leaker")
 
 subject_program(
@@ -83,10 +90,12 @@ process_test(
     srcs = [
         "bypass_test.cc",
         "jemalloc_test.cc",
+        "malloc_debug_test.cc",
         "replacement_test.cc",
         "subjects.h",
     ],
     data = [
+        ":debugged",
         ":leaker",
         ":leaker_with_forwarder",
         ":leaker_with_static_tcmalloc",

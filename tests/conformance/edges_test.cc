@@ -57,6 +57,7 @@ TEST_P(EdgesTest, AreTheAllocatorsOwnUnderGuardsButForSizes) {
 INSTANTIATE_TEST_SUITE_P(
     Allocators, EdgesTest,
     testing::Values(Pairing{"glibc", ShimPath, ""},
+                    Pairing{"glibc_debug", ShimPath, kMallocDebug},
                     Pairing{"jemalloc", ShimPath, kJemalloc},
                     Pairing{"mimalloc", ShimPath, kMimalloc},
                     Pairing{"tcmalloc", ShimPath, kTcmalloc},
