@@ -82,17 +82,29 @@ void* DynamicSymbols::Find(std::string_view name) const {
   return reinterpret_cast<void*>(address);
 }
 
-bool DynamicSymbols::ImportsNameStartingWith(std::string_view prefix) const {
+template <typename Predicate>
+bool DynamicSymbols::HasImport(char initial, Predicate matches) const {
   // Undefined symbols precede the hashed ones.
   const uint32_t* hash = gnu_hash_ != nullptr ? gnu_hash_ : sysv_hash_;
   for (uint32_t i = 1; hash != nullptr && i < hash[1]; ++i) {
-    if (symbols_[i].st_shndx == SHN_UNDEF &&
-        strings_[symbols_[i].st_name] == prefix[0] &&
-        std::string_view(strings_ + symbols_[i].st_name).starts_with(prefix)) {
+    const char* name = strings_ + symbols_[i].st_name;
+    if (symbols_[i].st_shndx == SHN_UNDEF && name[0] == initial &&
+        matches(name)) {
       return true;
     }
   }
   return false;
+}
+
+bool DynamicSymbols::Imports(std::string_view name) const {
+  return HasImport(name[0],
+                   [=](std::string_view import) { return import == name; });
+}
+
+bool DynamicSymbols::ImportsNameStartingWith(std::string_view prefix) const {
+  return HasImport(prefix[0], [=](std::string_view import) {
+    return import.starts_with(prefix);
+  });
 }
 
 const link_map* ObjectAt(const void* address) {
@@ -106,6 +118,10 @@ const link_map* OwnObject() {
   const link_map* object = FirstObject();
   while (object != nullptr && object->l_ld != _DYNAMIC) object = object->l_next;
   return object;
+}
+
+const link_map* LibcObject() {
+  return FindDefinition(FirstObject(), "gnu_get_libc_version").object;
 }
 
 const link_map* FirstObject() { return _r_debug.r_map; }

@@ -21,10 +21,13 @@ class DynamicSymbols {
   // glibc's libc_malloc_debug has no other kind.
   void* Find(std::string_view name) const;
 
+  bool Imports(std::string_view name) const;
   bool ImportsNameStartingWith(std::string_view prefix) const;
 
  private:
   const Elf64_Sym* FindSymbol(std::string_view name) const;
+  template <typename Predicate>
+  bool HasImport(char initial, Predicate matches) const;
   const Elf64_Sym* FindByGnuHash(std::string_view name) const;
   // Keeps the symbol in `best` if it defines `name`. Returns whether no other
   // could be better.
@@ -44,6 +47,8 @@ const link_map* ObjectAt(const void* address);
 
 // The object that heapsift is linked into.
 const link_map* OwnObject();
+
+const link_map* LibcObject();
 
 // The executable, which heads the list of objects in symbol search order.
 const link_map* FirstObject();

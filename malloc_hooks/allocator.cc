@@ -131,9 +131,7 @@ void BindOptionalFunctions() {
 
 AllocatorKind Recognise(const link_map* object) {
   const DynamicSymbols symbols(object);
-  if (symbols.Find("gnu_get_libc_version") != nullptr) {
-    return AllocatorKind::kGlibc;
-  }
+  if (object == LibcObject()) return AllocatorKind::kGlibc;
   if (symbols.Find("mcheck_pedantic") != nullptr) {
     return AllocatorKind::kGlibcDebug;
   }

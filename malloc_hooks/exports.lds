@@ -4,6 +4,7 @@
     malloc; free; calloc; realloc; reallocarray;
     memalign; aligned_alloc; posix_memalign; valloc; pvalloc;
     malloc_usable_size; cfree; free_sized; free_aligned_sized;
+    strdup; strndup; wcsdup; realpath;
     __libc_*; __posix_memalign;
     _Znwm*; _Znam*; _ZdlPv*; _ZdaPv*;
     heapsift_*;

@@ -32,6 +32,18 @@ bool ProgramImports(std::initializer_list<std::string_view> prefixes) {
   return false;
 }
 
+bool ProgramImportsExactly(std::initializer_list<std::string_view> names) {
+  const link_map* own = OwnObject();
+  for (const link_map* object = FirstObject(); object != nullptr;
+       object = object->l_next) {
+    const DynamicSymbols symbols(object);
+    for (const std::string_view name : names) {
+      if (object != own && symbols.Imports(name)) return true;
+    }
+  }
+  return false;
+}
+
 bool ProgramCallsAllocatorDirectly() {
   switch (NextAllocatorKind()) {
     case AllocatorKind::kGlibcDebug:
@@ -42,7 +54,7 @@ bool ProgramCallsAllocatorDirectly() {
       return ProgramImports({"tc_", "malloc_size", "MallocExtension_Get",
                              "_ZN15MallocExtension8instance"});
     case AllocatorKind::kMimalloc:
-      return ProgramCallsMimalloc();
+      return ProgramCallsMimalloc() || ProgramImportsExactly({"malloc_size"});
     default:
       return false;
   }

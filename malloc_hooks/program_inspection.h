@@ -18,6 +18,8 @@ bool EarlierMallocForwardsToUs();
 
 // Whether anything loaded imports a name that starts with one of `prefixes`.
 bool ProgramImports(std::initializer_list<std::string_view> prefixes);
+// The same for whole names. Our own imports do not count.
+bool ProgramImportsExactly(std::initializer_list<std::string_view> names);
 
 // jemalloc's own calls that allocate or free.
 inline bool ProgramCallsMallocx() {
@@ -29,7 +31,14 @@ inline bool ProgramCallsTcmalloc() {
   return ProgramImports(
       {"tc_free", "tc_new", "tc_delete", "tc_calloc", "tc_realloc"});
 }
-inline bool ProgramCallsMimalloc() { return ProgramImports({"mi_"}); }
+
+// mimalloc's own calls, and those that it borrows from other systems. We export
+// none of them, since programs probe for such names.
+inline bool ProgramCallsMimalloc() {
+  return ProgramImports({"mi_"}) ||
+         ProgramImportsExactly(
+             {"reallocf", "reallocarr", "vfree", "_aligned_malloc"});
+}
 
 // Whether the program can hand a block to its allocator without passing us, if
 // only to ask about it.

@@ -63,6 +63,20 @@ subject_program(
     linkopts = ["-Wl,--as-needed"],
 )
 
+subject_program(name = "copier")
+
+subject_program(
+    name = "libcopying_allocator.so",
+    srcs = ["copying_allocator.cc"],
+    linkopts = [ALLOCATOR_LINKOPTS["mimalloc"]],
+    linkshared = True,
+)
+
+subject_program(
+    name = "reallocf_caller",
+    linkopts = [ALLOCATOR_LINKOPTS["mimalloc"]],
+)
+
 subject_program(name = "leaker")
 
 subject_program(
@@ -91,17 +105,21 @@ process_test(
         "bypass_test.cc",
         "jemalloc_test.cc",
         "malloc_debug_test.cc",
+        "mimalloc_test.cc",
         "replacement_test.cc",
         "subjects.h",
     ],
     data = [
+        ":copier",
         ":debugged",
         ":leaker",
         ":leaker_with_forwarder",
         ":leaker_with_static_tcmalloc",
+        ":libcopying_allocator.so",
         ":libforwarder.so",
         ":mallocx_caller",
         ":mallocx_caller_without_jemalloc",
+        ":reallocf_caller",
         ":statistics",
         ":tc_caller",
         ":tc_edges",

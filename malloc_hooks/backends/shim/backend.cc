@@ -28,6 +28,10 @@ void FinishStartingBackend() {
     Log("this program calls tcmalloc's tc_* functions, so profiles will miss "
         "blocks and show false leaks; preload libheapsift_tcmalloc.so instead "
         "(heapsift run --allocator tcmalloc)");
+  } else if (NextAllocatorKind() == AllocatorKind::kMimalloc &&
+             ProgramCallsMimalloc()) {
+    Log("this program calls mimalloc's own functions; blocks that pass through "
+        "those are missed or shown as leaks");
   }
 }
 
