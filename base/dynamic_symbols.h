@@ -20,12 +20,12 @@ class DynamicSymbols {
   // there is no default one, since the loader binds versioned references to it:
   // glibc's libc_malloc_debug has no other kind.
   void* Find(std::string_view name) const;
+  const Elf64_Sym* FindSymbol(std::string_view name) const;
 
   bool Imports(std::string_view name) const;
   bool ImportsNameStartingWith(std::string_view prefix) const;
 
  private:
-  const Elf64_Sym* FindSymbol(std::string_view name) const;
   template <typename Predicate>
   bool HasImport(char initial, Predicate matches) const;
   const Elf64_Sym* FindByGnuHash(std::string_view name) const;

@@ -18,6 +18,7 @@
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/backend.h"
 #include "malloc_hooks/confinement_functions.h"
+#include "malloc_hooks/deep_binding.h"
 #include "malloc_hooks/gperftools/environment.h"
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/operators/operator_routes.h"
@@ -65,6 +66,7 @@ void StartOnce() {
   StartHeapProfileVariable(options);
   StartGuardsIfWanted();
   RouteOperators();
+  CatchDeepBoundPlugins();
   started.store(true, std::memory_order_release);
 }
 

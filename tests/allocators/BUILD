@@ -77,6 +77,14 @@ subject_program(
     linkopts = [ALLOCATOR_LINKOPTS["mimalloc"]],
 )
 
+subject_program(name = "deep_host")
+
+subject_program(
+    name = "deep_plugin.so",
+    srcs = ["deep_plugin.cc"],
+    linkshared = True,
+)
+
 subject_program(name = "leaker")
 
 subject_program(
@@ -103,6 +111,7 @@ process_test(
     name = "allocators_test",
     srcs = [
         "bypass_test.cc",
+        "deep_binding_test.cc",
         "jemalloc_test.cc",
         "malloc_debug_test.cc",
         "mimalloc_test.cc",
@@ -112,6 +121,8 @@ process_test(
     data = [
         ":copier",
         ":debugged",
+        ":deep_host",
+        ":deep_plugin.so",
         ":leaker",
         ":leaker_with_forwarder",
         ":leaker_with_static_tcmalloc",

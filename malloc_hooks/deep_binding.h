@@ -1,0 +1,18 @@
+// A plugin that is loaded with RTLD_DEEPBIND finds libc's free before ours,
+// while libc's strdup, and its host, still allocate through us. Each block that
+// it freed would look leaked, and under the replacement would go to the wrong
+// heap.
+
+#ifndef HEAPSIFT_MALLOC_HOOKS_DEEP_BINDING_H_
+#define HEAPSIFT_MALLOC_HOOKS_DEEP_BINDING_H_
+
+namespace heapsift {
+
+// Points the allocation functions in libc's symbol table at ours, so that the
+// loader binds such plugins to us, with no wrapper around dlopen. Call after
+// BindAllocators. dlopen allocates before it binds, so start-up is in time.
+void CatchDeepBoundPlugins();
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_MALLOC_HOOKS_DEEP_BINDING_H_
