@@ -44,8 +44,12 @@ class EdgesTest : public testing::TestWithParam<Pairing> {
 };
 
 TEST_P(EdgesTest, AreTheAllocatorsOwn) {
+  // In glibc, an aligned block's size depends on where the heap happens to be.
+  const bool sizes_vary =
+      GetParam().allocator.empty() || GetParam().allocator == kMallocDebug;
   for (const char* interval : {"512K", "1", "0"}) {
-    ExpectSame("results_and_sizes", "HEAPSIFT_SAMPLE_BYTES", interval);
+    ExpectSame(sizes_vary ? "results" : "results_and_sizes",
+               "HEAPSIFT_SAMPLE_BYTES", interval);
   }
 }
 
