@@ -141,6 +141,7 @@ constexpr Variable kVariables[] = {
      Set<&Options::root_pid, InRange<ParseCount, 0, INT32_MAX>>,
      "a process id"},
     {"HEAPSIFT_RUN_ID", "", Set<&Options::run_id, ParseCount>, "a number"},
+    {"HEAPSIFT_RUN_DIR", "", SetPath<&Options::run_directory>, kPath},
 };
 
 const Variable* FindByName(std::string_view name) {
@@ -181,6 +182,16 @@ void ReadVariables(const char* const* environment, bool ours,
       Log("ignoring ", name, "=", Excerpt(TrimValue(value)), ": expected ",
           accepted);
     }
+  }
+}
+
+void MakeAbsolute(PathOption& path, std::string_view run_directory) {
+  path.AssignAbsolute(path.text);
+  std::string_view rest = path.text;
+  if (run_directory.empty() || !rest.starts_with(run_directory)) return;
+  rest.remove_prefix(run_directory.size());
+  if (rest.empty() || rest.starts_with('/')) {
+    path.never_made = std::max(path.never_made, run_directory.size());
   }
 }
 
@@ -227,15 +238,17 @@ void ReadOptions(const char* const* environment, Options& options) {
   options.gperftools_sampler_off = options.sample_bytes == 0U;
   if (options.gperftools_sampler_off) options.sample_bytes.reset();
   ReadVariables(environment, /*ours=*/true, options);
-  options.output_is_named = !options.output.empty();
-  if (options.output_is_named) options.heap_profile = {};
+  const std::string_view run_directory = options.run_directory.text;
+  options.output_is_named =
+      !options.output.empty() && options.output.text != run_directory;
+  if (!options.output.empty()) options.heap_profile = {};
   if (options.output.empty()) options.output.Assign(".");
-  options.output.AssignAbsolute(options.output.text);
+  MakeAbsolute(options.output, run_directory);
   if (options.ledger_off) return;
   if (options.ledger_directory.empty()) {
     options.ledger_directory.Assign(kDefaultLedgerDirectory);
   }
-  options.ledger_directory.AssignAbsolute(options.ledger_directory.text);
+  MakeAbsolute(options.ledger_directory, run_directory);
 }
 
 }  // namespace heapsift

@@ -48,6 +48,9 @@ struct Options {
   uint64_t max_memory = 256 << 20;
   // Set by `heapsift run`, to recognise the files of its command.
   uint64_t run_id = 0;
+  // Also set by it: the working directory that it put in front of relative
+  // paths.
+  PathOption run_directory;
   bool verbose = false;
   PathOption output;
   bool output_is_named = false;

@@ -67,6 +67,7 @@ bool FiltersSuitNewProgram() {
       SystemCall(SYS_madvise, kPointer, kPageSize, MADV_POPULATE_WRITE),
       SystemCall(SYS_madvise, kPointer, kPageSize, MADV_WIPEONFORK),
       SystemCall(SYS_mkdirat, AT_FDCWD, kPointer, 0777),
+      SystemCall(SYS_mprotect, kPointer, kPageSize, PROT_READ | PROT_WRITE),
       SystemCall(SYS_mremap, kPointer, 0, kPageSize, MREMAP_MAYMOVE),
       SystemCall(SYS_newfstatat, AT_FDCWD, kPointer, kPointer, 0),
       SystemCall(SYS_ppoll, kPointer, 1, kPointer),

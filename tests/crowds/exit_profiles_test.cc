@@ -97,5 +97,31 @@ TEST_F(ExitProfilesTest, RecoveryDoesNotBringBackAWorkingDirectory) {
   EXPECT_THAT(ListDirectory(output()), IsEmpty());
 }
 
+TEST_F(ExitProfilesTest, UnderRunTheLibraryMakesOnlyNamedDirectories) {
+  const auto run = [&](const std::string& script, Words flags) {
+    flags.insert(flags.begin(), "run");
+    flags.insert(flags.end(),
+                 {"--", "sh", "-c", script + " && exec $0 end exit", family_});
+    Command command = Heapsift(flags);
+    command.directory = output() + "/work";
+    std::filesystem::create_directory(command.directory);
+    EXPECT_TRUE(RunCommand(command).ok());
+    return std::filesystem::exists(command.directory);
+  };
+  EXPECT_FALSE(run("rmdir \"$PWD\"", {}));
+  EXPECT_FALSE(run("rm -r \"$PWD\"", {"-o", "out", "--ledger-dir", "ledgers"}));
+  run("rmdir out", {"-o", "out"});
+  EXPECT_THAT(FindProfiles(output() + "/work/out", "exit"), SizeIs(1));
+}
+
+TEST_F(ExitProfilesTest, UnderRunNothingGoesToAnUnnamedDirectoryInAJail) {
+  if (geteuid() != 0) GTEST_SKIP() << "needs root";
+  const ScratchDirectory jail;
+  std::filesystem::create_directories(jail.path() + output());
+  EXPECT_THAT(Summary("all", {"end", "chroot", jail.path()}),
+              HasSubstr("LargeSite"));
+  EXPECT_THAT(ListDirectory(jail.path() + output()), IsEmpty());
+}
+
 }  // namespace
 }  // namespace heapsift::test

@@ -117,6 +117,12 @@ Variables RunVariables(const ResolvedOptions& resolved, uint64_t run_id) {
   Variables variables = resolved.flag_variables;
   variables["HEAPSIFT_OUTPUT"] = library.output.text;
   variables["HEAPSIFT_RUN_ID"] = std::to_string(run_id);
+  // Or the library would take it for named, and create it if it is deleted.
+  const PathOption& relative = library.output.never_made != 0
+                                   ? library.output
+                                   : library.ledger_directory;
+  variables["HEAPSIFT_RUN_DIR"] =
+      std::string(relative.text, relative.never_made);
   constexpr char kLedgers[] = "HEAPSIFT_LEDGER_DIR";
   if (!library.ledger_off &&
       (variables.contains(kLedgers) || std::getenv(kLedgers) != nullptr)) {
