@@ -20,15 +20,22 @@ constinit struct {
   ino_t inode = 0;
 } first_stderr;
 
-struct stat StatStderr() {
+struct stat StatDescriptor(int fd) {
   struct stat status {};
-  Syscall(SYS_newfstatat, STDERR_FILENO, "", &status, AT_EMPTY_PATH);
+  Syscall(SYS_newfstatat, fd, "", &status, AT_EMPTY_PATH);
   return status;
+}
+
+// As under inetd, where a message would reach the client.
+bool IsTheConnection(const struct stat& status) {
+  return S_ISSOCK(status.st_mode) &&
+         StatDescriptor(STDIN_FILENO).st_ino == status.st_ino;
 }
 
 // The original, a terminal, or a log file that the host has put in its place.
 bool StderrIsForMessages() {
-  const struct stat status = StatStderr();
+  const struct stat status = StatDescriptor(STDERR_FILENO);
+  if (IsTheConnection(status)) return false;
   return !first_stderr.remembered || S_ISCHR(status.st_mode) ||
          (status.st_dev == first_stderr.device &&
           status.st_ino == first_stderr.inode) ||
@@ -47,7 +54,7 @@ bool StderrHasRoom() {
 }  // namespace
 
 void RememberStderr() {
-  const struct stat status = StatStderr();
+  const struct stat status = StatDescriptor(STDERR_FILENO);
   first_stderr = {true, status.st_dev, status.st_ino};
 }
 

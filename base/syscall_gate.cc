@@ -14,7 +14,11 @@ namespace heapsift {
 namespace {
 
 constinit std::atomic<const HostFilter*> newest_filter = nullptr;
-constinit std::atomic<int> calls_in_flight = 0;
+constinit std::atomic<int> unfiltered_calls = 0;
+
+std::atomic<int>& CallsBegunUnder(const HostFilter* filter) {
+  return filter != nullptr ? filter->calls_in_flight : unfiltered_calls;
+}
 
 intptr_t CallIfAllowedBy(const HostFilter* filter, const SystemCall& call) {
   if (filter != nullptr && JudgeBy(filter, call) != Verdict::kAllowed) {
@@ -24,12 +28,10 @@ intptr_t CallIfAllowedBy(const HostFilter* filter, const SystemCall& call) {
   return RawSyscall(call.number, a, b, c, d, e, f);
 }
 
-// Not for long, since the other thread may be suspended, or left behind by
-// fork.
-void AwaitCallsInFlight(const HostFilter* installed) {
-  constexpr int kMostPauses = 100;
+// Not for ever, since the other thread may be suspended.
+void AwaitCallsInFlight(const HostFilter* installed, int milliseconds) {
   static constexpr timespec kPause = {0, 1'000'000};
-  for (int i = 0; i < kMostPauses && calls_in_flight.load() != 0; ++i) {
+  while (milliseconds-- > 0 && CallsBegunUnder(installed).load() > 0) {
     CallIfAllowedBy(installed, SystemCall(SYS_nanosleep, &kPause, nullptr));
   }
 }
@@ -69,12 +71,12 @@ bool HostHasFilter() {
   return newest_filter.load(std::memory_order_relaxed) != nullptr;
 }
 
-void AddHostFilter(HostFilter& filter) {
+void AddHostFilter(HostFilter& filter, bool binds_all_threads) {
   // So that a dump can close its file.
-  AwaitCallsInFlight(newest_filter.load());
+  AwaitCallsInFlight(newest_filter.load(), 100);
   Publish(filter);
   // For calls that were judged without the new filter.
-  AwaitCallsInFlight(filter.earlier);
+  if (binds_all_threads) AwaitCallsInFlight(filter.earlier, 2000);
 }
 
 void WithdrawHostFilter(const HostFilter& filter) {
@@ -86,6 +88,7 @@ void WithdrawHostFilter(const HostFilter& filter) {
 void AssumeUnknownFilter() {
   static constexpr sock_filter kOnlyMemory[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 3, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 2, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_munmap, 1, 0),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
@@ -95,7 +98,16 @@ void AssumeUnknownFilter() {
   if (!assumed.exchange(true)) Publish(unknown);
 }
 
-ScopedCallsInFlight::ScopedCallsInFlight() { ++calls_in_flight; }
-ScopedCallsInFlight::~ScopedCallsInFlight() { --calls_in_flight; }
+void ForgetCallsInFlight() { CallsBegunUnder(newest_filter.load()).store(0); }
+
+ScopedCallsInFlight::ScopedCallsInFlight() {
+  while (true) {
+    const HostFilter* filter = newest_filter.load();
+    count_ = &CallsBegunUnder(filter);
+    ++*count_;
+    if (newest_filter.load() == filter) return;
+    --*count_;
+  }
+}
 
 }  // namespace heapsift

@@ -7,6 +7,7 @@
 #ifndef HEAPSIFT_BASE_SYSCALL_GATE_H_
 #define HEAPSIFT_BASE_SYSCALL_GATE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <type_traits>
 
@@ -41,6 +42,8 @@ bool HostHasFilter();
 struct HostFilter {
   absl::Span<const sock_filter> program;
   const HostFilter* earlier = nullptr;
+  // Those that began while it was the newest.
+  mutable std::atomic<int> calls_in_flight = 0;
 };
 
 // The worst of what the host's filters say; or `filter` and those before it.
@@ -49,11 +52,15 @@ Verdict JudgeBy(const HostFilter* filter, const SystemCall& call);
 
 // Call before the kernel gets the filter. It gives calls that other threads
 // have begun a moment to finish.
-void AddHostFilter(HostFilter& filter);
+void AddHostFilter(HostFilter& filter, bool binds_all_threads);
 // For one that the kernel did not take.
 void WithdrawHostFilter(const HostFilter& filter);
-// For a filter that we have not seen. It leaves us only mmap and munmap.
+// For a filter that we have not seen. It leaves us only what the loader has
+// needed too: mmap, mprotect and munmap.
 void AssumeUnknownFilter();
+
+// For the child of a fork, which has left the other threads behind.
+void ForgetCallsInFlight();
 
 // Marks work that a new filter should not cut in two.
 class ScopedCallsInFlight {
@@ -61,7 +68,10 @@ class ScopedCallsInFlight {
   ScopedCallsInFlight();
   ScopedCallsInFlight(const ScopedCallsInFlight&) = delete;
   ScopedCallsInFlight& operator=(const ScopedCallsInFlight&) = delete;
-  ~ScopedCallsInFlight();
+  ~ScopedCallsInFlight() { --*count_; }
+
+ private:
+  std::atomic<int>* count_;
 };
 
 }  // namespace heapsift

@@ -15,12 +15,14 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/environment.h"
+#include "base/file.h"
 #include "base/options.h"
 #include "base/permanent_memory.h"
 #include "base/private_stack.h"
 #include "base/system.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/next_function.h"
+#include "malloc_hooks/program_inspection.h"
 #include "malloc_hooks/started.h"
 #include "profiler/process/birth.h"
 #include "profiler/process/confinement.h"
@@ -41,6 +43,7 @@ constinit NextFunction<int(const char*, const char*)> next_pivot_root(
     "pivot_root");
 
 constinit std::atomic<bool> new_programs_are_confined = false;
+constinit bool loaded_by_variable = false;
 
 // A child of vfork would confine its parent's profiler.
 bool BeginConfining() {
@@ -72,7 +75,7 @@ HostFilter* CopyFilter(absl::Span<const sock_filter> program) {
 }
 
 void TellNewPrograms() {
-  if (new_programs_are_confined.load() || FiltersSuitNewProgram()) return;
+  if (new_programs_are_confined.load() || FiltersAllowProfiling()) return;
   new_programs_are_confined.store(true);
   // For system and popen, whose exec does not come through us.
   if (environ != nullptr) AddVariable(kConfinedEntry);
@@ -85,7 +88,7 @@ Word InstallFilter(absl::Span<const sock_filter> program, Word flags,
   HostFilter* filter = CopyFilter(program);
   PrepareForFilter(HostFilter{program});
   if (filter != nullptr) {
-    AddHostFilter(*filter);
+    AddHostFilter(*filter, (flags & SECCOMP_FILTER_FLAG_TSYNC) != 0);
   } else {
     AssumeUnknownFilter();
   }
@@ -148,6 +151,11 @@ Word MakeConfiningCall(Word number, Word a, Word b, Word c, Word d, Word e) {
 }  // namespace
 
 void InheritConfinement() {
+  const char* preloads = VariableValue("LD_PRELOAD");
+  loaded_by_variable =
+      preloads != nullptr &&
+      std::string_view(preloads).find(BaseName(OwnObject()->l_name)) !=
+          std::string_view::npos;
   char** entry = FindVariable(kConfinedVariable);
   if (entry == nullptr || std::string_view(*entry) != kConfinedEntry) return;
   AssumeUnknownFilter();
@@ -155,6 +163,16 @@ void InheritConfinement() {
 }
 
 bool NewProgramsAreConfined() { return new_programs_are_confined.load(); }
+
+bool WasLoadedByVariable() { return loaded_by_variable; }
+
+bool ConfinementFunctionsLeadToLibc() {
+  const auto in_libc = [](auto* function) {
+    return ObjectAt(reinterpret_cast<void*>(function)) == LibcObject();
+  };
+  return in_libc(*next_prctl) && in_libc(*next_syscall) &&
+         in_libc(*next_chroot) && in_libc(*next_pivot_root);
+}
 
 // No frame of ours may stay behind: a clone comes back on another stack.
 extern "C" [[gnu::used, gnu::visibility("hidden")]] void* HeapsiftChooseSyscall(

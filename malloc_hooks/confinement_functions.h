@@ -10,6 +10,11 @@ void InheritConfinement();
 // Whether it does, or one of this process's own. The programs that it executes
 // must then be told.
 bool NewProgramsAreConfined();
+// If not, we may be in a new program whatever its environment.
+bool WasLoadedByVariable();
+
+// Also binds them, so that libc's symbols can change afterwards.
+bool ConfinementFunctionsLeadToLibc();
 
 }  // namespace heapsift
 

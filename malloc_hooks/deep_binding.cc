@@ -12,19 +12,20 @@
 #include "base/system.h"
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/backend.h"
+#include "malloc_hooks/confinement_functions.h"
 #include "malloc_hooks/program_inspection.h"
 #include "profiler/process/options.h"
 
 namespace heapsift {
 namespace {
 
-bool IsWanted() {
+bool WantsAllocationFunctions(bool loads_libraries) {
   if (ObjectWithEarlierMalloc() != nullptr) return false;
   if (ReplacesAllocator()) return true;
   // Over another allocator, such a plugin has a heap of its own without us too.
   // And an allocator that wraps libc's would find us in its place.
   return NextAllocatorKind() == AllocatorKind::kGlibc && ProcessIsProfiled() &&
-         ProgramImportsExactly({"dlopen", "dlmopen"});
+         loads_libraries;
 }
 
 // The size of libc's first segment, if that holds `symbol` and is plain
@@ -61,7 +62,12 @@ void Redirect(const link_map* libc,
 }  // namespace
 
 void CatchDeepBoundPlugins() {
-  if (!IsWanted()) return;
+  const bool loads_libraries = ProgramImportsExactly({"dlopen", "dlmopen"});
+  const bool allocation = WantsAllocationFunctions(loads_libraries);
+  // A later wrapper of these would find us where it looks for libc's.
+  const bool confinement = loads_libraries && ProcessIsProfiled() &&
+                           ConfinementFunctionsLeadToLibc();
+  if (!allocation && !confinement) return;
   const link_map* libc = LibcObject();
   const size_t size =
       SizeOfTables(libc, DynamicSymbols(libc).FindSymbol("free"));
@@ -69,11 +75,14 @@ void CatchDeepBoundPlugins() {
       Syscall(SYS_mprotect, libc->l_addr, size, PROT_READ | PROT_WRITE) != 0) {
     return;
   }
-  Redirect(libc, {"malloc", "free", "calloc", "realloc", "memalign",
-                  "aligned_alloc", "posix_memalign", "valloc", "pvalloc",
-                  "malloc_usable_size", "free_sized", "free_aligned_sized"});
+  if (confinement) Redirect(libc, {"prctl", "syscall", "chroot", "pivot_root"});
+  if (allocation) {
+    Redirect(libc, {"malloc", "free", "calloc", "realloc", "memalign",
+                    "aligned_alloc", "posix_memalign", "valloc", "pvalloc",
+                    "malloc_usable_size", "free_sized", "free_aligned_sized"});
+  }
   // Each name may cost a private page, and these matter only with two heaps.
-  if (ReplacesAllocator()) {
+  if (allocation && ReplacesAllocator()) {
     Redirect(libc, {"cfree", "__libc_malloc", "__libc_free", "__libc_calloc",
                     "__libc_realloc", "__libc_memalign", "__libc_valloc",
                     "__libc_pvalloc"});

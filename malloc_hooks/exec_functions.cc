@@ -37,11 +37,11 @@ constinit NextFunction<int(int, const char*, Strings, Strings, int)>
 constinit NextFunction<Spawn> next_spawn("posix_spawn");
 constinit NextFunction<Spawn> next_spawnp("posix_spawnp");
 
-// Whether `environment` would preload us into a filter that we know nothing of.
+// Whether `environment` could bring us into a filter that we know nothing of.
 bool LacksMarker(Strings environment) {
-  if (!NewProgramsAreConfined() || environment == nullptr) return false;
-  bool preloads = false;
-  for (; *environment != nullptr; ++environment) {
+  if (!NewProgramsAreConfined()) return false;
+  bool preloads = !WasLoadedByVariable();
+  for (; environment != nullptr && *environment != nullptr; ++environment) {
     const std::string_view entry = *environment;
     if (entry == kConfinedEntry) return false;
     preloads |= entry.starts_with("LD_PRELOAD=");
@@ -52,7 +52,7 @@ bool LacksMarker(Strings environment) {
 int WithMarker(Strings environment, TakeStrings start) {
   if (!LacksMarker(environment)) return start(environment);
   size_t count = 0;
-  while (environment[count] != nullptr) ++count;
+  while (environment != nullptr && environment[count] != nullptr) ++count;
   auto** marked = static_cast<char**>(alloca((count + 2) * sizeof(char*)));
   std::copy_n(environment, count, marked);
   marked[count] = const_cast<char*>(kConfinedEntry);

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/private_stack.h"
+#include "base/syscall_gate.h"
 #include "unwind/library_unwinders.h"
 #include "unwind/process/loaded_code.h"
 #include "unwind/process/probed_memory.h"
@@ -55,6 +56,9 @@ constinit std::atomic<Method> current_method = Method::kCfi;
 // After a fault the library's own state cannot be trusted.
 [[gnu::noinline]] StackTrace CaptureOrGiveUp(Method method,
                                              Workspace& workspace) {
+  // Its system calls do not pass through the gate.
+  const ScopedCallsInFlight in_flight;
+  if (HostHasFilter()) return {{}, StackEnd::kNotCaptured};
   const StackTrace trace = CaptureWithLibrary(method, workspace);
   if (trace.end == StackEnd::kFault &&
       current_method.exchange(Method::kCfi) != Method::kCfi) {

@@ -47,7 +47,7 @@ bool MayWriteFiles() {
          MayCall(SYS_unlinkat, AT_FDCWD, kPointer, 0);
 }
 
-bool FiltersSuitNewProgram() {
+bool FiltersAllowProfiling() {
   // All the other calls that we make by default. A test holds us to the list.
   const SystemCall may_fail[] = {
       SystemCall(SYS_faccessat, AT_FDCWD, kPointer, W_OK | X_OK),
@@ -69,6 +69,7 @@ bool FiltersSuitNewProgram() {
       SystemCall(SYS_mkdirat, AT_FDCWD, kPointer, 0777),
       SystemCall(SYS_mprotect, kPointer, kPageSize, PROT_READ | PROT_WRITE),
       SystemCall(SYS_mremap, kPointer, 0, kPageSize, MREMAP_MAYMOVE),
+      SystemCall(SYS_nanosleep, kPointer, nullptr),
       SystemCall(SYS_newfstatat, AT_FDCWD, kPointer, kPointer, 0),
       SystemCall(SYS_ppoll, kPointer, 1, kPointer),
       SystemCall(SYS_pread64, kFd, kPointer, 1),
@@ -80,7 +81,8 @@ bool FiltersSuitNewProgram() {
       SystemCall(SYS_rt_sigprocmask, -1, kPointer, nullptr, sizeof(uint64_t)),
       SystemCall(SYS_rt_sigtimedwait, kPointer, nullptr, kPointer,
                  sizeof(uint64_t)),
-      SystemCall(SYS_statfs, kPointer, kPointer)};
+      SystemCall(SYS_statfs, kPointer, kPointer),
+      SystemCall(SYS_sysinfo, kPointer)};
   return MayWriteFiles() && MayCall(SYS_getpid) &&
          MayCall(SYS_rt_sigprocmask, SIG_BLOCK, kPointer, kPointer,
                  sizeof(uint64_t)) &&

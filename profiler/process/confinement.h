@@ -19,9 +19,9 @@ bool MayTouchFilesUnasked();
 // Whether the filters allow all that it takes to write a file and name it.
 bool MayWriteFiles();
 
-// Whether a program that starts under the filters, and so cannot know them, can
-// be profiled safely.
-bool FiltersSuitNewProgram();
+// Whether they allow what a profiled program needs, and kill it for nothing
+// that it would try if it did not know of them.
+bool FiltersAllowProfiling();
 
 // The same path means another place in a jail, so nothing is created there.
 Directory DirectoryToWriteIn(std::string_view path, size_t never_made);

@@ -1,5 +1,6 @@
 #include "profiler/recorder/lifecycle.h"
 
+#include "base/syscall_gate.h"
 #include "profiler/dumps/text_session.h"
 #include "profiler/guards/guards.h"
 #include "profiler/process/birth.h"
@@ -19,18 +20,22 @@ bool OwnsTextSession() {
   return session && session.IsOwnedByThisProcess();
 }
 
-// A confined process leaves its profile in the ledger, unless it has a
-// directory in its jail that the user named.
+// A confined process leaves its profile in the ledger, unless the user has
+// named a place for it that the process can still reach.
 Ending WriteExitProfile() {
   if (!WantsExitProfile() || !(HasTakenSample() || OwnsTextSession())) {
     return Ending::kExit;
   }
   const bool named =
       ProfilerOptions().output_is_named || TextSession::IsRunning();
-  if (!MayTouchFilesUnasked() || (HasChangedRoot() && !named)) {
+  const bool allowed = HostHasFilter() ? named && FiltersAllowProfiling()
+                                       : MayTouchFilesUnasked();
+  if (!allowed || (HasChangedRoot() && !named)) {
     return Ending::kExitWithoutProfile;
   }
-  return Dump(DumpReason::kExit) != 0 && HasChangedRoot()
+  // `heapsift run` may be able to write where its command no longer can.
+  return Dump(DumpReason::kExit) != 0 &&
+                 (HasChangedRoot() || ProfilerOptions().run_id != 0)
              ? Ending::kExitWithoutProfile
              : Ending::kExit;
 }
@@ -50,6 +55,7 @@ void StartRecorder(const Options& options) {
 void BeforeFork() { PrepareLedgerForFork(); }
 
 void AfterForkInChild() {
+  ForgetCallsInFlight();
   NoteBirthAfterFork();
   LeaveParentsLedger();
   thread_sampler.Restart();

@@ -1,6 +1,7 @@
 // A host that confines itself lives as it does without us, and keeps its
 // profile.
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -60,9 +61,17 @@ TEST_P(FilterTest, TheHostLivesAndItsLedgerHasTheProfile) {
 
 INSTANTIATE_TEST_SUITE_P(Filters, FilterTest,
                          testing::Values("kill", "trap", "errno", "seccomp",
-                                         "raw_prctl", "threads", "fork",
-                                         "strict"),
+                                         "raw_prctl", "handle", "mild",
+                                         "threads", "fork", "strict"),
                          [](const auto& info) { return info.param; });
+
+TEST(ConfinementTest, ANamedOutputGetsTheExitProfileIfTheFilterAllows) {
+  const ProfiledRun mild(Prisoner("mild", {{"HEAPSIFT_OUTPUT", "."}}));
+  EXPECT_EQ(mild.ExitProfile().Under("LeakInside").inuse_space, kLeakBytes);
+  const ProfiledRun harsh(Prisoner("kill", {{"HEAPSIFT_OUTPUT", "."}}));
+  ExpectQuietSuccess(harsh.outcome());
+  ExpectLeakInLedger(harsh);
+}
 
 TEST(ConfinementTest, ACrashUnderAFilterLeavesTheProfile) {
   const ProfiledRun run(Prisoner("crash"));
@@ -136,6 +145,20 @@ TEST(ConfinementTest, ChildrenRunWhereTheKernelWipesNothingOnFork) {
         kLeakBytes)
         << error;
   }
+}
+
+TEST(MessagesTest, NoneGoesToTheClientOfAnInetdService) {
+  int ends[2];
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+  Command command = Prisoner("mild", {{"HEAPSIFT_VERBOSE", "1"}});
+  command.before_exec = [&] {
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+      dup2(ends[0], fd);
+  };
+  EXPECT_TRUE(ProfiledRun(command).outcome().ok());
+  char byte = 0;
+  EXPECT_EQ(read(ends[1], &byte, 1), -1);
+  for (const int end : ends) close(end);
 }
 
 TEST(DirectoriesTest, ADeletedWorkingDirectoryStaysDeleted) {

@@ -1,5 +1,7 @@
 // Confines itself in one of several ways, and then leaks 64 MiB.
 
+#include <dlfcn.h>
+
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -46,6 +48,22 @@ void BySeccomp() {
 void ByRawPrctl() {
   REQUIRE(syscall(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
                   OnlyMemory().Program()) == 0);
+  LeakInside();
+}
+
+// As Python's ctypes does.
+void ByHandle() {
+  const auto control = reinterpret_cast<decltype(&prctl)>(
+      dlsym(dlopen("libc.so.6", RTLD_NOW), "prctl"));
+  REQUIRE(control(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                  OnlyMemory().Program()) == 0);
+  LeakInside();
+}
+
+void Mildly() {
+  Filter(SECCOMP_RET_ALLOW)
+      .On({SYS_ptrace}, SECCOMP_RET_KILL_PROCESS)
+      .Install();
   LeakInside();
 }
 
@@ -152,6 +170,7 @@ void ForbidEachCall() {
 }
 
 void Unconfined() {
+  REQUIRE(Opaque(std::malloc(Opaque(size_t{1} << 60))) == nullptr);
   LeakFromEachDepth(100);
   RunInChild(fork, LeakInside);
 }
@@ -178,6 +197,8 @@ int main(int argc, char** argv) {
                       {"errno", ByPrctl<SECCOMP_RET_ERRNO | EPERM>},
                       {"seccomp", BySeccomp},
                       {"raw_prctl", ByRawPrctl},
+                      {"handle", ByHandle},
+                      {"mild", Mildly},
                       {"threads", WhileThreadsSample},
                       {"fork", ThenFork},
                       {"crash", ThenCrash},

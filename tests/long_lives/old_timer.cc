@@ -58,6 +58,7 @@ void ReloadAPlugin() {
 void StartAndStopSessions() {
   for (int i = 0; i < 200; ++i) {
     Find<void(const char*)>(RTLD_DEFAULT, "HeapProfilerStart")("session");
+    Churn(100);
     Find(RTLD_DEFAULT, "HeapProfilerStop")();
   }
   LateLeak();

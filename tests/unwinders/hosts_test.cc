@@ -50,7 +50,7 @@ void ExpectUnhinderedStacks(const Profile& profile) {
   ExpectStacks(profile, {"BaitAsFrameAddress", kUnwindFailed});
 }
 
-// A host with a filter writes no profile, and leaves its ledger instead.
+// A host with a filter leaves its ledger, in place of an exit profile.
 Profile ProfileFromLedger(const Command& command) {
   const ProfiledRun run(command);
   EXPECT_TRUE(run.outcome().ok()) << run.outcome();
