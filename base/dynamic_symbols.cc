@@ -1,16 +1,87 @@
 #include "base/dynamic_symbols.h"
 
-#include <dlfcn.h>
+#include <sys/auxv.h>
+
+#include <atomic>
+#include <cerrno>
+
+// musl's, and null elsewhere.
+extern "C" [[gnu::weak]] r_debug* _dl_debug_addr;  // NOLINT: the loader's name.
 
 namespace heapsift {
+namespace {
+
+uintptr_t Distance(uintptr_t a, uintptr_t b) { return a < b ? b - a : a - b; }
+
+// getauxval sets errno for an entry that is missing.
+uintptr_t AuxiliaryValue(int type) {
+  const int saved_errno = errno;
+  const uintptr_t value = getauxval(type);
+  errno = saved_errno;
+  return value;
+}
+
+// Fills in only l_addr and l_ld. `first_byte` is where the file's start is
+// mapped.
+link_map DescribeImage(uintptr_t first_byte) {
+  link_map object{};
+  if (first_byte == 0) return object;
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(first_byte);
+  const auto* segments =
+      reinterpret_cast<const Elf64_Phdr*>(first_byte + header->e_phoff);
+  for (const Elf64_Phdr* at = segments; at < segments + header->e_phnum; ++at) {
+    if (at->p_type == PT_LOAD && at->p_offset == 0) {
+      object.l_addr = first_byte - at->p_vaddr;
+    } else if (at->p_type == PT_DYNAMIC) {
+      object.l_ld = reinterpret_cast<Elf64_Dyn*>(object.l_addr + at->p_vaddr);
+    }
+  }
+  return object;
+}
+
+// Where the loader tells debuggers, in the executable's dynamic section.
+const r_debug* DebugEntryOfExecutable() {
+  const auto* segments =
+      reinterpret_cast<const Elf64_Phdr*>(AuxiliaryValue(AT_PHDR));
+  const Elf64_Phdr* const end = segments + AuxiliaryValue(AT_PHNUM);
+  uintptr_t bias = 0;
+  bool knows_bias = false;
+  for (const Elf64_Phdr* at = segments; at < end; ++at) {
+    if (at->p_type == PT_PHDR) {
+      bias = reinterpret_cast<uintptr_t>(segments) - at->p_vaddr;
+      knows_bias = true;
+    }
+    if (at->p_type != PT_DYNAMIC || !knows_bias) continue;
+    for (const auto* entry =
+             reinterpret_cast<const Elf64_Dyn*>(bias + at->p_vaddr);
+         entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag == DT_DEBUG)
+        return reinterpret_cast<const r_debug*>(entry->d_un.d_ptr);
+    }
+  }
+  return nullptr;
+}
+
+// To import glibc's _r_debug would make us need its loader by name.
+const r_debug* FindLoadersList() {
+  if (&_dl_debug_addr != nullptr) return _dl_debug_addr;
+  if (const r_debug* list = DebugEntryOfExecutable()) return list;
+  const link_map loader = DescribeImage(AuxiliaryValue(AT_BASE));
+  return static_cast<const r_debug*>(DynamicSymbols(&loader).Find("_r_debug"));
+}
+
+}  // namespace
 
 DynamicSymbols::DynamicSymbols(const link_map* object) : bias_(object->l_addr) {
   for (const Elf64_Dyn* entry = object->l_ld;
        entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
-    // The loader relocates these in place, unless the section is read-only.
+    // glibc relocates these in place, unless the section is read-only. An old
+    // kernel's vDSO is linked at the top of memory, so nearness must decide.
+    const auto here = reinterpret_cast<uintptr_t>(entry);
     const uintptr_t value = entry->d_un.d_ptr;
-    const auto* table =
-        reinterpret_cast<const void*>(value < bias_ ? value + bias_ : value);
+    const auto* table = reinterpret_cast<const void*>(
+        Distance(value + bias_, here) < Distance(value, here) ? value + bias_
+                                                              : value);
     switch (entry->d_tag) {
       case DT_SYMTAB:
         symbols_ = static_cast<const Elf64_Sym*>(table);
@@ -107,24 +178,27 @@ bool DynamicSymbols::ImportsNameStartingWith(std::string_view prefix) const {
   });
 }
 
-const link_map* ObjectAt(const void* address) {
-  dl_find_object found;
-  return _dl_find_object(const_cast<void*>(address), &found) == 0
-             ? found.dlfo_link_map
-             : nullptr;
-}
-
 const link_map* OwnObject() {
   const link_map* object = FirstObject();
   while (object != nullptr && object->l_ld != _DYNAMIC) object = object->l_next;
   return object;
 }
 
-const link_map* LibcObject() {
-  return FindDefinition(FirstObject(), "gnu_get_libc_version").object;
+const link_map* FirstObject() {
+  static constinit std::atomic<const link_map*> known = nullptr;
+  const link_map* first = known.load(std::memory_order_relaxed);
+  if (first == nullptr) [[unlikely]] {
+    const r_debug* list = FindLoadersList();
+    first = list != nullptr ? list->r_map : nullptr;
+    known.store(first, std::memory_order_relaxed);
+  }
+  return first;
 }
 
-const link_map* FirstObject() { return _r_debug.r_map; }
+void* FindInVdso(std::string_view name) {
+  const link_map vdso = DescribeImage(AuxiliaryValue(AT_SYSINFO_EHDR));
+  return DynamicSymbols(&vdso).Find(name);
+}
 
 Definition FindDefinition(const link_map* first, std::string_view name) {
   for (const link_map* object = first; object != nullptr;

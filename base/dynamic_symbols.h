@@ -42,16 +42,14 @@ class DynamicSymbols {
   const uint32_t* sysv_hash_ = nullptr;
 };
 
-// The loaded object that contains `address`, or null.
-const link_map* ObjectAt(const void* address);
-
 // The object that heapsift is linked into.
 const link_map* OwnObject();
 
-const link_map* LibcObject();
-
 // The executable, which heads the list of objects in symbol search order.
 const link_map* FirstObject();
+
+// Null if the kernel has none, or no such function in it.
+void* FindInVdso(std::string_view name);
 
 struct Definition {
   const link_map* object = nullptr;

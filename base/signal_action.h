@@ -3,8 +3,7 @@
 
 #include <csignal>
 
-// sigaction by its other name, which nothing interposes.
-extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*);
+#include "base/libc.h"
 
 namespace heapsift {
 

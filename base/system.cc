@@ -18,12 +18,10 @@ constinit std::atomic<bool> only_coarse_clocks = false;
 // The vDSO's own function. libc's may be interposed by one that allocates, as
 // libfaketime's does.
 ClockFunction* FindClockFunction() {
-  // If there is a vDSO, it follows the executable.
-  const link_map* second = FirstObject()->l_next;
-  if (void* function = second != nullptr
-                           ? DynamicSymbols(second).Find("__vdso_clock_gettime")
-                           : nullptr) {
-    return reinterpret_cast<ClockFunction*>(function);
+  for (const char* name : {"__vdso_clock_gettime", "__kernel_clock_gettime"}) {
+    if (void* function = FindInVdso(name)) {
+      return reinterpret_cast<ClockFunction*>(function);
+    }
   }
   return [](clockid_t clock, timespec* now) {
     return static_cast<int>(Syscall(SYS_clock_gettime, clock, now));

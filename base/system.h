@@ -12,9 +12,8 @@
 #include <ctime>
 
 #include "base/arch.h"
+#include "base/libc.h"
 #include "base/syscall_gate.h"
-
-extern "C" void* __libc_stack_end;  // NOLINT: the loader's name.
 
 namespace heapsift {
 
@@ -46,11 +45,6 @@ int64_t ClockNanos(clockid_t clock);
 // From now on, for a host that forbids the time-stamp counter. A host with a
 // filter gets the same, since the vDSO may make a system call for a fine clock.
 void UseOnlyCoarseClocks();
-
-// Where the main thread's stack began.
-inline uintptr_t InitialStackPointer() {
-  return reinterpret_cast<uintptr_t>(__libc_stack_end);
-}
 
 // Both are negative if a filter forbids the question.
 int ProcessId();

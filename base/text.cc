@@ -1,7 +1,9 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
+#include <utility>
 
 namespace heapsift {
 namespace {
@@ -65,10 +67,48 @@ void Text::Put(Percent share) {
   Append(tenths / 10, ".", tenths % 10, "%");
 }
 
+// strerror translates and allocates, and old C libraries have nothing else.
 void Text::Put(ErrorText error) {
-  // Unlike strerror, this neither translates nor allocates.
-  const char* description = strerrordesc_np(error.error);
-  Put(description != nullptr ? description : "Unknown error");
+  static constexpr std::pair<int, const char*> kDescriptions[] = {
+      {EPERM, "Operation not permitted"},
+      {ENOENT, "No such file or directory"},
+      {ESRCH, "No such process"},
+      {EINTR, "Interrupted system call"},
+      {EIO, "Input/output error"},
+      {ENXIO, "No such device or address"},
+      {E2BIG, "Argument list too long"},
+      {ENOEXEC, "Exec format error"},
+      {EBADF, "Bad file descriptor"},
+      {EAGAIN, "Resource temporarily unavailable"},
+      {ENOMEM, "Cannot allocate memory"},
+      {EACCES, "Permission denied"},
+      {EFAULT, "Bad address"},
+      {EBUSY, "Device or resource busy"},
+      {EEXIST, "File exists"},
+      {EXDEV, "Invalid cross-device link"},
+      {ENODEV, "No such device"},
+      {ENOTDIR, "Not a directory"},
+      {EISDIR, "Is a directory"},
+      {EINVAL, "Invalid argument"},
+      {ENFILE, "Too many open files in system"},
+      {EMFILE, "Too many open files"},
+      {ETXTBSY, "Text file busy"},
+      {EFBIG, "File too large"},
+      {ENOSPC, "No space left on device"},
+      {EROFS, "Read-only file system"},
+      {EMLINK, "Too many links"},
+      {EPIPE, "Broken pipe"},
+      {ENAMETOOLONG, "File name too long"},
+      {ENOSYS, "Function not implemented"},
+      {ELOOP, "Too many levels of symbolic links"},
+      {ENOTSUP, "Operation not supported"},
+      {ESTALE, "Stale file handle"},
+      {EDQUOT, "Disk quota exceeded"},
+  };
+  for (const auto& [number, description] : kDescriptions) {
+    if (number == error.error) return Put(description);
+  }
+  Append("Error ", error.error);
 }
 
 void Text::Put(Plain plain) {

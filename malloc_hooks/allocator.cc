@@ -8,6 +8,7 @@
 
 #include "base/dynamic_symbols.h"
 #include "base/file.h"
+#include "base/libc.h"
 #include "base/text.h"
 #include "malloc_hooks/backend.h"
 #include "malloc_hooks/started.h"
@@ -131,7 +132,7 @@ void BindOptionalFunctions() {
 
 AllocatorKind Recognise(const link_map* object) {
   const DynamicSymbols symbols(object);
-  if (object == LibcObject()) return AllocatorKind::kGlibc;
+  if (object == LibcObject() && !LibcIsMusl()) return AllocatorKind::kGlibc;
   if (symbols.Find("mcheck_pedantic") != nullptr) {
     return AllocatorKind::kGlibcDebug;
   }
@@ -201,9 +202,11 @@ void BindAllocators() {
   knows_block_sizes =
       FindInAllocator("malloc_usable_size").object == allocator_object;
   Bind<next_allocator>("", "posix_memalign");
-  Bind<libc_allocator>("__libc_", "__posix_memalign");
+  if (!LibcIsMusl()) Bind<libc_allocator>("__libc_", "__posix_memalign");
   BindOptionalFunctions();
   AvoidCountingTwice();
+  // It has no such names, but a program that was built for glibc may use ours.
+  if (LibcIsMusl()) libc_allocator = next_allocator;
 }
 
 const link_map* AllocatorObject() { return allocator_object; }

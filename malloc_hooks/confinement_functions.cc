@@ -27,6 +27,7 @@
 #include "profiler/process/birth.h"
 #include "profiler/process/confinement.h"
 #include "profiler/recorder/before_confinement.h"
+#include "unwind/process/object_locator.h"
 #include "unwind/process/probed_memory.h"
 
 namespace heapsift {

@@ -7,6 +7,7 @@
 #include <cstddef>
 
 #include "base/dynamic_symbols.h"
+#include "base/libc.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/next_function.h"
 

@@ -15,6 +15,7 @@
 #include "malloc_hooks/confinement_functions.h"
 #include "malloc_hooks/program_inspection.h"
 #include "profiler/process/options.h"
+#include "unwind/process/object_locator.h"
 
 namespace heapsift {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <alloca.h>
 #include <spawn.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -132,6 +133,10 @@ HEAPSIFT_EXPORT int fexecve(int fd, Strings arguments,
 HEAPSIFT_EXPORT int execveat(int directory, const char* path, Strings arguments,
                              Strings environment, int flags) noexcept {
   return Execute(environment, [&](Strings marked) {
+    if (*next_execveat == nullptr) {
+      return static_cast<int>(
+          syscall(SYS_execveat, directory, path, arguments, marked, flags));
+    }
     return (*next_execveat)(directory, path, arguments, marked, flags);
   });
 }

@@ -15,6 +15,7 @@ namespace heapsift {
 namespace {
 
 constinit NextFunction<pid_t()> next_fork("_Fork");
+constinit NextFunction<pid_t()> next_plain_fork("fork");
 constinit NextFunction<pid_t()> next_setsid("setsid");
 constinit NextFunction<int(int, int)> next_daemon("daemon");
 constinit NextFunction<void(int)> next_exit("_exit");
@@ -33,6 +34,8 @@ extern "C" {
 // A handler that calls this may have interrupted a write to the ledger, which
 // the child must not finish.
 HEAPSIFT_EXPORT pid_t _Fork() noexcept {
+  // Where libc has none, only a program that has looked for it calls this.
+  if (*next_fork == nullptr) return (*next_plain_fork)();
   const pid_t child = (*next_fork)();
   if (child == 0) AfterForkInChild();
   return child;

@@ -1,11 +1,12 @@
 #include "unwind/library_unwinders.h"
 
-#include <dlfcn.h>
 #include <unwind.h>
 
 #include <cerrno>
 #include <optional>
 
+#include "base/dynamic_symbols.h"
+#include "base/libc.h"
 #include "unwind/faults/fault_guard.h"
 #include "unwind/process/loaded_code.h"
 #include "unwind/process/modules.h"
@@ -19,8 +20,8 @@ constinit decltype(&_Unwind_Backtrace) unwind_backtrace = nullptr;
 constinit decltype(&_Unwind_GetIPInfo) unwind_get_ip_info = nullptr;
 
 template <typename Function>
-bool Bind(void* library, const char* name, Function*& function) {
-  function = reinterpret_cast<Function*>(dlsym(library, name));
+bool Bind(const link_map* library, const char* name, Function*& function) {
+  function = reinterpret_cast<Function*>(DynamicSymbols(library).Find(name));
   return function != nullptr;
 }
 
@@ -95,20 +96,17 @@ StackTrace ToStackTrace(size_t count, Workspace& workspace) {
 }  // namespace
 
 const char* LoadUnwindLibrary(Method method) {
-  // RTLD_LOCAL, or libunwind's _Unwind_* would take over the host's exceptions.
-  void* library =
-      dlopen(method == Method::kLibunwind ? "libunwind.so.8" : "libgcc_s.so.1",
-             RTLD_NOW | RTLD_LOCAL);
+  // In the global scope, libunwind would take over the host's exceptions.
+  const char* error = nullptr;
+  const link_map* library = LoadLibrary(
+      method == Method::kLibunwind ? "libunwind.so.8" : "libgcc_s.so.1", error);
+  if (library == nullptr) return error;
   const bool bound =
-      library != nullptr &&
-      (method == Method::kLibunwind
-           ? Bind(library, "unw_backtrace", unw_backtrace)
-           : Bind(library, "_Unwind_Backtrace", unwind_backtrace) &&
-                 Bind(library, "_Unwind_GetIPInfo", unwind_get_ip_info));
-  if (!bound) {
-    const char* error = dlerror();
-    return error != nullptr ? error : "its library did not load";
-  }
+      method == Method::kLibunwind
+          ? Bind(library, "unw_backtrace", unw_backtrace)
+          : Bind(library, "_Unwind_Backtrace", unwind_backtrace) &&
+                Bind(library, "_Unwind_GetIPInfo", unwind_get_ip_info);
+  if (!bound) return "its library lacks the functions that we call";
   EnableFaultGuard();
   // The first call initialises the library, which may allocate.
   uint64_t warm_up[4];

@@ -12,6 +12,7 @@
 #include "malloc_hooks/started.h"
 #include "profiler/dumps/text_session.h"
 #include "profiler/recorder/profiles.h"
+#include "unwind/process/object_locator.h"
 
 namespace heapsift {
 extern "C" {

@@ -10,7 +10,7 @@ namespace heapsift {
 
 void InstallDumpSignal(int signal) {
   struct sigaction action {};
-  __sigaction(signal, nullptr, &action);
+  LibcSigaction(signal, nullptr, &action);
   if (HasHandler(action)) {
     return Log("not dumping on signal ", signal,
                ": the program already handles it");
@@ -19,7 +19,7 @@ void InstallDumpSignal(int signal) {
   // A dump takes no lock, so it can run wherever the signal finds the thread.
   action.sa_handler = [](int) { Dump(DumpReason::kSignal); };
   action.sa_flags = SA_RESTART | SA_ONSTACK;
-  __sigaction(signal, &action, nullptr);
+  LibcSigaction(signal, &action, nullptr);
 }
 
 }  // namespace heapsift

@@ -3,13 +3,13 @@
 // for what must not be done inside malloc.
 
 #include <cxxabi.h>
-#include <pthread.h>
 
 #include <cerrno>
 
 #include "base/dynamic_symbols.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/libc.h"
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/options.h"
@@ -40,6 +40,7 @@ namespace {
 
 constinit Options options;
 constinit Lock start_lock;
+constinit bool finishes_in_destructor = false;
 
 Method WantedMethod() { return options.method.value_or(DefaultMethod()); }
 
@@ -93,10 +94,13 @@ void FinishStarting() {
   if (!ProcessIsProfiled() || IsBypassed()) return;
   FinishStartingBackend();
   if (NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
-  pthread_atfork(BeforeFork, nullptr, AfterForkInChild);
+  AddForkHandlers(BeforeFork, AfterForkInChild);
   // Registered before the loader's handler and tied to no library, so it runs
   // after every destructor, and their frees are counted.
-  abi::__cxa_atexit([](void*) { FinishRecording(); }, nullptr, nullptr);
+  finishes_in_destructor = LibcIsMusl();
+  if (!finishes_in_destructor) {
+    abi::__cxa_atexit([](void*) { FinishRecording(); }, nullptr, nullptr);
+  }
   if (options.dump_signal != 0) {
     InstallDumpSignal(options.dump_signal);
     RenameSignalVariable(options.dump_signal);
@@ -129,6 +133,11 @@ void FinishStarting() {
   const BusyScope busy(BusyScope::kStartUp);
   FinishStarting();
   errno = saved_errno;
+}
+
+// musl runs destructors after all exit handlers, and a preload's last.
+[[gnu::destructor]] void Destruct() {
+  if (finishes_in_destructor) FinishRecording();
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/statfs.h>
 
 #include <cerrno>
@@ -29,6 +30,13 @@ struct flock WholeFileLock() {
   return lock;
 }
 
+bool IsLocked(const File& file) {
+  struct flock lock = WholeFileLock();
+  const intptr_t result = Syscall(SYS_fcntl, file.fd(), F_OFD_GETLK, &lock);
+  if (result != -EINVAL) return result == 0 && lock.l_type != F_UNLCK;
+  return Syscall(SYS_flock, file.fd(), LOCK_SH | LOCK_NB) == -EWOULDBLOCK;
+}
+
 }  // namespace
 
 void AppendNewLedgerName(int pid, Text& out) {
@@ -41,7 +49,10 @@ bool IsLedgerName(std::string_view name) {
 
 void LockLedger(const File& file) {
   const struct flock lock = WholeFileLock();
-  Syscall(SYS_fcntl, file.fd(), F_OFD_SETLK, &lock);
+  // Before Linux 3.15, flock is the only lock that a mapping keeps.
+  if (Syscall(SYS_fcntl, file.fd(), F_OFD_SETLK, &lock) == -EINVAL) {
+    Syscall(SYS_flock, file.fd(), LOCK_EX | LOCK_NB);
+  }
 }
 
 bool LedgerIsLive(const File& file, const LedgerHeader& header) {
@@ -52,9 +63,7 @@ bool LedgerIsLive(const File& file, const LedgerHeader& header) {
     return process.pid_namespace != 0 &&
            process.pid_namespace == OwnPidNamespace();
   };
-  struct flock lock = WholeFileLock();
-  if (Syscall(SYS_fcntl, file.fd(), F_OFD_GETLK, &lock) == 0 &&
-      lock.l_type != F_UNLCK) {
+  if (IsLocked(file)) {
     // A child forked while the file was still open holds its parent's lock.
     return pid_exists || !in_our_namespace();
   }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/futex.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -55,6 +56,7 @@ bool FiltersAllowProfiling() {
       SystemCall(SYS_fcntl, kFd, F_GETFL),
       SystemCall(SYS_fcntl, kFd, F_OFD_GETLK, kPointer),
       SystemCall(SYS_fcntl, kFd, F_OFD_SETLK, kPointer),
+      SystemCall(SYS_flock, kFd, LOCK_EX | LOCK_NB),
       SystemCall(SYS_fstatfs, kFd, kPointer),
       SystemCall(SYS_futex, kPointer, FUTEX_WAIT_PRIVATE),
       SystemCall(SYS_futex, kPointer, FUTEX_WAKE_OP_PRIVATE),

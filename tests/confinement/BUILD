@@ -4,6 +4,7 @@ cc_library(
     name = "filters",
     testonly = True,
     hdrs = ["filters.h"],
+    visibility = ["//tests:__subpackages__"],
     deps = ["//tests/harness:subject"],
 )
 

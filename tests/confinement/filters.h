@@ -31,6 +31,21 @@ class Filter {
     return *this;
   }
 
+  // For a call whose second argument lies in a range; it is otherwise allowed.
+  Filter& OnCommands(uint32_t call, uint32_t first, uint32_t last,
+                     uint32_t verdict) {
+    const uint32_t otherwise = code_[--size_].k;
+    code_[size_++] = BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 5);
+    code_[size_++] =
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[1]));
+    code_[size_++] = BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, first, 0, 2);
+    code_[size_++] = BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, last, 1, 0);
+    End(verdict);
+    End(SECCOMP_RET_ALLOW);
+    End(otherwise);
+    return *this;
+  }
+
   // Also gives up privileges, as the kernel demands.
   const sock_fprog* Program() {
     REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);

@@ -102,3 +102,5 @@ process_test(
     ],
     deps = ["//tests/harness:ledgers"],
 )
+
+exports_files(glob(["handwritten_frames*.S"]))

@@ -50,7 +50,7 @@ void PassToHost(int signal, siginfo_t* info, void* context) {
   if (action.sa_handler == SIG_IGN && !IsFault(*info)) return;
   // The default action, with the original cause and registers in the core dump.
   const struct sigaction fatal = {};
-  __sigaction(signal, &fatal, nullptr);
+  LibcSigaction(signal, &fatal, nullptr);
   ChangeSignalMask(SIG_BLOCK, SignalBit(signal));  // Until we return.
   Syscall(SYS_rt_tgsigqueueinfo, ProcessId(), ThreadId(), signal, info);
 }
@@ -68,7 +68,7 @@ void HandleFault(int signal, siginfo_t* info, void* context) {
 
 struct sigaction CurrentAction(int signal) {
   struct sigaction action {};
-  __sigaction(signal, nullptr, &action);
+  LibcSigaction(signal, nullptr, &action);
   return action;
 }
 
@@ -81,7 +81,7 @@ void InstallInFrontOf(int signal, const struct sigaction& host_action) {
   ours.sa_flags =
       static_cast<int>((ours.sa_flags | SA_SIGINFO) & ~SA_RESETHAND);
   ours.sa_sigaction = HandleFault;
-  __sigaction(signal, &ours, nullptr);
+  LibcSigaction(signal, &ours, nullptr);
 }
 
 }  // namespace
@@ -96,7 +96,7 @@ void AddFaultClaimer(FaultClaimer* claimer) {
 void StepAside(int signal) {
   if (CurrentAction(signal).sa_sigaction != HandleFault) return;
   const struct sigaction host_action = HostActionOf(signal).Get();
-  __sigaction(signal, &host_action, nullptr);
+  LibcSigaction(signal, &host_action, nullptr);
 }
 
 void StepInFront(int signal) {

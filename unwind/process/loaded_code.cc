@@ -6,7 +6,11 @@
 
 #include "base/align.h"
 #include "base/arch.h"
+#include "base/dynamic_symbols.h"
+#include "base/libc.h"
+#include "base/private_stack.h"
 #include "unwind/process/probed_memory.h"
+#include "unwind/walk/code_scan.h"
 
 namespace heapsift {
 namespace {
@@ -14,6 +18,11 @@ namespace {
 constinit RuleCache rule_cache;
 // Changes before a module's id is reused.
 constinit std::atomic<uint64_t> module_epoch = 0;
+
+AddressRange MadeHeaderOf(const Module& module) {
+  const auto begin = reinterpret_cast<uint64_t>(&module.made_header);
+  return {begin, begin + sizeof module.made_header};
+}
 
 }  // namespace
 
@@ -51,8 +60,12 @@ bool LoadedCode::ModuleMemory::Probe(AddressRange pages) {
 }
 
 bool LoadedCode::ModuleMemory::MoveWindow(uint64_t address, size_t size) {
-  const ModuleImage::Segment* segment =
-      module_ != nullptr ? module_->image.SegmentAt(address, size) : nullptr;
+  if (module_ == nullptr) return false;
+  if (MadeHeaderOf(*module_).Contains(address, size)) {
+    window_ = MadeHeaderOf(*module_);
+    return true;
+  }
+  const ModuleImage::Segment* segment = module_->image.SegmentAt(address, size);
   if (segment == nullptr || (segment->flags & PF_R) == 0) return false;
   const AddressRange pages = {RoundDown(address, kPageSize),
                               RoundUp(address + size, kPageSize)};
@@ -100,8 +113,29 @@ Rule LoadedCode::ComputeRule(const Module& module, uint64_t address) {
 
 Rule LoadedCode::ReadTables(const Module& module, uint64_t address) {
   tables_.Select(&module);
-  return RuleFromTables(tables_, module.eh_frame_hdr, address,
-                        workspace_.interpreter);
+  const Rule rule = RuleFromTables(tables_,
+                                   module.made_header.eh_frame != 0
+                                       ? MadeHeaderOf(module).begin
+                                       : module.eh_frame_hdr,
+                                   address, workspace_.interpreter);
+  scanned_ = kScansCode && module.is_musl && rule.is_guess();
+  return scanned_ ? ScanCode(address) : rule;
+}
+
+// To guess at a frame pointer here would silently skip a caller.
+[[gnu::noinline]] Rule LoadedCode::ScanCode(uint64_t address) {
+  bool found = false;
+  if constexpr (kScansCode) {
+    RunOnPrivateStack([&] {
+      const DynamicSymbols libc(LibcObject());
+      const uint64_t exits[] = {
+          reinterpret_cast<uint64_t>(libc.Find("exit")),
+          reinterpret_cast<uint64_t>(libc.Find("pthread_exit"))};
+      found = RowFromCode(tables_, address, exits, workspace_.scanned_row);
+    });
+  }
+  return found ? Rule::FromRow(workspace_.scanned_row)
+               : Rule::OfKind(Rule::kBadTable);
 }
 
 Rule LoadedCode::Interpret(ModuleId module, uint64_t address) {

@@ -21,7 +21,7 @@ class LoadedCode final : public CodeMap {
  public:
   enum Policy : uint8_t {
     kTables,
-    // Tables only for glibc and the profiler, which nobody can be expected to
+    // Tables only for libc and the profiler, which nobody can be expected to
     // rebuild with frame pointers.
     kFramePointers,
   };
@@ -31,7 +31,8 @@ class LoadedCode final : public CodeMap {
   Rule RuleAt(uint64_t address) override;
   Rule Interpret(ModuleId module, uint64_t address) override;
   const Row& row() override {
-    return cached_ != nullptr ? cached_->row : workspace_.interpreter.row();
+    if (cached_ != nullptr) return cached_->row;
+    return scanned_ ? workspace_.scanned_row : workspace_.interpreter.row();
   }
   Memory& tables() override { return tables_; }
 
@@ -62,11 +63,13 @@ class LoadedCode final : public CodeMap {
 
   bool IsStillLoaded(ModuleId module, uint64_t address);
   Rule ReadTables(const Module& module, uint64_t address);
+  Rule ScanCode(uint64_t address);
   Rule ComputeRule(const Module& module, uint64_t address);
 
   Policy policy_;
   Workspace& workspace_;
   const RowCache::Entry* cached_ = nullptr;
+  bool scanned_ = false;
   ModuleMemory tables_;
   // Modules checked during this walk, 16 bits each, the newest lowest.
   uint64_t checked_modules_ = 0;

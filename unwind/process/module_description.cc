@@ -10,6 +10,7 @@
 #include "base/dynamic_symbols.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/libc.h"
 #include "base/permanent_memory.h"
 #include "unwind/process/probed_memory.h"
 
@@ -19,7 +20,7 @@ namespace {
 // Written once, by InitializeModules.
 constinit struct {
   const link_map* hidden = nullptr;
-  const link_map* last_permanent = nullptr;
+  const link_map* musl = nullptr;
   uint64_t executable_headers = 0;
   size_t executable_header_count = 0;
   uint64_t vdso = 0;
@@ -29,9 +30,8 @@ constinit struct {
 } startup;
 
 bool IsPermanent(const link_map* object) {
-  if (startup.last_permanent == nullptr) return object == FirstObject();
   for (const link_map* at = FirstObject(); at != object; at = at->l_next) {
-    if (at == startup.last_permanent) return false;
+    if (at == LastPermanentObject()) return false;
   }
   return true;
 }
@@ -100,9 +100,8 @@ uint64_t IdentifyFile(const Module& module, const char* path) {
 
 void InitializeModules(const link_map* hidden) {
   startup.hidden = hidden;
-  for (const link_map* at = FirstObject(); at != nullptr; at = at->l_next) {
-    startup.last_permanent = at;
-  }
+  startup.musl = LibcIsMusl() ? LibcObject() : nullptr;
+  InitializeLocator();
   const int saved_errno = errno;
   startup.executable_headers = getauxval(AT_PHDR);
   startup.executable_header_count = getauxval(AT_PHNUM);
@@ -126,28 +125,24 @@ void InitializeModules(const link_map* hidden) {
       CopyPermanent(BaseName(by_descriptor ? path.view() : executed));
 }
 
-const link_map* LastPermanentObject() { return startup.last_permanent; }
-
 std::string_view ProgramName() { return startup.program_name; }
 
-bool LocateObject(uint64_t address, dl_find_object& found) {
-  return _dl_find_object(reinterpret_cast<void*>(address), &found) == 0 &&
-         found.dlfo_link_map != nullptr;
-}
-
-bool DescribeModule(const dl_find_object& found, Module& module, Text& path) {
-  const link_map* object = found.dlfo_link_map;
+bool DescribeModule(const LocatedObject& found, Module& module, Text& path) {
+  const link_map* object = found.object;
   module.object = object;
   module.is_executable = object == FirstObject();
   module.unloadable = !IsPermanent(object);
   module.hidden = object == startup.hidden;
   module.recognisable = true;
   module.bias = object->l_addr;
-  module.map_start = MapStart(found);
-  module.eh_frame_hdr = reinterpret_cast<uint64_t>(found.dlfo_eh_frame);
+  module.map_start = found.map_start;
+  module.eh_frame_hdr = found.eh_frame_hdr;
   module.loader_name = object->l_name;
   const std::string_view name = BaseName(module.loader_name);
-  module.is_c_runtime = name == "libc.so.6" || name.starts_with("ld-linux");
+  module.is_musl = object == startup.musl;
+  module.is_c_runtime = module.is_musl || name == "libc.so.6" ||
+                        name == "libpthread.so.0" || name == "libdl.so.2" ||
+                        name.starts_with("ld-linux");
 
   // For an object with gaps, the loader reports only the segment.
   ProbedMemory memory({}, /*in_doubt=*/Readable::kYes);
@@ -163,6 +158,9 @@ bool DescribeModule(const dl_find_object& found, Module& module, Text& path) {
   }
   std::copy_n(reinterpret_cast<const char*>(image.build_id.begin),
               module.build_id().size(), module.build_id_bytes);
+  if (module.eh_frame_hdr == 0) {
+    module.made_header.eh_frame = FindEhFrame(image, memory);
+  }
   if (module.unloadable) ChooseFingerprint(module);
 
   AppendPath(module, path);
@@ -172,19 +170,19 @@ bool DescribeModule(const dl_find_object& found, Module& module, Text& path) {
   return true;
 }
 
-bool HasPlaceOf(const Module& module, const dl_find_object& found) {
-  return module.map_start == MapStart(found) &&
-         module.eh_frame_hdr == reinterpret_cast<uint64_t>(found.dlfo_eh_frame);
+bool HasPlaceOf(const Module& module, const LocatedObject& found) {
+  return module.map_start == found.map_start &&
+         module.eh_frame_hdr == found.eh_frame_hdr;
 }
 
 // The loader reuses both addresses and link_map blocks, so only the contents
 // tell one plugin from the next. They are read from the first page, which every
 // object has.
-bool IsSameModule(const Module& module, const dl_find_object& found) {
-  if (!module.unloadable) return module.object == found.dlfo_link_map;
+bool IsSameModule(const Module& module, const LocatedObject& found) {
+  if (!module.unloadable) return module.object == found.object;
   return HasPlaceOf(module, found) &&
          module.fingerprint == Fingerprint(module.fingerprinted) &&
-         module.loader_name == found.dlfo_link_map->l_name;
+         module.loader_name == found.object->l_name;
 }
 
 }  // namespace heapsift

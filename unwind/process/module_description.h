@@ -3,7 +3,6 @@
 #ifndef HEAPSIFT_UNWIND_PROCESS_MODULE_DESCRIPTION_H_
 #define HEAPSIFT_UNWIND_PROCESS_MODULE_DESCRIPTION_H_
 
-#include <dlfcn.h>
 #include <link.h>
 
 #include <cstdint>
@@ -12,6 +11,8 @@
 #include "base/stack_trace.h"
 #include "base/text.h"
 #include "unwind/module_image.h"
+#include "unwind/process/object_locator.h"
+#include "unwind/process/unindexed_tables.h"
 
 namespace heapsift {
 
@@ -25,12 +26,15 @@ struct Module {
   bool unloadable;
   // It holds the profiler, whose frames are left out.
   bool hidden;
-  // glibc or its loader.
+  // A part of the C library, or its loader.
   bool is_c_runtime;
+  bool is_musl;
   // A later load at this address is certain to be told from this one.
   bool recognisable;
   uint64_t bias;
   uint64_t eh_frame_hdr;
+  // Stands in for it if that is 0.
+  TableHeader made_header;
   // FileIdentity of a file with no build id; otherwise 0.
   uint64_t file_identity;
   std::string_view path;
@@ -49,26 +53,17 @@ struct Module {
 // is never unloaded. Frames in `hidden`, which may be null, are left out.
 void InitializeModules(const link_map* hidden);
 
-// Objects up to this one in the loader's list are never unloaded.
-const link_map* LastPermanentObject();
-
 // The file name by which the program was started.
 std::string_view ProgramName();
 
-// Asks the loader, with no lock, which object holds `address`.
-bool LocateObject(uint64_t address, dl_find_object& found);
-inline uint64_t MapStart(const dl_find_object& found) {
-  return reinterpret_cast<uint64_t>(found.dlfo_map_start);
-}
-
 // Fills in all but the id and the path, which it appends to `path`. The name
 // that it leaves in `module` is the loader's own string.
-bool DescribeModule(const dl_find_object& found, Module& module, Text& path);
+bool DescribeModule(const LocatedObject& found, Module& module, Text& path);
 
 // Whether `found` lies as the module did. This reads nothing of the object.
-bool HasPlaceOf(const Module& module, const dl_find_object& found);
+bool HasPlaceOf(const Module& module, const LocatedObject& found);
 // Whether it is the module. It must stay loaded during the call.
-bool IsSameModule(const Module& module, const dl_find_object& found);
+bool IsSameModule(const Module& module, const LocatedObject& found);
 
 }  // namespace heapsift
 

@@ -60,12 +60,10 @@ constinit std::atomic<ModuleId> highest_id = kNoModule;
 constinit std::atomic<int> reclaiming_turns = 0;
 constinit std::atomic<uint64_t> unknown_modules = 0;
 
-uint64_t KeyOf(const dl_find_object& found) {
-  return found.dlfo_link_map->l_addr;
-}
+uint64_t KeyOf(const LocatedObject& found) { return found.object->l_addr; }
 
 // `found` is on the calling thread's stack.
-const Module* Match(ModuleId id, const dl_find_object& found) {
+const Module* Match(ModuleId id, const LocatedObject& found) {
   Slot* slot = slots[id].load();
   const Reader reader(slot);
   if (!reader.ok()) return nullptr;
@@ -77,7 +75,7 @@ const Module* Match(ModuleId id, const dl_find_object& found) {
   return same ? &slot->module : nullptr;
 }
 
-const Module* Search(const dl_find_object& found) {
+const Module* Search(const LocatedObject& found) {
   const size_t highest = highest_id.load();
   for (size_t id = 1; id <= highest; ++id) {
     if (keys[id].load() != KeyOf(found)) continue;
@@ -107,7 +105,7 @@ ModuleId TakeId() {
 }
 
 // Leaves the slot claimed.
-Slot* Fill(ModuleId id, const dl_find_object& found) {
+Slot* Fill(ModuleId id, const LocatedObject& found) {
   Slot* slot = slots[id].load();
   if (slot == nullptr) {
     void* storage = AllocatePermanent(sizeof(Slot));
@@ -135,7 +133,7 @@ Slot* Fill(ModuleId id, const dl_find_object& found) {
 }
 
 // `seen` is what `bucket` held before the search that failed.
-const Module* Register(ModuleId id, const dl_find_object& found,
+const Module* Register(ModuleId id, const LocatedObject& found,
                        std::atomic<ModuleId>& bucket, ModuleId seen) {
   Slot* slot = Fill(id, found);
   if (slot == nullptr) return nullptr;
@@ -150,11 +148,10 @@ const Module* Register(ModuleId id, const dl_find_object& found,
 
 // The slot must be read or claimed.
 bool IsGone(const Slot& slot) {
-  dl_find_object found;
-  return slot.module.unloadable &&
+  const Module& module = slot.module;
+  return module.unloadable &&
          (slot.superseded.load() ||
-          !LocateObject(slot.module.map_start, found) ||
-          !HasPlaceOf(slot.module, found));
+          IsVacated({module.object, module.map_start, module.eh_frame_hdr}));
 }
 
 void ChangeHolds(absl::Span<const Frame> frames, int64_t change) {
@@ -170,7 +167,7 @@ void ChangeHolds(absl::Span<const Frame> frames, int64_t change) {
 }  // namespace
 
 const Module* ModuleAt(uint64_t address) {
-  dl_find_object found;
+  LocatedObject found{};
   if (!LocateObject(address, found)) return nullptr;
   std::atomic<ModuleId>& bucket = newest[Mix(KeyOf(found)) % kBuckets];
   const ModuleId seen = bucket.load();
@@ -190,7 +187,7 @@ const Module* ExecutableModule() {
 }
 
 bool IsLoadedAt(ModuleId id, uint64_t address) {
-  dl_find_object found;
+  LocatedObject found{};
   return LocateObject(address, found) && Match(id, found) != nullptr;
 }
 

@@ -10,7 +10,7 @@
 namespace heapsift {
 namespace {
 
-// The memory that glibc set aside for this thread's stack, TLS and descriptor.
+// The memory that libc set aside for this thread's stack, TLS and descriptor.
 // pthread_getattr_np would allocate, so the start and size are recognised among
 // the descriptor's words: no other pair describes a block that ends with the
 // descriptor and holds `entry_sp`. Empty on the main thread.
@@ -53,7 +53,10 @@ bool ThreadStack::AttemptIsDue(uint64_t sp) {
 void ThreadStack::Learn(AddressRange stretch) {
   AddressRange range = {RoundDown(stretch.begin, kPageSize),
                         ProcessEntryRange().end};
-  if (!ProcessEntryRange().Contains(stretch.end)) {
+  // On musl a walk ends just short of the entry, in the function that calls
+  // main.
+  constexpr uint64_t kStartUpFrames = 256;
+  if (range.end - stretch.end > kStartUpFrames) {
     // A fiber can lie right under a stack that has no guard page.
     const AddressRange block = FindStackBlock(stretch.end);
     if (!block.Contains(stretch.begin)) return;

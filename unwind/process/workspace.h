@@ -50,6 +50,8 @@ class Workspace {
   Registers start;
   Walker::Scratch walker;
   CfiInterpreter interpreter;
+  // For code that has no table.
+  Row scanned_row;
   RowCache rows;
 
  private:

@@ -1,0 +1,88 @@
+#include "base/libc.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <string_view>
+
+#include "base/dynamic_symbols.h"
+
+namespace heapsift {
+namespace {
+
+template <typename Function>
+Function* Find(const link_map* first, std::string_view name) {
+  return reinterpret_cast<Function*>(FindDefinition(first, name).address);
+}
+
+// The kernel put argc, argv, a null and the environment on the stack. A program
+// moves `environ` only to memory from malloc, by when we have been here.
+uintptr_t FindArgumentCount() {
+  if (environ == nullptr) return 0;
+  const auto* word = reinterpret_cast<const uintptr_t*>(environ) - 2;
+  for (uintptr_t count = 0; *word > count; ++count) --word;
+  return reinterpret_cast<uintptr_t>(word);
+}
+
+}  // namespace
+
+const link_map* LibcObject() {
+  // Not by gnu_get_libc_version first: gcompat gives that to musl.
+  const link_map* musl = FindDefinition(FirstObject(), "_dl_debug_addr").object;
+  return musl != nullptr
+             ? musl
+             : FindDefinition(FirstObject(), "gnu_get_libc_version").object;
+}
+
+bool LibcIsMusl() {
+  return FindDefinition(FirstObject(), "_dl_debug_addr").object != nullptr;
+}
+
+uintptr_t InitialStackPointer() {
+  static constinit std::atomic<uintptr_t> known = 0;
+  uintptr_t pointer = known.load(std::memory_order_relaxed);
+  if (pointer == 0) [[unlikely]] {
+    const auto* glibcs = Find<uintptr_t>(FirstObject(), "__libc_stack_end");
+    pointer = glibcs != nullptr ? *glibcs : FindArgumentCount();
+    known.store(pointer, std::memory_order_relaxed);
+  }
+  return pointer;
+}
+
+int LibcSigaction(int signal, const struct sigaction* action,
+                  struct sigaction* previous) {
+  using Function = decltype(LibcSigaction);
+  static constinit std::atomic<Function*> function = nullptr;
+  if (function.load() == nullptr)
+    function.store(Find<Function>(LibcObject(), "sigaction"));
+  return function.load()(signal, action, previous);
+}
+
+void AddForkHandlers(void (*before)(), void (*in_child)()) {
+  using Handler = void (*)();
+  // In old glibc, pthread_atfork is in a library that the host may lack.
+  if (auto* add = Find<int(Handler, Handler, Handler, void*)>(
+          FirstObject(), "__register_atfork")) {
+    add(before, nullptr, in_child, nullptr);
+  } else {
+    Find<int(Handler, Handler, Handler)>(FirstObject(), "pthread_atfork")(
+        before, nullptr, in_child);
+  }
+}
+
+const link_map* LoadLibrary(const char* name, const char*& error) {
+  using Open = link_map*(const char*, int);
+  auto* open = Find<Open>(FirstObject(), "dlopen");
+  // Before glibc 2.34 that is in libdl, but libc has a way for its own plugins.
+  if (open == nullptr) open = Find<Open>(FirstObject(), "__libc_dlopen_mode");
+  const link_map* library =
+      open != nullptr ? open(name, RTLD_NOW | RTLD_LOCAL) : nullptr;
+  if (library != nullptr) return library;
+  auto* explain = Find<const char*()>(FirstObject(), "dlerror");
+  error = explain != nullptr ? explain() : nullptr;
+  if (error == nullptr) error = "its library did not load";
+  return nullptr;
+}
+
+}  // namespace heapsift

@@ -1,0 +1,58 @@
+load("//tests/harness:rules.bzl", "process_test")
+
+# scripts/matrix builds the same files for other C libraries.
+COPTS = [
+    "-g",
+    "-fno-builtin",
+    "-fno-optimize-sibling-calls",
+]
+
+cc_binary(
+    name = "resident",
+    testonly = True,
+    srcs = [
+        "portable.h",
+        "resident.c",
+        "//tests/unwinders:handwritten_frames.S",
+    ],
+    copts = COPTS,
+    linkopts = ["-pthread"],
+)
+
+[cc_binary(
+    name = name + ".so",
+    testonly = True,
+    srcs = [
+        "plugin.c",
+        "portable.h",
+    ],
+    copts = COPTS + ["-DPLUGIN_SITE=%sSite" % name.capitalize()],
+    linkshared = True,
+) for name in [
+    "older",
+    "newer",
+]]
+
+process_test(
+    name = "hosts_test",
+    data = [
+        ":newer.so",
+        ":older.so",
+        ":resident",
+    ],
+    deps = [
+        "//profiler:format",
+        "//tests/confinement:filters",
+        "//tests/harness:ledgers",
+    ],
+)
+
+cc_test(
+    name = "code_scan_test",
+    size = "small",
+    srcs = ["code_scan_test.cc"],
+    deps = [
+        "//third_party:gtest",
+        "//unwind",
+    ],
+)
