@@ -1,6 +1,7 @@
 #include "base/libc.h"
 
 #include <dlfcn.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -40,14 +41,33 @@ bool LibcIsMusl() {
 }
 
 uintptr_t InitialStackPointer() {
-  static constinit std::atomic<uintptr_t> known = 0;
-  uintptr_t pointer = known.load(std::memory_order_relaxed);
-  if (pointer == 0) [[unlikely]] {
-    const auto* glibcs = Find<uintptr_t>(FirstObject(), "__libc_stack_end");
-    pointer = glibcs != nullptr ? *glibcs : FindArgumentCount();
-    known.store(pointer, std::memory_order_relaxed);
+  // Not the value: an old loader that is run as a program moves it past its own
+  // arguments.
+  static constinit std::atomic<uintptr_t*> variable = nullptr;
+  static constinit uintptr_t stand_in = 0;
+  uintptr_t* found = variable.load(std::memory_order_acquire);
+  if (found == nullptr) [[unlikely]] {
+    found = Find<uintptr_t>(FirstObject(), "__libc_stack_end");
+    if (found == nullptr) {
+      std::atomic_ref(stand_in).store(FindArgumentCount());
+      found = &stand_in;
+    }
+    variable.store(found, std::memory_order_release);
   }
-  return pointer;
+  return std::atomic_ref(*found).load(std::memory_order_relaxed);
+}
+
+const char* ExecutedFileName() {
+  const auto* name = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  // With no interpreter, the loader itself was run. Only a new glibc then
+  // corrects the kernel's word.
+  if (getauxval(AT_BASE) != 0 || name == nullptr) return name;
+  if (LibcIsMusl()) return FirstObject()->l_name;
+  const std::string_view path = name;
+  auto* const* arguments = Find<char** const>(FirstObject(), "_dl_argv");
+  const bool is_loader =
+      path.find("ld-", path.rfind('/') + 1) == path.rfind('/') + 1;
+  return is_loader && arguments != nullptr ? **arguments : name;
 }
 
 int LibcSigaction(int signal, const struct sigaction* action,

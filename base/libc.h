@@ -18,6 +18,9 @@ bool LibcIsMusl();
 // Where the main thread's stack began: at argc.
 uintptr_t InitialStackPointer();
 
+// The program's path as it was given, or null. It may set errno.
+const char* ExecutedFileName();
+
 // libc's own sigaction, which nothing interposes.
 int LibcSigaction(int signal, const struct sigaction* action,
                   struct sigaction* previous);

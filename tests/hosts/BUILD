@@ -43,6 +43,7 @@ process_test(
     deps = [
         "//profiler:format",
         "//tests/confinement:filters",
+        "//tests/harness:allocators",
         "//tests/harness:ledgers",
     ],
 )

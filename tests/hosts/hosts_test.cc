@@ -13,6 +13,7 @@
 #include "gtest/gtest.h"
 #include "profiler/format/ledger_protocol.h"
 #include "tests/confinement/filters.h"
+#include "tests/harness/allocators.h"
 #include "tests/harness/ledgers.h"
 #include "tests/harness/profiled_run.h"
 #include "tests/harness/redis_server.h"
@@ -90,6 +91,19 @@ TEST(HostsTest, StacksPassThroughTheCLibrary) {
   EXPECT_EQ(profile.Comment("complete stacks"), "100.0%");
 }
 
+TEST(HostsTest, ALoaderThatIsRunByHandKeepsTheProgramsNames) {
+  Command command = Resident("entry_points");
+  const std::string headers =
+      OutputOf({.argv = {"readelf", "-lW", command.argv[0]}});
+  constexpr std::string_view kLabel = "interpreter: ";
+  const size_t start = headers.find(kLabel) + kLabel.size();
+  command.argv.insert(command.argv.begin(),
+                      headers.substr(start, headers.find(']', start) - start));
+  const Profile profile = QuietProfile(command);
+  ExpectWholeStacks(profile, "ByMalloc");
+  EXPECT_THAT(profile.Comment("process"), testing::StartsWith("resident,"));
+}
+
 TEST(HostsTest, SurvivesHazards) {
   for (const char* method : {"cfi", "fp"}) {
     for (const char* scenario :
@@ -127,12 +141,15 @@ TEST(HostsTest, APluginIsFoundWhileOthersComeAndGo) {
 }
 
 TEST(HostsTest, ParentAndChildHaveTheirOwnProfiles) {
-  for (const char* scenario : {"fork", "raw_clone"}) {
+  for (const std::string scenario : {"fork", "raw_clone"}) {
     SCOPED_TRACE(scenario);
     const ProfiledRun run(Resident(scenario));
     const Profile parent = run.ExitProfile();
     EXPECT_EQ(parent.Under("InParent").inuse_space, 2000);
     EXPECT_EQ(parent.Under("InChild").inuse_space, 0);
+    // There, a child that runs no fork handler stays unprofiled.
+    if (scenario == "raw_clone" && std::getenv("HOST_WIPES_NOTHING") != nullptr)
+      continue;
     const Profile child =
         ReadExitProfile(run.directory(), std::stoi(run.outcome().out));
     EXPECT_EQ(child.Under("BeforeFork").inuse_space, 1000);
@@ -177,11 +194,10 @@ TEST(HostsTest, ALibraryMethodWorksOrSaysWhyNot) {
   ExpectWholeStacks(profile, "ByMalloc");
 }
 
-TEST(HostsTest, ProfilesRedisInTheHostsOwnRoot) {
-  const char* root = std::getenv("HOST_ROOT");
-  if (root == nullptr) GTEST_SKIP() << "only for a whole distribution";
-  std::filesystem::copy_file(ShimPath(),
-                             std::string(root) + "/tmp/libheapsift.so",
+// Returns what it printed on stderr.
+std::string ExpectProfileOfRedis(const std::string& root,
+                                 const std::string& library) {
+  std::filesystem::copy_file(library, root + "/tmp/libheapsift.so",
                              std::filesystem::copy_options::overwrite_existing);
   const RedisServer redis(
       {.argv = {"chroot", root, "env", "LD_PRELOAD=/tmp/libheapsift.so"},
@@ -196,7 +212,17 @@ TEST(HostsTest, ProfilesRedisInTheHostsOwnRoot) {
   ExpectWholeStacks(profile, "processInputBuffer");
   const Outcome outcome = redis.Stop();
   EXPECT_TRUE(outcome.ok()) << outcome;
-  EXPECT_EQ(outcome.err, "");
+  return outcome.err;
+}
+
+TEST(HostsTest, ProfilesRedisInTheHostsOwnRoot) {
+  const char* root = std::getenv("HOST_ROOT");
+  if (root == nullptr) GTEST_SKIP() << "only for a whole distribution";
+  // Redis 8 calls mallocx.
+  EXPECT_THAT(
+      ExpectProfileOfRedis(root, ShimPath()),
+      testing::AnyOf(IsEmpty(), HasSubstr("preload libheapsift_jemalloc.so")));
+  EXPECT_EQ(ExpectProfileOfRedis(root, JemallocShimPath()), "");
 }
 
 // It has no MADV_WIPEONFORK or MADV_POPULATE_WRITE, as gVisor has not, and no

@@ -108,7 +108,11 @@ void InitializeModules(const link_map* hidden) {
   startup.vdso = getauxval(AT_SYSINFO_EHDR);
   // With no interpreter, the loader itself was run, and /proc names the loader.
   startup.has_interpreter = getauxval(AT_BASE) != 0;
-  const auto* executed = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  const char* executed = ExecutedFileName();
+  // musl leaves them describing its loader.
+  if (startup.musl != nullptr && !startup.has_interpreter) {
+    startup.executable_header_count = 0;
+  }
   errno = saved_errno;
 
   Path path;

@@ -14,6 +14,7 @@
 #include "base/dynamic_symbols.h"
 #include "base/hash.h"
 #include "base/permanent_memory.h"
+#include "base/syscall_gate.h"
 #include "unwind/process/probed_memory.h"
 
 namespace heapsift {
@@ -70,10 +71,14 @@ std::optional<Extent> MeasurePermanent(const link_map* object) {
   if (!extent && object == FirstObject()) {
     extent = Measure(object, getauxval(AT_PHDR), getauxval(AT_PHNUM), memory);
   }
-  // An old kernel's vDSO is not linked at 0, but it is small.
-  if (!extent) {
-    extent = MeasureFrom(
-        object, RoundDown(reinterpret_cast<uint64_t>(object->l_ld), kPageSize));
+  // It is not linked at 0: a prelinked library, or an old kernel's vDSO.
+  constexpr uint64_t kLargestObject = 256 << 20;
+  const uint64_t top =
+      RoundDown(reinterpret_cast<uint64_t>(object->l_ld), kPageSize);
+  for (uint64_t down = 0;
+       !extent && down < std::min(top, kLargestObject) && !HostHasFilter();
+       down += kPageSize) {
+    extent = MeasureFrom(object, top - down);
   }
   return extent;
 }
