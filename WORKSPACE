@@ -1,5 +1,9 @@
 workspace(name = "heapsift")
 
+load("//toolchain:aarch64.bzl", "aarch64_toolchain")
+
+aarch64_toolchain(name = "aarch64_toolchain")
+
 # Bazel would download these. The local stand-ins keep the build offline.
 [local_repository(
     name = name,
