@@ -6,6 +6,7 @@ package(default_visibility = ["//visibility:public"])
 runtime_library(
     name = "base",
     srcs = [
+        "arch_aarch64.cc",
         "arch_x86_64.cc",
         "dynamic_symbols.cc",
         "environment.cc",
@@ -24,6 +25,7 @@ runtime_library(
     hdrs = [
         "align.h",
         "arch.h",
+        "arch_aarch64.h",
         "arch_x86_64.h",
         "atomic_words.h",
         "byte_source.h",

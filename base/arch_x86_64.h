@@ -8,9 +8,15 @@
 
 namespace heapsift {
 
+// The smallest page, and so the granule of probes.
 inline constexpr size_t kPageSize = 4096;
+inline constexpr size_t kLargestPageSize = kPageSize;
+// The running kernel's page, which lies between the two.
+constexpr size_t RealPageSize() { return kPageSize; }
+
 // How a seccomp filter names this architecture.
 inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
+inline constexpr char kVdsoClockFunction[] = "__vdso_clock_gettime";
 
 inline intptr_t RawSyscall(intptr_t number, intptr_t a = 0, intptr_t b = 0,
                            intptr_t c = 0, intptr_t d = 0, intptr_t e = 0,
@@ -30,6 +36,17 @@ inline uintptr_t ThreadPointer() {
   uintptr_t pointer = 0;
   asm("mov %%fs:0, %0" : "=r"(pointer));
   return pointer;
+}
+inline constexpr bool kTlsFollowsThreadPointer = false;
+
+// The same for every pointer to one byte.
+inline uintptr_t UntaggedAddress(const void* pointer) {
+  return reinterpret_cast<uintptr_t>(pointer);
+}
+
+// Returns the function that an STT_GNU_IFUNC symbol stands for.
+inline void* CallIfuncResolver(uintptr_t resolver) {
+  return reinterpret_cast<void* (*)()>(resolver)();
 }
 
 inline void CpuRelax() { __builtin_ia32_pause(); }

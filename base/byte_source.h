@@ -1,6 +1,7 @@
 #ifndef HEAPSIFT_BASE_BYTE_SOURCE_H_
 #define HEAPSIFT_BASE_BYTE_SOURCE_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -29,6 +30,9 @@ class FileSource final : public ByteSource {
  public:
   explicit FileSource(const File& file) : file_(file) {}
   bool Read(uint64_t offset, void* out, size_t size) const override {
+    // Another process may be writing through a mapping, and a system call does
+    // not keep this copy's loads behind those of the last one.
+    std::atomic_thread_fence(std::memory_order_acquire);
     return file_.Read(offset, out, size);
   }
 

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "base/arch.h"
+
 namespace heapsift {
 
 DynamicSymbols::DynamicSymbols(const link_map* object) : bias_(object->l_addr) {
@@ -77,7 +79,7 @@ void* DynamicSymbols::Find(std::string_view name) const {
   if (symbol == nullptr) return nullptr;
   const uintptr_t address = bias_ + symbol->st_value;
   if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC) {
-    return reinterpret_cast<void* (*)()>(address)();
+    return CallIfuncResolver(address);
   }
   return reinterpret_cast<void*>(address);
 }

@@ -21,7 +21,7 @@ ClockFunction* FindClockFunction() {
   // If there is a vDSO, it follows the executable.
   const link_map* second = FirstObject()->l_next;
   if (void* function = second != nullptr
-                           ? DynamicSymbols(second).Find("__vdso_clock_gettime")
+                           ? DynamicSymbols(second).Find(kVdsoClockFunction)
                            : nullptr) {
     return reinterpret_cast<ClockFunction*>(function);
   }

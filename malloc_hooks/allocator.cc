@@ -66,7 +66,7 @@ struct StandIns {
     return 0;
   }
   static void* Valloc(size_t size) {
-    return kAllocator.memalign(kPageSize, size);
+    return kAllocator.memalign(RealPageSize(), size);
   }
   static void* Pvalloc(size_t size) { return Valloc(WholePages(size)); }
 };

@@ -31,8 +31,8 @@ constexpr bool IsOrdinaryAlignment(size_t alignment) {
 }
 
 // What pvalloc asks for.
-constexpr size_t WholePages(size_t size) {
-  return size <= kLargestRequest ? RoundUp(size, kPageSize) : size;
+inline size_t WholePages(size_t size) {
+  return size <= kLargestRequest ? RoundUp(size, RealPageSize()) : size;
 }
 
 // Allocators differ at the edges, so each entry point leads to the allocator's

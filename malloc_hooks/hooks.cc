@@ -89,13 +89,13 @@ int PosixMemalignSlow(void** out, size_t alignment, size_t size,
 void* Valloc(const Allocator& allocator, size_t size) {
   const auto allocate = [&] { return allocator.valloc(size); };
   if (!CountdownExpires(size)) return allocate();
-  return Serve(allocator, {size, kPageSize}, allocate);
+  return Serve(allocator, {size, RealPageSize()}, allocate);
 }
 
 void* Pvalloc(const Allocator& allocator, size_t size) {
   const auto allocate = [&] { return allocator.pvalloc(size); };
   if (!CountdownExpires(WholePages(size))) return allocate();
-  return Serve(allocator, {WholePages(size), kPageSize}, allocate);
+  return Serve(allocator, {WholePages(size), RealPageSize()}, allocate);
 }
 
 void* MallocSkippingNewHandler(size_t size) {

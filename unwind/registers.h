@@ -5,8 +5,10 @@
 
 #if defined(__x86_64__)
 #include "unwind/registers_x86_64.h"  // IWYU pragma: export
+#elif defined(__aarch64__)
+#include "unwind/registers_aarch64.h"  // IWYU pragma: export
 #else
-#error "heapsift supports only x86-64"
+#error "heapsift supports only x86-64 and aarch64"
 #endif
 
 #endif  // HEAPSIFT_UNWIND_REGISTERS_H_

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 namespace heapsift {
 
@@ -13,6 +14,12 @@ inline constexpr size_t kFramePointer = 6;
 inline constexpr size_t kStackPointer = 7;
 inline constexpr size_t kProgramCounter = 16;
 inline constexpr size_t kRegisterCount = 17;
+
+// Whether a call leaves its return address in a register. If so, the callee
+// saves it anywhere in its frame; if not, it is just below the caller's sp.
+inline constexpr bool kHasLinkRegister = false;
+// The least distance between two return addresses.
+inline constexpr size_t kInstructionSpacing = 2;
 
 // The registers of one frame, as far as they are known.
 struct Registers {
@@ -49,6 +56,9 @@ struct Registers {
   // The frame was interrupted, so pc is not a return address.
   bool pc_is_exact;
 };
+
+// The bits of a saved return address that are the address.
+constexpr uint64_t ReturnAddressMask() { return ~uint64_t{0}; }
 
 // Describes the calling function, which must not return while the result is in
 // use.
@@ -105,8 +115,8 @@ inline Registers InterruptedRegisters(const ucontext_t& context) {
   return registers;
 }
 
-// For a page fault.
-inline bool FaultWasWrite(const ucontext_t& context) {
+// For a page fault. Nothing if the kernel does not say.
+inline std::optional<bool> FaultWasWrite(const ucontext_t& context) {
   return (context.uc_mcontext.gregs[REG_ERR] & 2) != 0;
 }
 

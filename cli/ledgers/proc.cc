@@ -161,7 +161,7 @@ uint64_t ResidentBytesOf(const std::string& proc_directory) {
   uint64_t mapped_pages = 0;
   uint64_t resident_pages = 0;
   std::ifstream(proc_directory + "/statm") >> mapped_pages >> resident_pages;
-  return resident_pages * kPageSize;
+  return resident_pages * RealPageSize();
 }
 
 int64_t MonotonicOffsetNanos(const std::string& proc_directory) {

@@ -26,7 +26,7 @@ void* MapInaccessible(uintptr_t address, size_t size, int flags) {
 void* ReserveAboveHeaps(size_t size) {
   const uintptr_t stack = InitialStackPointer();
   const bool starts_low = reinterpret_cast<uintptr_t>(&kPattern) < stack / 2;
-  const uintptr_t hint = RoundDown(stack - stack / 8, kPageSize);
+  const uintptr_t hint = RoundDown(stack - stack / 8, RealPageSize());
   return MapInaccessible(starts_low ? hint : 0, size, 0);
 }
 
@@ -55,7 +55,7 @@ void Witness::Set(int thread_id, const StackTrace& trace) {
 }
 
 bool GuardPool::Initialize(size_t slot_count) {
-  const size_t size = slot_count * kStride + kPageSize;
+  const size_t size = slot_count * Stride() + RealPageSize();
   void* pages = ReserveAboveHeaps(size);
   if (pages == nullptr) return false;
   blocks_ = static_cast<GuardedBlock*>(
@@ -96,15 +96,16 @@ void GuardPool::ReturnSlot(size_t slot) {
 }
 
 AddressRange GuardPool::Pages(const GuardedBlock& block) {
-  return {RoundDown(block.address, kPageSize),
-          RoundUp(block.address + std::max<size_t>(block.size, 1), kPageSize)};
+  return {
+      RoundDown(block.address, RealPageSize()),
+      RoundUp(block.address + std::max<size_t>(block.size, 1), RealPageSize())};
 }
 
 GuardedBlock* GuardPool::Allocate(size_t size, size_t alignment,
                                   bool at_start) {
   const std::optional<size_t> slot = TakeSlot();
   if (!slot) return nullptr;
-  const uintptr_t first = start_ + kPageSize + *slot * kStride;
+  const uintptr_t first = start_ + RealPageSize() + *slot * Stride();
   GuardedBlock& block = blocks_[*slot];
   block.state.store(GuardedBlock::kUnused);
   block.size = size;
@@ -137,7 +138,7 @@ void GuardPool::Release(GuardedBlock& block) {
 }
 
 GuardedBlock* GuardPool::Nearest(uintptr_t address) const {
-  const size_t slot = (address - start_) / kStride;
+  const size_t slot = (address - start_) / Stride();
   GuardedBlock* nearest = nullptr;
   for (size_t at = slot == 0 ? 0 : slot - 1; at <= slot + 1 && at < slot_count_;
        ++at) {

@@ -48,7 +48,7 @@ class GuardPool {
 
   [[gnu::always_inline]] bool Contains(const void* pointer) const {
     // Heaps mostly lie below the pool, so one comparison is usually enough.
-    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    const auto address = UntaggedAddress(pointer);
     if (address < start_) [[likely]] {
       return false;
     }
@@ -77,7 +77,8 @@ class GuardPool {
   absl::Span<GuardedBlock> blocks() const { return {blocks_, slot_count_}; }
 
  private:
-  static constexpr size_t kStride = kLargestBlock + kPageSize;
+  static_assert(kLargestBlock % kLargestPageSize == 0);
+  static size_t Stride() { return kLargestBlock + RealPageSize(); }
 
   // A quarter of the slots is always in quarantine, or a program that fills the
   // pool would reuse each slot at once.

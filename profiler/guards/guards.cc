@@ -89,7 +89,7 @@ GuardedBlock::State SettledState(GuardedBlock& block) {
 }
 
 GuardedBlock& BlockToFree(const void* pointer) {
-  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  const auto address = UntaggedAddress(pointer);
   GuardedBlock* block = guard_pool.Nearest(address);
   if (block == nullptr || block->address != address) {
     Fail(MemoryError::kInvalidFree, address, block, "passed to free");
@@ -100,13 +100,19 @@ GuardedBlock& BlockToFree(const void* pointer) {
   return *block;
 }
 
+std::string_view DescribeAccess(const ucontext_t& context) {
+  const std::optional<bool> wrote = FaultWasWrite(context);
+  if (!wrote) return "accessed";
+  return *wrote ? "written" : "read";
+}
+
 bool ClaimFault(int signal, const siginfo_t& info, ucontext_t& context) {
   // Under the guard, the fault is an unwinding library's.
   if (signal != SIGSEGV || !IsFault(info) || !IsGuarded(info.si_addr) ||
       IsUnderFaultGuard()) {
     return false;
   }
-  const auto address = reinterpret_cast<uintptr_t>(info.si_addr);
+  const auto address = UntaggedAddress(info.si_addr);
   GuardedBlock* block = guard_pool.Nearest(address);
   // The pages of a live block fault only if the host has protected them.
   if (block == nullptr || (SettledState(*block) == GuardedBlock::kLive &&
@@ -116,7 +122,7 @@ bool ClaimFault(int signal, const siginfo_t& info, ucontext_t& context) {
   const BusyScope busy;
   const Workspace::Lease workspace(ProfilerOptions().max_depth);
   ReportMemoryError(ClassifyAccess(*block, address), address, block,
-                    FaultWasWrite(context) ? "written" : "read",
+                    DescribeAccess(context),
                     CaptureInterrupted(context, workspace.get()));
   // Not handled: the host's crash handler runs, or the process dumps core.
   return false;
@@ -188,7 +194,7 @@ size_t GuardedSizeBeforeFree(const void* block) {
 
 // Exactly what was asked for, so that every byte past it is an overflow.
 size_t GuardedSize(const void* pointer) {
-  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  const auto address = UntaggedAddress(pointer);
   GuardedBlock* block = guard_pool.Nearest(address);
   if (block == nullptr || block->address != address) return 0;
   if (SettledState(*block) != GuardedBlock::kLive) {

@@ -106,8 +106,10 @@ class Ledger {
       bool stored = false;
 #pragma GCC unroll 8
       for (size_t i = 0; i < size / kWordSize; ++i) {
-        const uint64_t word = __atomic_load_n(from + i, __ATOMIC_ACQUIRE);
-        if (__atomic_load_n(to + i, __ATOMIC_RELAXED) == word) continue;
+        // Neither load may pass the caller's change, or this thread and one
+        // that stores an old value could each miss the other's store.
+        const uint64_t word = __atomic_load_n(from + i, __ATOMIC_SEQ_CST);
+        if (__atomic_load_n(to + i, __ATOMIC_SEQ_CST) == word) continue;
         __atomic_store_n(to + i, word, __ATOMIC_RELEASE);
         stored = true;
       }

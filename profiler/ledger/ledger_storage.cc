@@ -153,7 +153,9 @@ bool LedgerStorage::Grow(uint64_t from, uint64_t to) {
   while (from < to) {
     const RecordLog::Chunk chunk = RecordLog::ChunkAt(from);
     const uint64_t stop = std::min(to, chunk.end);
-    if (!MapChunk(chunk) || !Commit(log_.Locate(from), stop - from)) {
+    const size_t lead = from % RealPageSize();
+    if (!MapChunk(chunk) ||
+        !Commit(log_.Locate(from) - lead, lead + stop - from)) {
       return false;
     }
     RaiseTo(committed_, stop);
@@ -165,12 +167,14 @@ bool LedgerStorage::Grow(uint64_t from, uint64_t to) {
 bool LedgerStorage::MapChunk(const RecordLog::Chunk& chunk) {
   if (log_.MemoryOf(chunk) != nullptr) return true;
   // With an old size of 0, mremap maps the same file again from that page on.
+  const uint64_t last_byte = chunk.begin - 1;
+  const size_t overlap = last_byte % RealPageSize() + 1;
   auto* pages = static_cast<char*>(
-      MappingOrNull(Syscall(SYS_mremap, log_.Locate(chunk.begin - kPageSize), 0,
-                            kPageSize + chunk.size(), MREMAP_MAYMOVE)));
+      MappingOrNull(Syscall(SYS_mremap, log_.Locate(last_byte) + 1 - overlap, 0,
+                            overlap + chunk.size(), MREMAP_MAYMOVE)));
   if (pages == nullptr) return false;
-  UnmapMemory(pages, kPageSize);
-  log_.Install(chunk, pages + kPageSize);
+  if (chunk.lead() == 0) UnmapMemory(pages, overlap);
+  log_.Install(chunk, pages + overlap, chunk.lead());
   return true;
 }
 
@@ -178,8 +182,8 @@ void LedgerStorage::Disown() const {
   for (RecordLog::Chunk chunk = RecordLog::ChunkAt(0);
        chunk.index < RecordLog::kMaxChunks && log_.MemoryOf(chunk) != nullptr;
        chunk = RecordLog::ChunkAt(chunk.end)) {
-    Syscall(SYS_mmap, log_.MemoryOf(chunk), chunk.size(),
-            PROT_READ | PROT_WRITE,
+    Syscall(SYS_mmap, log_.MemoryOf(chunk) - chunk.lead(),
+            chunk.lead() + chunk.size(), PROT_READ | PROT_WRITE,
             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
   }
 }

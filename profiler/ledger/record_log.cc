@@ -44,10 +44,10 @@ Ref RecordLog::Reserve(size_t size,
   }
 }
 
-void RecordLog::Install(const Chunk& chunk, char* memory) {
+void RecordLog::Install(const Chunk& chunk, char* memory, size_t lead) {
   char* none = nullptr;
   if (!chunks_[chunk.index].compare_exchange_strong(none, memory)) {
-    UnmapMemory(memory, chunk.size());
+    UnmapMemory(memory - lead, lead + chunk.size());
   }
 }
 

@@ -14,6 +14,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "base/arch.h"
 #include "profiler/format/version2.h"
 
 namespace heapsift {
@@ -25,6 +26,9 @@ class RecordLog {
 
   struct Chunk {
     size_t size() const { return end - begin; }
+    // A page may be larger than a chunk. A file's chunk is then mapped with
+    // this many bytes of its neighbours in front.
+    size_t lead() const { return begin % RealPageSize(); }
 
     size_t index;
     uint64_t begin;
@@ -49,8 +53,9 @@ class RecordLog {
   // the log usable up to the offset that it is given, or else return false.
   Ref Reserve(size_t size, absl::FunctionRef<bool(uint64_t end)> make_room);
 
-  // Keeps `memory` as the chunk's, or unmaps it if another thread was first.
-  void Install(const Chunk& chunk, char* memory);
+  // Keeps `memory` as the chunk's, or unmaps it, and the `lead` bytes before
+  // it, if another thread was first.
+  void Install(const Chunk& chunk, char* memory, size_t lead = 0);
   char* MemoryOf(const Chunk& chunk) const {
     return chunks_[chunk.index].load(std::memory_order_acquire);
   }

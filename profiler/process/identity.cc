@@ -43,7 +43,7 @@ uint64_t ResidentBytes() {
   if (length <= 0) return 0;
   std::string_view fields(buffer, length);
   TakeUntil(fields, ' ');
-  return ParseCount(TakeUntil(fields, ' ')).value_or(0) * kPageSize;
+  return ParseCount(TakeUntil(fields, ' ')).value_or(0) * RealPageSize();
 }
 
 }  // namespace heapsift

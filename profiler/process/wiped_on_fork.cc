@@ -17,7 +17,8 @@ namespace {
 // to a first use each take a share. Only pages that are used cost memory.
 constexpr size_t kShare = 64;
 // All zeroes, so it lies in the anonymous part of the library's mapping.
-alignas(kPageSize) constinit char region[16 * kPageSize] = {};
+alignas(kLargestPageSize) constinit char region[64 << 10] = {};
+static_assert(sizeof region % kLargestPageSize == 0);
 constinit std::atomic<size_t> region_used = 0;
 constinit bool kernel_wipes = false;
 
@@ -29,8 +30,8 @@ void AskKernelToWipeOnFork() {
   };
   // Emulators accept any advice and ignore it. A kernel that acts on this one
   // refuses it for a page of a file.
-  const uintptr_t code =
-      RoundDown(reinterpret_cast<uintptr_t>(&AskKernelToWipeOnFork), kPageSize);
+  const uintptr_t code = RoundDown(
+      reinterpret_cast<uintptr_t>(&AskKernelToWipeOnFork), RealPageSize());
   kernel_wipes =
       advise(reinterpret_cast<uintptr_t>(region), sizeof region) == 0 &&
       advise(code, kPageSize) == -EINVAL;

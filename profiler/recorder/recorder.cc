@@ -126,7 +126,7 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
   }
   const auto bytes = static_cast<double>(static_cast<int64_t>(size));
   const Sample sample = {
-      .address = reinterpret_cast<uintptr_t>(block),
+      .address = UntaggedAddress(block),
       .size = size,
       .weight = SampleWeight(size, SampleProbability(bytes, interval)),
       // The coarse clock never needs a system call.
@@ -150,7 +150,7 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
 }
 
 void RecordFree(const void* block) {
-  const auto address = reinterpret_cast<uintptr_t>(block);
+  const auto address = UntaggedAddress(block);
   if (!KernelWipesOnFork() &&
       (!own_tables.Contains(address) || StateIsParents())) [[unlikely]] {
     return;
@@ -162,9 +162,7 @@ void RecordFree(const void* block) {
 }
 
 Handle PendingFree::Detach(const void* block) {
-  return IsUnwipedChild()
-             ? 0
-             : own_tables.Detach(reinterpret_cast<uintptr_t>(block));
+  return IsUnwipedChild() ? 0 : own_tables.Detach(UntaggedAddress(block));
 }
 
 void PendingFree::Settle(bool freed) const {

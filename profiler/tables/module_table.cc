@@ -34,9 +34,9 @@ v2::ModuleRecord ToRecord(const Module& module) {
     if ((segment.flags & PF_X) != 0 &&
         record.segment_count < std::size(record.segments)) {
       record.segments[record.segment_count++] = {
-          RoundDown(segment.range.begin, kPageSize),
-          RoundUp(segment.range.end, kPageSize),
-          RoundDown(segment.file_offset, kPageSize)};
+          RoundDown(segment.range.begin, RealPageSize()),
+          RoundUp(segment.range.end, RealPageSize()),
+          RoundDown(segment.file_offset, RealPageSize())};
     }
   }
   return record;

@@ -32,6 +32,8 @@ enum Opcode : uint8_t {
   kValOffset = 0x14,
   kValOffsetSf = 0x15,
   kValExpression = 0x16,
+  kAarch64NegateRaStateWithPc = 0x2c,
+  kAarch64NegateRaState = 0x2d,
   kGnuArgsSize = 0x2e,
   kGnuNegativeOffsetExtended = 0x2f,
   // These carry an operand in their low six bits.
@@ -39,6 +41,19 @@ enum Opcode : uint8_t {
   kOffset = 0x80,
   kRestore = 0xc0,
 };
+
+// A table has one column for the link register and the return address. Until it
+// is saved, the caller's pc is in that register, whose old value the call
+// destroyed.
+void SeparateLinkRegister(uint64_t number, Row& row) {
+  if (number >= kProgramCounter) return;
+  ValueRule& pc = row.registers[kProgramCounter];
+  if (pc.kind == ValueRule::kUnchanged) {
+    pc = {.kind = ValueRule::kRegisterOffset,
+          .base = static_cast<uint8_t>(number)};
+  }
+  row.registers[number] = {.kind = ValueRule::kUndefined};
+}
 
 }  // namespace
 
@@ -107,6 +122,11 @@ void CfiInterpreter::Program::Execute(uint8_t opcode) {
   const uint8_t embedded = opcode & 0x3f;
   switch (opcode >= kAdvanceLoc ? opcode - embedded : opcode) {
     case kNop:
+      return;
+    case kAarch64NegateRaState:
+    case kAarch64NegateRaStateWithPc:
+      // Every return address is stripped, signed or not.
+      if (!kHasLinkRegister) reader_.Fail();
       return;
     case kGnuArgsSize:
       reader_.Uleb128();
@@ -207,8 +227,13 @@ bool CfiInterpreter::Run(Memory& tables, const FrameDescription& frame,
     return false;
   }
   initial_ = row_;
-  return Program(*this, tables, frame, frame.instructions).RunTo(address) &&
-         row_.cfa().kind != ValueRule::kUnchanged;
+  if (!Program(*this, tables, frame, frame.instructions).RunTo(address)) {
+    return false;
+  }
+  if constexpr (kHasLinkRegister) {
+    SeparateLinkRegister(frame.return_address_register, row_);
+  }
+  return row_.cfa().kind != ValueRule::kUnchanged;
 }
 
 }  // namespace heapsift

@@ -57,6 +57,8 @@ class CfiInterpreter {
   bool Run(Memory& tables, const FrameDescription& frame, uint64_t address);
 
   const Row& row() const { return row_; }
+  // For code whose row comes from no table.
+  Row& mutable_row() { return row_; }
 
  private:
   class Program;

@@ -35,6 +35,9 @@ bool ParseAugmentation(DwarfReader letters, DwarfReader data,
       case 'S':
         out.is_signal_frame = true;
         break;
+      case 'B':  // Return addresses are signed with aarch64's second key.
+      case 'G':  // The frame has memory tags.
+        break;
       default:  // The data's length lets us pass over the rest.
         return data.ok();
     }

@@ -68,6 +68,7 @@ Evaluation::Status StepByRow(const Row& row, Memory& tables, Memory& stack,
       caller.value[number] = 0;
     }
   }
+  caller.value[kProgramCounter] &= ReturnAddressMask();
   return Evaluation::kOk;
 }
 

@@ -61,8 +61,8 @@ void ChooseFingerprint(Module& module) {
 LinkTarget AppendMappedFile(const Module& module, Text& path) {
   const AddressRange first = module.image.segments[0].range;
   const TextBuffer<80> link("/proc/self/map_files/",
-                            Hex{RoundDown(first.begin, kPageSize)}, "-",
-                            Hex{RoundUp(first.end, kPageSize)});
+                            Hex{RoundDown(first.begin, RealPageSize())}, "-",
+                            Hex{RoundUp(first.end, RealPageSize())});
   return AppendLinkTarget(link.c_str(), path);
 }
 
@@ -148,6 +148,8 @@ bool DescribeModule(const dl_find_object& found, Module& module, Text& path) {
   module.loader_name = object->l_name;
   const std::string_view name = BaseName(module.loader_name);
   module.is_c_runtime = name == "libc.so.6" || name.starts_with("ld-linux");
+  // On aarch64 it holds the signal trampoline.
+  module.is_c_runtime |= name.starts_with("linux-vdso");
 
   // For an object with gaps, the loader reports only the segment.
   ProbedMemory memory({}, /*in_doubt=*/Readable::kYes);

@@ -18,13 +18,16 @@ AddressRange FindStackBlock(uint64_t entry_sp) {
   constexpr uint64_t kDescriptorSize = 2304;
   constexpr uint64_t kWord = sizeof(uint64_t);
   // TLS alignment can leave a gap after the descriptor.
-  constexpr uint64_t kLargestTail = 2 * kPageSize;
+  constexpr uint64_t kLargestTail =
+      kTlsFollowsThreadPointer ? 1 << 20 : 2 * kPageSize;
   const uint64_t descriptor = ThreadPointer();
   ProbedMemory memory({descriptor, RoundUp(descriptor + 1, kPageSize)});
   uint64_t start = 0;
   uint64_t size = 0;
-  for (uint64_t at = descriptor;
-       at < descriptor + kDescriptorSize && memory.ReadWord(at, size);
+  const uint64_t first =
+      descriptor - (kTlsFollowsThreadPointer ? kDescriptorSize : 0);
+  for (uint64_t at = first;
+       at < first + kDescriptorSize && memory.ReadWord(at, size);
        at += kWord, start = size) {
     if (start != 0 && start <= entry_sp && entry_sp < descriptor &&
         size < descriptor && start + size > descriptor &&

@@ -6,6 +6,7 @@
 #include "base/stack_trace.h"
 #include "unwind/dwarf/cfi_interpreter.h"
 #include "unwind/memory.h"
+#include "unwind/registers.h"
 
 namespace heapsift {
 
@@ -13,9 +14,11 @@ namespace heapsift {
 //
 // Nearly every frame is kOffsets:
 //   caller's sp = (sp or fp) + cfa_offset
-//   caller's pc = the word below the caller's sp
-//   caller's fp = fp, or the word fp_slot words below the caller's sp
-// Both words lie between the base register and the caller's sp.
+//   caller's pc = the word below (sp or fp) + record_end
+//   caller's fp = fp, or the word fp_slot words below that same place
+// Both words lie between the base register and the caller's sp. With no link
+// register the two offsets are one; otherwise each has 16 bits, and counts
+// words.
 class Rule {
  public:
   enum Kind : uint8_t {
@@ -33,12 +36,23 @@ class Rule {
   static constexpr Rule OfKind(Kind kind) {
     return Rule(uint64_t{kind} << kKindShift);
   }
+  static constexpr uint64_t kLargestOffset =
+      kHasLinkRegister ? UINT16_MAX * sizeof(uint64_t) : UINT32_MAX;
+  // For a frame that has the return address just below the caller's sp.
   static constexpr Rule Offsets(bool from_fp, uint32_t cfa_offset,
                                 uint8_t fp_slot) {
-    return Rule(OfKind(kOffsets).bits_ | (from_fp ? kFromFp : 0) |
-                uint64_t{fp_slot} << kSlotShift | cfa_offset);
+    return Offsets(from_fp, cfa_offset, cfa_offset, fp_slot);
   }
-  // Assumes that the code keeps a frame pointer.
+  static constexpr Rule Offsets(bool from_fp, uint32_t cfa_offset,
+                                uint32_t record_end, uint8_t fp_slot) {
+    const uint64_t offsets = kHasLinkRegister
+                                 ? record_end / kWord << 16 | cfa_offset / kWord
+                                 : cfa_offset;
+    return Rule(OfKind(kOffsets).bits_ | (from_fp ? kFromFp : 0) |
+                uint64_t{fp_slot} << kSlotShift | offsets);
+  }
+  // Assumes that the code keeps a frame pointer. With a link register, the
+  // caller's sp may be higher than this rule says.
   static constexpr Rule FramePointerGuess() {
     return Rule(Offsets(true, 16, 2).bits_ | kGuess);
   }
@@ -51,7 +65,14 @@ class Rule {
 
   uint64_t bits() const { return bits_; }
   Kind kind() const { return static_cast<Kind>(bits_ >> kKindShift & 3); }
-  uint64_t cfa_offset() const { return static_cast<uint32_t>(bits_); }
+  uint64_t cfa_offset() const {
+    return kHasLinkRegister ? static_cast<uint16_t>(bits_) * kWord
+                            : static_cast<uint32_t>(bits_);
+  }
+  uint64_t record_end() const {
+    return kHasLinkRegister ? static_cast<uint16_t>(bits_ >> 16) * kWord
+                            : cfa_offset();
+  }
   uint64_t fp_slot() const { return static_cast<uint8_t>(bits_ >> kSlotShift); }
   bool from_fp() const { return (bits_ & kFromFp) != 0; }
   bool is_guess() const { return (bits_ & kGuess) != 0; }
@@ -73,6 +94,7 @@ class Rule {
  private:
   uint8_t flags() const { return static_cast<uint8_t>(bits_ >> kKindShift); }
 
+  static constexpr uint64_t kWord = sizeof(uint64_t);
   static constexpr int kSlotShift = 32;
   static constexpr int kKindShift = 40;
   static constexpr uint64_t kFromFp = uint64_t{1} << 42;

@@ -21,7 +21,8 @@ class RuleCache {
 
   struct Entry {
     bool Matches(uint64_t pc, Rule& out) const {
-      out = Rule(rule.load(std::memory_order_relaxed));
+      // Whoever finds a rule goes on to read the module that it names.
+      out = Rule(rule.load(std::memory_order_acquire));
       return (out.bits() ^ check.load(std::memory_order_relaxed)) == pc;
     }
 
@@ -43,7 +44,8 @@ class RuleCache {
       // Spelled in bytes, or the compiler shifts right and then left again.
       const auto* home = reinterpret_cast<const Entry*>(
           reinterpret_cast<const char*>(entries_) +
-          (pc & (2 * kEntries - 2)) * (sizeof(Entry) / 2));
+          (pc & kInstructionSpacing * (kEntries - 1)) *
+              (sizeof(Entry) / kInstructionSpacing));
       if (home->Matches(pc, rule)) [[likely]] {
         return true;
       }
@@ -79,7 +81,7 @@ class RuleCache {
       way = evictions_.fetch_add(1, std::memory_order_relaxed) % kWays;
     }
     Entry& entry = set[Home(pc) ^ way];
-    entry.rule.store(rule.bits(), std::memory_order_relaxed);
+    entry.rule.store(rule.bits(), std::memory_order_release);
     entry.check.store(pc ^ rule.bits(), std::memory_order_relaxed);
   }
 
@@ -94,8 +96,10 @@ class RuleCache {
 
  private:
   // Each frame's lookup waits for the previous frame's, so the hash is one
-  // instruction. A call takes at least two bytes, so the low bit adds nothing.
-  static size_t Home(uint64_t pc) { return pc / 2 % kEntries; }
+  // instruction. The lowest bits of a return address add nothing.
+  static size_t Home(uint64_t pc) {
+    return pc / kInstructionSpacing % kEntries;
+  }
   static size_t Shift(uint64_t key) { return key / kSecondSet * kWays; }
 
   alignas(64) Entry entries_[kEntries + kWays];

@@ -2,44 +2,71 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "unwind/dwarf/row_step.h"
+#include "unwind/walk/trampolines.h"
 
 namespace heapsift {
 namespace {
 
 constexpr uint64_t kWord = sizeof(uint64_t);
+// Otherwise any pointer into a higher mapping would pass for a frame.
+constexpr uint64_t kLargestFrame = 8 << 20;
+
+// With a link register, a frame record may lie anywhere in its frame, so a step
+// by frame pointer gives only a `least` sp. If the caller has a record too,
+// which its table puts `offset` above sp, then fp tells the real one.
+uint64_t SpBelowRecord(uint64_t least, uint64_t fp, uint64_t offset) {
+  const uint64_t sp = fp - offset;
+  return sp >= least && sp - least <= kLargestFrame && sp % kWord == 0 ? sp
+                                                                       : least;
+}
+
+// The same for a rule of offsets from sp.
+uint64_t SpAfterGuess(Rule rule, uint64_t least, uint64_t fp) {
+  return rule.fp_slot() == 2
+             ? SpBelowRecord(least, fp, rule.record_end() - 2 * kWord)
+             : least;
+}
 
 // The three registers that compact rules need, and where the frames go.
 struct Cursor {
   // Takes one step by offsets, unless the frame leaves the window.
   [[gnu::always_inline]] bool Step(Rule rule, bool from_fp, uint64_t cfa_offset,
-                                   uint64_t fp_slot, bool hidden) {
+                                   uint64_t record_end, uint64_t fp_slot,
+                                   bool hidden) {
     // Signed, so that the sum cannot wrap either.
     if (from_fp && (static_cast<int64_t>(fp) < static_cast<int64_t>(sp) ||
                     fp % kWord != 0)) [[unlikely]] {
       return false;
     }
-    const uint64_t cfa = (from_fp ? fp : sp) + cfa_offset;
+    uint64_t base = from_fp ? fp : sp;
+    if (kHasLinkRegister && !from_fp && sp_may_be_low) [[unlikely]] {
+      base = SpAfterGuess(rule, sp, fp);
+    }
+    const uint64_t cfa = base + cfa_offset;
     if (cfa > window_end) [[unlikely]] {
       return false;
     }
     if (!hidden) [[likely]] {
       *out++ = rule.FrameAt(pc - 1);
     }
-    pc = LoadWord(cfa - kWord);
-    const uint64_t saved_fp = LoadWord(cfa - fp_slot * kWord);
+    pc = LoadWord(base + record_end - kWord) & pc_mask;
+    const uint64_t saved_fp = LoadWord(base + record_end - fp_slot * kWord);
     fp = fp_slot == Rule::kFpUnchanged ? fp : saved_fp;
     sp = cfa;
+    sp_may_be_low = kHasLinkRegister && from_fp && rule.is_guess();
     return true;
   }
 
   // Short copies of Step, for the two plain shapes.
   [[gnu::always_inline]] bool StepFromSp(Rule rule) {
-    return Step(rule, false, rule.cfa_offset(), rule.fp_slot(), false);
+    return Step(rule, false, rule.cfa_offset(), rule.record_end(),
+                rule.fp_slot(), false);
   }
   [[gnu::always_inline]] bool StepByFrameRecord(Rule rule) {
-    return Step(rule, true, 2 * kWord, 2, false);
+    return Step(rule, true, 2 * kWord, 2 * kWord, 2, false);
   }
 
   uint64_t pc;
@@ -47,6 +74,8 @@ struct Cursor {
   uint64_t fp;
   uint64_t window_end;
   Frame* out;
+  bool sp_may_be_low;
+  uint64_t pc_mask = ReturnAddressMask();
 };
 
 }  // namespace
@@ -93,6 +122,7 @@ StackTrace Walker::Walk(const Registers& start, absl::Span<Frame> frames) {
   }
   if (missed_register_ && !track_all_registers_) [[unlikely]] {
     track_all_registers_ = true;
+    sp_may_be_low_ = false;
     return Walk(start, frames);
   }
   return {{frames.data(), static_cast<size_t>(out - frames.data())}, step.end};
@@ -104,8 +134,9 @@ StackTrace Walker::Walk(const Registers& start, absl::Span<Frame> frames) {
 // the last rule; otherwise a rule of another kind.
 Rule Walker::WalkCachedFrames(const Registers& from, Progress& progress) {
   if (!stack_.window().Contains(from.sp(), 0)) return Rule(0);
-  Cursor at = {from.pc(), from.sp(), from.fp(), stack_.window().end,
-               progress.out};
+  Cursor at = {from.pc(),    from.sp(),
+               from.fp(),    stack_.window().end,
+               progress.out, kHasLinkRegister && sp_may_be_low_};
   // A guessed frame at the process's entry is left to StepByOffsets.
   if (at.sp < process_entry_.end) {
     at.window_end =
@@ -147,8 +178,8 @@ Rule Walker::WalkCachedFrames(const Registers& from, Progress& progress) {
         [[unlikely]] {
       *next = {};  // It may be stale.
       break;
-    } else if (!at.Step(rule, rule.from_fp(), rule.cfa_offset(), rule.fp_slot(),
-                        rule.hidden())) {
+    } else if (!at.Step(rule, rule.from_fp(), rule.cfa_offset(),
+                        rule.record_end(), rule.fp_slot(), rule.hidden())) {
       break;
     }
     ++next;
@@ -157,6 +188,7 @@ Rule Walker::WalkCachedFrames(const Registers& from, Progress& progress) {
   progress.prediction = next;
   if (at.sp == from.sp()) return Rule(0);
   registers_.SetCaller(at.pc, at.sp, at.fp);
+  if constexpr (kHasLinkRegister) sp_may_be_low_ = at.sp_may_be_low;
   return next[-1].rule;
 }
 
@@ -175,7 +207,12 @@ Walker::Step Walker::StepOut(Rule rule) {
     rule = code_.Interpret(rule.module(), registers_.address());
     if (rule.kind() == Rule::kInterpret ||
         (rule.kind() == Rule::kOffsets && !rule.is_guess())) {
-      return StepByInterpretedRow();
+      return StepByInterpretedRow(code_.row());
+    }
+  }
+  if constexpr (kHasLinkRegister) {
+    if (rule.is_guess() && IsAtSignalTrampoline()) {
+      return StepByInterpretedRow(SignalTrampolineRow());
     }
   }
   if (rule.kind() == Rule::kOffsets) return StepByOffsets(rule);
@@ -190,28 +227,59 @@ Walker::Step Walker::StepByOffsets(Rule rule) {
   uint64_t fp = registers_.fp();
   if (rule.is_guess()) {
     if (process_entry_.Contains(sp)) return {true, StackEnd::kComplete};
-    // Otherwise any pointer into a higher mapping would pass for a frame.
-    constexpr uint64_t kLargestFrame = 8 << 20;
     if (fp < sp || fp % kWord != 0 ||
         (fp - sp > kLargestFrame && !stack_.window().Contains(sp, fp - sp))) {
       return failed;
     }
   }
-  const uint64_t cfa = (rule.from_fp() ? fp : sp) + rule.cfa_offset();
+  uint64_t base = rule.from_fp() ? fp : sp;
+  if constexpr (kHasLinkRegister) {
+    if (sp_may_be_low_ && !rule.from_fp()) base = SpAfterGuess(rule, sp, fp);
+    sp_may_be_low_ = rule.is_guess();
+  }
+  const uint64_t cfa = base + rule.cfa_offset();
+  const uint64_t record_end = base + rule.record_end();
   uint64_t return_address = 0;
   if ((rule.fp_slot() != Rule::kFpUnchanged &&
-       !stack_.ReadWord(cfa - rule.fp_slot() * kWord, fp)) ||
-      !stack_.ReadWord(cfa - kWord, return_address)) {
+       !stack_.ReadWord(record_end - rule.fp_slot() * kWord, fp)) ||
+      !stack_.ReadWord(record_end - kWord, return_address)) {
     return failed;
   }
   if (cfa == sp) return failed;
+  return_address &= ReturnAddressMask();
   registers_.SetCaller(return_address, cfa, fp);
   return CheckReturnAddress(rule, return_address);
 }
 
-Walker::Step Walker::StepByInterpretedRow() {
+// For a trampoline that is in no module, as an emulator's is. The stack is
+// asked first, since reading code costs a probe.
+bool Walker::IsAtSignalTrampoline() {
+  if constexpr (kHasLinkRegister) {
+    return FindSignalFrame(stack_, registers_.sp(), registers_.fp()) &&
+           IsSignalTrampoline(stack_, registers_.address());
+  }
+  return false;
+}
+
+// SpAfterGuess for a whole row.
+void Walker::CorrectStackPointer(const Row& row) {
+  if constexpr (kHasLinkRegister) {
+    uint64_t& sp = registers_.value[kStackPointer];
+    const ValueRule& fp = row.registers[kFramePointer];
+    if (row.is_signal_frame) {
+      sp = FindSignalFrame(stack_, sp, registers_.fp()).value_or(sp);
+    } else if (row.cfa().kind == ValueRule::kRegisterOffset &&
+               row.cfa().base == kStackPointer &&
+               fp.kind == ValueRule::kAtCfaOffset) {
+      sp = SpBelowRecord(sp, registers_.fp(), row.cfa().operand + fp.operand);
+    }
+  }
+}
+
+Walker::Step Walker::StepByInterpretedRow(const Row& row) {
+  if (std::exchange(sp_may_be_low_, false)) CorrectStackPointer(row);
   const Evaluation::Status status =
-      StepByRow(code_.row(), code_.tables(), stack_, registers_, next_);
+      StepByRow(row, code_.tables(), stack_, registers_, next_);
   if (status == Evaluation::kMalformed) return {true, StackEnd::kBadTable};
   if (status == Evaluation::kUnknownRegister ||
       (status == Evaluation::kOk && !next_.Has(kFramePointer) &&
@@ -237,6 +305,7 @@ std::optional<AddressRange> Walker::FindOutermostStretch(
     const Step step = StepOut(code_.RuleAt(registers_.address()));
     if (missed_register_ && !track_all_registers_) {
       track_all_registers_ = true;
+      sp_may_be_low_ = false;
       registers_ = start;
       stretch = {start.sp(), start.sp()};
       continue;

@@ -96,7 +96,9 @@ class Walker {
   static Step CheckReturnAddress(Rule rule, uint64_t return_address);
   Step StepOut(Rule rule);
   Step StepByOffsets(Rule rule);
-  Step StepByInterpretedRow();
+  Step StepByInterpretedRow(const Row& row);
+  void CorrectStackPointer(const Row& row);
+  bool IsAtSignalTrampoline();
 
   CodeMap& code_;
   Memory& stack_;
@@ -108,6 +110,8 @@ class Walker {
   // register, the walk starts again and interprets every frame.
   bool track_all_registers_ = false;
   bool missed_register_ = false;
+  // The last step was a guess, on a CPU with a link register.
+  bool sp_may_be_low_ = false;
 };
 
 }  // namespace heapsift
