@@ -72,6 +72,7 @@ cc_library(
         ":names",
         "//profiler:encoders",
         "//third_party:protozero",
+        "//third_party:zlib",
     ],
     "commands": [":profiles"],
     "commands/check": [

@@ -20,10 +20,7 @@ READERS = {
         ":snapshot",
         "//unwind:core",
     ],
-    "encoders": [
-        ":names",
-        "//third_party:zlib",
-    ],
+    "encoders": [":names"],
 }
 
 # The writer, which does not depend on a reader.
@@ -97,11 +94,13 @@ cc_test(
         ],
     ),
     deps = [
+        ":encoders",
         ":sampling",
         ":snapshot",
         ":tables",
         ":test_ledgers",
         "//third_party:gtest",
+        "//third_party:zlib",
     ],
 )
 
