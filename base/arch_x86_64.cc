@@ -7,6 +7,7 @@ asm(R"(
   .type HeapsiftCallOnStack, @function
 HeapsiftCallOnStack:
   .cfi_startproc
+  endbr64
   push %rbp
   .cfi_def_cfa_offset 16
   .cfi_offset rbp, -16

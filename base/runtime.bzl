@@ -10,14 +10,22 @@ RUNTIME_COPTS = [
     "-fvisibility=hidden",
     # Dynamic TLS allocates.
     "-ftls-model=initial-exec",
-    "-fno-plt",
     "-fomit-frame-pointer",
     "-fno-stack-protector",
     "-U_FORTIFY_SOURCE",
 ] + select({
-    # libgcc's atomics would bring a constructor, and an import that musl may lack.
-    "//toolchain:aarch64": ["-mno-outline-atomics"],
-    "//conditions:default": [],
+    # A library without landing pads turns the host's branch protection off.
+    "//toolchain:aarch64": [
+        "-mbranch-protection=standard",
+        # libgcc's atomics have none, and import __getauxval.
+        "-mno-outline-atomics",
+    ],
+    "//conditions:default": [
+        "-fcf-protection=full",
+        # Not on aarch64, whose linker would leave calls into Debian's archives
+        # indirect.
+        "-fno-plt",
+    ],
 })
 
 def for_this_cpu(files):

@@ -61,6 +61,12 @@ HOOK_DEPS = [
     ),
 ]]
 
+runtime_library(
+    name = "start_files",
+    srcs = ["link/start_files.cc"],
+    alwayslink = True,
+)
+
 [preload_library(
     name = name,
     visibility = ["//visibility:public"],

@@ -6,6 +6,18 @@ HOOK_COPTS = [
     "-fsized-deallocation",
 ]
 
+# Debian's Abseil has no notes, so ours are forced. The demangler is called
+# directly and makes no indirect branch; hardening_test.cc holds it to that.
+_BRANCH_PROTECTION = [
+    # gold cannot write the notes.
+    "-fuse-ld=bfd",
+    "-Wl,-z,noseparate-code",
+    "-nostartfiles",
+] + select({
+    "//toolchain:aarch64": ["-Wl,-z,force-bti"],
+    "//conditions:default": ["-Wl,-z,ibt,-z,shstk"],
+})
+
 def preload_library(name, deps, linkopts = [], **kwargs):
     native.cc_binary(
         name = name,
@@ -17,11 +29,16 @@ def preload_library(name, deps, linkopts = [], **kwargs):
             "-Wl,-z,now",
             "-Wl,-z,nodelete",
             "-Wl,--build-id",
-        ] + linkopts + [
+        ] + _BRANCH_PROTECTION + linkopts + [
             # Drops the C++ runtime and libm, which Bazel appends.
             "-Wl,--as-needed",
         ],
+        # Only gold and lld have it.
+        features = ["-supports_start_end_lib"],
         linkshared = True,
-        deps = deps + ["//malloc_hooks:exports.lds"],
+        deps = deps + [
+            "//malloc_hooks:exports.lds",
+            "//malloc_hooks:start_files",
+        ],
         **kwargs
     )

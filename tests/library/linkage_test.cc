@@ -103,6 +103,9 @@ TEST_P(LinkageTest, LeavesTheHostsStackNotExecutable) {
 
 // No feature may cost an instruction while it is off.
 TEST_P(LinkageTest, FastPathsReachTheAllocatorInTenInstructions) {
+  if (ReadElf("--file-header").find("X86-64") == std::string::npos) {
+    GTEST_SKIP() << "counts x86-64 instructions";
+  }
   const auto length = [](const std::string& function) {
     int count = 0;
     for (const std::string& line :
@@ -114,8 +117,9 @@ TEST_P(LinkageTest, FastPathsReachTheAllocatorInTenInstructions) {
     }
     return -1;
   };
-  EXPECT_EQ(length("malloc"), 5);
-  EXPECT_EQ(length("free"), 6);
+  // The first of each is its landing pad.
+  EXPECT_EQ(length("malloc"), 6);
+  EXPECT_EQ(length("free"), 7);
 }
 
 INSTANTIATE_TEST_SUITE_P(Libraries, LinkageTest,
