@@ -1,5 +1,6 @@
 #include "profiler/ledger/ledger_storage.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -101,6 +102,10 @@ int LedgerStorage::MapFirstChunk(const File& file) {
     UnmapMemory(chunk, kFirstSize);
     return ENOSPC;
   }
+  if (struct stat status{}; file.Stat(status)) {
+    device_ = status.st_dev;
+    inode_ = status.st_ino;
+  }
   committed_ = kFirstSize;
   log_.Initialize(chunk);
   return 0;
@@ -172,9 +177,26 @@ bool LedgerStorage::MapChunk(const RecordLog::Chunk& chunk) {
   auto* pages = static_cast<char*>(
       MappingOrNull(Syscall(SYS_mremap, log_.Locate(last_byte) + 1 - overlap, 0,
                             overlap + chunk.size(), MREMAP_MAYMOVE)));
-  if (pages == nullptr) return false;
+  if (pages == nullptr) return !HostHasFilter() && MapChunkByName(chunk);
   if (chunk.lead() == 0) UnmapMemory(pages, overlap);
   log_.Install(chunk, pages + overlap, chunk.lead());
+  return true;
+}
+
+// qemu-user refuses that use of mremap.
+[[gnu::noinline]] bool LedgerStorage::MapChunkByName(
+    const RecordLog::Chunk& chunk) {
+  const File file = File::Open(path_, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
+  struct stat status {};
+  if (!file.ok() || !file.Stat(status) || status.st_dev != device_ ||
+      status.st_ino != inode_) {
+    return false;
+  }
+  auto* pages = static_cast<char*>(MappingOrNull(Syscall(
+      SYS_mmap, nullptr, chunk.lead() + chunk.size(), PROT_READ | PROT_WRITE,
+      MAP_SHARED, file.fd(), chunk.begin - chunk.lead())));
+  if (pages == nullptr) return false;
+  log_.Install(chunk, pages + chunk.lead(), chunk.lead());
   return true;
 }
 

@@ -44,6 +44,7 @@ class LedgerStorage {
   bool IsWithinShare(uint64_t size);
   bool Grow(uint64_t from, uint64_t to);
   bool MapChunk(const RecordLog::Chunk& chunk);
+  bool MapChunkByName(const RecordLog::Chunk& chunk);
 
   RecordLog log_;
   uint64_t capacity_ = 0;
@@ -54,6 +55,8 @@ class LedgerStorage {
   // The size that it may reach while the file system cannot be asked.
   std::atomic<uint64_t> blind_limit_ = 0;
   const char* path_ = nullptr;
+  uint64_t device_ = 0;
+  uint64_t inode_ = 0;
 };
 
 }  // namespace heapsift
