@@ -4,7 +4,12 @@
 HOOK_COPTS = [
     "-fno-builtin",
     "-fsized-deallocation",
-]
+] + select({
+    # The host's exceptions pass through these frames, and libgcc before GCC 7
+    # misreads the table of one that signs its return address.
+    "//toolchain:aarch64": ["-mbranch-protection=bti"],
+    "//conditions:default": [],
+})
 
 # Debian's Abseil has no notes, so ours are forced. The demangler is called
 # directly and makes no indirect branch; hardening_test.cc holds it to that.
