@@ -1,3 +1,5 @@
+load("//toolchain:cpu.bzl", "ONLY_X86_64")
+
 [cc_binary(
     name = name,
     srcs = [
@@ -108,6 +110,8 @@ cc_library(
         "-fno-optimize-sibling-calls",
         "-ftls-model=initial-exec",
     ],
+    # It reads the time-stamp counter.
+    target_compatible_with = ONLY_X86_64,
     linkopts = ["-labsl_stacktrace"],
     deps = [
         ":statistics",

@@ -6,8 +6,10 @@ genrule(
 cache=$$(mktemp -d)
 trap 'rm -rf "$$cache"' EXIT
 GO111MODULE=off GOPATH=/usr/share/gocode GOCACHE="$$cache" CGO_ENABLED=0 \
-    go build -o $@ github.com/google/pprof
-""",
+    """ + select({
+        "//toolchain:aarch64": "GOARCH=arm64 ",
+        "//conditions:default": "",
+    }) + "go build -o $@ github.com/google/pprof",
     executable = True,
     visibility = ["//visibility:public"],
 )

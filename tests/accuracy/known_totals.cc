@@ -53,7 +53,8 @@ void KeepOrFree(std::string_view site, void* block, size_t size, bool keep) {
 
 void EveryEntryPoint() {
   constexpr size_t kSize = 40'002;
-  constexpr size_t kInPages = (kSize + kPageSize - 1) / kPageSize * kPageSize;
+  const size_t page = getpagesize();
+  const size_t in_pages = (kSize + page - 1) / page * page;
   for (const EntryPoint& entry : AllEntryPoints()) {
     std::vector<void*> blocks(Scaled(4000));
     // All are live at once, so that a missed free cannot hide behind a later
@@ -61,7 +62,7 @@ void EveryEntryPoint() {
     for (void*& block : blocks) block = entry.allocate(kSize);
     for (size_t i = 0; i < blocks.size(); ++i) {
       const bool keep = i % 4 == 0;
-      Record(entry.site, entry.rounds_to_pages ? kInPages : kSize, 1,
+      Record(entry.site, entry.rounds_to_pages ? in_pages : kSize, 1,
              keep ? 1 : 0);
       if (!keep) entry.release(blocks[i], kSize);
     }

@@ -109,6 +109,17 @@ bool IsInPlugin(Frame frame) {
          ModuleById(FrameModule(frame)).unloadable;
 }
 
+// To land an exception, libgcc on aarch64 overwrites its own frame record.
+bool IsInLibgcc(Frame frame) {
+  return FrameModule(frame) != kNoModule &&
+         BaseName(ModuleById(FrameModule(frame)).path).starts_with("libgcc_s");
+}
+
+bool HasTable(uint64_t address) {
+  return _Unwind_FindEnclosingFunction(reinterpret_cast<void*>(address + 1)) !=
+         nullptr;
+}
+
 [[gnu::noinline]] void Compare() {
   const Workspace::Lease workspace(kMaxDepth);
   if (workspace.get() == nullptr) std::abort();
@@ -129,6 +140,13 @@ bool IsInPlugin(Frame frame) {
   if (shared == 0 || shared < std::min(ours.size(), theirs.size()) ||
       !ModulesAreCurrent(ours)) {
     verdict = kFramesDiffer;
+  } else if (kHasLinkRegister && trace.end != StackEnd::kComplete &&
+             std::ranges::any_of(ours.first(shared), IsInLibgcc)) {
+    verdict = kInsideThrow;
+  } else if (kHasLinkRegister && trace.end == StackEnd::kComplete &&
+             shared < ours.size() && reference.crossed_signal &&
+             !HasTable(theirs.back())) {
+    verdict = kLibgccStopsInStub;
   } else if (reference.faulted) {
     verdict = kLibgccFaults;
   } else if (ours.size() != theirs.size()) {

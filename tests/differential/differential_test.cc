@@ -13,6 +13,7 @@
 
 #include "gtest/gtest.h"
 #include "tests/differential/tally.h"
+#include "tests/harness/emulator.h"
 #include "tests/harness/files.h"
 #include "tests/harness/process.h"
 #include "tests/harness/redis_server.h"
@@ -62,7 +63,11 @@ class DifferentialTest : public testing::Test {
     Print(tally, total);
     EXPECT_GE(total, IsFullRun() ? 250'000 : 25'000);
     // At least 99.99% agree.
-    EXPECT_LE(total - tally.stacks[kAgree], total / 10'000);
+    const uint64_t excused =
+        tally.stacks[kLibgccStopsInStub] + tally.stacks[kInsideThrow];
+    EXPECT_LE(total - tally.stacks[kAgree] - excused, total / 10'000);
+    EXPECT_LE(tally.stacks[kLibgccStopsInStub], total / 5);
+    EXPECT_LE(tally.stacks[kInsideThrow], total / 100);
     return tally;
   }
 
@@ -131,8 +136,11 @@ TEST_F(DifferentialTest, Redis) {
 }
 
 TEST_F(DifferentialTest, ExceptionsThreadsAndSignals) {
-  test::OutputOf(Compared(
-      {test::Runfile("tests/differential/interrupted"), Scaled(1500)}));
+  test::Command command =
+      Compared({test::Runfile("tests/differential/interrupted"), Scaled(1500)});
+  // On aarch64, the table of glibc's lazy binder misleads both.
+  if (test::SubjectsAreAarch64()) command.environment["LD_BIND_NOW"] = "1";
+  test::OutputOf(command);
   // Raised signals account for about 1,000 in the short run.
   EXPECT_GT(ExpectAgreement().stacks_through_signals, 1'200);
 }

@@ -21,6 +21,9 @@ enum Verdict : uint8_t {
   kLibgccGoesFurther,
   kFramesDiffer,
   kLibgccFaults,
+  // These two are expected on aarch64, and do not arise on x86-64.
+  kLibgccStopsInStub,
+  kInsideThrow,
   kVerdictCount,
 };
 
@@ -31,6 +34,8 @@ inline constexpr const char* kVerdictNames[kVerdictCount] = {
     "libgcc goes further",
     "frames differ",
     "libgcc faults",
+    "libgcc stops in a PLT entry or the vDSO, which have no tables",
+    "same frames, until those that a throw was overwriting",
 };
 
 struct Tally {

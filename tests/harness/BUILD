@@ -31,10 +31,12 @@ cc_library(
     name = "process",
     testonly = True,
     srcs = [
+        "emulator.cc",
         "files.cc",
         "process.cc",
     ],
     hdrs = [
+        "emulator.h",
         "files.h",
         "process.h",
     ],

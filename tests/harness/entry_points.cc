@@ -155,7 +155,7 @@ void KeepSomeBlocks(const std::vector<EntryPoint>& entries) {
   std::vector<void*> blocks;
   blocks.reserve(entries.size() * std::size(kSizes) * kCopies);
   for (const EntryPoint& entry : entries) {
-    const size_t unit = entry.rounds_to_pages ? kPageSize : 1;
+    const size_t unit = entry.rounds_to_pages ? getpagesize() : 1;
     size_t bytes = 0;
     for (const size_t size : kSizes) {
       bytes += (size + unit - 1) / unit * unit;

@@ -18,6 +18,11 @@ std::string Runfile(const std::string& path) {
     const auto sanitized = std::filesystem::path(product) / path;
     if (std::filesystem::exists(sanitized)) return sanitized;
   }
+  if (const char* build = std::getenv("FOREIGN_BUILD")) {
+    const auto foreign = std::filesystem::path(build) / path;
+    if (std::filesystem::exists(foreign))
+      return std::filesystem::canonical(foreign);
+  }
   // Bazel starts a test in its runfiles tree.
   return std::filesystem::canonical(path);
 }

@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "absl/strings/str_split.h"
+#include "tests/harness/emulator.h"
 #include "tests/harness/files.h"
 
 namespace heapsift::test {
@@ -123,7 +124,8 @@ Process::Process(const Command& command)
     : time_limit_(command.time_limit),
       out_fd_(NewCapture()),
       err_fd_(NewCapture()),
-      pid_(Spawn(WithTestLedgerDirectory(command), out_fd_, err_fd_)) {}
+      pid_(Spawn(UnderEmulator(WithTestLedgerDirectory(command)), out_fd_,
+                 err_fd_)) {}
 
 Process::~Process() {
   kill(-pid_, SIGKILL);

@@ -6,7 +6,11 @@ SUBJECT_COPTS = [
     "-fno-builtin",
     "-fno-optimize-sibling-calls",
     "-fsized-deallocation",
-]
+] + select({
+    # Signed return addresses, as newer distributions build everything.
+    "//toolchain:aarch64": ["-mbranch-protection=pac-ret"],
+    "//conditions:default": [],
+})
 
 # The flag that links each of Debian's allocators.
 ALLOCATOR_LINKOPTS = {

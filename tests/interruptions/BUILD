@@ -1,12 +1,14 @@
 load("//tests/harness:rules.bzl", "process_test", "subject_program")
+load("//toolchain:cpu.bzl", "ONLY_X86_64")
 
 subject_program(
     name = "stepper",
     srcs = [
-        "single_step.cc",
+        "single_step_x86_64.cc",
         "single_step.h",
         "stepper.cc",
     ],
+    target_compatible_with = ONLY_X86_64,
     deps = ["//malloc_hooks:api"],
 )
 
@@ -14,11 +16,14 @@ subject_program(name = "interrupter")
 
 process_test(
     name = "interruptions_test",
-    srcs = glob(["*_test.cc"]),
-    data = [
-        ":interrupter",
-        ":stepper",
-    ],
+    srcs = ["real_interruptions_test.cc"] + select({
+        "//toolchain:aarch64": [],
+        "//conditions:default": ["every_point_test.cc"],
+    }),
+    data = [":interrupter"] + select({
+        "//toolchain:aarch64": [],
+        "//conditions:default": [":stepper"],
+    }),
     deps = [
         "//tests/harness:allocators",
         "//tests/harness:ledgers",

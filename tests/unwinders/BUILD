@@ -1,10 +1,11 @@
+load("//base:runtime.bzl", "for_this_cpu")
 load("//tests/harness:rules.bzl", "process_test", "subject_program")
 load(":subjects.bzl", "plugin", "subject_pair")
 
 cc_library(
     name = "support",
     testonly = True,
-    srcs = ["handwritten_frames.S"],
+    srcs = for_this_cpu(glob(["handwritten_frames_*.S"])),
     hdrs = [
         "fiber.h",
         "handwritten_frames.h",

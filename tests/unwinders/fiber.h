@@ -12,8 +12,8 @@
 
 namespace heapsift::subject {
 
-inline constexpr size_t kPageBytes = 4096;
-inline constexpr size_t kStackBytes = 128 << 10;
+inline const size_t kPageBytes = getpagesize();
+inline constexpr size_t kStackBytes = 128 << 10;  // The least on aarch64.
 
 inline void Protect(void* start, size_t size, int protection) {
   REQUIRE(mprotect(start, size, protection) == 0);

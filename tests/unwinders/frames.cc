@@ -1,6 +1,7 @@
 // Allocates under frames that are misleading or hard to unwind.
 
 #include <alloca.h>
+#include <sys/time.h>
 
 #include <csignal>
 #include <cstring>
@@ -30,6 +31,7 @@ SITE void Realigned() {
 SITE void CallsJitCode() {
   char* code = MapMemory(kPageBytes);
   std::memcpy(code, kJitCode, Opaque(&kJitCodeEnd[0]) - kJitCode);
+  __builtin___clear_cache(code, code + kPageBytes);
   Protect(code, kPageBytes, PROT_READ | PROT_EXEC);
   reinterpret_cast<void (*)(void (*)())>(code)(Leaf);
 }
@@ -64,6 +66,7 @@ void InterruptOnSignalStackInOwnFrame() {
   InterruptOnSignalStack(memory);
 }
 
+#if defined(__x86_64__)
 // A bound, since the vDSO starts again whenever the clock ticks.
 volatile int steps_left = 5000;
 
@@ -91,6 +94,28 @@ SITE void SingleStepped() {
   clock_gettime(CLOCK_MONOTONIC, &now);
   steps_left = 0;
 }
+#else
+volatile int steps_left = 2000;
+
+// One shot at a time, so that the thread advances however slow its handler is.
+void ArmTimer() {
+  const itimerval once = {.it_interval = {}, .it_value = {0, 200}};
+  setitimer(ITIMER_REAL, &once, nullptr);
+}
+
+SITE void AfterEachInstruction(int /*signal*/) {
+  Churn(100);
+  steps_left = steps_left - 1;
+  if (steps_left > 0) ArmTimer();
+}
+
+// Only a debugger can single-step here, so a timer picks the instructions.
+SITE void SingleStepped() {
+  REQUIRE(signal(SIGALRM, AfterEachInstruction) != SIG_ERR);
+  ArmTimer();
+  for (timespec now; steps_left > 0;) clock_gettime(CLOCK_MONOTONIC, &now);
+}
+#endif
 
 }  // namespace heapsift::subject
 

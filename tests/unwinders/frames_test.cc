@@ -1,5 +1,6 @@
 // Frames that are misleading or hard to unwind.
 
+#include "tests/harness/emulator.h"
 #include "tests/unwinders/unwinder_test.h"
 
 namespace heapsift::test {
@@ -76,6 +77,7 @@ TEST_P(OwnMethodTest, PassesASignalAtAnyInstructionOfTheVdso) {
   ExpectStacks(profile, UsesTables() ? Names{"AfterEachInstruction",
                                              "SingleStepped", "main"}
                                      : Names{"AfterEachInstruction", "_start"});
+  if (SubjectsAreEmulated()) return;  // qemu-user may have no vDSO.
   EXPECT_THAT(profile.mappings,
               Contains(testing::Pair(
                   testing::_, Field(&Mapping::file, HasSubstr("vdso")))));

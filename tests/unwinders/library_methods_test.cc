@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "tests/harness/emulator.h"
 #include "tests/unwinders/unwinder_test.h"
 
 namespace heapsift::test {
@@ -19,8 +20,23 @@ auto IsOneFallbackMessage(const std::string& method, const std::string& cause) {
                            HasSubstr(cause), HasSubstr("using cfi")));
 }
 
+// libunwind 1.6 stops at a frame that signs its return address.
+bool IsTooOld(const std::string& method) {
+  if (method != "libunwind" || !SubjectsAreAarch64()) return false;
+  const ProfiledRun run(Sampled(method, {Built("frames"), "realigned"}));
+  if (run.outcome().err.empty()) return false;
+  EXPECT_THAT(Lines(run.outcome().err),
+              IsOneFallbackMessage(method, "could not walk"));
+  ExpectStacks(run.ExitProfile(), {"Leaf", "Realigned", "main"});
+  return true;
+}
+
 class LibraryMethodTest : public testing::TestWithParam<std::string> {
  protected:
+  void SetUp() override {
+    if (IsTooOld(GetParam())) GTEST_SKIP() << "needs a newer libunwind";
+  }
+
   static Command Host(const std::string& scenario,
                       const std::string& handler = "default") {
     Command command = Sampled(GetParam(), {Built("faulting_host"), scenario});
@@ -133,6 +149,7 @@ TEST(MethodNameTest, AcceptsEveryNameOfGperftools) {
       {"instrument", "cfi"}, {"null", "none"}};
   for (const auto& [name, method] : methods) {
     SCOPED_TRACE(name);
+    if (IsTooOld(method)) continue;
     const Profile profile = QuietProfile(
         {.argv = {Built("frames_with_frame_pointers"), "realigned"},
          .environment =

@@ -21,6 +21,7 @@ SITE void CallsMovingCode() {
   for (size_t i = 0; i < kPlaces; ++i) {
     std::memcpy(code + i * size, kJitCode, size);
   }
+  __builtin___clear_cache(code, code + kPlaces * size);
   Protect(code, kPlaces * size, PROT_READ | PROT_EXEC);
   for (size_t i = 0; i < kPlaces; ++i) {
     reinterpret_cast<void (*)(void (*)())>(code + i * size)(Leaf);

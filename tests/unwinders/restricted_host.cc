@@ -42,10 +42,13 @@ void Filter(uint32_t system_call, uint32_t verdict,
 
 // These are the calls with which other unwinders test an address.
 void KillOnOtherProbes() {
-  for (const uint32_t call : {SYS_process_vm_readv, SYS_mincore, SYS_msync,
-                              SYS_pipe, SYS_pipe2, SYS_ptrace}) {
+  for (const uint32_t call :
+       {SYS_process_vm_readv, SYS_mincore, SYS_msync, SYS_pipe2, SYS_ptrace}) {
     Filter(call, SECCOMP_RET_KILL_PROCESS);
   }
+#ifdef SYS_pipe
+  Filter(SYS_pipe, SECCOMP_RET_KILL_PROCESS);
+#endif
   Work(MapMemory(kStackBytes));
 }
 

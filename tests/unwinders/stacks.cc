@@ -72,7 +72,7 @@ void SmallStacks() {
   // Lazy binding would overflow the fiber; the thread has done it already.
   char* memory = MapMemory(2 * kPageBytes);
   Protect(memory, kPageBytes, PROT_NONE);
-  RunOnFiber(FiberWork, memory + kPageBytes, kPageBytes);
+  RunOnFiber(FiberWork, memory + kPageBytes, 4096);
 }
 
 pthread_key_t key;

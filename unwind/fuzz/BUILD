@@ -1,4 +1,5 @@
 load("//tests/fuzz:rules.bzl", "fuzz_target")
+load("//toolchain:cpu.bzl", "ONLY_X86_64")
 
 package(default_testonly = True)
 
@@ -14,6 +15,8 @@ cc_library(
         "fake_process.h",
         "table_builder.h",
     ],
+    # Its tables name that CPU's registers.
+    target_compatible_with = ONLY_X86_64,
     deps = [
         "//tests/fuzz:support",
         "//base",

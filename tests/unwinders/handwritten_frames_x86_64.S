@@ -1,4 +1,4 @@
-// See handwritten_frames.h. For x86-64.
+// See handwritten_frames.h.
 
 .macro begin name
   .globl \name
