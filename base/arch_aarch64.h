@@ -16,7 +16,6 @@ inline constexpr size_t kLargestPageSize = 64 << 10;
 size_t RealPageSize();
 
 inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_AARCH64;
-inline constexpr char kVdsoClockFunction[] = "__kernel_clock_gettime";
 
 inline intptr_t RawSyscall(intptr_t number, intptr_t a = 0, intptr_t b = 0,
                            intptr_t c = 0, intptr_t d = 0, intptr_t e = 0,

@@ -16,7 +16,6 @@ constexpr size_t RealPageSize() { return kPageSize; }
 
 // How a seccomp filter names this architecture.
 inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
-inline constexpr char kVdsoClockFunction[] = "__vdso_clock_gettime";
 
 inline intptr_t RawSyscall(intptr_t number, intptr_t a = 0, intptr_t b = 0,
                            intptr_t c = 0, intptr_t d = 0, intptr_t e = 0,

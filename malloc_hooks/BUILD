@@ -62,8 +62,8 @@ HOOK_DEPS = [
 ]]
 
 runtime_library(
-    name = "start_files",
-    srcs = ["link/start_files.cc"],
+    name = "stack_guard",
+    srcs = ["link/stack_guard_aarch64.cc"],
     alwayslink = True,
 )
 

@@ -17,6 +17,7 @@ _BRANCH_PROTECTION = [
     # gold cannot write the notes.
     "-fuse-ld=bfd",
     "-Wl,-z,noseparate-code",
+    # The loader calls _init through a pointer, and Debian's has no landing pad.
     "-nostartfiles",
 ] + select({
     "//toolchain:aarch64": ["-Wl,-z,force-bti"],
@@ -43,7 +44,7 @@ def preload_library(name, deps, linkopts = [], **kwargs):
         linkshared = True,
         deps = deps + [
             "//malloc_hooks:exports.lds",
-            "//malloc_hooks:start_files",
+            "//malloc_hooks:stack_guard",
         ],
         **kwargs
     )

@@ -103,3 +103,5 @@ process_test(
     ],
     deps = ["//tests/harness:ledgers"],
 )
+
+exports_files(glob(["handwritten_frames*.S"]))
