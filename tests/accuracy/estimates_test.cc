@@ -6,6 +6,7 @@
 #include <string>
 
 #include "gtest/gtest.h"
+#include "tests/harness/emulator.h"
 #include "tests/harness/profiled_run.h"
 #include "tests/memory_errors/failure_reports.h"
 
@@ -139,7 +140,9 @@ TEST(AccuracyTest, RecordsEvenEmptyBlocksWhenAskedForEverything) {
 }
 
 TEST(AccuracyTest, TheLeafIsTheCallerOfEveryEntryPointWithOtherMethodsToo) {
-  for (const char* method : {"fp", "libunwind"}) {
+  // Debian 12's libunwind cannot pass signed return addresses.
+  for (const char* method :
+       {"fp", SubjectsAreAarch64() ? "libgcc" : "libunwind"}) {
     SCOPED_TRACE(method);
     ExpectExact("every_entry_point", {{"HEAPSIFT_STACKTRACE_METHOD", method}});
   }

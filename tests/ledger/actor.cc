@@ -56,8 +56,9 @@ void Release(size_t) {
 SITE void* BranchSite(size_t path, int depth, size_t size) {
   if (depth == 0) return Opaque(std::malloc(size));
   if (path % 2 == 0) return Opaque(BranchSite(path / 2, depth - 1, size));
+  void* block = Opaque(BranchSite(path / 2, depth - 1, size));
   asm volatile("nop");  // Keeps the two calls from being merged.
-  return Opaque(BranchSite(path / 2, depth - 1, size));
+  return block;
 }
 
 void LeakFromManyStacks(size_t count) {
