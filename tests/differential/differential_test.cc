@@ -140,6 +140,7 @@ TEST_F(DifferentialTest, ExceptionsThreadsAndSignals) {
       Compared({test::Runfile("tests/differential/interrupted"), Scaled(1500)});
   // On aarch64, the table of glibc's lazy binder misleads both.
   if (test::SubjectsAreAarch64()) command.environment["LD_BIND_NOW"] = "1";
+  if (test::SubjectsAreEmulated()) command.time_limit *= 5;
   test::OutputOf(command);
   // Raised signals account for about 1,000 in the short run.
   EXPECT_GT(ExpectAgreement().stacks_through_signals, 1'200);
