@@ -1,7 +1,7 @@
 #!/bin/dash
 # The first process of the machine that scripts/test-aarch64 boots. It runs each
 # line of /tests/list, which is a test program and a filter.
-export PATH=/usr/bin TEST_TMPDIR=/tmp GTEST_BRIEF=1
+export PATH=/usr/bin TEST_TMPDIR=/tmp
 
 # A mount namespace cannot be made private while its root is the initial one.
 if [ "${1:-}" != moved ]; then
