@@ -8,7 +8,12 @@
 
 namespace heapsift {
 
+// The smallest page, and so the granule of probes.
 inline constexpr size_t kPageSize = 4096;
+inline constexpr size_t kLargestPageSize = kPageSize;
+// The running kernel's page, which lies between the two.
+constexpr size_t RealPageSize() { return kPageSize; }
+
 // How a seccomp filter names this architecture.
 inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
 
@@ -30,6 +35,17 @@ inline uintptr_t ThreadPointer() {
   uintptr_t pointer = 0;
   asm("mov %%fs:0, %0" : "=r"(pointer));
   return pointer;
+}
+inline constexpr bool kTlsFollowsThreadPointer = false;
+
+// The same for every pointer to one byte.
+inline uintptr_t UntaggedAddress(const void* pointer) {
+  return reinterpret_cast<uintptr_t>(pointer);
+}
+
+// Returns the function that an STT_GNU_IFUNC symbol stands for.
+inline void* CallIfuncResolver(uintptr_t resolver) {
+  return reinterpret_cast<void* (*)()>(resolver)();
 }
 
 inline void CpuRelax() { __builtin_ia32_pause(); }

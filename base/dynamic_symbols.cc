@@ -8,6 +8,8 @@
 // musl's, and null elsewhere.
 extern "C" [[gnu::weak]] r_debug* _dl_debug_addr;  // NOLINT: the loader's name.
 
+#include "base/arch.h"
+
 namespace heapsift {
 namespace {
 
@@ -148,7 +150,7 @@ void* DynamicSymbols::Find(std::string_view name) const {
   if (symbol == nullptr) return nullptr;
   const uintptr_t address = bias_ + symbol->st_value;
   if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC) {
-    return reinterpret_cast<void* (*)()>(address)();
+    return CallIfuncResolver(address);
   }
   return reinterpret_cast<void*>(address);
 }

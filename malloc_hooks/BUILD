@@ -61,6 +61,12 @@ HOOK_DEPS = [
     ),
 ]]
 
+runtime_library(
+    name = "stack_guard",
+    srcs = ["link/stack_guard_aarch64.cc"],
+    alwayslink = True,
+)
+
 [preload_library(
     name = name,
     visibility = ["//visibility:public"],

@@ -3,6 +3,7 @@
 #include <unwind.h>
 
 #include <cerrno>
+#include <iterator>
 #include <optional>
 
 #include "base/dynamic_symbols.h"
@@ -110,7 +111,7 @@ const char* LoadUnwindLibrary(Method method) {
   EnableFaultGuard();
   // The first call initialises the library, which may allocate.
   uint64_t warm_up[4];
-  return Backtrace(method, absl::MakeSpan(warm_up)) > 0U
+  return Backtrace(method, absl::MakeSpan(warm_up)) == std::size(warm_up)
              ? nullptr
              : "it could not walk a test stack";
 }

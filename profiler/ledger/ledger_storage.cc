@@ -1,5 +1,6 @@
 #include "profiler/ledger/ledger_storage.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -101,6 +102,10 @@ int LedgerStorage::MapFirstChunk(const File& file) {
     UnmapMemory(chunk, kFirstSize);
     return ENOSPC;
   }
+  if (struct stat status{}; file.Stat(status)) {
+    device_ = status.st_dev;
+    inode_ = status.st_ino;
+  }
   committed_ = kFirstSize;
   log_.Initialize(chunk);
   return 0;
@@ -153,7 +158,9 @@ bool LedgerStorage::Grow(uint64_t from, uint64_t to) {
   while (from < to) {
     const RecordLog::Chunk chunk = RecordLog::ChunkAt(from);
     const uint64_t stop = std::min(to, chunk.end);
-    if (!MapChunk(chunk) || !Commit(log_.Locate(from), stop - from)) {
+    const size_t lead = from % RealPageSize();
+    if (!MapChunk(chunk) ||
+        !Commit(log_.Locate(from) - lead, lead + stop - from)) {
       return false;
     }
     RaiseTo(committed_, stop);
@@ -165,12 +172,31 @@ bool LedgerStorage::Grow(uint64_t from, uint64_t to) {
 bool LedgerStorage::MapChunk(const RecordLog::Chunk& chunk) {
   if (log_.MemoryOf(chunk) != nullptr) return true;
   // With an old size of 0, mremap maps the same file again from that page on.
+  const uint64_t last_byte = chunk.begin - 1;
+  const size_t overlap = last_byte % RealPageSize() + 1;
   auto* pages = static_cast<char*>(
-      MappingOrNull(Syscall(SYS_mremap, log_.Locate(chunk.begin - kPageSize), 0,
-                            kPageSize + chunk.size(), MREMAP_MAYMOVE)));
+      MappingOrNull(Syscall(SYS_mremap, log_.Locate(last_byte) + 1 - overlap, 0,
+                            overlap + chunk.size(), MREMAP_MAYMOVE)));
+  if (pages == nullptr) return !HostHasFilter() && MapChunkByName(chunk);
+  if (chunk.lead() == 0) UnmapMemory(pages, overlap);
+  log_.Install(chunk, pages + overlap, chunk.lead());
+  return true;
+}
+
+// qemu-user refuses that use of mremap.
+[[gnu::noinline]] bool LedgerStorage::MapChunkByName(
+    const RecordLog::Chunk& chunk) {
+  const File file = File::Open(path_, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
+  struct stat status {};
+  if (!file.ok() || !file.Stat(status) || status.st_dev != device_ ||
+      status.st_ino != inode_) {
+    return false;
+  }
+  auto* pages = static_cast<char*>(MappingOrNull(Syscall(
+      SYS_mmap, nullptr, chunk.lead() + chunk.size(), PROT_READ | PROT_WRITE,
+      MAP_SHARED, file.fd(), chunk.begin - chunk.lead())));
   if (pages == nullptr) return false;
-  UnmapMemory(pages, kPageSize);
-  log_.Install(chunk, pages + kPageSize);
+  log_.Install(chunk, pages + chunk.lead(), chunk.lead());
   return true;
 }
 
@@ -178,8 +204,8 @@ void LedgerStorage::Disown() const {
   for (RecordLog::Chunk chunk = RecordLog::ChunkAt(0);
        chunk.index < RecordLog::kMaxChunks && log_.MemoryOf(chunk) != nullptr;
        chunk = RecordLog::ChunkAt(chunk.end)) {
-    Syscall(SYS_mmap, log_.MemoryOf(chunk), chunk.size(),
-            PROT_READ | PROT_WRITE,
+    Syscall(SYS_mmap, log_.MemoryOf(chunk) - chunk.lead(),
+            chunk.lead() + chunk.size(), PROT_READ | PROT_WRITE,
             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
   }
 }

@@ -1,4 +1,6 @@
+load("//base:runtime.bzl", "for_this_cpu")
 load("//tests/harness:rules.bzl", "process_test")
+load("//toolchain:cpu.bzl", "ONLY_X86_64")
 
 # scripts/matrix builds the same files for other C libraries.
 COPTS = [
@@ -13,8 +15,10 @@ cc_binary(
     srcs = [
         "portable.h",
         "resident.c",
-        "//tests/unwinders:handwritten_frames.S",
-    ],
+    ] + for_this_cpu([
+        "//tests/unwinders:handwritten_frames_aarch64.S",
+        "//tests/unwinders:handwritten_frames_x86_64.S",
+    ]),
     copts = COPTS,
     linkopts = ["-pthread"],
 )
@@ -52,6 +56,7 @@ cc_test(
     name = "code_scan_test",
     size = "small",
     srcs = ["code_scan_test.cc"],
+    target_compatible_with = ONLY_X86_64,
     deps = [
         "//third_party:gtest",
         "//unwind",
