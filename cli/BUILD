@@ -1,6 +1,11 @@
 # The heapsift program: ordinary C++ that never runs inside malloc. Each folder
 # is a target, and LAYERS gives their order.
 
+exports_files(["version.h"])
+
+# Bazel would pass --start-lib, which GNU ld lacks.
+NOT_GOLD = ["-supports_start_end_lib"]
+
 COMMANDS = [
     ":commands",
     ":commands/check",
@@ -25,11 +30,71 @@ cc_binary(
         "//malloc_hooks:libheapsift_jemalloc.so",
         "//malloc_hooks:libheapsift_tcmalloc.so",
     ],
-    # Where the tarball keeps the libraries that only Debian 12 has. The old
-    # kind of tag also covers what they load in turn.
-    linkopts = ["-Wl,--disable-new-dtags,-rpath,$$ORIGIN/../lib/heapsift"],
+    features = NOT_GOLD,
+    # Static, so that the one file runs on any Linux. Sanitizers need the loader.
+    linkopts = select({
+        ":sanitized": [],
+        "//conditions:default": [
+            "-fuse-ld=bfd",  # gold has no static PIE.
+            "-static-pie",
+        ],
+    }),
     visibility = ["//visibility:public"],
     deps = COMMANDS,
+)
+
+config_setting(
+    name = "sanitized",
+    define_values = {"sanitized": "true"},
+)
+
+# What `check` profiles. It must start under any loader, so it takes nothing
+# from a C++ runtime, a sanitizer or a recent glibc.
+cc_binary(
+    name = "test_stacks",
+    srcs = [
+        "test_program/stacks.cc",
+        "test_program/stacks.h",
+    ],
+    copts = [
+        "-O2",
+        "-fno-exceptions",
+        "-fno-sanitize=all",
+        "-fno-stack-protector",
+        # As distributions build.
+        "-fomit-frame-pointer",
+    ],
+    features = NOT_GOLD,
+    linkopts = [
+        "-fno-sanitize=all",
+        "-fuse-ld=bfd",
+        "-s",
+        "-Wl,--wrap=__libc_start_main",
+        "-Wl,--as-needed",
+    ],
+    local_defines = select({
+        "//toolchain:aarch64": ["FIRST_GLIBC=GLIBC_2.17"],
+        "//conditions:default": ["FIRST_GLIBC=GLIBC_2.2.5"],
+    }),
+)
+
+genrule(
+    name = "embed_test_program",
+    srcs = [":test_stacks"],
+    outs = ["test_program_image.cc"],
+    cmd = """{
+        echo '#include "cli/test_program/image.h"'
+        echo 'static const unsigned char kBytes[] = {'
+        od -An -v -tu1 $< | sed -E 's/[0-9]+/&,/g'
+        echo '};'
+        echo 'const std::span<const unsigned char> heapsift::cli::kTestProgramImage = kBytes;'
+    } >$@""",
+)
+
+cc_library(
+    name = "test_program_image",
+    srcs = ["test_program_image.cc"],
+    hdrs = glob(["test_program/*.h"]),
 )
 
 cc_library(
@@ -52,8 +117,6 @@ cc_library(
         exclude = ["**/*_test.cc"],
     ),
     hdrs = glob([folder + "/*.h"]),
-    # As distributions build, which the test stack of `check` relies on.
-    copts = ["-fomit-frame-pointer"],
     visibility = ["//tests:__subpackages__"],
     deps = deps + [":text"],
 ) for folder, deps in {
@@ -62,7 +125,10 @@ cc_library(
         "//base:options",
         "//third_party:elf",
     ],
-    "ledgers": ["//profiler:snapshot"],
+    "ledgers": [
+        ":launch",
+        "//profiler:snapshot",
+    ],
     "names": [
         ":ledgers",
         "//profiler:names",
@@ -77,6 +143,7 @@ cc_library(
     "commands/check": [
         ":launch",
         ":profiles",
+        ":test_program_image",
         "//unwind:default_method_value",
     ],
     "commands/run": [
@@ -86,7 +153,8 @@ cc_library(
     ],
     "commands/serve": [
         ":profiles",
-        "//third_party:httplib",
+        "//third_party:beast",
+        "//third_party:zlib",
     ],
     "commands/top": [
         ":analysis",

@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "cli/commands/check/check.h"
-#include "cli/commands/check/trial.h"
 #include "cli/commands/dump.h"
 #include "cli/commands/ps.h"
 #include "cli/commands/run/run.h"
@@ -92,10 +91,6 @@ void AddCheck(CLI::App& app, Invocation& invocation) {
     options->command = TakeCommand(*check, invocation);
     invocation.status = Check(*options);
   });
-  // An empty group hides it from the help.
-  app.add_subcommand(kTestStackCommand)
-      ->group("")
-      ->callback(AllocateUnderTestStacks);
 }
 
 void AddRun(CLI::App& app, Invocation& invocation) {

@@ -6,17 +6,18 @@ ROOT=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 # bazel-bootstrap brings the JDK that it runs on.
 BUILD_PACKAGES=(
   bazel-bootstrap g++ libabsl-dev libcli11-dev libelf-dev zlib1g-dev
-  libcpp-httplib-dev libdw-dev libgoogle-perftools-dev libprotozero-dev
-  nlohmann-json3-dev
+  libboost-dev libdw-dev libgoogle-perftools-dev libprotozero-dev
+  nlohmann-json3-dev pkgconf
 )
 # binutils gives pprof file names and lines.
 PPROF_PACKAGES=(binutils golang-github-google-pprof-dev golang-go)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   "${BUILD_PACKAGES[@]}" "${PPROF_PACKAGES[@]}"
-  libbenchmark-dev libgmock-dev libgtest-dev libjemalloc-dev libmimalloc2.0
+  libbenchmark-dev libgmock-dev libgtest-dev libjemalloc-dev libmimalloc-dev
   google-perftools libunwind-dev nginx-light python3 redis-server redis-tools strace
-  default-jdk-headless dpkg-dev nodejs pkgconf libgc-dev man-db openssh-client
+  default-jdk-headless nodejs libgc-dev man-db openssh-client
+  libcpp-httplib-dev musl-tools rpm cpio
 )
 # Under systemd, to install these would open a login port and replace the
 # machine's time service. Their tests are skipped where they are missing.
@@ -91,4 +92,21 @@ build() {
   run_bazel build --show_result=0 --ui_event_filters=-info "$@" >&2
   # shellcheck disable=SC2034
   BIN=$(run_bazel info "${config[@]}" --ui_event_filters=-info --noshow_progress bazel-bin)
+}
+
+# Builds the product for the CPU in $1, and sets BIN. SYSROOT becomes that of a
+# cross-build, or else empty.
+build_for_cpu() {
+  local config=()
+  SYSROOT=
+  case $1 in
+    "$(uname -m)") ;;
+    aarch64)
+      # shellcheck disable=SC2034
+      SYSROOT=$("$ROOT/scripts/sysroot-aarch64")
+      config=(--config=aarch64)
+      ;;
+    *) die "cannot build for $1 on $(uname -m); the one cross-build is for aarch64" ;;
+  esac
+  build "${config[@]}" //cli:heapsift
 }

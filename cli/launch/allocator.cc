@@ -30,8 +30,13 @@ absl::StatusOr<Variables> Preload(Allocator allocator,
   return PreloadVariables(*library, behind);
 }
 
-absl::StatusOr<Variables> PreloadTcmalloc() {
-  if (!IsInstalled(kTcmallocSoname)) {
+bool IsInstalled(const Executable& program, const char* soname) {
+  return ListLibraries(program, {{"LD_PRELOAD", soname}}).Find(soname) !=
+         nullptr;
+}
+
+absl::StatusOr<Variables> PreloadTcmalloc(const Executable& program) {
+  if (!IsInstalled(program, kTcmallocSoname)) {
     return NotInstalled("tcmalloc", kTcmallocSoname, "libtcmalloc-minimal4");
   }
   return Preload(Allocator::kTcmalloc);
@@ -40,10 +45,10 @@ absl::StatusOr<Variables> PreloadTcmalloc() {
 // Our library does not load jemalloc, and a second copy would be a second heap.
 absl::StatusOr<Variables> PreloadJemalloc(const Executable& program) {
   if (program.obstacle == Obstacle::kOwnMalloc ||
-      StartsWithLibrary(program.path, "libjemalloc")) {
+      ListLibraries(program).Find("libjemalloc") != nullptr) {
     return Preload(Allocator::kJemalloc);
   }
-  if (!IsInstalled(kJemallocSoname)) {
+  if (!IsInstalled(program, kJemallocSoname)) {
     return NotInstalled("jemalloc", kJemallocSoname, "libjemalloc2");
   }
   return Preload(Allocator::kJemalloc, kJemallocSoname);
@@ -66,9 +71,19 @@ const char* LibraryName(Allocator allocator) {
   return "libheapsift.so";
 }
 
+Allocator AllocatorFor(const Executable& program, Allocator asked) {
+  if (asked != Allocator::kSystem || program.loader.empty()) return asked;
+  const Listing linked = ListLibraries(program, {{"LD_PRELOAD", ""}});
+  for (const Allocator allocator :
+       {Allocator::kTcmalloc, Allocator::kJemalloc}) {
+    if (linked.Find(LibraryName(allocator)) != nullptr) return allocator;
+  }
+  return asked;
+}
+
 absl::StatusOr<Variables> AllocatorVariables(Allocator allocator,
                                              const Executable& program) {
-  if (allocator == Allocator::kTcmalloc) return PreloadTcmalloc();
+  if (allocator == Allocator::kTcmalloc) return PreloadTcmalloc(program);
   if (allocator == Allocator::kJemalloc) return PreloadJemalloc(program);
   return Preload(allocator);
 }

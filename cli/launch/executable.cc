@@ -8,6 +8,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdlib>
@@ -56,8 +57,23 @@ class ProgramFile {
   // then honours LD_PRELOAD. Its soname tells it from a static PIE.
   bool IsStatic() const { return Loader().empty() && !HasSoname(); }
 
-  bool UsesGlibc() const {
-    return Loader().empty() || absl::StrContains(Loader(), "ld-linux");
+  std::string Loader() const {
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf_, i, &segment) != nullptr; ++i) {
+      if (segment.p_type != PT_INTERP) continue;
+      std::array<char, PATH_MAX> path = {};
+      const ssize_t length = pread(descriptor_, path.data(), path.size() - 1,
+                                   static_cast<off_t>(segment.p_offset));
+      return length > 0 ? path.data() : "";
+    }
+    return "";
+  }
+
+  bool DefinesSanitizer() const {
+    return std::ranges::any_of(
+        std::array{"__asan_init", "__hwasan_init", "__lsan_init", "__msan_init",
+                   "__tsan_init"},
+        [this](const char* function) { return Defines(function); });
   }
 
   bool Defines(const char* function) const {
@@ -92,18 +108,6 @@ class ProgramFile {
       }
     }
     return tables;
-  }
-
-  std::string Loader() const {
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf_, i, &segment) != nullptr; ++i) {
-      if (segment.p_type != PT_INTERP) continue;
-      std::array<char, PATH_MAX> path = {};
-      const ssize_t length = pread(descriptor_, path.data(), path.size() - 1,
-                                   static_cast<off_t>(segment.p_offset));
-      return length > 0 ? path.data() : "";
-    }
-    return "";
   }
 
   bool HasSoname() const {
@@ -172,16 +176,18 @@ Obstacle FindPrivilege(const std::string& path) {
   return Obstacle::kNone;
 }
 
-Obstacle FindObstacle(const std::string& path) {
-  const ProgramFile elf(path);
+Obstacle FindObstacle(const std::string& path, const ProgramFile& elf) {
   const Obstacle privilege = FindPrivilege(path);
   // A setuid program is often not readable.
   if (!elf.valid()) return privilege;
   if (!elf.HasOurArchitecture()) return Obstacle::kOtherArchitecture;
   if (elf.IsStatic()) return Obstacle::kStatic;
-  if (!elf.UsesGlibc()) return Obstacle::kOtherLibc;
+  if (!elf.Loader().empty() && !IsExecutableFile(elf.Loader())) {
+    return Obstacle::kMissingLoader;
+  }
   if (privilege != Obstacle::kNone) return privilege;
-  return elf.Defines("malloc") ? Obstacle::kOwnMalloc : Obstacle::kNone;
+  if (!elf.Defines("malloc")) return Obstacle::kNone;
+  return elf.DefinesSanitizer() ? Obstacle::kSanitizer : Obstacle::kOwnMalloc;
 }
 
 }  // namespace
@@ -212,7 +218,11 @@ Executable InspectCommand(const std::string& command) {
     }
     path = interpreter;
   }
-  return {.path = *path, .obstacle = FindObstacle(*path)};
+  const ProgramFile elf(*path);
+  return {
+      .path = *path,
+      .obstacle = FindObstacle(*path, elf),
+      .loader = elf.valid() && elf.HasOurArchitecture() ? elf.Loader() : ""};
 }
 
 std::string DescribeObstacle(const Executable& executable) {
@@ -227,11 +237,11 @@ std::string DescribeObstacle(const Executable& executable) {
     case Obstacle::kOtherArchitecture:
       return path +
              " is built for another architecture, so it cannot preload "
-             "heapsift's library.";
-    case Obstacle::kOtherLibc:
-      return path +
-             " is built for another C library, such as musl. Build it against "
-             "glibc to profile it.";
+             "this heapsift's library. Use the package for its CPU, if there "
+             "is one.";
+    case Obstacle::kMissingLoader:
+      return absl::StrCat(path, " cannot start here: its loader, ",
+                          executable.loader, ", is not found.");
     case Obstacle::kMissingInterpreter:
       return path + ", which the script's #! line names, is not found.";
     case Obstacle::kSetuid:
@@ -251,6 +261,10 @@ std::string DescribeObstacle(const Executable& executable) {
              " defines its own malloc in the executable, which wins over a "
              "preloaded one. Link the allocator as a shared library to "
              "profile it.";
+    case Obstacle::kSanitizer:
+      return path +
+             " has a sanitizer in the executable, whose malloc wins over a "
+             "preloaded one. Profile a build without -fsanitize.";
   }
   return "";
 }

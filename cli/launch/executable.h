@@ -12,17 +12,20 @@ enum class Obstacle {
   kNone,  // None was found, which includes a file that cannot be read.
   kStatic,
   kOtherArchitecture,
-  kOtherLibc,
+  kMissingLoader,
   kMissingInterpreter,
   kSetuid,
   kSetgid,
   kCapabilities,
   kOwnMalloc,
+  kSanitizer,  // One in the executable, with its own malloc.
 };
 
 struct Executable {
   std::string path;  // For a script, that of its interpreter.
   Obstacle obstacle = Obstacle::kNone;
+  // The dynamic loader that the file names, if it is for our CPU.
+  std::string loader = {};
 };
 
 // Finds the file that execvp would run for `command`.

@@ -1,61 +1,82 @@
 #include "cli/launch/loader.h"
 
-#include <dlfcn.h>
 #include <gnu/lib-names.h>
-#include <link.h>
-
-#include <filesystem>
-#include <vector>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "cli/launch/capture.h"
-#include "cli/launch/preload.h"
 
 namespace heapsift::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string LoaderPath() {
-  void* handle = dlopen(LD_SO, RTLD_LAZY | RTLD_NOLOAD);
-  const link_map* loader = nullptr;
-  if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &loader) != 0) {
-    return "";
-  }
-  return loader->l_name;
+bool CanRun(const std::string& loader) {
+  return access(loader.c_str(), X_OK) == 0;
 }
 
-// What `ld.so --list ARGUMENTS` prints. dlopen is no substitute: it runs
-// constructors, and has too little static TLS for jemalloc.
-std::string ListLibraries(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), {LoaderPath(), "--list"});
-  return CaptureOutput(arguments, CurrentEnvironment());
-}
-
-// A line is "NAME => PATH (ADDRESS)", "PATH (ADDRESS)" or "NAME => not found".
-bool HasLibrary(const std::string& listing, std::string_view prefix) {
-  for (const absl::string_view line : absl::StrSplit(listing, '\n')) {
-    if (!absl::StrContains(line, " (0x")) continue;
-    const fs::path name = std::string(
-        absl::StripLeadingAsciiWhitespace(line.substr(0, line.find(" => "))));
-    if (name.filename().string().starts_with(prefix)) return true;
+// A library is "NAME => PATH (ADDRESS)" or "PATH (ADDRESS)".
+void AddLine(absl::string_view line, Listing& listing) {
+  const size_t address = line.rfind(" (0x");
+  if (address != absl::string_view::npos) {
+    const std::vector<std::string> parts =
+        absl::StrSplit(line.substr(0, address), " => ");
+    listing.libraries.push_back({parts.front(), parts.back()});
+  } else if (!absl::StrContains(line, "weak version") &&
+             !absl::StrContains(line, "no version information")) {
+    listing.errors.emplace_back(line);
   }
-  return false;
 }
 
 }  // namespace
 
-bool IsInstalled(const std::string& soname) {
-  return HasLibrary(ListLibraries({"--preload", soname, OwnPath()}), soname);
+const Listing::Library* Listing::Find(std::string_view prefix) const {
+  for (const Library& library : libraries) {
+    if (library.name.filename().string().starts_with(prefix)) return &library;
+  }
+  return nullptr;
 }
 
-bool StartsWithLibrary(const std::string& program, std::string_view prefix) {
+std::optional<Executable> WithLoader(const Executable& program) {
+  if (CanRun(program.loader)) return program;
+  if (Executable shell = InspectCommand("/bin/sh"); CanRun(shell.loader)) {
+    return shell;
+  }
+  // An image with no shell, or a static one. A library can be listed too.
+  const absl::StatusOr<std::string> library = FindLibrary("libheapsift.so");
+  utsname system{};
+  if (!library.ok() || uname(&system) != 0) return std::nullopt;
+  for (const std::string& loader :
+       {absl::StrCat("/lib64/", LD_SO), absl::StrCat("/lib/", LD_SO),
+        absl::StrCat("/lib/ld-musl-", system.machine, ".so.1")}) {
+    if (CanRun(loader)) return Executable{.path = *library, .loader = loader};
+  }
+  return std::nullopt;
+}
+
+Listing ListLibraries(const Executable& program, Variables variables) {
+  Listing listing;
+  const std::optional<Executable> listed = WithLoader(program);
+  if (!listed) return listing;
   // The loader takes $ORIGIN from the path as given, links unresolved.
   std::error_code error;
-  const fs::path path = fs::canonical(program, error);
-  return !error && HasLibrary(ListLibraries({path}), prefix);
+  const fs::path path = fs::canonical(listed->path, error);
+  // With these glibc looks each symbol up, as musl always does.
+  variables.insert({{"LD_BIND_NOW", "1"}, {"LD_WARN", "1"}});
+  variables.merge(CurrentEnvironment());
+  variables.erase("LD_DEBUG");
+  const std::string output = CaptureOutput(
+      {listed->loader, "--list", error ? listed->path : path.string()},
+      variables);
+  for (const absl::string_view line :
+       absl::StrSplit(output, '\n', absl::SkipWhitespace())) {
+    AddLine(absl::StripAsciiWhitespace(line), listing);
+  }
+  return listing;
 }
 
 }  // namespace heapsift::cli

@@ -1,19 +1,40 @@
-// Asks the dynamic loader what it would load, without running anything.
+// Asks a program's own dynamic loader what it would load, as ldd does.
 
 #ifndef HEAPSIFT_CLI_LAUNCH_LOADER_H_
 #define HEAPSIFT_CLI_LAUNCH_LOADER_H_
 
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "cli/launch/executable.h"
+#include "cli/launch/preload.h"
 
 namespace heapsift::cli {
 
-// Whether the loader finds `soname`, and can load it.
-bool IsInstalled(const std::string& soname);
+struct Listing {
+  struct Library {
+    std::filesystem::path name;  // As it was asked for.
+    std::filesystem::path path;
+  };
 
-// Whether `program` starts with a library whose file name begins with `prefix`,
-// through its dependencies or the current LD_PRELOAD.
-bool StartsWithLibrary(const std::string& program, std::string_view prefix);
+  // The library whose file name begins with `prefix`, or null.
+  const Library* Find(std::string_view prefix) const;
+
+  std::vector<Library> libraries;
+  // The loader's words on missing files, versions and symbols.
+  std::vector<std::string> errors;
+};
+
+// `program` if it has a loader that can run here, or else a file that stands
+// for the system's programs.
+std::optional<Executable> WithLoader(const Executable& program);
+
+// What `WithLoader(program)` starts with, once `variables` are added to the
+// environment. No constructor runs, nor does the program.
+Listing ListLibraries(const Executable& program, Variables variables = {});
 
 }  // namespace heapsift::cli
 

@@ -1,47 +1,18 @@
 #include "cli/ledgers/user.h"
 
-#include <grp.h>
 #include <linux/capability.h>
-#include <pwd.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <climits>
 #include <thread>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "cli/ledgers/accounts.h"
 
 namespace heapsift::cli {
 namespace {
-
-struct Account {
-  std::string name;  // Empty if there is none, as for a container's user.
-  gid_t group = 0;
-};
-
-Account FindAccount(uid_t id) {
-  constexpr size_t kLongestEntry = 16 << 10;
-  std::vector<char> strings(kLongestEntry);
-  passwd entry{};
-  passwd* found = nullptr;
-  getpwuid_r(id, &entry, strings.data(), strings.size(), &found);
-  return found != nullptr ? Account{entry.pw_name, entry.pw_gid} : Account{};
-}
-
-std::vector<gid_t> GroupsOf(uid_t id) {
-  const Account account = FindAccount(id);
-  if (account.name.empty()) return {};
-  int count = NGROUPS_MAX;
-  std::vector<gid_t> groups(count);
-  if (getgrouplist(account.name.c_str(), account.group, groups.data(), &count) <
-      0) {
-    return {};
-  }
-  groups.resize(count);
-  return groups;
-}
 
 // Affects this thread alone, where glibc's setgroups would affect them all.
 bool LimitThisThread(const User& user, const std::vector<gid_t>& groups) {
@@ -60,7 +31,7 @@ bool LimitThisThread(const User& user, const std::vector<gid_t>& groups) {
 }  // namespace
 
 std::string DescribeUser(uid_t id) {
-  const std::string name = FindAccount(id).name;
+  const std::string name = UserName(id);
   return absl::StrCat("uid ", id, name.empty() ? "" : ", ", name);
 }
 

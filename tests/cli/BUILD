@@ -25,8 +25,10 @@ process_test(
     size = "small",
     srcs = [
         "allocator_test.cc",
+        "check_host_test.cc",
         "check_test.cc",
         "empty_result_test.cc",
+        "heapsift_check.h",
         "heapsift_run.h",
         "run_test.cc",
         "signals_test.cc",
@@ -67,5 +69,14 @@ process_test(
     deps = [
         "//profiler:snapshot",
         "//tests/harness:ledgers",
+    ],
+)
+
+process_test(
+    name = "empty_root_test",
+    size = "small",
+    data = [
+        "//cli:heapsift",
+        "//tests/serve:service",
     ],
 )

@@ -5,41 +5,15 @@
 
 #include <csignal>
 
-#include "tests/cli/heapsift_run.h"
+#include "tests/cli/heapsift_check.h"
 #include "tests/harness/allocators.h"
 
 namespace heapsift::test {
 namespace {
 
-using testing::AllOf;
-using testing::Contains;
 using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::StartsWith;
-
-class CheckTest : public HeapsiftRun {
- protected:
-  Outcome Check(std::vector<std::string> arguments,
-                Environment environment = {}) const {
-    arguments.insert(arguments.begin(), {heapsift_, "check"});
-    // It writes no ledger, so it can judge the real directory.
-    environment.insert(
-        {{"HEAPSIFT_LEDGER_DIR", "/dev/shm"}, {"TMPDIR", scratch_.path()}});
-    return RunCommand({.argv = arguments,
-                       .environment = environment,
-                       .directory = scratch_.path()});
-  }
-
-  static void ExpectFinding(const Outcome& outcome, const std::string& level,
-                            const std::string& text) {
-    EXPECT_THAT(Lines(outcome.out),
-                Contains(AllOf(StartsWith(level), HasSubstr(text))));
-    EXPECT_EQ(outcome.exit_code, level == "FAIL" ? 1 : 0) << outcome;
-    EXPECT_THAT(outcome.out,
-                HasSubstr(level == "FAIL" ? "\nProfiling will not work"
-                                          : "\nProfiling will work"));
-  }
-};
 
 TEST_F(CheckTest, TriesEverythingAndLeavesNothing) {
   const Outcome outcome = Check({"-o", "new/out", "--", "touch", "ran"});
@@ -137,8 +111,8 @@ TEST_F(CheckTest, LooksAtTheLoaderAndTheInterpreter) {
   ASSERT_EQ(chmod(path.c_str(), 04755), 0);
   ExpectFinding(Check({path}), "warn", "is setuid or setgid");
   std::string content = ReadFile(path);
-  WriteFile(path, content.replace(content.find("ld-linux"), 8, "ld-musl-"));
-  ExpectFinding(Check({path}), "FAIL", "another C library");
+  WriteFile(path, content.replace(content.find("ld-linux"), 8, "ld-other"));
+  ExpectFinding(Check({path}), "FAIL", "cannot start here: its loader");
   for (const char* script : {"#!/absent/py\n", "#!/usr/bin/env absent\n"}) {
     WriteFile(path, script);
     ExpectFinding(Check({path}), "FAIL", "#! line names, is not found");

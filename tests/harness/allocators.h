@@ -12,7 +12,7 @@ namespace heapsift::test {
 
 inline constexpr char kJemalloc[] = "libjemalloc.so.2";
 inline constexpr char kMallocDebug[] = "libc_malloc_debug.so.0";
-inline constexpr char kMimalloc[] = "libmimalloc.so.2";
+inline constexpr char kMimalloc[] = "libmimalloc.so";
 inline constexpr char kTcmalloc[] = "libtcmalloc_minimal.so.4";
 
 // The absolute path of libheapsift_tcmalloc.so.

@@ -11,7 +11,7 @@ SUBJECT_COPTS = [
 # The flag that links each of Debian's allocators.
 ALLOCATOR_LINKOPTS = {
     "jemalloc": "-l:libjemalloc.so.2",
-    "mimalloc": "-l:libmimalloc.so.2",
+    "mimalloc": "-lmimalloc",
     "tcmalloc": "-l:libtcmalloc_minimal.so.4",
 }
 

@@ -1,6 +1,9 @@
 load("//tests/harness:rules.bzl", "process_test", "subject_program")
 
-subject_program(name = "service")
+subject_program(
+    name = "service",
+    visibility = ["//tests/cli:__pkg__"],
+)
 
 process_test(
     name = "serve_test",

@@ -248,6 +248,40 @@ TEST_F(ServeTest, NamesAddresses) {
               413, "8 MiB");
 }
 
+// Sends `request` as it is, and returns all that comes back.
+std::string Exchange(int port, const std::string& request) {
+  return OutputOf(
+      {.argv = {"bash", "-c",
+                R"(exec 3<>/dev/tcp/127.0.0.1/$0; printf %s "$1" >&3; cat <&3)",
+                std::to_string(port), request}});
+}
+
+TEST_F(ServeTest, SpeaksHttpAsOtherClientsDo) {
+  Start({pid_});
+  EXPECT_THAT(Exchange(port_, "GET /targets HTTP/1.0\r\n\r\n"),
+              HasSubstr(Address()));
+  EXPECT_THAT(
+      Exchange(port_, "HEAD /pprof/%63mdline?x=%&y=%4 HTTP/1.1\r\n\r\n"),
+      testing::AllOf(HasSubstr("Content-Length: 8\r\n"),
+                     testing::EndsWith("\r\n\r\n")));
+  const std::string post = "POST /pprof/symbol HTTP/1.1\r\n";
+  EXPECT_THAT(
+      Exchange(port_,
+               post +
+                   "Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n"
+                   "2\r\nma\r\n2\r\nin\r\n0\r\n\r\n"),
+      testing::AllOf(StartsWith("HTTP/1.1 100 "), HasSubstr("not 'main'")));
+  EXPECT_THAT(
+      Exchange(port_, post + "Transfer-Encoding: chunked\r\n\r\n900000\r\n"),
+      StartsWith("HTTP/1.1 413 "));
+  EXPECT_THAT(
+      Exchange(port_,
+               post + "Content-Encoding: gzip\r\nContent-Length: 2\r\n\r\nno"),
+      HasSubstr("the body is incomplete"));
+  EXPECT_THAT(Exchange(port_, "nonsense\r\n\r\n"), StartsWith("HTTP/1.1 400 "));
+  EXPECT_EQ(Get("/targets?pid=" + pid_ + "&pid=" + pid_).status, 200);
+}
+
 TEST_F(ServeTest, ServesEveryProcessByPid) {
   // Stripped, so that pprof has addresses to ask about.
   const std::string odd_name = scratch_.Path("a\"<b>\\");

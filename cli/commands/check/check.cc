@@ -1,9 +1,5 @@
 #include "cli/commands/check/check.h"
 
-#include <gnu/libc-version.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -14,26 +10,19 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/system.h"
+#include "cli/commands/check/command.h"
 #include "cli/commands/check/directories.h"
 #include "cli/commands/check/finding.h"
 #include "cli/commands/check/trial.h"
 #include "cli/exit_status.h"
 #include "cli/launch/allocator.h"
 #include "cli/launch/executable.h"
+#include "cli/launch/loader.h"
 #include "cli/text.h"
 #include "unwind/default_method.h"
 
 namespace heapsift::cli {
 namespace {
-
-Finding CheckGlibc() {
-  const std::string version = gnu_get_libc_version();
-  if (strverscmp(version.c_str(), "2.35") >= 0) {
-    return {Finding::kOk, "glibc " + version};
-  }
-  return {Finding::kFailure,
-          "glibc " + version + " is too old. Use a system with 2.35 or later."};
-}
 
 std::string Subject(const std::string& name, bool chosen) {
   return name + (chosen ? " (chosen)" : "");
@@ -73,11 +62,13 @@ Finding CheckMethod(Method method, bool chosen,
 }
 
 // A preload of the user's own may name a missing file, or put ours too late.
-void AddOwnPreload(const std::string& scratch, std::vector<Finding>& findings) {
+void AddOwnPreload(const TestProgram& program, const std::string& scratch,
+                   std::vector<Finding>& findings) {
   const char* preload = std::getenv("LD_PRELOAD");
   if (preload == nullptr || std::strstr(preload, "libheapsift") == nullptr)
     return;
-  const absl::Status trial = RunTrial({}, Method::kNone, scratch).status();
+  const absl::Status trial =
+      RunTrial(program, {}, Method::kNone, scratch).status();
   findings.push_back(
       trial.ok() ? Finding{Finding::kOk, "LD_PRELOAD works as it is set"}
                  : Finding{Finding::kFailure,
@@ -85,8 +76,15 @@ void AddOwnPreload(const std::string& scratch, std::vector<Finding>& findings) {
                                         trial.message())});
 }
 
-void AddTrials(Allocator chosen_allocator, const Options& options,
-               std::vector<Finding>& findings) {
+void AddTrials(const Executable& command, Allocator chosen_allocator,
+               const Options& options, std::vector<Finding>& findings) {
+  const std::optional<Executable> host = WithLoader(command);
+  if (!host) {
+    return findings.push_back(
+        {Finding::kFailure,
+         "cannot try the libraries: no dynamic loader was found. Name a "
+         "dynamically linked command after --."});
+  }
   // Until the directory is gone again.
   const ScopedSignalBlock block(SignalBit(SIGINT) | SignalBit(SIGTERM) |
                                 SignalBit(SIGHUP));
@@ -101,19 +99,30 @@ void AddTrials(Allocator chosen_allocator, const Options& options,
     std::filesystem::remove_all(*scratch, ignored);
   };
 
+  const TestProgram program(*host, *scratch);
+  const absl::StatusOr<std::string> libc = program.LibcName();
+  if (!libc.ok()) {
+    return findings.push_back(
+        {Finding::kFailure,
+         absl::StrCat("cannot try the libraries under ", host->loader, ": ",
+                      libc.status().message())});
+  }
+  findings.push_back({Finding::kOk, *libc + ", loaded by " + host->loader});
+
   std::optional<Variables> chosen_preload;
   for (const Allocator allocator :
        {Allocator::kSystem, Allocator::kTcmalloc, Allocator::kJemalloc}) {
     const absl::StatusOr<Variables> preload =
-        AllocatorVariables(allocator, {.path = OwnPath()});
+        AllocatorVariables(allocator, program.executable());
     const absl::Status trial =
-        preload.ok() ? RunTrial(*preload, Method::kNone, *scratch).status()
-                     : preload.status();
+        preload.ok()
+            ? RunTrial(program, *preload, Method::kNone, *scratch).status()
+            : preload.status();
     const bool chosen = allocator == chosen_allocator;
     findings.push_back(CheckLibrary(allocator, chosen, trial));
     if (chosen && trial.ok()) chosen_preload = *preload;
   }
-  AddOwnPreload(*scratch, findings);
+  AddOwnPreload(program, *scratch, findings);
   if (!chosen_preload) return;
 
   const Method chosen_method = options.method.value_or(DefaultMethod());
@@ -121,38 +130,12 @@ void AddTrials(Allocator chosen_allocator, const Options& options,
        {Method::kCfi, Method::kFp, Method::kLibunwind, Method::kLibgcc}) {
     findings.push_back(
         CheckMethod(method, method == chosen_method,
-                    RunTrial(*chosen_preload, method, *scratch)));
+                    RunTrial(program, *chosen_preload, method, *scratch)));
   }
   if (chosen_method == Method::kNone) {
     findings.push_back({Finding::kWarning,
                         "method none (chosen) records no stacks. Use cfi."});
   }
-}
-
-Finding CheckCommand(const std::string& command) {
-  if (!FindInPath(command)) {
-    return {
-        Finding::kFailure,
-        ShellQuote(command) + " is not found, or is not an executable file."};
-  }
-  const Executable executable = InspectCommand(command);
-  if (executable.obstacle != Obstacle::kNone) {
-    return {Finding::kFailure, DescribeObstacle(executable)};
-  }
-  if (struct stat file{}; stat(executable.path.c_str(), &file) == 0 &&
-                          (file.st_mode & (S_ISUID | S_ISGID)) != 0) {
-    return {Finding::kWarning,
-            executable.path +
-                " is setuid or setgid. You can profile it, but a user who "
-                "gains rights by starting it cannot."};
-  }
-  if (access(executable.path.c_str(), R_OK) != 0) {
-    return {Finding::kWarning,
-            executable.path + " cannot be read, so it was not inspected."};
-  }
-  return {Finding::kOk, executable.path +
-                            " is not static or setuid, and has no malloc of "
-                            "its own"};
 }
 
 int Report(const std::vector<Finding>& findings) {
@@ -181,13 +164,17 @@ int Check(const LaunchOptions& launch) {
   if (!resolved.ok()) return Fail(resolved.status(), kUsageError);
   const Options& options = resolved->library;
 
-  std::vector<Finding> findings = {CheckGlibc()};
+  std::vector<Finding> findings;
   // The trials would make the very calls that the filter forbids.
   if (EnvironmentIsConfined()) {
     findings.push_back({Finding::kFailure, kConfinedObstacle});
     return Report(findings);
   }
-  AddTrials(resolved->allocator, options, findings);
+  const Executable command = launch.command.empty()
+                                 ? Executable{}
+                                 : InspectCommand(launch.command.front());
+  const Allocator allocator = AllocatorFor(command, resolved->allocator);
+  AddTrials(command, allocator, options, findings);
   if (StartingInterval(options) == 0 &&
       (options.sample_bytes || options.heap_profile.empty())) {
     findings.push_back(
@@ -200,7 +187,8 @@ int Check(const LaunchOptions& launch) {
   findings.push_back(CheckLedgerDirectory(options));
   findings.push_back(CheckOutputDirectory(options));
   if (!launch.command.empty()) {
-    findings.push_back(CheckCommand(launch.command.front()));
+    findings.push_back(
+        CheckCommand(launch.command.front(), command, allocator));
   }
   return Report(findings);
 }

@@ -1,9 +1,6 @@
 #include "cli/commands/check/trial.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
@@ -12,29 +9,12 @@
 #include "cli/launch/capture.h"
 #include "cli/profiles/profile_name.h"
 #include "cli/profiles/profile_reader.h"
+#include "cli/test_program/stacks.h"
 
 namespace heapsift::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int kCallers = 12;
-// Each stack is known by the size of its block, so a stripped program will do.
-constexpr int64_t kFramePointerBytes = 100'003;
-constexpr int64_t kTableBytes = 100'019;
-
-template <bool kKeepFramePointer>
-[[gnu::noinline]] void* Descend(int callers, size_t size) {
-  if constexpr (kKeepFramePointer) {
-    asm volatile("" : : "r"(__builtin_frame_address(0)));
-  }
-  // The barriers keep each level a real call, from one place.
-  asm volatile("" : "+r"(callers), "+r"(size));
-  void* block = callers == 0 ? std::malloc(size)
-                             : Descend<kKeepFramePointer>(callers - 1, size);
-  asm volatile("" : : "r"(block) : "memory");
-  return block;
-}
 
 bool HasAllCallers(const Snapshot& snapshot, int64_t bytes) {
   return std::ranges::any_of(snapshot.sites, [&](const Snapshot::Site& site) {
@@ -66,7 +46,8 @@ absl::StatusOr<ParsedProfile> TakeExitProfile(const std::string& directory) {
       absl::NotFoundError("it wrote no profile");
   for (const fs::path& path : fs::directory_iterator(directory)) {
     const std::optional<ProfileName> name = ParseProfileName(path.filename());
-    if (name && name->reason == "exit") profile = ReadProfile(path);
+    if (!name) continue;
+    if (name->reason == "exit") profile = ReadProfile(path);
     fs::remove(path);
   }
   return profile;
@@ -74,18 +55,11 @@ absl::StatusOr<ParsedProfile> TakeExitProfile(const std::string& directory) {
 
 }  // namespace
 
-void AllocateUnderTestStacks() {
-  // Ends a trial that hangs.
-  alarm(20);
-  std::free(Descend<true>(kCallers, kFramePointerBytes));
-  std::free(Descend<false>(kCallers, kTableBytes));
-}
-
-absl::StatusOr<TrialResult> RunTrial(const Variables& preload, Method method,
+absl::StatusOr<TrialResult> RunTrial(const TestProgram& program,
+                                     const Variables& preload, Method method,
                                      const std::string& scratch) {
   const std::string output =
-      CaptureOutput({OwnPath(), kTestStackCommand},
-                    TrialEnvironment(preload, method, scratch));
+      program.Run(TrialEnvironment(preload, method, scratch));
   const std::string messages = absl::StrReplaceAll(
       absl::StripAsciiWhitespace(output), {{"heapsift: ", ""}, {"\n", "; "}});
   const absl::StatusOr<ParsedProfile> profile = TakeExitProfile(scratch);

@@ -1,5 +1,5 @@
-// Tries a library and a method for real: profiles a second copy of this
-// program, which allocates under known stacks, and reads the result.
+// Tries a library and a method for real: profiles the test program, which
+// allocates under known stacks, and reads the result.
 
 #ifndef HEAPSIFT_CLI_COMMANDS_CHECK_TRIAL_H_
 #define HEAPSIFT_CLI_COMMANDS_CHECK_TRIAL_H_
@@ -8,13 +8,10 @@
 
 #include "absl/status/statusor.h"
 #include "base/method.h"
+#include "cli/commands/check/test_program.h"
 #include "cli/launch/preload.h"
 
 namespace heapsift::cli {
-
-// The hidden subcommand that the second copy runs, and all that it does.
-inline constexpr char kTestStackCommand[] = "test-stack";
-void AllocateUnderTestStacks();
 
 struct TrialResult {
   // Whether the method was not replaced by another, and if it was, why.
@@ -26,8 +23,9 @@ struct TrialResult {
 };
 
 // `preload` is added to the environment. Fails if no profile is written. Leaves
-// nothing in `scratch`.
-absl::StatusOr<TrialResult> RunTrial(const Variables& preload, Method method,
+// no profile in `scratch`.
+absl::StatusOr<TrialResult> RunTrial(const TestProgram& program,
+                                     const Variables& preload, Method method,
                                      const std::string& scratch);
 
 }  // namespace heapsift::cli

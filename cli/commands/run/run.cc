@@ -15,6 +15,7 @@
 #include "cli/exit_status.h"
 #include "cli/launch/allocator.h"
 #include "cli/launch/child_process.h"
+#include "cli/launch/conflicts.h"
 #include "cli/launch/executable.h"
 #include "cli/launch/preload.h"
 #include "cli/text.h"
@@ -154,12 +155,17 @@ int Run(const RunOptions& options) {
   // Inspected first: the command may replace its own file.
   const std::string& program = options.command.front();
   const Executable executable = InspectCommand(program);
-  const std::string obstacle = EnvironmentIsConfined()
-                                   ? kConfinedObstacle
-                                   : DescribeObstacle(executable);
-  absl::StatusOr<Variables> variables =
-      AllocatorVariables(resolved->allocator, executable);
+  std::string obstacle = EnvironmentIsConfined() ? kConfinedObstacle
+                                                 : DescribeObstacle(executable);
+  absl::StatusOr<Variables> variables = AllocatorVariables(
+      AllocatorFor(executable, resolved->allocator), executable);
   if (!variables.ok()) return Fail(variables.status(), kSetupError);
+  if (std::string conflict = FindPreloadConflict(executable, *variables);
+      !conflict.empty()) {
+    PrintMessage(conflict + " Running the command without heapsift.");
+    obstacle = "the command ran without heapsift.";
+    variables->clear();
+  }
   const std::string directory = library.output.text;
   if (const absl::Status status = RequireAbsolute(directory); !status.ok()) {
     return Fail(status, kSetupError);

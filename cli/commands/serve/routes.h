@@ -3,19 +3,16 @@
 #ifndef HEAPSIFT_CLI_COMMANDS_SERVE_ROUTES_H_
 #define HEAPSIFT_CLI_COMMANDS_SERVE_ROUTES_H_
 
+#include "cli/commands/serve/http.h"
 #include "cli/commands/serve/processes.h"
 #include "cli/commands/serve/profiles.h"
 
-namespace httplib {
-class Server;
-}
-
 namespace heapsift::cli {
 
-// `processes` and `profiles` must outlive `server`. A server `on_loopback`
+// `processes` and `profiles` must outlive the handler. A server `on_loopback`
 // answers only to localhost and to IP addresses.
-void AddRoutes(httplib::Server& server, Processes& processes,
-               Profiles& profiles, bool on_loopback);
+HttpHandler MakeRoutes(Processes& processes, Profiles& profiles,
+                       bool on_loopback);
 
 }  // namespace heapsift::cli
 

@@ -1,17 +1,19 @@
 #include "cli/commands/serve/serve.h"
 
-#include <httplib.h>
-#include <netdb.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
-#include <cstring>
+#include <exception>
 #include <thread>
+#include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "cli/commands/serve/listener.h"
 #include "cli/commands/serve/routes.h"
 #include "cli/exit_status.h"
 #include "cli/text.h"
@@ -22,76 +24,57 @@ namespace {
 // Beyond those that ?seconds= requests can hold.
 constexpr int kScrapeThreads = 16;
 
-// Empty if unknown.
-std::string BoundHost(int listener) {
-  sockaddr_storage storage{};
-  auto* address = reinterpret_cast<sockaddr*>(&storage);
-  socklen_t size = sizeof storage;
-  char host[NI_MAXHOST] = "";
-  if (getsockname(listener, address, &size) == 0) {
-    getnameinfo(address, size, host, sizeof host, nullptr, 0, NI_NUMERICHOST);
-  }
-  return host;
-}
-
 bool IsLoopback(const std::string& numeric_host) {
   return numeric_host.starts_with("127.") || numeric_host == "::1" ||
          numeric_host.starts_with("::ffff:127.");
 }
 
-// Replaces a name with its address, and a port of 0 with the one chosen.
-absl::Status Bind(httplib::Server& server, ListenAddress& address) {
-  int listener = -1;
-  // Not httplib's SO_REUSEPORT, with which two servers would share the port.
-  server.set_socket_options([&listener](int fd) {
-    const int on = 1;
-    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    listener = fd;
-  });
-  int port = address.port;
-  if (port == 0) {
-    port = server.bind_to_any_port(address.host);
-  } else if (!server.bind_to_port(address.host, port)) {
-    port = -1;
+// Returns once the listener has been shut down or has broken.
+void AnswerConnections(int listener, const HttpHandler& handler) {
+  while (true) {
+    const int connection = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
+    if (connection < 0) {
+      if (errno == EINVAL || errno == EBADF || errno == EPERM) return;
+      // A client has left, or descriptors are short for now.
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      continue;
+    }
+    try {
+      AnswerConnection(connection, handler);
+    } catch (const std::exception& error) {
+      PrintMessage(absl::StrCat("dropped a request: ", error.what()));
+    }
+    close(connection);
   }
-  const int error = errno;
-  server.set_socket_options(nullptr);
-  if (port < 0) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot listen on ", address.ToString(), ": ",
-                     listener < 0 ? "unknown host" : std::strerror(error),
-                     "; choose another address with --listen"));
-  }
-  // httplib's backlog of 5 would delay a burst of scrapes by seconds.
-  listen(listener, SOMAXCONN);
-  address = {BoundHost(listener), port};
-  return absl::OkStatus();
 }
 
 // Returns false if the server ended by itself.
-bool ServeUntilSignal(httplib::Server& server, Profiles& profiles,
-                      const sigset_t& signals) {
+bool ServeUntilSignal(int listener, const HttpHandler& handler,
+                      Profiles& profiles, const sigset_t& signals) {
   std::atomic<bool> ended = false;
-  std::thread listener([&] {
-    server.listen_after_bind();
-    ended = true;
-    kill(getpid(), SIGTERM);
-  });
+  std::vector<std::jthread> threads(kMaxWaitingRequests + kScrapeThreads);
+  // Runs before the threads are joined, also if one cannot be started.
+  const absl::Cleanup stop = [&] {
+    profiles.StopWaiting();
+    shutdown(listener, SHUT_RDWR);
+  };
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      AnswerConnections(listener, handler);
+      ended = true;
+      kill(getpid(), SIGTERM);
+    });
+  }
   int signal = 0;
   sigwait(&signals, &signal);
-  const bool asked_to_stop = !ended;
-  // stop() does nothing until the server has started.
-  while (!ended && !server.is_running()) std::this_thread::yield();
-  profiles.StopWaiting();
-  server.stop();
-  listener.join();
-  return asked_to_stop;
+  return !ended;
 }
 
 }  // namespace
 
 int Serve(const ServeOptions& options) {
-  absl::StatusOr<ListenAddress> address = ParseListenAddress(options.listen);
+  const absl::StatusOr<ListenAddress> address =
+      ParseListenAddress(options.listen);
   if (!address.ok()) return Fail(address.status(), kUsageError);
   Processes processes(options.target, options.ledger_dir);
   std::string subject = "every profiled process";
@@ -110,19 +93,16 @@ int Serve(const ServeOptions& options) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
   Profiles profiles(processes);
-  httplib::Server server;
-  server.new_task_queue = [] {
-    return new httplib::ThreadPool(kMaxWaitingRequests + kScrapeThreads);
-  };
-  // An idle connection would hold a thread.
-  server.set_keep_alive_max_count(1);
-  if (const absl::Status bound = Bind(server, *address); !bound.ok())
-    return Fail(bound);
-  AddRoutes(server, processes, profiles, IsLoopback(address->host));
+  const absl::StatusOr<int> listener = Listen(*address);
+  if (!listener.ok()) return Fail(listener.status());
+  const absl::Cleanup close_listener = [&] { close(*listener); };
+  const ListenAddress bound = LocalAddress(*listener);
+  const HttpHandler routes =
+      MakeRoutes(processes, profiles, IsLoopback(bound.host));
   PrintMessage(absl::StrCat("serving ", subject, " at http://",
-                            address->ToString(), "/debug/pprof/",
+                            bound.ToString(), "/debug/pprof/",
                             processes.offers_all() ? "" : "heap"));
-  if (ServeUntilSignal(server, profiles, signals)) return 0;
+  if (ServeUntilSignal(*listener, routes, profiles, signals)) return 0;
   PrintMessage("the server can no longer accept connections");
   return kFailure;
 }
