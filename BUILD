@@ -12,3 +12,14 @@ exports_files(
     ["scripts/check-order"],
     visibility = ["//tests/scripts:__pkg__"],
 )
+
+# heapsift as a program's malloc, for `malloc =` or `deps`: the shim, and the
+# tcmalloc replacement. Both bring <heapsift/heapsift.h>.
+[cc_library(
+    name = name,
+    visibility = ["//visibility:public"],
+    deps = ["//linking:" + name],
+) for name in [
+    "malloc",
+    "tcmalloc",
+]]

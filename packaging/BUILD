@@ -1,6 +1,6 @@
 exports_files(["heapsift.1"])
 
-# scripts/package builds both, and names them after the version.
+# For the tests. scripts/package runs the same script.
 [genrule(
     name = kind,
     srcs = [
@@ -9,8 +9,11 @@ exports_files(["heapsift.1"])
         "control",
         "heapsift.1",
         "heapsift.pc",
+        "heapsift.spec",
+        "heapsift-linked.pc",
         "//:manual",
         "//cli:heapsift",
+        "//cli:version.h",
         "//malloc_hooks:heapsift.h",
         "//malloc_hooks:libheapsift.so",
         "//malloc_hooks:libheapsift_jemalloc.so",
@@ -21,5 +24,6 @@ exports_files(["heapsift.1"])
     visibility = ["//tests:__subpackages__"],
 ) for kind, file in {
     "deb": "heapsift.deb",
+    "rpm": "heapsift.rpm",
     "tarball": "heapsift.tar.gz",
 }.items()]

@@ -4,6 +4,7 @@ process_test(
     name = "packaging_test",
     data = [
         "//packaging:deb",
+        "//packaging:rpm",
         "//packaging:tarball",
     ],
 )

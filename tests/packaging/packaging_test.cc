@@ -21,12 +21,15 @@ using testing::MatchesRegex;
 using Words = std::vector<std::string>;
 
 std::string Deb() { return Runfile("packaging/heapsift.deb"); }
+std::string Rpm() { return Runfile("packaging/heapsift.rpm"); }
 
 class PackageTest : public testing::TestWithParam<std::string> {
  protected:
   PackageTest() {
     if (GetParam() == "deb") {
       Shell("dpkg-deb -x " + Deb() + " . && mv usr moved");
+    } else if (GetParam() == "rpm") {
+      Shell("rpm2cpio " + Rpm() + " | cpio -id --quiet && mv usr moved");
     } else {
       Shell("tar -xf " + Runfile("packaging/heapsift.tar.gz") +
             " && mv heapsift-* moved");
@@ -37,7 +40,8 @@ class PackageTest : public testing::TestWithParam<std::string> {
     return OutputOf(
         {.argv = {"bash", "-ec", script},
          .environment = {{"PATH", prefix_ + "/bin:/usr/bin:/bin"},
-                         {"PKG_CONFIG_PATH", prefix_ + "/lib/pkgconfig"}},
+                         {"PKG_CONFIG_PATH", prefix_ + "/lib/pkgconfig:" +
+                                                 prefix_ + "/lib64/pkgconfig"}},
          .directory = scratch_.path()});
   }
 
@@ -76,6 +80,11 @@ TEST_P(PackageTest, HasOneVersionAndALicence) {
   EXPECT_EQ(Shell("dpkg-deb --field " + Deb() + " Version"), version);
   EXPECT_THAT(ReadFile(prefix_ + "/share/doc/heapsift/LICENSE"),
               HasSubstr("Apache License"));
+  const std::string licenses = prefix_ + "/share/doc/heapsift/licenses/";
+  EXPECT_THAT(ReadFile(licenses + "LGPL-2.1"), HasSubstr("LESSER"));
+  EXPECT_THAT(ReadFile(licenses + "libdw-dev"), HasSubstr("elfutils"));
+  EXPECT_THAT(Lines(ReadFile(licenses + "VERSIONS")),
+              Contains(MatchesRegex("libc6-dev 2\\..+")));
 }
 
 TEST_P(PackageTest, PkgConfigLeadsToTheHeaderAndTheLibrary) {
@@ -113,29 +122,54 @@ TEST_P(PackageTest, TheManPageHasEveryCommandAndFlag) {
   }
 }
 
-// Each library that a binary names is in the package, or in one that it needs.
-TEST_P(PackageTest, BringsOrDependsOnWhatItLoads) {
-  const Words elsewhere = Lines(Shell(
-      "for file in moved/bin/* moved/lib/*.so; do objdump -p $file; done |\n"
-      "  awk '$1 == \"NEEDED\" { print $2 }' | sort -u |\n"
-      "  while read name; do [ -e moved/lib/heapsift/$name ] || echo $name; "
-      "done"));
-  ASSERT_THAT(elsewhere, Contains("libc.so.6"));
-  const std::string depended_on =
-      Shell("dpkg-deb --field " + Deb() +
-            " Depends | tr , '\\n' | awk '{ print $1 }' | xargs dpkg -L");
-  for (const std::string& name : elsewhere) {
-    EXPECT_THAT(depended_on, HasSubstr("/" + name + "\n"));
-  }
-  if (GetParam() == "deb") return;
-  for (const std::string& line :
-       Lines(Shell("ldd moved/bin/heapsift | grep -E 'absl|httplib'"))) {
-    EXPECT_THAT(line, HasSubstr("=> " + prefix_));
+// The program names nothing that heapsift defines.
+TEST_P(PackageTest, PkgConfigLinksItAsMallocUnderAsNeeded) {
+  WriteFile(scratch_.Path("service.c"), R"(
+int asprintf(char** text, const char* format, ...);
+int PlantedLeak(void) { char* text; return asprintf(&text, "%*s", 16 << 20, ""); }
+int main(void) { return PlantedLeak() < 0; }
+)");
+  for (const std::string name : {"malloc", "tcmalloc"}) {
+    const std::string linked =
+        Shell(absl::Substitute("gcc -Wl,--as-needed $$(pkg-config --libs "
+                               "heapsift-$0) service.c -o service\n"
+                               "HEAPSIFT_OUTPUT=$0 ./service\n"
+                               "heapsift run -o run-$0 -- ./service\n"
+                               "ldd service; heapsift check -- ./service",
+                               name));
+    const std::string file =
+        name == "malloc" ? "libheapsift.so" : "libheapsift_tcmalloc.so";
+    EXPECT_THAT(linked, HasSubstr(file + " => " + prefix_));
+    EXPECT_THAT(linked, HasSubstr(file + " (chosen) loads"));
+    for (const std::string& directory : {name, "run-" + name}) {
+      const Words profiles = FindProfiles(scratch_.Path(directory), "exit");
+      ASSERT_EQ(profiles.size(), 1U) << directory;
+      EXPECT_NEAR(ReadProfile(profiles[0]).Under("PlantedLeak").inuse_space,
+                  16 << 20, 1 << 20)
+          << directory;
+    }
   }
 }
 
+// So that it installs on old systems too.
+TEST_P(PackageTest, NeedsOnlyTheGlibcThatTheShimNeeds) {
+  EXPECT_THAT(Shell("readelf -ld moved/bin/heapsift"),
+              testing::Not(testing::ContainsRegex("NEEDED|INTERP")));
+  if (GetParam() == "tarball") return;
+  const std::string needs =
+      GetParam() == "deb"
+          ? Shell("dpkg-deb --field " + Deb() + " Depends")
+          : Shell("rpm --dbpath $PWD/db -qpR " + Rpm() + " | grep -v ^rpmlib");
+  const std::string oldest =
+      Lines(Shell("{ echo 2.17; objdump -p moved/lib/libheapsift.so |\n"
+                  "  sed -n 's/.* 0x00 .* GLIBC_//p'; } | sort -V"))
+          .back();
+  EXPECT_EQ(needs, GetParam() == "deb" ? "libc6 (>= " + oldest + ")\n"
+                                       : "glibc >= " + oldest + "\n");
+}
+
 INSTANTIATE_TEST_SUITE_P(Packages, PackageTest,
-                         testing::Values("deb", "tarball"),
+                         testing::Values("deb", "rpm", "tarball"),
                          [](const auto& info) { return info.param; });
 
 }  // namespace
