@@ -6,10 +6,12 @@ package(default_visibility = ["//visibility:public"])
 runtime_library(
     name = "base",
     srcs = [
+        "arch_aarch64.cc",
         "arch_x86_64.cc",
         "dynamic_symbols.cc",
         "environment.cc",
         "file.cc",
+        "libc.cc",
         "lock.cc",
         "log.cc",
         "parse.cc",
@@ -24,6 +26,7 @@ runtime_library(
     hdrs = [
         "align.h",
         "arch.h",
+        "arch_aarch64.h",
         "arch_x86_64.h",
         "atomic_words.h",
         "byte_source.h",
@@ -32,6 +35,7 @@ runtime_library(
         "environment.h",
         "file.h",
         "hash.h",
+        "libc.h",
         "lock.h",
         "log.h",
         "parse.h",

@@ -4,7 +4,25 @@
 HOOK_COPTS = [
     "-fno-builtin",
     "-fsized-deallocation",
-]
+] + select({
+    # The host's exceptions pass through these frames, and libgcc before GCC 7
+    # misreads the table of one that signs its return address.
+    "//toolchain:aarch64": ["-mbranch-protection=bti"],
+    "//conditions:default": [],
+})
+
+# Debian's Abseil has no notes, so ours are forced. The demangler is called
+# directly and makes no indirect branch; hardening_test.cc holds it to that.
+_BRANCH_PROTECTION = [
+    # gold cannot write the notes.
+    "-fuse-ld=bfd",
+    "-Wl,-z,noseparate-code",
+    # The loader calls _init through a pointer, and Debian's has no landing pad.
+    "-nostartfiles",
+] + select({
+    "//toolchain:aarch64": ["-Wl,-z,force-bti"],
+    "//conditions:default": ["-Wl,-z,ibt,-z,shstk"],
+})
 
 def preload_library(name, deps, linkopts = [], **kwargs):
     native.cc_binary(
@@ -17,11 +35,16 @@ def preload_library(name, deps, linkopts = [], **kwargs):
             "-Wl,-z,now",
             "-Wl,-z,nodelete",
             "-Wl,--build-id",
-        ] + linkopts + [
+        ] + _BRANCH_PROTECTION + linkopts + [
             # Drops the C++ runtime and libm, which Bazel appends.
             "-Wl,--as-needed",
         ],
+        # Only gold and lld have it.
+        features = ["-supports_start_end_lib"],
         linkshared = True,
-        deps = deps + ["//malloc_hooks:exports.lds"],
+        deps = deps + [
+            "//malloc_hooks:exports.lds",
+            "//malloc_hooks:stack_guard",
+        ],
         **kwargs
     )

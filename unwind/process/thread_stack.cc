@@ -10,7 +10,7 @@
 namespace heapsift {
 namespace {
 
-// The memory that glibc set aside for this thread's stack, TLS and descriptor.
+// The memory that libc set aside for this thread's stack, TLS and descriptor.
 // pthread_getattr_np would allocate, so the start and size are recognised among
 // the descriptor's words: no other pair describes a block that ends with the
 // descriptor and holds `entry_sp`. Empty on the main thread.
@@ -18,13 +18,16 @@ AddressRange FindStackBlock(uint64_t entry_sp) {
   constexpr uint64_t kDescriptorSize = 2304;
   constexpr uint64_t kWord = sizeof(uint64_t);
   // TLS alignment can leave a gap after the descriptor.
-  constexpr uint64_t kLargestTail = 2 * kPageSize;
+  constexpr uint64_t kLargestTail =
+      kTlsFollowsThreadPointer ? 1 << 20 : 2 * kPageSize;
   const uint64_t descriptor = ThreadPointer();
   ProbedMemory memory({descriptor, RoundUp(descriptor + 1, kPageSize)});
   uint64_t start = 0;
   uint64_t size = 0;
-  for (uint64_t at = descriptor;
-       at < descriptor + kDescriptorSize && memory.ReadWord(at, size);
+  const uint64_t first =
+      descriptor - (kTlsFollowsThreadPointer ? kDescriptorSize : 0);
+  for (uint64_t at = first;
+       at < first + kDescriptorSize && memory.ReadWord(at, size);
        at += kWord, start = size) {
     if (start != 0 && start <= entry_sp && entry_sp < descriptor &&
         size < descriptor && start + size > descriptor &&
@@ -53,7 +56,10 @@ bool ThreadStack::AttemptIsDue(uint64_t sp) {
 void ThreadStack::Learn(AddressRange stretch) {
   AddressRange range = {RoundDown(stretch.begin, kPageSize),
                         ProcessEntryRange().end};
-  if (!ProcessEntryRange().Contains(stretch.end)) {
+  // On musl a walk ends just short of the entry, in the function that calls
+  // main.
+  constexpr uint64_t kStartUpFrames = 256;
+  if (range.end - stretch.end > kStartUpFrames) {
     // A fiber can lie right under a stack that has no guard page.
     const AddressRange block = FindStackBlock(stretch.end);
     if (!block.Contains(stretch.begin)) return;
