@@ -115,7 +115,7 @@ make_rpm() {
     packaging/heapsift.spec >"$work/heapsift.spec"
   rpmbuild -bb --quiet --target "$cpu-linux" --dbpath "$work/database" \
     --define "_topdir $work/rpm" --define "_tmppath $work" --define "tree $root" \
-    --define '_buildhost localhost' "$work/heapsift.spec" >&2
+    --define '_buildhost localhost' "$work/heapsift.spec" >/dev/null
   deliver "$work/rpm/RPMS/$cpu/$name" "$name"
 }
 

@@ -31,7 +31,7 @@ std::string FindPreloadConflict(const Executable& program,
   if (program.loader.empty() || program.obstacle == Obstacle::kMissingLoader) {
     return "";
   }
-  Listing listing = ListLibraries(program, preload);
+  Listing listing = ListAndBindLibraries(program, preload);
   if (AsanMustComeFirst(listing)) {
     return program.path +
            " uses AddressSanitizer, which does not start behind a preloaded "
@@ -39,7 +39,8 @@ std::string FindPreloadConflict(const Executable& program,
            "ASAN_OPTIONS=verify_asan_link_order=0.";
   }
   if (listing.errors.empty()) return "";
-  const std::vector<std::string> own_errors = ListLibraries(program).errors;
+  const std::vector<std::string> own_errors =
+      ListAndBindLibraries(program).errors;
   std::erase_if(listing.errors, [&](const std::string& error) {
     return std::ranges::count(own_errors, error) != 0;
   });

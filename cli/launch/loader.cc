@@ -32,6 +32,26 @@ void AddLine(absl::string_view line, Listing& listing) {
   }
 }
 
+Listing AskLoader(const std::vector<std::string>& command,
+                  Variables variables) {
+  variables.merge(CurrentEnvironment());
+  variables.erase("LD_DEBUG");
+  const std::string output = CaptureOutput(command, variables);
+  Listing listing;
+  for (const absl::string_view line :
+       absl::StrSplit(output, '\n', absl::SkipWhitespace())) {
+    AddLine(absl::StripAsciiWhitespace(line), listing);
+  }
+  return listing;
+}
+
+// The loader takes $ORIGIN from the path as given, links unresolved.
+std::string RealPath(const Executable& program) {
+  std::error_code error;
+  const fs::path path = fs::canonical(program.path, error);
+  return error ? program.path : path.string();
+}
+
 }  // namespace
 
 const Listing::Library* Listing::Find(std::string_view prefix) const {
@@ -39,6 +59,12 @@ const Listing::Library* Listing::Find(std::string_view prefix) const {
     if (library.name.filename().string().starts_with(prefix)) return &library;
   }
   return nullptr;
+}
+
+const Listing::Library* Listing::Glibc() const {
+  // musl answers to this name too, with the path of its loader.
+  const Library* libc = Find(LIBC_SO);
+  return libc != nullptr && libc->path.filename() == LIBC_SO ? libc : nullptr;
 }
 
 std::optional<Executable> WithLoader(const Executable& program) {
@@ -58,25 +84,21 @@ std::optional<Executable> WithLoader(const Executable& program) {
   return std::nullopt;
 }
 
-Listing ListLibraries(const Executable& program, Variables variables) {
-  Listing listing;
+Listing ListLibraries(const Executable& program, const Variables& variables) {
   const std::optional<Executable> listed = WithLoader(program);
-  if (!listed) return listing;
-  // The loader takes $ORIGIN from the path as given, links unresolved.
-  std::error_code error;
-  const fs::path path = fs::canonical(listed->path, error);
-  // With these glibc looks each symbol up, as musl always does.
-  variables.insert({{"LD_BIND_NOW", "1"}, {"LD_WARN", "1"}});
-  variables.merge(CurrentEnvironment());
-  variables.erase("LD_DEBUG");
-  const std::string output = CaptureOutput(
-      {listed->loader, "--list", error ? listed->path : path.string()},
-      variables);
-  for (const absl::string_view line :
-       absl::StrSplit(output, '\n', absl::SkipWhitespace())) {
-    AddLine(absl::StripAsciiWhitespace(line), listing);
-  }
-  return listing;
+  if (!listed) return {};
+  return AskLoader({listed->loader, "--list", RealPath(*listed)}, variables);
+}
+
+Listing ListAndBindLibraries(const Executable& program, Variables variables) {
+  Listing listing = ListLibraries(program, variables);
+  // musl has looked the symbols up already. It ignores these variables, and
+  // would run the program, even when it is installed under glibc's name.
+  if (listing.Glibc() == nullptr) return listing;
+  variables.insert({{"LD_TRACE_LOADED_OBJECTS", "1"},
+                    {"LD_BIND_NOW", "1"},
+                    {"LD_WARN", "1"}});
+  return AskLoader({program.loader, RealPath(program)}, variables);
 }
 
 }  // namespace heapsift::cli

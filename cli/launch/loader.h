@@ -22,6 +22,8 @@ struct Listing {
 
   // The library whose file name begins with `prefix`, or null.
   const Library* Find(std::string_view prefix) const;
+  // Null for another C library.
+  const Library* Glibc() const;
 
   std::vector<Library> libraries;
   // The loader's words on missing files, versions and symbols.
@@ -34,7 +36,13 @@ std::optional<Executable> WithLoader(const Executable& program);
 
 // What `WithLoader(program)` starts with, once `variables` are added to the
 // environment. No constructor runs, nor does the program.
-Listing ListLibraries(const Executable& program, Variables variables = {});
+Listing ListLibraries(const Executable& program,
+                      const Variables& variables = {});
+
+// The same for a program with a loader, and slower: it also looks up every
+// symbol, even one that would be bound lazily.
+Listing ListAndBindLibraries(const Executable& program,
+                             Variables variables = {});
 
 }  // namespace heapsift::cli
 

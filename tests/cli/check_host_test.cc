@@ -89,12 +89,12 @@ TEST_F(CheckHostTest, ALibraryThatNeedsMoreThanThereIsIsLeftOut) {
   }
 }
 
-TEST_F(CheckHostTest, TheVerdictOnAMuslProgramIsWhatHappens) {
+TEST_F(CheckHostTest, AMuslProgramTakesOnlyTheShim) {
   Shell("musl-gcc program.c -o program");
-  const Outcome check = Check({"./program"});
-  EXPECT_THAT(check.out, HasSubstr("ok    musl, loaded by /lib/ld-musl-"));
-  EXPECT_THAT(RunProgram(),
-              HasSubstr(check.ok() ? "PlantedLeak" : "cannot load heapsift's"));
+  ExpectFinding(Check({"./program"}), "ok", "musl, loaded by /lib/ld-musl-");
+  EXPECT_THAT(RunProgram(), HasSubstr("PlantedLeak"));
+  ExpectFinding(Check({"--allocator", "tcmalloc", "./program"}), "FAIL",
+                "libheapsift_tcmalloc.so (chosen)");
 }
 
 TEST_F(CheckHostTest, AProgramThatLacksALibraryIsBlamedItself) {

@@ -5,7 +5,6 @@
 
 #include <optional>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "cli/launch/conflicts.h"
 #include "cli/launch/loader.h"
@@ -19,13 +18,11 @@ std::optional<Finding> CheckLibraries(const Executable& executable,
                                       Allocator allocator) {
   if (executable.loader.empty()) return std::nullopt;
   const Listing listing = ListLibraries(executable, {{"LD_PRELOAD", ""}});
-  for (const std::string& error : listing.errors) {
-    // glibc binds lazily, so the program may never miss the symbol.
-    if (absl::StrContains(error, "undefined symbol")) continue;
-    return Finding{
-        Finding::kFailure,
-        absl::StrCat(executable.path,
-                     " does not start, even without heapsift: ", error)};
+  if (!listing.errors.empty()) {
+    return Finding{Finding::kFailure,
+                   absl::StrCat(executable.path,
+                                " does not start, even without heapsift: ",
+                                listing.errors.front())};
   }
   const absl::StatusOr<Variables> preload =
       AllocatorVariables(allocator, executable);

@@ -40,8 +40,7 @@ TestProgram::TestProgram(const Executable& host, const std::string& scratch)
   }
   // A program with its own loader finds the matching libc through its rpath.
   const Listing listing = ListLibraries(host);
-  const Listing::Library* libc = listing.Find("libc.so.6");
-  if (libc != nullptr && libc->path != host.loader) {
+  if (const Listing::Library* libc = listing.Glibc()) {
     libc_directory_ = libc->path.parent_path();
   }
 }
