@@ -73,7 +73,7 @@ const char* LibraryName(Allocator allocator) {
 
 Allocator AllocatorFor(const Executable& program, Allocator asked) {
   if (asked != Allocator::kSystem || program.loader.empty()) return asked;
-  const Listing linked = ListLibraries(program, {{"LD_PRELOAD", ""}});
+  const LoaderReport linked = ListLibraries(program, {{"LD_PRELOAD", ""}});
   for (const Allocator allocator :
        {Allocator::kTcmalloc, Allocator::kJemalloc}) {
     if (linked.Find(LibraryName(allocator)) != nullptr) return allocator;

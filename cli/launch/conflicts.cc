@@ -13,7 +13,7 @@ namespace heapsift::cli {
 namespace {
 
 // A shared ASan exits unless it is the first library.
-bool AsanMustComeFirst(const Listing& listing) {
+bool AsanMustComeFirst(const LoaderReport& listing) {
   if (listing.Find("libasan.so") == nullptr &&
       listing.Find("libclang_rt.asan") == nullptr) {
     return false;
@@ -31,7 +31,7 @@ std::string FindPreloadConflict(const Executable& program,
   if (program.loader.empty() || program.obstacle == Obstacle::kMissingLoader) {
     return "";
   }
-  Listing listing = ListAndBindLibraries(program, preload);
+  LoaderReport listing = ListAndBindLibraries(program, preload);
   if (AsanMustComeFirst(listing)) {
     return program.path +
            " uses AddressSanitizer, which does not start behind a preloaded "

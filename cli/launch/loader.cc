@@ -20,7 +20,7 @@ bool CanRun(const std::string& loader) {
 }
 
 // A library is "NAME => PATH (ADDRESS)" or "PATH (ADDRESS)".
-void AddLine(absl::string_view line, Listing& listing) {
+void AddLine(absl::string_view line, LoaderReport& listing) {
   const size_t address = line.rfind(" (0x");
   if (address != absl::string_view::npos) {
     const std::vector<std::string> parts =
@@ -32,12 +32,12 @@ void AddLine(absl::string_view line, Listing& listing) {
   }
 }
 
-Listing AskLoader(const std::vector<std::string>& command,
-                  Variables variables) {
+LoaderReport AskLoader(const std::vector<std::string>& command,
+                       Variables variables) {
   variables.merge(CurrentEnvironment());
   variables.erase("LD_DEBUG");
   const std::string output = CaptureOutput(command, variables);
-  Listing listing;
+  LoaderReport listing;
   for (const absl::string_view line :
        absl::StrSplit(output, '\n', absl::SkipWhitespace())) {
     AddLine(absl::StripAsciiWhitespace(line), listing);
@@ -54,14 +54,14 @@ std::string RealPath(const Executable& program) {
 
 }  // namespace
 
-const Listing::Library* Listing::Find(std::string_view prefix) const {
+const LoaderReport::Library* LoaderReport::Find(std::string_view prefix) const {
   for (const Library& library : libraries) {
     if (library.name.filename().string().starts_with(prefix)) return &library;
   }
   return nullptr;
 }
 
-const Listing::Library* Listing::Glibc() const {
+const LoaderReport::Library* LoaderReport::Glibc() const {
   // musl answers to this name too, with the path of its loader.
   const Library* libc = Find(LIBC_SO);
   return libc != nullptr && libc->path.filename() == LIBC_SO ? libc : nullptr;
@@ -84,14 +84,16 @@ std::optional<Executable> WithLoader(const Executable& program) {
   return std::nullopt;
 }
 
-Listing ListLibraries(const Executable& program, const Variables& variables) {
+LoaderReport ListLibraries(const Executable& program,
+                           const Variables& variables) {
   const std::optional<Executable> listed = WithLoader(program);
   if (!listed) return {};
   return AskLoader({listed->loader, "--list", RealPath(*listed)}, variables);
 }
 
-Listing ListAndBindLibraries(const Executable& program, Variables variables) {
-  Listing listing = ListLibraries(program, variables);
+LoaderReport ListAndBindLibraries(const Executable& program,
+                                  Variables variables) {
+  LoaderReport listing = ListLibraries(program, variables);
   // musl has looked the symbols up already. It ignores these variables, and
   // would run the program, even when it is installed under glibc's name.
   if (listing.Glibc() == nullptr) return listing;

@@ -14,7 +14,7 @@
 
 namespace heapsift::cli {
 
-struct Listing {
+struct LoaderReport {
   struct Library {
     std::filesystem::path name;  // As it was asked for.
     std::filesystem::path path;
@@ -36,13 +36,13 @@ std::optional<Executable> WithLoader(const Executable& program);
 
 // What `WithLoader(program)` starts with, once `variables` are added to the
 // environment. No constructor runs, nor does the program.
-Listing ListLibraries(const Executable& program,
-                      const Variables& variables = {});
+LoaderReport ListLibraries(const Executable& program,
+                           const Variables& variables = {});
 
 // The same for a program with a loader, and slower: it also looks up every
 // symbol, even one that would be bound lazily.
-Listing ListAndBindLibraries(const Executable& program,
-                             Variables variables = {});
+LoaderReport ListAndBindLibraries(const Executable& program,
+                                  Variables variables = {});
 
 }  // namespace heapsift::cli
 

@@ -17,7 +17,7 @@ namespace {
 std::optional<Finding> CheckLibraries(const Executable& executable,
                                       Allocator allocator) {
   if (executable.loader.empty()) return std::nullopt;
-  const Listing listing = ListLibraries(executable, {{"LD_PRELOAD", ""}});
+  const LoaderReport listing = ListLibraries(executable, {{"LD_PRELOAD", ""}});
   if (!listing.errors.empty()) {
     return Finding{Finding::kFailure,
                    absl::StrCat(executable.path,
@@ -35,13 +35,12 @@ std::optional<Finding> CheckLibraries(const Executable& executable,
   for (const char* runtime :
        {"libasan.so", "libhwasan.so", "liblsan.so", "libtsan.so",
         "libclang_rt.asan", "libclang_rt.tsan"}) {
-    if (const Listing::Library* sanitizer = listing.Find(runtime)) {
-      return Finding{
-          Finding::kWarning,
-          absl::StrCat(executable.path, " uses a sanitizer, ",
-                       sanitizer->name.filename().string(),
-                       ". What that allocates for the program, as in strdup, "
-                       "may go unsampled, and it may miss errors.")};
+    if (const LoaderReport::Library* sanitizer = listing.Find(runtime)) {
+      return Finding{Finding::kWarning,
+                     absl::StrCat(executable.path, " uses a sanitizer, ",
+                                  sanitizer->name.filename().string(),
+                                  ". What that allocates for the program "
+                                  "may go unsampled, and it may miss errors.")};
     }
   }
   return std::nullopt;

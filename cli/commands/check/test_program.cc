@@ -39,8 +39,8 @@ TestProgram::TestProgram(const Executable& host, const std::string& scratch)
     WriteImage(executable_.path);
   }
   // A program with its own loader finds the matching libc through its rpath.
-  const Listing listing = ListLibraries(host);
-  if (const Listing::Library* libc = listing.Glibc()) {
+  const LoaderReport listing = ListLibraries(host);
+  if (const LoaderReport::Library* libc = listing.Glibc()) {
     libc_directory_ = libc->path.parent_path();
   }
 }

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "cli/launch/capture.h"
 #include "cli/profiles/profile_name.h"
 #include "cli/profiles/profile_reader.h"
@@ -41,6 +43,16 @@ Variables TrialEnvironment(Variables variables, Method method,
   return variables;
 }
 
+// A loader repeats its complaint for each version or symbol that it lacks.
+std::string OneLine(const std::string& output, const std::string& program) {
+  constexpr size_t kMaxLines = 2;
+  std::vector<std::string> lines = absl::StrSplit(
+      absl::StrReplaceAll(output, {{"heapsift: ", ""}, {program + ": ", ""}}),
+      '\n', absl::SkipWhitespace());
+  if (lines.size() > kMaxLines) lines = {lines.front(), "..."};
+  return absl::StrJoin(lines, "; ");
+}
+
 absl::StatusOr<ParsedProfile> TakeExitProfile(const std::string& directory) {
   absl::StatusOr<ParsedProfile> profile =
       absl::NotFoundError("it wrote no profile");
@@ -60,8 +72,7 @@ absl::StatusOr<TrialResult> RunTrial(const TestProgram& program,
                                      const std::string& scratch) {
   const std::string output =
       program.Run(TrialEnvironment(preload, method, scratch));
-  const std::string messages = absl::StrReplaceAll(
-      absl::StripAsciiWhitespace(output), {{"heapsift: ", ""}, {"\n", "; "}});
+  const std::string messages = OneLine(output, program.executable().path);
   const absl::StatusOr<ParsedProfile> profile = TakeExitProfile(scratch);
   if (!profile.ok()) {
     return messages.empty() ? profile.status() : absl::UnknownError(messages);

@@ -30,7 +30,7 @@ HttpStatus HttpStatusOf(const absl::Status& status) {
   }
 }
 
-HttpResponse Fail(const absl::Status& status) {
+HttpResponse ErrorResponse(const absl::Status& status) {
   return HttpError(HttpStatusOf(status), std::string(status.message()));
 }
 
@@ -73,7 +73,7 @@ HttpResponse Routes::Route(const HttpRequest& request) const {
     return refusal;
   }
   const absl::StatusOr<Query> query = ParseQuery(request.parameters);
-  if (!query.ok()) return Fail(query.status());
+  if (!query.ok()) return ErrorResponse(query.status());
   return posts ? PostSymbols(request, *query) : Get(request, *query);
 }
 
@@ -107,7 +107,7 @@ HttpResponse Routes::Get(const HttpRequest& request, const Query& query) const {
 
 HttpResponse Routes::GetProfile(ProfileKind kind, const Query& query) const {
   const absl::StatusOr<std::string> profile = profiles_.Fetch(kind, query);
-  if (!profile.ok()) return Fail(profile.status());
+  if (!profile.ok()) return ErrorResponse(profile.status());
   if (query.debug != 0) return {*profile};
   return {*profile, "application/octet-stream"};
 }
@@ -115,7 +115,7 @@ HttpResponse Routes::GetProfile(ProfileKind kind, const Query& query) const {
 // Only the name: arguments can hold secrets.
 HttpResponse Routes::GetProgram(const Query& query) const {
   const absl::StatusOr<SharedLedger> ledger = processes_.Find(query.pid);
-  if (!ledger.ok()) return Fail(ledger.status());
+  if (!ledger.ok()) return ErrorResponse(ledger.status());
   return {(*ledger)->program() + "\n"};
 }
 
@@ -131,7 +131,7 @@ HttpResponse Routes::PostSymbols(const HttpRequest& request,
         std::string(body.status().message()));
   }
   const auto addresses = ParseAddresses(*body);
-  if (!addresses.ok()) return Fail(addresses.status());
+  if (!addresses.ok()) return ErrorResponse(addresses.status());
   return {profiles_.Symbols(query.pid, *addresses)};
 }
 
