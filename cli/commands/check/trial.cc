@@ -1,40 +1,22 @@
 #include "cli/commands/check/trial.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
+#include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "cli/launch/capture.h"
 #include "cli/profiles/profile_name.h"
 #include "cli/profiles/profile_reader.h"
+#include "cli/test_program/stacks.h"
 
 namespace heapsift::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int kCallers = 12;
-// Each stack is known by the size of its block, so a stripped program will do.
-constexpr int64_t kFramePointerBytes = 100'003;
-constexpr int64_t kTableBytes = 100'019;
-
-template <bool kKeepFramePointer>
-[[gnu::noinline]] void* Descend(int callers, size_t size) {
-  if constexpr (kKeepFramePointer) {
-    asm volatile("" : : "r"(__builtin_frame_address(0)));
-  }
-  // The barriers keep each level a real call, from one place.
-  asm volatile("" : "+r"(callers), "+r"(size));
-  void* block = callers == 0 ? std::malloc(size)
-                             : Descend<kKeepFramePointer>(callers - 1, size);
-  asm volatile("" : : "r"(block) : "memory");
-  return block;
-}
 
 bool HasAllCallers(const Snapshot& snapshot, int64_t bytes) {
   return std::ranges::any_of(snapshot.sites, [&](const Snapshot::Site& site) {
@@ -61,12 +43,23 @@ Variables TrialEnvironment(Variables variables, Method method,
   return variables;
 }
 
+// A loader repeats its complaint for each version or symbol that it lacks.
+std::string OneLine(const std::string& output, const std::string& program) {
+  constexpr size_t kMaxLines = 2;
+  std::vector<std::string> lines = absl::StrSplit(
+      absl::StrReplaceAll(output, {{"heapsift: ", ""}, {program + ": ", ""}}),
+      '\n', absl::SkipWhitespace());
+  if (lines.size() > kMaxLines) lines = {lines.front(), "..."};
+  return absl::StrJoin(lines, "; ");
+}
+
 absl::StatusOr<ParsedProfile> TakeExitProfile(const std::string& directory) {
   absl::StatusOr<ParsedProfile> profile =
       absl::NotFoundError("it wrote no profile");
   for (const fs::path& path : fs::directory_iterator(directory)) {
     const std::optional<ProfileName> name = ParseProfileName(path.filename());
-    if (name && name->reason == "exit") profile = ReadProfile(path);
+    if (!name) continue;
+    if (name->reason == "exit") profile = ReadProfile(path);
     fs::remove(path);
   }
   return profile;
@@ -74,20 +67,12 @@ absl::StatusOr<ParsedProfile> TakeExitProfile(const std::string& directory) {
 
 }  // namespace
 
-void AllocateUnderTestStacks() {
-  // Ends a trial that hangs.
-  alarm(20);
-  std::free(Descend<true>(kCallers, kFramePointerBytes));
-  std::free(Descend<false>(kCallers, kTableBytes));
-}
-
-absl::StatusOr<TrialResult> RunTrial(const Variables& preload, Method method,
+absl::StatusOr<TrialResult> RunTrial(const TestProgram& program,
+                                     const Variables& preload, Method method,
                                      const std::string& scratch) {
   const std::string output =
-      CaptureOutput({OwnPath(), kTestStackCommand},
-                    TrialEnvironment(preload, method, scratch));
-  const std::string messages = absl::StrReplaceAll(
-      absl::StripAsciiWhitespace(output), {{"heapsift: ", ""}, {"\n", "; "}});
+      program.Run(TrialEnvironment(preload, method, scratch));
+  const std::string messages = OneLine(output, program.executable().path);
   const absl::StatusOr<ParsedProfile> profile = TakeExitProfile(scratch);
   if (!profile.ok()) {
     return messages.empty() ? profile.status() : absl::UnknownError(messages);
