@@ -60,7 +60,8 @@ TEST_F(CheckTest, AMissingDependencyMattersOnlyIfChosen) {
   ExpectFinding(Check({"--allocator", "tcmalloc"}, broken), "FAIL",
                 "apt-get install libtcmalloc-minimal4");
   ExpectFinding(Check({"--method", "libunwind"}, broken), "warn",
-                "using cfi. On Debian, install libunwind8.");
+                "using cfi. It needs that library as built for the command's "
+                "C library; Debian's package is libunwind8.");
 }
 
 TEST_F(CheckTest, FailsForALibraryThatIsMissingOrDamaged) {

@@ -69,12 +69,12 @@ TEST_P(LinkageTest, ImportsOnlyWhatIsAllowed) {
   }
 }
 
-TEST_P(LinkageTest, NeedsNoGlibcNewerThan235) {
+TEST_P(LinkageTest, NeedsNoGlibcNewerThan217) {
   const std::string prefix = "@GLIBC_2.";
   for (const std::string& symbol : DynamicSymbols("--undefined-only")) {
     if (symbol.find("@GLIBC_") == std::string::npos) continue;
     ASSERT_THAT(symbol, HasSubstr(prefix));
-    EXPECT_LE(std::stoi(symbol.substr(symbol.find(prefix) + prefix.size())), 35)
+    EXPECT_LE(std::stoi(symbol.substr(symbol.find(prefix) + prefix.size())), 17)
         << symbol;
   }
 }
@@ -83,8 +83,7 @@ TEST_P(LinkageTest, NeedsOnlyGlibcAndItsAllocator) {
   std::set<std::string> needed;
   for (const std::string& line : Lines(ReadElf("--dynamic"))) {
     if (line.find("(NEEDED)") == std::string::npos) continue;
-    const std::string name = line.substr(line.find('['));
-    if (!name.starts_with("[ld-linux")) needed.insert(name);
+    needed.insert(line.substr(line.find('[')));
   }
   EXPECT_EQ(needed.erase("[libc.so.6]"), 1);
   EXPECT_EQ(needed, GetParam().needs);

@@ -134,8 +134,7 @@ Rule LoadedCode::ReadTables(const Module& module, uint64_t address) {
       found = RowFromCode(tables_, address, exits, workspace_.scanned_row);
     });
   }
-  return found ? Rule::FromRow(workspace_.scanned_row)
-               : Rule::OfKind(Rule::kBadTable);
+  return found ? Rule::FromRow(workspace_.scanned_row) : Rule::NoTable();
 }
 
 Rule LoadedCode::Interpret(ModuleId module, uint64_t address) {

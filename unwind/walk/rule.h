@@ -56,6 +56,10 @@ class Rule {
   static constexpr Rule FramePointerGuess() {
     return Rule(Offsets(true, 16, 2).bits_ | kGuess);
   }
+  // For code with no table, where a guess at a frame pointer would be wrong.
+  static constexpr Rule NoTable() {
+    return Rule(OfKind(kBadTable).bits_ | kTableMissing);
+  }
   static Rule FromRow(const Row& row);
 
   constexpr Rule InModule(ModuleId module, bool unloadable, bool hidden) const {
@@ -76,6 +80,7 @@ class Rule {
   uint64_t fp_slot() const { return static_cast<uint8_t>(bits_ >> kSlotShift); }
   bool from_fp() const { return (bits_ & kFromFp) != 0; }
   bool is_guess() const { return (bits_ & kGuess) != 0; }
+  bool table_is_missing() const { return (bits_ & kTableMissing) != 0; }
   // The rule holds only while its module stays loaded.
   bool unloadable() const { return (bits_ & kUnloadable) != 0; }
   // The frame is the profiler's own.
@@ -101,6 +106,7 @@ class Rule {
   static constexpr uint64_t kGuess = uint64_t{1} << 43;
   static constexpr uint64_t kUnloadable = uint64_t{1} << 44;
   static constexpr uint64_t kHidden = uint64_t{1} << 45;
+  static constexpr uint64_t kTableMissing = uint64_t{1} << 46;
 
   uint64_t bits_;
 };

@@ -216,6 +216,7 @@ Walker::Step Walker::StepOut(Rule rule) {
     }
   }
   if (rule.kind() == Rule::kOffsets) return StepByOffsets(rule);
+  if (rule.table_is_missing()) return {true, StackEnd::kNoTable};
   return {true, rule.kind() == Rule::kOutermost ? StackEnd::kComplete
                                                 : StackEnd::kBadTable};
 }

@@ -46,7 +46,9 @@ Finding CheckMethod(Method method, bool chosen,
   }
   const Finding::Level level = chosen ? Finding::kWarning : Finding::kNote;
   if (!trial->method_ran) {
-    return {level, absl::StrCat(trial->messages, ". On Debian, install ",
+    return {level, absl::StrCat(trial->messages,
+                                ". It needs that library as built for the "
+                                "command's C library; Debian's package is ",
                                 method == Method::kLibunwind ? "libunwind8."
                                                              : "libgcc-s1.")};
   }
