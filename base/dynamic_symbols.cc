@@ -13,6 +13,8 @@ extern "C" [[gnu::weak]] r_debug* _dl_debug_addr;  // NOLINT: the loader's name.
 namespace heapsift {
 namespace {
 
+constinit std::atomic<const link_map*> last_permanent = nullptr;
+
 uintptr_t Distance(uintptr_t a, uintptr_t b) { return a < b ? b - a : a - b; }
 
 // getauxval sets errno for an entry that is missing.
@@ -197,6 +199,16 @@ const link_map* FirstObject() {
   return first;
 }
 
+void NotePermanentObjects() {
+  const link_map* last = FirstObject();
+  while (last != nullptr && last->l_next != nullptr) last = last->l_next;
+  last_permanent.store(last, std::memory_order_relaxed);
+}
+
+const link_map* LastPermanentObject() {
+  return last_permanent.load(std::memory_order_relaxed);
+}
+
 void* FindInVdso(std::string_view name) {
   const link_map vdso = DescribeImage(AuxiliaryValue(AT_SYSINFO_EHDR));
   return DynamicSymbols(&vdso).Find(name);
@@ -208,13 +220,16 @@ Definition FindDefinition(const link_map* first, std::string_view name) {
     if (void* address = DynamicSymbols(object).Find(name)) {
       return {object, address};
     }
+    if (object == LastPermanentObject()) break;
   }
   return {};
 }
 
 Definition FindNextDefinition(std::string_view name) {
-  const Definition next = FindDefinition(OwnObject()->l_next, name);
-  if (next.address != nullptr) return next;
+  if (OwnObject() != LastPermanentObject()) {
+    const Definition next = FindDefinition(OwnObject()->l_next, name);
+    if (next.address != nullptr) return next;
+  }
   // We were loaded after libc, as the dependency of a dependency.
   const Definition first = FindDefinition(FirstObject(), name);
   return first.object != OwnObject() ? first : Definition{};

@@ -48,6 +48,11 @@ const link_map* OwnObject();
 // The executable, which heads the list of objects in symbol search order.
 const link_map* FirstObject();
 
+// Call once, before anything can have been loaded by dlopen.
+void NotePermanentObjects();
+// Objects up to this one in the loader's list are never unloaded.
+const link_map* LastPermanentObject();
+
 // Null if the kernel has none, or no such function in it.
 void* FindInVdso(std::string_view name);
 
@@ -62,6 +67,7 @@ struct Definition {
 };
 
 // The first definition of `name` in symbol search order, from `first` on.
+// It stops at the last permanent object: another thread may unload the rest.
 Definition FindDefinition(const link_map* first, std::string_view name);
 // The same, as dlsym(RTLD_NEXT) gives it.
 Definition FindNextDefinition(std::string_view name);

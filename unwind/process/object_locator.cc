@@ -27,7 +27,6 @@ struct Extent {
 
 // Written once, by InitializeLocator.
 constinit decltype(&_dl_find_object) ask_loader = nullptr;
-constinit const link_map* last_permanent = nullptr;
 constinit absl::Span<Extent> permanent_objects;
 
 // The list entries last found, by a hash of the address. They may be stale.
@@ -127,7 +126,7 @@ bool IsListedAndHolds(const link_map* object, uint64_t address) {
 std::optional<const link_map*> WalkList(uint64_t address) {
   constexpr int kMostObjects = 1 << 16;
   ProbedMemory memory({}, /*in_doubt=*/Readable::kYes);
-  const link_map* at = last_permanent;
+  const link_map* at = LastPermanentObject();
   uint64_t next = LoadWord(reinterpret_cast<uint64_t>(&at->l_next));
   Entry entry;
   for (int i = 0; i < kMostObjects && next != 0; ++i, next = entry.next) {
@@ -140,7 +139,7 @@ std::optional<const link_map*> WalkList(uint64_t address) {
 }
 
 std::optional<const link_map*> FindInList(uint64_t address) {
-  if (last_permanent == nullptr) return std::nullopt;
+  if (LastPermanentObject() == nullptr) return std::nullopt;
   std::atomic<const link_map*>& hint =
       hints[Mix(address >> 16) % std::size(hints)];
   if (const link_map* hinted = hint.load(); IsListedAndHolds(hinted, address))
@@ -181,9 +180,9 @@ bool AskLoader(uint64_t address, LocatedObject& found) {
 }  // namespace
 
 void InitializeLocator() {
+  NotePermanentObjects();
   size_t count = 0;
   for (const link_map* at = FirstObject(); at != nullptr; at = at->l_next) {
-    last_permanent = at;
     ++count;
   }
   FindDefinition(FirstObject(), "_dl_find_object").BindTo(ask_loader);
@@ -198,8 +197,6 @@ void InitializeLocator() {
   }
   permanent_objects = {extents, known};
 }
-
-const link_map* LastPermanentObject() { return last_permanent; }
 
 bool LocateObject(uint64_t address, LocatedObject& found) {
   return ask_loader != nullptr ? AskLoader(address, found)

@@ -24,9 +24,6 @@ struct LocatedObject {
 // Call once, before anything can have been loaded by dlopen.
 void InitializeLocator();
 
-// Objects up to this one in the loader's list are never unloaded.
-const link_map* LastPermanentObject();
-
 // The object must stay loaded during the call.
 bool LocateObject(uint64_t address, LocatedObject& found);
 
