@@ -17,8 +17,8 @@ Function* Find(const link_map* first, std::string_view name) {
   return reinterpret_cast<Function*>(FindDefinition(first, name).address);
 }
 
-// The kernel put argc, argv, a null and the environment on the stack. A program
-// moves `environ` only to memory from malloc, by when we have been here.
+// The kernel put argc, argv, a null and the environment on the stack. Start-up
+// comes here before the program or we have moved or cleared `environ`.
 uintptr_t FindArgumentCount() {
   if (environ == nullptr) return 0;
   const auto* word = reinterpret_cast<const uintptr_t*>(environ) - 2;

@@ -145,6 +145,8 @@ void FinishStarting() {
 constinit std::atomic<bool> started = false;
 
 void Start() {
+  // On musl it is found through `environ`, which is still where it began.
+  InitialStackPointer();
   InheritConfinement();
   if (!RunOnPrivateStack(StartOnce)) StartOnce();
 }
