@@ -21,8 +21,21 @@ namespace heapsift {
 namespace {
 
 struct Extent {
+  // The kernel leaves holes between the segments of the executable and of the
+  // loader, and later mappings fill them.
+  bool Holds(uint64_t address) const {
+    if (address < located.map_start || address >= end) return false;
+    return std::ranges::any_of(headers, [&](const Elf64_Phdr& header) {
+      const uint64_t start = located.object->l_addr + header.p_vaddr;
+      return header.p_type == PT_LOAD &&
+             address >= RoundDown(start, kPageSize) &&
+             address < start + header.p_memsz;
+    });
+  }
+
   LocatedObject located;
   uint64_t end;
+  absl::Span<const Elf64_Phdr> headers;
 };
 
 // Written once, by InitializeLocator.
@@ -35,11 +48,12 @@ constinit std::atomic<const link_map*> hints[256] = {};
 // From the program headers, which must be the ones that `object` was made from.
 std::optional<Extent> Measure(const link_map* object, uint64_t headers,
                               size_t count, Memory& memory) {
-  Extent extent = {{object, UINT64_MAX, 0}, 0};
+  Extent extent = {{object, UINT64_MAX, 0}, 0, {}};
   bool matches = false;
   Elf64_Phdr header;
   for (size_t i = 0;
        i < count && memory.Read(headers + i * sizeof header, header); ++i) {
+    extent.headers = {reinterpret_cast<const Elf64_Phdr*>(headers), i + 1};
     const uint64_t start = object->l_addr + header.p_vaddr;
     if (header.p_type == PT_LOAD) {
       extent.located.map_start =
@@ -84,8 +98,7 @@ std::optional<Extent> MeasurePermanent(const link_map* object) {
 
 const Extent* FindPermanent(uint64_t address) {
   for (const Extent& extent : permanent_objects) {
-    if (address >= extent.located.map_start && address < extent.end)
-      return &extent;
+    if (extent.Holds(address)) return &extent;
   }
   return nullptr;
 }
