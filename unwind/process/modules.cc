@@ -218,7 +218,10 @@ bool ClaimModuleId(ModuleId id) {
   }
   // It may have been loaded again, and found by a walk. Either that walk is
   // still in it, or its stack holds the id by now.
-  if (IsGone(*slot) && slot->users.load() == Slot::kClaimed) return true;
+  const bool gone = IsGone(*slot);
+  // The loader's list is read by plain loads, which the next may not pass.
+  std::atomic_thread_fence(std::memory_order_acquire);
+  if (gone && slot->users.load() == Slot::kClaimed) return true;
   slot->users -= Slot::kClaimed;
   return false;
 }
