@@ -21,12 +21,16 @@ AddressRange FindStackBlock(uint64_t entry_sp) {
   constexpr uint64_t kLargestTail =
       kTlsFollowsThreadPointer ? 1 << 20 : 2 * kPageSize;
   const uint64_t descriptor = ThreadPointer();
-  ProbedMemory memory({descriptor, RoundUp(descriptor + 1, kPageSize)});
+  const AddressRange known =
+      kTlsFollowsThreadPointer
+          ? AddressRange{RoundDown(descriptor - 1, kPageSize), descriptor}
+          : AddressRange{descriptor, RoundUp(descriptor + 1, kPageSize)};
+  ProbedMemory memory(known);
   uint64_t start = 0;
   uint64_t size = 0;
   const uint64_t first =
       descriptor - (kTlsFollowsThreadPointer ? kDescriptorSize : 0);
-  for (uint64_t at = first;
+  for (uint64_t at = memory.CanRead(first, kWord) ? first : known.begin;
        at < first + kDescriptorSize && memory.ReadWord(at, size);
        at += kWord, start = size) {
     if (start != 0 && start <= entry_sp && entry_sp < descriptor &&
