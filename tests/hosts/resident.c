@@ -289,6 +289,11 @@ SITE void UseAfterFree(void) {
   dprintf(1, "%zu", strlen(block)); /* NOLINT: the error under test. */
 }
 
+static void* KeepReloading(void* unused) {
+  while (!done) dlclose(Load(arguments[0]));
+  return unused;
+}
+
 /* We export these whether libc has them or not. */
 static void CallOptionalFunctions(void) {
   pid_t (*fork_without_handlers)(void) = NULL;
@@ -298,8 +303,15 @@ static void CallOptionalFunctions(void) {
   const pid_t child = fork_without_handlers();
   if (child == 0) _exit(0);
   Reap(child);
-  REQUIRE(execute_at(AT_FDCWD, "/missing", arguments, environ, 0) == -1 &&
-          errno == ENOENT);
+  /* Our search for libc's must not enter a library that is going away. */
+  pthread_t thread;
+  REQUIRE(pthread_create(&thread, NULL, KeepReloading, NULL) == 0);
+  for (int i = 0; i < 20000; ++i) {
+    REQUIRE(execute_at(AT_FDCWD, "/missing", arguments, environ, 0) == -1 &&
+            errno == ENOENT);
+  }
+  done = 1;
+  pthread_join(thread, NULL);
   Allocate(100);
 }
 
