@@ -138,7 +138,7 @@ bool IsListedAndHolds(const link_map* object, uint64_t address) {
 // Null if no entry holds `address`; nothing if the list changed under us.
 std::optional<const link_map*> WalkList(uint64_t address) {
   constexpr int kMostObjects = 1 << 16;
-  ProbedMemory memory({}, /*in_doubt=*/Readable::kYes);
+  ProbedMemory memory;
   const link_map* at = LastPermanentObject();
   uint64_t next = LoadWord(reinterpret_cast<uint64_t>(&at->l_next));
   Entry entry;

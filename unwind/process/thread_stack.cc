@@ -20,6 +20,8 @@ AddressRange FindStackBlock(uint64_t entry_sp) {
   // TLS alignment can leave a gap after the descriptor.
   constexpr uint64_t kLargestTail =
       kTlsFollowsThreadPointer ? 1 << 20 : 2 * kPageSize;
+  // Or a small number before a stack address would pass for a block.
+  constexpr uint64_t kLargestBlock = uint64_t{16} << 30;
   const uint64_t descriptor = ThreadPointer();
   const AddressRange known =
       kTlsFollowsThreadPointer
@@ -34,7 +36,7 @@ AddressRange FindStackBlock(uint64_t entry_sp) {
        at < first + kDescriptorSize && memory.ReadWord(at, size);
        at += kWord, start = size) {
     if (start != 0 && start <= entry_sp && entry_sp < descriptor &&
-        size < descriptor && start + size > descriptor &&
+        size <= kLargestBlock && start + size > descriptor &&
         start + size - descriptor <= kLargestTail) {
       return {start, descriptor};
     }
