@@ -11,6 +11,10 @@
 
 namespace heapsift {
 
+// Where the descriptor that a pthread_t points to has the kernel's id.
+inline constexpr uintptr_t kThreadIdOffsetInGlibc = 208;
+inline constexpr uintptr_t kThreadIdOffsetInMusl = 32;
+
 inline constexpr size_t kPageSize = 4096;
 inline constexpr size_t kLargestPageSize = 64 << 10;
 size_t RealPageSize();

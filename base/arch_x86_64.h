@@ -8,6 +8,10 @@
 
 namespace heapsift {
 
+// Where the descriptor that a pthread_t points to has the kernel's id.
+inline constexpr uintptr_t kThreadIdOffsetInGlibc = 720;
+inline constexpr uintptr_t kThreadIdOffsetInMusl = 48;
+
 // The smallest page, and so the granule of probes.
 inline constexpr size_t kPageSize = 4096;
 inline constexpr size_t kLargestPageSize = kPageSize;

@@ -114,6 +114,7 @@ constexpr Variable kVariables[] = {
     {"HEAPSIFT_KEEP", "", Set<&Options::keep, InRange<ParseCount, 0, 100'000>>,
      "a number up to 100000, or 0 to keep all"},
     {"HEAPSIFT_CHILDREN", "", Set<&Options::children, ParseBool>, kSwitch},
+    {"HEAPSIFT_MAPPINGS", "", Set<&Options::mappings, ParseBool>, kSwitch},
     {"HEAPSIFT_LEDGER_DIR", "", SetLedgerDirectory,
      "off, or a path of under 3800 bytes, with a home directory written out in "
      "place of ~"},

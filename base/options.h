@@ -60,6 +60,7 @@ struct Options {
   PathOption ledger_directory;
   bool ledger_off = false;
   bool children = true;
+  bool mappings = true;
   std::optional<uint64_t> keep;
 
   int dump_signal = 0;

@@ -12,6 +12,7 @@ COMMANDS = [
     ":commands/run",
     ":commands/serve",
     ":commands/top",
+    ":commands/why",
 ]
 
 cc_binary(
@@ -117,10 +118,17 @@ cc_library(
         exclude = ["**/*_test.cc"],
     ),
     hdrs = glob([folder + "/*.h"]),
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//cli/fuzz:__pkg__",
+        "//tests:__subpackages__",
+    ],
     deps = deps + [":text"],
 ) for folder, deps in {
-    "analysis": ["//profiler:encoders"],
+    "accounting": ["//profiler:snapshot"],
+    "analysis": [
+        ":accounting",
+        "//profiler:encoders",
+    ],
     "launch": [
         "//base:options",
         "//third_party:elf",
@@ -128,6 +136,14 @@ cc_library(
     "ledgers": [
         ":launch",
         "//profiler:snapshot",
+    ],
+    "json": [
+        ":analysis",
+        ":ledgers",
+    ],
+    "memory": [
+        ":accounting",
+        ":ledgers",
     ],
     "names": [
         ":ledgers",
@@ -140,7 +156,15 @@ cc_library(
         "//third_party:protozero",
         "//third_party:zlib",
     ],
-    "commands": [":profiles"],
+    "service": [
+        ":analysis",
+        ":memory",
+        ":profiles",
+    ],
+    "commands": [
+        ":json",
+        ":service",
+    ],
     "commands/check": [
         ":launch",
         ":profiles",
@@ -153,13 +177,14 @@ cc_library(
         ":profiles",
     ],
     "commands/serve": [
-        ":profiles",
+        ":service",
         "//third_party:beast",
         "//third_party:zlib",
     ],
-    "commands/top": [
-        ":analysis",
-        ":names",
+    "commands/top": [":service"],
+    "commands/why": [
+        ":json",
+        ":service",
     ],
 }.items()]
 
@@ -174,6 +199,7 @@ cc_test(
     deps = [
         ":analysis",
         ":commands/run",
+        ":memory",
         ":profiles",
         "//third_party:gtest",
     ],

@@ -3,6 +3,7 @@
 #ifndef HEAPSIFT_CLI_EXIT_STATUS_H_
 #define HEAPSIFT_CLI_EXIT_STATUS_H_
 
+#include <cstdio>
 #include <string>
 
 #include "absl/status/status.h"
@@ -18,6 +19,13 @@ inline constexpr int kUsageError = 2;
 inline int Fail(const absl::Status& status, int exit_status = kFailure) {
   PrintMessage(std::string(status.message()));
   return exit_status;
+}
+
+// Writes all of `text`, which is a command's result.
+inline absl::Status PrintResult(const std::string& text) {
+  return std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0
+             ? absl::OkStatus()
+             : absl::DataLossError("cannot write to standard output");
 }
 
 inline absl::Status BadValue(const std::string& flag, const std::string& value,

@@ -17,6 +17,7 @@
 #include "cli/commands/serve/serve.h"
 #include "cli/commands/set.h"
 #include "cli/commands/top/top.h"
+#include "cli/commands/why/why.h"
 #include "cli/exit_status.h"
 #include "cli/launch/variable_flags.h"
 #include "cli/text.h"
@@ -139,20 +140,69 @@ std::pair<CLI::App*, Options*> AddLedgerCommand(CLI::App& app,
 
 CLI::Option* AddTarget(CLI::App& command, std::string& target) {
   return command
-      .add_option("PID", target, "A process id, or the path of a ledger")
+      .add_option("TARGET", target,
+                  "A process id, a program's name, or the path of a ledger")
       ->type_name("");
+}
+
+// Returns the flag --tree.
+CLI::Option* AddService(CLI::App& command, TargetOptions& options) {
+  AddTarget(command, options.target)->required();
+  return command.add_flag("--tree", options.tree,
+                          "Take it and its descendants as one service");
+}
+
+void AddJson(CLI::App& command, bool& json) {
+  command.add_flag("--json", json, "Print JSON, for scripts");
+}
+
+void AddNoDwarf(CLI::App& command, bool& no_dwarf) {
+  command.add_flag(
+      "--no-dwarf", no_dwarf,
+      "Leave out files, lines and inlined frames, which is faster");
+}
+
+void AddWhy(CLI::App& app, Invocation& invocation) {
+  const auto [why, options] =
+      AddLedgerCommand(app, invocation, "why",
+                       "Say where a process's memory is, and what to do", Why);
+  AddService(*why, *options);
+  AddJson(*why, options->json);
+  AddNoDwarf(*why, options->no_dwarf);
+}
+
+void AddPs(CLI::App& app, Invocation& invocation) {
+  const auto [ps, options] = AddLedgerCommand(
+      app, invocation, "ps", "List profiled processes, live and dead", Ps);
+  ps->add_option(
+        "NAME", options->name,
+        "Part of a program's name, or a pid to show with its descendants")
+      ->type_name("");
+  ps->add_option("--sort", options->sort,
+                 "heap, peak, rss, pid, ppid, program or started")
+      ->type_name("COLUMN");
+  CLI::Option* live =
+      ps->add_flag("--live", options->only_live, "Only running processes");
+  ps->add_flag("--dead", options->only_dead, "Only dead processes")
+      ->excludes(live);
+  AddJson(*ps, options->json);
 }
 
 void AddDump(CLI::App& app, Invocation& invocation) {
   const auto [dump, options] = AddLedgerCommand(
       app, invocation, "dump",
       "Write a profile of a running, stopped or dead process", Dump);
-  AddTarget(*dump, options->target)->required();
+  CLI::Option* tree = AddService(*dump, *options);
   dump->add_option("-o,--output", options->output,
                    "A file, a directory (the current one), or - for stdout")
       ->type_name("FILE");
   CLI::Option* peak = dump->add_flag("--peak", options->peak,
-                                     "Show the heap at its highest estimate");
+                                     "Show the heap at its highest estimate")
+                          ->excludes(tree);
+  CLI::Option* mappings =
+      dump->add_flag("--mappings", options->mappings,
+                     "Show mappings and thread stacks instead of the heap")
+          ->excludes(peak);
   dump->add_option_function<std::string>(
           "--older-than",
           [&age = options->older_than](const std::string& value) {
@@ -160,16 +210,15 @@ void AddDump(CLI::App& app, Invocation& invocation) {
           },
           "Count as in use only blocks at least this old, such as 10m")
       ->type_name("TIME")
-      ->excludes(peak);
-  dump->add_flag("--no-dwarf", options->no_dwarf,
-                 "Leave out files, lines and inlined frames, which is faster");
+      ->excludes(peak, mappings);
+  AddNoDwarf(*dump, options->no_dwarf);
 }
 
 void AddTop(CLI::App& app, Invocation& invocation) {
   const auto [top, options] = AddLedgerCommand(
       app, invocation, "top",
       "Show a process's largest and fastest-growing sites", Top);
-  AddTarget(*top, options->target)->required();
+  AddService(*top, *options);
   top->add_option("--interval", options->interval, "Time between readings (2s)")
       ->type_name("TIME");
   top->add_option("-n,--sites", options->sites,
@@ -209,9 +258,9 @@ int Main(int argc, char** argv) {
   app.option_defaults()->take_last();
   app.set_version_flag("--version", std::string("heapsift ") + kVersion);
   app.require_subcommand(0, 1);
+  AddWhy(app, invocation);
   AddRun(app, invocation);
-  AddLedgerCommand(app, invocation, "ps",
-                   "List profiled processes, live and dead", Ps);
+  AddPs(app, invocation);
   AddDump(app, invocation);
   AddTop(app, invocation);
   AddServe(app, invocation);

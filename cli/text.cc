@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
 
@@ -90,6 +91,26 @@ std::string FormatBytes(double bytes) {
   size_t unit = 0;
   for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
   return absl::StrFormat("%.*f %s", unit == 0 ? 0 : 1, bytes, kUnits[unit]);
+}
+
+std::string FormatCount(double count, const std::string& noun) {
+  std::string digits = absl::StrFormat("%.0f", count);
+  for (size_t end = digits.size(); end > 3; end -= 3)
+    digits.insert(end - 3, 1, ',');
+  return absl::StrCat(digits, " ", noun, digits == "1" ? "" : "s");
+}
+
+std::vector<std::string> WrapWords(const std::string& text, size_t width,
+                                   const std::string& indent) {
+  std::vector<std::string> lines;
+  for (const absl::string_view word : absl::StrSplit(text, ' ')) {
+    if (!lines.empty() && lines.back().size() + 1 + word.size() <= width) {
+      absl::StrAppend(&lines.back(), " ", word);
+    } else {
+      lines.push_back(absl::StrCat(lines.empty() ? "" : indent, word));
+    }
+  }
+  return lines;
 }
 
 std::string ShellQuote(const std::string& word) {

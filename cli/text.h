@@ -4,6 +4,7 @@
 #define HEAPSIFT_CLI_TEXT_H_
 
 #include <string>
+#include <vector>
 
 namespace heapsift::cli {
 
@@ -17,6 +18,13 @@ std::string ShortFunctionName(const std::string& symbol);
 
 // "512 B", "1.5 MiB".
 std::string FormatBytes(double bytes);
+
+// "1 block", "3,000 blocks". The plural adds an s.
+std::string FormatCount(double count, const std::string& noun);
+
+// Breaks `text` at spaces. Later lines start with `indent`.
+std::vector<std::string> WrapWords(const std::string& text, size_t width,
+                                   const std::string& indent = "");
 
 // Quotes `word` if a shell would not take it literally.
 std::string ShellQuote(const std::string& word);

@@ -10,6 +10,7 @@
 
 #include "base/align.h"
 #include "base/arch.h"
+#include "profiler/format/header.h"
 
 namespace heapsift {
 
@@ -73,14 +74,6 @@ const link_map* AllocatorObject();
 // False if next_allocator.usable_size is only glibc's, for another's blocks.
 bool AllocatorKnowsBlockSizes();
 
-enum class AllocatorKind : uint8_t {
-  kGlibc,
-  kGlibcDebug,  // libc_malloc_debug.so.0
-  kJemalloc,
-  kTcmalloc,
-  kMimalloc,
-  kOther
-};
 AllocatorKind NextAllocatorKind();
 
 }  // namespace heapsift

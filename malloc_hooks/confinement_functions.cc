@@ -47,10 +47,7 @@ constinit std::atomic<bool> new_programs_are_confined = false;
 constinit bool loaded_by_variable = false;
 
 // A child of vfork would confine its parent's profiler.
-bool BeginConfining() {
-  EnsureStarted();
-  return started.load() && !StateIsParents();
-}
+bool BeginConfining() { return TryToStart() && !StateIsParents(); }
 
 // Programs pass bad pointers on purpose, to learn what the kernel supports.
 bool MayRead(const void* start, size_t size) {

@@ -19,6 +19,12 @@ inline void EnsureStarted() {
   }
 }
 
+// False only for a call that start-up itself has led to.
+inline bool TryToStart() {
+  EnsureStarted();
+  return started.load();
+}
+
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_MALLOC_HOOKS_STARTED_H_

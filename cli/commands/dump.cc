@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
@@ -10,50 +11,64 @@
 #include "base/parse.h"
 #include "cli/exit_status.h"
 #include "cli/ledgers/files.h"
-#include "cli/ledgers/ledger_search.h"
 #include "cli/profiles/profile_output.h"
+#include "cli/service/encoding.h"
+#include "cli/service/progress.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
 namespace {
 
-// Replaces the progress line, on a terminal only. Empty erases it.
-void ShowProgress(const std::string& message) {
-  if (isatty(STDERR_FILENO) == 0) return;
-  // A line that wrapped could not be erased.
-  constexpr size_t kLongest = 64;
-  absl::FPrintF(stderr, "\r\x1b[K%s%s", message.empty() ? "" : "heapsift: ",
-                PlainText(message.substr(0, kLongest)));
+absl::StatusOr<Reading> Read(const DumpOptions& options) {
+  const absl::StatusOr<Service> service = Service::Open(options);
+  if (!service.ok()) return service.status();
+  ShowProgress("reading the ledger");
+  NameCache names(
+      {.dwarf = !options.no_dwarf, .progress = ShowProgress, .warn = Warn});
+  if (options.mappings) return service->Read(Depth::kPages, names);
+  return service->Read(options.older_than ? Depth::kSamples : Depth::kSites,
+                       names);
 }
 
-void Warn(const std::string& message) {
-  ShowProgress("");
-  PrintMessage(message);
-}
-
-absl::StatusOr<std::string> MakeProfile(const LedgerFile& ledger,
+absl::StatusOr<std::string> MakeProfile(Reading& reading,
                                         const DumpOptions& options,
                                         std::optional<uint64_t> age_nanos) {
-  ShowProgress("reading the ledger");
-  Snapshot snapshot;
-  const absl::Status status = ledger.TakeSnapshot(snapshot, age_nanos);
-  if (!status.ok()) return status;
-  if (snapshot.header.totals.samples == 0) {
-    Warn("the profile is empty: no sample has been taken");
+  for (const std::string& note : reading.notes) Warn(note);
+  const LedgerHeader& header = reading.snapshot.header;
+  ProfileView view = ViewOf(reading);
+  if (options.mappings) {
+    if (!header.host.records_regions) {
+      Warn(
+          "the profile is empty: the process has HEAPSIFT_MAPPINGS=0, or an "
+          "older library");
+    }
+    KeepOnlyRegions(reading, view);
+    return EncodeReading(reading, view);
   }
-  ProfileView view = MakeProfileView(ledger, snapshot);
+  if (header.totals.samples == 0)
+    Warn("the profile is empty: no sample has been taken");
+  KeepOnlyBlocks(reading);
   view.at_peak = options.peak;
   std::string note;
   if (age_nanos) {
+    if (!CountOnlyOlder(
+            reading.snapshot,
+            reading.now_nanos - static_cast<int64_t>(std::min<uint64_t>(
+                                    *age_nanos, INT64_MAX)))) {
+      return absl::ResourceExhaustedError("out of memory while reading");
+    }
     note = absl::StrCat(
         "older than: ", absl::FormatDuration(absl::Nanoseconds(*age_nanos)),
         view.note.empty() ? "" : " at the last sample; ",
         std::string(view.note));
     view.note = note;
   }
-  Symbolizer symbolizer(
-      {.dwarf = !options.no_dwarf, .progress = ShowProgress, .warn = Warn});
-  return EncodeProfile(ledger, snapshot, view, symbolizer);
+  return EncodeReading(reading, view);
+}
+
+const char* ReasonOf(const DumpOptions& options) {
+  if (options.mappings) return "mappings";
+  return options.peak ? "peak" : "dump";
 }
 
 bool IsStandardOutput(const std::string& path) {
@@ -64,7 +79,7 @@ bool IsStandardOutput(const std::string& path) {
           named.st_dev == out.st_dev && named.st_ino == out.st_ino);
 }
 
-absl::Status Deliver(const std::string& profile, const LedgerFile& ledger,
+absl::Status Deliver(const std::string& profile, const ProcessIdentity& process,
                      const DumpOptions& options) {
   if (IsStandardOutput(options.output)) {
     const int error = WriteAll(STDOUT_FILENO, profile);
@@ -75,8 +90,8 @@ absl::Status Deliver(const std::string& profile, const LedgerFile& ledger,
   std::error_code ignored;
   if (options.output.ends_with('/') ||
       std::filesystem::is_directory(options.output, ignored)) {
-    path = WriteIntoDirectory({options.output}, ledger.header().process,
-                              options.peak ? "peak" : "dump", profile);
+    path = WriteIntoDirectory({options.output}, process, ReasonOf(options),
+                              profile);
   } else if (absl::Status status = WriteToPath(options.output, profile);
              !status.ok()) {
     return status;
@@ -109,14 +124,15 @@ int Dump(const DumpOptions& options) {
         "redirect it, or use -o FILE");
     return kUsageError;
   }
-  const absl::StatusOr<LedgerFile> ledger =
-      OpenLedger(options.target, options.ledger_dir);
-  if (!ledger.ok()) return Fail(ledger.status());
+  absl::StatusOr<Reading> reading = Read(options);
   const absl::StatusOr<std::string> profile =
-      MakeProfile(*ledger, options, age_nanos);
+      reading.ok() ? MakeProfile(*reading, options, age_nanos)
+                   : reading.status();
   ShowProgress("");
   const absl::Status status =
-      profile.ok() ? Deliver(*profile, *ledger, options) : profile.status();
+      profile.ok()
+          ? Deliver(*profile, reading->snapshot.header.process, options)
+          : profile.status();
   return status.ok() ? 0 : Fail(status);
 }
 

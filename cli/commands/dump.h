@@ -6,15 +6,16 @@
 #include <optional>
 #include <string>
 
+#include "cli/service/service.h"
+
 namespace heapsift::cli {
 
-struct DumpOptions {
-  std::string target;
+struct DumpOptions : TargetOptions {
   std::string output = ".";  // A file, a directory or "-".
   bool peak = false;
   std::optional<std::string> older_than;  // As typed.
   bool no_dwarf = false;
-  std::string ledger_dir;
+  bool mappings = false;
 };
 
 // Returns the exit status.

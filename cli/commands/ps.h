@@ -9,6 +9,11 @@ namespace heapsift::cli {
 
 struct PsOptions {
   std::string ledger_dir;
+  std::string name;  // Part of a program's name, or a pid with its descendants.
+  std::string sort;  // A column. Empty puts the live first, by pid.
+  bool only_live = false;
+  bool only_dead = false;
+  bool json = false;
 };
 
 // Returns the exit status.

@@ -5,6 +5,7 @@
 #include "cli/exit_status.h"
 #include "cli/ledgers/ledger_file.h"
 #include "cli/ledgers/ledger_search.h"
+#include "cli/ledgers/targets.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
@@ -19,8 +20,10 @@ int Set(const SetOptions& options) {
                 kUsageError);
   }
   const uint64_t interval = *parsed.sample_bytes;
+  const absl::StatusOr<std::string> target =
+      ResolveName(options.target, options.ledger_dir, /*tree=*/false);
   const absl::StatusOr<LedgerFile> ledger =
-      OpenLedger(options.target, options.ledger_dir);
+      target.ok() ? OpenLedger(*target, options.ledger_dir) : target.status();
   if (!ledger.ok()) return Fail(ledger.status());
   if (const absl::Status status = ledger->SetInterval(interval); !status.ok()) {
     return Fail(status);

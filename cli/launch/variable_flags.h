@@ -37,6 +37,8 @@ inline constexpr auto kVariableFlags = std::to_array<VariableFlag>({
      "Newest profiles kept per process (20); 0 keeps all"},
     {"--children", "HEAPSIFT_CHILDREN", "0|1",
      "Whether the command's children are profiled too (1)"},
+    {"--mappings", "HEAPSIFT_MAPPINGS", "0|1",
+     "Whether the stacks of mmap and pthread_create are recorded (1)"},
     {"--ledger-dir", "HEAPSIFT_LEDGER_DIR", "DIR",
      "Directory for ledgers (/dev/shm), or off"},
     {"--guard-every", "HEAPSIFT_GUARD_EVERY", "N",

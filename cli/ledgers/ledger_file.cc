@@ -110,18 +110,10 @@ int64_t LedgerFile::MonotonicNow(const LedgerHeader& header) const {
          MonotonicOffsetNanos(ProcDirectory(mapped_by_));
 }
 
-absl::Status LedgerFile::TakeSnapshot(
-    Snapshot& snapshot, std::optional<uint64_t> older_than_nanos) const {
-  ReadStatus status = heapsift::TakeSnapshot(
-      FileSource(file_), snapshot, {.samples = older_than_nanos.has_value()});
-  if (status == ReadStatus::kOk && older_than_nanos) {
-    const int64_t now = MonotonicNow(snapshot.header);
-    const auto is_old = [&](const Snapshot::Sample& sample) {
-      return std::cmp_greater_equal(now - sample.birth_monotonic_nanos,
-                                    *older_than_nanos);
-    };
-    if (!CountOnlySamples(snapshot, is_old)) status = ReadStatus::kNoMemory;
-  }
+absl::Status LedgerFile::TakeSnapshot(Snapshot& snapshot,
+                                      SnapshotScope scope) const {
+  const ReadStatus status =
+      heapsift::TakeSnapshot(FileSource(file_), snapshot, scope);
   return Explain(status, path_, snapshot.header);
 }
 

@@ -21,6 +21,7 @@
 #include "base/file.h"
 #include "cli/ledgers/proc.h"
 #include "cli/ledgers/user.h"
+#include "profiler/snapshot/record_parser.h"
 #include "profiler/snapshot/snapshot.h"
 
 namespace heapsift::cli {
@@ -64,9 +65,7 @@ class LedgerFile {
   // of the last sample in `header`.
   int64_t MonotonicNow(const LedgerHeader& header) const;
 
-  // With `older_than_nanos`, only blocks of that age count as in use.
-  absl::Status TakeSnapshot(
-      Snapshot& snapshot, std::optional<uint64_t> older_than_nanos = {}) const;
+  absl::Status TakeSnapshot(Snapshot& snapshot, SnapshotScope scope = {}) const;
 
   // Asks a live process for a new sampling interval; 0 pauses.
   absl::Status SetInterval(uint64_t sample_bytes) const;

@@ -13,21 +13,22 @@
 #include "profiler/format/version1.h"
 
 namespace heapsift::cli {
-namespace {
 
 ListedProcess ListingWithoutLedger(pid_t pid) {
   const std::string proc = ProcDirectory(pid);
   return {.pid = static_cast<uint64_t>(pid),
+          .parent_pid = StatusNumber(pid, "PPid").value_or(0),
           .program = PlainText(ProgramNameOf(proc)),
           .live = true,
           .start_nanos = StartNanosOf(proc),
           .resident_bytes = ResidentBytesOf(proc)};
 }
 
-}  // namespace
-
 ListedProcess ListingOf(const LedgerFile& ledger) {
+  const pid_t running = ledger.running_pid();
   return {.pid = ledger.pid(),
+          .parent_pid = running != 0 ? StatusNumber(running, "PPid").value_or(0)
+                                     : ledger.header().process.parent_pid,
           .program = ledger.program(),
           .live = ledger.live(),
           .start_nanos = ledger.header().process.start_nanos,

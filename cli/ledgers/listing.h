@@ -16,6 +16,8 @@ namespace heapsift::cli {
 // Plain values, so that a list of thousands holds no descriptor.
 struct ListedProcess {
   uint64_t pid = 0;
+  // Of a dead process, the profiled one that it was forked from. 0 if unknown.
+  uint64_t parent_pid = 0;
   std::string program;  // Plain text.
   bool live = false;
   int64_t start_nanos = 0;
@@ -26,6 +28,7 @@ struct ListedProcess {
 };
 
 ListedProcess ListingOf(const LedgerFile& ledger);
+ListedProcess ListingWithoutLedger(pid_t pid);
 
 // Such as "kill or crash". Empty for a live process.
 std::string EndedBy(const ListedProcess& process);

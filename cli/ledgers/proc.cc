@@ -33,16 +33,16 @@ Mapping ParseMapping(const std::string& line) {
   std::istringstream fields(line);
   std::string permissions;
   std::string path;
-  uint64_t offset = 0;
   unsigned major_number = 0;
   unsigned minor_number = 0;
   char separator = 0;
   fields >> std::hex >> mapping.start >> separator >> mapping.limit >>
-      permissions >> offset >> major_number >> separator >> minor_number >>
-      std::dec >> mapping.inode >> std::ws;
+      permissions >> mapping.offset >> major_number >> separator >>
+      minor_number >> std::dec >> mapping.inode >> std::ws;
   std::getline(fields, path);
-  mapping.shared_writable =
-      permissions.starts_with("rw") && permissions.ends_with('s');
+  mapping.accessible = !permissions.starts_with("---");
+  mapping.writable = permissions.starts_with("rw");
+  mapping.shared = permissions.ends_with('s');
   mapping.executable = permissions.find('x') != std::string::npos;
   mapping.device = makedev(major_number, minor_number);
   mapping.path = std::string(absl::StripSuffix(path, " (deleted)"));
@@ -50,14 +50,14 @@ Mapping ParseMapping(const std::string& line) {
 }
 
 absl::StatusOr<std::vector<Mapping>> ReadMappingsIn(
-    const std::string& proc_directory) {
+    const std::string& proc_directory, MappingScope scope) {
   std::ifstream maps(proc_directory + "/maps");
   if (!maps) {
     return SystemError("cannot read " + proc_directory + "/maps", errno);
   }
   std::vector<Mapping> mappings;
   for (std::string line; std::getline(maps, line);) {
-    if (line.find('/') != std::string::npos) {
+    if (scope == MappingScope::kAll || line.find('/') != std::string::npos) {
       mappings.push_back(ParseMapping(line));
     }
   }
@@ -70,7 +70,8 @@ bool AppearsInProcAs(const File& file, const Mapping& mapping) {
   void* page = mmap(nullptr, kPageSize, PROT_NONE, MAP_SHARED, file.fd(), 0);
   if (page == MAP_FAILED) return false;
   const std::vector<Mapping> own =
-      ReadMappingsIn("/proc/self").value_or(std::vector<Mapping>());
+      ReadMappingsIn("/proc/self", MappingScope::kFiles)
+          .value_or(std::vector<Mapping>());
   munmap(page, kPageSize);
   return std::any_of(own.begin(), own.end(), [&](const Mapping& ours) {
     return ours.start == reinterpret_cast<uintptr_t>(page) &&
@@ -99,9 +100,10 @@ std::string ProcDirectory(pid_t pid) {
   return directory;
 }
 
-absl::StatusOr<std::vector<Mapping>> ReadMappings(pid_t pid) {
+absl::StatusOr<std::vector<Mapping>> ReadMappings(pid_t pid,
+                                                  MappingScope scope) {
   absl::StatusOr<std::vector<Mapping>> mappings =
-      ReadMappingsIn(ProcDirectory(pid));
+      ReadMappingsIn(ProcDirectory(pid), scope);
   if (mappings.ok() && mappings->empty()) {
     return absl::NotFoundError("no such process");
   }
@@ -126,6 +128,19 @@ std::optional<uint64_t> StatusNumber(pid_t pid, const std::string& name) {
     }
   }
   return std::nullopt;
+}
+
+std::map<std::string, uint64_t> ReadKeyedNumbers(const std::string& path) {
+  std::map<std::string, uint64_t> numbers;
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    std::string name;
+    uint64_t number = 0;
+    if (!(std::istringstream(line) >> name >> number)) continue;
+    numbers[std::string(absl::StripSuffix(name, ":"))] =
+        line.ends_with(" kB") ? number << 10 : number;
+  }
+  return numbers;
 }
 
 std::vector<std::string> FirstEnvironmentOf(const std::string& proc_directory) {

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,7 +16,7 @@
 
 namespace heapsift::cli {
 
-// One file's line of /proc/PID/maps.
+// A line of /proc/PID/maps.
 struct Mapping {
   // The link that opens the file wherever it is, even if deleted. Following it
   // takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
@@ -23,7 +24,10 @@ struct Mapping {
 
   uint64_t start = 0;
   uint64_t limit = 0;
-  bool shared_writable = false;
+  uint64_t offset = 0;
+  bool accessible = false;
+  bool writable = false;
+  bool shared = false;
   bool executable = false;
   dev_t device = 0;
   ino_t inode = 0;
@@ -35,14 +39,21 @@ std::vector<pid_t> ListProcesses();
 // "/proc/PID", or another thread's directory if the main thread has exited.
 std::string ProcDirectory(pid_t pid);
 
+enum class MappingScope : uint8_t { kFiles, kAll };
+
 // In the order of their addresses. A zombie counts as no process.
-absl::StatusOr<std::vector<Mapping>> ReadMappings(pid_t pid);
+absl::StatusOr<std::vector<Mapping>> ReadMappings(
+    pid_t pid, MappingScope scope = MappingScope::kFiles);
 
 bool IsMappedFile(const File& file, const Mapping& mapping);
 
 // The last number on that line of /proc/PID/status. Of "NStgid", it is the pid
 // by which the process knows itself.
 std::optional<uint64_t> StatusNumber(pid_t pid, const std::string& name);
+
+// The lines of a file that are a name and a number, with or without a colon.
+// Those in kB are turned into bytes.
+std::map<std::string, uint64_t> ReadKeyedNumbers(const std::string& path);
 
 // NAME=VALUE entries as at its start, unless the process has overwritten them.
 std::vector<std::string> FirstEnvironmentOf(const std::string& proc_directory);

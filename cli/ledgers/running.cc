@@ -29,8 +29,8 @@ bool IsInherited(pid_t pid, const Mapping& mapping) {
 // itself, so it gains nothing by showing it to root.
 const Mapping* FindOwnLedger(pid_t pid, const std::vector<Mapping>& mappings) {
   for (const Mapping& mapping : mappings) {
-    if (mapping.shared_writable && IsLedgerName(BaseName(mapping.path)) &&
-        !IsInherited(pid, mapping)) {
+    if (mapping.shared && mapping.writable &&
+        IsLedgerName(BaseName(mapping.path)) && !IsInherited(pid, mapping)) {
       return &mapping;
     }
   }

@@ -14,17 +14,6 @@ bool IsSettled(const FrameNames* known, Frame frame) {
                             frame);
 }
 
-void CopyLines(const FrameNames& from, Frame frame, FrameNames& to) {
-  const auto copy = [&](FrameNames::StringId id) {
-    return id == 0 ? 0 : to.Intern(from.String(id));
-  };
-  std::vector<FrameNames::Line> lines;
-  for (const FrameNames::Line& line : from.Lines(from.PositionOf(frame))) {
-    lines.push_back({copy(line.function), copy(line.file), line.number});
-  }
-  if (!lines.empty()) to.SetLines(to.PositionOf(frame), lines);
-}
-
 absl::Status OutOfMemory() {
   return absl::ResourceExhaustedError("out of memory while naming frames");
 }
@@ -38,14 +27,15 @@ LedgerIdentity IdentityOf(const LedgerFile& ledger) {
 }
 
 absl::StatusOr<NameCache::Names> NameCache::NameFrames(
-    const LedgerFile& ledger, const Snapshot& snapshot) {
-  const auto names = std::make_shared<FrameNames>(snapshot.frames);
+    const LedgerFile& ledger, const Snapshot& snapshot,
+    absl::Span<const Frame> frames) {
+  const auto names = std::make_shared<FrameNames>(frames);
   if (names->failed()) return OutOfMemory();
   const Names known = Recall(IdentityOf(ledger));
   std::vector<Frame> missing;
   for (const Frame frame : names->frames()) {
     if (IsSettled(known.get(), frame)) {
-      CopyLines(*known, frame, *names);
+      names->CopyLines(frame, *known, frame);
     } else {
       missing.push_back(frame);
     }
@@ -58,7 +48,7 @@ absl::StatusOr<NameCache::Names> NameCache::NameFrames(
       symbolizer_.NameFrames(ledger, snapshot, fresh);
     }
     if (fresh.failed()) return OutOfMemory();
-    for (const Frame frame : missing) CopyLines(fresh, frame, *names);
+    for (const Frame frame : missing) names->CopyLines(frame, fresh, frame);
   }
   if (names->failed()) return OutOfMemory();
   Remember(IdentityOf(ledger), names);

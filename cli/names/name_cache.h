@@ -33,7 +33,13 @@ class NameCache {
       : symbolizer_(std::move(options)) {}
 
   absl::StatusOr<Names> NameFrames(const LedgerFile& ledger,
-                                   const Snapshot& snapshot);
+                                   const Snapshot& snapshot) {
+    return NameFrames(ledger, snapshot, snapshot.frames);
+  }
+  // Only some of the snapshot's frames.
+  absl::StatusOr<Names> NameFrames(const LedgerFile& ledger,
+                                   const Snapshot& snapshot,
+                                   absl::Span<const Frame> frames);
 
   // As Symbolizer::NameAddresses.
   std::vector<std::string> NameAddresses(const LedgerFile& ledger,

@@ -30,15 +30,22 @@ uint64_t LastSequence(const std::string& directory, std::string_view prefix) {
 
 ProfileView MakeProfileView(const LedgerFile& ledger,
                             const Snapshot& snapshot) {
+  return MakeProfileView(snapshot.header, ledger.live(),
+                         ledger.MonotonicNow(snapshot.header),
+                         ledger.resident_bytes());
+}
+
+ProfileView MakeProfileView(const LedgerHeader& header, bool live,
+                            int64_t now_nanos, uint64_t resident_bytes) {
   ProfileView view;
-  view.monotonic_nanos = ledger.MonotonicNow(snapshot.header);
-  if (ledger.live()) {
+  view.monotonic_nanos = now_nanos;
+  if (live) {
     view.time_nanos = ClockNanos(CLOCK_REALTIME);
-    view.resident_bytes = ledger.resident_bytes();
+    view.resident_bytes = resident_bytes;
     return view;
   }
   // Unsigned, since a ledger may claim any times.
-  const ProcessIdentity& process = snapshot.header.process;
+  const ProcessIdentity& process = header.process;
   view.time_nanos =
       static_cast<int64_t>(static_cast<uint64_t>(view.monotonic_nanos) -
                            process.start_monotonic_nanos + process.start_nanos);

@@ -15,6 +15,9 @@ namespace heapsift::cli {
 // The times and the RSS for a profile of `snapshot`, taken just now.
 ProfileView MakeProfileView(const LedgerFile& ledger, const Snapshot& snapshot);
 
+ProfileView MakeProfileView(const LedgerHeader& header, bool live,
+                            int64_t now_nanos, uint64_t resident_bytes);
+
 // Returns a gzipped profile.proto.
 absl::StatusOr<std::string> EncodeProfile(const LedgerFile& ledger,
                                           const Snapshot& snapshot,

@@ -63,7 +63,7 @@ void StartOnce() {
   }
   // Until our constructor has loaded a library, cfi stands in for it.
   if (!NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
-  StartRecorder(options);
+  StartRecorder(options, NextAllocatorKind());
   StartHeapProfileVariable(options);
   StartGuardsIfWanted();
   RouteOperators();

@@ -35,7 +35,7 @@ struct SampleField {
   enum { kLocations = 1, kValues, kLabel };
 };
 struct LabelField {
-  enum { kKey = 1, kNumber = 3, kUnit };
+  enum { kKey = 1, kText, kNumber, kUnit };
 };
 struct MappingField {
   enum {
@@ -119,6 +119,8 @@ class Encoder {
     return name;
   }
 
+  void WriteHeapTypes();
+  void WriteRegionTypes();
   void WriteHeader();
   void WriteMappings(const Snapshot::Module& module);
   uint32_t FunctionId(const FrameNames::Line& line);
@@ -139,9 +141,10 @@ class Encoder {
   uint32_t mapping_count_ = 0;
   uint32_t location_count_ = 0;
   uint32_t bytes_ = 0;
+  uint32_t kind_key_ = 0;  // The names of the kinds of region follow it.
 };
 
-void Encoder::WriteHeader() {
+void Encoder::WriteHeapTypes() {
   const uint32_t count = AddString("count");
   WriteValueType(ProfileField::kSampleType, "alloc_objects", count);
   const uint32_t alloc_space =
@@ -150,11 +153,33 @@ void Encoder::WriteHeader() {
   WriteValueType(ProfileField::kSampleType, "inuse_space", bytes_);
   WriteValueType(ProfileField::kPeriodType, "space", bytes_);
   proto_.Integer(ProfileField::kPeriod, snapshot_.header.settings.interval);
-  proto_.Integer(ProfileField::kTimeNanos, view_.time_nanos);
-  proto_.Integer(ProfileField::kDurationNanos, view_.duration_nanos);
   if (view_.prefer_allocated) {
     proto_.Integer(ProfileField::kDefaultSampleType, alloc_space);
   }
+}
+
+void Encoder::WriteRegionTypes() {
+  WriteValueType(ProfileField::kSampleType, "mappings", AddString("count"));
+  WriteValueType(ProfileField::kSampleType, "mapped_space", bytes_);
+  if (view_.knows_residence) {
+    WriteValueType(ProfileField::kSampleType, "resident_space", bytes_);
+  }
+  WriteValueType(ProfileField::kPeriodType, "space", bytes_);
+  proto_.Integer(ProfileField::kPeriod, 1);
+  kind_key_ = AddString("kind");
+  AddString("mmap");
+  AddString("thread");
+}
+
+void Encoder::WriteHeader() {
+  if (view_.of_regions) {
+    WriteRegionTypes();
+  } else {
+    WriteHeapTypes();
+  }
+  proto_.Integer(ProfileField::kTimeNanos, view_.time_nanos);
+  proto_.Integer(ProfileField::kDurationNanos, view_.duration_nanos);
+
   ForEachComment(snapshot_, view_, [&](std::string_view comment) {
     proto_.Integer(ProfileField::kComment, AddString(comment));
   });
@@ -245,11 +270,19 @@ void Encoder::WriteSample(const Snapshot::Site& site) {
       if (root != 0) proto_.Varint(root);
     });
     proto_.Nested(SampleField::kValues, [&] {
-      for (const Amount& amount : {site.allocated, view_.InUse(site)}) {
-        proto_.Varint(amount.objects);
-        proto_.Varint(amount.bytes);
-      }
+      proto_.Varint(site.allocated.objects);
+      proto_.Varint(site.allocated.bytes);
+      if (!view_.of_regions) proto_.Varint(view_.InUse(site).objects);
+      if (!view_.of_regions || view_.knows_residence)
+        proto_.Varint(view_.InUse(site).bytes);
     });
+    if (view_.of_regions) {
+      proto_.Nested(SampleField::kLabel, [&] {
+        proto_.Integer(LabelField::kKey, kind_key_);
+        proto_.Integer(LabelField::kText,
+                       kind_key_ + static_cast<uint32_t>(site.kind));
+      });
+    }
     if (site.size_label() == 0) return;
     proto_.Nested(SampleField::kLabel, [&] {
       proto_.Integer(LabelField::kKey, bytes_);

@@ -65,6 +65,15 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
   comment("process: ", Plain{header.process.program}, ", pid ",
           header.process.pid);
   comment("method: ", MethodName(static_cast<Method>(header.settings.method)));
+  if (view.of_regions) {
+    if (!header.host.records_regions) comment("mappings: not recorded");
+    if (header.host.missed_regions != 0) {
+      comment("memory cap: mappings and threads not recorded: ",
+              header.host.missed_regions);
+    }
+    if (!view.note.empty()) comment(Plain{view.note});
+    return;
+  }
   comment("sample interval: ", header.settings.interval, " bytes");
   // How the retired stacks ended is no longer known.
   constexpr auto kRetired = static_cast<size_t>(StackEnd::kRetired);

@@ -22,6 +22,10 @@ struct ProfileView {
   }
 
   bool at_peak = false;
+  // The sites are of mappings and threads. `allocated` is their count and size,
+  // and `live` has their resident bytes, if those are known.
+  bool of_regions = false;
+  bool knows_residence = false;
   // Makes pprof open the profile on alloc_space, as Go's `allocs` does.
   bool prefer_allocated = false;
   int64_t time_nanos = 0;

@@ -48,6 +48,12 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
       stored.losses.retired_sites + stored.omits_sites;
   header.losses.unknown_modules = stored.losses.unknown_modules;
   header.totals = DecodeTotals(stored.totals);
+  if (stored.host.allocator <=
+      static_cast<uint64_t>(AllocatorKind::kMimalloc)) {
+    header.host.allocator = static_cast<AllocatorKind>(stored.host.allocator);
+  }
+  header.host.records_regions = stored.host.records_regions != 0;
+  header.host.missed_regions = stored.host.missed_regions;
 }
 
 template <typename Stored>

@@ -58,6 +58,15 @@ struct HeapTotals {
   int64_t last_sample_monotonic_nanos = 0;
 };
 
+using AllocatorKind = v2::AllocatorKind;
+
+// Version 1 has none of it.
+struct HostFacts {
+  AllocatorKind allocator = AllocatorKind::kOther;
+  bool records_regions = false;  // Mappings and threads.
+  uint64_t missed_regions = 0;   // Those that the memory cap left no room for.
+};
+
 struct LedgerHeader {
   bool exited() const { return ending == Ending::kExit; }
 
@@ -72,6 +81,7 @@ struct LedgerHeader {
   SamplingSettings settings;
   Losses losses;
   HeapTotals totals;
+  HostFacts host;
 };
 
 enum class ReadStatus : uint8_t {

@@ -64,6 +64,22 @@ struct Totals {
   int64_t peak_monotonic_nanos;
 };
 
+// What lies under the hooks.
+enum class AllocatorKind : uint8_t {
+  kOther,
+  kGlibc,
+  kGlibcDebug,  // libc_malloc_debug.so.0
+  kJemalloc,
+  kTcmalloc,
+  kMimalloc,
+};
+
+struct Host {
+  uint64_t allocator;  // An AllocatorKind.
+  uint64_t records_regions;
+  uint64_t missed_regions;
+};
+
 struct Header {
   Preamble preamble;
   Process process;
@@ -72,13 +88,14 @@ struct Header {
   // 1 if this ledger leaves out sites that have nothing in use.
   uint64_t omits_sites;
   Totals totals;
+  Host host;
 };
 
 // The offsets that docs/ledger.md gives.
 static_assert(offsetof(Header, process) == 48 &&
               offsetof(Header, settings) == 184 &&
               offsetof(Header, losses) == 232 &&
-              offsetof(Header, totals) == 272);
+              offsetof(Header, totals) == 272 && offsetof(Header, host) == 328);
 
 // A reader may pass over a record that has this in its type.
 inline constexpr uint32_t kSkippable = uint32_t{1} << 31;
@@ -92,6 +109,7 @@ enum class RecordType : uint32_t {
   kSyntheticFrame,
   kLabelSet,
   kHistory,
+  kRegionBlock,
 };
 
 struct RecordHeader {
@@ -167,8 +185,7 @@ struct SiteRecord {
   SiteCounters counters;
 };
 
-// A live sample, or a free slot. For a site of another kind than kMalloc, it is
-// a mapping or a thread's stack.
+// A live sample, or a free slot.
 struct SampleSlot {
   struct alignas(kWordSize) State {
     uint32_t site;           // Its number; 0 in a free slot.
@@ -197,11 +214,40 @@ constexpr Weight SlotWeight(uint64_t size, uint64_t objects,
   return {objects, objects * size};
 }
 
-// Followed by its slots.
-struct SampleBlockRecord {
+// A mapping or a thread, or a free slot. Its site's counters stay at zero.
+struct RegionSlot {
+  enum Flag : uint16_t {
+    kOfAllocator = 1 << 0,
+    kOfFile = 1 << 1,
+    kShared = 1 << 2,
+    kInaccessible = 1 << 3,  // When it was made; mprotect is not followed.
+    // The address is a pthread_t, and the size that of its stack.
+    kThread = 1 << 4,
+    kDetached = 1 << 5,
+    kBorrowedStack = 1 << 6,  // Its creator supplied the memory.
+    // No thread of its own: it says that the one at its address was detached.
+    kDetachment = 1 << 7,
+  };
+  // A size of 0 stands for the default, which is most often this.
+  static constexpr uint64_t kUsualStackSize = 8 << 20;
+
+  struct alignas(kWordSize) Detail {
+    uint64_t order : 48;  // Where regions overlap, the highest holds.
+    uint64_t flags : 16;
+  };
+
+  uint64_t address;
+  uint64_t size;
+  Detail detail;
+  SampleSlot::Birth birth;
+  SampleSlot::State state;
+};
+
+// Followed by its slots, of samples or of regions.
+struct SlotBlockRecord {
   Record record;
   uint32_t slot_count;
-  uint32_t stride;  // At least the size of a SampleSlot.
+  uint32_t stride;  // At least the size of its kind of slot.
 };
 
 // Followed by its text.

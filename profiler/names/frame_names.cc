@@ -60,4 +60,19 @@ void FrameNames::SetLines(size_t position, absl::Span<const Line> lines) {
   }
 }
 
+void FrameNames::CopyLines(Frame frame, const FrameNames& other,
+                           Frame original) {
+  const auto copy = [&](StringId id) {
+    return id == 0 ? 0 : Intern(other.String(id));
+  };
+  const size_t first = lines_.size();
+  for (const Line& line : other.Lines(other.PositionOf(original))) {
+    if (!lines_.push_back({copy(line.function), copy(line.file), line.number}))
+      return;
+  }
+  line_runs_[PositionOf(frame)] = {
+      static_cast<uint32_t>(first),
+      static_cast<uint32_t>(lines_.size() - first)};
+}
+
 }  // namespace heapsift

@@ -47,6 +47,8 @@ class FrameNames {
 
   // Innermost first: all but the last were inlined.
   void SetLines(size_t position, absl::Span<const Line> lines);
+  // Gives `frame` the lines that `other` has for `original`.
+  void CopyLines(Frame frame, const FrameNames& other, Frame original);
   absl::Span<const Line> Lines(size_t position) const {
     const LineRun run = line_runs_[position];
     return {lines_.data() + run.first, run.count};

@@ -104,7 +104,7 @@ class RecorderDeathTest : public testing::TestWithParam<size_t> {
     options_.ledger_directory.Assign(directory_);
     InitializeModules(nullptr);
     SelectMethod(Method::kCfi);
-    StartRecorder(options_);
+    StartRecorder(options_, AllocatorKind::kOther);
   }
 
   static void DumpUntil(const std::stop_token& stop) {

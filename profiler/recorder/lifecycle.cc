@@ -42,11 +42,12 @@ Ending WriteExitProfile() {
 
 }  // namespace
 
-void StartRecorder(const Options& options) {
+void StartRecorder(const Options& options, AllocatorKind allocator) {
   SetProfilerOptions(options);
   AskKernelToWipeOnFork();
   OwnBirth();
   InitializeOwnTables();
+  own_tables.SetHost(allocator, options.mappings);
   own_tables.SetMethod(static_cast<uint64_t>(CurrentMethod()));
   SetSampleInterval(StartingInterval(options));
   RestartDumpSchedule();

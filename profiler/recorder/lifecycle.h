@@ -4,13 +4,13 @@
 #define HEAPSIFT_PROFILER_RECORDER_LIFECYCLE_H_
 
 #include "base/options.h"
-#include "profiler/format/common.h"
+#include "profiler/format/header.h"
 
 namespace heapsift {
 
 // Call once, before all else in the recorder. It may run inside malloc.
 // `options` must live for ever.
-void StartRecorder(const Options& options);
+void StartRecorder(const Options& options, AllocatorKind allocator);
 
 // The fork handlers.
 void BeforeFork();

@@ -29,6 +29,7 @@ struct LedgerLife {
   std::atomic<bool> opened;
   std::atomic<bool> has_forked;
   std::atomic<bool> left_parents;
+  std::atomic<uint32_t> first_generation;
   std::atomic<int64_t> retry_nanos;
   std::atomic<uint64_t> last_control_word;
   // Kept from one attempt to create the file to the next.
@@ -109,9 +110,7 @@ void CreateFile() {
 void NameProcessInTables() {
   ProcessIdentity identity = DescribeProcess();
   identity.inherited_bytes = own_tables.totals().allocated_bytes;
-  if (identity.parent_pid != 0) {
-    identity.first_generation = own_tables.BeginGeneration();
-  }
+  identity.first_generation = EnsureOwnGeneration();
   own_tables.SetProcess(identity);
   if (const Module* executable = ExecutableModule()) {
     own_tables.sites().modules().Intern(*executable);
@@ -142,6 +141,14 @@ uint64_t ControlWord() {
 
 void EnsureLedger() {
   if (!life->opened.load(std::memory_order_relaxed)) Open();
+}
+
+uint32_t EnsureOwnGeneration() {
+  uint32_t first = life->first_generation.load();
+  if (first != 0 || ParentsBirth().pid == 0) return first;
+  const uint32_t fresh = own_tables.BeginGeneration();
+  return life->first_generation.compare_exchange_strong(first, fresh) ? fresh
+                                                                      : first;
 }
 
 void RetryLedger(int64_t now) {

@@ -15,6 +15,10 @@ namespace heapsift {
 // process does anything.
 void EnsureLedger();
 
+// In a child, sets what it records from now on apart from what it inherited.
+// Returns the generation that it starts at, which is 0 for any other process.
+uint32_t EnsureOwnGeneration();
+
 // Tries again after a failure that may have passed. `now` is monotonic.
 void RetryLedger(int64_t now);
 

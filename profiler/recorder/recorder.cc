@@ -14,8 +14,8 @@
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
 #include "profiler/recorder/own_ledger.h"
+#include "profiler/recorder/own_stack.h"
 #include "profiler/recorder/profiles.h"
-#include "profiler/runtimes/generated_code.h"
 #include "unwind/faults/fault_guard.h"
 #include "unwind/process/modules.h"
 #include "unwind/unwinder.h"
@@ -134,12 +134,7 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
   RetryLedger(sample.monotonic_nanos);
   {
     const Workspace::Lease workspace(ProfilerOptions().max_depth);
-    const StackTrace stack =
-        workspace.get() != nullptr
-            ? MergeGeneratedFramesIfDue(CaptureStack(*workspace.get()),
-                                        own_tables.sites().generated_bytes(),
-                                        workspace.get()->frames())
-            : StackTrace{{}, StackEnd::kOverflow};
+    const StackTrace stack = CaptureHostStack(workspace.get());
     own_tables.SetMethod(static_cast<uint64_t>(CurrentMethod()));
     own_tables.Add(sample, stack);
   }

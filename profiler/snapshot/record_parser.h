@@ -16,7 +16,8 @@ namespace heapsift {
 struct SnapshotScope {
   // They can be far more than the sites, and most profiles need none.
   bool samples = false;
-  SiteKind kind = SiteKind::kMalloc;
+  // Mappings and threads, and their sites.
+  bool regions = false;
 };
 
 // Copies the start of `bytes`, and leaves the rest.
@@ -44,18 +45,19 @@ bool SetAmounts(const Counters& counters, bool changed_since_peak,
   return site.size_class <= kAnySizeClass;
 }
 
-// A slot may precede its site, so samples first hold the number that the ledger
-// calls it by. This puts the index in its place, and drops the samples of sites
+// A slot may precede its site, so it first holds the number that the ledger
+// calls that by. This puts the index in its place, and drops the slots of sites
 // that the snapshot lacks. `positions` count from 1.
-inline void LinkSamplesToSites(const WordMap& positions, Snapshot& snapshot) {
+template <typename Slot>
+void LinkToSites(const WordMap& positions, ScratchVector<Slot>& slots) {
   size_t kept = 0;
-  for (Snapshot::Sample sample : snapshot.samples) {
-    if (const uint32_t position = positions.Find(sample.site)) {
-      sample.site = position - 1;
-      snapshot.samples[kept++] = sample;
+  for (Slot slot : slots) {
+    if (const uint32_t position = positions.Find(slot.site)) {
+      slot.site = position - 1;
+      slots[kept++] = slot;
     }
   }
-  snapshot.samples.Resize(kept);
+  slots.Resize(kept);
 }
 
 // Copies what a version's module record says into the model. False if it is

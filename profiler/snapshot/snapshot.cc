@@ -54,8 +54,9 @@ Snapshot::Site* Snapshot::CatchAllSite(StackEnd end) {
 
 bool Snapshot::failed() const {
   return modules.failed() || stacks.failed() || sites.failed() ||
-         samples.failed() || synthetic_frames.failed() || labels.failed() ||
-         history.failed() || frames.failed() || text.failed();
+         samples.failed() || regions.failed() || synthetic_frames.failed() ||
+         labels.failed() || history.failed() || frames.failed() ||
+         text.failed();
 }
 
 Amount RoundForSite(double objects, double bytes, uint64_t site_id) {
@@ -89,6 +90,12 @@ bool CountOnlySamples(Snapshot& snapshot,
             std::min(live.bytes, chosen.bytes)};
   }
   return true;
+}
+
+bool CountOnlyOlder(Snapshot& snapshot, int64_t monotonic_nanos) {
+  return CountOnlySamples(snapshot, [&](const Snapshot::Sample& sample) {
+    return sample.birth_monotonic_nanos <= monotonic_nanos;
+  });
 }
 
 }  // namespace heapsift

@@ -65,6 +65,7 @@ struct Snapshot {
     uint32_t stack = 0;  // An index into `stacks`.
     uint32_t size_class = kAnySizeClass;
     uint32_t label_set = 0;  // 0 for none.
+    SiteKind kind = SiteKind::kMalloc;
     Amount allocated = {};
     Amount live = {};
     Amount at_peak = {};
@@ -77,6 +78,18 @@ struct Snapshot {
     uint64_t size = 0;
     int64_t birth_monotonic_nanos = 0;  // Rounded down to a tick.
     Weight weight = {};
+  };
+  // A mapping or a thread. It may be gone, or lie under a later one.
+  struct Region {
+    bool Is(v2::RegionSlot::Flag flag) const { return (flags & flag) != 0; }
+
+    uint32_t site = 0;
+    uint32_t generation = 0;
+    uint64_t address = 0;
+    uint64_t size = 0;
+    int64_t birth_monotonic_nanos = 0;
+    uint64_t order = 0;
+    uint16_t flags = 0;
   };
   struct SyntheticFrame {
     Frame frame = 0;
@@ -127,6 +140,7 @@ struct Snapshot {
   ScratchVector<Stack> stacks;
   ScratchVector<Site> sites;
   ScratchVector<Sample> samples;
+  ScratchVector<Region> regions;
   ScratchVector<SyntheticFrame> synthetic_frames;
   ScratchVector<Label> labels;
   ScratchVector<HistoryPoint> history;
@@ -142,6 +156,9 @@ Amount RoundForSite(Weight weight, uint64_t site_id);
 // if there is no memory.
 bool CountOnlySamples(Snapshot& snapshot,
                       absl::FunctionRef<bool(const Snapshot::Sample&)> counts);
+
+// The same, for the samples that were born by `monotonic_nanos`.
+bool CountOnlyOlder(Snapshot& snapshot, int64_t monotonic_nanos);
 
 }  // namespace heapsift
 

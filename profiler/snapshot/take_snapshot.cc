@@ -131,7 +131,7 @@ ReadStatus TakeSnapshot(const ByteSource& source, Snapshot& snapshot,
                ? ParseRecords<Version1Parser>(source, snapshot, scope)
                : ParseRecords<Version2Parser>(source, snapshot, scope);
   if (status != ReadStatus::kOk) return status;
-  if (scope.kind == SiteKind::kMalloc) AccountForMissingSites(snapshot);
+  AccountForMissingSites(snapshot);
   return snapshot.failed() ? ReadStatus::kNoMemory : ReadStatus::kOk;
 }
 

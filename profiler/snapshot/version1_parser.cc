@@ -50,8 +50,7 @@ bool Version1Parser::ParseSite(Ref ref, std::string_view bytes) {
   const bool changed_since_peak =
       record.counters.peak_epoch >= snapshot_.header.totals.peak_mark;
   if (!SetAmounts(record.counters, changed_since_peak, site)) return false;
-  if (scope_.kind == SiteKind::kMalloc && snapshot_.sites.push_back(site) &&
-      scope_.samples) {
+  if (snapshot_.sites.push_back(site) && scope_.samples) {
     sites_.Set(ref, snapshot_.sites.size());
   }
   return true;

@@ -20,7 +20,7 @@ class Version1Parser {
 
   // False for a corrupt record.
   bool Parse(Ref ref, std::string_view bytes);
-  void Finish() { LinkSamplesToSites(sites_, snapshot_); }
+  void Finish() { LinkToSites(sites_, snapshot_.samples); }
   bool failed() const { return stacks_.failed() || sites_.failed(); }
 
  private:

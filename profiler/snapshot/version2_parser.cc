@@ -9,6 +9,23 @@ namespace {
 // Holds a string's id until Finish has seen every string.
 Snapshot::String Unlinked(uint32_t id) { return {id, 0}; }
 
+// Visits the slots that are in use, if they are `wanted`. False if the block is
+// corrupt.
+template <typename Slot, typename Visit>
+bool ParseSlots(std::string_view bytes, bool wanted, Visit visit) {
+  v2::SlotBlockRecord block{};
+  if (!TakeRecord(bytes, block) || block.stride < sizeof(Slot) ||
+      uint64_t{block.slot_count} * block.stride > bytes.size()) {
+    return false;
+  }
+  for (size_t i = 0; wanted && i < block.slot_count; ++i) {
+    Slot slot{};
+    memcpy(&slot, bytes.data() + i * block.stride, sizeof slot);
+    if (slot.state.site != 0) visit(slot);
+  }
+  return true;
+}
+
 }  // namespace
 
 bool Version2Parser::Parse(Ref /*ref*/, std::string_view bytes) {
@@ -23,6 +40,8 @@ bool Version2Parser::Parse(Ref /*ref*/, std::string_view bytes) {
       return ParseSite(bytes);
     case v2::RecordType::kSampleBlock:
       return ParseSampleBlock(bytes);
+    case v2::RecordType::kRegionBlock:
+      return ParseRegionBlock(bytes);
     case v2::RecordType::kString:
       return ParseString(bytes);
     case v2::RecordType::kSyntheticFrame:
@@ -77,11 +96,14 @@ bool Version2Parser::ParseSite(std::string_view bytes) {
   }
   Snapshot::Site site = {.id = record.id,
                          .size_class = shape.size_class,
-                         .label_set = shape.labels};
+                         .label_set = shape.labels,
+                         .kind = static_cast<SiteKind>(shape.kind)};
   const bool changed_since_peak =
       record.counters.peak_bytes >= snapshot_.header.totals.peak_mark;
   if (!SetAmounts(record.counters, changed_since_peak, site)) return false;
-  if (shape.kind != static_cast<uint8_t>(scope_.kind)) return true;
+  if (site.kind > (scope_.regions ? SiteKind::kThread : SiteKind::kMalloc)) {
+    return true;
+  }
   site.stack =
       InternStack({{reinterpret_cast<const Frame*>(bytes.data()), shape.depth},
                    static_cast<StackEnd>(shape.end)});
@@ -91,25 +113,31 @@ bool Version2Parser::ParseSite(std::string_view bytes) {
 }
 
 bool Version2Parser::ParseSampleBlock(std::string_view bytes) {
-  v2::SampleBlockRecord block{};
-  if (!TakeRecord(bytes, block) || block.stride < sizeof(v2::SampleSlot) ||
-      uint64_t{block.slot_count} * block.stride > bytes.size()) {
-    return false;
-  }
-  for (size_t i = 0; scope_.samples && i < block.slot_count; ++i) {
-    v2::SampleSlot slot{};
-    memcpy(&slot, bytes.data() + i * block.stride, sizeof slot);
-    if (slot.state.site == 0) continue;
-    snapshot_.samples.push_back(
-        {.site = slot.state.site,
-         .generation = slot.birth.generation,
-         .address = slot.address,
-         .size = slot.size,
-         .birth_monotonic_nanos = slot.birth.tick * kNanosPerTick,
-         .weight =
-             v2::SlotWeight(slot.size, slot.objects, slot.state.doublings)});
-  }
-  return true;
+  return ParseSlots<v2::SampleSlot>(
+      bytes, scope_.samples, [&](const auto& slot) {
+        snapshot_.samples.push_back(
+            {.site = slot.state.site,
+             .generation = slot.birth.generation,
+             .address = slot.address,
+             .size = slot.size,
+             .birth_monotonic_nanos = slot.birth.tick * kNanosPerTick,
+             .weight = v2::SlotWeight(slot.size, slot.objects,
+                                      slot.state.doublings)});
+      });
+}
+
+bool Version2Parser::ParseRegionBlock(std::string_view bytes) {
+  return ParseSlots<v2::RegionSlot>(
+      bytes, scope_.regions, [&](const auto& slot) {
+        snapshot_.regions.push_back(
+            {.site = slot.state.site,
+             .generation = slot.birth.generation,
+             .address = slot.address,
+             .size = slot.size,
+             .birth_monotonic_nanos = slot.birth.tick * kNanosPerTick,
+             .order = slot.detail.order,
+             .flags = static_cast<uint16_t>(slot.detail.flags)});
+      });
 }
 
 bool Version2Parser::ParseString(std::string_view bytes) {
@@ -180,9 +208,12 @@ void Version2Parser::Finish() {
            site.live.objects != 0 ? StackEnd::kOverflow : StackEnd::kRetired});
       if (snapshot_.failed()) return;
     }
-    if (scope_.samples) sites_by_number_.Set(site_links_[i].number, i + 1);
+    if (scope_.samples || scope_.regions) {
+      sites_by_number_.Set(site_links_[i].number, i + 1);
+    }
   }
-  LinkSamplesToSites(sites_by_number_, snapshot_);
+  LinkToSites(sites_by_number_, snapshot_.samples);
+  LinkToSites(sites_by_number_, snapshot_.regions);
   for (Snapshot::SyntheticFrame& frame : snapshot_.synthetic_frames) {
     LinkString(frame.function);
     LinkString(frame.file);

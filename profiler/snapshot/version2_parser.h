@@ -36,6 +36,7 @@ class Version2Parser {
   bool ParseModule(std::string_view bytes);
   bool ParseSite(std::string_view bytes);
   bool ParseSampleBlock(std::string_view bytes);
+  bool ParseRegionBlock(std::string_view bytes);
   bool ParseString(std::string_view bytes);
   bool ParseSyntheticFrame(std::string_view bytes);
   bool ParseLabelSet(std::string_view bytes);

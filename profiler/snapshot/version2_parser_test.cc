@@ -59,9 +59,13 @@ TEST(Version2, KeepsKindsOfSiteApart) {
   const Snapshot heap = Read(bytes);
   ASSERT_EQ(heap.sites.size(), 1U);
   EXPECT_EQ(heap.sites[0].live.objects, 2);
-  const Snapshot mappings = Read(bytes, {.kind = SiteKind::kMapping});
-  ASSERT_EQ(mappings.sites.size(), 1U);
-  EXPECT_EQ(mappings.sites[0].live.objects, 9);
+  const Snapshot whole = Read(bytes, {.regions = true});
+  ASSERT_EQ(whole.regions.size(), 1U);
+  const Snapshot::Region& mapping = whole.regions[0];
+  EXPECT_EQ(whole.sites[mapping.site].kind, SiteKind::kMapping);
+  EXPECT_EQ(mapping.size, 0x2000U);
+  EXPECT_EQ(mapping.order, 6U);
+  EXPECT_TRUE(mapping.Is(v2::RegionSlot::kShared));
 }
 
 TEST(Version2, ReadsSyntheticFramesLabelsAndHistory) {

@@ -47,9 +47,10 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
   random_.store(seed);
   records_.Initialize(ledger, copies);
   header().settings.max_memory = max_memory;
-  // Half each, so that neither stacks nor samples can starve the other.
+  // Fixed shares, so that none can starve another.
   samples_.Initialize(records_, filter, max_memory / 2);
-  sites_.Initialize(records_, max_memory / 2);
+  sites_.Initialize(records_, max_memory / 2 - max_memory / 16);
+  regions_.Initialize(records_, sites_, max_memory / 16);
 }
 
 // Returns the new total.
@@ -100,13 +101,11 @@ void HeapTables::Add(const Sample& sample, const StackTrace& stack) {
     CountAllocation(site, sample, {});
     return sites_.Unpin(site);
   }
-  v2::SampleSlot filled = {
-      .address = sample.address,
-      .size = sample.size,
-      .objects = sample.weight.objects,
-      .birth = {static_cast<uint32_t>(sample.monotonic_nanos / kNanosPerTick),
-                generation_.load(std::memory_order_relaxed)},
-      .state = {}};
+  v2::SampleSlot filled = {.address = sample.address,
+                           .size = sample.size,
+                           .objects = sample.weight.objects,
+                           .birth = BirthAt(sample.monotonic_nanos),
+                           .state = {}};
   filled.state.site = site;
   filled.state.doublings = doublings.value_or(0);
   CountAllocation(
@@ -157,6 +156,13 @@ void HeapTables::Reattach(Handle slot) {
     attached.detached = 0;
     if (samples_.TryChange(seen, attached)) return;
   }
+}
+
+void HeapTables::SetHost(AllocatorKind allocator, bool records_regions) {
+  v2::Host& host = header().host;
+  Store(host.allocator, static_cast<uint64_t>(allocator));
+  Store(host.records_regions, records_regions ? 1 : 0);
+  records_.HeaderChanged(host);
 }
 
 void HeapTables::CountMissedSamples(uint64_t count) {

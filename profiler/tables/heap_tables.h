@@ -21,6 +21,7 @@
 #include "profiler/format/header.h"
 #include "profiler/tables/address_filter.h"
 #include "profiler/tables/records.h"
+#include "profiler/tables/region_table.h"
 #include "profiler/tables/sample_table.h"
 #include "profiler/tables/site_table.h"
 
@@ -58,6 +59,12 @@ class HeapTables {
   // Returns a generation that only samples from now on will reach.
   uint32_t BeginGeneration() { return ++generation_; }
 
+  v2::SampleSlot::Birth BirthAt(int64_t monotonic_nanos) const {
+    return {static_cast<uint32_t>(monotonic_nanos / kNanosPerTick),
+            generation_.load(std::memory_order_relaxed)};
+  }
+
+  void SetHost(AllocatorKind allocator, bool records_regions);
   void CountMissedSamples(uint64_t count);
   void CountUnknownModules(uint64_t count);
   void SetProcess(const ProcessIdentity& process);
@@ -75,6 +82,7 @@ class HeapTables {
   uint64_t live_bytes() const;
 
   SiteTable& sites() { return sites_; }
+  RegionTable& regions() { return regions_; }
   constexpr Records& records() { return records_; }
   const Records& records() const { return records_; }
 
@@ -98,6 +106,7 @@ class HeapTables {
 
   Records records_;
   SampleTable samples_;
+  RegionTable regions_;
   SiteTable sites_;
   AddressFilter* filter_ = nullptr;
   std::atomic<uint32_t> generation_ = 0;

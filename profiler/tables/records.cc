@@ -101,6 +101,7 @@ void Records::Attach(Ledger& ledger, bool is_child) {
   HeaderChanged(original.settings);
   HeaderChanged(original.losses);
   HeaderChanged(original.totals);
+  HeaderChanged(original.host);
   const Ref end = EndRef();
   // The profile itself cannot wait for later samples, which may never come.
   for (Ref ref = kFirstRecord; ref < end; ref = After(ref)) {

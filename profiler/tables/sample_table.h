@@ -16,10 +16,8 @@
 
 #include "profiler/format/version2.h"
 #include "profiler/tables/address_filter.h"
-#include "profiler/tables/free_list.h"
-#include "profiler/tables/hash_index.h"
-#include "profiler/tables/memory_budget.h"
 #include "profiler/tables/records.h"
+#include "profiler/tables/slot_pool.h"
 
 namespace heapsift {
 
@@ -66,13 +64,7 @@ class SampleTable {
  private:
   friend class TablesValidator;
 
-  static constexpr size_t kSlotsPerBlock = 50;
-  static constexpr int kSlotBits = 6;
-
-  struct Block {
-    v2::SampleBlockRecord head;
-    v2::SampleSlot slots[kSlotsPerBlock];
-  };
+  using Pool = SlotPool<v2::SampleSlot, v2::RecordType::kSampleBlock>;
 
   // How far the filter's newest level has been filled.
   struct alignas(kWordSize) Refill {
@@ -80,24 +72,7 @@ class SampleTable {
     uint32_t next_block;
   };
 
-  static Handle SlotHandle(Ref block, size_t index) {
-    return Handle{block} << kSlotBits | index;
-  }
-  Block& BlockOf(Handle slot) const {
-    return records_->At<Block>(slot >> kSlotBits);
-  }
-  static v2::SampleSlot& SlotIn(Block& block, Handle slot) {
-    return block.slots[slot % (1 << kSlotBits)];
-  }
-  v2::SampleSlot& At(Handle slot) const { return SlotIn(BlockOf(slot), slot); }
-  // A block never retires, so its word for users holds this instead.
-  static HashIndex::Level IndexLevel(const Block& block) {
-    return Load(block.head.record.users, std::memory_order_relaxed);
-  }
-
   Handle AddBlock();
-  Ref* Directory();
-  Ref BlockNumbered(size_t number) const;
   void CountInChangingFilter(Handle slot, uintptr_t address,
                              AddressFilter::Level counted);
   void CountInLevel(Handle slot, AddressFilter::Level level);
@@ -105,15 +80,8 @@ class SampleTable {
 
   Records* records_ = nullptr;
   AddressFilter* filter_ = nullptr;
-  MemoryBudget budget_;
-  // The blocks by number. An entry is 0 until its block is ready.
-  std::atomic<Ref*> directory_ = nullptr;
-  size_t most_blocks_ = 0;
-  std::atomic<size_t> block_count_ = 0;
   std::atomic<Refill> refill_{};
-  HashIndex index_;
-  // Apart from the lines that a free which finds nothing reads.
-  alignas(64) FreeList free_slots_;
+  Pool pool_;
   std::atomic<size_t> size_ = 0;
 };
 

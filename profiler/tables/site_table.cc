@@ -72,10 +72,20 @@ SiteTable::Key SiteTable::KeyOf(Ref site) const {
 }
 
 Ref SiteTable::Pin(const StackTrace& trace, size_t size) {
+  return PinWithShape(trace,
+                      ShapeOf(trace, size <= 1 ? 0 : std::bit_width(size - 1)));
+}
+
+Ref SiteTable::PinForRegion(const StackTrace& trace, v2::SiteKind kind) {
+  Shape shape = ShapeOf(trace, kAnySizeClass);
+  shape.kind = static_cast<uint8_t>(kind);
+  return PinWithShape(trace, shape);
+}
+
+Ref SiteTable::PinWithShape(const StackTrace& trace, Shape shape) {
   Ref site = 0;
   if (trace.end != StackEnd::kOverflow) [[likely]] {
-    const Key key(ShapeOf(trace, size <= 1 ? 0 : std::bit_width(size - 1)),
-                  trace.frames);
+    const Key key(shape, trace.frames);
     site = FindAndPin(key);
     if (site == 0) site = Add(key);
   }

@@ -1,8 +1,8 @@
 // Finds or makes the record of a stack and size class, with no lock.
 //
-// A site is pinned by each of its live samples, and by each thread that is
-// working on it. Once three quarters of the budget are gone, sites that are
-// neither pinned nor part of the peak retire, a few at a time, and their
+// A site is pinned by each of its live samples or regions, and by each thread
+// that is working on it. Once three quarters of the budget are gone, sites that
+// are neither pinned nor part of the peak retire, a few at a time, and their
 // records go to new sites. Their totals stay in the header's.
 
 #ifndef HEAPSIFT_PROFILER_TABLES_SITE_TABLE_H_
@@ -29,6 +29,7 @@ class SiteTable {
 
   // Never fails: what does not fit goes to the overflow site.
   Ref Pin(const StackTrace& trace, size_t size);
+  Ref PinForRegion(const StackTrace& trace, v2::SiteKind kind);
   // For a site that may have retired since `site` was read.
   bool TryPin(Ref site) { return RecordUsers(At(site).record).TryAdd(); }
   void Unpin(Ref site) { RecordUsers(At(site).record).Remove(); }
@@ -63,6 +64,7 @@ class SiteTable {
 
   // The site must be pinned or claimed.
   Key KeyOf(Ref site) const;
+  Ref PinWithShape(const StackTrace& trace, v2::SiteRecord::Shape shape);
   Ref FindAndPin(const Key& key);
   Ref Add(const Key& key);
   Ref NewRecord(size_t length_class);

@@ -7,6 +7,7 @@ namespace heapsift {
 std::string_view TablesValidator::Validate(const HeapTables& tables) {
   TablesValidator validator(tables);
   validator.CheckSamples();
+  validator.CheckRegions();
   validator.CheckSites();
   return validator.broken_;
 }
@@ -21,7 +22,7 @@ TablesValidator::Sum& TablesValidator::SumOf(Ref site) {
 
 void TablesValidator::CheckSample(const SampleTable::Seen& seen) {
   const auto is_this = [&](Handle slot) { return slot == seen.slot; };
-  Require(tables_.samples_.index_.Find(Mix(seen.address), is_this),
+  Require(tables_.samples_.pool_.index().Find(Mix(seen.address), is_this),
           "a live sample is in the index");
   Require(tables_.filter_->MayContain(reinterpret_cast<void*>(seen.address)),
           "a live sample is in the filter");
@@ -34,21 +35,21 @@ void TablesValidator::CheckSample(const SampleTable::Seen& seen) {
 
 void TablesValidator::CheckSamples() {
   const SampleTable& samples = tables_.samples_;
-  const size_t blocks = samples.block_count_.load();
+  const size_t blocks = samples.pool_.block_count();
   size_t live = 0;
   for (size_t number = 0; number < blocks; ++number) {
-    for (size_t i = 0; i < SampleTable::kSlotsPerBlock; ++i) {
-      const SampleTable::Seen seen = samples.Read(
-          SampleTable::SlotHandle(samples.BlockNumbered(number), i));
+    for (size_t i = 0; i < SampleTable::Pool::kSlotsPerBlock; ++i) {
+      const SampleTable::Seen seen =
+          samples.Read(samples.pool_.FirstSlotOfBlock(number) + i);
       if (seen.state.site == 0) continue;
       ++live;
       CheckSample(seen);
     }
   }
   Require(live == samples.size(), "the count of samples is right");
-  const size_t slots = blocks * SampleTable::kSlotsPerBlock;
+  const size_t slots = blocks * SampleTable::Pool::kSlotsPerBlock;
   size_t free = 0;
-  for (Handle slot = samples.free_slots_.first(); slot != 0 && free <= slots;
+  for (Handle slot = samples.pool_.first_free(); slot != 0 && free <= slots;
        slot = samples.Read(slot).address, ++free) {
     Require(samples.Read(slot).state.site == 0, "a listed slot is free");
   }
@@ -56,6 +57,12 @@ void TablesValidator::CheckSamples() {
   const v2::Totals& totals = tables_.header().totals;
   Require(live_bytes_ == totals.live_bytes,
           "the header's total is the samples' sum");
+}
+
+void TablesValidator::CheckRegions() {
+  tables_.regions_.ForEach([this](const RegionTable::Seen& seen) {
+    sites_with_samples_ += SumOf(seen.state.site).samples++ == 0 ? 1 : 0;
+  });
 }
 
 void TablesValidator::CheckSite(Ref ref) {

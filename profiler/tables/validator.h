@@ -25,6 +25,7 @@ class TablesValidator {
   explicit TablesValidator(const HeapTables& tables) : tables_(tables) {}
 
   void CheckSamples();
+  void CheckRegions();
   void CheckSample(const SampleTable::Seen& seen);
   void CheckSites();
   void CheckSite(Ref ref);

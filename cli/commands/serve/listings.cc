@@ -29,6 +29,7 @@ constexpr const char* kProcessItem = R"(<li>$1, pid $0, $2:
 <a href="/debug/pprof/heap?pid=$0">heap</a>
 <a href="/debug/pprof/allocs?pid=$0">allocs</a>
 <a href="/debug/pprof/peak?pid=$0">peak</a>
+<a href="/debug/pprof/mappings?pid=$0">mappings</a>
 <a href="/debug/pprof/heap?pid=$0&amp;debug=1">text</a>
 )";
 

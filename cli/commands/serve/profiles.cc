@@ -4,6 +4,8 @@
 #include "absl/time/time.h"
 #include "base/system.h"
 #include "cli/profiles/profile_output.h"
+#include "cli/service/encoding.h"
+#include "cli/service/service.h"
 #include "cli/text.h"
 #include "profiler/encoders/pprof_encoder.h"
 #include "profiler/encoders/text_encoder.h"
@@ -50,6 +52,22 @@ absl::StatusOr<std::string> Profiles::Fetch(ProfileKind kind,
     return std::string(View(encoded));
   }
   return absl::ResourceExhaustedError("out of memory while encoding");
+}
+
+absl::StatusOr<std::string> Profiles::FetchMappings(const Query& query) {
+  if (query.seconds != 0 || query.debug != 0) {
+    return absl::InvalidArgumentError(
+        "mappings takes neither seconds nor debug");
+  }
+  const absl::StatusOr<SharedLedger> ledger = processes_.Find(query.pid);
+  if (!ledger.ok()) return ledger.status();
+  const absl::MutexLock lock(&pages_mutex_);
+  absl::StatusOr<Reading> reading =
+      Service(*ledger).Read(Depth::kPages, names_);
+  if (!reading.ok()) return reading.status();
+  ProfileView view = ViewOf(*reading);
+  KeepOnlyRegions(*reading, view);
+  return EncodeReading(*reading, view);
 }
 
 absl::Status Profiles::TakeDifference(const LedgerFile& ledger,

@@ -30,6 +30,8 @@ class Profiles {
   // Text if `query.debug` is set, and else a gzipped profile.proto.
   absl::StatusOr<std::string> Fetch(ProfileKind kind, const Query& query);
 
+  absl::StatusOr<std::string> FetchMappings(const Query& query);
+
   // A line for each address that has a name. It cannot fail, since that would
   // fail the whole pprof run: an unknown process has no names.
   std::string Symbols(uint64_t pid, const std::vector<uint64_t>& addresses);
@@ -45,6 +47,8 @@ class Profiles {
 
   Processes& processes_;
   NameCache names_;
+  // Readers of one process would undo each other's pauses.
+  absl::Mutex pages_mutex_;
 
   absl::Mutex mutex_;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;

@@ -34,6 +34,13 @@ HttpResponse ErrorResponse(const absl::Status& status) {
   return HttpError(HttpStatusOf(status), std::string(status.message()));
 }
 
+HttpResponse ProfileResponse(const absl::StatusOr<std::string>& profile,
+                             const Query& query) {
+  if (!profile.ok()) return ErrorResponse(profile.status());
+  if (query.debug != 0) return {*profile};
+  return {*profile, "application/octet-stream"};
+}
+
 bool IsSymbolPath(const std::string& path) {
   return std::count(std::begin(kSymbolPaths), std::end(kSymbolPaths), path) !=
          0;
@@ -84,6 +91,9 @@ HttpResponse Routes::Get(const HttpRequest& request, const Query& query) const {
     return GetProfile(ProfileKind::kAllocs, query);
   }
   if (path == "/debug/pprof/peak") return GetProfile(ProfileKind::kPeak, query);
+  if (path == "/debug/pprof/mappings") {
+    return ProfileResponse(profiles_.FetchMappings(query), query);
+  }
   if (path == "/pprof/heap") {
     // gperftools' Perl pprof reads only text, and no differences.
     return GetProfile(ProfileKind::kHeap, {.pid = query.pid,
@@ -100,16 +110,14 @@ HttpResponse Routes::Get(const HttpRequest& request, const Query& query) const {
   if (path == "/" || path == "/debug/pprof" || path == "/debug/pprof/") {
     return {IndexPage(processes_.List()), "text/html; charset=utf-8"};
   }
-  return HttpError(kNotFound,
-                   "unknown profile; heapsift serves /debug/pprof/heap, "
-                   "/debug/pprof/allocs and /debug/pprof/peak");
+  return HttpError(
+      kNotFound,
+      "unknown profile; heapsift serves /debug/pprof/heap, "
+      "/debug/pprof/allocs, /debug/pprof/peak and /debug/pprof/mappings");
 }
 
 HttpResponse Routes::GetProfile(ProfileKind kind, const Query& query) const {
-  const absl::StatusOr<std::string> profile = profiles_.Fetch(kind, query);
-  if (!profile.ok()) return ErrorResponse(profile.status());
-  if (query.debug != 0) return {*profile};
-  return {*profile, "application/octet-stream"};
+  return ProfileResponse(profiles_.Fetch(kind, query), query);
 }
 
 // Only the name: arguments can hold secrets.

@@ -16,6 +16,7 @@
 #include "cli/commands/serve/listener.h"
 #include "cli/commands/serve/routes.h"
 #include "cli/exit_status.h"
+#include "cli/ledgers/targets.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
@@ -76,7 +77,10 @@ int Serve(const ServeOptions& options) {
   const absl::StatusOr<ListenAddress> address =
       ParseListenAddress(options.listen);
   if (!address.ok()) return Fail(address.status(), kUsageError);
-  Processes processes(options.target, options.ledger_dir);
+  const absl::StatusOr<std::string> target =
+      ResolveName(options.target, options.ledger_dir, /*tree=*/false);
+  if (!target.ok()) return Fail(target.status());
+  Processes processes(*target, options.ledger_dir);
   std::string subject = "every profiled process";
   if (!processes.offers_all()) {
     const absl::StatusOr<SharedLedger> ledger = processes.Find(0);

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/system.h"
+#include "cli/analysis/answer.h"
 #include "cli/analysis/sites.h"
 #include "cli/text.h"
 
@@ -23,15 +24,14 @@ void AppendSites(const std::vector<Site>& sites, size_t max_sites,
   }
 }
 
-std::vector<std::string> Heading(const LedgerFile& ledger,
-                                 const LedgerHeader& header, double in_use) {
+std::vector<std::string> Heading(const Reading& reading, double in_use) {
+  const LedgerHeader& header = reading.snapshot.header;
   const auto bytes = [](uint64_t count) {
     return FormatBytes(static_cast<double>(count));
   };
   const uint64_t interval = header.settings.interval;
-  const uint64_t resident = ledger.resident_bytes();
   std::string state = "sampling paused";
-  if (!ledger.live()) {
+  if (!reading.live) {
     state = "dead";
   } else if (interval != 0) {
     state = "a sample every " +
@@ -39,25 +39,26 @@ std::vector<std::string> Heading(const LedgerFile& ledger,
   }
   const bool is_full = header.missing_bytes != 0;
   return {absl::StrFormat(
-              "%s (pid %d), %s%s", ledger.program(), ledger.pid(), state,
+              "%s, %s%s", NameSubject(reading), state,
               is_full ? "; the ledger is full, so new sites count as [overflow]"
                       : ""),
           absl::StrFormat("In use %s, peak %s, allocated %s%s",
                           FormatBytes(in_use), bytes(header.totals.peak_bytes),
                           bytes(header.totals.allocated_bytes),
-                          resident != 0 ? ", RSS " + bytes(resident) : "")};
+                          reading.resident_bytes
+                              ? ", RSS " + FormatBytes(*reading.resident_bytes)
+                              : "")};
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> FormatReport(
-    const LedgerFile& ledger, const Snapshot& snapshot, const FrameNames& names,
-    const Comparison& comparison, size_t max_sites) {
-  const SiteNames site_names(snapshot, names);
+    const Reading& reading, const Comparison& comparison, size_t max_sites) {
+  const Snapshot& snapshot = reading.snapshot;
+  const SiteNames site_names(snapshot, *reading.names);
   const SiteRanking now =
       RankSites(snapshot, site_names, &Snapshot::Site::live, SIZE_MAX);
-  std::vector<std::string> lines =
-      Heading(ledger, snapshot.header, now.total_bytes);
+  std::vector<std::string> lines = Heading(reading, now.total_bytes);
   lines.insert(lines.end(), {"", "Largest"});
   const auto share = [&](double bytes) {
     return absl::StrFormat("%.1f%%", 100 * bytes / now.total_bytes);

@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/ledgers/ledger_file.h"
-#include "profiler/names/frame_names.h"
+#include "cli/analysis/reading.h"
 #include "profiler/snapshot/difference.h"
 #include "profiler/snapshot/snapshot.h"
 
@@ -28,8 +27,7 @@ struct Comparison {
 };
 
 absl::StatusOr<std::vector<std::string>> FormatReport(
-    const LedgerFile& ledger, const Snapshot& snapshot, const FrameNames& names,
-    const Comparison& comparison, size_t max_sites);
+    const Reading& reading, const Comparison& comparison, size_t max_sites);
 
 }  // namespace heapsift::cli
 

@@ -15,7 +15,6 @@
 #include "cli/commands/top/report.h"
 #include "cli/commands/top/screen.h"
 #include "cli/exit_status.h"
-#include "cli/ledgers/ledger_search.h"
 #include "cli/names/name_cache.h"
 #include "cli/text.h"
 #include "profiler/snapshot/difference.h"
@@ -32,8 +31,8 @@ constexpr size_t kIntervalsCompared = 30;
 // Reads a ledger again and again, and remembers enough to show growth.
 class Watcher {
  public:
-  Watcher(const LedgerFile& ledger, int64_t interval)
-      : ledger_(ledger),
+  Watcher(const Service& service, int64_t interval)
+      : service_(service),
         interval_(interval),
         // No DWARF, since sites show only function names.
         names_({.dwarf = false, .warn = [this](const std::string& message) {
@@ -45,7 +44,7 @@ class Watcher {
   absl::StatusOr<std::vector<std::string>> Report(size_t max_sites);
 
   // As of the last reading.
-  bool live() const { return live_; }
+  bool live() const { return last_.live; }
   int64_t NanosToNextReading() const {
     return std::max<int64_t>(
         0, readings_.back().nanos + interval_ - ClockNanos(CLOCK_MONOTONIC));
@@ -54,52 +53,50 @@ class Watcher {
   const std::set<std::string>& warnings() const { return warnings_; }
 
  private:
-  struct Reading {
+  struct Earlier {
     int64_t nanos;
     Baseline baseline;
     bool from_birth_times = false;
   };
 
-  const LedgerFile& ledger_;
+  const Service& service_;
   const int64_t interval_;
   std::set<std::string> warnings_;
   NameCache names_;
-  bool live_ = false;
-  Snapshot snapshot_;
-  std::deque<Reading> readings_;  // Growth is since the first.
+  Reading last_;
+  std::deque<Earlier> readings_;  // Growth is since the first.
 };
 
 absl::Status Watcher::Read() {
-  live_ = ledger_.live();
+  absl::StatusOr<Reading> reading = service_.Read(Depth::kSites, names_);
+  if (!reading.ok()) return reading.status();
+  last_ = *std::move(reading);
   std::optional<Baseline> older_blocks;
-  if (!live_ && readings_.empty()) {
+  if (!last_.live && readings_.empty()) {
     // It will never change, so only the blocks' ages can show what grew.
-    absl::Status status = ledger_.TakeSnapshot(snapshot_, interval_);
-    if (!status.ok()) return status;
-    older_blocks.emplace(snapshot_);
+    reading = service_.Read(Depth::kSamples, names_);
+    if (!reading.ok()) return reading.status();
+    CountOnlyOlder(reading->snapshot, reading->now_nanos - interval_);
+    older_blocks.emplace(reading->snapshot);
   }
-  absl::Status status = ledger_.TakeSnapshot(snapshot_);
-  if (!status.ok()) return status;
   const int64_t now = ClockNanos(CLOCK_MONOTONIC);
   if (older_blocks) {
     readings_.push_back(
         {now - interval_, *std::move(older_blocks), /*from_birth_times=*/true});
   }
   if (readings_.size() > kIntervalsCompared) readings_.pop_front();
-  readings_.push_back({now, Baseline(snapshot_)});
+  readings_.push_back({now, Baseline(last_.snapshot)});
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<std::string>> Watcher::Report(size_t max_sites) {
-  const auto names = names_.NameFrames(ledger_, snapshot_);
-  if (!names.ok()) return names.status();
   Comparison comparison;
   if (readings_.size() > 1) {
-    const Reading& first = readings_.front();
+    const Earlier& first = readings_.front();
     comparison = {&first.baseline, readings_.back().nanos - first.nanos,
                   first.from_birth_times};
   }
-  return FormatReport(ledger_, snapshot_, **names, comparison, max_sites);
+  return FormatReport(last_, comparison, max_sites);
 }
 
 // `sites` is 0 for the default, here and below.
@@ -136,10 +133,9 @@ absl::Status Refresh(Watcher& watcher, size_t sites) {
 }
 
 absl::Status Watch(const TopOptions& options, int64_t interval, size_t sites) {
-  const absl::StatusOr<LedgerFile> ledger =
-      OpenLedger(options.target, options.ledger_dir);
-  if (!ledger.ok()) return ledger.status();
-  Watcher watcher(*ledger, interval);
+  const absl::StatusOr<Service> service = Service::Open(options);
+  if (!service.ok()) return service.status();
+  Watcher watcher(*service, interval);
   absl::Status status = watcher.Read();
   if (!status.ok()) return status;
   status = watcher.live() && Screen::IsAvailable() ? Refresh(watcher, sites)

@@ -5,18 +5,16 @@
 
 #include <string>
 
+#include "cli/service/service.h"
+
 namespace heapsift::cli {
 
-struct TopOptions {
-  // PID or LEDGER, positional and required.
-  std::string target;
+struct TopOptions : TargetOptions {
   // --interval DURATION: between refreshes, or between the two readings behind
   // a single report.
   std::string interval = "2s";
   // -n, --sites N: in each list. Empty fills the terminal, or else means 10.
   std::string sites;
-  // --ledger-dir DIR. Empty for the default.
-  std::string ledger_dir;
 };
 
 // Refreshes on a terminal, and prints once otherwise. Returns the exit status.

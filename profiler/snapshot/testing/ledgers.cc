@@ -23,7 +23,7 @@ void AddSamples(LedgerBuilder& ledger) {
   const std::string later_field(kWordSize, '\xff');
   ledger.Add(
       v2::RecordType::kSampleBlock,
-      v2::SampleBlockRecord{{}, 2, sizeof slot + kWordSize},
+      v2::SlotBlockRecord{{}, 2, sizeof slot + kWordSize},
       BytesOf(v2::SampleSlot{}) + later_field + BytesOf(slot) + later_field);
 }
 
@@ -78,7 +78,12 @@ LedgerBuilder LedgerWithEveryRecord() {
              BytesOf(v2::HistoryRecord::Point{}) +
                  BytesOf(v2::HistoryRecord::Point{5, 200}));
   ledger.AddSite(1, 3, 2);
-  ledger.AddSite(2, 9, 9, v2::SiteKind::kMapping);
+  v2::RegionSlot mapping = {
+      0x7000, 0x2000, {6, v2::RegionSlot::kShared}, {}, {}};
+  mapping.state.site = 2;
+  ledger.Add(v2::RecordType::kRegionBlock,
+             v2::SlotBlockRecord{{}, 1, sizeof mapping}, BytesOf(mapping));
+  ledger.AddSite(2, 0, 0, v2::SiteKind::kMapping);
   ledger.Add(v2::RecordType::kSyntheticFrame,
              v2::SyntheticFrameRecord{{}, 0xf00, 1, 2, 12});
   ledger.Add(v2::RecordType::kLabelSet, v2::LabelSetRecord{{}, 4, 1},

@@ -1,0 +1,319 @@
+#include "cli/accounting/accountant.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "base/align.h"
+#include "base/file.h"
+#include "cli/accounting/blocks_in_use.h"
+#include "cli/accounting/glibc_heap.h"
+#include "cli/accounting/host_words.h"
+#include "cli/accounting/thread_stacks.h"
+#include "profiler/format/ledger_protocol.h"
+
+namespace heapsift::cli {
+namespace {
+
+using Region = Snapshot::Region;
+using Slot = v2::RegionSlot;
+
+bool IsProfilers(const Area& area) {
+  const std::string_view name = BaseName(area.name);
+  return name.starts_with("libheapsift") || IsLedgerName(name);
+}
+
+class Accountant {
+ public:
+  Accountant(const ProcessImage& image, Snapshot& snapshot,
+             CountedPages* counted)
+      : image_(image),
+        snapshot_(snapshot),
+        pages_(image, counted),
+        words_(image) {
+    result_.sites.resize(snapshot.sites.size());
+    for (const Snapshot::Sample& sample : snapshot.samples) {
+      blocks_.push_back(sample.address);
+      result_.sites[sample.site].resident +=
+          BlocksOf(sample) *
+          pages_.BytesIn(Range::Of(sample.address, sample.size));
+    }
+    std::ranges::sort(blocks_);
+  }
+
+  Measurement Run() && {
+    SortAreas();
+    ClaimRecordedThreads();
+    if (MayUseGlibc()) ClaimCheckedGlibcMemory();
+    ClaimRecordedMappings();
+    ClaimOtherStacks();
+    ClaimBreak();
+    if (MayUseGlibc()) ClaimOtherMappedChunks();
+    ClaimAroundSamples();
+    ClaimRest();
+    DivideAllocatorMemory(
+        snapshot_, allocators_,
+        WalkGlibcHeaps(heaps_, blocks_, pages_, image_.page_size, words_),
+        pages_, accounts());
+    std::set<uint64_t> arenas;
+    for (const GlibcHeap& heap : heaps_) arenas.insert(heap.arena);
+    accounts().arenas = arenas.size();
+    snapshot_.regions.Resize(0);
+    snapshot_.regions.Append(confirmed_);
+    return std::move(result_);
+  }
+
+ private:
+  Accounts& accounts() { return result_.accounts; }
+  // With no ledger, the allocator is unknown.
+  bool MayUseGlibc() const {
+    const AllocatorKind allocator = snapshot_.header.host.allocator;
+    return !on_musl_ && (allocator == AllocatorKind::kGlibc ||
+                         allocator == AllocatorKind::kGlibcDebug ||
+                         allocator == AllocatorKind::kOther);
+  }
+  bool HoldsSample(Range range) const {
+    const auto block = std::ranges::lower_bound(blocks_, range.start);
+    return block != blocks_.end() && *block < range.end;
+  }
+
+  // These take what is still unclaimed of `range`.
+  double Claim(Range range, Part part, const std::string& name = "");
+  void GiveToAllocator(Range range);
+
+  void SortAreas();
+  void ClaimRecordedThreads();
+  void ClaimCheckedGlibcMemory();
+  void ClaimRecordedMappings();
+  void ClaimOtherStacks();
+  void ClaimBreak();
+  void ClaimOtherMappedChunks();
+  void ClaimAroundSamples();
+  void ClaimRest();
+
+  const ProcessImage& image_;
+  Snapshot& snapshot_;
+  const ResidentPages pages_;
+  HostWords words_;
+  bool on_musl_ = false;
+  std::vector<uint64_t> blocks_;  // The samples' addresses, in order.
+
+  RangeSet unclaimed_;  // Of the anonymous memory.
+  RangeSet backed_;     // By a file or by shared memory.
+  RangeSet shared_;     // Part of that.
+  RangeSet allocators_;
+  std::vector<GlibcHeap> heaps_;
+  std::vector<Region> confirmed_;
+  Measurement result_;
+};
+
+double Accountant::Claim(Range range, Part part, const std::string& name) {
+  double bytes = 0;
+  for (const Range taken : unclaimed_.Take(range))
+    bytes += pages_.BytesIn(taken);
+  accounts().parts[part] += bytes;
+  if (!name.empty() && bytes > 0) accounts().named[part][name] += bytes;
+  return bytes;
+}
+
+void Accountant::GiveToAllocator(Range range) {
+  for (const Range taken : unclaimed_.Take(range)) allocators_.Add(taken);
+}
+
+void Accountant::SortAreas() {
+  for (const Area& area : image_.areas) {
+    unclaimed_.Add(area.range);
+    on_musl_ |= BaseName(area.name).starts_with("ld-musl-") ||
+                area.name.ends_with("-musl/libc.so");
+    if (area.kind == Area::kMainStack) {
+      Claim(area.range, kThreadStacks, "the main thread");
+    } else if (area.kind == Area::kFile || area.kind == Area::kSharedMemory) {
+      backed_.Add(area.range);
+      if (area.kind == Area::kSharedMemory) shared_.Add(area.range);
+      const Part part = area.kind == Area::kFile ? kFiles : kShared;
+      Claim(area.range, IsProfilers(area) ? kProfiler : part, area.name);
+    }
+  }
+}
+
+void Accountant::ClaimRecordedThreads() {
+  uint64_t joinable = 0;
+  for (const Region& thread : snapshot_.regions) {
+    if (!thread.Is(Slot::kThread)) continue;
+    const Range stack = StackOfThread(image_, words_, thread.address);
+    // A borrowed stack counts where it was borrowed from.
+    const bool is_borrowed = thread.Is(Slot::kBorrowedStack);
+    if (stack.empty() && !is_borrowed) continue;
+    SiteUse& site = result_.sites[thread.site];
+    const bool has_ended = HasEndedUnjoined(words_, thread.address, on_musl_);
+    // No thread survives a fork. libc keeps such stacks for reuse, as it does
+    // those of detached threads.
+    if (thread.generation < snapshot_.header.process.first_generation ||
+        (has_ended && thread.Is(Slot::kDetached))) {
+      continue;
+    }
+    if (!is_borrowed) site.resident += Claim(stack, kThreadStacks);
+    confirmed_.push_back(thread);
+    joinable += thread.Is(Slot::kDetached) ? 0 : 1;
+    site.unjoined_threads += has_ended ? 1 : 0;
+    accounts().unjoined_threads += has_ended ? 1 : 0;
+  }
+  if (!words_.permitted() && joinable > image_.running_threads) {
+    accounts().unjoined_threads = joinable - (image_.running_threads - 1);
+  }
+}
+
+void Accountant::ClaimCheckedGlibcMemory() {
+  uint64_t looked_below = 0;
+  for (const PageRun& run : image_.runs) {
+    for (uint64_t start =
+             RoundUp(std::max(run.range.start, looked_below), kGlibcHeapSize);
+         start < run.range.end; start += kGlibcHeapSize) {
+      looked_below = start + 1;
+      if (const std::optional<GlibcHeap> heap = GlibcHeapAt(words_, start)) {
+        heaps_.push_back(*heap);
+        GiveToAllocator(Range::Of(start, kGlibcHeapSize));
+      }
+    }
+  }
+  for (const uint64_t block : blocks_) {
+    const uint64_t start = block - kGlibcChunkHeader;
+    if (start % image_.page_size != 0) continue;
+    const Range chunk = MappedChunkAt(words_, start, image_.page_size);
+    if (chunk.end <= unclaimed_.Around(start).end) Claim(chunk, kMallocInUse);
+  }
+}
+
+void Accountant::ClaimRecordedMappings() {
+  for (Region mapping : snapshot_.regions) {
+    if (mapping.Is(Slot::kThread)) continue;
+    const Range range = Range::Of(mapping.address, mapping.size);
+    const auto confirm = [&](Range part, double resident) {
+      mapping.address = part.start;
+      mapping.size = part.size();
+      confirmed_.push_back(mapping);
+      result_.sites[mapping.site].resident += resident;
+    };
+    if (mapping.Is(Slot::kOfFile) || mapping.Is(Slot::kShared)) {
+      for (const Range part : backed_.Inside(range)) {
+        confirm(part, pages_.BytesIn(part));
+        result_.sites[mapping.site].maps_shared_memory |=
+            !shared_.Around(part.start).empty();
+      }
+    }
+    // A private mapping of /dev/zero is anonymous, for all its descriptor.
+    if (mapping.Is(Slot::kShared)) continue;
+    for (const Range part : unclaimed_.Inside(range)) {
+      if (mapping.Is(Slot::kOfAllocator) || HoldsSample(part)) {
+        GiveToAllocator(part);
+      } else if (!mapping.Is(Slot::kOfFile)) {
+        confirm(part, Claim(part, kMappings));
+      }
+    }
+  }
+}
+
+void Accountant::ClaimOtherStacks() {
+  for (size_t area = 0; area < image_.areas.size(); ++area) {
+    const Range range = image_.areas[area].range;
+    if (unclaimed_.Around(range.start).empty() || HoldsSample(range)) continue;
+    Claim(StackInArea(image_, words_, area), kThreadStacks,
+          "threads that were not recorded, and stacks kept for reuse");
+  }
+}
+
+// The program's own calls to sbrk have been taken out, and may have cut it up.
+void Accountant::ClaimBreak() {
+  RangeSet whole;
+  for (const Area& area : image_.areas) {
+    if (area.kind == Area::kBreak) whole.Add(area.range);
+  }
+  for (const Range range : whole.All()) {
+    for (const Range part : unclaimed_.Inside(range)) {
+      GiveToAllocator(part);
+      if (MayUseGlibc() && words_.permitted()) {
+        heaps_.push_back({{RoundUp(part.start, kGlibcChunkHeader), part.end}});
+      }
+    }
+  }
+}
+
+// They lie one after another, among our own tables and the unknown.
+void Accountant::ClaimOtherMappedChunks() {
+  constexpr uint64_t kMostMissesInARow = 1024;
+  uint64_t misses = 0;
+  uint64_t at = 0;
+  for (const PageRun& run : image_.runs) {
+    for (const Range part : unclaimed_.Inside(run.range)) {
+      if (unclaimed_.Around(part.start).start == part.start) misses = 0;
+      for (at = std::max(at, part.start);
+           at < part.end && misses < kMostMissesInARow;) {
+        const Range chunk = MappedChunkAt(words_, at, image_.page_size);
+        const bool found =
+            !chunk.empty() && chunk.end <= unclaimed_.Around(at).end;
+        if (found) Claim(chunk, kMallocInUse);
+        misses = found ? 0 : misses + 1;
+        at = found ? chunk.end : at + image_.page_size;
+      }
+    }
+  }
+}
+
+// For an allocator whose calls we do not see, and whose memory we cannot check.
+void Accountant::ClaimAroundSamples() {
+  const bool was_checked = !heaps_.empty();
+  for (size_t i = 0; i < image_.areas.size(); ++i) {
+    const Area& area = image_.areas[i];
+    // The part of a heap that glibc has not used yet is inaccessible.
+    const bool looks_like_heap =
+        MayUseGlibc() && area.range.start % kGlibcHeapSize == 0 &&
+        i + 1 < image_.areas.size() && !image_.areas[i + 1].accessible &&
+        image_.areas[i + 1].range.end % kGlibcHeapSize == 0;
+    for (const Range part : unclaimed_.Inside(area.range)) {
+      // Where glibc's heaps were found, a stray sample has just been freed.
+      const auto samples = std::ranges::lower_bound(blocks_, part.end) -
+                           std::ranges::lower_bound(blocks_, part.start);
+      if (samples > (was_checked ? 3 : 0) ||
+          (looks_like_heap && !was_checked)) {
+        GiveToAllocator(part);
+      }
+    }
+  }
+}
+
+void Accountant::ClaimRest() {
+  // Zeroed static data follows the writable part of its file.
+  for (size_t i = 1; i < image_.areas.size(); ++i) {
+    const Area& file = image_.areas[i - 1];
+    const Range next = image_.areas[i].range;
+    if (file.kind == Area::kFile && file.writable &&
+        file.range.end == next.start) {
+      Claim(next.Within(unclaimed_.Around(next.start)),
+            IsProfilers(file) ? kProfiler : kFiles, file.name);
+    }
+  }
+  for (const Area& area : image_.areas) {
+    Claim(area.range, kUnexplained,
+          !area.name.empty()
+              ? area.name
+              : absl::StrFormat("anonymous memory at %x-%x", area.range.start,
+                                area.range.end));
+  }
+  // Our private tables are somewhere in that: the ledger's records again, their
+  // indexes, and room to unwind in.
+  double& unexplained = accounts().parts[kUnexplained];
+  const double tables =
+      std::min(unexplained,
+               1.5 * static_cast<double>(snapshot_.header.end) + (128 << 10));
+  accounts().parts[kProfiler] += tables;
+  unexplained += pages_.unlocated_bytes() - tables;
+}
+
+}  // namespace
+
+Measurement Account(const ProcessImage& image, Snapshot& snapshot,
+                    CountedPages* counted) {
+  return Accountant(image, snapshot, counted).Run();
+}
+
+}  // namespace heapsift::cli

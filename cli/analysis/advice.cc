@@ -1,0 +1,164 @@
+#include "cli/analysis/advice.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+using absl::StrCat;
+
+std::string AdviseOnGlibc(const Accounts& accounts) {
+  const double free = accounts.parts[kAllocatorFree];
+  std::string advice;
+  if (accounts.trimmable > free / 10) {
+    advice = StrCat("A call to malloc_trim(0) would return about ",
+                    FormatBytes(accounts.trimmable), ".");
+  } else if (accounts.in_fast_bins > free / 2) {
+    advice =
+        "Most of the free memory is in fast bins. malloc_trim(0) merges them, "
+        "and GLIBC_TUNABLES=glibc.malloc.mxfast=0 turns them off.";
+  } else if (accounts.arenas != 0) {
+    advice =
+        "malloc_trim(0) would return little, since the free memory shares its "
+        "pages with blocks in use. Keep long-lived blocks apart from "
+        "short-lived ones, or try jemalloc.";
+  } else {
+    advice = "Try a call to malloc_trim(0), and MALLOC_ARENA_MAX=2.";
+  }
+  if (accounts.arenas > 2) {
+    absl::StrAppend(&advice, " It has ", accounts.arenas,
+                    " arenas, which do not share free memory; "
+                    "MALLOC_ARENA_MAX=2 limits them.");
+  }
+  return advice;
+}
+
+std::string AdviseOnFreeMemory(const Reading& reading) {
+  switch (reading.snapshot.header.host.allocator) {
+    case AllocatorKind::kGlibc:
+    case AllocatorKind::kGlibcDebug:
+      return AdviseOnGlibc(*reading.accounts);
+    case AllocatorKind::kJemalloc:
+      return StrCat(
+          "jemalloc returns empty pages sooner with "
+          "MALLOC_CONF=background_thread:true,dirty_decay_ms:1000. A page that "
+          "still holds one block stays",
+          reading.program.starts_with("redis")
+              ? "; try MEMORY PURGE, and activedefrag where Redis has it."
+              : " until that is freed or moved.");
+    case AllocatorKind::kTcmalloc:
+      return "tcmalloc returns empty pages at a call to "
+             "MallocExtension::instance()->ReleaseFreeMemory(), and sooner by "
+             "itself with TCMALLOC_RELEASE_RATE=10.";
+    case AllocatorKind::kMimalloc:
+      return "mimalloc returns empty pages at a call to mi_collect(true).";
+    case AllocatorKind::kOther:
+      break;
+  }
+  return reading.accounts->arenas != 0
+             ? AdviseOnGlibc(*reading.accounts)
+             : "Free memory stays while a block in use shares its page. Keep "
+               "long-lived blocks apart from short-lived ones.";
+}
+
+std::string AdviseOnMappings(const Finding* largest,
+                             const std::string& target) {
+  const std::string profile = StrCat("`heapsift dump --mappings ", target,
+                                     "` writes their stacks for pprof.");
+  if (largest == nullptr) return profile;
+  const Call& lead = largest->lead();
+  if (lead.module == "libjvm.so") {
+    return "The JVM mapped this, mostly for its heap. -Xmx limits that, and "
+           "`jcmd PID GC.class_histogram` shows what is in it.";
+  }
+  if (std::ranges::any_of(largest->calls, [](const Call* call) {
+        return call->function.starts_with("v8::");
+      })) {
+    return "V8 mapped this for JavaScript's heap. --max-old-space-size limits "
+           "that, and a heap snapshot shows what is in it.";
+  }
+  return StrCat("See that the mappings of ", lead.WithLine(),
+                " get their munmap. ", profile);
+}
+
+std::string AdviseOnThreads(const Explanation& explanation) {
+  const Finding& worst = *std::ranges::max_element(explanation.findings, {},
+                                                   &Finding::unjoined_threads);
+  const Finding* named = worst.unjoined_threads != 0
+                             ? &worst
+                             : explanation.LargestIn(kThreadStacks);
+  return StrCat(
+      "Call pthread_join or pthread_detach for the threads",
+      named != nullptr ? StrCat(" of ", named->lead().WithLine()) : "",
+      "; until then, one that has ended keeps its stack.");
+}
+
+std::string AdviseOn(const Explanation& explanation, Part part,
+                     const std::string& target) {
+  const Reading& reading = explanation.reading;
+  const Finding* largest = explanation.LargestIn(part);
+  switch (part) {
+    case kMallocInUse:
+      if (largest == nullptr)
+        return "No block in use has been sampled, so there is no site to look "
+               "at yet.";
+      return StrCat("Look at what keeps the blocks of ",
+                    largest->lead().WithLine(), ". `heapsift dump ", target,
+                    "` writes every stack for pprof.");
+    case kAllocatorFree:
+      return AdviseOnFreeMemory(reading);
+    case kMappings:
+      return AdviseOnMappings(largest, target);
+    case kThreadStacks:
+      if (largest != nullptr &&
+          (!reading.accounts || reading.accounts->unjoined_threads != 0))
+        return AdviseOnThreads(explanation);
+      return "A stack keeps every page that it has ever touched. Use fewer "
+             "threads, or keep large arrays off their stacks.";
+    case kFiles:
+      return "Nothing needs doing for code and files that are only read: the "
+             "kernel drops their pages when it needs the room.";
+    case kShared:
+      return "Shared memory counts in the RSS of each process that touches it, "
+             "and once against a limit. The program's settings give its size.";
+    case kProfiler:
+      return "HEAPSIFT_MAX_MEMORY limits heapsift's own memory, and a larger "
+             "HEAPSIFT_SAMPLE_BYTES needs less.";
+    case kUnexplained:
+      break;
+  }
+  return "The unexplained memory was mapped by calls that heapsift cannot see, "
+         "such as those of Go's runtime. Ask that runtime's own profiler.";
+}
+
+}  // namespace
+
+std::vector<std::string> Advise(const Explanation& explanation,
+                                const std::string& target) {
+  const std::vector<Part> parts = explanation.RankedParts();
+  std::vector<std::string> advice = {AdviseOn(explanation, parts[0], target)};
+  if (!explanation.reading.accounts) return advice;
+  const Accounts& accounts = *explanation.reading.accounts;
+  // A few threads may simply be waiting for their join.
+  constexpr uint64_t kManyUnjoined = 16;
+  if (accounts.unjoined_threads >= kManyUnjoined && parts[0] != kThreadStacks &&
+      !explanation.findings.empty()) {
+    advice.push_back(AdviseOnThreads(explanation));
+  } else if (accounts.parts[parts[1]] > accounts.total() / 6 &&
+             parts[1] != kFiles) {
+    advice.push_back(AdviseOn(explanation, parts[1], target));
+  }
+  if (static_cast<double>(explanation.reading.huge_page_bytes) >
+          accounts.total() / 4 &&
+      parts[0] == kAllocatorFree) {
+    advice.emplace_back(
+        "One block keeps a whole huge page resident; try the mode madvise or "
+        "never.");
+  }
+  return advice;
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,49 @@
+#ifndef HEAPSIFT_CLI_ANALYSIS_READING_H_
+#define HEAPSIFT_CLI_ANALYSIS_READING_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/accounting/accounts.h"
+#include "cli/accounting/cgroup_use.h"
+#include "profiler/names/frame_names.h"
+#include "profiler/snapshot/snapshot.h"
+
+namespace heapsift::cli {
+
+// All that one look at a process, or at a service of several, has shown.
+struct Reading {
+  // Of the first process. The name is plain text.
+  std::string program;
+  uint64_t pid = 0;
+  bool live = false;
+  std::string ended_by;
+  size_t processes = 1;
+
+  // The sites of mappings and threads have their count and size as `live`.
+  Snapshot snapshot;
+  std::shared_ptr<const FrameNames> names;
+  // On the snapshot's clock. For a dead process, its last sign of life.
+  int64_t now_nanos = 0;
+
+  // The rest is known only of running processes, and with permission.
+  std::optional<double> resident_bytes;
+  std::optional<Accounts> accounts;
+  std::vector<SiteUse> site_uses;  // With `accounts`: one for each site.
+  uint64_t swapped_bytes = 0;
+  uint64_t huge_page_bytes = 0;
+  uint64_t hugetlb_bytes = 0;
+  std::string huge_page_mode;
+  std::optional<CgroupUse> cgroup;
+
+  // What could not be seen, in whole sentences.
+  std::vector<std::string> notes;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_ANALYSIS_READING_H_

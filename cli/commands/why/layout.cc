@@ -1,0 +1,186 @@
+#include "cli/commands/why/layout.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "cli/analysis/advice.h"
+#include "cli/analysis/answer.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+using absl::StrCat;
+using Lines = std::vector<std::string>;
+
+constexpr size_t kFewestRows = 3;
+constexpr size_t kMostRowsInPart = 6;
+constexpr size_t kRowIndent = 15;
+
+// A line under a part.
+struct Row {
+  Part part;
+  double priority;
+  std::string text;
+};
+
+std::string FormatRow(double bytes, const std::string& text) {
+  return absl::StrFormat("%13s  %s", FormatBytes(bytes), text);
+}
+
+std::string DescribeFinding(const Finding& finding, size_t width) {
+  std::string details = finding.DescribeCount();
+  if (finding.unjoined_threads != 0)
+    absl::StrAppend(&details, ", ",
+                    FormatCount(static_cast<double>(finding.unjoined_threads),
+                                "unjoined thread"));
+  if (finding.unjoined_threads != 0 &&
+      static_cast<double>(finding.unjoined_threads) == finding.count) {
+    details = FormatCount(finding.count, "unjoined thread");
+  }
+  if (finding.kind != SiteKind::kThread &&
+      finding.requested > 1.25 * finding.cost() + 0x1p20) {
+    absl::StrAppend(
+        &details, ", ", FormatBytes(finding.requested),
+        finding.kind == SiteKind::kMalloc ? " requested" : " mapped");
+  }
+  if (finding.error > finding.requested / 20)
+    absl::StrAppendFormat(&details, ", ±%.0f%%",
+                          100 * finding.error / finding.requested);
+  return StrCat(finding.Describe(
+                    width - std::min(width, kRowIndent + details.size() + 2)),
+                "; ", details);
+}
+
+// Memory is free where it was once allocated, so these sites are a hint.
+void AddHintsOnFreeMemory(const Explanation& explanation, const Page& page,
+                          std::vector<Row>& rows) {
+  const double free = explanation.reading.accounts->parts[kAllocatorFree];
+  const auto freed = [](const Finding& finding) {
+    return finding.allocated - finding.requested;
+  };
+  const auto most = std::ranges::max_element(explanation.findings, {}, freed);
+  if (most == explanation.findings.end() || freed(*most) < free / 4) return;
+  rows.push_back(
+      {kAllocatorFree, free / 2,
+       StrCat(std::string(kRowIndent, ' '), "most freed blocks came from ",
+              most->Describe(page.width - 45))});
+}
+
+std::vector<Row> CandidateRows(const Explanation& explanation, const Page& page,
+                               double total) {
+  std::vector<Row> rows;
+  std::array<size_t, kPartCount> counts = {};
+  const std::optional<Accounts>& accounts = explanation.reading.accounts;
+  std::array<double, kPartCount> in_sites = {};
+  for (const Finding& finding : explanation.findings) {
+    // What was never touched is worth a line too.
+    double priority = std::max(finding.cost(), finding.kind == SiteKind::kMalloc
+                                                   ? finding.requested / 16
+                                                   : 0);
+    if (!accounts && (finding.part == kThreadStacks || finding.part == kFiles))
+      priority /= 64;
+    if (priority < total / 100 || priority == 0 ||
+        ++counts[finding.part] > kMostRowsInPart)
+      continue;
+    // An estimate may exceed a part that was measured.
+    const double bytes =
+        accounts ? std::min(finding.cost(), accounts->parts[finding.part])
+                 : finding.cost();
+    rows.push_back({finding.part, priority,
+                    FormatRow(bytes, DescribeFinding(finding, page.width))});
+    in_sites[finding.part] += finding.cost();
+  }
+  if (!accounts) return rows;
+  for (const Part part : {kThreadStacks, kFiles, kShared, kUnexplained}) {
+    // A mapped file has both a site and a name.
+    if (in_sites[part] > accounts->parts[part] * 0.8) continue;
+    for (const auto& [name, bytes] : accounts->named[part]) {
+      if (std::min(bytes, accounts->parts[part]) < total / 20) continue;
+      rows.push_back({part, part == kFiles ? bytes / 4 : bytes,
+                      FormatRow(bytes, PlainText(name))});
+    }
+  }
+  if (accounts->parts[kAllocatorFree] > total / 5)
+    AddHintsOnFreeMemory(explanation, page, rows);
+  return rows;
+}
+
+// Empty for a part that is not worth a line.
+std::string HeadPart(const Explanation& explanation, Part part) {
+  const std::optional<Accounts>& accounts = explanation.reading.accounts;
+  if (!accounts) {
+    const double bytes = explanation.RequestedIn(part);
+    return bytes == 0
+               ? ""
+               : absl::StrFormat("%10s  %s%s", FormatBytes(bytes),
+                                 kPartNames[part].title,
+                                 part == kMallocInUse ? " (requested)"
+                                                      : " (address space)");
+  }
+  const double bytes = accounts->parts[part];
+  if (bytes < 1024 && part != kUnexplained && part != kMallocInUse) return "";
+  std::string head = absl::StrFormat(
+      "%10s %3.0f%%  %s", FormatBytes(bytes),
+      100 * bytes / std::max(accounts->total(), 1.0), kPartNames[part].title);
+  const double error = 2 * std::sqrt(accounts->in_use_variance);
+  if (part <= kAllocatorFree && error > bytes / 100 && error > 0x1p16)
+    absl::StrAppend(&head, " (±", FormatBytes(error), ")");
+  return head;
+}
+
+void AddSentences(const Lines& sentences, const Page& page, Lines& lines) {
+  if (sentences.empty()) return;
+  if (!lines.empty()) lines.emplace_back();
+  for (const std::string& text :
+       page.wraps ? WrapWords(absl::StrJoin(sentences, " "), page.width)
+                  : sentences)
+    lines.push_back(text);
+}
+
+}  // namespace
+
+std::string LayOut(const Explanation& explanation, const std::string& target,
+                   const Page& page) {
+  Lines lines;
+  AddSentences({StateAnswer(explanation)}, page, lines);
+  lines.emplace_back();
+  Lines ending = {""};
+  AddSentences(StateFacts(explanation), page, ending);
+  Lines advice = Advise(explanation, target);
+  advice.front().insert(0, "What to do: ");
+  AddSentences(advice, page, ending);
+  ending.erase(ending.begin());
+
+  const std::vector<Part> parts = explanation.RankedParts();
+  const size_t taken = lines.size() + ending.size() +
+                       std::ranges::count_if(parts, [&](Part part) {
+                         return !HeadPart(explanation, part).empty();
+                       });
+  const Reading& reading = explanation.reading;
+  std::vector<Row> rows =
+      CandidateRows(explanation, page,
+                    reading.accounts ? reading.accounts->total()
+                                     : explanation.RequestedIn(kMallocInUse) +
+                                           explanation.RequestedIn(kMappings));
+  std::ranges::stable_sort(rows, std::greater(), &Row::priority);
+  rows.resize(std::min(rows.size(),
+                       std::max(page.height, taken + kFewestRows) - taken));
+  for (const Part part : parts) {
+    const std::string head = HeadPart(explanation, part);
+    if (head.empty()) continue;
+    lines.push_back(head);
+    for (const Row& row : rows) {
+      if (row.part == part) lines.push_back(row.text);
+    }
+  }
+  if (lines.back().empty()) lines.pop_back();
+  lines.insert(lines.end(), ending.begin(), ending.end());
+  return absl::StrJoin(lines, "\n") + "\n";
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,141 @@
+#include "cli/json/json.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "base/system.h"
+#include "cli/analysis/advice.h"
+#include "cli/analysis/answer.h"
+
+namespace heapsift::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Escaped, so that a name cannot drive a terminal.
+std::string Print(const Json& json) {
+  return json.dump(2, ' ', /*ensure_ascii=*/true,
+                   Json::error_handler_t::replace) +
+         "\n";
+}
+
+int64_t Whole(double value) {
+  return std::llround(std::clamp(value, -0x1p62, 0x1p62));
+}
+
+Json WholeOrNull(std::optional<double> value) {
+  return value ? Json(Whole(*value)) : Json();
+}
+
+Json If(bool known, Json value) { return known ? std::move(value) : Json(); }
+
+Json SiteJson(const Finding& finding) {
+  constexpr std::array kKinds = {"malloc", "mmap", "thread"};
+  Json frames = Json::array();
+  for (const Call* call : finding.calls) {
+    frames.push_back({{"function", call->function},
+                      {"file", call->file},
+                      {"line", call->line}});
+  }
+  Json site = {
+      {"kind", kKinds.at(static_cast<size_t>(finding.kind))},
+      {"bytes", Whole(finding.kind == SiteKind::kMalloc ? finding.requested
+                                                        : finding.cost())},
+      {"error", Whole(finding.error)},
+      {"requested_bytes", Whole(finding.requested)},
+      {"resident_bytes", WholeOrNull(finding.resident)},
+      {"count", Whole(finding.count)},
+      {"samples", finding.samples},
+      {"verdict", "unknown"},
+      {"bytes_per_second", nullptr},
+      {"growing_for_seconds", nullptr}};
+  if (finding.kind == SiteKind::kThread)
+    site["unjoined"] =
+        If(finding.resident.has_value(), finding.unjoined_threads);
+  site["lead"] = LeadOf(finding.calls);
+  site["frames"] = std::move(frames);
+  return site;
+}
+
+void AddMemory(const Reading& reading, Json& json) {
+  const bool known = reading.accounts.has_value();
+  const Accounts accounts = reading.accounts.value_or(Accounts());
+  Json memory;
+  int64_t sum = 0;
+  for (size_t part = 0; part < kPartCount; ++part) {
+    memory[kPartNames[part].key] = If(known, Whole(accounts.parts[part]));
+    sum += Whole(accounts.parts[part]);
+  }
+  json["rss"] = known ? Json(sum) : WholeOrNull(reading.resident_bytes);
+  json["memory"] = std::move(memory);
+  json["malloc_in_use_error"] =
+      If(known, Whole(2 * std::sqrt(accounts.in_use_variance)));
+  json["arenas"] = If(accounts.arenas != 0, accounts.arenas);
+  json["trimmable"] = If(accounts.arenas != 0, Whole(accounts.trimmable));
+  json["unjoined_threads"] = If(known, accounts.unjoined_threads);
+  json["swap"] = If(known, reading.swapped_bytes);
+  json["huge_pages"] = If(known, reading.huge_page_bytes);
+  json["hugetlb"] = If(known, reading.hugetlb_bytes);
+  json["cgroup"] = nullptr;
+  if (const std::optional<CgroupUse>& cgroup = reading.cgroup) {
+    json["cgroup"] = {
+        {"path", cgroup->path},
+        {"usage", cgroup->usage},
+        {"limit", If(cgroup->limit.has_value(), cgroup->limit.value_or(0))},
+        {"page_cache", cgroup->reclaimable},
+        {"shared", cgroup->shared_memory},
+        {"oom_kills", cgroup->oom_kills}};
+  }
+}
+
+}  // namespace
+
+std::string ExplanationAsJson(const Explanation& explanation,
+                              const std::string& target, size_t most_sites) {
+  const Reading& reading = explanation.reading;
+  Json json = {
+      {"answer", StateAnswer(explanation)},
+      {"program", reading.program},
+      {"pid", reading.pid},
+      {"processes", reading.processes},
+      {"live", reading.live},
+      {"ended_by", If(!reading.live, reading.ended_by)},
+      {"allocator",
+       If(reading.snapshot.header.host.allocator != AllocatorKind::kOther,
+          AllocatorName(reading))},
+      {"malloc_requested", Whole(explanation.RequestedIn(kMallocInUse))}};
+  AddMemory(reading, json);
+  json["notes"] = StateFacts(explanation);
+  json["advice"] = Advise(explanation, target);
+  Json& sites = json["sites"] = Json::array();
+  for (const Finding& finding : explanation.findings) {
+    if (finding.requested > 0 && sites.size() < most_sites)
+      sites.push_back(SiteJson(finding));
+  }
+  return Print(json);
+}
+
+std::string ProcessesAsJson(const std::vector<ListedProcess>& processes) {
+  Json list = Json::array();
+  for (const ListedProcess& process : processes) {
+    const bool has_ledger = process.header.has_value();
+    const LedgerHeader header = process.header.value_or(LedgerHeader());
+    list.push_back(
+        {{"pid", process.pid},
+         {"parent_pid", If(process.parent_pid != 0, process.parent_pid)},
+         {"program", process.program},
+         {"live", process.live},
+         {"ended_by", If(!process.live, EndedBy(process))},
+         {"started", process.start_nanos / kNanosPerSecond},
+         {"heap", If(has_ledger, header.totals.live_bytes)},
+         {"peak", If(has_ledger, header.totals.peak_bytes)},
+         {"rss", If(process.resident_bytes != 0, process.resident_bytes)},
+         {"sample_bytes", If(has_ledger, header.settings.interval)},
+         {"ledger", If(has_ledger, process.path)}});
+  }
+  return Print(list);
+}
+
+}  // namespace heapsift::cli

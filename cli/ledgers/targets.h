@@ -1,0 +1,29 @@
+// Turns what the user typed into processes: a pid, the path of a ledger, or the
+// name of a program. Errors are as ledger_file.h describes.
+
+#ifndef HEAPSIFT_CLI_LEDGERS_TARGETS_H_
+#define HEAPSIFT_CLI_LEDGERS_TARGETS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cli/ledgers/listing.h"
+
+namespace heapsift::cli {
+
+// For a program's name, the pid or path of the one process that has it, a live
+// one if there is any. With `tree`, its descendants may have that name too.
+// Anything else comes back as it is.
+absl::StatusOr<std::string> ResolveName(const std::string& target,
+                                        const std::string& directory,
+                                        bool tree);
+
+// Each comes after its parent. Those of a running process are the running ones,
+// profiled or not. A dead one's include those that were killed.
+std::vector<ListedProcess> DescendantsOf(const ListedProcess& root,
+                                         const std::string& directory);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_LEDGERS_TARGETS_H_

@@ -1,0 +1,21 @@
+// Reads memory cgroups, of version 1 or 2.
+
+#ifndef HEAPSIFT_CLI_MEMORY_CGROUP_H_
+#define HEAPSIFT_CLI_MEMORY_CGROUP_H_
+
+#include <optional>
+#include <string>
+
+#include "cli/accounting/cgroup_use.h"
+
+namespace heapsift::cli {
+
+// `membership` is the path of a /proc/PID/cgroup, and `mounts` that of our own
+// mountinfo. Empty if the cgroup is not mounted here.
+std::optional<CgroupUse> ReadCgroup(
+    const std::string& membership,
+    const std::string& mounts = "/proc/self/mountinfo");
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_MEMORY_CGROUP_H_

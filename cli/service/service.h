@@ -1,0 +1,56 @@
+// Reads what a command was pointed at: one process, or one and its descendants.
+
+#ifndef HEAPSIFT_CLI_SERVICE_SERVICE_H_
+#define HEAPSIFT_CLI_SERVICE_SERVICE_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "cli/analysis/reading.h"
+#include "cli/ledgers/ledger_file.h"
+#include "cli/ledgers/listing.h"
+#include "cli/names/name_cache.h"
+
+namespace heapsift::cli {
+
+struct TargetOptions {
+  std::string target;  // A pid, the path of a ledger, or a program's name.
+  bool tree = false;
+  std::string ledger_dir;  // Empty for the default.
+};
+
+// As they would be typed, for a command that we suggest.
+std::string AsArguments(const TargetOptions& options);
+
+enum class Depth : uint8_t {
+  kSites,    // The heap profile.
+  kSamples,  // Also its samples, and the mappings and threads.
+  kPages,    // Also what is resident.
+};
+
+class Service {
+ public:
+  // Errors are as ledger_file.h describes. With `needs_ledger` unset, a running
+  // process that has taken no sample will do.
+  static absl::StatusOr<Service> Open(const TargetOptions& options,
+                                      bool needs_ledger = true);
+  explicit Service(std::shared_ptr<const LedgerFile> ledger);
+
+  // Descendants are looked for afresh each time.
+  absl::StatusOr<Reading> Read(Depth depth, NameCache& names) const;
+
+  // Of the first process; null if it has none.
+  const LedgerFile* ledger() const { return ledger_.get(); }
+
+ private:
+  Service() = default;
+
+  TargetOptions options_;
+  pid_t pid_ = 0;  // If there is no ledger.
+  std::shared_ptr<const LedgerFile> ledger_;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_SERVICE_SERVICE_H_

@@ -1,0 +1,118 @@
+// The exported functions that map and unmap memory. Each passes the call on
+// unchanged, and records it if it succeeded. libc's own calls do not come here.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdint>
+
+#include "base/align.h"
+#include "base/arch.h"
+#include "malloc_hooks/allocator.h"
+#include "malloc_hooks/hooks.h"
+#include "malloc_hooks/next_function.h"
+#include "malloc_hooks/started.h"
+#include "profiler/recorder/regions.h"
+#include "unwind/process/object_locator.h"
+
+namespace heapsift {
+namespace {
+
+using Slot = v2::RegionSlot;
+using MapFunction = void*(void*, size_t, int, int, int, off_t);
+
+constinit NextFunction<MapFunction> next_mmap("mmap");
+constinit NextFunction<MapFunction> next_mmap64("mmap64");
+constinit NextFunction<int(void*, size_t)> next_munmap("munmap");
+constinit NextFunction<void*(void*, size_t, size_t, int, ...)> next_mremap(
+    "mremap");
+constinit NextFunction<void*(intptr_t)> next_sbrk("sbrk");
+
+bool IsRecording() { return TryToStart() && RecordsRegions(); }
+
+// What an allocator maps is counted block by block.
+uint16_t FlagsOfCaller(void* return_address) {
+  return ObjectAt(return_address) == AllocatorObject() ? Slot::kOfAllocator : 0;
+}
+
+[[gnu::always_inline]] inline void* Map(MapFunction* next, void* address,
+                                        size_t size, int protection, int flags,
+                                        int fd, off_t offset) {
+  void* start = next(address, size, protection, flags, fd, offset);
+  if (start == MAP_FAILED || !IsRecording()) return start;
+  RecordMapping(start, WholePages(size),
+                FlagsOfCaller(__builtin_return_address(0)) |
+                    ((flags & MAP_ANONYMOUS) == 0 ? Slot::kOfFile : 0) |
+                    ((flags & MAP_SHARED) != 0 ? Slot::kShared : 0) |
+                    (protection == PROT_NONE ? Slot::kInaccessible : 0),
+                (flags & MAP_FIXED) != 0);
+  return start;
+}
+
+}  // namespace
+
+// Under other names, since libc's headers may redirect the first two, and
+// declare the third as variadic.
+HEAPSIFT_EXPORT MapFunction WrapMmap asm("mmap");
+void* WrapMmap(void* address, size_t size, int protection, int flags, int fd,
+               off_t offset) {
+  return Map(*next_mmap, address, size, protection, flags, fd, offset);
+}
+
+HEAPSIFT_EXPORT MapFunction WrapMmap64 asm("mmap64");
+void* WrapMmap64(void* address, size_t size, int protection, int flags, int fd,
+                 off_t offset) {
+  // Newer musl has only the one name.
+  return Map(*next_mmap64 != nullptr ? *next_mmap64 : *next_mmap, address, size,
+             protection, flags, fd, offset);
+}
+
+HEAPSIFT_EXPORT void* WrapMremap(void*, size_t, size_t, int,
+                                 void*) asm("mremap");
+void* WrapMremap(void* old_start, size_t old_size, size_t size, int flags,
+                 void* fixed_start) {
+  const auto call = [&] {
+    return (*next_mremap)(old_start, old_size, size, flags, fixed_start);
+  };
+  if (!IsRecording()) return call();
+  const Moment before = CurrentMoment();
+  void* start = call();
+  if (start == MAP_FAILED) return start;
+  uint16_t kept = old_size == 0 ? Slot::kShared : 0;
+  if ((flags & MREMAP_DONTUNMAP) == 0) {
+    kept |= RecordUnmapping(old_start, WholePages(old_size), before);
+  }
+  RecordMapping(start, WholePages(size),
+                kept | FlagsOfCaller(__builtin_return_address(0)),
+                (flags & MREMAP_FIXED) != 0);
+  return start;
+}
+
+extern "C" {
+
+HEAPSIFT_EXPORT int munmap(void* start, size_t size) noexcept {
+  if (!IsRecording()) return (*next_munmap)(start, size);
+  const Moment before = CurrentMoment();
+  const int result = (*next_munmap)(start, size);
+  if (result == 0) RecordUnmapping(start, WholePages(size), before);
+  return result;
+}
+
+HEAPSIFT_EXPORT void* sbrk(intptr_t increment) noexcept {
+  if (increment == 0 || !IsRecording()) return (*next_sbrk)(increment);
+  const Moment before = CurrentMoment();
+  void* old_end = (*next_sbrk)(increment);
+  if (old_end == MAP_FAILED) return old_end;
+  if (increment > 0) {
+    RecordMapping(old_end, increment,
+                  FlagsOfCaller(__builtin_return_address(0)),
+                  /*may_replace=*/false);
+  } else {
+    RecordUnmapping(static_cast<char*>(old_end) + increment, -increment,
+                    before);
+  }
+  return old_end;
+}
+
+}  // extern "C"
+}  // namespace heapsift

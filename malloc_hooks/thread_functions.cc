@@ -1,0 +1,158 @@
+// The exported functions that create, join and detach threads. Each passes the
+// call on unchanged, so no code of ours runs on a new thread.
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <ctime>
+#include <optional>
+
+#include "base/dynamic_symbols.h"
+#include "base/libc.h"
+#include "malloc_hooks/hooks.h"
+#include "malloc_hooks/next_function.h"
+#include "malloc_hooks/started.h"
+#include "profiler/guards/guards.h"
+#include "profiler/recorder/regions.h"
+#include "unwind/process/probed_memory.h"
+
+namespace heapsift {
+namespace {
+
+using Slot = v2::RegionSlot;
+
+// Null until a function is found to be missing from the program's own
+// libraries.
+constinit std::atomic<const link_map*> libpthread = nullptr;
+
+// Before glibc 2.34, a program without threads may load a plugin that brings
+// libpthread. The first call here is then its first pthread_create, so no other
+// thread can hold the loader's lock.
+template <typename Function>
+class ThreadFunction {
+ public:
+  constexpr explicit ThreadFunction(const char* name)
+      : name_(name), next_(name) {}
+
+  template <typename... Args>
+  int operator()(Args... args) {
+    Function* function = *next_;
+    if (function == nullptr) [[unlikely]] {
+      const char* error = nullptr;
+      if (libpthread == nullptr)
+        libpthread = LoadLibrary("libpthread.so.0", error);
+      if (libpthread == nullptr) return ENOSYS;
+      Definition{libpthread, DynamicSymbols(libpthread).Find(name_)}.BindTo(
+          function);
+    }
+    return function(args...);
+  }
+
+ private:
+  const char* name_;
+  NextFunction<Function> next_;
+};
+
+constinit ThreadFunction<int(pthread_t*, const pthread_attr_t*,
+                             void* (*)(void*), void*)>
+    next_create("pthread_create");
+constinit ThreadFunction<int(pthread_t)> next_detach("pthread_detach");
+constinit ThreadFunction<int(pthread_t, void**)> next_join("pthread_join");
+constinit ThreadFunction<int(pthread_t, void**)> next_try_join(
+    "pthread_tryjoin_np");
+constinit ThreadFunction<int(pthread_t, void**, const timespec*)>
+    next_timed_join("pthread_timedjoin_np");
+constinit ThreadFunction<int(const pthread_attr_t*, void**, size_t*)> get_stack(
+    "pthread_attr_getstack");
+constinit ThreadFunction<int(const pthread_attr_t*, int*)> get_detach_state(
+    "pthread_attr_getdetachstate");
+
+struct StackRequest {
+  size_t size = 0;  // 0 for libc's default.
+  uint16_t flags = 0;
+};
+
+// pthread_attr_getstacksize would know the default, but takes a lock of libc's.
+StackRequest ReadAttributes(const pthread_attr_t* attributes) {
+  StackRequest request;
+  if (attributes == nullptr) return request;
+  void* bottom = nullptr;
+  // glibc subtracts the size from a null top.
+  if (get_stack(attributes, &bottom, &request.size) == 0 &&
+      reinterpret_cast<uintptr_t>(bottom) + request.size != 0) {
+    request.flags |= Slot::kBorrowedStack;
+  }
+  int state = PTHREAD_CREATE_JOINABLE;
+  get_detach_state(attributes, &state);
+  if (state == PTHREAD_CREATE_DETACHED) request.flags |= Slot::kDetached;
+  return request;
+}
+
+// libc stores the id before the thread starts, which programs rely on, so we
+// must read it from their memory. The new thread may have freed that already.
+std::optional<pthread_t> ReadId(const pthread_t* id) {
+  const auto address = UntaggedAddress(id);
+  if (IsGuarded(id) ||
+      Probe({address, address + sizeof *id}) == Readable::kNo) {
+    return std::nullopt;
+  }
+  return __atomic_load_n(id, __ATOMIC_RELAXED);
+}
+
+bool IsRecording() { return TryToStart() && RecordsRegions(); }
+
+// A join may be cancelled, so nothing here needs to be undone.
+template <typename Function, typename... Args>
+int Join(ThreadFunction<Function>& next, pthread_t thread, Args... args) {
+  if (!IsRecording()) return next(thread, args...);
+  const Moment before = CurrentMoment();
+  const int error = next(thread, args...);
+  if (error == 0) RecordJoin(thread, before);
+  return error;
+}
+
+}  // namespace
+
+extern "C" {
+
+HEAPSIFT_EXPORT int pthread_create(pthread_t* thread,
+                                   const pthread_attr_t* attributes,
+                                   void* (*start)(void*),
+                                   void* argument) noexcept {
+  if (!IsRecording()) return next_create(thread, attributes, start, argument);
+  const StackRequest stack = ReadAttributes(attributes);
+  const Moment created = NewMoment();
+  const int error = next_create(thread, attributes, start, argument);
+  if (error != 0) return error;
+  if (const std::optional<pthread_t> id = ReadId(thread)) {
+    RecordThread(*id, stack.size, stack.flags, created);
+  }
+  return 0;
+}
+
+HEAPSIFT_EXPORT int pthread_detach(pthread_t thread) noexcept {
+  if (!IsRecording()) return next_detach(thread);
+  const Moment detached = NewMoment();
+  const int error = next_detach(thread);
+  if (error == 0) RecordDetachment(thread, detached);
+  return error;
+}
+
+HEAPSIFT_EXPORT int pthread_join(pthread_t thread, void** result) {
+  return Join(next_join, thread, result);
+}
+
+HEAPSIFT_EXPORT int pthread_tryjoin_np(pthread_t thread,
+                                       void** result) noexcept {
+  return Join(next_try_join, thread, result);
+}
+
+HEAPSIFT_EXPORT int pthread_timedjoin_np(pthread_t thread, void** result,
+                                         const timespec* deadline) {
+  return Join(next_timed_join, thread, result, deadline);
+}
+
+}  // extern "C"
+}  // namespace heapsift

@@ -1,0 +1,23 @@
+#ifndef HEAPSIFT_PROFILER_RECORDER_OWN_STACK_H_
+#define HEAPSIFT_PROFILER_RECORDER_OWN_STACK_H_
+
+#include "base/stack_trace.h"
+#include "profiler/recorder/own_tables.h"
+#include "profiler/runtimes/generated_code.h"
+#include "unwind/unwinder.h"
+
+namespace heapsift {
+
+// The host's stack as the tables are to have it. Its frames live in
+// `workspace`, which may be null.
+[[gnu::always_inline]] inline StackTrace CaptureHostStack(
+    Workspace* workspace) {
+  if (workspace == nullptr) return {{}, StackEnd::kOverflow};
+  return MergeGeneratedFramesIfDue(CaptureStack(*workspace),
+                                   own_tables.sites().generated_bytes(),
+                                   workspace->frames());
+}
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_RECORDER_OWN_STACK_H_

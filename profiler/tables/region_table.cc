@@ -1,0 +1,212 @@
+#include "profiler/tables/region_table.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/atomic_words.h"
+#include "base/hash.h"
+
+namespace heapsift {
+namespace {
+
+bool IsThread(const Region& region) {
+  return (region.detail.flags & v2::RegionSlot::kThread) != 0;
+}
+
+// The even exponent of the least power of four that is at least `size`.
+int ScaleOf(uint64_t size) {
+  return std::min(static_cast<int>(std::bit_width(size - 1) + 1) & ~1, 62);
+}
+
+uint64_t CellHash(int scale, uint64_t cell) { return Mix(cell * 64 + scale); }
+// No scale is odd.
+uint64_t ThreadHash(uint64_t address) { return CellHash(1, address); }
+
+uint64_t HashOf(const Region& region) {
+  if (IsThread(region)) return ThreadHash(region.address);
+  const int scale = ScaleOf(region.size);
+  return CellHash(scale, region.address >> scale);
+}
+
+}  // namespace
+
+void RegionTable::Initialize(Records& records, SiteTable& sites,
+                             size_t budget) {
+  records_ = &records;
+  sites_ = &sites;
+  pool_.Initialize(records, budget);
+}
+
+RegionTable::Seen RegionTable::Read(Handle handle) const {
+  const v2::RegionSlot& slot = pool_.At(handle).slot;
+  // The state first: if it is still the same later, so are the others.
+  return {handle,
+          Load(slot.state),
+          {Load(slot.address), Load(slot.size), Load(slot.detail),
+           Load(slot.birth)}};
+}
+
+void RegionTable::ForEach(Visitor visit) const {
+  const size_t blocks = pool_.block_count();
+  for (size_t number = 0; number < blocks; ++number) {
+    const Handle slots = pool_.FirstSlotOfBlock(number);
+    for (size_t i = 0; slots != 0 && i < Pool::kSlotsPerBlock; ++i) {
+      if (const Seen seen = Read(slots + i); seen.state.site != 0) visit(seen);
+    }
+  }
+}
+
+void RegionTable::ForEachWithHash(uint64_t hash, Visitor visit) const {
+  pool_.index().Find(hash, [&](Handle slot) {
+    if (const Seen seen = Read(slot); seen.state.site != 0) visit(seen);
+    return false;
+  });
+}
+
+RegionTable::Seen RegionTable::Insert(const Region& region, Ref site) {
+  Handle handle = pool_.TakeFree();
+  if (handle == 0) handle = pool_.TakeFromNewBlock();
+  if (handle == 0) [[unlikely]] {
+    sites_->Unpin(site);
+    v2::Host& host = records_->header().host;
+    ++Atomic(host.missed_regions);
+    records_->HeaderChanged(host);
+    return {};
+  }
+  if (const uint64_t bit = uint64_t{1} << ScaleOf(region.size);
+      !IsThread(region) && (scales_.load() & bit) == 0) {
+    scales_ |= bit;
+  }
+  const Pool::Place place = pool_.At(handle);
+  State state{};
+  state.site = site;
+  state.version = Load(place.slot.state).version + 1U;
+  static_assert(sizeof region == offsetof(v2::RegionSlot, state));
+  StoreWords(&place.slot, &region, sizeof region);
+  pool_.index().Insert(place.index_level(), HashOf(region), handle);
+  Atomic(place.slot.state).store(state);
+  records_->Changed(place.block, place.slot);
+  return {handle, state, region};
+}
+
+bool RegionTable::TryRemove(const Seen& seen) {
+  const Pool::Place place = pool_.At(seen.slot);
+  State expected = seen.state;
+  State free{};
+  free.version = seen.state.version;
+  if (!Atomic(place.slot.state).compare_exchange_strong(expected, free)) {
+    return false;
+  }
+  records_->Changed(place.block, place.slot.state);
+  // Read again, since the version may have come round meanwhile.
+  pool_.index().Erase(place.index_level(), HashOf(Read(seen.slot).region),
+                      seen.slot);
+  pool_.GiveBack(seen.slot);
+  sites_->Unpin(seen.state.site);
+  return true;
+}
+
+// The remnants go in first, so that a thread that is cutting elsewhere in the
+// same mapping finds either them or the whole.
+[[gnu::noinline]] bool RegionTable::TrySplit(const Seen& seen, const Cut& cut) {
+  const Ref site = seen.state.site;
+  const auto keep = [&](uint64_t address, uint64_t end) -> Seen {
+    if (address >= end || !sites_->TryPin(site)) return {};
+    if (std::bit_cast<uint64_t>(Read(seen.slot).state) !=
+        std::bit_cast<uint64_t>(seen.state)) {
+      sites_->Unpin(site);
+      return {};
+    }
+    return Insert(
+        {address, end - address, seen.region.detail, seen.region.birth}, site);
+  };
+  const Seen below = keep(seen.region.address, cut.address);
+  const Seen above = keep(cut.end, seen.region.end());
+  ++splits_;
+  if (TryRemove(seen)) return true;
+  if (below.slot != 0) TryRemove(below);
+  if (above.slot != 0) TryRemove(above);
+  return false;
+}
+
+void RegionTable::CutFrom(const Seen& seen, Cut& cut) {
+  const Region& region = seen.region;
+  const uint64_t from = std::max(region.address, cut.address);
+  const uint64_t to = std::min(region.end(), cut.end);
+  if (from >= to || IsThread(region) || region.detail.order > cut.newest)
+    return;
+  if (to - from == region.size ? TryRemove(seen) : TrySplit(seen, cut)) {
+    cut.removed_bytes += to - from;
+    cut.flags = region.detail.flags;
+  }
+}
+
+void RegionTable::CutAtScale(int scale, Cut& cut) {
+  const uint64_t first = std::max<uint64_t>(cut.address >> scale, 1) - 1;
+  for (uint64_t cell = first; cell <= (cut.end - 1) >> scale; ++cell) {
+    ForEachWithHash(CellHash(scale, cell),
+                    [&](const Seen& seen) { CutFrom(seen, cut); });
+  }
+}
+
+[[gnu::noinline]] void RegionTable::CutAtEveryScale(Cut& cut) {
+  const uint64_t size = cut.end - cut.address;
+  // Another thread's split can move a part to where we have looked already.
+  constexpr int kMostPasses = 8;
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    const uint64_t splits = splits_.load();
+    const uint64_t scales = scales_.load();
+    if (scales == 0) return;
+    if (size >> std::countr_zero(scales) >
+        pool_.block_count() * Pool::kSlotsPerBlock / 4) {
+      ForEach([&](const Seen& seen) { CutFrom(seen, cut); });
+    } else {
+      for (uint64_t rest = scales; rest != 0; rest &= rest - 1) {
+        CutAtScale(std::countr_zero(rest), cut);
+      }
+    }
+    if (cut.removed_bytes >= size || splits_.load() == splits) return;
+  }
+}
+
+uint16_t RegionTable::RemoveMappings(uint64_t address, uint64_t size,
+                                     uint64_t newest) {
+  if (size == 0) return 0;
+  Cut cut = {address, address + size, newest};
+  // Most calls undo exactly one other.
+  CutAtScale(ScaleOf(size), cut);
+  if (cut.removed_bytes < size) CutAtEveryScale(cut);
+  return cut.flags;
+}
+
+void RegionTable::AddMapping(const Region& mapping, Ref site,
+                             bool may_replace) {
+  const uint64_t older = mapping.detail.order - 1;
+  if (may_replace) {
+    RemoveMappings(mapping.address, mapping.size, older);
+  } else {
+    // Anything here was unmapped unseen. Clearing one scale is enough to keep
+    // such regions from piling up.
+    Cut cut = {mapping.address, mapping.end(), older};
+    CutAtScale(ScaleOf(mapping.size), cut);
+  }
+  Insert(mapping, site);
+}
+
+void RegionTable::AddThread(const Region& thread, Ref site) {
+  if ((thread.detail.flags & v2::RegionSlot::kDetachment) == 0) {
+    RemoveThread(thread.address, thread.detail.order);
+  }
+  Insert(thread, site);
+}
+
+void RegionTable::RemoveThread(uint64_t address, uint64_t newest) {
+  ForEachWithHash(ThreadHash(address), [&](const Seen& seen) {
+    if (IsThread(seen.region) && seen.region.address == address &&
+        seen.region.detail.order <= newest) {
+      TryRemove(seen);
+    }
+  });
+}
+
+}  // namespace heapsift
