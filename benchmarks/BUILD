@@ -22,6 +22,7 @@ load("//toolchain:cpu.bzl", "ONLY_X86_64")
     "large_heap_workload",
     "ledger_workload",
     "malloc_workload",
+    "why_workload",
 ]]
 
 # Run it through the script `compare`, which installs the peers.
@@ -46,6 +47,7 @@ cc_binary(
         "sections.h",
         "trial.cc",
         "trial.h",
+        "why_section.cc",
     ],
     # It only waits for other programs, so build time matters more.
     copts = ["-O0"],
@@ -54,6 +56,7 @@ cc_binary(
         ":large_heap_workload",
         ":ledger_workload",
         ":malloc_workload",
+        ":why_workload",
         "//cli:heapsift",
         "//malloc_hooks:libheapsift.so",
         "//malloc_hooks:libheapsift_jemalloc.so",

@@ -19,10 +19,10 @@ int Main(int argc, char** argv) {
       {"programs", ComparePrograms}, {"instructions", CompareInstructions},
       {"scale", CompareScale},       {"startup", CompareStartup},
       {"ledger", CompareLedger},     {"fastpath", CompareFastPaths},
-      {"crowd", CompareCrowd}};
-  std::vector<std::string> chosen = {"pairs",        "everything", "programs",
-                                     "instructions", "scale",      "startup",
-                                     "ledger",       "fastpath",   "crowd"};
+      {"crowd", CompareCrowd},       {"why", CompareWhy}};
+  std::vector<std::string> chosen = {
+      "pairs",   "everything", "programs", "instructions", "scale",
+      "startup", "ledger",     "fastpath", "crowd",        "why"};
   std::vector<std::string> programs;
   for (const RealProgram& each : RealPrograms()) programs.push_back(each.name);
   Settings settings;

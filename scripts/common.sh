@@ -17,7 +17,7 @@ TEST_PACKAGES=(
   libbenchmark-dev libgmock-dev libgtest-dev libjemalloc-dev libmimalloc-dev
   google-perftools libunwind-dev nginx-light python3 redis-server redis-tools strace
   default-jdk-headless nodejs libgc-dev man-db openssh-client
-  libcpp-httplib-dev musl-tools rpm cpio
+  libcpp-httplib-dev musl-tools rocksdb-tools rpm cpio
 )
 # Under systemd, to install these would open a login port and replace the
 # machine's time service. Their tests are skipped where they are missing.

@@ -85,3 +85,22 @@ cc_library(
     data = ["//cli:heapsift"],
     deps = [":harness"],
 )
+
+cc_library(
+    name = "why",
+    testonly = True,
+    srcs = ["why.cc"],
+    hdrs = ["why.h"],
+    copts = ["-O0"],
+    data = ["//cli:heapsift"],
+    deps = [":harness"],
+)
+
+cc_library(
+    name = "postgres_server",
+    testonly = True,
+    srcs = ["postgres_server.cc"],
+    hdrs = ["postgres_server.h"],
+    copts = ["-O0"],
+    deps = [":harness"],
+)

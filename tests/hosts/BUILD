@@ -2,6 +2,8 @@ load("//base:runtime.bzl", "for_this_cpu")
 load("//tests/harness:rules.bzl", "process_test")
 load("//toolchain:cpu.bzl", "ONLY_X86_64")
 
+exports_files(["portable.h"])
+
 # scripts/matrix builds the same files for other C libraries.
 COPTS = [
     "-g",
@@ -43,12 +45,14 @@ process_test(
         ":newer.so",
         ":older.so",
         ":resident",
+        "//tests/why:holder",
     ],
     deps = [
         "//profiler:format",
         "//tests/confinement:filters",
         "//tests/harness:allocators",
         "//tests/harness:ledgers",
+        "//tests/harness:why",
     ],
 )
 

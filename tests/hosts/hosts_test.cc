@@ -17,6 +17,7 @@
 #include "tests/harness/ledgers.h"
 #include "tests/harness/profiled_run.h"
 #include "tests/harness/redis_server.h"
+#include "tests/harness/why.h"
 
 namespace heapsift::test {
 namespace {
@@ -172,6 +173,26 @@ TEST(HostsTest, AKillAtAnyMomentLeavesTheProfile) {
     EXPECT_LT(profile.Total().inuse_space, 65 * kMiB);
     ExpectWholeStacks(profile, "LargeSite");
   }
+}
+
+TEST(HostsTest, WhyFindsMappingsAndUnjoinedThreads) {
+  if (std::getenv("HOST_WIPES_NOTHING") != nullptr)
+    GTEST_SKIP() << "gVisor has no pagemap";
+  const std::string holder = std::getenv("HOST_PROGRAMS") != nullptr
+                                 ? Built("holder")
+                                 : Runfile("tests/why/holder");
+  const ScratchDirectory directory;
+  const Process mixed(Profiled({.argv = {holder, "mixed"}}, directory.path()));
+  const Process threads(
+      Profiled({.argv = {holder, "threads"}}, directory.path()));
+  ASSERT_TRUE(WaitUntil(
+      [&] { return !mixed.out().empty() && !threads.out().empty(); }));
+  const Why why(mixed.pid());
+  EXPECT_EQ(why.Under("OwnMapping"), 64 * kMiB);
+  EXPECT_NEAR(why.Part("thread_stacks"), 32 * kMiB, kMiB);
+  EXPECT_NEAR(why.Part("malloc_in_use"), 96 * kMiB, 32 * kMiB);
+  EXPECT_LT(why.Part("unexplained"), why.Rss() / 20) << why.Summary();
+  EXPECT_NEAR(Why(threads.pid()).Under("SpawnTask", "unjoined"), 300, 1);
 }
 
 TEST(HostsTest, AGuardNamesAUseAfterFree) {

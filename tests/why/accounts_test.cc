@@ -1,0 +1,197 @@
+// What `heapsift why` says of programs that hold known amounts.
+
+#include <algorithm>
+
+#include "tests/harness/allocators.h"
+#include "tests/why/holder_test.h"
+
+namespace heapsift::test {
+namespace {
+
+double KernelsRss(pid_t pid) {
+  const std::string status =
+      ReadFile("/proc/" + std::to_string(pid) + "/status");
+  return 1024 * std::stod(status.substr(status.find("VmRSS:") + 6));
+}
+
+// "SpawnTask (holder.c:12)", for a function that is written on one line.
+std::string WithItsLine(const std::string& function) {
+  const std::string source = ReadFile(Runfile("tests/why/holder.c"));
+  const std::string before =
+      source.substr(0, source.find("SITE void " + function));
+  return function + ":" + std::to_string(std::ranges::count(before, '\n') + 1);
+}
+
+std::vector<std::string> LinesOf(const nlohmann::json& site) {
+  std::vector<std::string> lines;
+  for (const nlohmann::json& frame : site["frames"]) {
+    lines.push_back(frame["function"].get<std::string>() + ":" +
+                    frame["line"].dump());
+  }
+  return lines;
+}
+
+struct Allocator {
+  const char* name;
+  Environment (*preload)();
+  const char* advice;
+};
+
+class KnownAmountsTest : public HolderTest,
+                         public testing::WithParamInterface<Allocator> {};
+
+TEST_P(KnownAmountsTest, EachPartIsWithinATenthOrItsError) {
+  const pid_t pid = Hold("mixed", GetParam().preload());
+  const Why why(pid);
+  SCOPED_TRACE(why.Summary());
+  const auto expect = [&](const char* part, double mebibytes,
+                          double error = 0) {
+    EXPECT_NEAR(why.Part(part), mebibytes * kMebibyte,
+                std::max(mebibytes * kMebibyte / 10, error))
+        << part;
+  };
+  // Twice the stated error, which is itself two standard deviations.
+  const double error = 2 * why["malloc_in_use_error"].get<double>();
+  EXPECT_LT(error, 40 * kMebibyte);
+  expect("malloc_in_use", 96, error);
+  expect("allocator_free", 96, error);
+  expect("mappings", 64);
+  expect("thread_stacks", 32);
+  expect("shared", 32);
+  // With the libraries.
+  EXPECT_NEAR(why.Part("files"), 35 * kMebibyte, 3.5 * kMebibyte);
+  EXPECT_LT(why.Part("unexplained"), why.Rss() / 50);
+  EXPECT_LT(why.Part("profiler"), 3 * kMebibyte);
+  double sum = 0;
+  for (const nlohmann::json& part : why["memory"]) sum += part.get<double>();
+  EXPECT_EQ(sum, why.Rss());
+  EXPECT_NEAR(sum, KernelsRss(pid), kMebibyte);
+  EXPECT_EQ(why.Under("OwnMapping"), 64 * kMebibyte);
+  EXPECT_THAT(why.SitesUnder("StartWorkers"), Not(IsEmpty()));
+  EXPECT_EQ(why["unjoined_threads"], 0);
+
+  const std::string screen = Heapsift({"why", this->pid()});
+  EXPECT_LE(std::ranges::count(screen, '\n'), 24) << screen;
+  EXPECT_THAT(screen, HasSubstr(GetParam().advice));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Allocators, KnownAmountsTest,
+    testing::Values(
+        Allocator{"glibc", [] { return Environment(); }, "MALLOC_ARENA_MAX"},
+        Allocator{"jemalloc", [] { return Preload(ShimPath(), kJemalloc); },
+                  "MALLOC_CONF"},
+        Allocator{"jemalloc_shim",
+                  [] { return Preload(JemallocShimPath(), kJemalloc); },
+                  "MALLOC_CONF"},
+        Allocator{"tcmalloc", [] { return Preload(ShimPath(), kTcmalloc); },
+                  "ReleaseFreeMemory"},
+        Allocator{"replacement", [] { return Preload(ReplacementPath()); },
+                  "ReleaseFreeMemory"}),
+    [](const auto& info) { return info.param.name; });
+
+TEST_F(HolderTest, FragmentationSaysWhatTrimmingWouldReturn) {
+  const Why why(Hold("fragments"));
+  SCOPED_TRACE(why.Summary());
+  EXPECT_NEAR(why.Part("allocator_free"), 122.5 * kMebibyte, 2 * kMebibyte);
+  EXPECT_NEAR(why["trimmable"], 120 * kMebibyte, 2 * kMebibyte);
+  EXPECT_EQ(why["arenas"], 5);
+  const std::string screen = Heapsift({"why", pid()});
+  EXPECT_THAT(Lines(screen)[0], HasSubstr("fragmentation"));
+  EXPECT_THAT(screen, ContainsRegex("malloc_trim.0. would return about 1[12]"));
+  EXPECT_THAT(screen, HasSubstr("Burst"));
+}
+
+TEST_F(HolderTest, LeakedMappingsNameTheirLine) {
+  const Why why(Hold("mappings"));
+  const nlohmann::json& site = why["sites"][0];
+  EXPECT_EQ(site["kind"], "mmap");
+  EXPECT_EQ(site["bytes"], 100 * kMebibyte);
+  EXPECT_EQ(site["count"], 100);
+  EXPECT_THAT(LinesOf(site), testing::Contains(WithItsLine("MapSegment")));
+  EXPECT_THAT(why["answer"], ContainsRegex("own mappings.*holder.c:"));
+}
+
+TEST_F(HolderTest, OnlyUnjoinedThreadsAreBlamed) {
+  const pid_t pid = Hold("threads");
+  ASSERT_TRUE(WaitUntil([&] { return Why(pid)["unjoined_threads"] == 300; }))
+      << Why(pid).Summary();
+  const Why why(pid);
+  const nlohmann::json& site = why["sites"][0];
+  EXPECT_EQ(site["kind"], "thread");
+  EXPECT_EQ(site["unjoined"], 300);
+  EXPECT_NEAR(site["bytes"], 78 * kMebibyte, 4 * kMebibyte);
+  EXPECT_THAT(LinesOf(site), testing::Contains(WithItsLine("SpawnTask")));
+  EXPECT_LT(why.Under("JoinedTask") + why.Under("DetachedTask"), kMebibyte);
+  EXPECT_THAT(why["answer"],
+              HasSubstr("300 threads ended without being joined"));
+  EXPECT_THAT(why["advice"][0], HasSubstr("pthread_detach"));
+}
+
+TEST_F(HolderTest, WhatWasNeverWrittenIsNotResident) {
+  const Why why(Hold("sparse"));
+  EXPECT_EQ(why.Under("Untouched", "requested_bytes"), 1024 * kMebibyte);
+  EXPECT_NEAR(why.Under("Untouched", "resident_bytes"), 33 * kMebibyte,
+              2 * kMebibyte);
+  EXPECT_NEAR(why.Part("malloc_in_use"), 33 * kMebibyte, 2 * kMebibyte);
+  EXPECT_LT(why.Under("OnlyRead"), kMebibyte);
+  EXPECT_THAT(Heapsift({"why", pid()}), HasSubstr("1.0 GiB requested"));
+}
+
+TEST_F(HolderTest, FollowsEveryCutAndTrustsTheKernel) {
+  const Why why(Hold("cuts"));
+  for (const auto& [site, mebibytes] : {std::pair{"Holed", 10},
+                                        {"Covered", 5},
+                                        {"Covering", 3},
+                                        {"BeforeMove", 0},
+                                        {"Moved", 7},
+                                        {"Break", 4},
+                                        {"UnmappedUnseen", 0}}) {
+    EXPECT_EQ(why.Under(site), mebibytes * kMebibyte) << site;
+  }
+  EXPECT_EQ(why.Part("mappings"), 29 * kMebibyte);
+
+  const std::string path = directory_.Path("mappings.pb.gz");
+  Heapsift({"dump", "--mappings", pid(), "-o", path});
+  const std::string top = OutputOf(Pprof({"-top", "-cum", path}));
+  EXPECT_THAT(top, ContainsRegex(" 10MB [^\n]* Holed"));
+  EXPECT_THAT(top, Not(HasSubstr("UnmappedUnseen")));
+  Heapsift({"dump", pid(), "-o", path});
+  EXPECT_EQ(ReadProfile(path).sample_types.size(), 4);
+  EXPECT_THAT(ReadProfile(path).SamplesUnder("Holed"), IsEmpty());
+}
+
+TEST_F(HolderTest, AMappingThatWasMissedIsUnexplained) {
+  EXPECT_NEAR(Why(Hold("unseen")).Part("unexplained"), 64 * kMebibyte,
+              kMebibyte);
+}
+
+TEST_F(HolderTest, SaysWhenMappingsAreNotRecorded) {
+  const Why why(Hold("mixed", {{"HEAPSIFT_MAPPINGS", "0"}}));
+  EXPECT_THAT(why.SitesUnder("OwnMapping"), IsEmpty());
+  EXPECT_THAT(why["notes"].dump(), HasSubstr("HEAPSIFT_MAPPINGS=0"));
+  EXPECT_NEAR(why.Part("thread_stacks"), 32 * kMebibyte, kMebibyte);
+}
+
+TEST_F(HolderTest, ReadsMemoryThatChangesMeanwhile) {
+  const pid_t pid = Hold("busy");
+  for (int i = 0; i < 20; ++i) {
+    const Why why(pid, {"--no-dwarf"});
+    for (const nlohmann::json& part : why["memory"]) ASSERT_GE(part, 0);
+    ASSERT_LT(why.Rss(), 512 * kMebibyte) << why.Summary();
+  }
+  EXPECT_TRUE(holder().Running());
+}
+
+TEST_F(HolderTest, NeitherStopsNorSignalsTheProcess) {
+  Hold("mixed");
+  Command traced = HeapsiftCommand({"why", pid(), "--no-dwarf"});
+  traced.argv.insert(traced.argv.begin(),
+                     {"strace", "-f", "-etrace=ptrace,kill,tgkill,openat"});
+  const std::string calls = RunCommand(traced).err;
+  EXPECT_THAT(calls, HasSubstr("/pagemap"));
+  EXPECT_THAT(calls, Not(ContainsRegex("ptrace\\(|kill\\([^)]*SIG|smaps")));
+}
+
+}  // namespace
+}  // namespace heapsift::test
