@@ -140,7 +140,8 @@ bool HasTable(uint64_t address) {
   if (shared == 0 || shared < std::min(ours.size(), theirs.size()) ||
       !ModulesAreCurrent(ours)) {
     verdict = kFramesDiffer;
-  } else if (kHasLinkRegister && trace.end != StackEnd::kComplete &&
+  } else if (kHasLinkRegister &&
+             (reference.faulted || trace.end != StackEnd::kComplete) &&
              std::ranges::any_of(ours.first(shared), IsInLibgcc)) {
     verdict = kInsideThrow;
   } else if (kHasLinkRegister && trace.end == StackEnd::kComplete &&
