@@ -12,7 +12,7 @@
 #include "base/system.h"
 #include "cli/commands/check/command.h"
 #include "cli/commands/check/directories.h"
-#include "cli/commands/check/finding.h"
+#include "cli/commands/check/judgement.h"
 #include "cli/commands/check/trial.h"
 #include "cli/exit_status.h"
 #include "cli/launch/allocator.h"
@@ -28,23 +28,24 @@ std::string Subject(const std::string& name, bool chosen) {
   return name + (chosen ? " (chosen)" : "");
 }
 
-Finding CheckLibrary(Allocator allocator, bool chosen,
-                     const absl::Status& trial) {
+Judgement CheckLibrary(Allocator allocator, bool chosen,
+                       const absl::Status& trial) {
   const std::string subject = Subject(LibraryName(allocator), chosen);
-  if (trial.ok()) return {Finding::kOk, subject + " loads and samples"};
-  return {chosen ? Finding::kFailure : Finding::kNote,
+  if (trial.ok()) return {Judgement::kOk, subject + " loads and samples"};
+  return {chosen ? Judgement::kFailure : Judgement::kNote,
           absl::StrCat(subject, ": ", trial.message())};
 }
 
-Finding CheckMethod(Method method, bool chosen,
-                    const absl::StatusOr<TrialResult>& trial) {
+Judgement CheckMethod(Method method, bool chosen,
+                      const absl::StatusOr<TrialResult>& trial) {
   const std::string subject =
       Subject("method " + std::string(MethodName(method)), chosen);
   if (!trial.ok()) {
-    return {chosen ? Finding::kFailure : Finding::kNote,
+    return {chosen ? Judgement::kFailure : Judgement::kNote,
             absl::StrCat(subject, ": ", trial.status().message())};
   }
-  const Finding::Level level = chosen ? Finding::kWarning : Finding::kNote;
+  const Judgement::Level level =
+      chosen ? Judgement::kWarning : Judgement::kNote;
   if (!trial->method_ran) {
     return {level, absl::StrCat(trial->messages,
                                 ". It needs that library as built for the "
@@ -53,7 +54,7 @@ Finding CheckMethod(Method method, bool chosen,
                                                              : "libgcc-s1.")};
   }
   if (trial->follows_frame_pointers && trial->follows_tables) {
-    return {Finding::kOk, subject + " finds every caller in the test stack"};
+    return {Judgement::kOk, subject + " finds every caller in the test stack"};
   }
   return {level,
           absl::StrCat(subject, " loses callers",
@@ -65,25 +66,25 @@ Finding CheckMethod(Method method, bool chosen,
 
 // A preload of the user's own may name a missing file, or put ours too late.
 void AddOwnPreload(const TestProgram& program, const std::string& scratch,
-                   std::vector<Finding>& findings) {
+                   std::vector<Judgement>& judgements) {
   const char* preload = std::getenv("LD_PRELOAD");
   if (preload == nullptr || std::strstr(preload, "libheapsift") == nullptr)
     return;
   const absl::Status trial =
       RunTrial(program, {}, Method::kNone, scratch).status();
-  findings.push_back(
-      trial.ok() ? Finding{Finding::kOk, "LD_PRELOAD works as it is set"}
-                 : Finding{Finding::kFailure,
-                           absl::StrCat("LD_PRELOAD, as it is set: ",
-                                        trial.message())});
+  judgements.push_back(
+      trial.ok() ? Judgement{Judgement::kOk, "LD_PRELOAD works as it is set"}
+                 : Judgement{Judgement::kFailure,
+                             absl::StrCat("LD_PRELOAD, as it is set: ",
+                                          trial.message())});
 }
 
 void AddTrials(const Executable& command, Allocator chosen_allocator,
-               const Options& options, std::vector<Finding>& findings) {
+               const Options& options, std::vector<Judgement>& judgements) {
   const std::optional<Executable> host = WithLoader(command);
   if (!host) {
-    return findings.push_back(
-        {Finding::kFailure,
+    return judgements.push_back(
+        {Judgement::kFailure,
          "cannot try the libraries: no dynamic loader was found. Name a "
          "dynamically linked command after --."});
   }
@@ -92,8 +93,8 @@ void AddTrials(const Executable& command, Allocator chosen_allocator,
                                 SignalBit(SIGHUP));
   const std::optional<std::string> scratch = MakeScratchDirectory(options);
   if (!scratch) {
-    return findings.push_back(
-        {Finding::kFailure,
+    return judgements.push_back(
+        {Judgement::kFailure,
          "cannot try the libraries: there is nowhere to write. Set TMPDIR."});
   }
   const absl::Cleanup remove_scratch = [&] {
@@ -104,12 +105,12 @@ void AddTrials(const Executable& command, Allocator chosen_allocator,
   const TestProgram program(*host, *scratch);
   const absl::StatusOr<std::string> libc = program.LibcName();
   if (!libc.ok()) {
-    return findings.push_back(
-        {Finding::kFailure,
+    return judgements.push_back(
+        {Judgement::kFailure,
          absl::StrCat("cannot try the libraries under ", host->loader, ": ",
                       libc.status().message())});
   }
-  findings.push_back({Finding::kOk, *libc + ", loaded by " + host->loader});
+  judgements.push_back({Judgement::kOk, *libc + ", loaded by " + host->loader});
 
   std::optional<Variables> chosen_preload;
   for (const Allocator allocator :
@@ -121,35 +122,36 @@ void AddTrials(const Executable& command, Allocator chosen_allocator,
             ? RunTrial(program, *preload, Method::kNone, *scratch).status()
             : preload.status();
     const bool chosen = allocator == chosen_allocator;
-    findings.push_back(CheckLibrary(allocator, chosen, trial));
+    judgements.push_back(CheckLibrary(allocator, chosen, trial));
     if (chosen && trial.ok()) chosen_preload = *preload;
   }
-  AddOwnPreload(program, *scratch, findings);
+  AddOwnPreload(program, *scratch, judgements);
   if (!chosen_preload) return;
 
   const Method chosen_method = options.method.value_or(DefaultMethod());
   for (const Method method :
        {Method::kCfi, Method::kFp, Method::kLibunwind, Method::kLibgcc}) {
-    findings.push_back(
+    judgements.push_back(
         CheckMethod(method, method == chosen_method,
                     RunTrial(program, *chosen_preload, method, *scratch)));
   }
   if (chosen_method == Method::kNone) {
-    findings.push_back({Finding::kWarning,
-                        "method none (chosen) records no stacks. Use cfi."});
+    judgements.push_back({Judgement::kWarning,
+                          "method none (chosen) records no stacks. Use cfi."});
   }
 }
 
-int Report(const std::vector<Finding>& findings) {
+int Report(const std::vector<Judgement>& judgements) {
   constexpr const char* kLabels[] = {"ok", "note", "warn", "FAIL"};
-  for (const Finding& finding : findings) {
-    absl::PrintF("%-4s  %s\n", kLabels[finding.level], PlainText(finding.text));
+  for (const Judgement& judgement : judgements) {
+    absl::PrintF("%-4s  %s\n", kLabels[judgement.level],
+                 PlainText(judgement.text));
   }
-  switch (std::ranges::max(findings, {}, &Finding::level).level) {
-    case Finding::kFailure:
+  switch (std::ranges::max(judgements, {}, &Judgement::level).level) {
+    case Judgement::kFailure:
       absl::PrintF("Profiling will not work until each FAIL is fixed.\n");
       return kFailure;
-    case Finding::kWarning:
+    case Judgement::kWarning:
       absl::PrintF("Profiling will work, but see each warning.\n");
       return 0;
     default:
@@ -166,33 +168,33 @@ int Check(const LaunchOptions& launch) {
   if (!resolved.ok()) return Fail(resolved.status(), kUsageError);
   const Options& options = resolved->library;
 
-  std::vector<Finding> findings;
+  std::vector<Judgement> judgements;
   // The trials would make the very calls that the filter forbids.
   if (EnvironmentIsConfined()) {
-    findings.push_back({Finding::kFailure, kConfinedObstacle});
-    return Report(findings);
+    judgements.push_back({Judgement::kFailure, kConfinedObstacle});
+    return Report(judgements);
   }
   const Executable command = launch.command.empty()
                                  ? Executable{}
                                  : InspectCommand(launch.command.front());
   const Allocator allocator = AllocatorFor(command, resolved->allocator);
-  AddTrials(command, allocator, options, findings);
+  AddTrials(command, allocator, options, judgements);
   if (StartingInterval(options) == 0 &&
       (options.sample_bytes || options.heap_profile.empty())) {
-    findings.push_back(
-        {Finding::kWarning,
+    judgements.push_back(
+        {Judgement::kWarning,
          absl::StrCat(options.sample_bytes ? "the sample interval"
                                            : "TCMALLOC_SAMPLE_PARAMETER",
                       " is 0, so nothing is recorded until `heapsift set` "
                       "resumes sampling")});
   }
-  findings.push_back(CheckLedgerDirectory(options));
-  findings.push_back(CheckOutputDirectory(options));
+  judgements.push_back(CheckLedgerDirectory(options));
+  judgements.push_back(CheckOutputDirectory(options));
   if (!launch.command.empty()) {
-    findings.push_back(
+    judgements.push_back(
         CheckCommand(launch.command.front(), command, allocator));
   }
-  return Report(findings);
+  return Report(judgements);
 }
 
 }  // namespace heapsift::cli

@@ -7,7 +7,7 @@
 
 namespace heapsift::cli {
 
-// Prints one line for each finding, then the verdict. It neither runs the
+// Prints one line for each judgement, then the verdict. It neither runs the
 // command nor creates the directories. Returns 0 if profiling will work.
 int Check(const LaunchOptions& launch);
 

@@ -5,15 +5,15 @@
 
 #include <string>
 
-#include "cli/commands/check/finding.h"
+#include "cli/commands/check/judgement.h"
 #include "cli/launch/allocator.h"
 #include "cli/launch/executable.h"
 
 namespace heapsift::cli {
 
 // `executable` is what InspectCommand says of `command`.
-Finding CheckCommand(const std::string& command, const Executable& executable,
-                     Allocator allocator);
+Judgement CheckCommand(const std::string& command, const Executable& executable,
+                       Allocator allocator);
 
 }  // namespace heapsift::cli
 

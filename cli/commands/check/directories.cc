@@ -68,20 +68,20 @@ fs::path OutputDirectory(const Options& options) {
 
 }  // namespace
 
-Finding CheckOutputDirectory(const Options& options) {
+Judgement CheckOutputDirectory(const Options& options) {
   const fs::path directory = OutputDirectory(options);
   const absl::StatusOr<Disk> disk = InspectDirectory(directory);
-  if (disk.ok()) return {Finding::kOk, "profiles go to " + disk->description};
-  return {Finding::kFailure,
+  if (disk.ok()) return {Judgement::kOk, "profiles go to " + disk->description};
+  return {Judgement::kFailure,
           absl::StrCat("cannot write profiles to ", directory.string(), ": ",
                        disk.status().message(),
                        ". Set HEAPSIFT_OUTPUT to another directory.")};
 }
 
-Finding CheckLedgerDirectory(const Options& options) {
+Judgement CheckLedgerDirectory(const Options& options) {
   constexpr char kLoss[] = "ps, dump, top and serve will not see the process";
   if (options.ledger_off) {
-    return {Finding::kWarning, absl::StrCat("ledgers are off, so ", kLoss)};
+    return {Judgement::kWarning, absl::StrCat("ledgers are off, so ", kLoss)};
   }
   const char* directory = options.ledger_directory.text;
   absl::StatusOr<Disk> disk = InspectDirectory(directory);
@@ -90,14 +90,14 @@ Finding CheckLedgerDirectory(const Options& options) {
     disk = absl::UnavailableError(std::strerror(errno));
   }
   if (!disk.ok()) {
-    return {Finding::kWarning,
+    return {Judgement::kWarning,
             absl::StrCat("cannot write ledgers to ", directory, ": ",
                          disk.status().message(), ", so ", kLoss,
                          ". Set HEAPSIFT_LEDGER_DIR to another directory.")};
   }
   const std::string text = "ledgers go to " + disk->description;
-  if (disk->in_memory) return {Finding::kOk, text};
-  return {Finding::kWarning,
+  if (disk->in_memory) return {Judgement::kOk, text};
+  return {Judgement::kWarning,
           text +
               ", on a disk, whose writeback can stall a sample. Set "
               "HEAPSIFT_LEDGER_DIR to a tmpfs."};

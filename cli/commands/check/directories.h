@@ -7,12 +7,12 @@
 #include <string>
 
 #include "base/options.h"
-#include "cli/commands/check/finding.h"
+#include "cli/commands/check/judgement.h"
 
 namespace heapsift::cli {
 
-Finding CheckOutputDirectory(const Options& options);
-Finding CheckLedgerDirectory(const Options& options);
+Judgement CheckOutputDirectory(const Options& options);
+Judgement CheckLedgerDirectory(const Options& options);
 
 // A new directory, for the caller to remove. A hardened service may be able to
 // write only where its profiles or ledgers go, so those are tried after /tmp.

@@ -1,12 +1,12 @@
-#ifndef HEAPSIFT_CLI_COMMANDS_CHECK_FINDING_H_
-#define HEAPSIFT_CLI_COMMANDS_CHECK_FINDING_H_
+#ifndef HEAPSIFT_CLI_COMMANDS_CHECK_JUDGEMENT_H_
+#define HEAPSIFT_CLI_COMMANDS_CHECK_JUDGEMENT_H_
 
 #include <string>
 
 namespace heapsift::cli {
 
 // One line of `heapsift check`.
-struct Finding {
+struct Judgement {
   enum Level {
     kOk,
     kNote,     // A fault in something that is not chosen.
@@ -20,4 +20,4 @@ struct Finding {
 
 }  // namespace heapsift::cli
 
-#endif  // HEAPSIFT_CLI_COMMANDS_CHECK_FINDING_H_
+#endif  // HEAPSIFT_CLI_COMMANDS_CHECK_JUDGEMENT_H_
