@@ -194,16 +194,19 @@ void RegionTable::AddMapping(const Region& mapping, Ref site,
 }
 
 void RegionTable::AddThread(const Region& thread, Ref site) {
-  if ((thread.detail.flags & v2::RegionSlot::kDetachment) == 0) {
-    RemoveThread(thread.address, thread.detail.order);
-  }
+  // A detachment replaces only its like. Those of threads whose creation was
+  // not seen would pile up otherwise, all under one hash.
+  RemoveThread(thread.address, thread.detail.order,
+               thread.detail.flags & v2::RegionSlot::kDetachment);
   Insert(thread, site);
 }
 
-void RegionTable::RemoveThread(uint64_t address, uint64_t newest) {
+void RegionTable::RemoveThread(uint64_t address, uint64_t newest,
+                               uint16_t flags) {
   ForEachWithHash(ThreadHash(address), [&](const Seen& seen) {
     if (IsThread(seen.region) && seen.region.address == address &&
-        seen.region.detail.order <= newest) {
+        seen.region.detail.order <= newest &&
+        (seen.region.detail.flags & flags) == flags) {
       TryRemove(seen);
     }
   });

@@ -54,7 +54,8 @@ class RegionTable {
   uint16_t RemoveMappings(uint64_t address, uint64_t size, uint64_t newest);
 
   void AddThread(const Region& thread, Ref site);
-  void RemoveThread(uint64_t address, uint64_t newest);
+  // Only the records that have all of `flags`.
+  void RemoveThread(uint64_t address, uint64_t newest, uint16_t flags = 0);
 
  private:
   friend class TablesValidator;

@@ -122,6 +122,22 @@ TEST_F(RegionTableTest, ThreadsCutOneMappingApart) {
   EXPECT_EQ(Read(), Pages());
 }
 
+TEST_F(RegionTableTest, AThreadKeepsOnlyItsLastDetachment) {
+  Start(64 << 20);
+  using Slot = v2::RegionSlot;
+  const auto add = [&](uint16_t flags) {
+    RegionTable& regions = tables_->regions();
+    regions.AddThread({kBase, 0, {regions.TakeOrder(), flags}, {}},
+                      tables_->sites().PinForRegion(
+                          {{}, StackEnd::kNotCaptured}, SiteKind::kThread));
+  };
+  add(Slot::kThread);
+  for (int i = 0; i < 100; ++i) add(Slot::kThread | Slot::kDetachment);
+  EXPECT_EQ(Take().regions.size(), 2);
+  add(Slot::kThread);
+  EXPECT_EQ(Take().regions.size(), 1);
+}
+
 TEST_F(RegionTableTest, CountsWhatTheCapLeavesOut) {
   Start(1 << 20);
   constexpr uint64_t kMappings = 10'000;
