@@ -88,6 +88,7 @@ void RecordThread(uintptr_t thread, size_t stack_size, uint16_t flags,
       stack_size != 0 ? stack_size : Slot::kUsualStackSize, flags);
   own_tables.regions().AddThread(
       NewRegion(thread, stack_size, flags | Slot::kThread, created), site);
+  own_tables.records().CatchUp();
 }
 
 // A record of its own, since a thread may detach itself before its creator has
