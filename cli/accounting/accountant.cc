@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "base/align.h"
@@ -282,12 +283,17 @@ void Accountant::ClaimAroundSamples() {
 }
 
 void Accountant::ClaimRest() {
-  // Zeroed static data follows the writable part of its file.
+  // Zeroed static data follows the writable part of a file that holds code.
+  std::set<std::pair<uint64_t, uint64_t>> with_code;
+  for (const Area& area : image_.areas) {
+    if (area.executable) with_code.emplace(area.device, area.inode);
+  }
   for (size_t i = 1; i < image_.areas.size(); ++i) {
     const Area& file = image_.areas[i - 1];
     const Range next = image_.areas[i].range;
     if (file.kind == Area::kFile && file.writable &&
-        file.range.end == next.start) {
+        file.range.end == next.start &&
+        with_code.contains({file.device, file.inode})) {
       Claim(next.Within(unclaimed_.Around(next.start)),
             IsProfilers(file) ? kProfiler : kFiles, file.name);
     }

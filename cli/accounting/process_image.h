@@ -27,6 +27,7 @@ struct Area {
   Kind kind = kAnonymous;
   bool accessible = true;
   bool writable = true;
+  bool executable = false;
   uint64_t device = 0;
   uint64_t inode = 0;
   uint64_t offset = 0;

@@ -63,6 +63,7 @@ Area AreaOf(const Mapping& mapping) {
           .kind = KindOf(mapping),
           .accessible = mapping.accessible,
           .writable = mapping.writable,
+          .executable = mapping.executable,
           .device = mapping.device,
           .inode = mapping.inode,
           .offset = mapping.offset,

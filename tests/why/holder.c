@@ -203,6 +203,11 @@ static void MappedUnseen(void) {
   const long start =
       syscall(SYS_mmap, NULL, 64 * kMiB, kWritable, kPrivate, -1, 0L);
   Fill((void*)start, 64 * kMiB); /* NOLINT(performance-no-int-to-ptr) */
+  /* What follows a file of data is not that file's static data. */
+  const int fd = open("data", O_RDWR | O_CREAT, 0600);
+  void* first_page = (void*)start; /* NOLINT(performance-no-int-to-ptr) */
+  REQUIRE(mmap(first_page, 1, kWritable, MAP_SHARED | MAP_FIXED, fd, 0) ==
+          first_page);
   Allocate(16 * kMiB);
 }
 
