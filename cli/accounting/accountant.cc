@@ -99,9 +99,10 @@ class Accountant {
   bool on_musl_ = false;
   std::vector<uint64_t> blocks_;  // The samples' addresses, in order.
 
-  RangeSet unclaimed_;  // Of the anonymous memory.
-  RangeSet backed_;     // By a file or by shared memory.
-  RangeSet shared_;     // Part of that.
+  RangeSet unclaimed_;    // Of the anonymous memory.
+  RangeSet backed_;       // By a file or by shared memory.
+  RangeSet shared_;       // Part of that.
+  RangeSet of_dev_zero_;  // Anonymous, though mapped from a descriptor.
   RangeSet allocators_;
   std::vector<GlibcHeap> heaps_;
   std::vector<Region> confirmed_;
@@ -133,6 +134,8 @@ void Accountant::SortAreas() {
       if (area.kind == Area::kSharedMemory) shared_.Add(area.range);
       const Part part = area.kind == Area::kFile ? kFiles : kShared;
       Claim(area.range, IsProfilers(area) ? kProfiler : part, area.name);
+    } else if (area.name == "/dev/zero") {
+      of_dev_zero_.Add(area.range);
     }
   }
 }
@@ -202,13 +205,18 @@ void Accountant::ClaimRecordedMappings() {
             !shared_.Around(part.start).empty();
       }
     }
-    // A private mapping of /dev/zero is anonymous, for all its descriptor.
     if (mapping.Is(Slot::kShared)) continue;
+    // A private mapping of /dev/zero is anonymous, for all its descriptor.
+    const bool had_descriptor = mapping.Is(Slot::kOfFile);
+    mapping.flags &= ~Slot::kOfFile;
     for (const Range part : unclaimed_.Inside(range)) {
       if (mapping.Is(Slot::kOfAllocator) || HoldsSample(part)) {
         GiveToAllocator(part);
-      } else if (!mapping.Is(Slot::kOfFile)) {
+      } else if (!had_descriptor) {
         confirm(part, Claim(part, kMappings));
+      } else {
+        for (const Range zeroes : of_dev_zero_.Inside(part))
+          confirm(zeroes, Claim(zeroes, kMappings));
       }
     }
   }

@@ -166,6 +166,12 @@ TEST_F(HolderTest, AMappingThatWasMissedIsUnexplained) {
               kMebibyte);
 }
 
+TEST_F(HolderTest, APrivateMappingOfDevZeroIsTheProgramsOwn) {
+  const Why why(Hold("zeroes"));
+  EXPECT_EQ(why.Part("mappings"), 16 * kMebibyte);
+  EXPECT_THAT(why["answer"], ContainsRegex("own mappings.*MappedZeroes"));
+}
+
 TEST_F(HolderTest, SaysWhenMappingsAreNotRecorded) {
   const Why why(Hold("mixed", {{"HEAPSIFT_MAPPINGS", "0"}}));
   EXPECT_THAT(why.SitesUnder("OwnMapping"), IsEmpty());

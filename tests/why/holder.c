@@ -211,6 +211,12 @@ static void MappedUnseen(void) {
   Allocate(16 * kMiB);
 }
 
+SITE void MappedZeroes(void) {
+  const int fd = open("/dev/zero", O_RDWR);
+  Fill(mmap(NULL, 16 * kMiB, kWritable, MAP_PRIVATE, fd, 0), 16 * kMiB);
+  Allocate(16 * kMiB);
+}
+
 SITE void LoadModel(void) {
   for (int i = 0; i < 25; ++i) Fill(Allocate(4 * kMiB), 4 * kMiB);
 }
@@ -256,15 +262,11 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } kScenes[] = {{"mixed", Mixed},
-                 {"fragments", Fragments},
-                 {"mappings", Mappings},
-                 {"threads", Threads},
-                 {"sparse", Sparse},
-                 {"cuts", Cuts},
-                 {"unseen", MappedUnseen},
-                 {"prefork", Prefork},
-                 {"busy", Busy}};
+  } kScenes[] = {{"mixed", Mixed},         {"fragments", Fragments},
+                 {"mappings", Mappings},   {"threads", Threads},
+                 {"sparse", Sparse},       {"cuts", Cuts},
+                 {"unseen", MappedUnseen}, {"zeroes", MappedZeroes},
+                 {"prefork", Prefork},     {"busy", Busy}};
   sem_init(&finished, 0, 0);
   for (size_t i = 0; argc > 1 && i < sizeof kScenes / sizeof *kScenes; ++i) {
     if (strcmp(argv[1], kScenes[i].name) != 0) continue;
