@@ -29,7 +29,7 @@ ResidentPages::ResidentPages(const ProcessImage& image, CountedPages* counted) {
     found[run.owner] += static_cast<double>(run.range.size());
   }
   // A page can be present and yet not in RSS: the page of zeroes, or one of
-  // hugetlbfs. The kernel's totals say how many are.
+  // a file in hugetlbfs. The kernel's totals say how many are.
   const auto anonymous = static_cast<double>(image.anonymous_bytes);
   const auto files = static_cast<double>(image.file_bytes);
   const std::array<double, 3> weights = {

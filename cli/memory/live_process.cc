@@ -117,6 +117,8 @@ void ScanPages(const File& pagemap, uint64_t resident, ProcessImage& image) {
     const Area& area = image.areas[index];
     if (area.range.size() > (area.accessible ? largest : kLargestInaccessible))
       continue;
+    // MAP_HUGETLB. Its pages are present, but no part of RSS.
+    if (area.name == "/anon_hugepage") continue;
     const uint64_t end = area.range.end / image.page_size;
     for (uint64_t page = area.range.start / image.page_size; page < end;
          page += kPagesAtATime) {
