@@ -252,9 +252,12 @@ void Accountant::ClaimOtherMappedChunks() {
   constexpr uint64_t kMostMissesInARow = 1024;
   uint64_t misses = 0;
   uint64_t at = 0;
+  uint64_t last_end = 0;  // Of the unclaimed range that the misses were in.
   for (const PageRun& run : image_.runs) {
     for (const Range part : unclaimed_.Inside(run.range)) {
-      if (unclaimed_.Around(part.start).start == part.start) misses = 0;
+      // Its first page need not be resident.
+      const uint64_t end = unclaimed_.Around(part.start).end;
+      if (std::exchange(last_end, end) != end) misses = 0;
       for (at = std::max(at, part.start);
            at < part.end && misses < kMostMissesInARow;) {
         const Range chunk = MappedChunkAt(words_, at, image_.page_size);
