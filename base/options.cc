@@ -223,9 +223,9 @@ const char* SetOption(Options& options, std::string_view name,
 
 uint64_t StartingInterval(const Options& options) {
   if (options.sample_bytes) return *options.sample_bytes;
-  // The limit is held against the estimate: this many samples put it
-  // within 1.6%.
-  constexpr uint64_t kSamplesAtLimit = 4096;
+  // The limit is held against the estimate. With this many samples, 3% is six
+  // standard deviations.
+  constexpr uint64_t kSamplesAtLimit = 40'000;
   if (options.heap_limit != 0) {
     return std::clamp<uint64_t>(options.heap_limit / kSamplesAtLimit, 1,
                                 kDefaultSampleBytes);

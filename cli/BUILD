@@ -1,6 +1,8 @@
 # The heapsift program: ordinary C++ that never runs inside malloc. Each folder
 # is a target, and LAYERS gives their order.
 
+load(":embed.bzl", "embed_text")
+
 exports_files(["version.h"])
 
 # Bazel would pass --start-lib, which GNU ld lacks.
@@ -9,6 +11,7 @@ NOT_GOLD = ["-supports_start_end_lib"]
 COMMANDS = [
     ":commands",
     ":commands/check",
+    ":commands/report",
     ":commands/run",
     ":commands/serve",
     ":commands/top",
@@ -17,10 +20,7 @@ COMMANDS = [
 
 cc_binary(
     name = "heapsift",
-    srcs = [
-        "main.cc",
-        "version.h",
-    ],
+    srcs = ["main.cc"],
     # CLI11 compiles much faster unoptimised, and parses a few words once.
     copts = [
         "-O0",
@@ -98,12 +98,28 @@ cc_library(
     hdrs = glob(["test_program/*.h"]),
 )
 
+PAGE = "cli/commands/report/page/"
+
+embed_text(
+    name = "report_assets",
+    srcs = glob(["commands/report/page/*"]),
+    header = "commands/report/assets.h",
+    texts = {
+        # From Debian's node-d3.
+        "kD3": "/usr/share/nodejs/d3/dist/d3.min.js",
+        "kPageHtml": PAGE + "page.html",
+        "kPageScript": PAGE + "{elements,timeline,flame,page}.js",
+        "kPageStyle": PAGE + "page.css",
+    },
+)
+
 cc_library(
     name = "text",
     srcs = ["text.cc"],
     hdrs = [
         "exit_status.h",
         "text.h",
+        "version.h",
     ],
     deps = [
         "//base",
@@ -146,6 +162,7 @@ cc_library(
         ":ledgers",
     ],
     "names": [
+        ":analysis",
         ":ledgers",
         "//profiler:names",
         "//third_party:dw",
@@ -166,13 +183,19 @@ cc_library(
         ":service",
     ],
     "commands/check": [
+        ":json",
         ":launch",
         ":profiles",
         ":test_program_image",
         "//unwind:default_method_value",
     ],
+    "commands/report": [
+        ":json",
+        ":report_assets",
+        ":service",
+    ],
     "commands/run": [
-        ":analysis",
+        ":json",
         ":launch",
         ":profiles",
     ],
@@ -181,7 +204,10 @@ cc_library(
         "//third_party:beast",
         "//third_party:zlib",
     ],
-    "commands/top": [":service"],
+    "commands/top": [
+        ":json",
+        ":service",
+    ],
     "commands/why": [
         ":json",
         ":service",

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "cli/commands/check/check.h"
 #include "cli/commands/dump.h"
 #include "cli/commands/ps.h"
+#include "cli/commands/report/report.h"
 #include "cli/commands/run/run.h"
 #include "cli/commands/serve/serve.h"
 #include "cli/commands/set.h"
@@ -79,12 +81,24 @@ CLI::App* AddLaunchCommand(CLI::App& app, const char* name, const char* help,
   return command;
 }
 
+void AddJson(CLI::App& command, bool& json) {
+  command.add_flag("--json", json, "Print JSON, for scripts");
+}
+
+// For a flag whose empty value is not the same as its absence.
+CLI::Option* AddOptional(CLI::App& command, const char* name, std::optional<std::string>& value,
+                         const char* value_name, const char* help) {
+  return command.add_option_function<std::string>(name, [&value](const std::string& text) { value = text; }, help)
+      ->type_name(value_name);
+}
+
 void AddCheck(CLI::App& app, Invocation& invocation) {
-  const auto options = std::make_shared<LaunchOptions>();
+  const auto options = std::make_shared<CheckOptions>();
   CLI::App* check = AddLaunchCommand(
       app, "check",
       "Say whether profiling will work: heapsift check [OPTIONS] [-- COMMAND]",
       *options);
+  AddJson(*check, options->json);
   check->footer(
       "The command is inspected, not run. The exit status is 0 if profiling "
       "will work.");
@@ -101,7 +115,11 @@ void AddRun(CLI::App& app, Invocation& invocation) {
       *options);
   run->footer(
       "Flags win over the variables in brackets. The exit status is the "
-      "command's.");
+      "command's, or 23 if it succeeds but passes a limit.");
+  AddOptional(*run, "--fail-on-leak", options->gate.fail_on_leak, "SIZE", "Fail if a process leaves more than this unfreed; 0 allows none");
+  AddOptional(*run, "--fail-on-peak", options->gate.fail_on_peak, "SIZE", "Fail if a process's heap ever holds more than this");
+  AddOptional(*run, "--suppressions", options->gate.suppressions, "FILE", "What those two ignore, as LeakSanitizer's leak: lines");
+  AddOptional(*run, "--json", options->json, "FILE", "Also write the result there, for scripts");
   run->add_option("--pprof", options->pprof,
                   "The pprof program that the summary names")
       ->type_name("PATH");
@@ -152,10 +170,6 @@ CLI::Option* AddService(CLI::App& command, TargetOptions& options) {
                           "Take it and its descendants as one service");
 }
 
-void AddJson(CLI::App& command, bool& json) {
-  command.add_flag("--json", json, "Print JSON, for scripts");
-}
-
 void AddNoDwarf(CLI::App& command, bool& no_dwarf) {
   command.add_flag(
       "--no-dwarf", no_dwarf,
@@ -203,14 +217,9 @@ void AddDump(CLI::App& app, Invocation& invocation) {
       dump->add_flag("--mappings", options->mappings,
                      "Show mappings and thread stacks instead of the heap")
           ->excludes(peak);
-  dump->add_option_function<std::string>(
-          "--older-than",
-          [&age = options->older_than](const std::string& value) {
-            age = value;
-          },
+    AddOptional(*dump, "--older-than", options->older_than, "TIME",
           "Count as in use only blocks at least this old, such as 10m")
-      ->type_name("TIME")
-      ->excludes(peak, mappings);
+->excludes(peak, mappings);
   AddNoDwarf(*dump, options->no_dwarf);
 }
 
@@ -224,6 +233,18 @@ void AddTop(CLI::App& app, Invocation& invocation) {
   top->add_option("-n,--sites", options->sites,
                   "Sites in each list (what fits the terminal, or 10)")
       ->type_name("N");
+  AddJson(*top, options->json);
+  AddNoDwarf(*top, options->no_dwarf);
+}
+
+void AddReport(CLI::App& app, Invocation& invocation) {
+  const auto [report, options] = AddLedgerCommand(app, invocation, "report",
+      "Write a web page with the verdicts, a timeline and a flame graph", Report);
+  AddService(*report, *options);
+  report->footer("TARGET may also be a profile (.pb.gz).");
+  AddOptional(*report, "-o,--output", options->output, "FILE", "A file (PROGRAM.PID.html), or - for stdout");
+  AddOptional(*report, "--base,--diff-base", options->base, "PROFILE", "An earlier profile to compare with");
+  AddNoDwarf(*report, options->no_dwarf);
 }
 
 void AddServe(CLI::App& app, Invocation& invocation) {
@@ -259,6 +280,7 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", std::string("heapsift ") + kVersion);
   app.require_subcommand(0, 1);
   AddWhy(app, invocation);
+  AddReport(app, invocation);
   AddRun(app, invocation);
   AddPs(app, invocation);
   AddDump(app, invocation);

@@ -75,15 +75,20 @@ std::string PlainText(const std::string& text) {
   return plain;
 }
 
-std::string ShortFunctionName(const std::string& symbol) {
+std::string Demangle(const std::string& symbol) {
   // Without this test a C function named "f" would demangle to "float".
   if (!absl::StartsWith(symbol, "_Z")) return symbol;
   const std::unique_ptr<char, decltype(&std::free)> demangled(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
       &std::free);
-  if (demangled == nullptr) return symbol;
+  return demangled != nullptr ? demangled.get() : symbol;
+}
+
+std::string ShortFunctionName(const std::string& symbol) {
+  const std::string demangled = Demangle(symbol);
+  if (demangled == symbol) return symbol;
   return StripSignature(absl::StrReplaceAll(
-      demangled.get(), {{"(anonymous namespace)::", ""}, {"[abi:cxx11]", ""}}));
+      demangled, {{"(anonymous namespace)::", ""}, {"[abi:cxx11]", ""}}));
 }
 
 std::string FormatBytes(double bytes) {
@@ -91,6 +96,14 @@ std::string FormatBytes(double bytes) {
   size_t unit = 0;
   for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
   return absl::StrFormat("%.*f %s", unit == 0 ? 0 : 1, bytes, kUnits[unit]);
+}
+
+std::string FormatSeconds(double seconds) {
+  if (seconds < 120)
+    return absl::StrFormat("%.*f s", seconds < 10 ? 1 : 0, seconds);
+  if (seconds < 7200) return absl::StrFormat("%.0f min", seconds / 60);
+  if (seconds < 48 * 3600) return absl::StrFormat("%.1f h", seconds / 3600);
+  return FormatCount(seconds / (24 * 3600), "day");
 }
 
 std::string FormatCount(double count, const std::string& noun) {

@@ -12,12 +12,18 @@ namespace heapsift::cli {
 // people's files and must not drive the terminal.
 std::string PlainText(const std::string& text);
 
+// With its parameters. Anything that is not a C++ symbol comes back unchanged.
+std::string Demangle(const std::string& symbol);
+
 // Demangles `symbol` and drops its return type, template arguments and
 // parameters. Anything that is not a C++ symbol comes back unchanged.
 std::string ShortFunctionName(const std::string& symbol);
 
 // "512 B", "1.5 MiB".
 std::string FormatBytes(double bytes);
+
+// "40 s", "12 min", "3.5 h", "20 days".
+std::string FormatSeconds(double seconds);
 
 // "1 block", "3,000 blocks". The plural adds an s.
 std::string FormatCount(double count, const std::string& noun);

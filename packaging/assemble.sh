@@ -56,6 +56,9 @@ package_version() {
 add_licenses() {
   local licenses=$1/share/doc/heapsift/licenses package
   install -D -m 644 -t "$licenses" /usr/share/common-licenses/{GPL-3,LGPL-2.1,LGPL-3}
+  # The same for every CPU, so not in a sysroot.
+  install -m 644 /usr/share/doc/node-d3/copyright "$licenses/node-d3"
+  dpkg-query -W -f 'node-d3 ${Version}\n' node-d3 >>"$licenses/VERSIONS"
   for package in "${COMPILED_IN[@]}"; do
     install -m 644 "$sysroot/usr/share/doc/$package/copyright" "$licenses/$package"
     echo "$package $(package_version "$package")" >>"$licenses/VERSIONS"

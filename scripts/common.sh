@@ -7,7 +7,7 @@ ROOT=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 BUILD_PACKAGES=(
   bazel-bootstrap g++ libabsl-dev libcli11-dev libelf-dev zlib1g-dev
   libboost-dev libdw-dev libgoogle-perftools-dev libprotozero-dev
-  nlohmann-json3-dev pkgconf
+  nlohmann-json3-dev node-d3 pkgconf
 )
 # binutils gives pprof file names and lines.
 PPROF_PACKAGES=(binutils golang-github-google-pprof-dev golang-go)
@@ -17,11 +17,11 @@ TEST_PACKAGES=(
   libbenchmark-dev libgmock-dev libgtest-dev libjemalloc-dev libmimalloc-dev
   google-perftools libunwind-dev nginx-light python3 redis-server redis-tools strace
   default-jdk-headless nodejs libgc-dev man-db openssh-client
-  libcpp-httplib-dev musl-tools rocksdb-tools rpm cpio
+  libcpp-httplib-dev musl-tools rocksdb-tools rpm cpio chromium chromium-driver
 )
-# Under systemd, to install these would open a login port and replace the
+# Under systemd, to install these would open network ports and replace the
 # machine's time service. Their tests are skipped where they are missing.
-[[ -d /run/systemd/system ]] || TEST_PACKAGES+=(chrony openssh-server postgresql)
+[[ -d /run/systemd/system ]] || TEST_PACKAGES+=(chrony openssh-server postgresql prometheus)
 
 say() {
   echo "heapsift: $*" >&2

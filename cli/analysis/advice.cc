@@ -97,17 +97,22 @@ std::string AdviseOnThreads(const Explanation& explanation) {
 }
 
 std::string AdviseOn(const Explanation& explanation, Part part,
-                     const std::string& target) {
+                     const Finding* largest, const std::string& target) {
   const Reading& reading = explanation.reading;
-  const Finding* largest = explanation.LargestIn(part);
   switch (part) {
     case kMallocInUse:
       if (largest == nullptr)
         return "No block in use has been sampled, so there is no site to look "
                "at yet.";
-      return StrCat("Look at what keeps the blocks of ",
-                    largest->lead().WithLine(), ". `heapsift dump ", target,
-                    "` writes every stack for pprof.");
+      return StrCat(
+          largest->trend.verdict == Verdict::kSteady
+              ? "To use less, look at the blocks of "
+              : "Look at what keeps the blocks of ",
+          largest->lead().WithLine(),
+          reading.is_profile
+              ? StrCat(". `pprof -top ", target, "` shows every stack.")
+              : StrCat(". `heapsift dump ", target,
+                       "` writes every stack for pprof."));
     case kAllocatorFree:
       return AdviseOnFreeMemory(reading);
     case kMappings:
@@ -139,7 +144,18 @@ std::string AdviseOn(const Explanation& explanation, Part part,
 std::vector<std::string> Advise(const Explanation& explanation,
                                 const std::string& target) {
   const std::vector<Part> parts = explanation.RankedParts();
-  std::vector<std::string> advice = {AdviseOn(explanation, parts[0], target)};
+  const auto on_part = [&](Part part) {
+    return AdviseOn(explanation, part, explanation.LargestIn(part), target);
+  };
+  std::vector<std::string> advice = {on_part(parts[0])};
+  // What grows matters more than what is large.
+  if (const auto growing = explanation.Growing();
+      !growing.empty() && growing[0]->part != kFiles) {
+    const std::string first =
+        AdviseOn(explanation, growing[0]->part, growing[0], target);
+    if (growing[0]->part == parts[0]) return {first};
+    return {first, advice.front()};
+  }
   if (!explanation.reading.accounts) return advice;
   const Accounts& accounts = *explanation.reading.accounts;
   // A few threads may simply be waiting for their join.
@@ -149,7 +165,7 @@ std::vector<std::string> Advise(const Explanation& explanation,
     advice.push_back(AdviseOnThreads(explanation));
   } else if (accounts.parts[parts[1]] > accounts.total() / 6 &&
              parts[1] != kFiles) {
-    advice.push_back(AdviseOn(explanation, parts[1], target));
+    advice.push_back(on_part(parts[1]));
   }
   if (static_cast<double>(explanation.reading.huge_page_bytes) >
           accounts.total() / 4 &&

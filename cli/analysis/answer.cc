@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "cli/analysis/growth_text.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
@@ -76,15 +77,17 @@ std::string DescribePart(const Explanation& explanation, Part part) {
 std::string AnswerFromLedger(const Explanation& explanation) {
   const Reading& reading = explanation.reading;
   std::string answer = NameSubject(reading);
-  if (reading.live) {
+  if (reading.is_profile) {
+    absl::StrAppend(&answer, " had ");
+  } else if (reading.live) {
     absl::StrAppend(
         &answer, " has ",
         reading.resident_bytes
             ? StrCat(FormatBytes(*reading.resident_bytes), " resident, and ")
             : "");
   } else {
-    absl::StrAppend(&answer, " is dead (ended by: ", reading.ended_by,
-                    "), and had ");
+    absl::StrAppend(&answer, " is dead (", reading.ended_by, "; last seen ",
+                    DateMoment(reading, SecondsLived(reading)), "), and had ");
   }
   const double in_use = explanation.RequestedIn(kMallocInUse);
   absl::StrAppend(&answer, FormatBytes(in_use), " in use from malloc");
@@ -181,6 +184,7 @@ void StateLosses(const Reading& reading, std::vector<std::string>& facts) {
 }  // namespace
 
 std::string NameSubject(const Reading& reading) {
+  if (reading.pid == 0) return reading.program;
   return StrCat(
       reading.program, " (pid ", reading.pid, ")",
       reading.processes > 1
@@ -203,11 +207,24 @@ std::string StateAnswer(const Explanation& explanation) {
 std::vector<std::string> StateFacts(const Explanation& explanation) {
   const Reading& reading = explanation.reading;
   std::vector<std::string> facts = reading.notes;
+  if (reading.is_profile) {
+    facts.emplace_back(
+        "A profile has no ages and no RSS, so it gives no verdicts.");
+    return facts;
+  }
   if (!reading.live && !reading.accounts) {
     facts.emplace_back(
         "What was resident, and what the allocator held free, cannot be known "
         "of a dead process.");
   }
+  if (reading.processes == 1 &&
+      static_cast<double>(reading.snapshot.header.totals.peak_bytes) >
+          1.5 * explanation.RequestedIn(kMallocInUse) + 0x1p23) {
+    facts.push_back(
+        StrCat("The heap was once much larger: ", DescribePeak(reading), "."));
+  }
+  if (std::string unsettled = StateUnsettled(explanation); !unsettled.empty())
+    facts.push_back(std::move(unsettled));
   StateUntouched(explanation, facts);
   StateKernelFacts(reading, facts);
   StateLosses(reading, facts);

@@ -42,6 +42,12 @@ std::vector<Place> PlaceFrames(const Snapshot& snapshot,
   return places;
 }
 
+std::string NamePlace(const Place& place) {
+  return absl::StrFormat("%s%s0x%x",
+                         PlainText(std::string(BaseName(place.module))),
+                         place.module.empty() ? "" : "+", place.offset);
+}
+
 std::string ReadableName(std::string_view symbol) {
   std::string name = ShortFunctionName(std::string(symbol));
   if (name.size() > kLongestName) name = name.substr(0, kLongestName) + "...";
@@ -68,8 +74,7 @@ CallTable::CallTable(const Snapshot& snapshot, const FrameNames& names)
       Call call = {"", std::string(names.String(line.file)), line.number,
                    module};
       if (line.function == 0) {
-        call.function = absl::StrFormat(
-            "%s%s0x%x", module, module.empty() ? "" : "+", places[i].offset);
+        call.function = NamePlace(places[i]);
       } else {
         std::string& name = readable[line.function];
         if (name.empty()) name = ReadableName(names.String(line.function));
@@ -100,6 +105,14 @@ Calls CallTable::Of(const StackTrace& stack, size_t most) const {
     }
   }
   return calls;
+}
+
+std::vector<std::string> NamePlaces(const Snapshot& snapshot,
+                                    const FrameNames& names) {
+  std::vector<std::string> places;
+  for (const Place& place : PlaceFrames(snapshot, names))
+    places.push_back(NamePlace(place));
+  return places;
 }
 
 size_t LeadOf(const Calls& calls) {

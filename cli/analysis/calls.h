@@ -47,6 +47,10 @@ class CallTable {
   std::vector<Call> by_end_;
 };
 
+// "libx.so+0x2a" for each frame, or else its address. By position in `names`.
+std::vector<std::string> NamePlaces(const Snapshot& snapshot,
+                                    const FrameNames& names);
+
 // The position of the call that a person would look at first.
 size_t LeadOf(const Calls& calls);
 

@@ -7,7 +7,8 @@ namespace heapsift::cli {
 Explanation::Explanation(const Reading& reading)
     : reading(reading),
       calls(reading.snapshot, *reading.names),
-      findings(GroupSites(reading, calls)) {}
+      evidence(reading),
+      findings(GroupSites(reading, calls, evidence)) {}
 
 const Finding* Explanation::LargestIn(Part part) const {
   const auto found = std::ranges::find(findings, part, &Finding::part);
@@ -22,15 +23,46 @@ double Explanation::RequestedIn(Part part) const {
   return bytes;
 }
 
+std::vector<const Finding*> Explanation::Growing() const {
+  std::vector<const Finding*> growing;
+  for (const Finding& finding : findings) {
+    if (finding.is_growing()) growing.push_back(&finding);
+  }
+  std::ranges::stable_sort(growing, std::greater(), [](const Finding* finding) {
+    return finding->CostPerSecond();
+  });
+  return growing;
+}
+
+double Explanation::GrowthPerSecond() const {
+  double rate = 0;
+  for (const Finding* finding : Growing())
+    rate += finding->part != kFiles ? finding->CostPerSecond() : 0;
+  return rate;
+}
+
+std::optional<double> Explanation::SecondsToLimit() const {
+  const double rate = GrowthPerSecond();
+  return reading.room_bytes && rate > 0
+             ? std::optional(*reading.room_bytes / rate)
+             : std::nullopt;
+}
+
+std::optional<double> Explanation::SecondsToLimit(
+    const Finding& finding) const {
+  const double rate = finding.CostPerSecond();
+  return reading.room_bytes && rate > 0 && finding.part != kFiles
+             ? std::optional(*reading.room_bytes / rate)
+             : std::nullopt;
+}
+
 std::vector<Part> Explanation::RankedParts() const {
   std::vector<Part> parts;
   for (size_t part = 0; part < kPartCount; ++part)
     parts.push_back(static_cast<Part>(part));
   std::ranges::stable_sort(parts, std::greater(), [&](Part part) {
     if (reading.accounts) return reading.accounts->parts[part];
-    // Few threads use much of their stacks, and a file's pages can be dropped.
-    return RequestedIn(part) /
-           (part == kThreadStacks || part == kFiles ? 64 : 1);
+    return RequestedIn(part) * LikelyResidentShare(part);
   });
   return parts;
 }

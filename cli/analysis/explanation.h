@@ -37,11 +37,20 @@ struct Explanation {
   const Finding* LargestIn(Part part) const;
   // The sum of the findings of a part.
   double RequestedIn(Part part) const;
+  // Fastest first, by what they cost.
+  std::vector<const Finding*> Growing() const;
+  // What all of those add to memory that cannot be dropped.
+  double GrowthPerSecond() const;
+  // At that pace. Empty if there is none, or no known limit.
+  std::optional<double> SecondsToLimit() const;
+  // The same, for one alone.
+  std::optional<double> SecondsToLimit(const Finding& finding) const;
   // Largest first.
   std::vector<Part> RankedParts() const;
 
   const Reading& reading;
   const CallTable calls;
+  const EvidenceIndex evidence;
   std::vector<Finding> findings;
 };
 

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "cli/accounting/blocks_in_use.h"
 #include "cli/text.h"
 
@@ -37,6 +38,11 @@ std::string GroupKey(const Calls& calls) {
   return key;
 }
 
+std::string Via(const Calls& calls) {
+  const size_t lead = LeadOf(calls);
+  return lead > 0 ? " via " + calls[lead - 1]->function : "";
+}
+
 struct SiteFigures {
   Part part = kMallocInUse;
   double requested = 0;
@@ -56,11 +62,23 @@ std::vector<SiteFigures> MeasureSites(const Reading& reading) {
   std::vector<SiteFigures> figures(snapshot.sites.size());
   for (size_t i = 0; i < figures.size(); ++i) {
     const Snapshot::Site& site = snapshot.sites[i];
-    if (site.kind != SiteKind::kMalloc) continue;
+    if (site.kind != SiteKind::kMalloc) {
+      figures[i].part =
+          site.kind == SiteKind::kThread ? kThreadStacks : kMappings;
+      continue;
+    }
     figures[i].requested =
         static_cast<double>(std::max<int64_t>(site.live.bytes, 0));
     figures[i].count =
         static_cast<double>(std::max<int64_t>(site.live.objects, 0));
+    // A profile has no samples. Blocks of its mean size stand in for them.
+    const auto interval =
+        static_cast<double>(snapshot.header.settings.interval);
+    if (!reading.is_profile || interval <= 1 || figures[i].count == 0) continue;
+    const double size = figures[i].requested / figures[i].count;
+    if (size > 0)
+      figures[i].variance =
+          figures[i].requested * size / std::expm1(size / interval);
   }
   for (const Snapshot::Sample& sample : snapshot.samples) {
     ++figures[sample.site].samples;
@@ -83,16 +101,115 @@ std::vector<SiteFigures> MeasureSites(const Reading& reading) {
   return figures;
 }
 
-}  // namespace
+class Grouper {
+ public:
+  Grouper(const Reading& reading, const CallTable& table,
+          const EvidenceIndex& evidence)
+      : reading_(reading),
+        table_(table),
+        evidence_(evidence),
+        figures_(MeasureSites(reading)) {}
 
-bool CountsAsHeld(const Reading& reading, const Snapshot::Region& region) {
-  return reading.accounts ||
-         !(region.Is(Slot::kOfAllocator) || region.Is(Slot::kInaccessible) ||
-           region.Is(Slot::kDetached) ||
-           (region.Is(Slot::kThread) && reading.processes == 1 &&
-            region.generation <
-                reading.snapshot.header.process.first_generation));
+  std::vector<Finding> ByLineAndCallers() const;
+  // One leak may be reached along many paths, each with too few samples.
+  void UniteWhereThatShowsGrowth(std::vector<Finding>& findings) const;
+
+ private:
+  using Key = std::tuple<SiteKind, Part, std::string>;
+
+  Calls CallsOf(uint32_t site, size_t most) const {
+    const Snapshot& snapshot = reading_.snapshot;
+    const Snapshot::Stack& stack = snapshot.stacks[snapshot.sites[site].stack];
+    return table_.Of({snapshot.Frames(stack), stack.end}, most);
+  }
+  Finding Sum(const Key& key, std::vector<uint32_t> sites) const;
+
+  const Reading& reading_;
+  const CallTable& table_;
+  const EvidenceIndex& evidence_;
+  const std::vector<SiteFigures> figures_;
+};
+
+Finding Grouper::Sum(const Key& key, std::vector<uint32_t> sites) const {
+  Finding finding;
+  std::tie(finding.kind, finding.part, std::ignore) = key;
+  double variance = 0;
+  for (const uint32_t site : sites) {
+    finding.requested += figures_[site].requested;
+    finding.count += figures_[site].count;
+    finding.samples += figures_[site].samples;
+    finding.allocated +=
+        static_cast<double>(reading_.snapshot.sites[site].allocated.bytes);
+    variance += figures_[site].variance;
+    if (!reading_.accounts) continue;
+    finding.resident =
+        finding.resident.value_or(0) + reading_.site_uses[site].resident;
+    finding.unjoined_threads += reading_.site_uses[site].unjoined_threads;
+  }
+  finding.error = 2 * std::sqrt(variance);
+  finding.calls = CallsOf(
+      std::ranges::max(sites, {},
+                       [&](uint32_t site) { return figures_[site].requested; }),
+      SIZE_MAX);
+  finding.sites = std::move(sites);
+  if (finding.samples == 0) return finding;
+  const Evidence evidence = evidence_.Of(finding.sites);
+  finding.trend = JudgeTrend(evidence);
+  if (finding.kind != SiteKind::kMalloc && finding.is_growing()) {
+    const double scale = finding.bytes() / evidence.sums.back();
+    finding.trend.bytes_per_second *= scale;
+    finding.trend.error *= scale;
+    if (scale == 0) finding.trend = {Verdict::kSteady};
+  }
+  return finding;
 }
+
+std::vector<Finding> Grouper::ByLineAndCallers() const {
+  const Snapshot& snapshot = reading_.snapshot;
+  std::vector<std::string> keys(snapshot.stacks.size());
+  std::map<Key, std::vector<uint32_t>> groups;
+  for (uint32_t i = 0; i < figures_.size(); ++i) {
+    const Snapshot::Site& site = snapshot.sites[i];
+    if (figures_[i].count == 0 && figures_[i].requested == 0 &&
+        site.allocated.bytes == 0)
+      continue;
+    std::string& key = keys[site.stack];
+    if (key.empty()) key = GroupKey(CallsOf(i, 4 * kCallersInGroup));
+    groups[{site.kind, figures_[i].part, key}].push_back(i);
+  }
+  std::vector<Finding> findings;
+  for (auto& [key, sites] : groups)
+    findings.push_back(Sum(key, std::move(sites)));
+  return findings;
+}
+
+void Grouper::UniteWhereThatShowsGrowth(std::vector<Finding>& findings) const {
+  std::map<Key, std::vector<Finding*>> by_line;
+  for (Finding& finding : findings) {
+    if (finding.trend.verdict == Verdict::kSteady) continue;
+    by_line[{finding.kind, finding.part, finding.lead().WithLine()}].push_back(
+        &finding);
+  }
+  for (const auto& [key, members] : by_line) {
+    std::vector<uint32_t> sites;
+    double growing = 0;
+    for (const Finding* member : members) {
+      sites.insert(sites.end(), member->sites.begin(), member->sites.end());
+      growing += member->trend.bytes_per_second;
+    }
+    if (members.size() < 2) continue;
+    Finding united = Sum(key, std::move(sites));
+    if (!united.is_growing() || united.trend.bytes_per_second < 1.25 * growing)
+      continue;
+    united.has_many_callers = true;
+    for (Finding* member : members) member->sites.clear();
+    *members.front() = std::move(united);
+  }
+  std::erase_if(findings,
+                [](const Finding& finding) { return finding.sites.empty(); });
+}
+
+}  // namespace
 
 std::string Finding::Describe(size_t width) const {
   const Calls shown = LeadAndCallers(calls);
@@ -102,12 +219,20 @@ std::string Finding::Describe(size_t width) const {
     if (fits) text += more;
     return fits;
   };
-  if (const size_t lead = LeadOf(calls); lead > 0)
-    append(" via " + calls[lead - 1]->function);
-  for (size_t i = 1; i < shown.size(); ++i) {
+  append(Via(calls));
+  for (size_t i = 1; i < shown.size() && !has_many_callers; ++i) {
     if (!append(" <- " + shown[i]->function)) break;
   }
   return text;
+}
+
+std::string Finding::DescribeLead() const { return lead().WithLine() + Via(calls); }
+
+std::string Finding::DescribeCallers() const {
+  const Calls shown = LeadAndCallers(calls);
+  return absl::StrJoin(
+      shown.begin() + 1, shown.end(), " <- ",
+      [](std::string* out, const Call* call) { *out += call->function; });
 }
 
 std::string Finding::DescribeCount() const {
@@ -115,49 +240,11 @@ std::string Finding::DescribeCount() const {
   return FormatCount(count, kind == SiteKind::kThread ? "thread" : "mapping");
 }
 
-std::vector<Finding> GroupSites(const Reading& reading,
-                                const CallTable& table) {
-  const Snapshot& snapshot = reading.snapshot;
-  const std::vector<SiteFigures> figures = MeasureSites(reading);
-  const auto calls_of = [&](uint32_t site, size_t most) {
-    const Snapshot::Stack& stack = snapshot.stacks[snapshot.sites[site].stack];
-    return table.Of({snapshot.Frames(stack), stack.end}, most);
-  };
-  std::map<std::tuple<SiteKind, Part, std::string>, std::vector<uint32_t>>
-      groups;
-  for (uint32_t i = 0; i < figures.size(); ++i) {
-    const Snapshot::Site& site = snapshot.sites[i];
-    if (figures[i].count == 0 && figures[i].requested == 0 &&
-        site.allocated.bytes == 0)
-      continue;
-    groups[{site.kind, figures[i].part,
-            GroupKey(calls_of(i, 4 * kCallersInGroup))}]
-        .push_back(i);
-  }
-  std::vector<Finding> findings;
-  for (auto& [key, sites] : groups) {
-    Finding& finding = findings.emplace_back();
-    std::tie(finding.kind, finding.part, std::ignore) = key;
-    double variance = 0;
-    for (const uint32_t site : sites) {
-      finding.requested += figures[site].requested;
-      finding.count += figures[site].count;
-      finding.samples += figures[site].samples;
-      finding.allocated +=
-          static_cast<double>(snapshot.sites[site].allocated.bytes);
-      variance += figures[site].variance;
-      if (!reading.accounts) continue;
-      finding.resident =
-          finding.resident.value_or(0) + reading.site_uses[site].resident;
-      finding.unjoined_threads += reading.site_uses[site].unjoined_threads;
-    }
-    finding.error = 2 * std::sqrt(variance);
-    finding.calls = calls_of(
-        std::ranges::max(
-            sites, {}, [&](uint32_t site) { return figures[site].requested; }),
-        SIZE_MAX);
-    finding.sites = std::move(sites);
-  }
+std::vector<Finding> GroupSites(const Reading& reading, const CallTable& table,
+                                const EvidenceIndex& evidence) {
+  const Grouper grouper(reading, table, evidence);
+  std::vector<Finding> findings = grouper.ByLineAndCallers();
+  grouper.UniteWhereThatShowsGrowth(findings);
   std::ranges::stable_sort(
       findings, std::greater(), [](const Finding& finding) {
         return std::pair(finding.cost(), finding.requested);

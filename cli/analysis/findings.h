@@ -3,6 +3,7 @@
 #ifndef HEAPSIFT_CLI_ANALYSIS_FINDINGS_H_
 #define HEAPSIFT_CLI_ANALYSIS_FINDINGS_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,17 +11,40 @@
 
 #include "cli/accounting/accounts.h"
 #include "cli/analysis/calls.h"
+#include "cli/analysis/evidence.h"
 #include "cli/analysis/reading.h"
+#include "cli/analysis/trend.h"
 
 namespace heapsift::cli {
+
+// For ranking, where the pages cannot be seen. Few threads use much of their
+// stacks, and a file's pages can be dropped.
+inline double LikelyResidentShare(Part part) {
+  return part == kThreadStacks || part == kFiles ? 1.0 / 64 : 1;
+}
 
 // Sites of one kind that share their leading line and its nearest callers.
 struct Finding {
   const Call& lead() const { return *calls[LeadOf(calls)]; }
   // What it costs, as well as that is known.
   double cost() const { return resident.value_or(requested); }
+  // Requested for blocks, and else the cost.
+  double bytes() const {
+    return kind == SiteKind::kMalloc ? requested : cost();
+  }
+  // In resident bytes, as well as that is known.
+  double CostPerSecond() const {
+    return trend.bytes_per_second * (resident
+                                         ? *resident / std::max(bytes(), 1.0)
+                                         : LikelyResidentShare(part));
+  }
+  bool is_growing() const { return trend.verdict == Verdict::kGrowing; }
   // "Load (cache.cc:12) via zmalloc <- main", with callers while they fit.
   std::string Describe(size_t width) const;
+  // "Load (cache.cc:12) via zmalloc".
+  std::string DescribeLead() const;
+  // The callers alone: "Serve <- main".
+  std::string DescribeCallers() const;
   // "300 mappings".
   std::string DescribeCount() const;
 
@@ -36,14 +60,14 @@ struct Finding {
   uint64_t samples = 0;
   uint64_t unjoined_threads = 0;
   double allocated = 0;  // Ever, in bytes.
+  Trend trend;           // Its rate is in the unit of bytes().
+  // It unites all callers of its line, since only their sum shows the trend.
+  bool has_many_callers = false;
 };
 
-// Without a look at the process, this leaves out what most likely costs
-// nothing: reserved addresses, and threads that need no join.
-bool CountsAsHeld(const Reading& reading, const Snapshot::Region& region);
-
 // The costliest comes first. Those with nothing in use are there too.
-std::vector<Finding> GroupSites(const Reading& reading, const CallTable& table);
+std::vector<Finding> GroupSites(const Reading& reading, const CallTable& table,
+                                const EvidenceIndex& evidence);
 
 }  // namespace heapsift::cli
 

@@ -44,11 +44,21 @@ bool WrapsAllocator(const std::string& function) {
 
 }  // namespace
 
+bool IsLibc(const std::string& module) {
+  return StartsWithAny(module, {"libc.so", "libc-2.", "libpthread", "libdl.so", "libdl-2.", "libnss_", "libresolv", "ld-musl"});
+}
+
+bool IsLoader(const std::string& module) {
+  return StartsWithAny(module, {"ld-linux", "ld-2."});
+}
+
+bool IsCxxRuntime(const std::string& module) {
+  return StartsWithAny(module, {"libstdc++", "libc++", "libgcc_s"});
+}
+
 bool IsPlumbing(const std::string& function, const std::string& file,
                 const std::string& module) {
-  return StartsWithAny(module, {"libc.so", "libc-2.", "libpthread", "ld-linux",
-                                "ld-2.", "ld-musl", "libstdc++", "libc++",
-                                "libgcc_s", "libglib-2"}) ||
+  return IsLibc(module) || IsLoader(module) || IsCxxRuntime(module) || module.starts_with("libglib-2") ||
          StartsWithAny(function,
                        {"std::", "__gnu_cxx::", "absl::", "boost::"}) ||
          function == "_start" ||

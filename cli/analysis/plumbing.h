@@ -5,6 +5,11 @@
 
 namespace heapsift::cli {
 
+// These take the name of a module's file, without its directory.
+bool IsLibc(const std::string& module);
+bool IsLoader(const std::string& module);
+bool IsCxxRuntime(const std::string& module);
+
 // Whether a frame says nothing of why memory was wanted: it is in a standard
 // library, or wraps malloc. Any of the three may be empty.
 bool IsPlumbing(const std::string& function, const std::string& file,

@@ -1,6 +1,7 @@
 #ifndef HEAPSIFT_CLI_ANALYSIS_READING_H_
 #define HEAPSIFT_CLI_ANALYSIS_READING_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -21,6 +22,7 @@ struct Reading {
   std::string program;
   uint64_t pid = 0;
   bool live = false;
+  bool is_profile = false;  // It has totals only: no samples, and no times.
   std::string ended_by;
   size_t processes = 1;
 
@@ -29,6 +31,9 @@ struct Reading {
   std::shared_ptr<const FrameNames> names;
   // On the snapshot's clock. For a dead process, its last sign of life.
   int64_t now_nanos = 0;
+
+  // Of a service: for each site, when its own process had finished starting.
+  std::vector<int64_t> site_starts;
 
   // The rest is known only of running processes, and with permission.
   std::optional<double> resident_bytes;
@@ -39,10 +44,24 @@ struct Reading {
   uint64_t hugetlb_bytes = 0;
   std::string huge_page_mode;
   std::optional<CgroupUse> cgroup;
+  // What it may still take: up to the cgroup's limit, or else the machine's.
+  std::optional<double> room_bytes;
+  bool is_limited_by_cgroup = false;
 
   // What could not be seen, in whole sentences.
   std::vector<std::string> notes;
 };
+
+inline double SecondsAfterStart(const Reading& reading,
+                                int64_t monotonic_nanos) {
+  const auto start = static_cast<double>(
+      reading.snapshot.header.process.start_monotonic_nanos);
+  return std::max(static_cast<double>(monotonic_nanos) - start, 0.0) / 1e9;
+}
+
+inline double SecondsLived(const Reading& reading) {
+  return SecondsAfterStart(reading, reading.now_nanos);
+}
 
 }  // namespace heapsift::cli
 

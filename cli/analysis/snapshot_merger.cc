@@ -44,7 +44,9 @@ void SnapshotMerger::DropInheritedTotals(Snapshot& one) {
     const std::pair key(site.id, HashWords(one.Frames(one.stacks[site.stack]),
                                            site.size_class));
     own[key] = site.allocated;
-    const Amount earlier = parents.contains(key) ? parents[key] : Amount();
+    const Amount earlier =
+        site.kind == SiteKind::kMalloc && parents.contains(key) ? parents[key]
+                                                                : Amount();
     repeated.push_back(earlier.bytes < site.allocated.bytes ? earlier
                                                             : site.allocated);
     sum += static_cast<double>(repeated.back().bytes);
@@ -138,6 +140,11 @@ std::vector<SnapshotMerger::NewFrame> SnapshotMerger::Add(Snapshot& one) {
   for (Snapshot::Region region : one.regions) {
     region.site += first_site;
     merged_.regions.push_back(region);
+  }
+  for (Snapshot::HistoryPoint point : one.history) {
+    if (point.site_id == 0) continue;
+    point.site_id = Mix(process + point.site_id);
+    merged_.history.push_back(point);
   }
   return fresh;
 }

@@ -2,12 +2,10 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/time/time.h"
 #include "base/parse.h"
 #include "cli/exit_status.h"
 #include "cli/ledgers/files.h"
@@ -51,17 +49,9 @@ absl::StatusOr<std::string> MakeProfile(Reading& reading,
   view.at_peak = options.peak;
   std::string note;
   if (age_nanos) {
-    if (!CountOnlyOlder(
-            reading.snapshot,
-            reading.now_nanos - static_cast<int64_t>(std::min<uint64_t>(
-                                    *age_nanos, INT64_MAX)))) {
-      return absl::ResourceExhaustedError("out of memory while reading");
-    }
-    note = absl::StrCat(
-        "older than: ", absl::FormatDuration(absl::Nanoseconds(*age_nanos)),
-        view.note.empty() ? "" : " at the last sample; ",
-        std::string(view.note));
-    view.note = note;
+    const absl::Status status =
+        KeepOnlyOlder(*age_nanos, reading.snapshot, view, note);
+    if (!status.ok()) return status;
   }
   return EncodeReading(reading, view);
 }

@@ -2,62 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "base/system.h"
 #include "cli/analysis/advice.h"
 #include "cli/analysis/answer.h"
+#include "cli/analysis/growth_text.h"
+#include "cli/json/values.h"
 
 namespace heapsift::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-// Escaped, so that a name cannot drive a terminal.
-std::string Print(const Json& json) {
-  return json.dump(2, ' ', /*ensure_ascii=*/true,
-                   Json::error_handler_t::replace) +
-         "\n";
-}
-
-int64_t Whole(double value) {
-  return std::llround(std::clamp(value, -0x1p62, 0x1p62));
-}
-
-Json WholeOrNull(std::optional<double> value) {
-  return value ? Json(Whole(*value)) : Json();
-}
-
-Json If(bool known, Json value) { return known ? std::move(value) : Json(); }
-
-Json SiteJson(const Finding& finding) {
-  constexpr std::array kKinds = {"malloc", "mmap", "thread"};
-  Json frames = Json::array();
-  for (const Call* call : finding.calls) {
-    frames.push_back({{"function", call->function},
-                      {"file", call->file},
-                      {"line", call->line}});
-  }
-  Json site = {
-      {"kind", kKinds.at(static_cast<size_t>(finding.kind))},
-      {"bytes", Whole(finding.kind == SiteKind::kMalloc ? finding.requested
-                                                        : finding.cost())},
-      {"error", Whole(finding.error)},
-      {"requested_bytes", Whole(finding.requested)},
-      {"resident_bytes", WholeOrNull(finding.resident)},
-      {"count", Whole(finding.count)},
-      {"samples", finding.samples},
-      {"verdict", "unknown"},
-      {"bytes_per_second", nullptr},
-      {"growing_for_seconds", nullptr}};
-  if (finding.kind == SiteKind::kThread)
-    site["unjoined"] =
-        If(finding.resident.has_value(), finding.unjoined_threads);
-  site["lead"] = LeadOf(finding.calls);
-  site["frames"] = std::move(frames);
-  return site;
-}
 
 void AddMemory(const Reading& reading, Json& json) {
   const bool known = reading.accounts.has_value();
@@ -92,7 +46,7 @@ void AddMemory(const Reading& reading, Json& json) {
 
 }  // namespace
 
-std::string ExplanationAsJson(const Explanation& explanation,
+Json ExplanationJson(const Explanation& explanation,
                               const std::string& target, size_t most_sites) {
   const Reading& reading = explanation.reading;
   Json json = {
@@ -106,15 +60,30 @@ std::string ExplanationAsJson(const Explanation& explanation,
        If(reading.snapshot.header.host.allocator != AllocatorKind::kOther,
           AllocatorName(reading))},
       {"malloc_requested", Whole(explanation.RequestedIn(kMallocInUse))}};
+  const HeapTotals& totals = reading.snapshot.header.totals;
+  json["growth"] = StateGrowth(explanation);
+  json["age_seconds"] = If(!reading.is_profile, Tenths(SecondsLived(reading)));
+  json["peak"] =
+      If(reading.processes == 1 && totals.peak_bytes != 0, totals.peak_bytes);
+  json["peak_after_seconds"] =
+      If(reading.processes == 1 && totals.peak_monotonic_nanos != 0,
+         Tenths(SecondsAfterStart(reading, totals.peak_monotonic_nanos)));
+  json["seconds_to_limit"] = WholeOrNull(explanation.SecondsToLimit());
   AddMemory(reading, json);
   json["notes"] = StateFacts(explanation);
   json["advice"] = Advise(explanation, target);
   Json& sites = json["sites"] = Json::array();
   for (const Finding& finding : explanation.findings) {
-    if (finding.requested > 0 && sites.size() < most_sites)
-      sites.push_back(SiteJson(finding));
+    if (finding.requested > 0 &&
+        (sites.size() < most_sites || finding.is_growing()))
+      sites.push_back(SiteJson(explanation, finding));
   }
-  return Print(json);
+  return json;
+}
+
+std::string ExplanationAsJson(const Explanation& explanation,
+                              const std::string& target, size_t most_sites) {
+  return Print(ExplanationJson(explanation, target, most_sites));
 }
 
 std::string ProcessesAsJson(const std::vector<ListedProcess>& processes) {

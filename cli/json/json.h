@@ -4,6 +4,7 @@
 #ifndef HEAPSIFT_CLI_JSON_JSON_H_
 #define HEAPSIFT_CLI_JSON_JSON_H_
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@
 #include "cli/ledgers/listing.h"
 
 namespace heapsift::cli {
+
+nlohmann::ordered_json ExplanationJson(const Explanation& explanation, const std::string& target, size_t most_sites);
 
 // Each ends with a line break.
 std::string ExplanationAsJson(const Explanation& explanation,

@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <set>
 #include <utility>
 
+#include "cli/ledgers/files.h"
 #include "cli/ledgers/ledger_search.h"
 #include "cli/ledgers/proc.h"
 #include "cli/ledgers/running.h"
@@ -74,15 +76,24 @@ Listing ListProfiled(const std::string& directory) {
       }
     }
   };
+  // Without a descriptor, every directory would seem to be empty.
+  const auto require_descriptor = [&] {
+    const int error = File::Open("/", O_PATH).error();
+    if (error == EMFILE || error == ENFILE)
+      add("/", SystemError("cannot look for ledgers", error));
+  };
+  require_descriptor();
   std::vector<pid_t> without_ledger;
   for (const pid_t pid : ListProcesses()) {
     const Running running = InspectProcess(pid);
-    if (running.state == Running::kProfiled) {
+    if (running.state == Running::kProfiled ||
+        absl::IsResourceExhausted(running.ledger.status())) {
       add(running.path, running.ledger);
     } else if (running.state == Running::kNoLedger && pid != getpid()) {
       without_ledger.push_back(pid);
     }
   }
+  require_descriptor();
   ForEachLedgerIn(directory, add);
   // Asked again, or one that has taken its first sample since would show twice.
   for (const pid_t pid : without_ledger) {

@@ -1,6 +1,7 @@
 #include "cli/names/module_files.h"
 
 #include <elfutils/libdwelf.h>
+#include <gelf.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -136,6 +137,20 @@ std::vector<std::string> ModuleFiles::DebugPaths(
 bool ModuleFiles::changed() const {
   return (binary_ != nullptr && binary_->changed()) ||
          (debug_ != nullptr && debug_->changed());
+}
+
+std::optional<uint64_t> ModuleFiles::BiasOf(
+    const Snapshot::Module& module) const {
+  if (binary_ == nullptr || module.segments().empty()) return std::nullopt;
+  const CodeSegment& code = module.segments().front();
+  GElf_Phdr header;
+  for (int i = 0; gelf_getphdr(binary_->elf(), i, &header) != nullptr; ++i) {
+    if (header.p_type == PT_LOAD && (header.p_flags & PF_X) != 0 &&
+        code.file_offset < header.p_offset + header.p_filesz) {
+      return code.start - code.file_offset - (header.p_vaddr - header.p_offset);
+    }
+  }
+  return std::nullopt;
 }
 
 void ModuleFiles::NameFunctions(const Snapshot::Module& module,

@@ -58,6 +58,8 @@ class ModuleFiles {
   bool found() const { return binary_ != nullptr || debug_ != nullptr; }
   bool changed() const;
 
+  // From where its first code segment lies.
+  std::optional<uint64_t> BiasOf(const Snapshot::Module& module) const;
   void NameFunctions(const Snapshot::Module& module, FrameNames& names) const;
   void AddLines(const Snapshot::Module& module, FrameNames& names);
 

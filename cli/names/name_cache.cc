@@ -5,7 +5,10 @@
 namespace heapsift::cli {
 namespace {
 
-constexpr size_t kMostProcesses = 256;
+// Scrapers take processes in turn, so with fewer than a host has, none would
+// ever be found here.
+constexpr size_t kMostProcesses = 4096;
+constexpr size_t kMostFrames = 1 << 20;
 
 // Generated code is named afresh each time: its perf map keeps changing.
 bool IsSettled(const FrameNames* known, Frame frame) {
@@ -70,12 +73,16 @@ NameCache::Names NameCache::Recall(const LedgerIdentity& ledger) {
 
 void NameCache::Remember(const LedgerIdentity& ledger, Names names) {
   const absl::MutexLock lock(&entries_mutex_);
-  entries_[ledger] = {std::move(names), ++uses_};
-  if (entries_.size() <= kMostProcesses) return;
-  entries_.erase(std::min_element(
-      entries_.begin(), entries_.end(), [](const auto& a, const auto& b) {
-        return a.second.last_use < b.second.last_use;
-      }));
+  Entry& entry = entries_[ledger];
+  frames_ +=
+      names->frames().size() - (entry.names ? entry.names->frames().size() : 0);
+  entry = {std::move(names), ++uses_};
+  while (entries_.size() > (frames_ > kMostFrames ? 1 : kMostProcesses)) {
+    const auto oldest = std::ranges::min_element(
+        entries_, {}, [](const auto& one) { return one.second.last_use; });
+    frames_ -= oldest->second.names->frames().size();
+    entries_.erase(oldest);
+  }
 }
 
 }  // namespace heapsift::cli

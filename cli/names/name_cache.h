@@ -61,6 +61,7 @@ class NameCache {
 
   absl::Mutex entries_mutex_;
   std::map<LedgerIdentity, Entry> entries_ ABSL_GUARDED_BY(entries_mutex_);
+  size_t frames_ ABSL_GUARDED_BY(entries_mutex_) = 0;
   uint64_t uses_ ABSL_GUARDED_BY(entries_mutex_) = 0;
 };
 

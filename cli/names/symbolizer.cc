@@ -1,11 +1,15 @@
 #include "cli/names/symbolizer.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cli/analysis/calls.h"
 #include "cli/names/module_files.h"
 #include "cli/names/perf_map.h"
+#include "cli/text.h"
 
 namespace heapsift::cli {
 namespace {
@@ -27,6 +31,22 @@ Frame FrameAt(const Snapshot& snapshot, uint64_t address) {
   return MakeFrame(id, address);
 }
 
+void AddReadableNames(const Snapshot& snapshot, FrameNames& names) {
+  const std::vector<std::string> places = NamePlaces(snapshot, names);
+  for (size_t i = 0; i < places.size(); ++i) {
+    std::vector<FrameNames::Line> lines(names.Lines(i).begin(),
+                                        names.Lines(i).end());
+    if (lines.empty()) lines.emplace_back();
+    for (FrameNames::Line& line : lines) {
+      line.readable = names.Intern(
+          line.function == 0
+              ? places[i]
+              : ShortFunctionName(std::string(names.String(line.function))));
+    }
+    names.SetLines(i, lines);
+  }
+}
+
 }  // namespace
 
 Symbolizer::Symbolizer(SymbolizerOptions options)
@@ -34,21 +54,20 @@ Symbolizer::Symbolizer(SymbolizerOptions options)
 
 Symbolizer::~Symbolizer() = default;
 
-ModuleFiles* Symbolizer::FilesOf(const LedgerFile& ledger,
+ModuleFiles* Symbolizer::FilesOf(pid_t pid, const User& owner,
                                  const Snapshot& snapshot,
                                  const Snapshot::Module& module) {
   const std::string path(snapshot.Path(module));
   // With the owner and the path, so that one user's file cannot pose as
   // another's.
   const std::string key =
-      absl::StrCat(ledger.owner().id, " ", module.file_identity, " ", path, " ",
+      absl::StrCat(owner.id, " ", module.file_identity, " ", path, " ",
                    std::string(module.build_id()));
   const auto cached = files_by_build_.find(key);
   if (cached != files_by_build_.end() && !cached->second->changed()) {
     return cached->second.get();
   }
-  auto files = std::make_unique<ModuleFiles>(module, path, ledger.running_pid(),
-                                             ledger.owner());
+  auto files = std::make_unique<ModuleFiles>(module, path, pid, owner);
   if (!files->found()) {
     // The vDSO has no path.
     if (options_.warn && path.starts_with('/')) {
@@ -74,12 +93,35 @@ void Symbolizer::NameFrames(const LedgerFile& ledger, const Snapshot& snapshot,
           absl::StrCat("naming frames ", count, "/", snapshot.modules.size(),
                        ": ", std::string(BaseName(snapshot.Path(module)))));
     }
-    ModuleFiles* files = FilesOf(ledger, snapshot, module);
+    ModuleFiles* files =
+        FilesOf(ledger.running_pid(), ledger.owner(), snapshot, module);
     if (files == nullptr) continue;
     files->NameFunctions(module, names);
     if (options_.dwarf) files->AddLines(module, names);
   }
   NameFromPerfMap(ledger, names);
+  if (options_.readable) AddReadableNames(snapshot, names);
+}
+
+void Symbolizer::AddLines(const Snapshot& snapshot, FrameNames& names) {
+  for (Snapshot::Module module : snapshot.modules) {
+    const FrameNames::Run run = names.FramesOf(module.id);
+    if (run.begin == run.end || module.build_id().empty() ||
+        std::all_of(names.frames().begin() + run.begin,
+                    names.frames().begin() + run.end, [&](Frame frame) {
+                      const auto lines = names.Lines(names.PositionOf(frame));
+                      return !lines.empty() && lines[0].number != 0;
+                    })) {
+      continue;
+    }
+    ModuleFiles* files = FilesOf(0, {geteuid(), getegid()}, snapshot, module);
+    const std::optional<uint64_t> bias =
+        files != nullptr ? files->BiasOf(module) : std::nullopt;
+    if (!bias) continue;
+    module.bias = *bias;
+    files->NameFunctions(module, names);
+    files->AddLines(module, names);
+  }
 }
 
 std::vector<std::string> Symbolizer::NameAddresses(

@@ -22,6 +22,8 @@ class ModuleFiles;
 struct SymbolizerOptions {
   // Adds files, lines and inlined frames to the function names.
   bool dwarf = true;
+  // Gives every frame a readable name, as scrapers need.
+  bool readable = false;
   // If set, hears of each module that is about to be read, and of each that
   // gets no names because its file is gone or has changed.
   std::function<void(const std::string& message)> progress = {};
@@ -42,6 +44,10 @@ class Symbolizer {
   void NameFrames(const LedgerFile& ledger, const Snapshot& snapshot,
                   FrameNames& names);
 
+  // For a profile file, which has no load addresses. Adds lines to the frames
+  // of modules whose files are here, by their build ids.
+  void AddLines(const Snapshot& snapshot, FrameNames& names);
+
   // The function that holds each address of the process; empty if unknown.
   // Each call reads whole symbol tables, so pass all addresses at once.
   std::vector<std::string> NameAddresses(const LedgerFile& ledger,
@@ -50,7 +56,7 @@ class Symbolizer {
 
  private:
   // Null if no file of the right build can be found.
-  ModuleFiles* FilesOf(const LedgerFile& ledger, const Snapshot& snapshot,
+  ModuleFiles* FilesOf(pid_t pid, const User& owner, const Snapshot& snapshot,
                        const Snapshot::Module& module);
 
   SymbolizerOptions options_;

@@ -14,6 +14,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "absl/strings/escaping.h"
+
 namespace heapsift::cli {
 namespace {
 
@@ -30,6 +32,7 @@ enum ProfileField {
   kLocation = 4,
   kFunction = 5,
   kStringTable = 6,
+  kPeriod = 12,
   kComment = 13,
 };
 enum ValueTypeField { kTypeName = 1 };
@@ -38,11 +41,12 @@ enum MappingField {
   kMemoryStart = 2,
   kMemoryLimit = 3,
   kFileOffset = 4,
-  kFileName = 5
+  kFileName = 5,
+  kBuildId = 6
 };
 enum LocationField { kMappingId = 2, kAddress = 3, kLine = 4 };
-enum LineField { kFunctionId = 1 };
-enum FunctionField { kName = 2 };
+enum LineField { kFunctionId = 1, kLineNumber = 2 };
+enum FunctionField { kName = 2, kSourceFile = 4 };
 constexpr int kId = 1;  // In mappings, locations and functions alike.
 
 // Fails as protozero does, so that ParseProfile catches all damage alike.
@@ -92,6 +96,12 @@ absl::Status OutOfMemory() {
   return absl::ResourceExhaustedError("out of memory");
 }
 
+void SetBuildId(std::string_view hex, Snapshot::Module& module) {
+  if (hex.size() > 2 * sizeof module.build_id_bytes) return;
+  const std::string bytes = absl::HexStringToBytes({hex.data(), hex.size()});
+  module.build_id_size = bytes.copy(module.build_id_bytes, bytes.size());
+}
+
 // Throws protozero::exception at any damage.
 class ProfileParser {
  public:
@@ -119,6 +129,7 @@ class ProfileParser {
     for (const uint64_t index : Integers(root_, kComment)) {
       comments.emplace_back(String(index));
     }
+    snapshot_.header.settings.interval = Integer(root_, kPeriod);
     FrameNames names = NameFrames();
     if (snapshot_.failed() || names.failed()) return OutOfMemory();
     return ParsedProfile{std::move(snapshot_), std::move(names),
@@ -130,9 +141,14 @@ class ProfileParser {
     std::optional<size_t> objects;
     std::optional<size_t> bytes;
   };
+  struct Function {
+    std::string_view name;
+    std::string_view file;
+    uint32_t line = 0;
+  };
   struct Location {
     Frame frame = 0;
-    std::vector<std::string_view> functions;  // Inlined ones first.
+    std::vector<Function> functions;  // Inlined ones first.
   };
   template <typename Value>
   using ById = std::unordered_map<uint64_t, Value>;
@@ -184,6 +200,7 @@ class ProfileParser {
         if (snapshot_.failed()) return;
         module = &snapshot_.modules[count];
         module_file = file;
+        SetBuildId(String(Integer(mapping, kBuildId)), *module);
       }
       module->code_segments[module->segment_count++] = {
           Integer(mapping, kMemoryStart), Integer(mapping, kMemoryLimit),
@@ -195,8 +212,9 @@ class ProfileParser {
   void ParseFunctions() {
     function_names_[0] = {};
     for (const pbf_reader& function : Messages(root_, kFunction)) {
-      function_names_[Integer(function, kId)] =
-          String(Integer(function, kName));
+      function_names_[Integer(function, kId)] = {
+          String(Integer(function, kName)),
+          String(Integer(function, kSourceFile))};
     }
   }
 
@@ -212,6 +230,7 @@ class ProfileParser {
       for (const pbf_reader& line : Messages(message, kLine)) {
         location.functions.push_back(
             Lookup(function_names_, Integer(line, kFunctionId)));
+        location.functions.back().line = Integer(line, kLineNumber);
       }
       // Marks such as [truncated] all lie at address 0, but a frame can have
       // only one name.
@@ -248,8 +267,9 @@ class ProfileParser {
     if (names.failed()) return names;
     for (const auto& [id, location] : locations_) {
       std::vector<FrameNames::Line> lines;
-      for (const std::string_view function : location.functions) {
-        lines.push_back({.function = names.Intern(function)});
+      for (const Function& function : location.functions) {
+        lines.push_back({names.Intern(function.name),
+                         names.Intern(function.file), function.line});
       }
       if (!lines.empty()) {
         names.SetLines(names.PositionOf(location.frame), lines);
@@ -263,7 +283,7 @@ class ProfileParser {
   Columns allocated_;
   Columns live_;
   ById<ModuleId> module_ids_;  // By the id of a mapping.
-  ById<std::string_view> function_names_;
+  ById<Function> function_names_;
   ById<Location> locations_;
   Snapshot snapshot_;
 };

@@ -15,8 +15,8 @@
 namespace heapsift::cli {
 
 // Each of the profile's samples is a site, with an id that means nothing in
-// another profile. A mark such as [truncated] stays a named frame. The header,
-// labels, build ids and source lines are not filled in.
+// another profile. A mark such as [truncated] stays a named frame. Labels, and
+// all of the header but the interval, are not filled in.
 struct ParsedProfile {
   Snapshot snapshot;
   FrameNames names;

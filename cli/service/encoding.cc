@@ -1,7 +1,10 @@
 #include "cli/service/encoding.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
 #include "base/system.h"
 #include "cli/profiles/profile_output.h"
 #include "profiler/encoders/pprof_encoder.h"
@@ -16,7 +19,8 @@ ProfileView ViewOf(const Reading& reading) {
 
 void KeepOnlyBlocks(Reading& reading) {
   for (Snapshot::Site& site : reading.snapshot.sites) {
-    if (site.kind != SiteKind::kMalloc) site.live = {};
+    if (site.kind != SiteKind::kMalloc)
+      site.live = site.allocated = site.at_peak = {};
   }
 }
 
@@ -35,6 +39,20 @@ void KeepOnlyRegions(Reading& reading, ProfileView& view) {
     if (is_region && view.knows_residence)
       site.live.bytes = std::llround(reading.site_uses[i].resident);
   }
+}
+
+absl::Status KeepOnlyOlder(uint64_t age_nanos, Snapshot& snapshot,
+                           ProfileView& view, std::string& note) {
+  if (!CountOnlyOlder(snapshot, view.monotonic_nanos -
+                                    static_cast<int64_t>(std::min<uint64_t>(
+                                        age_nanos, INT64_MAX)))) {
+    return absl::ResourceExhaustedError("out of memory while reading");
+  }
+  note = absl::StrCat(
+      "older than: ", absl::FormatDuration(absl::Nanoseconds(age_nanos)),
+      view.note.empty() ? "" : " at the last sample; ", std::string(view.note));
+  view.note = note;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> EncodeReading(const Reading& reading,

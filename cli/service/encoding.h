@@ -21,6 +21,11 @@ ProfileView ViewOf(const Reading& reading);
 void KeepOnlyBlocks(Reading& reading);
 void KeepOnlyRegions(Reading& reading, ProfileView& view);
 
+// Counts as in use only the blocks that are that old. `view` says so in `note`,
+// which must outlive it. The snapshot must have its samples.
+absl::Status KeepOnlyOlder(uint64_t age_nanos, Snapshot& snapshot,
+                           ProfileView& view, std::string& note);
+
 // Returns a gzipped profile.proto.
 absl::StatusOr<std::string> EncodeReading(const Reading& reading,
                                           const ProfileView& view);

@@ -1,6 +1,9 @@
 #include "cli/service/service.h"
 
 #include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
 #include <utility>
 #include <vector>
 
@@ -24,7 +27,11 @@ absl::Status OutOfMemory() {
   return absl::ResourceExhaustedError("out of memory while reading");
 }
 
+// The writer's own sums include regions that are gone.
 void SumRegions(Snapshot& snapshot) {
+  for (Snapshot::Site& site : snapshot.sites) {
+    if (site.kind != SiteKind::kMalloc) site.live = {};
+  }
   for (const Snapshot::Region& region : snapshot.regions) {
     Snapshot::Site& site = snapshot.sites[region.site];
     // The overflow site stands for blocks too.
@@ -36,6 +43,23 @@ void SumRegions(Snapshot& snapshot) {
         site.live.bytes + std::min(region.size, uint64_t{1} << 56),
         uint64_t{1} << 61);
   }
+}
+
+void FindRoom(Reading& reading) {
+  const std::map<std::string, uint64_t> machine =
+      ReadKeyedNumbers("/proc/meminfo");
+  if (const auto available = machine.find("MemAvailable");
+      available != machine.end()) {
+    reading.room_bytes = static_cast<double>(available->second);
+  }
+  if (!reading.cgroup || !reading.cgroup->limit) return;
+  const CgroupUse& cgroup = *reading.cgroup;
+  const auto room = static_cast<double>(
+      *cgroup.limit -
+      std::min(*cgroup.limit, cgroup.usage - cgroup.reclaimable));
+  reading.is_limited_by_cgroup =
+      !reading.room_bytes || room < *reading.room_bytes;
+  if (reading.is_limited_by_cgroup) reading.room_bytes = room;
 }
 
 // Takes in one process at a time, and so holds one descriptor at a time.
@@ -97,6 +121,13 @@ void Reader::Measure(pid_t pid, Snapshot& snapshot) {
 absl::Status Reader::Merge(const LedgerFile& ledger, Snapshot& snapshot) {
   std::vector<SnapshotMerger::NewFrame> fresh = merger_.Add(snapshot);
   if (snapshot.failed() || reading_.snapshot.failed()) return OutOfMemory();
+  const int64_t start = std::clamp<int64_t>(
+      snapshot.header.process.start_monotonic_nanos, 0, reading_.now_nanos);
+  reading_.site_starts.resize(
+      reading_.snapshot.sites.size(),
+      added_ == 1 ? 0
+                  : start + std::max(kNanosPerSecond,
+                                     (reading_.now_nanos - start) / 10));
   std::vector<Frame> frames;
   for (const SnapshotMerger::NewFrame& frame : fresh)
     frames.push_back(frame.original);
@@ -117,6 +148,10 @@ absl::Status Reader::Add(const ListedProcess& process,
     ResolveRegions(snapshot);
     reading_.now_nanos =
         std::max(reading_.now_nanos, ledger->MonotonicNow(snapshot.header));
+    for (const Snapshot::Region& region : snapshot.regions) {
+      reading_.now_nanos =
+          std::max(reading_.now_nanos, region.birth_monotonic_nanos);
+    }
   }
   ++added_;
   if (process.resident_bytes != 0) {
@@ -160,6 +195,7 @@ absl::StatusOr<Reading> Reader::Finish(const ListedProcess& root) && {
   }
   if (root.resident_bytes != 0 && depth_ != Depth::kSites) {
     reading_.cgroup = ReadCgroup(absl::StrCat("/proc/", root.pid, "/cgroup"));
+    FindRoom(reading_);
   }
 
   std::vector<std::string>& notes = reading_.notes;
@@ -194,11 +230,26 @@ std::string AsArguments(const TargetOptions& options) {
       ShellQuote(options.target));
 }
 
+bool IsProfileFile(const std::string& target) {
+  std::array<char, 2> start = {};
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(target, ignored))
+    std::ifstream(target).read(start.data(), start.size());
+  return target.ends_with(".pb.gz") || target.ends_with(".pb") ||
+         start == std::array{'\x1f', '\x8b'};
+}
+
 Service::Service(std::shared_ptr<const LedgerFile> ledger)
     : ledger_(std::move(ledger)) {}
 
 absl::StatusOr<Service> Service::Open(const TargetOptions& options,
                                       bool needs_ledger) {
+  if (IsProfileFile(options.target)) {
+    return absl::InvalidArgumentError(
+        options.target +
+        " is a profile, which `heapsift top`, `heapsift report` and pprof "
+        "read; this command needs a process or a ledger");
+  }
   const absl::StatusOr<std::string> target =
       ResolveName(options.target, options.ledger_dir, options.tree);
   if (!target.ok()) return target.status();

@@ -23,6 +23,8 @@ struct TargetOptions {
 // As they would be typed, for a command that we suggest.
 std::string AsArguments(const TargetOptions& options);
 
+bool IsProfileFile(const std::string& target);
+
 enum class Depth : uint8_t {
   kSites,    // The heap profile.
   kSamples,  // Also its samples, and the mappings and threads.

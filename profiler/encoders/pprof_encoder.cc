@@ -217,7 +217,9 @@ void Encoder::WriteMappings(const Snapshot::Module& module) {
 }
 
 uint32_t Encoder::FunctionId(const FrameNames::Line& line) {
-  const uint64_t key = uint64_t{line.function} << 32 | line.file;
+  const uint64_t key =
+      uint64_t{line.function != 0 ? line.function : line.readable} << 32 |
+      line.file;
   if (const uint32_t known = functions_.Find(key)) return known;
   const uint32_t id = functions_.size() + 1;
   functions_.Set(key, id);
@@ -225,7 +227,8 @@ uint32_t Encoder::FunctionId(const FrameNames::Line& line) {
   Message(ProfileField::kFunction, [&] {
     proto_.Integer(FunctionField::kId, id);
     // Equal names ask pprof to demangle.
-    proto_.Integer(FunctionField::kName, line.function);
+    proto_.Integer(FunctionField::kName,
+                   line.readable != 0 ? line.readable : line.function);
     proto_.Integer(FunctionField::kSystemName, line.function);
     proto_.Integer(FunctionField::kFile, line.file);
   });
@@ -254,7 +257,8 @@ uint32_t Encoder::RootLocation(StackEnd end) {
   uint32_t& location = root_locations_[static_cast<size_t>(end)];
   if (location == 0 && end != StackEnd::kComplete) {
     const FrameNames::Line line = {.function = AddString(RootFrameName(end))};
-    location = WriteLocation(0, 0, {&line, 1});
+    location = WriteLocation(
+        0, view_.for_scrapers ? static_cast<uint64_t>(end) : 0, {&line, 1});
   }
   return location;
 }

@@ -131,6 +131,18 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
   } else if (view.duration_nanos == 0) {
     comment(estimate, Saturated(in_use), " bytes, RSS: unknown");
   }
+  if (view.duration_nanos == 0 && header.totals.peak_monotonic_nanos != 0) {
+    const uint64_t after =
+        std::max(header.totals.peak_monotonic_nanos,
+                 header.process.start_monotonic_nanos) -
+        static_cast<uint64_t>(header.process.start_monotonic_nanos);
+    comment("peak: ", header.totals.peak_bytes, " bytes, ",
+            after / kNanosPerSecond, ".",
+            Padded{after % kNanosPerSecond / 1'000'000, 3},
+            " s after the start");
+  }
+  if (header.process.parent_pid != 0)
+    comment("forked from: pid ", header.process.parent_pid);
   if (!view.note.empty()) comment(Plain{view.note});
   if (header.process.run_id != 0) comment("run: ", header.process.run_id);
 }

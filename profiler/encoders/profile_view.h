@@ -28,6 +28,8 @@ struct ProfileView {
   bool knows_residence = false;
   // Makes pprof open the profile on alloc_space, as Go's `allocs` does.
   bool prefer_allocated = false;
+  // Alloy tells frames apart by address alone, so marks get addresses too.
+  bool for_scrapers = false;
   int64_t time_nanos = 0;
   int64_t monotonic_nanos = 0;
   // Only for a difference: Parca reads any other value as one.

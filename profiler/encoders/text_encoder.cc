@@ -68,7 +68,10 @@ void PrintNames(ScratchVector<char>& out, const Snapshot& snapshot,
                 const Snapshot::Stack& stack, const FrameNames& names) {
   for (const Frame frame : snapshot.Frames(stack)) {
     const auto lines = names.Lines(names.PositionOf(frame));
-    if (lines.empty()) Print(out, "#\t0x", Hex{FrameAddress(frame)}, "\n");
+    if (lines.empty() || lines.front().function == 0) {
+      Print(out, "#\t0x", Hex{FrameAddress(frame)}, "\n");
+      continue;
+    }
     for (const FrameNames::Line& line : lines) {
       Print(out, "#\t0x", Hex{FrameAddress(frame)}, "\t",
             Plain{names.String(line.function)});

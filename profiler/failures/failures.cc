@@ -2,6 +2,7 @@
 
 #include <sys/sysinfo.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/private_stack.h"
@@ -44,6 +45,17 @@ bool CouldNeverSucceed(size_t size) {
   return size > memory_and_swap.load();
 }
 
+// At a coarse interval, noise alone could carry a heap that is 3% under the
+// limit over it. The estimate must then lie 5.5 standard deviations above that.
+bool IsSurelyOver(uint64_t limit, uint64_t growth, const HeapEstimate& heap) {
+  if (heap.live_bytes <= limit - growth) return false;
+  const __uint128_t excess =
+      heap.live_bytes - (limit - growth) + limit / 100 * 3;
+  return heap.interval <= 1 ||
+         excess * excess > __uint128_t{30} * heap.interval *
+                               std::min(heap.uncertain_bytes, limit);
+}
+
 void AppendCause(Failure cause, bool impossible, Text& out) {
   if (cause == Failure::kFailAt) {
     out.Append("HEAPSIFT_FAIL_AT=", ProfilerOptions().fail_at);
@@ -56,7 +68,7 @@ void AppendCause(Failure cause, bool impossible, Text& out) {
 
 }  // namespace
 
-Failure CountAndPickFailure(size_t growth, uint64_t live_bytes) {
+Failure CountAndPickFailure(size_t growth, const HeapEstimate& heap) {
   const Options& options = ProfilerOptions();
   if (options.fail_at != 0 &&
       allocation_count.fetch_add(1) + 1 == options.fail_at) {
@@ -64,7 +76,7 @@ Failure CountAndPickFailure(size_t growth, uint64_t live_bytes) {
   }
   const uint64_t limit = options.heap_limit;
   return limit != 0 && growth != 0 &&
-                 (growth > limit || live_bytes > limit - growth)
+                 (growth > limit || IsSurelyOver(limit, growth, heap))
              ? Failure::kHeapLimit
              : Failure::kNone;
 }

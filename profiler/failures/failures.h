@@ -15,9 +15,15 @@ enum class Failure : uint8_t {
   kHeapLimit,
 };
 
+struct HeapEstimate {
+  uint64_t live_bytes;
+  uint64_t uncertain_bytes;  // The part that samples stand for.
+  uint64_t interval;
+};
+
 // Counts one allocation, and says whether a variable makes it fail. It would
 // add `growth` bytes to a heap of `live_bytes`.
-Failure CountAndPickFailure(size_t growth, uint64_t live_bytes);
+Failure CountAndPickFailure(size_t growth, const HeapEstimate& heap);
 
 // Prints the size and the caller's stack, within a rate limit. Returns whether
 // the failure deserves a profile too.

@@ -109,14 +109,22 @@ ReadStatus ReadLedgerHeader(const ByteSource& source, LedgerHeader& header) {
 
 HeapTotals DecodeTotals(const v2::Totals& stored) {
   const auto live = static_cast<int64_t>(stored.live_bytes);
-  return {.samples = stored.samples,
-          .allocated_objects = ToCount(stored.allocated_objects),
-          .allocated_bytes = ToCount(stored.allocated_bytes),
-          .live_bytes = live > 0 ? stored.live_bytes / Weight::kOne : 0,
-          .peak_bytes = stored.peak_bytes / Weight::kOne,
-          .peak_mark = stored.peak_bytes,
-          .peak_monotonic_nanos = stored.peak_monotonic_nanos,
-          .last_sample_monotonic_nanos = stored.last_sample_monotonic_nanos};
+  HeapTotals totals = {
+      .samples = stored.samples,
+      .allocated_objects = ToCount(stored.allocated_objects),
+      .allocated_bytes = ToCount(stored.allocated_bytes),
+      .live_bytes = live > 0 ? stored.live_bytes / Weight::kOne : 0,
+      .peak_bytes = stored.peak_bytes / Weight::kOne,
+      .peak_mark = stored.peak_bytes,
+      .peak_monotonic_nanos = stored.peak_monotonic_nanos,
+      .last_sample_monotonic_nanos = stored.last_sample_monotonic_nanos};
+  // The writer lets noise pass, so its peak can lie below the present heap.
+  if (totals.live_bytes > totals.peak_bytes) {
+    totals.peak_bytes = totals.live_bytes;
+    totals.peak_mark = UINT64_MAX;
+    totals.peak_monotonic_nanos = totals.last_sample_monotonic_nanos;
+  }
+  return totals;
 }
 
 v2::Process EncodeProcess(const ProcessIdentity& process) {

@@ -193,7 +193,7 @@ struct SampleSlot {
     // The rest is the writer's own.
     uint32_t detached : 1;
     uint32_t filter_level : 3;
-    uint32_t version : 22;
+    uint32_t version : 22;  // For a sample, the end of its serial number.
   };
   struct alignas(kWordSize) Birth {
     uint32_t tick;
@@ -214,7 +214,8 @@ constexpr Weight SlotWeight(uint64_t size, uint64_t objects,
   return {objects, objects * size};
 }
 
-// A mapping or a thread, or a free slot. Its site's counters stay at zero.
+// A mapping or a thread, or a free slot. It counts in its site's counters,
+// where each thread has kUsualStackSize, but not in the header's totals.
 struct RegionSlot {
   enum Flag : uint16_t {
     kOfAllocator = 1 << 0,
@@ -278,16 +279,20 @@ struct LabelSetRecord {
   uint32_t count;
 };
 
-// Followed by its points, which are overwritten to keep it bounded.
+// Followed by its points, in no order. Times are ticks, as for births.
 struct HistoryRecord {
-  struct Point {
-    int64_t monotonic_nanos;  // 0 if unused.
-    uint64_t live_bytes;
+  struct alignas(kWordSize) Point {
+    uint32_t tick;  // 0 if unused.
+    float live_bytes;
+  };
+  struct alignas(kWordSize) Extent {
+    uint32_t count;
+    uint32_t first_tick;  // Earlier points are of a site that had it before.
   };
 
   Record record;
   uint64_t site;  // Its id, or 0 for the whole heap.
-  uint64_t count;
+  Extent extent;
 };
 
 }  // namespace heapsift::v2

@@ -67,7 +67,8 @@ void FrameNames::CopyLines(Frame frame, const FrameNames& other,
   };
   const size_t first = lines_.size();
   for (const Line& line : other.Lines(other.PositionOf(original))) {
-    if (!lines_.push_back({copy(line.function), copy(line.file), line.number}))
+    if (!lines_.push_back({copy(line.function), copy(line.file), line.number,
+                           copy(line.readable)}))
       return;
   }
   line_runs_[PositionOf(frame)] = {

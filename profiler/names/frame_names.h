@@ -23,6 +23,8 @@ class FrameNames {
     StringId function = 0;
     StringId file = 0;
     uint32_t number = 0;
+    // For readers that cannot demangle. It may stand in for `function`.
+    StringId readable = 0;
   };
 
   // A run of positions in frames().

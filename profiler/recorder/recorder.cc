@@ -169,7 +169,9 @@ void PendingFree::Settle(bool freed) const {
 }
 
 Failure PickFailure(size_t growth) {
-  return CountAndPickFailure(growth, own_tables.live_bytes());
+  return CountAndPickFailure(
+      growth, {own_tables.live_bytes(), own_tables.uncertain_bytes(),
+               std::max(own_tables.interval(), own_tables.widened_interval())});
 }
 
 void RecordFailure(size_t size, Failure cause) {

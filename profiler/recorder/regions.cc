@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "base/arch.h"
 #include "base/system.h"
 #include "profiler/process/busy.h"
 #include "profiler/process/options.h"
@@ -67,11 +68,13 @@ Moment NewMoment() { return Moment{own_tables.regions().TakeOrder()}; }
 
 void RecordMapping(const void* start, size_t size, uint16_t flags,
                    bool may_replace) {
+  const ScopedDefaultFloatingPoint floating_point;
   const Region mapping =
       NewRegion(UntaggedAddress(start), size, flags, NewMoment());
   const Ref site = (flags & Slot::kOfAllocator) != 0
                        ? PinSiteWithoutStack(v2::SiteKind::kMapping)
                        : PinCallersSite(v2::SiteKind::kMapping, size, flags);
+  own_tables.history().NoteTime(mapping.birth.tick, site);
   own_tables.regions().AddMapping(mapping, site, may_replace);
   own_tables.records().CatchUp();
 }
@@ -83,11 +86,13 @@ uint16_t RecordUnmapping(const void* start, size_t size, Moment before) {
 
 void RecordThread(uintptr_t thread, size_t stack_size, uint16_t flags,
                   Moment created) {
+  const ScopedDefaultFloatingPoint floating_point;
   const Ref site = PinCallersSite(
       v2::SiteKind::kThread,
       stack_size != 0 ? stack_size : Slot::kUsualStackSize, flags);
-  own_tables.regions().AddThread(
-      NewRegion(thread, stack_size, flags | Slot::kThread, created), site);
+  const Region region = NewRegion(thread, stack_size, flags | Slot::kThread, created);
+  own_tables.history().NoteTime(region.birth.tick, site);
+  own_tables.regions().AddThread(region, site);
   own_tables.records().CatchUp();
 }
 

@@ -90,6 +90,7 @@ void AddRemainder(Snapshot& snapshot, StackEnd end,
                   uint64_t total) {
   uint64_t rest = std::min(total, uint64_t{1} << 61);
   for (const Snapshot::Site& site : snapshot.sites) {
+    if (site.kind != SiteKind::kMalloc) continue;
     rest -= std::min<uint64_t>(rest, (site.*column).*unit);
   }
   if (rest == 0) return;

@@ -1,5 +1,7 @@
 #include "profiler/snapshot/version2_parser.h"
 
+#include <algorithm>
+
 #include "base/hash.h"
 #include "base/options.h"
 
@@ -172,12 +174,16 @@ bool Version2Parser::ParseLabelSet(std::string_view bytes) {
 bool Version2Parser::ParseHistory(std::string_view bytes) {
   v2::HistoryRecord record{};
   if (!TakeRecord(bytes, record)) return false;
-  for (uint64_t i = 0; i < record.count; ++i) {
+  for (uint64_t i = 0; i < record.extent.count; ++i) {
     v2::HistoryRecord::Point point{};
     if (!TakeRecord(bytes, point)) return false;
-    if (point.monotonic_nanos == 0) continue;
-    snapshot_.history.push_back(
-        {record.site, point.monotonic_nanos, point.live_bytes});
+    if (!scope_.samples || point.tick == 0 ||
+        point.tick < record.extent.first_tick)
+      continue;
+    const float bytes =
+        point.live_bytes > 0 ? std::min(point.live_bytes, 0x1p60F) : 0;
+    snapshot_.history.push_back({record.site, point.tick * kNanosPerTick,
+                                 static_cast<uint64_t>(bytes)});
   }
   return true;
 }

@@ -49,7 +49,8 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
   header().settings.max_memory = max_memory;
   // Fixed shares, so that none can starve another.
   samples_.Initialize(records_, filter, max_memory / 2);
-  sites_.Initialize(records_, max_memory / 2 - max_memory / 16);
+  const size_t for_history = history_.Initialize(records_, max_memory / 64);
+  sites_.Initialize(records_, max_memory / 2 - max_memory / 16 - for_history);
   regions_.Initialize(records_, sites_, max_memory / 16);
 }
 
@@ -63,19 +64,28 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
   return Atomic(totals.live_bytes).fetch_add(change.bytes) + change.bytes;
 }
 
-void HeapTables::CountAllocation(Ref ref, const Sample& sample, Weight live) {
+uint64_t HeapTables::CountAllocation(Ref ref, const Sample& sample,
+                                     Weight live) {
   v2::Totals& totals = header().totals;
   v2::SiteRecord& site = sites_.At(ref);
-  ++Atomic(totals.samples);
+  const uint64_t serial = ++Atomic(totals.samples);
   Store(totals.last_sample_monotonic_nanos, sample.monotonic_nanos);
   AddAllocated(sample.weight, totals);
   AddAllocated(sample.weight, site.counters);
   const uint64_t total = ChangeLive(site.counters, live);
-  if (static_cast<int64_t>(total) > 0 && RaiseTo(totals.peak_bytes, total)) {
+  peak_.NoteAllocation(live);
+  if (const uint64_t peak = Load(totals.peak_bytes);
+      static_cast<int64_t>(total) > static_cast<int64_t>(peak) &&
+      peak_.Accept((total - peak) / Weight::kOne,
+                   static_cast<int64_t>(std::min(
+                       Load(totals.allocated_bytes) / ToDouble(total), 0x1p60)),
+                   serial) &&
+      RaiseTo(totals.peak_bytes, total)) {
     Store(totals.peak_monotonic_nanos, sample.monotonic_nanos);
   }
   records_.Changed(site.record, site.counters);
   records_.HeaderChanged(totals);
+  return serial;
 }
 
 void HeapTables::CountChange(Ref ref, Weight change) {
@@ -108,9 +118,13 @@ void HeapTables::Add(const Sample& sample, const StackTrace& stack) {
                            .state = {}};
   filled.state.site = site;
   filled.state.doublings = doublings.value_or(0);
-  CountAllocation(
-      site, sample,
-      v2::SlotWeight(filled.size, filled.objects, filled.state.doublings));
+  // First, so that a point holds only what was born before its tick.
+  history_.NoteTime(filled.birth.tick, site);
+  filled.state.version =
+      CountAllocation(
+          site, sample,
+          v2::SlotWeight(filled.size, filled.objects, filled.state.doublings)) %
+      PeakJudge::kSerials;
   // The pin is now the sample's.
   samples_.Fill(slot, filled);
   records_.CatchUp();
@@ -120,6 +134,8 @@ bool HeapTables::TryRemove(SampleTable::Seen seen) {
   if (!samples_.TryRemove(seen)) return false;
   const Weight weight = seen.weight();
   CountChange(seen.state.site, {0 - weight.objects, 0 - weight.bytes});
+  peak_.NoteFree(weight, seen.size, seen.state.version,
+                 Load(header().totals.samples, std::memory_order_relaxed));
   sites_.Unpin(seen.state.site);
   if (samples_.size() < narrow_below_.load(std::memory_order_relaxed))
       [[unlikely]] {
@@ -213,6 +229,11 @@ uint64_t HeapTables::live_bytes() const {
   return std::max<int64_t>(live, 0) / Weight::kOne;
 }
 
+uint64_t HeapTables::uncertain_bytes() const {
+  const uint64_t live = live_bytes();
+  return live - std::min(live, peak_.certain_bytes());
+}
+
 uint64_t HeapTables::NextRandom() {
   return Mix(random_.fetch_add(kGoldenRatio, std::memory_order_relaxed));
 }
@@ -246,6 +267,7 @@ void HeapTables::Thin(const SampleTable::Seen& seen) {
   SampleTable::Seen after = seen;
   after.state.doublings += *doublings;
   if (samples_.TryChange(seen, after.state)) {
+    peak_.NoteThinning(before);
     CountChange(seen.state.site, {after.weight().objects - before.objects,
                                   after.weight().bytes - before.bytes});
   }

@@ -20,6 +20,8 @@
 #include "base/stack_trace.h"
 #include "profiler/format/header.h"
 #include "profiler/tables/address_filter.h"
+#include "profiler/tables/history.h"
+#include "profiler/tables/peak_judge.h"
 #include "profiler/tables/records.h"
 #include "profiler/tables/region_table.h"
 #include "profiler/tables/sample_table.h"
@@ -80,7 +82,10 @@ class HeapTables {
   }
   HeapTotals totals() const;
   uint64_t live_bytes() const;
+  // The part of that which is an estimate.
+  uint64_t uncertain_bytes() const;
 
+  History& history() { return history_; }
   SiteTable& sites() { return sites_; }
   RegionTable& regions() { return regions_; }
   constexpr Records& records() { return records_; }
@@ -91,7 +96,8 @@ class HeapTables {
 
   v2::Header& header() const { return records_.header(); }
 
-  void CountAllocation(Ref site, const Sample& sample, Weight live);
+  // Returns the serial number of the sample.
+  uint64_t CountAllocation(Ref site, const Sample& sample, Weight live);
   // `change` may be negative, in two's complement.
   void CountChange(Ref site, Weight change);
   uint64_t ChangeLive(v2::SiteCounters& counters, Weight change);
@@ -108,6 +114,8 @@ class HeapTables {
   SampleTable samples_;
   RegionTable regions_;
   SiteTable sites_;
+  History history_;
+  PeakJudge peak_;
   AddressFilter* filter_ = nullptr;
   std::atomic<uint32_t> generation_ = 0;
   // The interval narrows again when fewer samples than this are live.

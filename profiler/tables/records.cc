@@ -120,6 +120,8 @@ size_t Records::CopyIfWanted(Ledger& ledger, Ref ref) const {
   if (Load(At<v2::RecordHeader>(ref).type) == v2::RecordType::kVacant) return 0;
   auto& record = At<v2::Record>(ref);
   if (ledger.HasCopy(record)) return 0;
+  // Its next change brings it in.
+  if (Load(record.header.type) == v2::RecordType::kHistory) return 0;
   const v2::SiteRecord* site = AsSite(record);
   if (site == nullptr) {
     ledger.CopyRecord(record);

@@ -77,6 +77,11 @@ class Records {
   // For a record that never changes, and whose publisher may have stopped.
   void FinishCopy(v2::Record& record);
 
+  bool IsInLedger(const v2::Record& record) const {
+    const Ledger* ledger = ledger_->load();
+    return ledger != nullptr && ledger->HasCopy(record);
+  }
+
   // Call these after changing `field`.
   template <typename T>
   void Changed(v2::Record& record, const T& field) {

@@ -28,6 +28,17 @@ uint64_t HashOf(const Region& region) {
   return CellHash(scale, region.address >> scale);
 }
 
+// 0 for those that no call of the program's own has made.
+uint64_t CountedSize(const Region& region) {
+  using Slot = v2::RegionSlot;
+  if ((region.detail.flags & (Slot::kOfAllocator | Slot::kDetachment)) != 0) {
+    return 0;
+  }
+  // Sanitizers and runtimes reserve terabytes, whose sum would overflow.
+  return IsThread(region) ? Slot::kUsualStackSize
+                          : std::min(region.size, uint64_t{1} << 36);
+}
+
 }  // namespace
 
 void RegionTable::Initialize(Records& records, SiteTable& sites,
@@ -63,7 +74,26 @@ void RegionTable::ForEachWithHash(uint64_t hash, Visitor visit) const {
   });
 }
 
-RegionTable::Seen RegionTable::Insert(const Region& region, Ref site) {
+void RegionTable::Count(const Region& region, Ref ref, Change change) {
+  v2::SiteRecord& site = sites_->At(ref);
+  const uint64_t size = CountedSize(region);
+  // The overflow site's totals are of blocks.
+  if (size == 0 ||
+      Load(site.shape).kind == static_cast<uint8_t>(v2::SiteKind::kMalloc)) {
+    return;
+  }
+  const uint64_t one = change == Change::kGone ? 0 - Weight::kOne : Weight::kOne;
+  Atomic(site.counters.live.objects).fetch_add(one);
+  Atomic(site.counters.live.bytes).fetch_add(size * one);
+  if (change == Change::kNew) {
+    Atomic(site.counters.allocated_objects).fetch_add(1);
+    Atomic(site.counters.allocated_bytes)
+        .fetch_add(static_cast<double>(static_cast<int64_t>(size)));
+  }
+  records_->Changed(site.record, site.counters);
+}
+
+RegionTable::Seen RegionTable::Insert(const Region& region, Ref site, Change change) {
   Handle handle = pool_.TakeFree();
   if (handle == 0) handle = pool_.TakeFromNewBlock();
   if (handle == 0) [[unlikely]] {
@@ -77,6 +107,7 @@ RegionTable::Seen RegionTable::Insert(const Region& region, Ref site) {
       !IsThread(region) && (scales_.load() & bit) == 0) {
     scales_ |= bit;
   }
+  Count(region, site, change);
   const Pool::Place place = pool_.At(handle);
   State state{};
   state.site = site;
@@ -102,6 +133,7 @@ bool RegionTable::TryRemove(const Seen& seen) {
   pool_.index().Erase(place.index_level(), HashOf(Read(seen.slot).region),
                       seen.slot);
   pool_.GiveBack(seen.slot);
+  Count(seen.region, seen.state.site, Change::kGone);
   sites_->Unpin(seen.state.site);
   return true;
 }
@@ -118,7 +150,7 @@ bool RegionTable::TryRemove(const Seen& seen) {
       return {};
     }
     return Insert(
-        {address, end - address, seen.region.detail, seen.region.birth}, site);
+        {address, end - address, seen.region.detail, seen.region.birth}, site, Change::kRemnant);
   };
   const Seen below = keep(seen.region.address, cut.address);
   const Seen above = keep(cut.end, seen.region.end());
@@ -190,7 +222,7 @@ void RegionTable::AddMapping(const Region& mapping, Ref site,
     Cut cut = {mapping.address, mapping.end(), older};
     CutAtScale(ScaleOf(mapping.size), cut);
   }
-  Insert(mapping, site);
+  Insert(mapping, site, Change::kNew);
 }
 
 void RegionTable::AddThread(const Region& thread, Ref site) {
@@ -198,7 +230,7 @@ void RegionTable::AddThread(const Region& thread, Ref site) {
   // not seen would pile up otherwise, all under one hash.
   RemoveThread(thread.address, thread.detail.order,
                thread.detail.flags & v2::RegionSlot::kDetachment);
-  Insert(thread, site);
+  Insert(thread, site, Change::kNew);
 }
 
 void RegionTable::RemoveThread(uint64_t address, uint64_t newest,

@@ -84,8 +84,13 @@ class RegionTable {
   void ForEach(Visitor visit) const;
   void ForEachWithHash(uint64_t hash, Visitor visit) const;
 
+  // Keeps the site's totals, from which its history is made. Only kNew uses
+  // floating point.
+  enum class Change : uint8_t { kNew, kRemnant, kGone };
+  void Count(const Region& region, Ref site, Change change);
+
   // Its slot is 0 if there was no room.
-  Seen Insert(const Region& region, Ref site);
+  Seen Insert(const Region& region, Ref site, Change change);
   bool TryRemove(const Seen& seen);
 
   void CutAtScale(int scale, Cut& cut);

@@ -39,7 +39,7 @@ void SampleTable::Fill(Handle handle, const v2::SampleSlot& sample) {
            .doublings = sample.state.doublings,
            .detached = 0,
            .filter_level = level,
-           .version = state.version + 1U};
+           .version = sample.state.version};
   StoreWords(&slot, &sample, offsetof(v2::SampleSlot, state));
   filter_->Count(level, sample.address);
   pool_.index().Insert(place.index_level(), Mix(sample.address), handle);

@@ -70,7 +70,9 @@ void TablesValidator::CheckSite(Ref ref) {
   const v2::SiteRecord& site = sites.At(ref);
   const Sum sum = SumOf(ref);
   sites_with_samples_ -= sum.samples != 0 ? 1 : 0;
-  Require(site.counters.live.objects == sum.weight.objects &&
+  Require(site.shape.kind != static_cast<uint8_t>(v2::SiteKind::kMalloc)
+              ? site.counters.live.objects <= sum.samples * Weight::kOne
+              : site.counters.live.objects == sum.weight.objects &&
               site.counters.live.bytes == sum.weight.bytes,
           "a site's total is its samples' sum");
   const bool is_overflow = ref == sites.overflow_site_;

@@ -141,28 +141,9 @@ void AddTrials(const Executable& command, Allocator chosen_allocator,
   }
 }
 
-int Report(const std::vector<Judgement>& judgements) {
-  constexpr const char* kLabels[] = {"ok", "note", "warn", "FAIL"};
-  for (const Judgement& judgement : judgements) {
-    absl::PrintF("%-4s  %s\n", kLabels[judgement.level],
-                 PlainText(judgement.text));
-  }
-  switch (std::ranges::max(judgements, {}, &Judgement::level).level) {
-    case Judgement::kFailure:
-      absl::PrintF("Profiling will not work until each FAIL is fixed.\n");
-      return kFailure;
-    case Judgement::kWarning:
-      absl::PrintF("Profiling will work, but see each warning.\n");
-      return 0;
-    default:
-      absl::PrintF("Profiling will work.\n");
-      return 0;
-  }
-}
-
 }  // namespace
 
-int Check(const LaunchOptions& launch) {
+int Check(const CheckOptions& launch) {
   const absl::StatusOr<ResolvedOptions> resolved =
       ResolveOptions(launch, BadVariables::kReport);
   if (!resolved.ok()) return Fail(resolved.status(), kUsageError);
@@ -172,7 +153,7 @@ int Check(const LaunchOptions& launch) {
   // The trials would make the very calls that the filter forbids.
   if (EnvironmentIsConfined()) {
     judgements.push_back({Judgement::kFailure, kConfinedObstacle});
-    return Report(judgements);
+    return PrintJudgements(judgements, launch.json);
   }
   const Executable command = launch.command.empty()
                                  ? Executable{}
@@ -194,7 +175,7 @@ int Check(const LaunchOptions& launch) {
     judgements.push_back(
         CheckCommand(launch.command.front(), command, allocator));
   }
-  return Report(judgements);
+  return PrintJudgements(judgements, launch.json);
 }
 
 }  // namespace heapsift::cli

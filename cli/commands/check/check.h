@@ -7,9 +7,13 @@
 
 namespace heapsift::cli {
 
+struct CheckOptions : LaunchOptions {
+  bool json = false;
+};
+
 // Prints one line for each judgement, then the verdict. It neither runs the
 // command nor creates the directories. Returns 0 if profiling will work.
-int Check(const LaunchOptions& launch);
+int Check(const CheckOptions& launch);
 
 }  // namespace heapsift::cli
 

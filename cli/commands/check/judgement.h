@@ -2,6 +2,7 @@
 #define HEAPSIFT_CLI_COMMANDS_CHECK_JUDGEMENT_H_
 
 #include <string>
+#include <vector>
 
 namespace heapsift::cli {
 
@@ -17,6 +18,9 @@ struct Judgement {
   Level level;
   std::string text;
 };
+
+// Prints them with the verdict, and returns the exit status.
+int PrintJudgements(const std::vector<Judgement>& judgements, bool as_json);
 
 }  // namespace heapsift::cli
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cli/commands/run/summary.h"
 #include "cli/ledgers/ledger_search.h"
 #include "cli/profiles/profile_output.h"
 #include "cli/text.h"
@@ -21,21 +22,26 @@ bool IsWanted(const LedgerHeader& header, ExitProfiles wanted, pid_t command) {
 }
 
 absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
-                     Symbolizer& symbolizer) {
+                     bool always_peak, Symbolizer& symbolizer) {
   Snapshot snapshot;
-  if (absl::Status status = ledger.TakeSnapshot(snapshot); !status.ok()) {
-    return status;
-  }
-  const absl::StatusOr<std::string> profile = EncodeProfile(
-      ledger, snapshot, MakeProfileView(ledger, snapshot), symbolizer);
-  if (!profile.ok()) return profile.status();
-  return WriteIntoDirectory({output.text, output.never_made},
-                            ledger.header().process, "recovered", *profile)
-      .status();
+  absl::Status status = ledger.TakeSnapshot(snapshot);
+  if (!status.ok()) return status;
+  const auto write = [&](bool at_peak) {
+    ProfileView view = MakeProfileView(ledger, snapshot);
+    view.at_peak = at_peak;
+    const absl::StatusOr<std::string> profile = EncodeProfile(ledger, snapshot, view, symbolizer);
+    if (!profile.ok()) return profile.status();
+    return WriteIntoDirectory({output.text, output.never_made}, ledger.header().process,
+                              at_peak ? "peak" : "recovered", *profile).status();
+  };
+  status = write(/*at_peak=*/false);
+  const HeapTotals& totals = snapshot.header.totals;
+  const bool wants_peak = always_peak || PeakIsTheStory(static_cast<double>(totals.peak_bytes), static_cast<double>(totals.live_bytes));
+  return status.ok() && wants_peak ? write(/*at_peak=*/true) : status;
 }
 
 void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
-                      const Options& options, Symbolizer& symbolizer) {
+                      const Options& options, bool always_peak, Symbolizer& symbolizer) {
   const uid_t owner = ledger.owner().id;
   if (owner != geteuid() && owner != command.user) {
     PrintMessage(absl::StrCat(
@@ -45,7 +51,7 @@ void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
   }
   const absl::Status status =
       IsWanted(ledger.header(), options.exit_profiles, command.pid)
-          ? Recover(ledger, options.output, symbolizer)
+          ? Recover(ledger, options.output, always_peak, symbolizer)
           : absl::OkStatus();
   if (status.ok()) {
     RemoveFile(ledger.path().c_str());
@@ -60,7 +66,7 @@ void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
 }  // namespace
 
 void RecoverProfiles(uint64_t run_id, const ChildResult& command,
-                     const Options& options) {
+                     const Options& options, bool always_peak) {
   // Like the exit profile that it stands in for, and as quick.
   Symbolizer symbolizer({.dwarf = false});
   ForEachLedgerIn(
@@ -68,7 +74,7 @@ void RecoverProfiles(uint64_t run_id, const ChildResult& command,
       [&](const std::string&, const absl::StatusOr<LedgerFile>& ledger) {
         if (ledger.ok() && ledger->header().process.run_id == run_id &&
             !ledger->live()) {
-          RecoverAndRemove(*ledger, command, options, symbolizer);
+          RecoverAndRemove(*ledger, command, options, always_peak, symbolizer);
         }
       });
 }

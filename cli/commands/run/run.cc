@@ -1,5 +1,7 @@
 #include "cli/commands/run/run.h"
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -10,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "base/options.h"
 #include "cli/commands/run/recovery.h"
+#include "cli/commands/run/run_json.h"
 #include "cli/commands/run/run_profiles.h"
 #include "cli/commands/run/summary.h"
 #include "cli/exit_status.h"
@@ -18,6 +21,9 @@
 #include "cli/launch/conflicts.h"
 #include "cli/launch/executable.h"
 #include "cli/launch/preload.h"
+#include "cli/ledgers/files.h"
+#include "cli/profiles/profile_output.h"
+#include "cli/profiles/profile_reading.h"
 #include "cli/text.h"
 #include "profiler/encoders/profile_file.h"
 
@@ -99,8 +105,8 @@ std::string ExplainNoProfile(const Options& options, bool writable,
 
 void Report(const std::vector<ProfileDigest>& profiles,
             const std::string& obstacle, const ChildResult& child,
-            const std::string& pprof) {
-  absl::FPrintF(stderr, "%s", FormatSummary(profiles, pprof));
+            ProfileOpener open, const std::string& pprof) {
+  absl::FPrintF(stderr, "%s", FormatSummary(profiles, open, pprof));
   if (!FindInPath(pprof)) {
     PrintMessage("pprof is not installed; see https://github.com/google/pprof");
   }
@@ -145,11 +151,53 @@ void WarnOfReplacedVariables(const ResolvedOptions& resolved) {
   }
 }
 
+// A gate measures exactly, unless an interval is given.
+absl::StatusOr<ResolvedOptions> ResolveFor(const Gate& gate, const LaunchOptions& options) {
+  absl::StatusOr<ResolvedOptions> resolved = ResolveOptions(options, BadVariables::kIgnore);
+  if (!resolved.ok() || !gate.is_set()) return resolved;
+  Options& library = resolved->library;
+  if (library.exit_profiles == ExitProfiles::kNone || library.sample_bytes == 0U) {
+    return absl::InvalidArgumentError(
+        "--fail-on-leak and --fail-on-peak judge the exit profiles, so they work with neither "
+        "--exit-profiles none nor --sample-bytes 0, nor the variables for those");
+  }
+  if (!library.sample_bytes) {
+    library.sample_bytes = 1;
+    resolved->flag_variables["HEAPSIFT_SAMPLE_BYTES"] = "1";
+  }
+  return resolved;
+}
+
+// Asked before a run that may be long.
+absl::Status CheckJsonPath(const std::string& path) {
+  if (path.starts_with('~')) return UnexpandedTilde("--json", path);
+  std::error_code error;
+  if (path.empty() || path.starts_with('-') || fs::is_directory(path, error)) {
+    return BadValue("--json", path, "a file, since standard output is the command's");
+  }
+  const fs::path place = fs::exists(path, error) ? fs::path(path) : fs::absolute(path, error).parent_path();
+  return access(place.c_str(), W_OK) == 0 ? absl::OkStatus() : SystemError("cannot write " + path, errno);
+}
+
+// `was_seen` tells whether the command could leave its profiles.
+int StatusAfter(GateResult& gate, bool was_seen, const ChildResult& child) {
+  gate.is_complete &= was_seen;
+  absl::FPrintF(stderr, "%s", FormatGateResult(gate));
+  if (child.status != 0) return child.status;
+  if (!gate.violations.empty()) return kGateFailure;
+  PrintMessage(gate.is_complete ? "the gate passed" : "FAILED: the gate could not measure the command");
+  return gate.is_complete ? 0 : kSetupError;
+}
+
 }  // namespace
 
 int Run(const RunOptions& options) {
-  const absl::StatusOr<ResolvedOptions> resolved =
-      ResolveOptions(options, BadVariables::kIgnore);
+  const absl::StatusOr<Gate> gate = Gate::From(options.gate);
+  if (!gate.ok()) return Fail(gate.status(), kUsageError);
+  if (const absl::Status status = options.json ? CheckJsonPath(*options.json) : absl::OkStatus(); !status.ok()) {
+    return Fail(status, kUsageError);
+  }
+  const absl::StatusOr<ResolvedOptions> resolved = ResolveFor(*gate, options);
   if (!resolved.ok()) return Fail(resolved.status(), kUsageError);
   const Options& library = resolved->library;
   // Inspected first: the command may replace its own file.
@@ -173,7 +221,7 @@ int Run(const RunOptions& options) {
 
   WarnOfReplacedVariables(*resolved);
   const bool writable = PrepareOrWarn(directory);
-  const RunProfiles run_profiles(directory);
+  RunProfiles run_profiles(directory);
   variables->merge(RunVariables(*resolved, run_profiles.run_id()));
   // The command is the first process of this run, even inside another.
   unsetenv("HEAPSIFT_ROOT_PID");
@@ -182,19 +230,32 @@ int Run(const RunOptions& options) {
   // A closed stderr must not replace the command's status.
   std::signal(SIGPIPE, SIG_IGN);
   if (!library.ledger_off)
-    RecoverProfiles(run_profiles.run_id(), child, library);
+    RecoverProfiles(run_profiles.run_id(), child, library, gate->peak_limit.has_value());
+  std::vector<ProfileDigest> profiles = run_profiles.Collect();
+  RankProfiles(profiles);
+  Symbolizer symbolizer;
+  const auto open = [&](const std::string& path) { return ReadingOfFile(path, &symbolizer); };
 
   if (child.start_error != 0) {
     PrintMessage(absl::StrCat("cannot run ", ShellQuote(program), ": ",
                               std::strerror(child.start_error)));
-  } else if (const auto profiles = run_profiles.Collect(); !profiles.empty()) {
-    Report(profiles, obstacle, child, options.pprof);
+  } else if (!profiles.empty()) {
+    Report(profiles, obstacle, child, open, options.pprof);
   } else {
     PrintMessage("no profile was written: " +
                  (obstacle.empty() ? ExplainNoProfile(library, writable, child)
                                    : obstacle));
   }
-  return child.status;
+  GateResult judged = ApplyGate(*gate, profiles);
+  std::error_code ignored;
+  // A static command, such as a test driver in Go, can still have children.
+  const bool was_seen = writable && !run_profiles.found_unreadable() && fs::exists(directory, ignored) &&
+                        (obstacle.empty() || !profiles.empty());
+  const int status = gate->is_set() ? StatusAfter(judged, was_seen, child) : child.status;
+  if (!options.json) return status;
+  const absl::Status written = WriteToPath(*options.json,
+      RunAsJson(status, child, profiles, open, gate->is_set() ? &judged : nullptr));
+  return written.ok() ? status : Fail(written, status != 0 ? status : kSetupError);
 }
 
 }  // namespace heapsift::cli

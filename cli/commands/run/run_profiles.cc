@@ -14,9 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxInUseSites = 5;
-constexpr size_t kMaxAllocatedSites = 3;
-
 uint64_t RandomRunId() {
   std::random_device source;
   return std::uniform_int_distribution<uint64_t>(1)(source);
@@ -34,12 +31,18 @@ std::set<std::string> ListFiles(const std::string& directory) {
 
 }  // namespace
 
+double SumOf(const Snapshot& snapshot, Amount Snapshot::Site::*column) {
+  double bytes = 0;
+  for (const Snapshot::Site& site : snapshot.sites) bytes += static_cast<double>((site.*column).bytes);
+  return bytes;
+}
+
 RunProfiles::RunProfiles(std::string directory)
     : directory_(std::move(directory)),
       run_id_(RandomRunId()),
       older_files_(ListFiles(directory_)) {}
 
-std::vector<ProfileDigest> RunProfiles::Collect() const {
+std::vector<ProfileDigest> RunProfiles::Collect() {
   const std::string run_comment = absl::StrCat("run: ", run_id_);
   std::vector<ProfileDigest> digests;
   for (const std::string& file : ListFiles(directory_)) {
@@ -50,22 +53,16 @@ std::vector<ProfileDigest> RunProfiles::Collect() const {
     if (!profile.ok()) {
       PrintMessage(
           absl::StrCat("cannot read ", path, ": ", profile.status().message()));
+      found_unreadable_ = true;
       continue;
     }
     const std::vector<std::string>& comments = profile->comments;
     if (std::count(comments.begin(), comments.end(), run_comment) == 0) {
       continue;
     }
-    const Snapshot& snapshot = profile->snapshot;
-    const SiteNames names(snapshot, profile->names);
-    digests.push_back(
-        {.path = path,
-         .name = *name,
-         .in_use =
-             RankSites(snapshot, names, &Snapshot::Site::live, kMaxInUseSites),
-         .allocated = RankSites(snapshot, names, &Snapshot::Site::allocated,
-                                kMaxAllocatedSites)});
-  }
+        digests.push_back({path, *name, SumOf(profile->snapshot, &Snapshot::Site::live),
+                       SumOf(profile->snapshot, &Snapshot::Site::allocated)});
+}
   return digests;
 }
 

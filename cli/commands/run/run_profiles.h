@@ -9,19 +9,24 @@
 #include <string>
 #include <vector>
 
-#include "cli/analysis/sites.h"
 #include "cli/profiles/profile_name.h"
+#include "profiler/snapshot/snapshot.h"
 
 namespace heapsift::cli {
 
 // What the summary needs of a profile. A build can write thousands, so the
 // profiles themselves are not kept.
 struct ProfileDigest {
+  bool is_final() const { return name.reason == "exit" || name.reason == "recovered"; }
+
   std::string path;
   ProfileName name;
-  SiteRanking in_use;
-  SiteRanking allocated;
+  double in_use = 0;  // In bytes, as is the next.
+  double allocated = 0;
 };
+
+// The bytes in one column of the sites.
+double SumOf(const Snapshot& snapshot, Amount Snapshot::Site::*column);
 
 class RunProfiles {
  public:
@@ -32,12 +37,14 @@ class RunProfiles {
   uint64_t run_id() const { return run_id_; }
 
   // Reads this run's profiles. One that is unreadable gets a message.
-  std::vector<ProfileDigest> Collect() const;
+  std::vector<ProfileDigest> Collect();
+  bool found_unreadable() const { return found_unreadable_; }
 
  private:
   std::string directory_;
   uint64_t run_id_;
   std::set<std::string> older_files_;
+  bool found_unreadable_ = false;
 };
 
 }  // namespace heapsift::cli

@@ -5,42 +5,58 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
+#include "cli/analysis/explanation.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
 namespace {
 
 constexpr size_t kMaxListedFiles = 8;
-
-bool IsFinal(const ProfileName& name) {
-  return name.reason == "exit" || name.reason == "recovered";
-}
-
-// Final profiles first, and among them the process that allocated most.
-bool ComesFirst(const ProfileDigest& a, const ProfileDigest& b) {
-  return std::pair(IsFinal(a.name), a.allocated.total_bytes) >
-         std::pair(IsFinal(b.name), b.allocated.total_bytes);
-}
+constexpr size_t kLeadingSites = 5;
+constexpr size_t kOtherSites = 3;
 
 std::string InUseTitle(const ProfileName& name) {
   return name.reason == "recovered" ? "In use when it ended (recovered)"
                                     : "In use at " + PlainText(name.reason);
 }
 
-std::string FormatSites(const std::string& title, const SiteRanking& ranking) {
-  std::string text =
-      absl::StrFormat("  %s: %s\n", title, FormatBytes(ranking.total_bytes));
-  for (const Site& site : ranking.largest) {
-    absl::StrAppendFormat(
-        &text, "  %10s %5.1f%%  %s\n", FormatBytes(site.bytes),
-        100 * site.bytes / ranking.total_bytes, site.frames.front());
-    if (site.frames.size() == 1) continue;
-    absl::StrAppendFormat(
-        &text, "%23s<- %s\n", "",
-        absl::StrJoin(site.frames.begin() + 1, site.frames.end(), " <- "));
+std::string FormatSites(const std::string& title, const Reading& reading, size_t most_sites) {
+  const Explanation explanation(reading);
+  const double total = explanation.RequestedIn(kMallocInUse);
+  std::string text = absl::StrFormat("  %s: %s\n", title, FormatBytes(total));
+  for (const Finding& finding : explanation.findings) {
+    if (finding.requested == 0 || most_sites-- == 0) break;
+    absl::StrAppendFormat(&text, "  %10s %5.1f%%  %s; %s\n", FormatBytes(finding.requested),
+        100 * finding.requested / total, finding.DescribeLead(), finding.DescribeCount());
+    if (const std::string callers = finding.DescribeCallers(); !callers.empty()) {
+      absl::StrAppendFormat(&text, "%23s<- %s\n", "", callers);
+    }
   }
   return text;
+}
+
+// Null unless that process's peak is the story.
+const ProfileDigest* TellingPeakOf(const ProfileDigest& last, const std::vector<ProfileDigest>& profiles) {
+  const auto peak = std::ranges::find_if(profiles, [&](const ProfileDigest& other) {
+    return other.name.reason == "peak" && other.name.pid == last.name.pid &&
+           other.name.program == last.name.program && PeakIsTheStory(other.in_use, last.in_use);
+  });
+  return peak != profiles.end() ? &*peak : nullptr;
+}
+
+std::string FormatPeak(const ProfileDigest& peak, ProfileOpener open) {
+  const absl::StatusOr<Reading> reading = open(peak.path);
+  if (!reading.ok()) return "";
+  const double seconds = SecondsAfterStart(*reading, reading->snapshot.header.totals.peak_monotonic_nanos);
+  return FormatSites("At its peak, " + FormatSeconds(seconds) + " after the start", *reading, kLeadingSites);
+}
+
+std::string FormatLast(const ProfileDigest& last, ProfileOpener open, size_t most_in_use) {
+  absl::StatusOr<Reading> reading = open(last.path);
+  if (!reading.ok()) return "  " + PlainText(std::string(reading.status().message())) + "\n";
+  const std::string in_use = FormatSites(InUseTitle(last.name), *reading, most_in_use);
+  for (Snapshot::Site& site : reading->snapshot.sites) site.live = site.allocated;
+  return in_use + FormatSites("Allocated in total", *reading, kOtherSites);
 }
 
 std::string FormatFiles(const std::vector<ProfileDigest>& profiles) {
@@ -53,8 +69,8 @@ std::string FormatFiles(const std::vector<ProfileDigest>& profiles) {
   const size_t listed = std::min(profiles.size(), kMaxListedFiles);
   for (size_t i = 0; i < listed; ++i) {
     absl::StrAppendFormat(&text, "  %10s  %10s  %s\n",
-                          FormatBytes(profiles[i].in_use.total_bytes),
-                          FormatBytes(profiles[i].allocated.total_bytes),
+                          FormatBytes(profiles[i].in_use),
+                          FormatBytes(profiles[i].allocated),
                           PlainText(profiles[i].path));
   }
   if (listed < profiles.size()) {
@@ -66,21 +82,26 @@ std::string FormatFiles(const std::vector<ProfileDigest>& profiles) {
 
 }  // namespace
 
-std::string FormatSummary(std::vector<ProfileDigest> profiles,
-                          const std::string& pprof) {
-  std::stable_sort(profiles.begin(), profiles.end(), ComesFirst);
-  const ProfileDigest& shown = profiles.front();
+void RankProfiles(std::vector<ProfileDigest>& profiles) {
+  std::ranges::stable_sort(profiles, std::greater(), [](const ProfileDigest& profile) {
+    return std::pair(profile.is_final(), profile.allocated);
+  });
+}
+
+std::string FormatSummary(const std::vector<ProfileDigest>& profiles, ProfileOpener open, const std::string& pprof) {
+  const ProfileDigest& last = profiles.front();
+  const ProfileDigest* peak = TellingPeakOf(last, profiles);
+  const ProfileDigest& opened = peak != nullptr ? *peak : last;
   // pprof's default view would be empty for a program that freed everything.
-  const char* view =
-      shown.in_use.total_bytes > 0 ? "-top" : "-top -sample_index=alloc_space";
+  const char* view = opened.in_use > 0 ? "-top" : "-top -sample_index=alloc_space";
+  const char* which = profiles.size() == 1 ? "it" : "the first";
   return absl::StrCat(
       absl::StrFormat("heapsift: top allocation sites of %s (pid %s)\n",
-                      PlainText(shown.name.program), PlainText(shown.name.pid)),
-      FormatSites(InUseTitle(shown.name), shown.in_use),
-      FormatSites("Allocated in total", shown.allocated), FormatFiles(profiles),
-      absl::StrFormat("heapsift: to open %s:\n  %s %s %s\n",
-                      profiles.size() == 1 ? "it" : "the first",
-                      ShellQuote(pprof), view, ShellQuote(shown.path)));
+                      PlainText(last.name.program), PlainText(last.name.pid)),
+      peak != nullptr ? FormatPeak(*peak, open) : "",
+      FormatLast(last, open, peak != nullptr ? kOtherSites : kLeadingSites), FormatFiles(profiles),
+      absl::StrFormat("heapsift: to open %s:\n  %s %s %s\n", peak != nullptr ? "the peak" : which,
+                      ShellQuote(pprof), view, ShellQuote(opened.path)));
 }
 
 }  // namespace heapsift::cli

@@ -1,7 +1,7 @@
 #include "cli/commands/serve/http.h"
 
+#include <poll.h>
 #include <sys/socket.h>
-#include <sys/time.h>
 
 #include <array>
 #include <boost/beast/http/parser.hpp>
@@ -15,6 +15,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/commands/serve/decoding.h"
+#include "cli/commands/serve/limits.h"
 #include "cli/commands/serve/listener.h"
 #include "cli/commands/serve/request.h"
 #include "cli/text.h"
@@ -23,29 +24,60 @@ namespace heapsift::cli {
 namespace {
 
 namespace http = boost::beast::http;
+using Clock = std::chrono::steady_clock;
 using ErrorCode = boost::beast::error_code;
 
-constexpr timeval kPatience = {.tv_sec = 5, .tv_usec = 0};
 constexpr size_t kMaxTargetBytes = 8 << 10;
 // Browsers send every cookie of localhost, whatever the port.
 constexpr size_t kMaxHeaderBytes = 64 << 10;
 constexpr char kMalformed[] = "the request is malformed or too long";
 
+std::atomic<size_t> bytes_in_transit = 0;
+
+std::string HeadOf(const HttpResponse& response) {
+  const int status = response.status;
+  std::string text = absl::StrCat(
+      "HTTP/1.1 ", status, " ",
+      std::string(http::obsolete_reason(http::int_to_status(status))),
+      "\r\nContent-Type: ", response.content_type,
+      "\r\nContent-Length: ", response.body.size(),
+      // An idle connection would hold a thread.
+      "\r\nConnection: close\r\nCache-Control: no-store"
+      "\r\nX-Content-Type-Options: nosniff\r\n");
+  for (const auto& [name, value] : response.headers) {
+    absl::StrAppend(&text, name, ": ", value, "\r\n");
+  }
+  return text + "\r\n";
+}
+
+std::string TooMuchInTransit() {
+  return absl::StrCat("the server holds ", kMostBytesInTransit >> 20,
+                      " MiB for other clients; try again later");
+}
+
 class Connection {
  public:
-  explicit Connection(int socket) : socket_(socket) {
-    for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
-      setsockopt(socket_, SOL_SOCKET, option, &kPatience, sizeof kPatience);
-    }
+  explicit Connection(Client& client) : client_(client) {
     parser_.header_limit(kMaxHeaderBytes);
     parser_.body_limit(kMaxBodyBytes);
   }
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() { bytes_in_transit -= held_bytes_; }
 
   void Answer(const HttpHandler& handler) {
     const ErrorCode error = Parse([this] { return parser_.is_header_done(); });
-    if (error == http::error::partial_message) return;
+    if (error == http::error::partial_message) {
+      if (Clock::now() < deadline_) return;
+      return Send(HttpError(kRequestTimeout,
+                            absl::StrCat("a request must arrive within ",
+                                         kRequestTime.count(), " s")));
+    }
     Send(Respond(error, handler));
-    if (error || !parser_.is_done()) DiscardRest();
+    if (error || !parser_.is_done()) {
+      DiscardRest(error == http::error::header_limit ? 16 * kMaxHeaderBytes
+                                                     : 4 * kMaxBodyBytes);
+    }
   }
 
  private:
@@ -53,21 +85,44 @@ class Connection {
     return std::string(parser_.get()[name]);
   }
 
+  // One answer of any size may be on its way, and small ones always.
+  bool Hold(size_t bytes) {
+    held_bytes_ += bytes;
+    const size_t before = bytes_in_transit.fetch_add(bytes);
+    if (before + bytes <= kMostBytesInTransit ||
+        before + bytes == held_bytes_ || bytes <= kMaxHeaderBytes)
+      return true;
+    held_bytes_ -= bytes;
+    bytes_in_transit -= bytes;
+    return false;
+  }
+
+  // False at the deadline. A client counts as slow from its first pause.
+  bool Await(int16_t event) {
+    constexpr int kPauseMillis = 50;
+    pollfd wanted = {client_.socket, event, 0};
+    while (Clock::now() < deadline_) {
+      if (poll(&wanted, 1, kPauseMillis) > 0) return true;
+      client_.is_slow = true;
+      if (client_.is_dropped) break;
+    }
+    return false;
+  }
+
   bool Receive() {
     std::array<char, 16 << 10> buffer;
-    ssize_t length = 0;
-    do {
-      length = recv(socket_, buffer.data(), buffer.size(), 0);
-    } while (length < 0 && errno == EINTR);
+    const ssize_t length = Await(POLLIN) ? recv(client_.socket, buffer.data(),
+                                                buffer.size(), MSG_DONTWAIT)
+                                         : 0;
     if (length > 0) unparsed_.append(buffer.data(), length);
     return length > 0;
   }
 
-  void Write(std::string_view text) const {
-    while (!text.empty()) {
-      const ssize_t sent =
-          send(socket_, text.data(), text.size(), MSG_NOSIGNAL);
-      if (sent < 0 && errno != EINTR) return;
+  void Write(std::string_view text) {
+    while (!text.empty() && Await(POLLOUT)) {
+      const ssize_t sent = send(client_.socket, text.data(), text.size(),
+                                MSG_NOSIGNAL | MSG_DONTWAIT);
+      if (sent < 0 && errno != EAGAIN) return;
       if (sent > 0) text.remove_prefix(sent);
     }
   }
@@ -85,10 +140,15 @@ class Connection {
       if (unparsed_.size() > kMaxHeaderBytes) return http::error::header_limit;
       if (!Receive()) return http::error::partial_message;
     }
-    return {};
+    client_.is_slow = false;
+    return client_.is_dropped ? http::error::partial_message : ErrorCode();
   }
 
   absl::StatusOr<std::string> ReadBody() {
+    const bool is_plain = parser_.content_length() &&
+                          Header(http::field::content_encoding).empty();
+    if (!Hold(is_plain ? *parser_.content_length() : kMaxBodyBytes))
+      return absl::UnavailableError(TooMuchInTransit());
     if (boost::beast::iequals(Header(http::field::expect), "100-continue")) {
       Write("HTTP/1.1 100 Continue\r\n\r\n");
     }
@@ -103,6 +163,11 @@ class Connection {
     if (error == http::error::body_limit) {
       return HttpError(kContentTooLarge, std::string(BodyTooLarge().message()));
     }
+    if (error == http::error::header_limit) {
+      return HttpError(
+          kHeadersTooLarge,
+          absl::StrCat("the headers are over ", kMaxHeaderBytes >> 10, " KiB"));
+    }
     if (error) return HttpError(kBadRequest, kMalformed);
     const std::string target(parser_.get().target());
     if (target.size() > kMaxTargetBytes)
@@ -114,7 +179,7 @@ class Connection {
                       .parameters = std::move(decoded.parameters),
                       .host = parser_.get().count(http::field::host) != 0
                                   ? Header(http::field::host)
-                                  : LocalAddress(socket_).ToString(),
+                                  : LocalAddress(client_.socket).ToString(),
                       .content_type = Header(http::field::content_type),
                       .read_body = [this] { return ReadBody(); }});
     } catch (const std::exception&) {
@@ -122,35 +187,27 @@ class Connection {
     }
   }
 
-  void Send(const HttpResponse& response) const {
-    const int status = response.status;
-    std::string text = absl::StrCat(
-        "HTTP/1.1 ", status, " ",
-        std::string(http::obsolete_reason(http::int_to_status(status))),
-        "\r\nContent-Type: ", response.content_type,
-        "\r\nContent-Length: ", response.body.size(),
-        // An idle connection would hold a thread.
-        "\r\nConnection: close\r\nCache-Control: no-store"
-        "\r\nX-Content-Type-Options: nosniff\r\n");
-    for (const auto& [name, value] : response.headers) {
-      absl::StrAppend(&text, name, ": ", value, "\r\n");
-    }
-    text += "\r\n";
-    if (parser_.get().method() != http::verb::head) text += response.body;
-    Write(text);
+  void Send(HttpResponse response) {
+    if (!Hold(response.body.size()))
+      response = HttpError(kUnavailable, TooMuchInTransit());
+    deadline_ = Clock::now() + kAnswerTime;
+    Write(HeadOf(response));
+    if (parser_.get().method() != http::verb::head) Write(response.body);
   }
 
   // To close with data unread would reset the connection, and the client would
   // lose the answer.
-  void DiscardRest() {
-    shutdown(socket_, SHUT_WR);
-    const auto end = std::chrono::steady_clock::now() +
-                     std::chrono::seconds(kPatience.tv_sec);
-    while (std::chrono::steady_clock::now() < end && Receive())
-      unparsed_.clear();
+  void DiscardRest(size_t most) {
+    shutdown(client_.socket, SHUT_WR);
+    deadline_ = Clock::now() + kRequestTime;
+    unparsed_.clear();
+    for (size_t total = 0; total < most && Receive(); unparsed_.clear())
+      total += unparsed_.size();
   }
 
-  int socket_;
+  Client& client_;
+  Clock::time_point deadline_ = Clock::now() + kRequestTime;
+  size_t held_bytes_ = 0;
   std::string unparsed_;
   http::request_parser<http::string_body> parser_;
 };
@@ -164,8 +221,16 @@ HttpResponse HttpError(HttpStatus status, const std::string& message) {
           .headers = {{"X-Go-Pprof", "1"}}};
 }
 
-void AnswerConnection(int socket, const HttpHandler& handler) {
-  Connection(socket).Answer(handler);
+void AnswerConnection(Client& client, const HttpHandler& handler) {
+  Connection(client).Answer(handler);
+}
+
+void Refuse(int socket, const std::string& message) {
+  const HttpResponse response = HttpError(kUnavailable, message);
+  const std::string text = HeadOf(response) + response.body;
+  std::array<char, 16 << 10> request;
+  recv(socket, request.data(), request.size(), MSG_DONTWAIT);
+  send(socket, text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 }  // namespace heapsift::cli

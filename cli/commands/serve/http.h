@@ -4,6 +4,7 @@
 #ifndef HEAPSIFT_CLI_COMMANDS_SERVE_HTTP_H_
 #define HEAPSIFT_CLI_COMMANDS_SERVE_HTTP_H_
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <string>
@@ -18,9 +19,11 @@ enum HttpStatus {
   kForbidden = 403,
   kNotFound = 404,
   kMethodNotAllowed = 405,
+  kRequestTimeout = 408,
   kConflict = 409,
   kContentTooLarge = 413,
   kUriTooLong = 414,
+  kHeadersTooLarge = 431,
   kInternalError = 500,
   kUnavailable = 503,
 };
@@ -33,7 +36,8 @@ struct HttpRequest {
   std::string host;
   std::string content_type;
   // Reads the body, and undoes gzip. Fails with OutOfRange beyond
-  // kMaxBodyBytes, and otherwise with InvalidArgument.
+  // kMaxBodyBytes, Unavailable if too many are on their way, and otherwise with
+  // InvalidArgument.
   std::function<absl::StatusOr<std::string>()> read_body;
 };
 
@@ -49,8 +53,18 @@ HttpResponse HttpError(HttpStatus status, const std::string& message);
 
 using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
 
-// Gives up on a client that is silent for a few seconds. Leaves `socket` open.
-void AnswerConnection(int socket, const HttpHandler& handler);
+struct Client {
+  const int socket;
+  // We have been waiting for it, and for nothing else.
+  std::atomic<bool> is_slow = false;
+  // Set by another thread: it is not to be waited for any more.
+  std::atomic<bool> is_dropped = false;
+};
+
+// Keeps to the times in limits.h. Both leave the socket open.
+void AnswerConnection(Client& client, const HttpHandler& handler);
+// Answers with 503, and never waits.
+void Refuse(int socket, const std::string& message);
 
 }  // namespace heapsift::cli
 

@@ -22,7 +22,8 @@ $0
 <p>Give a profile's address to <code>pprof</code>. With <code>seconds=N</code>,
 up to $1, heap and allocs show the change over that time. With
 <code>debug=1</code> a profile is text.
-<p><a href="/targets">/targets</a> lists the live processes for scrapers.
+<p><a href="/targets">/targets</a> lists the live processes for scrapers,
+and <a href="/metrics">/metrics</a> is for Prometheus.
 )";
 
 constexpr const char* kProcessItem = R"(<li>$1, pid $0, $2:

@@ -1,5 +1,6 @@
 #include "cli/commands/serve/processes.h"
 
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -43,17 +44,27 @@ absl::StatusOr<SharedLedger> Processes::Find(uint64_t pid) {
   return ledger;
 }
 
-std::vector<ListedProcess> Processes::List() {
-  std::vector<ListedProcess> processes;
+absl::StatusOr<Listing> Processes::ListAll() {
   if (!offers_all()) {
-    if (const auto target = OpenTarget(); target.ok()) {
-      processes.push_back(ListingOf(**target));
-    }
-    return processes;
+    const absl::StatusOr<SharedLedger> target = OpenTarget();
+    return target.ok() ? Listing{{ListingOf(**target)}, {}}
+                       : Listing{{}, {target.status()}};
   }
+  const absl::MutexLock lock(&listing_mutex_);
+  Listing listing = ListProfiled(directory_);
+  const auto shortage =
+      std::ranges::find_if(listing.problems, absl::IsResourceExhausted);
+  if (shortage == listing.problems.end()) return listing;
+  return absl::ResourceExhaustedError(
+      absl::StrCat("cannot list every process: ", shortage->message()));
+}
+
+absl::StatusOr<std::vector<ListedProcess>> Processes::List() {
+  absl::StatusOr<Listing> found = ListAll();
+  if (!found.ok()) return found.status();
+  std::vector<ListedProcess> processes;
   std::set<uint64_t> pids;
-  Listing found = ListProfiled(directory_);
-  for (ListedProcess& process : found.processes) {
+  for (ListedProcess& process : found->processes) {
     if (pids.insert(process.pid).second)
       processes.push_back(std::move(process));
   }

@@ -31,14 +31,18 @@ class Processes {
   // `pid` is 0 if the request names none.
   absl::StatusOr<SharedLedger> Find(uint64_t pid);
 
+  // Fails rather than leave any out for want of descriptors or memory.
+  absl::StatusOr<Listing> ListAll();
   // One entry for each pid, live ones first.
-  std::vector<ListedProcess> List();
+  absl::StatusOr<std::vector<ListedProcess>> List();
 
  private:
   absl::StatusOr<SharedLedger> OpenTarget();
 
   const std::string target_;
   const std::string directory_;
+  // Each listing opens files, and there may be few descriptors.
+  absl::Mutex listing_mutex_;
   absl::Mutex mutex_;
   // Held open, so that the target's last state outlives its file.
   SharedLedger target_ledger_ ABSL_GUARDED_BY(mutex_);

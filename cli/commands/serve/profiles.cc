@@ -1,5 +1,6 @@
 #include "cli/commands/serve/profiles.h"
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "base/system.h"
@@ -18,29 +19,45 @@ bool IsSameProcess(const ProcessIdentity& a, const ProcessIdentity& b) {
   return a.pid == b.pid && a.start_nanos == b.start_nanos;
 }
 
+// Parca adds up profiles of one time, and Pyroscope refuses old ones. So even
+// that of a dead process is of the present.
+ProfileView ForScrapers(ProfileView view) {
+  view.for_scrapers = true;
+  view.time_nanos = ClockNanos(CLOCK_REALTIME);
+  return view;
+}
+
 }  // namespace
 
 Profiles::Profiles(Processes& processes)
-    : processes_(processes), names_({.warn = PrintMessage}) {}
+    : processes_(processes), names_({.readable = true, .warn = PrintMessage}) {}
 
 absl::StatusOr<std::string> Profiles::Fetch(ProfileKind kind,
                                             const Query& query) {
-  if (kind == ProfileKind::kPeak && query.seconds != 0) {
+  if (kind == ProfileKind::kPeak && (query.seconds != 0 || query.older_than)) {
     return absl::InvalidArgumentError(
-        "seconds works with heap and allocs, not with peak");
+        absl::StrCat(query.older_than ? "older_than" : "seconds",
+                     " works with heap and allocs, not with peak"));
   }
+  absl::StatusOr<Turns::Turn> turn = turns_.Take();
+  if (!turn.ok()) return turn.status();
   const absl::StatusOr<SharedLedger> found = processes_.Find(query.pid);
   if (!found.ok()) return found.status();
   const LedgerFile& ledger = **found;
 
   Snapshot snapshot;
-  absl::Status status = ledger.TakeSnapshot(snapshot);
+  absl::Status status =
+      ledger.TakeSnapshot(snapshot, {.samples = query.older_than.has_value()});
   if (!status.ok()) return status;
   ProfileView view = MakeProfileView(ledger, snapshot);
   if (query.seconds != 0) {
-    status = TakeDifference(ledger, query, snapshot, view);
-    if (!status.ok()) return status;
+    status = TakeDifference(ledger, query, turn, snapshot, view);
   }
+  std::string note;
+  if (query.older_than)
+    status = KeepOnlyOlder(*query.older_than, snapshot, view, note);
+  if (!status.ok()) return status;
+  view = ForScrapers(view);
   view.at_peak = kind == ProfileKind::kPeak;
   view.prefer_allocated = kind == ProfileKind::kAllocs;
 
@@ -55,30 +72,36 @@ absl::StatusOr<std::string> Profiles::Fetch(ProfileKind kind,
 }
 
 absl::StatusOr<std::string> Profiles::FetchMappings(const Query& query) {
-  if (query.seconds != 0 || query.debug != 0) {
+  if (query.seconds != 0 || query.debug != 0 || query.older_than) {
     return absl::InvalidArgumentError(
-        "mappings takes neither seconds nor debug");
+        "mappings takes neither seconds nor debug nor older_than");
   }
+  const absl::MutexLock lock(&pages_mutex_);
+  const absl::StatusOr<Turns::Turn> turn = turns_.Take();
+  if (!turn.ok()) return turn.status();
   const absl::StatusOr<SharedLedger> ledger = processes_.Find(query.pid);
   if (!ledger.ok()) return ledger.status();
-  const absl::MutexLock lock(&pages_mutex_);
   absl::StatusOr<Reading> reading =
       Service(*ledger).Read(Depth::kPages, names_);
   if (!reading.ok()) return reading.status();
-  ProfileView view = ViewOf(*reading);
+  ProfileView view = ForScrapers(ViewOf(*reading));
   KeepOnlyRegions(*reading, view);
   return EncodeReading(*reading, view);
 }
 
 absl::Status Profiles::TakeDifference(const LedgerFile& ledger,
-                                      const Query& query, Snapshot& snapshot,
-                                      ProfileView& view) {
+                                      const Query& query,
+                                      absl::StatusOr<Turns::Turn>& turn,
+                                      Snapshot& snapshot, ProfileView& view) {
   const int64_t start = ClockNanos(CLOCK_MONOTONIC);
   const Baseline baseline(snapshot);
   const ProcessIdentity process = snapshot.header.process;
   snapshot = {};  // The stacks need not be held during the wait.
+  turn->reset();
   absl::Status status = Wait(query.seconds);
   if (!status.ok()) return status;
+  turn = turns_.Take();
+  if (!turn.ok()) return turn.status();
   status = ledger.TakeSnapshot(snapshot);
   if (!status.ok()) return status;
 
@@ -122,6 +145,8 @@ void Profiles::StopWaiting() {
 
 std::string Profiles::Symbols(uint64_t pid,
                               const std::vector<uint64_t>& addresses) {
+  const absl::StatusOr<Turns::Turn> turn = turns_.Take();
+  if (!turn.ok()) return "";
   const absl::StatusOr<SharedLedger> ledger = processes_.Find(pid);
   Snapshot snapshot;
   if (!ledger.ok() || !(*ledger)->TakeSnapshot(snapshot).ok()) return "";

@@ -10,6 +10,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "cli/commands/serve/limits.h"
 #include "cli/commands/serve/processes.h"
 #include "cli/commands/serve/request.h"
 #include "cli/names/name_cache.h"
@@ -36,17 +37,21 @@ class Profiles {
   // fail the whole pprof run: an unknown process has no names.
   std::string Symbols(uint64_t pid, const std::vector<uint64_t>& addresses);
 
+  Turns& turns() { return turns_; }
+
   // Fails the requests that are waiting, and any later ones that would.
   void StopWaiting();
 
  private:
   // Waits, then replaces `snapshot` with what has changed since it was taken.
   absl::Status TakeDifference(const LedgerFile& ledger, const Query& query,
+                              absl::StatusOr<Turns::Turn>& turn,
                               Snapshot& snapshot, ProfileView& view);
   absl::Status Wait(uint64_t seconds);
 
   Processes& processes_;
   NameCache names_;
+  Turns turns_;
   // Readers of one process would undo each other's pauses.
   absl::Mutex pages_mutex_;
 

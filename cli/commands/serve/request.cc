@@ -97,6 +97,17 @@ absl::StatusOr<Query> ParseQuery(
     }
     rule.value = *value;
   }
+  if (const auto age = parameters.find("older_than"); age != parameters.end()) {
+    query.older_than = ParseDuration(age->second);
+    if (!query.older_than || parameters.count("older_than") > 1) {
+      return absl::InvalidArgumentError(
+          "older_than must be one time, such as 30s, 10m or 2h, not " +
+          Excerpt(age->second));
+    }
+    if (query.seconds != 0)
+      return absl::InvalidArgumentError(
+          "seconds cannot be combined with older_than");
+  }
   if (query.seconds != 0 && query.debug != 0) {
     return absl::InvalidArgumentError("seconds cannot be combined with debug");
   }

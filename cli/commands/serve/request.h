@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,11 +34,12 @@ absl::StatusOr<ListenAddress> ParseListenAddress(const std::string& text);
 // A web page can point any other name at loopback, and then read the answers.
 bool IsSafeFromRebinding(const std::string& host_header);
 
-// Each is 0 if it was not given.
+// A number is 0 if it was not given.
 struct Query {
   uint64_t pid = 0;
   uint64_t seconds = 0;
   uint64_t debug = 0;
+  std::optional<uint64_t> older_than = {};  // In nanoseconds.
 };
 
 // Ignores unknown parameters, as Go does.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "cli/commands/serve/listings.h"
+#include "cli/commands/serve/metrics.h"
 
 namespace heapsift::cli {
 namespace {
@@ -20,6 +22,8 @@ HttpStatus HttpStatusOf(const absl::Status& status) {
     case absl::StatusCode::kNotFound:
     case absl::StatusCode::kFailedPrecondition:
       return kNotFound;
+    case absl::StatusCode::kOutOfRange:
+      return kContentTooLarge;
     case absl::StatusCode::kAborted:
       return kConflict;
     case absl::StatusCode::kUnavailable:
@@ -49,7 +53,10 @@ bool IsSymbolPath(const std::string& path) {
 class Routes {
  public:
   Routes(Processes& processes, Profiles& profiles, bool on_loopback)
-      : processes_(processes), profiles_(profiles), on_loopback_(on_loopback) {}
+      : processes_(processes),
+        profiles_(profiles),
+        metrics_(std::make_shared<Metrics>(processes, profiles.turns())),
+        on_loopback_(on_loopback) {}
 
   HttpResponse Route(const HttpRequest& request) const;
 
@@ -62,6 +69,7 @@ class Routes {
 
   Processes& processes_;
   Profiles& profiles_;
+  std::shared_ptr<Metrics> metrics_;
   bool on_loopback_;
 };
 
@@ -98,17 +106,24 @@ HttpResponse Routes::Get(const HttpRequest& request, const Query& query) const {
     // gperftools' Perl pprof reads only text, and no differences.
     return GetProfile(ProfileKind::kHeap, {.pid = query.pid,
                                            .seconds = query.seconds,
-                                           .debug = query.seconds == 0});
+                                           .debug = query.seconds == 0,
+                                           .older_than = query.older_than});
   }
   if (path == "/pprof/cmdline") return GetProgram(query);
   // Clients ask only whether the number is zero.
   if (IsSymbolPath(path)) return {"num_symbols: 1\n"};
-  if (path == "/targets") {
-    return {DiscoveryTargets(processes_.List(), request.host),
-            "application/json"};
+  if (path == "/metrics") {
+    const absl::StatusOr<std::string> text = metrics_->Fetch(query.pid);
+    if (!text.ok()) return ErrorResponse(text.status());
+    return {*text, "text/plain; version=0.0.4; charset=utf-8"};
   }
-  if (path == "/" || path == "/debug/pprof" || path == "/debug/pprof/") {
-    return {IndexPage(processes_.List()), "text/html; charset=utf-8"};
+  if (path == "/targets" || path == "/" || path == "/debug/pprof" ||
+      path == "/debug/pprof/") {
+    const absl::StatusOr<std::vector<ListedProcess>> listed = processes_.List();
+    if (!listed.ok()) return ErrorResponse(listed.status());
+    if (path != "/targets")
+      return {IndexPage(*listed), "text/html; charset=utf-8"};
+    return {DiscoveryTargets(*listed, request.host), "application/json"};
   }
   return HttpError(
       kNotFound,
@@ -134,9 +149,7 @@ HttpResponse Routes::PostSymbols(const HttpRequest& request,
   }
   const absl::StatusOr<std::string> body = request.read_body();
   if (!body.ok()) {
-    return HttpError(
-        absl::IsOutOfRange(body.status()) ? kContentTooLarge : kBadRequest,
-        std::string(body.status().message()));
+    return ErrorResponse(body.status());
   }
   const auto addresses = ParseAddresses(*body);
   if (!addresses.ok()) return ErrorResponse(addresses.status());

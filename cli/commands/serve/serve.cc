@@ -1,18 +1,21 @@
 #include "cli/commands/serve/serve.h"
 
+#include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
-#include <exception>
 #include <thread>
-#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "cli/commands/serve/connections.h"
+#include "cli/commands/serve/limits.h"
 #include "cli/commands/serve/listener.h"
 #include "cli/commands/serve/routes.h"
 #include "cli/exit_status.h"
@@ -22,8 +25,14 @@
 namespace heapsift::cli {
 namespace {
 
-// Beyond those that ?seconds= requests can hold.
-constexpr int kScrapeThreads = 16;
+// Takes all the descriptors that we may have. Most are for ledgers and symbols.
+size_t ConnectionsThatFit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised = {limit.rlim_max, limit.rlim_max};
+  if (setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
+  return std::clamp<size_t>(limit.rlim_cur / 4, 1, kMostConnections);
+}
 
 bool IsLoopback(const std::string& numeric_host) {
   return numeric_host.starts_with("127.") || numeric_host == "::1" ||
@@ -32,7 +41,12 @@ bool IsLoopback(const std::string& numeric_host) {
 
 // Returns once the listener has been shut down or has broken.
 void AnswerConnections(int listener, const HttpHandler& handler) {
+  constexpr int kTidyMillis = 500;
+  Connections connections(handler, ConnectionsThatFit());
   while (true) {
+    connections.CloseFinished();
+    if (pollfd next = {listener, POLLIN, 0}; poll(&next, 1, kTidyMillis) == 0)
+      continue;
     const int connection = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
     if (connection < 0) {
       if (errno == EINVAL || errno == EBADF || errno == EPERM) return;
@@ -40,12 +54,7 @@ void AnswerConnections(int listener, const HttpHandler& handler) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
       continue;
     }
-    try {
-      AnswerConnection(connection, handler);
-    } catch (const std::exception& error) {
-      PrintMessage(absl::StrCat("dropped a request: ", error.what()));
-    }
-    close(connection);
+    connections.Add(connection);
   }
 }
 
@@ -53,19 +62,16 @@ void AnswerConnections(int listener, const HttpHandler& handler) {
 bool ServeUntilSignal(int listener, const HttpHandler& handler,
                       Profiles& profiles, const sigset_t& signals) {
   std::atomic<bool> ended = false;
-  std::vector<std::jthread> threads(kMaxWaitingRequests + kScrapeThreads);
-  // Runs before the threads are joined, also if one cannot be started.
+  const std::jthread acceptor([&] {
+    AnswerConnections(listener, handler);
+    ended = true;
+    kill(getpid(), SIGTERM);
+  });
+  // Runs before the thread is joined.
   const absl::Cleanup stop = [&] {
     profiles.StopWaiting();
     shutdown(listener, SHUT_RDWR);
   };
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      AnswerConnections(listener, handler);
-      ended = true;
-      kill(getpid(), SIGTERM);
-    });
-  }
   int signal = 0;
   sigwait(&signals, &signal);
   return !ended;

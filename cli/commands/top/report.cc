@@ -2,89 +2,106 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
-#include "base/system.h"
 #include "cli/analysis/answer.h"
-#include "cli/analysis/sites.h"
+#include "cli/analysis/growth_text.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
 namespace {
 
-// `second_column` turns a site's bytes into a share or a rate.
-template <typename Column>
-void AppendSites(const std::vector<Site>& sites, size_t max_sites,
-                 Column second_column, std::vector<std::string>& lines) {
-  if (sites.empty()) lines.emplace_back("  none");
-  for (size_t i = 0; i < std::min(sites.size(), max_sites); ++i) {
-    lines.push_back(absl::StrFormat(
-        "%11s %13s  %s", FormatBytes(sites[i].bytes),
-        second_column(sites[i].bytes), absl::StrJoin(sites[i].frames, " <- ")));
-  }
+using Lines = std::vector<std::string>;
+
+std::string FormatRow(const Finding& finding, const std::string& column,
+                      const std::string& details, size_t width) {
+  const std::string start =
+      absl::StrFormat("%11s %13s  ", FormatBytes(finding.bytes()), column);
+  return absl::StrCat(
+      start,
+      finding.Describe(width -
+                       std::min(width, start.size() + details.size() + 2)),
+      "; ", details);
 }
 
-std::vector<std::string> Heading(const Reading& reading, double in_use) {
+Lines Heading(const Reading& reading, double in_use) {
   const LedgerHeader& header = reading.snapshot.header;
-  const auto bytes = [](uint64_t count) {
-    return FormatBytes(static_cast<double>(count));
-  };
-  const uint64_t interval = header.settings.interval;
+  const uint64_t interval =
+      std::max(header.settings.interval, header.settings.widened_interval);
   std::string state = "sampling paused";
   if (!reading.live) {
-    state = "dead";
-  } else if (interval != 0) {
-    state = "a sample every " +
-            bytes(std::max(interval, header.settings.widened_interval));
+    state = reading.is_profile ? "from a profile" : "dead";
+  } else if (header.settings.interval != 0) {
+    state = "a sample every " + FormatBytes(static_cast<double>(interval));
   }
-  const bool is_full = header.missing_bytes != 0;
-  return {absl::StrFormat(
-              "%s, %s%s", NameSubject(reading), state,
-              is_full ? "; the ledger is full, so new sites count as [overflow]"
-                      : ""),
-          absl::StrFormat("In use %s, peak %s, allocated %s%s",
-                          FormatBytes(in_use), bytes(header.totals.peak_bytes),
-                          bytes(header.totals.allocated_bytes),
-                          reading.resident_bytes
-                              ? ", RSS " + FormatBytes(*reading.resident_bytes)
-                              : "")};
+  if (header.missing_bytes != 0)
+    state += "; the ledger is full, so new sites count as [overflow]";
+  std::string totals = "In use " + FormatBytes(in_use);
+  if (reading.processes == 1 && header.totals.peak_bytes != 0)
+    absl::StrAppend(&totals, ", ", DescribePeak(reading));
+  if (!reading.is_profile)
+    absl::StrAppend(
+        &totals, ", allocated ",
+        FormatBytes(static_cast<double>(header.totals.allocated_bytes)));
+  if (reading.resident_bytes)
+    absl::StrAppend(&totals, ", RSS ", FormatBytes(*reading.resident_bytes));
+  return {absl::StrCat(NameSubject(reading), ", ", state), totals};
+}
+
+void AddLargest(const Explanation& explanation, size_t max_sites, size_t width,
+                Lines& lines) {
+  const double in_use = explanation.RequestedIn(kMallocInUse);
+  lines.insert(lines.end(), {"", "Largest"});
+  size_t count = 0;
+  for (const Finding& finding : explanation.findings) {
+    if (finding.kind != SiteKind::kMalloc || finding.requested == 0 ||
+        ++count > max_sites)
+      continue;
+    const std::string verdict = NameVerdict(explanation.reading, finding);
+    lines.push_back(FormatRow(
+        finding, absl::StrFormat("%.1f%%", 100 * finding.requested / in_use),
+        absl::StrCat(finding.DescribeCount(), verdict.empty() ? "" : "; ",
+                     verdict),
+        width));
+  }
+  if (count == 0) lines.emplace_back("  none");
+}
+
+void AddGrowing(const Explanation& explanation, size_t max_sites, size_t width,
+                Lines& lines) {
+  lines.insert(lines.end(), {"", "Fastest-growing"});
+  std::vector<const Finding*> growing = explanation.Growing();
+  growing.resize(std::min(growing.size(), max_sites));
+  for (const Finding* finding : growing) {
+    const Trend& trend = finding->trend;
+    std::string details = absl::StrFormat(
+        "±%.0f%%, for %s",
+        std::max(100 * trend.error / trend.bytes_per_second, 1.0),
+        FormatSeconds(trend.seconds));
+    if (finding->kind != SiteKind::kMalloc)
+      absl::StrAppend(&details, "; ", finding->DescribeCount());
+    if (const std::optional<double> seconds =
+            explanation.SecondsToLimit(*finding))
+      absl::StrAppend(&details, "; limit in ", FormatSeconds(*seconds));
+    lines.push_back(FormatRow(
+        *finding, absl::StrCat("+", FormatBytes(trend.bytes_per_second), "/s"),
+        details, width));
+  }
+  if (growing.empty()) lines.emplace_back("  none");
+  if (const std::string unsettled = StateUnsettled(explanation);
+      !unsettled.empty())
+    lines.push_back(unsettled);
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> FormatReport(
-    const Reading& reading, const Comparison& comparison, size_t max_sites) {
-  const Snapshot& snapshot = reading.snapshot;
-  const SiteNames site_names(snapshot, *reading.names);
-  const SiteRanking now =
-      RankSites(snapshot, site_names, &Snapshot::Site::live, SIZE_MAX);
-  std::vector<std::string> lines = Heading(reading, now.total_bytes);
-  lines.insert(lines.end(), {"", "Largest"});
-  const auto share = [&](double bytes) {
-    return absl::StrFormat("%.1f%%", 100 * bytes / now.total_bytes);
-  };
-  AppendSites(now.largest, max_sites, share, lines);
-
-  lines.emplace_back();
-  if (comparison.baseline == nullptr) {
-    lines.emplace_back("Fastest-growing: measuring");
-    return lines;
-  }
-  const double seconds =
-      static_cast<double>(comparison.age_nanos) / kNanosPerSecond;
-  lines.push_back(
-      comparison.from_birth_times
-          ? absl::StrFormat("Fastest-growing: allocated in the %.1f s before "
-                            "the last sample, and not freed",
-                            seconds)
-          : absl::StrFormat("Fastest-growing in the last %.1f s", seconds));
-  const auto rate = [&](double bytes) {
-    return "+" + FormatBytes(bytes / seconds) + "/s";
-  };
-  const absl::StatusOr<std::vector<Site>> grown =
-      RankGrowth(snapshot, site_names, *comparison.baseline);
-  if (!grown.ok()) return grown.status();
-  AppendSites(*grown, max_sites, rate, lines);
+Lines FormatReport(const Explanation& explanation, size_t max_sites,
+                   size_t width) {
+  Lines lines =
+      Heading(explanation.reading, explanation.RequestedIn(kMallocInUse));
+  AddLargest(explanation, max_sites, width, lines);
+  if (!explanation.reading.is_profile)
+    AddGrowing(explanation, max_sites, width, lines);
   return lines;
 }
 

@@ -3,31 +3,18 @@
 #ifndef HEAPSIFT_CLI_COMMANDS_TOP_REPORT_H_
 #define HEAPSIFT_CLI_COMMANDS_TOP_REPORT_H_
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "cli/analysis/reading.h"
-#include "profiler/snapshot/difference.h"
-#include "profiler/snapshot/snapshot.h"
+#include "cli/analysis/explanation.h"
 
 namespace heapsift::cli {
 
 // The lines of a report that are not sites.
-inline constexpr size_t kReportOverhead = 6;
+inline constexpr size_t kReportOverhead = 7;
 
-// What growth is measured against.
-struct Comparison {
-  const Baseline* baseline = nullptr;  // Null while there is none.
-  int64_t age_nanos = 0;
-  // It is not an earlier reading but the older of the blocks now in use, so it
-  // misses what has been freed.
-  bool from_birth_times = false;
-};
-
-absl::StatusOr<std::vector<std::string>> FormatReport(
-    const Reading& reading, const Comparison& comparison, size_t max_sites);
+std::vector<std::string> FormatReport(const Explanation& explanation,
+                                      size_t max_sites, size_t width);
 
 }  // namespace heapsift::cli
 

@@ -68,6 +68,8 @@ Screen::~Screen() {
 // The cursor rests on the last row.
 size_t Screen::Height() { return WindowSize().ws_row - 1; }
 
+size_t Screen::Width() { return WindowSize().ws_col; }
+
 void Screen::Draw(const std::vector<std::string>& lines) {
   const size_t height = std::min(lines.size(), Height());
   const size_t width = WindowSize().ws_col;

@@ -26,6 +26,7 @@ class Screen {
 
   // The lines that Draw can show.
   static size_t Height();
+  static size_t Width();
 
   // Cuts what does not fit.
   static void Draw(const std::vector<std::string>& lines);

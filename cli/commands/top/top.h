@@ -10,11 +10,12 @@
 namespace heapsift::cli {
 
 struct TopOptions : TargetOptions {
-  // --interval DURATION: between refreshes, or between the two readings behind
-  // a single report.
+  // --interval DURATION: between refreshes, or before a single report.
   std::string interval = "2s";
   // -n, --sites N: in each list. Empty fills the terminal, or else means 10.
   std::string sites;
+  bool json = false;
+  bool no_dwarf = false;
 };
 
 // Refreshes on a terminal, and prints once otherwise. Returns the exit status.

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "cli/analysis/advice.h"
 #include "cli/analysis/answer.h"
+#include "cli/analysis/growth_text.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
@@ -32,7 +33,8 @@ std::string FormatRow(double bytes, const std::string& text) {
   return absl::StrFormat("%13s  %s", FormatBytes(bytes), text);
 }
 
-std::string DescribeFinding(const Finding& finding, size_t width) {
+std::string DescribeFinding(const Reading& reading, const Finding& finding,
+                            size_t width) {
   std::string details = finding.DescribeCount();
   if (finding.unjoined_threads != 0)
     absl::StrAppend(&details, ", ",
@@ -51,6 +53,10 @@ std::string DescribeFinding(const Finding& finding, size_t width) {
   if (finding.error > finding.requested / 20)
     absl::StrAppendFormat(&details, ", ±%.0f%%",
                           100 * finding.error / finding.requested);
+  absl::StrAppend(&details, "; ", NameVerdict(reading, finding));
+  if (finding.is_growing())
+    absl::StrAppend(&details, " ", FormatBytes(finding.trend.bytes_per_second),
+                    "/s");
   return StrCat(finding.Describe(
                     width - std::min(width, kRowIndent + details.size() + 2)),
                 "; ", details);
@@ -61,7 +67,7 @@ void AddHintsOnFreeMemory(const Explanation& explanation, const Page& page,
                           std::vector<Row>& rows) {
   const double free = explanation.reading.accounts->parts[kAllocatorFree];
   const auto freed = [](const Finding& finding) {
-    return finding.allocated - finding.requested;
+    return finding.kind == SiteKind::kMalloc ? finding.allocated - finding.requested : 0;
   };
   const auto most = std::ranges::max_element(explanation.findings, {}, freed);
   if (most == explanation.findings.end() || freed(*most) < free / 4) return;
@@ -82,17 +88,18 @@ std::vector<Row> CandidateRows(const Explanation& explanation, const Page& page,
     double priority = std::max(finding.cost(), finding.kind == SiteKind::kMalloc
                                                    ? finding.requested / 16
                                                    : 0);
-    if (!accounts && (finding.part == kThreadStacks || finding.part == kFiles))
-      priority /= 64;
+    if (!accounts) priority *= LikelyResidentShare(finding.part);
+    if (finding.is_growing()) priority += total;
     if (priority < total / 100 || priority == 0 ||
-        ++counts[finding.part] > kMostRowsInPart)
+        (++counts[finding.part] > kMostRowsInPart && !finding.is_growing()))
       continue;
     // An estimate may exceed a part that was measured.
     const double bytes =
         accounts ? std::min(finding.cost(), accounts->parts[finding.part])
                  : finding.cost();
     rows.push_back({finding.part, priority,
-                    FormatRow(bytes, DescribeFinding(finding, page.width))});
+                    FormatRow(bytes, DescribeFinding(explanation.reading,
+                                                     finding, page.width))});
     in_sites[finding.part] += finding.cost();
   }
   if (!accounts) return rows;
@@ -147,7 +154,9 @@ void AddSentences(const Lines& sentences, const Page& page, Lines& lines) {
 std::string LayOut(const Explanation& explanation, const std::string& target,
                    const Page& page) {
   Lines lines;
-  AddSentences({StateAnswer(explanation)}, page, lines);
+  Lines answer = {StateAnswer(explanation), StateGrowth(explanation)};
+  std::erase(answer, "");
+  AddSentences(answer, page, lines);
   lines.emplace_back();
   Lines ending = {""};
   AddSentences(StateFacts(explanation), page, ending);

@@ -74,7 +74,7 @@ LedgerBuilder LedgerWithEveryRecord() {
   LedgerBuilder ledger;
   ledger.header.process.parent_pid = 77;
   AddSamples(ledger);
-  ledger.Add(v2::RecordType::kHistory, v2::HistoryRecord{{}, 1, 2},
+  ledger.Add(v2::RecordType::kHistory, v2::HistoryRecord{{}, 1, {2, 0}},
              BytesOf(v2::HistoryRecord::Point{}) +
                  BytesOf(v2::HistoryRecord::Point{5, 200}));
   ledger.AddSite(1, 3, 2);

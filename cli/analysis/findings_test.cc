@@ -1,9 +1,9 @@
-#include "cli/analysis/sites.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <vector>
+
+#include "cli/analysis/sites.h"
 
 namespace heapsift::cli {
 namespace {

@@ -1,0 +1,47 @@
+// Gives each connection a thread, up to a limit.
+
+#ifndef HEAPSIFT_CLI_COMMANDS_SERVE_CONNECTIONS_H_
+#define HEAPSIFT_CLI_COMMANDS_SERVE_CONNECTIONS_H_
+
+#include <atomic>
+#include <list>
+#include <thread>
+
+#include "cli/commands/serve/http.h"
+
+namespace heapsift::cli {
+
+// For one thread's use.
+class Connections {
+ public:
+  // `handler` must outlive this.
+  Connections(const HttpHandler& handler, size_t most)
+      : handler_(handler), most_(most) {}
+  // Drops the clients that are being waited for, and lets the others finish.
+  ~Connections();
+
+  // Takes over `socket`. At the limit, the client that has kept us waiting
+  // longest makes room. If there is none, this one is refused.
+  void Add(int socket);
+  void CloseFinished();
+
+ private:
+  struct Entry {
+    explicit Entry(int socket) : client{socket} {}
+    ~Entry();
+
+    Client client;
+    std::atomic<bool> done = false;
+    std::thread thread;
+  };
+
+  bool DropSlowest();
+
+  const HttpHandler& handler_;
+  const size_t most_;
+  std::list<Entry> entries_;  // The oldest first.
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_COMMANDS_SERVE_CONNECTIONS_H_

@@ -1,0 +1,34 @@
+#include "cli/commands/serve/limits.h"
+
+#include "absl/strings/str_format.h"
+#include "absl/time/time.h"
+
+namespace heapsift::cli {
+namespace {
+
+constexpr int kTurns = 4;
+constexpr int kLongestWaitSeconds = 30;
+
+}  // namespace
+
+void Turns::Ender::operator()(Turns* turns) const {
+  const absl::MutexLock lock(&turns->mutex_);
+  --turns->taken_;
+}
+
+absl::StatusOr<Turns::Turn> Turns::Take() {
+  const absl::MutexLock lock(&mutex_);
+  const absl::Condition one_is_free(
+      +[](int* taken) { return *taken < kTurns; }, &taken_);
+  if (!mutex_.AwaitWithTimeout(one_is_free,
+                               absl::Seconds(kLongestWaitSeconds))) {
+    return absl::UnavailableError(
+        absl::StrFormat("the server builds %d answers at a time, and this "
+                        "request has waited %d s for its turn; try again later",
+                        kTurns, kLongestWaitSeconds));
+  }
+  ++taken_;
+  return Turn(this);
+}
+
+}  // namespace heapsift::cli

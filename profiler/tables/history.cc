@@ -1,0 +1,131 @@
+#include "profiler/tables/history.h"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include "base/atomic_words.h"
+#include "base/system.h"
+
+namespace heapsift {
+namespace {
+
+uint64_t BytesOf(const uint64_t& fixed_point) {
+  return std::max<int64_t>(static_cast<int64_t>(Load(fixed_point)), 0) /
+         Weight::kOne;
+}
+
+}  // namespace
+
+size_t History::Initialize(Records& records, size_t budget) {
+  records_ = &records;
+  const size_t cost = records.CostOf(sizeof(Stored));
+  track_count_ = std::min(budget / cost, kMostTracks);
+  return track_count_ * cost;
+}
+
+[[gnu::noinline]] void History::TakeStep(uint32_t tick, Ref site) {
+  const uint32_t step = tick / kTicksPerStep;
+  uint32_t last = last_step_.load();
+  if (step <= last || !last_step_.compare_exchange_strong(last, step)) return;
+  // Most processes are gone by then, and need no history.
+  constexpr int64_t kYoung = kNanosPerSecond / 2;
+  if (track_count_ < 2 ||
+      tick * kNanosPerTick <
+          Load(records_->header().process.start_monotonic_nanos) + kYoung)
+    return;
+  AdmitLargeSites(tick, site);
+  const size_t level =
+      std::min<size_t>(std::bit_width(step ^ last) - 1, kLevels - 1);
+  const size_t index =
+      level * kPointsPerLevel + (step >> (level + 1)) % kPointsPerLevel;
+  for (Track& track : std::span(tracks_, track_count_))
+    AddPoint(track, index, tick);
+}
+
+History::Track& History::Weakest() {
+  return *std::ranges::min_element(
+      std::span(tracks_ + 1, track_count_ - 1), {},
+      [](const Track& track) { return track.highest.load(); });
+}
+
+void History::AdmitLargeSites(uint32_t tick, Ref grown) {
+  // Fewer samples than this show nothing. A new site must be well ahead of the
+  // one that it displaces, or two would take turns.
+  const uint64_t least = std::max<uint64_t>(
+      4 * Load(records_->header().settings.interval), 64 << 10);
+  if (tracks_[0].record.load() == 0) {
+    if (BytesOf(records_->header().totals.live_bytes) >= least)
+      Assign(tracks_[0], 0, 0, tick);
+  }
+  uint64_t threshold = std::max(least, Weakest().highest.load() * 3 / 2);
+  const auto consider = [&](Ref site, v2::Record& record) {
+    if (Load(record.header.type) == v2::RecordType::kSite &&
+        BytesOf(records_->At<v2::SiteRecord>(site).counters.live.bytes) >=
+            threshold) {
+      Admit(site, tick);
+      threshold = std::max(least, Weakest().highest.load() * 3 / 2);
+    }
+    return true;
+  };
+  consider(grown, records_->At<v2::Record>(grown));
+  constexpr size_t kMostLooks = 256;
+  records_->Sweep(cursor_, kMostLooks, consider);
+}
+
+void History::Admit(Ref site, uint32_t tick) {
+  const v2::SiteRecord& record = records_->At<v2::SiteRecord>(site);
+  const uint64_t id = Load(record.id);
+  for (const Track& track : std::span(tracks_, track_count_)) {
+    if (track.site.load() == site &&
+        Load(records_->At<Stored>(track.record.load()).head.site) == id)
+      return;
+  }
+  Track& track = Weakest();
+  track.highest.store(BytesOf(record.counters.live.bytes));
+  Assign(track, site, id, tick);
+}
+
+void History::Assign(Track& track, Ref site, uint64_t id, uint32_t tick) {
+  const Ref old = track.record.load();
+  const Ref ref = old != 0 ? old : records_->Reserve(sizeof(Stored));
+  if (ref == 0) return;
+  v2::HistoryRecord& head = records_->At<Stored>(ref).head;
+  // In this order, so that no reader gives the old points to the new site.
+  Store(head.extent, {kLevels * kPointsPerLevel, tick});
+  if (old != 0) records_->Changed(head.record, head.extent);
+  Store(head.site, id);
+  if (old != 0) {
+    records_->Changed(head.record, head.site);
+  } else {
+    records_->Publish(head.record, v2::RecordType::kHistory);
+  }
+  track.record.store(ref);
+  track.site.store(site);
+}
+
+void History::AddPoint(Track& track, size_t index, uint32_t tick) {
+  const Ref ref = track.record.load();
+  if (ref == 0) return;
+  Stored& stored = records_->At<Stored>(ref);
+  const uint64_t* live = &records_->header().totals.live_bytes;
+  if (const Ref site = track.site.load()) {
+    const v2::SiteRecord& record = records_->At<v2::SiteRecord>(site);
+    if (Load(record.id) != Load(stored.head.site))
+      return track.highest.store(0);
+    live = &record.counters.live.bytes;
+  }
+  const uint64_t bytes = BytesOf(*live);
+  // What was large once fades, by half in some minutes.
+  const uint64_t highest = track.highest.load();
+  track.highest.store(std::max(bytes, highest - highest / 2048));
+  Store(stored.points[index],
+        {tick, static_cast<float>(static_cast<int64_t>(bytes))});
+  // A child's ledger needs no history of what it has only inherited.
+  if (track.latest.exchange(bytes) != bytes ||
+      records_->IsInLedger(stored.head.record)) {
+    records_->Changed(stored.head.record, stored.points[index]);
+  }
+}
+
+}  // namespace heapsift

@@ -1,0 +1,60 @@
+// Decides whether the heap has really risen above its peak.
+//
+// The highest estimate ever seen would be the highest that the noise has
+// reached. An estimate and the peak differ by noise only as far as the peak's
+// samples have been replaced, so a new peak must clear the noise of those that
+// were freed. A heap that only grows is thus followed exactly.
+
+#ifndef HEAPSIFT_PROFILER_TABLES_PEAK_JUDGE_H_
+#define HEAPSIFT_PROFILER_TABLES_PEAK_JUDGE_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "profiler/format/version2.h"
+
+namespace heapsift {
+
+// Lock-free. A race between threads shifts the threshold by a few samples.
+class PeakJudge {
+ public:
+  constexpr PeakJudge() = default;
+
+  // `serial` counts samples, and is known only modulo kSerials once stored.
+  static constexpr uint64_t kSerials = 1 << 22;
+
+  void NoteAllocation(Weight weight) {
+    if (IsCertain(weight)) certain_bytes_ += weight.bytes / Weight::kOne;
+  }
+  // Uses no floating point, since free does not save the host's state.
+  void NoteFree(Weight weight, uint64_t size, uint64_t serial,
+                uint64_t last_serial);
+  void NoteThinning(Weight before) {
+    if (IsCertain(before)) certain_bytes_ -= before.bytes / Weight::kOne;
+  }
+
+  // `excess` is over the last peak, in bytes. `turnovers` is how often the
+  // process has allocated its present heap. If it is real, the peak starts
+  // anew.
+  bool Accept(uint64_t excess, uint64_t turnovers, uint64_t serial);
+
+  // What is live in blocks that were sampled for certain, or nearly so.
+  uint64_t certain_bytes() const {
+    return certain_bytes_.load(std::memory_order_relaxed);
+  }
+
+ private:
+  static bool IsCertain(Weight weight) {
+    return weight.objects - Weight::kOne < Weight::kOne / 8 &&
+           weight.bytes >= Weight::kOne << 12;
+  }
+
+  std::atomic<uint64_t> freed_variance_ = 0;  // In units of 64 bytes, squared.
+  std::atomic<uint64_t> serial_at_peak_ = 0;
+  std::atomic<uint64_t> certain_bytes_ = 0;
+  std::atomic<uint64_t> certain_bytes_at_peak_ = 0;
+};
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_TABLES_PEAK_JUDGE_H_
