@@ -26,12 +26,12 @@ constinit std::atomic<Block*> current_block = &first_block;
 
 void* AllocatePermanent(size_t size) {
   size = RoundUp(size, kAlignment);
-  if (size > Block::kCapacity / 2) return MapMemory(size);
+  if (size > Block::kCapacity / 2) return MapLastingMemory(size);
   while (true) {
     Block* block = current_block.load();
     const size_t offset = block->used.fetch_add(size);
     if (offset + size <= Block::kCapacity) return block->bytes + offset;
-    auto* fresh = static_cast<Block*>(MapMemory(sizeof(Block)));
+    auto* fresh = static_cast<Block*>(MapLastingMemory(sizeof(Block)));
     if (fresh == nullptr) return nullptr;
     if (!current_block.compare_exchange_strong(block, fresh)) {
       UnmapMemory(fresh, sizeof(Block));

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <csignal>
 
+#include "base/align.h"
 #include "base/dynamic_symbols.h"
 #include "base/hash.h"
 
@@ -28,11 +29,31 @@ ClockFunction* FindClockFunction() {
   };
 }
 
+void* MapNear(void* hint, size_t size) {
+  return MappingOrNull(Syscall(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+
 }  // namespace
 
-void* MapMemory(size_t size) {
-  return MappingOrNull(Syscall(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+void* MapMemory(size_t size) { return MapNear(nullptr, size); }
+
+void* MapLastingMemory(size_t size) {
+  return MapNear(PlaceForLastingMemory(size), size);
+}
+
+void* PlaceForLastingMemory(size_t size) {
+  // Within what 39-bit kernels and sanitizers allow.
+  constexpr uintptr_t kBelowLibrary = uintptr_t{64} << 30;
+  // The largest page. A gap keeps neighbours from sharing a huge page.
+  constexpr uintptr_t kStep = 64 << 10;
+  static constinit std::atomic<uintptr_t> taken = 0;
+  const auto library = reinterpret_cast<uintptr_t>(&taken);
+  if (library < 2 * kBelowLibrary) return nullptr;
+  const uintptr_t offset =
+      taken.fetch_add(RoundUp(size, kStep) + kStep) % (kBelowLibrary / 2);
+  return reinterpret_cast<void*>(RoundDown(library - kBelowLibrary, kStep) +
+                                 offset);
 }
 
 void UnmapMemory(void* start, size_t size) { Syscall(SYS_munmap, start, size); }

@@ -39,6 +39,11 @@ inline void* MappingOrNull(intptr_t result) {
 
 // Returns zeroed private pages, or null.
 void* MapMemory(size_t size);
+// The same, for pages that outlast the hook that maps them.
+void* MapLastingMemory(size_t size);
+// A hint for such pages, far from where the kernel would put them. That may be
+// a range that the host has just unmapped, and is about to fill with MAP_FIXED.
+void* PlaceForLastingMemory(size_t size);
 void UnmapMemory(void* start, size_t size);
 
 int64_t ClockNanos(clockid_t clock);

@@ -10,7 +10,7 @@
     heapsift_*;
     sigaction; signal; __sysv_signal;
     _Fork; _exit; _Exit; setsid; daemon; exec*; fexecve; posix_spawn*;
-    mmap; mmap64; mremap; munmap; sbrk;
+    mmap; mmap64; mprotect; mremap; munmap; sbrk;
     pthread_create; pthread_detach; pthread_*join*;
     prctl; syscall; chroot; pivot_root;
     /* libheapsift_jemalloc.so */

@@ -26,6 +26,7 @@ constinit NextFunction<MapFunction> next_mmap64("mmap64");
 constinit NextFunction<int(void*, size_t)> next_munmap("munmap");
 constinit NextFunction<void*(void*, size_t, size_t, int, ...)> next_mremap(
     "mremap");
+constinit NextFunction<int(void*, size_t, int)> next_mprotect("mprotect");
 constinit NextFunction<void*(intptr_t)> next_sbrk("sbrk");
 
 bool IsRecording() { return TryToStart() && RecordsRegions(); }
@@ -95,6 +96,15 @@ HEAPSIFT_EXPORT int munmap(void* start, size_t size) noexcept {
   const Moment before = CurrentMoment();
   const int result = (*next_munmap)(start, size);
   if (result == 0) RecordUnmapping(start, WholePages(size), before);
+  return result;
+}
+
+// Runtimes such as V8 reserve addresses, and take them into use with this.
+HEAPSIFT_EXPORT int mprotect(void* start, size_t size,
+                             int protection) noexcept {
+  const int result = (*next_mprotect)(start, size, protection);
+  if (result == 0 && (protection & PROT_WRITE) != 0 && IsRecording())
+    RecordCommitment(start, WholePages(size));
   return result;
 }
 

@@ -1,5 +1,8 @@
-// The exported functions that create, join and detach threads. Each passes the
-// call on unchanged, so no code of ours runs on a new thread.
+// The exported functions that create, join and detach threads.
+//
+// A new thread records itself, and then jumps to its own function. Its creator
+// cannot do that: libc stores the id in the program's memory before the thread
+// starts, and the thread may have freed that by the time that the call returns.
 
 #include <pthread.h>
 
@@ -7,16 +10,13 @@
 #include <cerrno>
 #include <cstdint>
 #include <ctime>
-#include <optional>
 
 #include "base/dynamic_symbols.h"
 #include "base/libc.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/next_function.h"
 #include "malloc_hooks/started.h"
-#include "profiler/guards/guards.h"
 #include "profiler/recorder/regions.h"
-#include "unwind/process/probed_memory.h"
 
 namespace heapsift {
 namespace {
@@ -46,6 +46,7 @@ class ThreadFunction {
       if (libpthread == nullptr) return ENOSYS;
       Definition{libpthread, DynamicSymbols(libpthread).Find(name_)}.BindTo(
           function);
+      if (function == nullptr) return ENOSYS;
     }
     return function(args...);
   }
@@ -64,6 +65,8 @@ constinit ThreadFunction<int(pthread_t, void**)> next_try_join(
     "pthread_tryjoin_np");
 constinit ThreadFunction<int(pthread_t, void**, const timespec*)>
     next_timed_join("pthread_timedjoin_np");
+constinit ThreadFunction<int(pthread_t, void**, clockid_t, const timespec*)>
+    next_clock_join("pthread_clockjoin_np");
 constinit ThreadFunction<int(const pthread_attr_t*, void**, size_t*)> get_stack(
     "pthread_attr_getstack");
 constinit ThreadFunction<int(const pthread_attr_t*, int*)> get_detach_state(
@@ -90,15 +93,41 @@ StackRequest ReadAttributes(const pthread_attr_t* attributes) {
   return request;
 }
 
-// libc stores the id before the thread starts, which programs rely on, so we
-// must read it from their memory. The new thread may have freed that already.
-std::optional<pthread_t> ReadId(const pthread_t* id) {
-  const auto address = UntaggedAddress(id);
-  if (IsGuarded(id) ||
-      Probe({address, address + sizeof *id}) == Readable::kNo) {
-    return std::nullopt;
+struct Work {
+  void* (*start)(void*);
+  void* argument;
+};
+
+// What a thread needs between its creation and its first instructions.
+struct Launch {
+  std::atomic<bool> taken = false;
+  Work work = {};
+  NewThread record = {};
+};
+
+constinit Launch launches[1024];
+
+// Null if that many threads are all waiting to start.
+Launch* TakeLaunch() {
+  for (Launch& launch : launches) {
+    if (!launch.taken.load(std::memory_order_relaxed) &&
+        !launch.taken.exchange(true))
+      return &launch;
   }
-  return __atomic_load_n(id, __ATOMIC_RELAXED);
+  return nullptr;
+}
+
+[[gnu::noinline]] Work Arrive(Launch& launch) {
+  RecordThread(launch.record, pthread_self());
+  const Work work = launch.work;
+  launch.taken.store(false);
+  return work;
+}
+
+// A tail call, so that no frame of ours stays on the stack.
+void* StartThread(void* launch) {
+  const Work work = Arrive(*static_cast<Launch*>(launch));
+  return work.start(work.argument);
 }
 
 bool IsRecording() { return TryToStart() && RecordsRegions(); }
@@ -123,13 +152,19 @@ HEAPSIFT_EXPORT int pthread_create(pthread_t* thread,
                                    void* argument) noexcept {
   if (!IsRecording()) return next_create(thread, attributes, start, argument);
   const StackRequest stack = ReadAttributes(attributes);
-  const Moment created = NewMoment();
-  const int error = next_create(thread, attributes, start, argument);
-  if (error != 0) return error;
-  if (const std::optional<pthread_t> id = ReadId(thread)) {
-    RecordThread(*id, stack.size, stack.flags, created);
+  Launch* launch = TakeLaunch();
+  if (launch == nullptr) [[unlikely]] {
+    RecordMissedThread();
+    return next_create(thread, attributes, start, argument);
   }
-  return 0;
+  launch->work = {start, argument};
+  launch->record = PrepareThread(stack.size, stack.flags);
+  const int error = next_create(thread, attributes, StartThread, launch);
+  if (error != 0) {
+    AbandonThread(launch->record);
+    launch->taken.store(false);
+  }
+  return error;
 }
 
 HEAPSIFT_EXPORT int pthread_detach(pthread_t thread) noexcept {
@@ -152,6 +187,12 @@ HEAPSIFT_EXPORT int pthread_tryjoin_np(pthread_t thread,
 HEAPSIFT_EXPORT int pthread_timedjoin_np(pthread_t thread, void** result,
                                          const timespec* deadline) {
   return Join(next_timed_join, thread, result, deadline);
+}
+
+HEAPSIFT_EXPORT int pthread_clockjoin_np(pthread_t thread, void** result,
+                                         clockid_t clock,
+                                         const timespec* deadline) {
+  return Join(next_clock_join, thread, result, clock, deadline);
 }
 
 }  // extern "C"

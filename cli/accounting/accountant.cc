@@ -40,6 +40,7 @@ class Accountant {
           pages_.BytesIn(Range::Of(sample.address, sample.size));
     }
     std::ranges::sort(blocks_);
+    if (!HasEveryAddress(snapshot.header)) AssumeUnplacedAreResident();
   }
 
   Measurement Run() && {
@@ -49,7 +50,7 @@ class Accountant {
     ClaimRecordedMappings();
     ClaimOtherStacks();
     ClaimBreak();
-    if (MayUseGlibc()) ClaimOtherMappedChunks();
+    if (MayUseGlibc()) ClaimMappedChunksIn({0, UINT64_MAX});
     ClaimAroundSamples();
     ClaimRest();
     DivideAllocatorMemory(
@@ -82,13 +83,14 @@ class Accountant {
   double Claim(Range range, Part part, const std::string& name = "");
   void GiveToAllocator(Range range);
 
+  void AssumeUnplacedAreResident();
   void SortAreas();
   void ClaimRecordedThreads();
   void ClaimCheckedGlibcMemory();
   void ClaimRecordedMappings();
   void ClaimOtherStacks();
   void ClaimBreak();
-  void ClaimOtherMappedChunks();
+  void ClaimMappedChunksIn(Range range);
   void ClaimAroundSamples();
   void ClaimRest();
 
@@ -120,6 +122,21 @@ double Accountant::Claim(Range range, Part part, const std::string& name) {
 
 void Accountant::GiveToAllocator(Range range) {
   for (const Range taken : unclaimed_.Take(range)) allocators_.Add(taken);
+}
+
+void Accountant::AssumeUnplacedAreResident() {
+  std::vector<double> placed(snapshot_.sites.size());
+  for (const Snapshot::Sample& sample : snapshot_.samples) {
+    if (sample.address != 0)
+      placed[sample.site] +=
+          BlocksOf(sample) * static_cast<double>(sample.size);
+  }
+  for (size_t i = 0; i < placed.size(); ++i) {
+    const Snapshot::Site& site = snapshot_.sites[i];
+    if (site.kind != SiteKind::kMalloc) continue;
+    result_.sites[i].resident +=
+        std::max(static_cast<double>(site.live.bytes) - placed[i], 0.0);
+  }
 }
 
 void Accountant::SortAreas() {
@@ -206,6 +223,8 @@ void Accountant::ClaimRecordedMappings() {
       }
     }
     if (mapping.Is(Slot::kShared)) continue;
+    // It was unmapped unseen, and glibc has been given the addresses since.
+    if (MayUseGlibc() && HoldsSample(range)) ClaimMappedChunksIn(range);
     // A private mapping of /dev/zero is anonymous, for all its descriptor.
     const bool had_descriptor = mapping.Is(Slot::kOfFile);
     mapping.flags &= ~Slot::kOfFile;
@@ -248,13 +267,18 @@ void Accountant::ClaimBreak() {
 }
 
 // They lie one after another, among our own tables and the unknown.
-void Accountant::ClaimOtherMappedChunks() {
+void Accountant::ClaimMappedChunksIn(Range range) {
   constexpr uint64_t kMostMissesInARow = 1024;
   uint64_t misses = 0;
   uint64_t at = 0;
   uint64_t last_end = 0;  // Of the unclaimed range that the misses were in.
-  for (const PageRun& run : image_.runs) {
-    for (const Range part : unclaimed_.Inside(run.range)) {
+  for (auto run = std::ranges::partition_point(image_.runs,
+                                               [&](const PageRun& other) {
+                                                 return other.range.end <=
+                                                        range.start;
+                                               });
+       run != image_.runs.end() && run->range.start < range.end; ++run) {
+    for (const Range part : unclaimed_.Inside(run->range.Within(range))) {
       // Its first page need not be resident.
       const uint64_t end = unclaimed_.Around(part.start).end;
       if (std::exchange(last_end, end) != end) misses = 0;
@@ -305,8 +329,16 @@ void Accountant::ClaimRest() {
     if (file.kind == Area::kFile && file.writable &&
         file.range.end == next.start &&
         with_code.contains({file.device, file.inode})) {
-      Claim(next.Within(unclaimed_.Around(next.start)),
-            IsProfilers(file) ? kProfiler : kFiles, file.name);
+      const double bytes =
+          Claim(next.Within(unclaimed_.Around(next.start)),
+                IsProfilers(file) ? kProfiler : kFiles, file.name);
+      if (!IsProfilers(file)) accounts().written_in_files += bytes;
+    }
+  }
+  for (const PageRun& run : image_.runs) {
+    if (run.owner != PageRun::kFile &&
+        image_.areas[run.area].kind == Area::kFile) {
+      accounts().written_in_files += pages_.BytesIn(run.range);
     }
   }
   for (const Area& area : image_.areas) {

@@ -15,6 +15,7 @@ Accounts& Accounts::operator+=(const Accounts& other) {
   arenas = std::max(arenas, other.arenas);
   trimmable += other.trimmable;
   in_fast_bins += other.in_fast_bins;
+  written_in_files += other.written_in_files;
   unjoined_threads += other.unjoined_threads;
   return *this;
 }

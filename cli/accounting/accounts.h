@@ -40,6 +40,8 @@ struct Accounts {
   double trimmable = 0;
   double in_fast_bins = 0;  // Free, but not merged with its neighbours.
 
+  // Of kFiles: static data and private copies, which cannot be dropped.
+  double written_in_files = 0;
   uint64_t unjoined_threads = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/align.h"
+#include "profiler/format/version1.h"
 
 namespace heapsift::cli {
 namespace {
@@ -31,12 +32,17 @@ uint64_t Footprint(AllocatorKind allocator, uint64_t size) {
   return size;
 }
 
-// Whether every block has had its chance to be sampled.
+// Whether every block has had its chance to be sampled, and to be found.
 bool SamplesAreFair(const LedgerHeader& header) {
-  return header.settings.interval != 0 && header.settings.paused_nanos == 0;
+  return header.settings.interval != 0 && header.settings.paused_nanos == 0 &&
+         HasEveryAddress(header);
 }
 
 }  // namespace
+
+bool HasEveryAddress(const LedgerHeader& header) {
+  return header.missing_bytes == 0 && header.version != v1::kVersion;
+}
 
 void DivideAllocatorMemory(const Snapshot& snapshot, const RangeSet& held,
                            const HeapWalk& walk, const ResidentPages& pages,

@@ -11,6 +11,9 @@
 
 namespace heapsift::cli {
 
+// Of its samples. A full ledger lacks some, and version 1 has none.
+bool HasEveryAddress(const LedgerHeader& header);
+
 // How many blocks a sample stands for.
 inline double BlocksOf(const Snapshot::Sample& sample) {
   return static_cast<double>(sample.weight.objects) / Weight::kOne;

@@ -28,6 +28,7 @@ struct Area {
   bool accessible = true;
   bool writable = true;
   bool executable = false;
+  bool skipped = false;  // It is too large for its pages to be looked at.
   uint64_t device = 0;
   uint64_t inode = 0;
   uint64_t offset = 0;
@@ -50,6 +51,9 @@ struct PageRun {
 struct ProcessImage {
   std::vector<Area> areas;    // By address.
   std::vector<PageRun> runs;  // Likewise.
+  // The physical frame of each page of the kFamily runs, in order. Empty
+  // without CAP_SYS_ADMIN.
+  std::vector<uint64_t> frames;
   uint64_t page_size = 4096;
   // The kernel's own counts.
   uint64_t anonymous_bytes = 0;

@@ -6,17 +6,6 @@
 namespace heapsift::cli {
 namespace {
 
-// The pages of `run` as `counted` knows them.
-std::pair<RangeSet*, Range> Identify(const ProcessImage& image,
-                                     const PageRun& run,
-                                     CountedPages& counted) {
-  if (run.owner != PageRun::kFile) return {&counted.inherited, run.range};
-  const Area& area = image.areas[run.area];
-  return {&counted.by_file[{area.device, area.inode}],
-          Range::Of(area.offset + (run.range.start - area.range.start),
-                    run.range.size())};
-}
-
 double Share(double part, double whole) {
   return whole > 0 ? std::clamp(part / whole, 0.0, 1.0) : 0;
 }
@@ -35,32 +24,37 @@ ResidentPages::ResidentPages(const ProcessImage& image, CountedPages* counted) {
   const std::array<double, 3> weights = {
       1, Share(anonymous - found[PageRun::kProcess], found[PageRun::kFamily]),
       Share(files, found[PageRun::kFile])};
-  unlocated_bytes_ = std::max(0.0, anonymous - found[PageRun::kProcess] -
-                                       found[PageRun::kFamily]) +
-                     std::max(0.0, files - found[PageRun::kFile]);
-
-  for (const PageRun& run : image.runs) {
-    if (counted == nullptr || run.owner == PageRun::kProcess) {
-      Append(run.range, weights[run.owner]);
-      continue;
-    }
-    const auto [set, known_as] = Identify(image, run, *counted);
-    for (const Range fresh : set->Outside(known_as)) {
-      Append(Range::Of(run.range.start + (fresh.start - known_as.start),
-                       fresh.size()),
-             weights[run.owner]);
-    }
+  for (const PageRun& run :
+       counted != nullptr ? counted->Count(image) : image.runs) {
+    runs_.push_back({run.range, weights[run.owner], 0});
   }
-  if (counted == nullptr) return;
-  for (const PageRun& run : image.runs) {
-    if (run.owner == PageRun::kProcess) continue;
-    const auto [set, known_as] = Identify(image, run, *counted);
-    set->Add(known_as);
+  Spread(anonymous - found[PageRun::kProcess] - found[PageRun::kFamily],
+         /*in_files=*/false, image, counted);
+  Spread(files - found[PageRun::kFile], /*in_files=*/true, image, counted);
+  std::ranges::sort(runs_, {}, [](const Run& run) { return run.range.start; });
+  double below = 0;
+  for (Run& run : runs_) {
+    run.bytes_below = below;
+    below += run.weight * static_cast<double>(run.range.size());
   }
 }
 
-void ResidentPages::Append(Range range, double weight) {
-  runs_.push_back({range, weight, BytesBelow(UINT64_MAX)});
+void ResidentPages::Spread(double bytes, bool in_files,
+                           const ProcessImage& image, CountedPages* counted) {
+  if (bytes <= 0) return;
+  const auto takes = [&](const Area& area) {
+    return area.skipped && (area.kind >= Area::kFile) == in_files;
+  };
+  double room = 0;
+  for (const Area& area : image.areas)
+    room += takes(area) ? static_cast<double>(area.range.size()) : 0;
+  if (room == 0) unlocated_bytes_ += bytes;
+  for (const Area& area : image.areas) {
+    if (takes(area) &&
+        (!in_files || counted == nullptr || counted->CountArea(area))) {
+      runs_.push_back({area.range, bytes / room, 0});
+    }
+  }
 }
 
 double ResidentPages::BytesBelow(uint64_t address) const {

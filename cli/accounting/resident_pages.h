@@ -4,21 +4,13 @@
 #define HEAPSIFT_CLI_ACCOUNTING_RESIDENT_PAGES_H_
 
 #include <cstdint>
-#include <map>
-#include <utility>
 #include <vector>
 
+#include "cli/accounting/counted_pages.h"
 #include "cli/accounting/process_image.h"
 #include "cli/accounting/ranges.h"
 
 namespace heapsift::cli {
-
-// The shared pages that earlier processes of a service have counted. A file's
-// page is known by its offset, and an inherited one by its address.
-struct CountedPages {
-  std::map<std::pair<uint64_t, uint64_t>, RangeSet> by_file;
-  RangeSet inherited;
-};
 
 class ResidentPages {
  public:
@@ -38,7 +30,9 @@ class ResidentPages {
     double bytes_below;
   };
 
-  void Append(Range range, double weight);
+  // Takes `bytes` to be spread over the skipped areas of files, or the others.
+  void Spread(double bytes, bool in_files, const ProcessImage& image,
+              CountedPages* counted);
   double BytesBelow(uint64_t address) const;
 
   std::vector<Run> runs_;

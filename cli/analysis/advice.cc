@@ -91,7 +91,8 @@ std::string AdviseOnThreads(const Explanation& explanation) {
                              ? &worst
                              : explanation.LargestIn(kThreadStacks);
   return StrCat(
-      "Call pthread_join or pthread_detach for the threads",
+      explanation.reading.accounts ? "Call" : "If they had ended, call",
+      " pthread_join or pthread_detach for the threads",
       named != nullptr ? StrCat(" of ", named->lead().WithLine()) : "",
       "; until then, one that has ended keeps its stack.");
 }
@@ -124,6 +125,13 @@ std::string AdviseOn(const Explanation& explanation, Part part,
       return "A stack keeps every page that it has ever touched. Use fewer "
              "threads, or keep large arrays off their stacks.";
     case kFiles:
+      if (reading.accounts && reading.accounts->written_in_files >
+                                  reading.accounts->parts[kFiles] / 2) {
+        return StrCat(FormatBytes(reading.accounts->written_in_files),
+                      " of it is static data or privately mapped files that "
+                      "the program has written to, which the kernel cannot "
+                      "drop. Look for large global arrays and MAP_PRIVATE.");
+      }
       return "Nothing needs doing for code and files that are only read: the "
              "kernel drops their pages when it needs the room.";
     case kShared:

@@ -98,7 +98,7 @@ std::string AnswerFromLedger(const Explanation& explanation) {
     return answer + NameSource(largest, in_use, "allocated by") + ".";
   if (part == kThreadStacks) {
     return StrCat(answer, ", and ", largest->DescribeCount(), " from ",
-                  largest->lead().WithLine(), " that nothing had joined.");
+                  largest->lead().WithLine(), ", running or not joined.");
   }
   return StrCat(answer, ", and ", FormatBytes(bytes), " of mappings",
                 NameSource(largest, bytes, "mapped by"), ".");

@@ -76,6 +76,7 @@ void AddPage(uint64_t entry, uint64_t address, uint32_t area,
   constexpr uint64_t kPresent = uint64_t{1} << 63;
   constexpr uint64_t kOfFile = uint64_t{1} << 61;
   constexpr uint64_t kExclusive = uint64_t{1} << 56;
+  constexpr uint64_t kFrame = (uint64_t{1} << 55) - 1;
   if ((entry & kPresent) == 0) return;
   PageRun::Owner owner =
       (entry & kExclusive) != 0 ? PageRun::kProcess : PageRun::kFamily;
@@ -84,6 +85,9 @@ void AddPage(uint64_t entry, uint64_t address, uint32_t area,
     owner = image.areas[area].kind >= Area::kFile ? PageRun::kFile
                                                   : PageRun::kFamily;
   }
+  if (const uint64_t frame = entry & kFrame;
+      frame != 0 && owner == PageRun::kFamily)
+    image.frames.push_back(frame);
   std::vector<PageRun>& runs = image.runs;
   if (runs.empty() || runs.back().range.end != address ||
       runs.back().owner != owner || runs.back().area != area) {
@@ -93,7 +97,7 @@ void AddPage(uint64_t entry, uint64_t address, uint32_t area,
 }
 
 // Runtimes and sanitizers reserve terabytes, and each page of them takes time
-// to ask about. Any that is resident after all counts as unexplained.
+// to ask about.
 uint64_t LargestAreaToScan(const ProcessImage& image, uint64_t resident) {
   std::vector<uint64_t> sizes;
   for (const Area& area : image.areas) {
@@ -114,9 +118,12 @@ void ScanPages(const File& pagemap, uint64_t resident, ProcessImage& image) {
   std::array<uint64_t, kPagesAtATime> entries{};
   Pacer pacer;
   for (uint32_t index = 0; index < image.areas.size(); ++index) {
-    const Area& area = image.areas[index];
-    if (area.range.size() > (area.accessible ? largest : kLargestInaccessible))
+    Area& area = image.areas[index];
+    if (area.range.size() >
+        (area.accessible ? largest : kLargestInaccessible)) {
+      area.skipped = area.accessible;
       continue;
+    }
     // MAP_HUGETLB. Its pages are present, but no part of RSS.
     if (area.name == "/anon_hugepage") continue;
     const uint64_t end = area.range.end / image.page_size;

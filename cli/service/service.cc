@@ -4,6 +4,7 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -70,6 +71,7 @@ class Reader {
 
   // `ledger` may be null.
   absl::Status Add(const ListedProcess& process, const LedgerFile* ledger);
+  void NoteParent(uint64_t pid) { parents_.insert(pid); }
   void NoteUnread() { ++unread_; }
   absl::StatusOr<Reading> Finish(const ListedProcess& root) &&;
 
@@ -88,6 +90,7 @@ class Reader {
   Reading reading_;
   SnapshotMerger merger_{reading_.snapshot};
   CountedPages counted_;
+  std::set<uint64_t> parents_;
   std::vector<Named> named_;
   size_t added_ = 0;
   size_t unread_ = 0;
@@ -157,6 +160,8 @@ absl::Status Reader::Add(const ListedProcess& process,
   if (process.resident_bytes != 0) {
     reading_.resident_bytes = reading_.resident_bytes.value_or(0) +
                               static_cast<double>(process.resident_bytes);
+    counted_.BeginProcess(
+        {process.pid, process.parent_pid, parents_.contains(process.pid)});
     if (depth_ == Depth::kPages)
       Measure(static_cast<pid_t>(process.pid), snapshot);
   }
@@ -210,6 +215,11 @@ absl::StatusOr<Reading> Reader::Finish(const ListedProcess& root) && {
             : absl::StrCat("The pages of ", unmeasured_, " of the processes"),
         " could not be examined: ", obstacle_.message(),
         absl::IsPermissionDenied(obstacle_) ? ". Run as root." : "."));
+  }
+  if (added_ > 2 && counted_.has_guessed()) {
+    notes.emplace_back(
+        "Without CAP_SYS_ADMIN, pages that siblings share are matched by "
+        "address, so the total may be low.");
   }
   if (was_denied_memory_) {
     notes.emplace_back(
@@ -288,12 +298,15 @@ absl::StatusOr<Reading> Service::Read(Depth depth, NameCache& names) const {
     root.resident_bytes = ResidentBytesOf(ProcDirectory(pid_));
   }
   if (ledger_ == nullptr) root.live = root.resident_bytes != 0;
+  const std::vector<ListedProcess> descendants =
+      options_.tree ? DescendantsOf(root, options_.ledger_dir)
+                    : std::vector<ListedProcess>();
   Reader reader(depth, options_.tree, names);
+  for (const ListedProcess& process : descendants)
+    reader.NoteParent(process.parent_pid);
   if (absl::Status status = reader.Add(root, ledger_.get()); !status.ok())
     return status;
-  for (const ListedProcess& process :
-       options_.tree ? DescendantsOf(root, options_.ledger_dir)
-                     : std::vector<ListedProcess>()) {
+  for (const ListedProcess& process : descendants) {
     if (!process.header) {
       reader.Add(process, nullptr).IgnoreError();
       continue;

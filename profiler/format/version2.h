@@ -221,7 +221,7 @@ struct RegionSlot {
     kOfAllocator = 1 << 0,
     kOfFile = 1 << 1,
     kShared = 1 << 2,
-    kInaccessible = 1 << 3,  // When it was made; mprotect is not followed.
+    kInaccessible = 1 << 3,  // Reserved, and never yet made writable.
     // The address is a pthread_t, and the size that of its stack.
     kThread = 1 << 4,
     kDetached = 1 << 5,

@@ -38,6 +38,20 @@ bool Commit(char* start, size_t size) {
   return true;
 }
 
+// With an old size of 0, mremap maps the same file again from `page` on. It
+// takes no hint, only a place that is ours already.
+void* MapAgain(void* page, size_t size) {
+  constexpr int kOntoPlace = MREMAP_MAYMOVE | MREMAP_FIXED;
+  if (void* place = MayCall(SYS_mremap, page, 0, size, kOntoPlace, page)
+                        ? MapLastingMemory(size)
+                        : nullptr) {
+    if (Syscall(SYS_mremap, page, 0, size, kOntoPlace, place) >= 0)
+      return place;
+    UnmapMemory(place, size);
+  }
+  return MappingOrNull(Syscall(SYS_mremap, page, 0, size, MREMAP_MAYMOVE));
+}
+
 // Growing a file past this raises SIGXFSZ.
 uint64_t FileSizeLimit() {
   rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
@@ -94,9 +108,9 @@ int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity) {
 }
 
 int LedgerStorage::MapFirstChunk(const File& file) {
-  auto* chunk = static_cast<char*>(
-      MappingOrNull(Syscall(SYS_mmap, nullptr, kFirstSize,
-                            PROT_READ | PROT_WRITE, MAP_SHARED, file.fd(), 0)));
+  auto* chunk = static_cast<char*>(MappingOrNull(
+      Syscall(SYS_mmap, PlaceForLastingMemory(kFirstSize), kFirstSize,
+              PROT_READ | PROT_WRITE, MAP_SHARED, file.fd(), 0)));
   if (chunk == nullptr) return ENOMEM;
   if (!Commit(chunk, kFirstSize)) {
     UnmapMemory(chunk, kFirstSize);
@@ -171,12 +185,10 @@ bool LedgerStorage::Grow(uint64_t from, uint64_t to) {
 
 bool LedgerStorage::MapChunk(const RecordLog::Chunk& chunk) {
   if (log_.MemoryOf(chunk) != nullptr) return true;
-  // With an old size of 0, mremap maps the same file again from that page on.
   const uint64_t last_byte = chunk.begin - 1;
   const size_t overlap = last_byte % RealPageSize() + 1;
   auto* pages = static_cast<char*>(
-      MappingOrNull(Syscall(SYS_mremap, log_.Locate(last_byte) + 1 - overlap, 0,
-                            overlap + chunk.size(), MREMAP_MAYMOVE)));
+      MapAgain(log_.Locate(last_byte) + 1 - overlap, overlap + chunk.size()));
   if (pages == nullptr) return !HostHasFilter() && MapChunkByName(chunk);
   if (chunk.lead() == 0) UnmapMemory(pages, overlap);
   log_.Install(chunk, pages + overlap, chunk.lead());
@@ -192,8 +204,9 @@ bool LedgerStorage::MapChunk(const RecordLog::Chunk& chunk) {
       status.st_ino != inode_) {
     return false;
   }
+  const size_t size = chunk.lead() + chunk.size();
   auto* pages = static_cast<char*>(MappingOrNull(Syscall(
-      SYS_mmap, nullptr, chunk.lead() + chunk.size(), PROT_READ | PROT_WRITE,
+      SYS_mmap, PlaceForLastingMemory(size), size, PROT_READ | PROT_WRITE,
       MAP_SHARED, file.fd(), chunk.begin - chunk.lead())));
   if (pages == nullptr) return false;
   log_.Install(chunk, pages + chunk.lead(), chunk.lead());

@@ -84,17 +84,38 @@ uint16_t RecordUnmapping(const void* start, size_t size, Moment before) {
                                              static_cast<uint64_t>(before));
 }
 
-void RecordThread(uintptr_t thread, size_t stack_size, uint16_t flags,
-                  Moment created) {
+void RecordCommitment(const void* start, size_t size) {
+  if (const uint16_t flags = own_tables.regions().RemoveReservations(
+          UntaggedAddress(start), size)) {
+    RecordMapping(start, size, flags & ~Slot::kInaccessible,
+                  /*may_replace=*/true);
+  }
+}
+
+NewThread PrepareThread(size_t stack_size, uint16_t flags) {
   const ScopedDefaultFloatingPoint floating_point;
+  EnsureOwnGeneration();
   const Ref site = PinCallersSite(
       v2::SiteKind::kThread,
       stack_size != 0 ? stack_size : Slot::kUsualStackSize, flags);
-  const Region region = NewRegion(thread, stack_size, flags | Slot::kThread, created);
-  own_tables.history().NoteTime(region.birth.tick, site);
-  own_tables.regions().AddThread(region, site);
   own_tables.records().CatchUp();
+  return {stack_size, NewMoment(), site,
+          static_cast<uint16_t>(flags | Slot::kThread)};
 }
+
+void RecordThread(const NewThread& thread, uintptr_t id) {
+  const ScopedDefaultFloatingPoint floating_point;
+  const Region region =
+      NewRegion(id, thread.stack_size, thread.flags, thread.created);
+  own_tables.history().NoteTime(region.birth.tick, thread.site);
+  own_tables.regions().AddThread(region, thread.site);
+}
+
+void AbandonThread(const NewThread& thread) {
+  own_tables.sites().Unpin(thread.site);
+}
+
+void RecordMissedThread() { own_tables.regions().CountMissed(); }
 
 // A record of its own, since a thread may detach itself before its creator has
 // recorded it.

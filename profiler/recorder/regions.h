@@ -27,8 +27,21 @@ void RecordMapping(const void* start, size_t size, uint16_t flags,
 // Returns the flags that the memory had.
 uint16_t RecordUnmapping(const void* start, size_t size, Moment before);
 
-void RecordThread(uintptr_t thread, size_t stack_size, uint16_t flags,
-                  Moment created);
+// Reserved addresses have become writable. Others stay as they were recorded.
+void RecordCommitment(const void* start, size_t size);
+
+// What only its creator knows of a thread.
+struct NewThread {
+  uint64_t stack_size;
+  Moment created;
+  uint32_t site;
+  uint16_t flags;
+};
+// Follow with one of the next two.
+NewThread PrepareThread(size_t stack_size, uint16_t flags);
+void RecordThread(const NewThread& thread, uintptr_t id);
+void AbandonThread(const NewThread& thread);
+void RecordMissedThread();
 void RecordDetachment(uintptr_t thread, Moment detached);
 void RecordJoin(uintptr_t thread, Moment before);
 

@@ -26,7 +26,7 @@ class MemoryBudget {
   // Zeroed pages, or null if either the budget or the kernel refuses.
   void* Map(size_t bytes) {
     if (!Spend(bytes)) return nullptr;
-    void* pages = MapMemory(bytes);
+    void* pages = MapLastingMemory(bytes);
     if (pages == nullptr) Add(bytes);
     return pages;
   }

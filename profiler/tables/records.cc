@@ -50,7 +50,7 @@ void Records::Initialize(std::atomic<Ledger*>& ledger, size_t copies) {
 bool Records::MakeRoom(uint64_t end) {
   const RecordLog::Chunk chunk = RecordLog::ChunkAt(end - 1);
   if (log_.MemoryOf(chunk) != nullptr) return true;
-  auto* memory = static_cast<char*>(MapMemory(chunk.size()));
+  auto* memory = static_cast<char*>(MapLastingMemory(chunk.size()));
   if (memory != nullptr) log_.Install(chunk, memory);
   return memory != nullptr;
 }

@@ -74,6 +74,12 @@ void RegionTable::ForEachWithHash(uint64_t hash, Visitor visit) const {
   });
 }
 
+void RegionTable::CountMissed() {
+  v2::Host& host = records_->header().host;
+  ++Atomic(host.missed_regions);
+  records_->HeaderChanged(host);
+}
+
 void RegionTable::Count(const Region& region, Ref ref, Change change) {
   v2::SiteRecord& site = sites_->At(ref);
   const uint64_t size = CountedSize(region);
@@ -82,7 +88,8 @@ void RegionTable::Count(const Region& region, Ref ref, Change change) {
       Load(site.shape).kind == static_cast<uint8_t>(v2::SiteKind::kMalloc)) {
     return;
   }
-  const uint64_t one = change == Change::kGone ? 0 - Weight::kOne : Weight::kOne;
+  const uint64_t one =
+      change == Change::kGone ? 0 - Weight::kOne : Weight::kOne;
   Atomic(site.counters.live.objects).fetch_add(one);
   Atomic(site.counters.live.bytes).fetch_add(size * one);
   if (change == Change::kNew) {
@@ -93,20 +100,22 @@ void RegionTable::Count(const Region& region, Ref ref, Change change) {
   records_->Changed(site.record, site.counters);
 }
 
-RegionTable::Seen RegionTable::Insert(const Region& region, Ref site, Change change) {
+RegionTable::Seen RegionTable::Insert(const Region& region, Ref site,
+                                      Change change) {
   Handle handle = pool_.TakeFree();
   if (handle == 0) handle = pool_.TakeFromNewBlock();
   if (handle == 0) [[unlikely]] {
     sites_->Unpin(site);
-    v2::Host& host = records_->header().host;
-    ++Atomic(host.missed_regions);
-    records_->HeaderChanged(host);
+    CountMissed();
     return {};
   }
-  if (const uint64_t bit = uint64_t{1} << ScaleOf(region.size);
-      !IsThread(region) && (scales_.load() & bit) == 0) {
-    scales_ |= bit;
-  }
+  const auto note_scale = [&](std::atomic<uint64_t>& scales) {
+    const uint64_t bit = uint64_t{1} << ScaleOf(region.size);
+    if ((scales.load() & bit) == 0) scales |= bit;
+  };
+  if (!IsThread(region)) note_scale(scales_);
+  if ((region.detail.flags & v2::RegionSlot::kInaccessible) != 0)
+    note_scale(inaccessible_scales_);
   Count(region, site, change);
   const Pool::Place place = pool_.At(handle);
   State state{};
@@ -150,7 +159,8 @@ bool RegionTable::TryRemove(const Seen& seen) {
       return {};
     }
     return Insert(
-        {address, end - address, seen.region.detail, seen.region.birth}, site, Change::kRemnant);
+        {address, end - address, seen.region.detail, seen.region.birth}, site,
+        Change::kRemnant);
   };
   const Seen below = keep(seen.region.address, cut.address);
   const Seen above = keep(cut.end, seen.region.end());
@@ -165,8 +175,10 @@ void RegionTable::CutFrom(const Seen& seen, Cut& cut) {
   const Region& region = seen.region;
   const uint64_t from = std::max(region.address, cut.address);
   const uint64_t to = std::min(region.end(), cut.end);
-  if (from >= to || IsThread(region) || region.detail.order > cut.newest)
+  if (from >= to || IsThread(region) || region.detail.order > cut.newest ||
+      (region.detail.flags & cut.required_flags) != cut.required_flags) {
     return;
+  }
   if (to - from == region.size ? TryRemove(seen) : TrySplit(seen, cut)) {
     cut.removed_bytes += to - from;
     cut.flags = region.detail.flags;
@@ -178,6 +190,14 @@ void RegionTable::CutAtScale(int scale, Cut& cut) {
   for (uint64_t cell = first; cell <= (cut.end - 1) >> scale; ++cell) {
     ForEachWithHash(CellHash(scale, cell),
                     [&](const Seen& seen) { CutFrom(seen, cut); });
+  }
+}
+
+void RegionTable::CutAtLargerScales(uint64_t scales, Cut& cut) {
+  const uint64_t size = cut.end - cut.address;
+  for (uint64_t rest = scales & (~uint64_t{0} << ScaleOf(size));
+       rest != 0 && cut.removed_bytes < size; rest &= rest - 1) {
+    CutAtScale(std::countr_zero(rest), cut);
   }
 }
 
@@ -205,9 +225,17 @@ uint16_t RegionTable::RemoveMappings(uint64_t address, uint64_t size,
                                      uint64_t newest) {
   if (size == 0) return 0;
   Cut cut = {address, address + size, newest};
-  // Most calls undo exactly one other.
-  CutAtScale(ScaleOf(size), cut);
+  // Most calls undo or trim exactly one other.
+  CutAtLargerScales(scales_.load(), cut);
   if (cut.removed_bytes < size) CutAtEveryScale(cut);
+  return cut.flags;
+}
+
+uint16_t RegionTable::RemoveReservations(uint64_t address, uint64_t size) {
+  if (size == 0) return 0;
+  Cut cut = {address, address + size, last_order(),
+             v2::RegionSlot::kInaccessible};
+  CutAtLargerScales(inaccessible_scales_.load(), cut);
   return cut.flags;
 }
 

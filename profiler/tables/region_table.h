@@ -53,6 +53,12 @@ class RegionTable {
   // the flags of one of them.
   uint16_t RemoveMappings(uint64_t address, uint64_t size, uint64_t newest);
 
+  // Cuts the range out of the inaccessible mappings that are at least as large.
+  // Returns the flags of one of them, or 0.
+  uint16_t RemoveReservations(uint64_t address, uint64_t size);
+
+  void CountMissed();
+
   void AddThread(const Region& thread, Ref site);
   // Only the records that have all of `flags`.
   void RemoveThread(uint64_t address, uint64_t newest, uint16_t flags = 0);
@@ -75,6 +81,7 @@ class RegionTable {
     uint64_t address;
     uint64_t end;
     uint64_t newest;
+    uint16_t required_flags = 0;
     uint64_t removed_bytes = 0;
     uint16_t flags = 0;
   };
@@ -94,6 +101,8 @@ class RegionTable {
   bool TryRemove(const Seen& seen);
 
   void CutAtScale(int scale, Cut& cut);
+  // Those of `scales` that are at least the cut's own, until it is complete.
+  void CutAtLargerScales(uint64_t scales, Cut& cut);
   void CutAtEveryScale(Cut& cut);
   void CutFrom(const Seen& seen, Cut& cut);
   bool TrySplit(const Seen& seen, const Cut& cut);
@@ -102,6 +111,7 @@ class RegionTable {
   SiteTable* sites_ = nullptr;
   // A bit for each scale that a mapping has ever had.
   std::atomic<uint64_t> scales_ = 0;
+  std::atomic<uint64_t> inaccessible_scales_ = 0;
   std::atomic<uint64_t> splits_ = 0;
   Pool pool_;
   std::atomic<uint64_t> last_order_ = 0;

@@ -76,7 +76,7 @@ TEST_F(ListingTest, ShowsHowEachProcessEnded) {
     return PsRowsOf(std::to_string(RunCommand(Family({"end", how})).pid));
   };
   const auto ended_by = [](const std::string& words) {
-    return ElementsAre(ContainsRegex(" dead .*:[0-9]{2}  " + words + " +/"));
+    return ElementsAre(ContainsRegex(" dead .*:[0-9]{2} +-  " + words + " +/"));
   };
   EXPECT_THAT(rows_after("kill"), ended_by("kill or crash"));
   EXPECT_THAT(rows_after("_exit"), ended_by("_exit"));

@@ -172,6 +172,37 @@ TEST_F(HolderTest, APrivateMappingOfDevZeroIsTheProgramsOwn) {
   EXPECT_THAT(why["answer"], ContainsRegex("own mappings.*MappedZeroes"));
 }
 
+TEST_F(HolderTest, BlocksWhereAMappingWasAreNotItsLeak) {
+  const Why why(Hold("stale"));
+  EXPECT_LT(why.Part("mappings"), kMebibyte) << why.Summary();
+  EXPECT_NEAR(why.Part("malloc_in_use"), 112 * kMebibyte, 4 * kMebibyte);
+}
+
+TEST_F(HolderTest, AVastMappingGetsWhatIsNowhereElse) {
+  EXPECT_NEAR(Why(Hold("vast")).Under("Vast"), 64 * kMebibyte, 2 * kMebibyte);
+}
+
+TEST_F(HolderTest, StaticDataIsNotCalledDroppable) {
+  EXPECT_THAT(Why(Hold("static"))["advice"][0], HasSubstr("cannot drop"));
+}
+
+TEST_F(HolderTest, AFullLedgerDoesNotMakeALeakLookFreed) {
+  const Why why(Start({.argv = {"prlimit", "--fsize=65536",
+                                Runfile("tests/why/holder"), "small"},
+                       .environment = {{"HEAPSIFT_SAMPLE_BYTES", "16K"}}}));
+  EXPECT_LT(why.Part("allocator_free"), 5 * kMebibyte) << why.Summary();
+  EXPECT_THAT(why["notes"].dump(), HasSubstr("ledger is full"));
+  EXPECT_THAT(why["notes"].dump(), Not(HasSubstr("never touched")));
+}
+
+TEST_F(HolderTest, OurTablesStayOutOfARangeThatWasJustUnmapped) {
+  EXPECT_NO_THROW(Hold("pieces"));
+}
+
+TEST_F(HolderTest, ANewThreadMayFreeThePlaceOfItsId) {
+  EXPECT_NO_THROW(Hold("freed_ids"));
+}
+
 TEST_F(HolderTest, SaysWhenMappingsAreNotRecorded) {
   const Why why(Hold("mixed", {{"HEAPSIFT_MAPPINGS", "0"}}));
   EXPECT_THAT(why.SitesUnder("OwnMapping"), IsEmpty());

@@ -240,6 +240,87 @@ static void Prefork(void) {
   }
 }
 
+/* Each worker's pages are shared with its own child, at the same addresses. */
+static void Generations(void) {
+  int ready[2];
+  REQUIRE(pipe(ready) == 0);
+  for (int i = 0; i < 4; ++i) {
+    char byte = 0;
+    if (fork() == 0) {
+      Map(32 * kMiB);
+      if (fork() == 0) REQUIRE(write(ready[1], &byte, 1) == 1);
+      Idle();
+    }
+    REQUIRE(read(ready[0], &byte, 1) == 1);
+  }
+}
+
+static void Stale(void) {
+  syscall(SYS_munmap, mmap(NULL, 128 * kMiB, kWritable, kPrivate, -1, 0),
+          128 * kMiB);
+  for (int i = 0; i < 800; ++i) Fill(Allocate(140 << 10), 140 << 10);
+}
+
+SITE void Committed(void) {
+  char* start = mmap(NULL, 256 * kMiB, PROT_NONE, kPrivate, -1, 0);
+  REQUIRE(mprotect(start + kMiB, 64 * kMiB, kWritable) == 0);
+  Fill(start + kMiB, 64 * kMiB);
+}
+
+SITE void Vast(void) {
+  Fill(mmap(NULL, kMiB << 20, kWritable, kPrivate | MAP_NORESERVE, -1, 0),
+       64 * kMiB);
+}
+
+static void Static(void) {
+  static char array[64 << 20];
+  Fill(array, sizeof array);
+  Allocate(16 * kMiB);
+}
+
+static void Small(void) {
+  for (int i = 0; i < 6; ++i) KeptBlocks();
+}
+
+/* Two patterns that are safe without heapsift, and must stay so. */
+
+static void Pieces(void) {
+  const size_t size = 500 << 10;
+  for (int round = 0; round < 1000; ++round) {
+    char* start = mmap(NULL, 3 * size, PROT_NONE, kPrivate, -1, 0);
+    munmap(start, 3 * size);
+    for (char* at = start; at < start + 3 * size; at += size) {
+      REQUIRE(mmap(at, size, kWritable, kPrivate, -1, 0) == at);
+    }
+  }
+}
+
+static void* HideOwnId(void* page) {
+  munmap(page, 1);
+  sem_post(&finished);
+  return NULL;
+}
+
+static void* StartThreadsThatFreeTheirIds(void* unused) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  for (int i = 0; i < 20000; ++i) {
+    void* page = mmap(NULL, 1, kWritable, kPrivate, -1, 0);
+    REQUIRE(pthread_create(page, &attributes, HideOwnId, page) == 0);
+    if (i >= 8) sem_wait(&finished);
+  }
+  return unused;
+}
+
+static void FreedIds(void) {
+  pthread_t other;
+  REQUIRE(pthread_create(&other, NULL, StartThreadsThatFreeTheirIds, NULL) ==
+          0);
+  StartThreadsThatFreeTheirIds(NULL);
+  pthread_join(other, NULL);
+}
+
 static void* KeepChanging(void* unused) {
   sem_post(&finished);
   void* blocks[512] = {NULL};
@@ -262,11 +343,24 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } kScenes[] = {{"mixed", Mixed},         {"fragments", Fragments},
-                 {"mappings", Mappings},   {"threads", Threads},
-                 {"sparse", Sparse},       {"cuts", Cuts},
-                 {"unseen", MappedUnseen}, {"zeroes", MappedZeroes},
-                 {"prefork", Prefork},     {"busy", Busy}};
+  } kScenes[] = {{"mixed", Mixed},
+                 {"fragments", Fragments},
+                 {"mappings", Mappings},
+                 {"threads", Threads},
+                 {"sparse", Sparse},
+                 {"cuts", Cuts},
+                 {"unseen", MappedUnseen},
+                 {"zeroes", MappedZeroes},
+                 {"prefork", Prefork},
+                 {"busy", Busy},
+                 {"generations", Generations},
+                 {"stale", Stale},
+                 {"committed", Committed},
+                 {"vast", Vast},
+                 {"static", Static},
+                 {"small", Small},
+                 {"pieces", Pieces},
+                 {"freed_ids", FreedIds}};
   sem_init(&finished, 0, 0);
   for (size_t i = 0; argc > 1 && i < sizeof kScenes / sizeof *kScenes; ++i) {
     if (strcmp(argv[1], kScenes[i].name) != 0) continue;

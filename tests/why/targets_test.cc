@@ -52,6 +52,24 @@ TEST_F(TargetsTest, ATreeCountsInheritedBytesOnce) {
               HasSubstr("with 8 descendants"));
 }
 
+TEST_F(TargetsTest, DifferentPagesAtOneAddressEachCount) {
+  Hold("generations");
+  Command command = HeapsiftCommand({"why", "--json", "--tree", pid()});
+  EXPECT_NEAR(Why(command).Rss(), 132 * kMebibyte, 5 * kMebibyte);
+  if (geteuid() != 0) return;
+  command.argv.insert(command.argv.begin(),
+                      {"setpriv", "--bounding-set=-sys_admin"});
+  EXPECT_NEAR(Why(command).Rss(), 132 * kMebibyte, 5 * kMebibyte);
+}
+
+TEST_F(TargetsTest, ADeadProcessShowsWhatItCommittedOfAReservation) {
+  const pid_t dead = Hold("committed");
+  EXPECT_EQ(Why(dead).Under("Committed"), 64 * kMebibyte);
+  holder().Signal(SIGKILL);
+  holder().Wait();
+  EXPECT_EQ(Why(dead).Under("Committed"), 64 * kMebibyte);
+}
+
 TEST_F(TargetsTest, ADeadTreeIsStillOneService) {
   const pid_t parent = Hold("prefork", {{"HEAPSIFT_SAMPLE_BYTES", "32K"}});
   const std::string pid = this->pid();
@@ -122,8 +140,9 @@ TEST_F(TargetsTest, PsShowsParentsAndTotalsAndSortsAndFilters) {
   const pid_t parent = HoldAs(name_, "prefork");
   const std::vector<std::string> family = Lines(Ps({pid()}));
   ASSERT_EQ(family.size(), 11);
-  EXPECT_THAT(family,
-              testing::Contains(ContainsRegex("KiB +" + pid() + " ")).Times(8));
+  EXPECT_THAT(
+      family,
+      testing::Contains(ContainsRegex(":[0-9]+ +" + pid() + " ")).Times(8));
   EXPECT_THAT(family.back(),
               ContainsRegex("total .* 9[0-9.]+ MiB .*9 processes"));
   const auto sorted =
