@@ -9,8 +9,11 @@ filegroup(
 )
 
 exports_files(
-    ["scripts/check-order"],
-    visibility = ["//tests/scripts:__pkg__"],
+    [
+        "docs/alerts.yml",
+        "scripts/check-order",
+    ],
+    visibility = ["//tests:__subpackages__"],
 )
 
 # heapsift as a program's malloc, for `malloc =` or `deps`: the shim, and the

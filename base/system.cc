@@ -43,17 +43,15 @@ void* MapLastingMemory(size_t size) {
 }
 
 void* PlaceForLastingMemory(size_t size) {
-  // Within what 39-bit kernels and sanitizers allow.
-  constexpr uintptr_t kBelowLibrary = uintptr_t{64} << 30;
   // The largest page. A gap keeps neighbours from sharing a huge page.
   constexpr uintptr_t kStep = 64 << 10;
   static constinit std::atomic<uintptr_t> taken = 0;
   const auto library = reinterpret_cast<uintptr_t>(&taken);
-  if (library < 2 * kBelowLibrary) return nullptr;
-  const uintptr_t offset =
-      taken.fetch_add(RoundUp(size, kStep) + kStep) % (kBelowLibrary / 2);
-  return reinterpret_cast<void*>(RoundDown(library - kBelowLibrary, kStep) +
-                                 offset);
+  if (library < 2 * kLastingMemoryBelowLibrary) return nullptr;
+  const uintptr_t offset = taken.fetch_add(RoundUp(size, kStep) + kStep) %
+                           (kLastingMemoryBelowLibrary / 2);
+  return reinterpret_cast<void*>(
+      RoundDown(library - kLastingMemoryBelowLibrary, kStep) + offset);
 }
 
 void UnmapMemory(void* start, size_t size) { Syscall(SYS_munmap, start, size); }

@@ -44,6 +44,8 @@ void* MapLastingMemory(size_t size);
 // A hint for such pages, far from where the kernel would put them. That may be
 // a range that the host has just unmapped, and is about to fill with MAP_FIXED.
 void* PlaceForLastingMemory(size_t size);
+// Within what 39-bit kernels and sanitizers allow.
+inline constexpr uintptr_t kLastingMemoryBelowLibrary = uintptr_t{64} << 30;
 void UnmapMemory(void* start, size_t size);
 
 int64_t ClockNanos(clockid_t clock);

@@ -86,9 +86,12 @@ void AddJson(CLI::App& command, bool& json) {
 }
 
 // For a flag whose empty value is not the same as its absence.
-CLI::Option* AddOptional(CLI::App& command, const char* name, std::optional<std::string>& value,
+CLI::Option* AddOptional(CLI::App& command, const char* name,
+                         std::optional<std::string>& value,
                          const char* value_name, const char* help) {
-  return command.add_option_function<std::string>(name, [&value](const std::string& text) { value = text; }, help)
+  return command
+      .add_option_function<std::string>(
+          name, [&value](const std::string& text) { value = text; }, help)
       ->type_name(value_name);
 }
 
@@ -116,10 +119,14 @@ void AddRun(CLI::App& app, Invocation& invocation) {
   run->footer(
       "Flags win over the variables in brackets. The exit status is the "
       "command's, or 23 if it succeeds but passes a limit.");
-  AddOptional(*run, "--fail-on-leak", options->gate.fail_on_leak, "SIZE", "Fail if a process leaves more than this unfreed; 0 allows none");
-  AddOptional(*run, "--fail-on-peak", options->gate.fail_on_peak, "SIZE", "Fail if a process's heap ever holds more than this");
-  AddOptional(*run, "--suppressions", options->gate.suppressions, "FILE", "What those two ignore, as LeakSanitizer's leak: lines");
-  AddOptional(*run, "--json", options->json, "FILE", "Also write the result there, for scripts");
+  AddOptional(*run, "--fail-on-leak", options->gate.fail_on_leak, "SIZE",
+              "Fail if a process leaves more than this unfreed; 0 allows none");
+  AddOptional(*run, "--fail-on-peak", options->gate.fail_on_peak, "SIZE",
+              "Fail if a process's heap ever holds more than this");
+  AddOptional(*run, "--suppressions", options->gate.suppressions, "FILE",
+              "What those two ignore, as LeakSanitizer's leak: lines");
+  AddOptional(*run, "--json", options->json, "FILE",
+              "Also write the result there, for scripts");
   run->add_option("--pprof", options->pprof,
                   "The pprof program that the summary names")
       ->type_name("PATH");
@@ -210,16 +217,16 @@ void AddDump(CLI::App& app, Invocation& invocation) {
   dump->add_option("-o,--output", options->output,
                    "A file, a directory (the current one), or - for stdout")
       ->type_name("FILE");
-  CLI::Option* peak = dump->add_flag("--peak", options->peak,
-                                     "Show the heap at its highest estimate")
-                          ->excludes(tree);
+  CLI::Option* peak =
+      dump->add_flag("--peak", options->peak, "Show the heap at its peak")
+          ->excludes(tree);
   CLI::Option* mappings =
       dump->add_flag("--mappings", options->mappings,
                      "Show mappings and thread stacks instead of the heap")
           ->excludes(peak);
-    AddOptional(*dump, "--older-than", options->older_than, "TIME",
-          "Count as in use only blocks at least this old, such as 10m")
-->excludes(peak, mappings);
+  AddOptional(*dump, "--older-than", options->older_than, "TIME",
+              "Count as in use only blocks at least this old, such as 10m")
+      ->excludes(peak, mappings);
   AddNoDwarf(*dump, options->no_dwarf);
 }
 
@@ -238,19 +245,24 @@ void AddTop(CLI::App& app, Invocation& invocation) {
 }
 
 void AddReport(CLI::App& app, Invocation& invocation) {
-  const auto [report, options] = AddLedgerCommand(app, invocation, "report",
-      "Write a web page with the verdicts, a timeline and a flame graph", Report);
+  const auto [report, options] = AddLedgerCommand(
+      app, invocation, "report",
+      "Write a web page with the verdicts, a timeline and a flame graph",
+      Report);
   AddService(*report, *options);
   report->footer("TARGET may also be a profile (.pb.gz).");
-  AddOptional(*report, "-o,--output", options->output, "FILE", "A file (PROGRAM.PID.html), or - for stdout");
-  AddOptional(*report, "--base,--diff-base", options->base, "PROFILE", "An earlier profile to compare with");
+  AddOptional(*report, "-o,--output", options->output, "FILE",
+              "A file (PROGRAM.PID.html), or - for stdout");
+  AddOptional(*report, "--base,--diff-base", options->base, "PROFILE",
+              "An earlier profile to compare with");
   AddNoDwarf(*report, options->no_dwarf);
 }
 
 void AddServe(CLI::App& app, Invocation& invocation) {
   const auto [serve, options] = AddLedgerCommand(
       app, invocation, "serve",
-      "Serve /debug/pprof for one process, or for all by ?pid=", Serve);
+      "Serve /debug/pprof and /metrics for one process, or for all by ?pid=",
+      Serve);
   AddTarget(*serve, options->target);
   serve
       ->add_option("--listen", options->listen,

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "base/align.h"
 #include "base/file.h"
+#include "base/system.h"
 #include "cli/accounting/blocks_in_use.h"
 #include "cli/accounting/glibc_heap.h"
 #include "cli/accounting/host_words.h"
@@ -92,6 +93,7 @@ class Accountant {
   void ClaimBreak();
   void ClaimMappedChunksIn(Range range);
   void ClaimAroundSamples();
+  bool ClaimProfilersTables();
   void ClaimRest();
 
   const ProcessImage& image_;
@@ -317,7 +319,25 @@ void Accountant::ClaimAroundSamples() {
   }
 }
 
+// The library asks for a place at a fixed distance from itself.
+bool Accountant::ClaimProfilersTables() {
+  const auto library = std::ranges::find_if(image_.areas, [](const Area& area) {
+    return area.executable && IsProfilers(area);
+  });
+  if (library == image_.areas.end() ||
+      library->range.start < 2 * kLastingMemoryBelowLibrary)
+    return false;
+  constexpr uint64_t kSlack = 16 << 20;
+  const Range place =
+      Range::Of(library->range.start - kLastingMemoryBelowLibrary - kSlack,
+                2 * (std::min<uint64_t>(snapshot_.header.settings.max_memory,
+                                        kLastingMemoryBelowLibrary / 4) +
+                     kSlack));
+  return Claim(place, kProfiler) > 0;
+}
+
 void Accountant::ClaimRest() {
+  const bool found_tables = ClaimProfilersTables();
   // Zeroed static data follows the writable part of a file that holds code.
   std::set<std::pair<uint64_t, uint64_t>> with_code;
   for (const Area& area : image_.areas) {
@@ -348,12 +368,14 @@ void Accountant::ClaimRest() {
               : absl::StrFormat("anonymous memory at %x-%x", area.range.start,
                                 area.range.end));
   }
-  // Our private tables are somewhere in that: the ledger's records again, their
-  // indexes, and room to unwind in.
   double& unexplained = accounts().parts[kUnexplained];
+  // Otherwise our tables are somewhere in that: the ledger's records again,
+  // their indexes, and room to unwind in.
   const double tables =
-      std::min(unexplained,
-               1.5 * static_cast<double>(snapshot_.header.end) + (128 << 10));
+      found_tables ? 0
+                   : std::min(unexplained,
+                              1.5 * static_cast<double>(snapshot_.header.end) +
+                                  (128 << 10));
   accounts().parts[kProfiler] += tables;
   unexplained += pages_.unlocated_bytes() - tables;
 }

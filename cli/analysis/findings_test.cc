@@ -1,15 +1,20 @@
+#include "cli/analysis/findings.h"
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <memory>
+#include <string>
+#include <utility>
 #include <vector>
 
-#include "cli/analysis/sites.h"
+#include "cli/analysis/explanation.h"
 
 namespace heapsift::cli {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::FieldsAre;
+using ::testing::Pair;
 
 constexpr Frame kZmalloc = 0x1000;
 constexpr Frame kParse = 0x2000;
@@ -59,66 +64,34 @@ Snapshot SnapshotOf(const std::vector<TestSite>& sites) {
   return snapshot;
 }
 
-SiteRanking Rank(const std::vector<TestSite>& sites, size_t max_sites) {
-  const Snapshot snapshot = SnapshotOf(sites);
-  const FrameNames names = TestNames();
-  return RankSites(snapshot, SiteNames(snapshot, names), &Snapshot::Site::live,
-                   max_sites);
+std::vector<std::pair<std::string, double>> Find(
+    const std::vector<TestSite>& sites) {
+  Reading reading;
+  reading.snapshot = SnapshotOf(sites);
+  reading.names = std::make_shared<FrameNames>(TestNames());
+  const Explanation explanation(reading);
+  std::vector<std::pair<std::string, double>> found;
+  for (const Finding& finding : explanation.findings)
+    found.emplace_back(finding.Describe(100), finding.requested);
+  return found;
 }
 
-std::vector<Site> Growth(const std::vector<TestSite>& earlier,
-                         const std::vector<TestSite>& later) {
-  const Snapshot snapshot = SnapshotOf(later);
-  const FrameNames names = TestNames();
-  return RankGrowth(snapshot, SiteNames(snapshot, names),
-                    Baseline(SnapshotOf(earlier)))
-      .value();
+TEST(FindingsTest, LeadsWithTheCallerOfAWrapper) {
+  EXPECT_THAT(Find({{1, {kZmalloc, kParse, kMain, kStart}, 10},
+                    {2, {kZmalloc, kReserve, kReserve, kUnnamed}, 25},
+                    {3, {kZmalloc, kParseElsewhere, kMain, kStart}, 20},
+                    {4, {}, 2}}),
+              ElementsAre(Pair("parse? via zmalloc <- main", 30),
+                          Pair("libx.so+0x2a via std::vector::reserve", 25),
+                          Pair("[no stack]", 2)));
 }
 
-TEST(SitesTest, SplitsAWrapperByItsCallers) {
-  const SiteRanking ranking =
-      Rank({{1, {kZmalloc, kParse, kMain, kStart}, 10},
-            {2, {kZmalloc, kReserve, kReserve, kUnnamed}, 25},
-            {3, {kZmalloc, kParse, kMain, kStart}, 20},
-            {4, {}, 2},
-            {5, {kParse}, 1},
-            {6, {kUnnamed}, 0}},
-           3);
-  EXPECT_EQ(ranking.total_bytes, 58);
-  ASSERT_EQ(ranking.largest.size(), 3);
-  EXPECT_EQ(ranking.largest[0].bytes, 30);
-  EXPECT_THAT(ranking.largest[0].frames,
-              ElementsAre("zmalloc", "parse?", "main"));
-  EXPECT_THAT(ranking.largest[1].frames,
-              ElementsAre("zmalloc", "...", "libx.so+0x2a"));
-  EXPECT_THAT(ranking.largest[2].frames, ElementsAre("[no stack]"));
-}
-
-TEST(SitesTest, NamesInlinedCallsAndMissingStacks) {
-  EXPECT_THAT(Rank({{1, {kZmalloc, kParse, kWithInlined, kWithInlined}, 3},
+TEST(FindingsTest, NamesInlinedCallsAndMissingStacks) {
+  EXPECT_THAT(Find({{1, {kParse, kWithInlined}, 3},
                     {2, {kMain, kStart}, 2},
-                    {3, {}, 1, StackEnd::kOverflow}},
-                   3)
-                  .largest,
-              ElementsAre(FieldsAre(ElementsAre("zmalloc", "parse?", "inner",
-                                                "outer", "inner"),
-                                    3),
-                          FieldsAre(ElementsAre("main"), 2),
-                          FieldsAre(ElementsAre("[overflow]"), 1)));
-}
-
-TEST(GrowthTest, MatchesSitesByIdWhenOneTakesAnothersPlace) {
-  EXPECT_THAT(Growth({{1, {kParse}, 100}, {2, {kMain}, 50}},
-                     {{3, {kZmalloc}, 30}, {2, {kMain}, 55}}),
-              ElementsAre(FieldsAre(ElementsAre("zmalloc"), 30),
-                          FieldsAre(ElementsAre("main"), 5)));
-}
-
-TEST(GrowthTest, StacksOfOneNameCancelOut) {
-  EXPECT_THAT(
-      Growth({{1, {kParse}, 40}, {2, {kParseElsewhere}, 0}, {3, {kMain}, 9}},
-             {{1, {kParse}, 0}, {2, {kParseElsewhere}, 47}, {3, {kMain}, 8}}),
-      ElementsAre(FieldsAre(ElementsAre("parse?"), 7)));
+                    {3, {}, 1, StackEnd::kOverflow}}),
+              ElementsAre(Pair("parse? <- inner <- outer", 3), Pair("main", 2),
+                          Pair("[overflow]", 1)));
 }
 
 }  // namespace

@@ -99,24 +99,31 @@ bool BeginsAtOnset(const Window& window, const Evidence& evidence) {
   return before < 0.6 * window.rate() * (window.start - from);
 }
 
-// What the sites freed that no history has covered since `time`.
-double FreedUnwatched(const Evidence& evidence, double time) {
-  double freed = evidence.freed;
+// Of the sites that no history has covered since some time.
+struct Unwatched {
+  double freed;
+  double held;
+};
+
+Unwatched UnwatchedSince(double time, const Evidence& evidence) {
+  Unwatched rest = {evidence.freed, evidence.sums.back()};
   for (const Evidence::Track& track : evidence.tracks) {
-    if (track.held.front().time <= time) freed -= track.freed;
+    if (track.held.front().time > time) continue;
+    rest.freed -= track.freed;
+    rest.held -= track.held.back().bytes;
   }
-  return freed;
+  return rest;
 }
 
 // Whether the memory held has risen as the births suggest.
 bool LevelHasRisen(const Window& window, const Evidence& evidence) {
   const double total = evidence.sums.back();
   const double span = evidence.now - window.start;
-  const double unwatched = FreedUnwatched(evidence, window.start + span / 2);
+  const Unwatched unwatched = UnwatchedSince(window.start + span / 2, evidence);
   // Without a history: a cache that had turned over that often would have no
   // old blocks left.
-  if (unwatched > window.bytes / 5 &&
-      (unwatched < 5 * total || span < 0.8 * evidence.now))
+  if (unwatched.freed > window.bytes / 5 &&
+      (unwatched.freed < 5 * unwatched.held || span < 0.8 * evidence.now))
     return false;
   double young = 0;  // The working set, which the present level includes.
   if (window.end < evidence.now)
@@ -239,13 +246,17 @@ std::vector<Level> Steps(const Evidence& evidence) {
   std::ranges::sort(times);
   std::vector<Level> steps;
   double highest = 0;
+  double last_seen = 0;
   for (const double time : times) {
     double held = 0;
     for (const Evidence::Track& track : evidence.tracks) {
       if (time >= track.held.front().time) held += LevelAt(track.held, time);
     }
-    // For a moment in a move, neither the old block nor the new is counted.
-    if (held < highest / 2 && held > 0) steps.clear();
+    // After a move, the new block's site may take a moment to get the history.
+    if (held > 0) last_seen = time;
+    if (held < highest / 2 &&
+        (held > 0 || time - last_seen > evidence.now / 20))
+      steps.clear();
     while (held > 0 && !steps.empty() && steps.back().bytes > 1.01 * held)
       steps.pop_back();
     if (held > (steps.empty() ? highest : steps.back().bytes) * 1.001)
@@ -271,6 +282,7 @@ std::optional<Trend> FindGrowingBuffer(const Evidence& evidence) {
       (last.bytes - before.bytes) * last.bytes / before.bytes;
   const double middle = LevelAt(steps, first.time + span / 2);
   if (span < ShortestGrowth(evidence) || last.bytes < 1.5 * first.bytes ||
+      evidence.sums.back() < 0.99 * last.bytes ||
       last.bytes - first.bytes < 8 * evidence.interval ||
       evidence.now - last.time > std::max(1.2 * next_step / rate, span / 10) ||
       std::abs((middle - first.bytes) / (last.bytes - first.bytes) - 0.5) >

@@ -33,9 +33,9 @@ void PrintTable(const std::vector<ListedProcess>& processes) {
     width = std::max(width, static_cast<int>(process.program.size()));
   }
   constexpr char kRow[] =
-      "%7s  %-5s  %-*s  %10s  %10s  %10s  %10s  %7s  %-16s  %-13s  %s\n";
+      "%7s  %-5s  %-*s  %10s  %10s  %10s  %10s  %-16s  %7s  %-13s  %s\n";
   absl::PrintF(kRow, "PID", "STATE", width, "PROGRAM", "HEAP", "PEAK", "RSS",
-               "INTERVAL", "PPID", "STARTED", "ENDED BY", "LEDGER");
+               "INTERVAL", "STARTED", "PPID", "ENDED BY", "LEDGER");
   for (const ListedProcess& process : processes) {
     const std::optional<LedgerHeader>& header = process.header;
     absl::PrintF(
@@ -45,10 +45,10 @@ void PrintTable(const std::vector<ListedProcess>& processes) {
         header ? SizeOr(header->totals.peak_bytes, "0 B") : "-",
         SizeOr(process.resident_bytes, "-"),
         header ? SizeOr(header->settings.interval, "paused") : "-",
-        process.parent_pid != 0 ? std::to_string(process.parent_pid) : "-",
         absl::FormatTime("%Y-%m-%d %H:%M",
                          absl::FromUnixNanos(process.start_nanos),
                          absl::LocalTimeZone()),
+        process.parent_pid != 0 ? std::to_string(process.parent_pid) : "-",
         process.live ? "-" : EndedBy(process),
         header ? PlainText(process.path) : "none");
   }

@@ -44,6 +44,10 @@ absl::Status SystemError(const std::string& action, int error) {
     case EACCES:
     case EPERM:
       return absl::PermissionDeniedError(message);
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+      return absl::ResourceExhaustedError(message);
     default:
       return absl::UnknownError(message);
   }

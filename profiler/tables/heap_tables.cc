@@ -79,7 +79,7 @@ uint64_t HeapTables::CountAllocation(Ref ref, const Sample& sample,
       peak_.Accept((total - peak) / Weight::kOne,
                    static_cast<int64_t>(std::min(
                        Load(totals.allocated_bytes) / ToDouble(total), 0x1p60)),
-                   serial) &&
+                   serial, live) &&
       RaiseTo(totals.peak_bytes, total)) {
     Store(totals.peak_monotonic_nanos, sample.monotonic_nanos);
   }

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/atomic_words.h"
+#include "base/stack_trace.h"
 #include "base/system.h"
 
 namespace heapsift {
@@ -13,6 +14,23 @@ namespace {
 uint64_t BytesOf(const uint64_t& fixed_point) {
   return std::max<int64_t>(static_cast<int64_t>(Load(fixed_point)), 0) /
          Weight::kOne;
+}
+
+// Whether `site` has the stack of `earlier`, which holds nothing any more.
+bool IsSuccessor(const v2::SiteRecord& site, const v2::SiteRecord& earlier) {
+  if (Load(earlier.counters.live.objects) != 0) return false;
+  const size_t size = Load(site.record.header.size);
+  v2::SiteRecord::Shape shape = Load(earlier.shape);
+  shape.size_class = Load(site.shape).size_class;
+  if (shape != Load(site.shape) || Load(earlier.record.header.size) != size ||
+      sizeof site + shape.depth * sizeof(Frame) > size) {
+    return false;
+  }
+  const auto* frames = reinterpret_cast<const Frame*>(&site + 1);
+  return std::equal(
+      frames, frames + shape.depth,
+      reinterpret_cast<const Frame*>(&earlier + 1),
+      [](const Frame& a, const Frame& b) { return Load(a) == Load(b); });
 }
 
 }  // namespace
@@ -60,12 +78,16 @@ void History::AdmitLargeSites(uint32_t tick, Ref grown) {
   }
   uint64_t threshold = std::max(least, Weakest().highest.load() * 3 / 2);
   const auto consider = [&](Ref site, v2::Record& record) {
-    if (Load(record.header.type) == v2::RecordType::kSite &&
-        BytesOf(records_->At<v2::SiteRecord>(site).counters.live.bytes) >=
-            threshold) {
-      Admit(site, tick);
-      threshold = std::max(least, Weakest().highest.load() * 3 / 2);
-    }
+    if (Load(record.header.type) != v2::RecordType::kSite) return true;
+    const v2::SiteRecord& large = records_->At<v2::SiteRecord>(site);
+    const uint64_t bytes = BytesOf(large.counters.live.bytes);
+    if (bytes < least || IsTracked(site) || TakeOverTrack(site) ||
+        bytes < threshold)
+      return true;
+    Track& track = Weakest();
+    track.highest.store(bytes);
+    Assign(track, site, Load(large.id), tick);
+    threshold = std::max(least, Weakest().highest.load() * 3 / 2);
     return true;
   };
   consider(grown, records_->At<v2::Record>(grown));
@@ -73,17 +95,36 @@ void History::AdmitLargeSites(uint32_t tick, Ref grown) {
   records_->Sweep(cursor_, kMostLooks, consider);
 }
 
-void History::Admit(Ref site, uint32_t tick) {
+bool History::IsCurrent(const Track& track) const {
+  const Ref site = track.site.load();
+  return site != 0 &&
+         Load(records_->At<v2::SiteRecord>(site).id) ==
+             Load(records_->At<Stored>(track.record.load()).head.site);
+}
+
+bool History::IsTracked(Ref site) const {
+  return std::ranges::any_of(
+      std::span(tracks_, track_count_), [&](const Track& track) {
+        return track.site.load() == site && IsCurrent(track);
+      });
+}
+
+// A buffer that grows by realloc moves to the site of the next size class.
+bool History::TakeOverTrack(Ref site) {
   const v2::SiteRecord& record = records_->At<v2::SiteRecord>(site);
-  const uint64_t id = Load(record.id);
-  for (const Track& track : std::span(tracks_, track_count_)) {
-    if (track.site.load() == site &&
-        Load(records_->At<Stored>(track.record.load()).head.site) == id)
-      return;
+  for (Track& track : std::span(tracks_, track_count_)) {
+    const Ref earlier = track.site.load();
+    if (earlier == 0 ||
+        !IsSuccessor(record, records_->At<v2::SiteRecord>(earlier)) ||
+        !IsCurrent(track))
+      continue;
+    v2::HistoryRecord& head = records_->At<Stored>(track.record.load()).head;
+    Store(head.site, Load(record.id));
+    records_->Changed(head.record, head.site);
+    track.site.store(site);
+    return true;
   }
-  Track& track = Weakest();
-  track.highest.store(BytesOf(record.counters.live.bytes));
-  Assign(track, site, id, tick);
+  return false;
 }
 
 void History::Assign(Track& track, Ref site, uint64_t id, uint32_t tick) {

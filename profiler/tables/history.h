@@ -39,7 +39,7 @@ class History {
   static constexpr uint32_t kTicksPerStep = 2;
   static constexpr size_t kLevels = 24;  // They reach back 20 months.
   static constexpr size_t kPointsPerLevel = 16;
-  static constexpr size_t kMostTracks = 33;  // The first is the whole heap's.
+  static constexpr size_t kMostTracks = 65;  // The first is the whole heap's.
 
   struct Stored {
     v2::HistoryRecord head;
@@ -54,7 +54,10 @@ class History {
 
   void TakeStep(uint32_t tick, Ref site);
   void AdmitLargeSites(uint32_t tick, Ref grown);
-  void Admit(Ref site, uint32_t tick);
+  // Whether its site has not retired.
+  bool IsCurrent(const Track& track) const;
+  bool IsTracked(Ref site) const;
+  bool TakeOverTrack(Ref site);
   void Assign(Track& track, Ref site, uint64_t id, uint32_t tick);
   void AddPoint(Track& track, size_t index, uint32_t tick);
   Track& Weakest();

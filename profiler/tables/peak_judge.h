@@ -3,7 +3,8 @@
 // The highest estimate ever seen would be the highest that the noise has
 // reached. An estimate and the peak differ by noise only as far as the peak's
 // samples have been replaced, so a new peak must clear the noise of those that
-// were freed. A heap that only grows is thus followed exactly.
+// were freed. A heap that only grows is thus followed exactly. Noise builds up
+// amid frees, so a rise that comes with few of them needs a smaller margin.
 
 #ifndef HEAPSIFT_PROFILER_TABLES_PEAK_JUDGE_H_
 #define HEAPSIFT_PROFILER_TABLES_PEAK_JUDGE_H_
@@ -25,6 +26,9 @@ class PeakJudge {
 
   void NoteAllocation(Weight weight) {
     if (IsCertain(weight)) certain_bytes_ += weight.bytes / Weight::kOne;
+    burst_bytes_.store(burst_bytes_.load(std::memory_order_relaxed) +
+                           weight.bytes / Weight::kOne,
+                       std::memory_order_relaxed);
   }
   // Uses no floating point, since free does not save the host's state.
   void NoteFree(Weight weight, uint64_t size, uint64_t serial,
@@ -36,7 +40,8 @@ class PeakJudge {
   // `excess` is over the last peak, in bytes. `turnovers` is how often the
   // process has allocated its present heap. If it is real, the peak starts
   // anew.
-  bool Accept(uint64_t excess, uint64_t turnovers, uint64_t serial);
+  bool Accept(uint64_t excess, uint64_t turnovers, uint64_t serial,
+              Weight last);
 
   // What is live in blocks that were sampled for certain, or nearly so.
   uint64_t certain_bytes() const {
@@ -50,6 +55,8 @@ class PeakJudge {
   }
 
   std::atomic<uint64_t> freed_variance_ = 0;  // In units of 64 bytes, squared.
+  // Allocated, less twice what was freed, and never under 0.
+  std::atomic<uint64_t> burst_bytes_ = 0;
   std::atomic<uint64_t> serial_at_peak_ = 0;
   std::atomic<uint64_t> certain_bytes_ = 0;
   std::atomic<uint64_t> certain_bytes_at_peak_ = 0;

@@ -56,7 +56,7 @@ TEST_F(BadInput, RunAndCheckExplainAConfinedEnvironment) {
 }
 
 TEST_F(BadInput, WrongCommandLines) {
-  ExpectFailure({"dump"}, "PID is required", 2);
+  ExpectFailure({"dump"}, "TARGET is required", 2);
   ExpectFailure({"dump", "1", "--older-than", "ages"},
                 "'ages' for --older-than", 2);
   ExpectFailure({"dump", "1", "--older-than", "1s", "--peak"}, "excludes", 2);
@@ -73,7 +73,8 @@ TEST_F(BadInput, ProcessesWithNoLedger) {
        {kNoSuchPid, "0", "4294967297", "99999999999999999999999"}) {
     ExpectFailure({"dump", pid}, "no such process");
   }
-  ExpectFailure({"dump", "missing"}, "missing: No such file");
+  ExpectFailure({"dump", "missing"}, "or ledger is called missing");
+  ExpectFailure({"dump", "./missing"}, "missing: No such file");
   const std::string plain = StartUnprofiled({.argv = {service_, "leak"}});
   ExpectFailure({"dump", plain}, "is not profiled");
   ExpectFailure({"set", plain, "--sample-bytes", "1"}, "is not profiled");

@@ -23,7 +23,7 @@ TEST_F(HeapsiftRun, SummarisesTheExampleAndPrintsACommandThatWorks) {
   ASSERT_TRUE(run.ok()) << run;
   EXPECT_THAT(Lines(run.out), testing::ElementsAre(HasSubstr("served")));
   EXPECT_THAT(run.err, ContainsRegex("In use at exit: [0-9.]+ MiB\n"
-                                     "[^\n]*% +OpenSession\n"
+                                     "[^\n]*% +OpenSession[^\n]*\n"
                                      " +<- HandleRequest <- main\n"));
   EXPECT_THAT(run.err,
               HasSubstr(FindProfiles(scratch_.Path("it's new/dir")).at(0)));
@@ -36,7 +36,7 @@ TEST_F(HeapsiftRun, ShowsWhoCallsRedisAllocator) {
   redis.Benchmark({"-t", "set", "-n", "4000", "-r", "1000000", "-d", "8000"});
   const Outcome run = redis.Stop();
   ASSERT_TRUE(run.ok()) << run;
-  EXPECT_THAT(run.err, ContainsRegex("zmalloc_usable\n[^\n]*"
+  EXPECT_THAT(run.err, ContainsRegex("via zmalloc_usable[^\n]*\n[^\n]*"
                                      "<- processMultibulkBuffer"));
 }
 

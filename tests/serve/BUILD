@@ -7,7 +7,6 @@ subject_program(
 
 process_test(
     name = "serve_test",
-    size = "small",
     srcs = [
         "serve_test.cc",
         "service_test.h",

@@ -5,7 +5,6 @@
 #include "tests/harness/subject.h"
 
 using heapsift::subject::Churn;
-using heapsift::subject::Leak;
 using heapsift::subject::Opaque;
 
 namespace {
@@ -19,14 +18,14 @@ void Say(std::string_view line) {
 
 }  // namespace
 
-SITE void Cache() { Leak(8 << 20); }
+SITE void Cache() { Opaque(std::malloc(8 << 20)); }
 SITE void Spike() { Churn(64 << 20); }
-SITE void Growing() { Leak(1000); }
+SITE void Growing() { Opaque(std::malloc(1000)); }
 SITE void Shrinking() {
   for (void*& block : pool) block = Opaque(std::malloc(100));
 }
 SITE void PlantedLeak() {
-  for (int i = 0; i < 100; ++i) Leak(3000);
+  for (int i = 0; i < 100; ++i) Opaque(std::malloc(3000));
 }
 
 // One site grows and one shrinks all the time. SIGUSR1 plants a leak, SIGHUP

@@ -15,26 +15,27 @@ std::string GrowthList(const std::string& report) {
 
 TEST_F(TopTest, PrintsOnceWithoutATerminal) {
   const std::string report =
-      OutputOf(Heapsift({"top", pid_, "--interval", "1s"}));
+      OutputOf(Heapsift({"top", pid_, "--interval", "3s"}));
   EXPECT_THAT(report, HasSubstr("service (pid " + pid_ + "), a sample every"));
   EXPECT_THAT(report,
-              ContainsRegex("Largest\n +8.0 MiB +[0-9.]+%  Cache <- main\n"));
+              ContainsRegex("Largest\n +8.0 MiB +[0-9.]+%  Cache "
+                            ".service.cc:[0-9]+. <- main; 1 block; steady\n"));
   EXPECT_THAT(report, Not(HasSubstr("\033")));
   const std::vector<std::string> growth = Lines(GrowthList(report));
   ASSERT_EQ(growth.size(), 2) << report;
-  EXPECT_THAT(growth[1], HasSubstr("B/s  Growing <- main"));
+  EXPECT_THAT(growth[1], ContainsRegex("B/s  Growing .* <- main; .*, for "));
 }
 
-TEST_F(TopTest, ShowsWhatADeadProcessAllocatedLast) {
-  // Until the first allocations are older than the interval.
-  OutputOf(Heapsift({"top", pid_, "--interval", "1s"}));
+TEST_F(TopTest, ALastBurstIsNotGrowth) {
+  OutputOf(Heapsift({"top", pid_, "--interval", "3s"}));
   EndService(SIGHUP);
   const std::string report =
       OutputOf(Heapsift({"top", pid_, "--interval", "500ms", "-n", "1"}));
   EXPECT_THAT(report, HasSubstr("(pid " + pid_ + "), dead"));
-  EXPECT_THAT(report, HasSubstr("Cache <- main"));
+  EXPECT_THAT(report, HasSubstr("Cache (service.cc:"));
   EXPECT_THAT(report, Not(HasSubstr("Shrinking")));
-  EXPECT_THAT(GrowthList(report), HasSubstr("PlantedLeak <- main"));
+  EXPECT_THAT(GrowthList(report), HasSubstr("Growing"));
+  EXPECT_THAT(GrowthList(report), Not(HasSubstr("PlantedLeak")));
 }
 
 TEST_F(TopTest, RejectsBadArguments) {
@@ -100,7 +101,7 @@ TEST_F(TopOnTerminalTest, RefreshesUntilTheProcessDies) {
   const Process top(Top());
   ASSERT_TRUE(Shows("B/s  Growing")) << shown_ << top.err();
   PlantLeak();
-  EXPECT_TRUE(Shows("B/s  PlantedLeak")) << shown_;
+  EXPECT_TRUE(Shows("%  PlantedLeak")) << shown_;
   EndService(SIGKILL);
   EXPECT_TRUE(Shows("), dead")) << shown_;
   EXPECT_TRUE(top.Wait().ok());

@@ -120,7 +120,8 @@ TEST_F(HolderTest, OnlyUnjoinedThreadsAreBlamed) {
   const nlohmann::json& site = why["sites"][0];
   EXPECT_EQ(site["kind"], "thread");
   EXPECT_EQ(site["unjoined"], 300);
-  EXPECT_NEAR(site["bytes"], 78 * kMebibyte, 4 * kMebibyte);
+  // glibc gives back all but the top few pages of an ended thread's stack.
+  EXPECT_NEAR(site["bytes"], 7 * kMebibyte, 2 * kMebibyte);
   EXPECT_THAT(LinesOf(site), testing::Contains(WithItsLine("SpawnTask")));
   EXPECT_LT(why.Under("JoinedTask") + why.Under("DetachedTask"), kMebibyte);
   EXPECT_THAT(why["answer"],

@@ -295,8 +295,8 @@ static void Pieces(void) {
   }
 }
 
-static void* HideOwnId(void* page) {
-  munmap(page, 1);
+static void* HideOwnId(void* last_byte) {
+  munmap((char*)last_byte - 4095, 1);
   sem_post(&finished);
   return NULL;
 }
@@ -307,7 +307,8 @@ static void* StartThreadsThatFreeTheirIds(void* unused) {
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   for (int i = 0; i < 20000; ++i) {
     void* page = mmap(NULL, 1, kWritable, kPrivate, -1, 0);
-    REQUIRE(pthread_create(page, &attributes, HideOwnId, page) == 0);
+    REQUIRE(pthread_create(page, &attributes, HideOwnId, (char*)page + 4095) ==
+            0);
     if (i >= 8) sem_wait(&finished);
   }
   return unused;

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 
 #include "absl/strings/str_cat.h"
 #include "cli/analysis/advice.h"
@@ -26,10 +27,17 @@ constexpr size_t kWidth = 120;
 // Those that grow, and then the largest.
 std::vector<const Finding*> Notable(const Explanation& explanation) {
   std::vector<const Finding*> findings = explanation.Growing();
+  const size_t growing = findings.size();
   for (const Finding& finding : explanation.findings) {
-    if (!finding.is_growing() && finding.cost() > 0)
+    if (!finding.is_growing() && finding.bytes() > 0)
       findings.push_back(&finding);
   }
+  std::ranges::stable_sort(
+      std::span(findings).subspan(growing), std::greater(),
+      [](const Finding* finding) {
+        return finding->bytes() *
+               (finding->resident ? 1 : LikelyResidentShare(finding->part));
+      });
   findings.resize(std::min(findings.size(), kMostSites));
   return findings;
 }
@@ -83,16 +91,17 @@ Json SeriesOf(const Explanation& explanation, const Finding& finding) {
   constexpr int kSteps = 200;
   const Evidence evidence = explanation.evidence.Of(finding.sites);
   std::set<double> times;
-  for (int i = 0; i < kSteps; ++i) times.insert(evidence.now * i / kSteps);
   double unwatched = evidence.freed;
   for (const Evidence::Track& track : evidence.tracks) {
     unwatched -= track.freed;
     for (const Evidence::Level& level : track.held) times.insert(level.time);
   }
+  // Between the points of a history, only the blocks that remain are known.
+  if (evidence.tracks.empty() || evidence.freed < evidence.sums.back() / 5) {
+    for (int i = 0; i < kSteps; ++i) times.insert(evidence.now * i / kSteps);
+  }
   // Mappings and threads are known by their address space at other times.
-  const double scale =
-      finding.bytes() /
-      std::max(evidence.sums.empty() ? 0 : evidence.sums.back(), 1.0);
+  const double scale = finding.bytes() / std::max(evidence.sums.back(), 1.0);
   Json points = Json::array();
   for (const double time : times) {
     if (time < evidence.now)
@@ -100,7 +109,8 @@ Json SeriesOf(const Explanation& explanation, const Finding& finding) {
   }
   points.push_back(PointOf(evidence.now, finding.bytes()));
   return {{"name", finding.lead().WithLine()},
-          {"partial", scale * unwatched > finding.bytes() / 5},
+          {"partial",
+           unwatched > std::max(evidence.sums.back(), evidence.freed) / 4},
           {"points", points}};
 }
 

@@ -67,16 +67,30 @@ ProfileDigest Digest(const std::string& program, const std::string& reason,
                      double allocated) {
   return {.path = "/out/" + program,
           .name = {program, "1", reason},
-          .in_use = {},
-          .allocated = {allocated, {{{"site_of_" + program}, allocated}}}};
+          .allocated = allocated};
+}
+
+// Its one site is named after the file.
+absl::StatusOr<Reading> Open(const std::string& path) {
+  constexpr Frame kLeaf = 1;
+  Reading reading;
+  reading.snapshot.sites.push_back(
+      {.stack = reading.snapshot.AddStack({{&kLeaf, 1}, StackEnd::kComplete}),
+       .allocated = {2, 3 << 19}});
+  const auto names = std::make_shared<FrameNames>(reading.snapshot.frames);
+  names->SetLines(0,
+                  {{.function = names->Intern("site_of_" + path.substr(5))}});
+  reading.names = names;
+  return reading;
 }
 
 TEST(SummaryTest, StaysShortAndShowsTheLargestExitProfile) {
   std::vector<ProfileDigest> profiles(100, Digest("small", "exit", 1));
   profiles.push_back(Digest("peak", "peak", 9 << 20));
   profiles.push_back(Digest("large", "exit", 3 << 19));
-  const std::string summary = FormatSummary(profiles, "/my tools/pprof");
-  EXPECT_THAT(summary, HasSubstr("1.5 MiB 100.0%  site_of_large\n"));
+  RankProfiles(profiles);
+  const std::string summary = FormatSummary(profiles, Open, "/my tools/pprof");
+  EXPECT_THAT(summary, HasSubstr("1.5 MiB 100.0%  site_of_large; 2 blocks\n"));
   EXPECT_THAT(summary, Not(HasSubstr("site_of_peak")));
   EXPECT_THAT(summary, HasSubstr("wrote 102 profiles"));
   EXPECT_THAT(summary, HasSubstr("and 94 more"));

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
+#include "cli/commands/serve/limits.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
@@ -39,11 +40,17 @@ void Connections::CloseFinished() {
 void Connections::Add(int socket) {
   CloseFinished();
   if (entries_.size() >= most_ && !DropSlowest()) {
+    // Those that have just come have had no time to prove slow.
+    std::this_thread::sleep_until(last_added_ + 2 * kPause);
+    CloseFinished();
+  }
+  if (entries_.size() >= most_ && !DropSlowest()) {
     Refuse(socket, absl::StrCat("the server is busy with ", most_,
                                 " other requests; try again later"));
     close(socket);
     return;
   }
+  last_added_ = std::chrono::steady_clock::now();
   Entry& entry = entries_.emplace_back(socket);
   try {
     entry.thread = std::thread([this, &entry] {

@@ -4,6 +4,7 @@
 #define HEAPSIFT_CLI_COMMANDS_SERVE_CONNECTIONS_H_
 
 #include <atomic>
+#include <chrono>
 #include <list>
 #include <thread>
 
@@ -39,6 +40,7 @@ class Connections {
 
   const HttpHandler& handler_;
   const size_t most_;
+  std::chrono::steady_clock::time_point last_added_;
   std::list<Entry> entries_;  // The oldest first.
 };
 

@@ -99,10 +99,9 @@ class Connection {
 
   // False at the deadline. A client counts as slow from its first pause.
   bool Await(int16_t event) {
-    constexpr int kPauseMillis = 50;
     pollfd wanted = {client_.socket, event, 0};
     while (Clock::now() < deadline_) {
-      if (poll(&wanted, 1, kPauseMillis) > 0) return true;
+      if (poll(&wanted, 1, kPause.count()) > 0) return true;
       client_.is_slow = true;
       if (client_.is_dropped) break;
     }

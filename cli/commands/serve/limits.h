@@ -17,6 +17,8 @@ inline constexpr size_t kMostConnections = 256;
 // For a whole request to arrive, and for a whole answer to be taken.
 inline constexpr std::chrono::seconds kRequestTime{5};
 inline constexpr std::chrono::seconds kAnswerTime{30};
+// A client that is silent for this long may lose its place to a new one.
+inline constexpr std::chrono::milliseconds kPause{50};
 // Of all the bodies and answers that are on their way.
 inline constexpr size_t kMostBytesInTransit = 128 << 20;
 

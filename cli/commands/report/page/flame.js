@@ -97,8 +97,9 @@ class FlameGraph {
     find("#frames").style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
     find("#detail").textContent = `${this.describe(this.focus)}. Click a call to zoom in.`;
     const bytes = this.outermostMatches().reduce((sum, frame) => sum + frame.value, 0);
+    const amount = `${this.flame.largestCut > 0 ? "at least " : ""}${formatBytes(bytes)}`;
     const result = bytes > 0
-      ? `Matches hold ${formatBytes(bytes)}, ${formatShare(bytes / this.root.value)}. Enter zooms to the largest.`
+      ? `Matches hold ${amount}, ${formatShare(bytes / this.root.value)}. Enter zooms to the largest.`
       : "No match.";
     find("#matched").textContent = this.search.value.trim() === "" ? "" : result;
   }

@@ -1,0 +1,82 @@
+load("//tests/harness:rules.bzl", "process_test", "subject_program")
+
+cc_library(
+    name = "shapes",
+    testonly = True,
+    srcs = ["shapes.cc"],
+    hdrs = [
+        "score.h",
+        "shapes.h",
+    ],
+)
+
+subject_program(name = "grower")
+
+subject_program(name = "many_stacks")
+
+subject_program(
+    name = "player",
+    deps = [":shapes"],
+)
+
+cc_binary(
+    name = "redis_module.so",
+    testonly = True,
+    srcs = ["redis_module.c"],
+    copts = ["-g"],
+    linkshared = True,
+)
+
+cc_test(
+    name = "simulation_test",
+    srcs = ["simulation_test.cc"],
+    deps = [
+        ":shapes",
+        "//cli:analysis",
+        "//profiler:sampling",
+        "//profiler:tables",
+        "//third_party:gtest",
+    ],
+)
+
+process_test(
+    name = "growth_test",
+    srcs = [
+        "gate_test.cc",
+        "grower_test.h",
+        "verdicts_test.cc",
+    ],
+    data = [
+        ":grower",
+        ":player",
+    ],
+    deps = [
+        ":shapes",
+        "//tests/harness:why",
+    ],
+)
+
+# With real servers, and a real browser.
+process_test(
+    name = "peers_test",
+    size = "large",
+    srcs = [
+        "browser.cc",
+        "browser.h",
+        "fleet_test.cc",
+        "grower_test.h",
+        "report_test.cc",
+        "services_test.cc",
+    ],
+    data = [
+        ":grower",
+        ":many_stacks",
+        ":redis_module.so",
+        "//:docs/alerts.yml",
+    ],
+    deps = [
+        "//tests/harness:postgres_server",
+        "//tests/harness:why",
+        "//third_party:httplib",
+    ],
+)

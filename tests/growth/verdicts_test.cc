@@ -1,0 +1,109 @@
+// Verdicts, peaks and limits, on real processes.
+
+#include <csignal>
+
+#include "tests/growth/grower_test.h"
+#include "tests/growth/score.h"
+
+namespace heapsift::test {
+namespace {
+
+TEST_F(GrowerTest, TellsLeaksFromTheRestInRealProcesses) {
+  constexpr int kProcesses = 16;
+  constexpr int kSeconds = 20;
+  constexpr size_t kInterval = 8 << 10;
+  std::vector<std::unique_ptr<Process>> processes;
+  for (int seed = 0; seed < kProcesses; ++seed) {
+    processes.push_back(std::make_unique<Process>(Profiled(
+        {.argv = {Runfile("tests/growth/player"), std::to_string(seed),
+                  std::to_string(kSeconds), std::to_string(kInterval)},
+         .environment = {{"HEAPSIFT_SAMPLE_BYTES", std::to_string(kInterval)}}},
+        directory_.path())));
+  }
+  Score score;
+  for (int seed = 0; seed < kProcesses; ++seed) {
+    ASSERT_EQ(processes[seed]->Wait().signal, SIGKILL);
+    const Why why(processes[seed]->pid(), {"--no-dwarf"});
+    for (size_t shape = 0; shape < kShapeCount; ++shape) {
+      uint64_t samples = 0;
+      double rate = 0;
+      for (const nlohmann::json& site :
+           why.SitesUnder("Shape" + std::to_string(shape))) {
+        samples += site["samples"].get<uint64_t>();
+        rate += site["verdict"] == "growing"
+                    ? site["bytes_per_second"].get<double>()
+                    : 0;
+      }
+      score.Add(shape, Player(shape, seed, kInterval), samples,
+                rate * kSeconds);
+    }
+  }
+  score.ExpectGood();
+}
+
+TEST_F(GrowerTest, OneCommandNamesAndDatesTheLeakOfAKilledProcess) {
+  Start({grower_, "serve"}, "32K", "8 s");
+  const Why live(process_->pid());
+  EXPECT_THAT(live["growth"],
+              ContainsRegex("^OnRetry.*At this pace, .* in [0-9]"));
+  Kill();
+  const Why why(process_->pid());
+  EXPECT_NEAR(why.Under("OnRetry", "bytes_per_second"), 2e6, 0.4e6);
+  EXPECT_NEAR(why["age_seconds"].get<double>() -
+                  why.Under("OnRetry", "growing_for_seconds"),
+              2, 0.7);
+  for (const char* site : {"LoadConfig", "ParseRequest"})
+    EXPECT_EQ(why.SitesUnder(site).at(0)["verdict"], "steady") << site;
+  EXPECT_THAT(OutputOf(HeapsiftCommand({"why", pid_})),
+              ContainsRegex("OnRetry .grower.cc:[0-9]+. had been growing by .* "
+                            "since 20[0-9: -]+, [12]\\.. s after the start"));
+  const auto top =
+      nlohmann::json::parse(OutputOf(HeapsiftCommand({"top", "--json", pid_})));
+  EXPECT_THAT(top["growth"], HasSubstr("OnRetry"));
+}
+
+TEST_F(GrowerTest, MappingsAndThreadsGetVerdicts) {
+  Start({grower_, "regions"}, "512K", "7 s");
+  for (const bool is_dead : {false, true}) {
+    if (is_dead) Kill();
+    const Why why(process_->pid());
+    EXPECT_NEAR(why.Under("LostSegment", "bytes_per_second"), 100 << 16,
+                15 << 16)
+        << why.Summary();
+    EXPECT_EQ(why.SitesUnder("QueuedSegment").at(0)["verdict"], "steady");
+    EXPECT_EQ(why.SitesUnder("SpawnTask").at(0)["verdict"], "growing");
+  }
+}
+
+TEST_F(GrowerTest, SaysWhichIntervalWouldSettleIt) {
+  Start({grower_, "serve"}, "8M", "4 s");
+  const Why why(process_->pid());
+  EXPECT_THAT(why["growth"], Not(HasSubstr("growing")));
+  EXPECT_THAT(why["notes"].dump(),
+              ContainsRegex("too few samples.*--sample-bytes [0-9]+K"));
+}
+
+TEST_F(GrowerTest, AHeapJustUnderItsLimitDoesNotFail) {
+  for (int i = 0; i < 5; ++i)
+    EXPECT_EQ(Run({"--heap-limit", "100M"}, {"steady", "97", "10"}).exit_code,
+              0);
+  EXPECT_EQ(Run({"--heap-limit", "100M"}, {"steady", "104", "1"}).exit_code, 3);
+}
+
+TEST_F(GrowerTest, RunSummarisesThePeakWhenThatIsTheStory) {
+  for (const char* scene : {"peak", "peak_and_quit"}) {
+    const Outcome run = Run({}, {scene});
+    EXPECT_THAT(
+        run.err,
+        ContainsRegex("At its peak, [0-9.]+ s after the start: 2[0-9.]+ "
+                      "MiB\n[^\n]*Spike .grower.cc:[0-9]+.; [0-9,]+ blocks"));
+    EXPECT_THAT(Lines(run.err),
+                testing::Contains(ContainsRegex("pprof -top .*peak.pb.gz")));
+  }
+  EXPECT_THAT(Run({"--sample-bytes", "1"}, {"leak"}).err,
+              Not(HasSubstr("At its peak")));
+}
+
+}  // namespace
+
+}  // namespace heapsift::test
