@@ -29,12 +29,12 @@ _heapsift() {
     --exit-profiles) _heapsift_offer -W 'all first none' ;;
     --sort) _heapsift_offer -W 'heap peak rss pid ppid program started' ;;
     --ledger-dir) _heapsift_offer -d ;;
-    -o | --output | --pprof) ;;
+    -o | --output | --pprof | --suppressions | --base) ;;
     *)
       if [[ $word == -* ]]; then
         _heapsift_offer -W "$("$heapsift" "$subcommand" --help 2>/dev/null |
           awk '/^  -/ { gsub(",", " ", $1); print $1 }')"
-      elif [[ $subcommand =~ ^(why|dump|top|serve|set)$ ]]; then
+      elif [[ $subcommand =~ ^(why|report|dump|top|serve|set)$ ]]; then
         _heapsift_offer -W "$("$heapsift" ps 2>/dev/null | awk '$1 ~ /^[0-9]+$/ && $NF != "none" { print $1 }')"
       fi
       ;;
