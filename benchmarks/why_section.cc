@@ -22,23 +22,21 @@ std::vector<std::string> Workload(const std::string& mode, int amount) {
 }
 
 void CompareMappingPairs(const Settings& settings) {
-  const Comparison comparison = {WithVariables(Shim(), settings.variables),
-                                 OwnAllocator()};
+  const Configuration shim = WithVariables(Shim(), settings.variables);
   const Rounds rounds(
-      ConfigurationsOf({comparison}), settings.RoundsOr(15),
-      [&](const Configuration& configuration) {
-        return Figures{
-            {"pair",
-             NumbersIn(RunProgram(configuration,
-                                  Workload("pairs", settings.Work(200'000)))
-                           .outcome.out)
-                 .at(0)}};
+      {shim}, settings.RoundsOr(9), [&](const Configuration& configuration) {
+        const std::vector<double> nanos = NumbersIn(
+            RunProgram(configuration, Workload("pairs", settings.Work(100'000)))
+                .outcome.out);
+        return Figures{{"unseen", nanos.at(0)},
+                       {"added", nanos.at(1) - nanos.at(0)},
+                       {"ratio", nanos.at(1) / nanos.at(0)}};
       });
   StartTable("Nanoseconds for an mmap and its munmap, at a depth of 24:",
-             {"glibc", "Added by the shim", "Ratio"});
-  PrintRow({Fixed(rounds.MedianOf(comparison.baseline, "pair"), 0),
-            Fixed(rounds.Difference(comparison, "pair"), 0),
-            Times(rounds.Ratio(comparison, "pair"))});
+             {"As system calls", "Added by recording", "Ratio"});
+  PrintRow({Fixed(rounds.MedianOf(shim, "unseen"), 0),
+            Fixed(rounds.MedianOf(shim, "added"), 0),
+            Times(rounds.MedianOf(shim, "ratio"))});
 }
 
 // In milliseconds, since the last call.

@@ -2,9 +2,12 @@
 //
 // `hold` fills that much heap and frees a third of it. It then maps and unmaps
 // a page again and again, and at each SIGUSR1 prints the milliseconds of the
-// slowest call since the last. `pairs` prints the nanoseconds for each pair.
+// slowest call since the last. `pairs` prints the nanoseconds for each pair, as
+// system calls and through libc. They take turns, since the kernel's time
+// depends on what else is mapped.
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,11 +30,33 @@ double NanosSince(Clock::time_point start) {
   return std::chrono::duration<double, std::nano>(Clock::now() - start).count();
 }
 
-[[gnu::noinline]] void MapAndUnmap(int depth) {
-  if (depth > 0) return MapAndUnmap(depth - 1);
-  munmap(mmap(nullptr, 4096, PROT_READ | PROT_WRITE,
-              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-         4096);
+[[gnu::noinline]] void MapAndUnmap(int depth, bool unseen = false) {
+  constexpr int kWritable = PROT_READ | PROT_WRITE;
+  constexpr int kPrivate = MAP_PRIVATE | MAP_ANONYMOUS;
+  if (depth > 0) {
+    MapAndUnmap(depth - 1, unseen);
+  } else if (unseen) {
+    syscall(SYS_munmap,
+            syscall(SYS_mmap, nullptr, 4096L, kWritable, kPrivate, -1, 0L),
+            4096L);
+  } else {
+    munmap(mmap(nullptr, 4096, kWritable, kPrivate, -1, 0), 4096);
+  }
+  asm volatile("");  // Keeps the frame.
+}
+
+void TimePairs(size_t count) {
+  constexpr size_t kBatch = 100;
+  // A sample, so that there is a ledger to keep up from the start.
+  void* volatile block = std::malloc(64 << 20);
+  std::free(block);
+  double nanos[2] = {};
+  for (size_t batch = 0; batch < 2 * count / kBatch; ++batch) {
+    const Clock::time_point start = Clock::now();
+    for (size_t i = 0; i < kBatch; ++i) MapAndUnmap(20, batch % 2 == 0);
+    nanos[batch % 2] += NanosSince(start) / static_cast<double>(count);
+  }
+  std::printf("%f %f\n", nanos[0], nanos[1]);
 }
 
 [[noreturn]] void Hold(size_t bytes) {
@@ -60,10 +85,7 @@ int main(int argc, char** argv) {
   const size_t amount = argc == 3 ? std::strtoul(argv[2], nullptr, 10) : 0;
   if (mode == "hold") heapsift::Hold(amount << 20);
   if (mode == "pairs") {
-    const auto start = heapsift::Clock::now();
-    for (size_t i = 0; i < amount; ++i) heapsift::MapAndUnmap(20);
-    std::printf("%f\n",
-                heapsift::NanosSince(start) / static_cast<double>(amount));
+    heapsift::TimePairs(amount);
     return 0;
   }
   std::fprintf(stderr, "usage: %s hold MEBIBYTES | pairs COUNT\n", argv[0]);

@@ -69,7 +69,8 @@ TEST(Version2, KeepsKindsOfSiteApart) {
 }
 
 TEST(Version2, ReadsSyntheticFramesLabelsAndHistory) {
-  const Snapshot snapshot = Read(LedgerWithEveryRecord().bytes());
+  const Snapshot snapshot =
+      Read(LedgerWithEveryRecord().bytes(), {.samples = true});
   ASSERT_EQ(snapshot.synthetic_frames.size(), 1U);
   EXPECT_EQ(snapshot.Text(snapshot.synthetic_frames[0].function), "handle");
   EXPECT_EQ(snapshot.Text(snapshot.synthetic_frames[0].file), "app.py");
