@@ -71,6 +71,13 @@ std::optional<ExitProfiles> ParseExitProfiles(Value value) {
   return std::nullopt;
 }
 
+std::optional<PythonScope> ParsePythonScope(Value value) {
+  if (EqualsIgnoringCase(value, "frames")) return PythonScope::kFrames;
+  if (EqualsIgnoringCase(value, "all") || ParseBool(value) == true) return PythonScope::kAll;
+  if (EqualsIgnoringCase(value, "none") || ParseBool(value) == false) return PythonScope::kOff;
+  return std::nullopt;
+}
+
 struct Variable {
   std::string_view name;
   std::string_view gperftools_name;
@@ -115,6 +122,7 @@ constexpr Variable kVariables[] = {
      "a number up to 100000, or 0 to keep all"},
     {"HEAPSIFT_CHILDREN", "", Set<&Options::children, ParseBool>, kSwitch},
     {"HEAPSIFT_MAPPINGS", "", Set<&Options::mappings, ParseBool>, kSwitch},
+    {"HEAPSIFT_PYTHON", "", Set<&Options::python, ParsePythonScope>, "all, frames or off"},
     {"HEAPSIFT_LEDGER_DIR", "", SetLedgerDirectory,
      "off, or a path of under 3800 bytes, with a home directory written out in "
      "place of ~"},

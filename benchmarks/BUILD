@@ -40,6 +40,7 @@ cc_binary(
         "markdown.h",
         "pair_sections.cc",
         "program_sections.cc",
+        "python_section.cc",
         "real_programs.cc",
         "real_programs.h",
         "rounds.cc",

@@ -19,10 +19,11 @@ int Main(int argc, char** argv) {
       {"programs", ComparePrograms}, {"instructions", CompareInstructions},
       {"scale", CompareScale},       {"startup", CompareStartup},
       {"ledger", CompareLedger},     {"fastpath", CompareFastPaths},
-      {"crowd", CompareCrowd},       {"why", CompareWhy}};
+      {"crowd", CompareCrowd},       {"why", CompareWhy},
+      {"python", ComparePython}};
   std::vector<std::string> chosen = {
-      "pairs",   "everything", "programs", "instructions", "scale",
-      "startup", "ledger",     "fastpath", "crowd",        "why"};
+      "pairs",  "everything", "programs", "instructions", "scale", "startup",
+      "ledger", "fastpath",   "crowd",    "why",          "python"};
   std::vector<std::string> programs;
   for (const RealProgram& each : RealPrograms()) programs.push_back(each.name);
   Settings settings;

@@ -42,8 +42,9 @@ constexpr char kQuickCxxSource[] = "#include <utility>\n";
 
 Trial Python(const Configuration& configuration, const Settings& settings) {
   Configuration python = configuration;
-  python.environment.insert(
-      {{"PYTHONMALLOC", "malloc"}, {"PYTHONHASHSEED", "0"}});
+  python.environment.insert({{"PYTHONMALLOC", "malloc"},
+                             {"HEAPSIFT_PYTHON", "off"},
+                             {"PYTHONHASHSEED", "0"}});
   return RunProgram(python, {"/usr/bin/python3", "-c", kPythonScript,
                              std::to_string(settings.Work(300))});
 }
@@ -76,6 +77,8 @@ Trial RocksDb(const Configuration& configuration, const Settings& settings) {
 }
 
 }  // namespace
+
+const char* PythonScript() { return kPythonScript; }
 
 std::vector<RealProgram> RealPrograms() {
   return {{"python", Python},

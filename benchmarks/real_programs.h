@@ -20,6 +20,9 @@ struct RealProgram {
 
 std::vector<RealProgram> RealPrograms();
 
+// The script that Python runs. Its argument is a number of requests.
+const char* PythonScript();
+
 // All of them, or the one that `settings` names.
 std::vector<RealProgram> ChosenPrograms(const Settings& settings);
 

@@ -32,6 +32,7 @@ void CompareInstructions(const Settings& settings);
 void CompareScale(const Settings& settings);
 void CompareLedger(const Settings& settings);
 void CompareCrowd(const Settings& settings);
+void ComparePython(const Settings& settings);
 void CompareWhy(const Settings& settings);
 void CompareStartup(const Settings& settings);
 

@@ -124,6 +124,7 @@ cc_library(
     deps = [
         "//base",
         "//third_party:absl",
+        "//third_party:iberty",
     ],
 )
 
@@ -166,6 +167,8 @@ cc_library(
         ":ledgers",
         "//profiler:names",
         "//third_party:dw",
+        "//third_party:lzma",
+        "//third_party:zlib",
     ],
     "profiles": [
         ":names",

@@ -173,14 +173,37 @@ CLI::Option* AddTarget(CLI::App& command, std::string& target) {
 // Returns the flag --tree.
 CLI::Option* AddService(CLI::App& command, TargetOptions& options) {
   AddTarget(command, options.target)->required();
-  return command.add_flag("--tree", options.tree,
-                          "Take it and its descendants as one service");
+  CLI::Option* tree = command.add_flag(
+      "--tree", options.tree, "Take it and its descendants as one service");
+  command
+      .add_option("--label", options.labels,
+                  "Only the sites with this label; it may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false)
+      ->take_all()
+      ->check([](const std::string& label) {
+        return label.find('=', 1) != std::string::npos
+                   ? ""
+                   : "expected KEY=VALUE, such as thread=worker-N";
+      });
+  command.add_flag(
+      "--no-dwarf", options.no_dwarf,
+      "Leave out files, lines and inlined frames, which is faster");
+  command
+      .add_option("--sysroot", options.search.sysroot,
+                  "Also look here for binaries and debug files")
+      ->type_name("DIR")
+      ->check(CLI::ExistingDirectory.description(""));
+  command.add_flag("--debuginfod", options.search.debuginfod,
+                   "Fetch missing debug files from DEBUGINFOD_URLS");
+  return tree;
 }
 
-void AddNoDwarf(CLI::App& command, bool& no_dwarf) {
-  command.add_flag(
-      "--no-dwarf", no_dwarf,
-      "Leave out files, lines and inlined frames, which is faster");
+void AddByLabel(CLI::App& command, TargetOptions& options) {
+  command
+      .add_option("--by", options.by_label,
+                  "Divide the sites by a label, such as thread")
+      ->type_name("KEY");
 }
 
 void AddWhy(CLI::App& app, Invocation& invocation) {
@@ -189,7 +212,7 @@ void AddWhy(CLI::App& app, Invocation& invocation) {
                        "Say where a process's memory is, and what to do", Why);
   AddService(*why, *options);
   AddJson(*why, options->json);
-  AddNoDwarf(*why, options->no_dwarf);
+  AddByLabel(*why, *options);
 }
 
 void AddPs(CLI::App& app, Invocation& invocation) {
@@ -227,7 +250,6 @@ void AddDump(CLI::App& app, Invocation& invocation) {
   AddOptional(*dump, "--older-than", options->older_than, "TIME",
               "Count as in use only blocks at least this old, such as 10m")
       ->excludes(peak, mappings);
-  AddNoDwarf(*dump, options->no_dwarf);
 }
 
 void AddTop(CLI::App& app, Invocation& invocation) {
@@ -241,7 +263,7 @@ void AddTop(CLI::App& app, Invocation& invocation) {
                   "Sites in each list (what fits the terminal, or 10)")
       ->type_name("N");
   AddJson(*top, options->json);
-  AddNoDwarf(*top, options->no_dwarf);
+  AddByLabel(*top, *options);
 }
 
 void AddReport(CLI::App& app, Invocation& invocation) {
@@ -255,7 +277,7 @@ void AddReport(CLI::App& app, Invocation& invocation) {
               "A file (PROGRAM.PID.html), or - for stdout");
   AddOptional(*report, "--base,--diff-base", options->base, "PROFILE",
               "An earlier profile to compare with");
-  AddNoDwarf(*report, options->no_dwarf);
+  AddByLabel(*report, *options);
 }
 
 void AddServe(CLI::App& app, Invocation& invocation) {

@@ -1,6 +1,9 @@
 #include "cli/text.h"
 
 #include <cxxabi.h>
+// Or libiberty would declare it again, differently.
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
 
 #include <algorithm>
 #include <array>
@@ -75,7 +78,14 @@ std::string PlainText(const std::string& text) {
   return plain;
 }
 
+std::string RustName(const std::string& symbol) {
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      rust_demangle(symbol.c_str(), 0), &std::free);
+  return name != nullptr ? name.get() : "";
+}
+
 std::string Demangle(const std::string& symbol) {
+  if (std::string name = RustName(symbol); !name.empty()) return name;
   // Without this test a C function named "f" would demangle to "float".
   if (!absl::StartsWith(symbol, "_Z")) return symbol;
   const std::unique_ptr<char, decltype(&std::free)> demangled(
@@ -85,6 +95,7 @@ std::string Demangle(const std::string& symbol) {
 }
 
 std::string ShortFunctionName(const std::string& symbol) {
+  if (std::string name = RustName(symbol); !name.empty()) return name;
   const std::string demangled = Demangle(symbol);
   if (demangled == symbol) return symbol;
   return StripSignature(absl::StrReplaceAll(

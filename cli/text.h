@@ -12,11 +12,15 @@ namespace heapsift::cli {
 // people's files and must not drive the terminal.
 std::string PlainText(const std::string& text);
 
-// With its parameters. Anything that is not a C++ symbol comes back unchanged.
+// Without its hash. Empty unless `symbol` is in one of Rust's two manglings.
+std::string RustName(const std::string& symbol);
+
+// With its parameters. Anything that is not a C++ or Rust symbol comes back
+// unchanged.
 std::string Demangle(const std::string& symbol);
 
 // Demangles `symbol` and drops its return type, template arguments and
-// parameters. Anything that is not a C++ symbol comes back unchanged.
+// parameters. A name of Rust keeps all of those.
 std::string ShortFunctionName(const std::string& symbol);
 
 // "512 B", "1.5 MiB".

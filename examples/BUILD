@@ -9,3 +9,5 @@ cc_binary(
     ],
     visibility = ["//visibility:public"],
 )
+
+exports_files(["reporting_allocator.rs"])

@@ -1,18 +1,62 @@
 // The library's side of heapsift.h.
 
+#include <algorithm>
 #include <cerrno>
+#include <string_view>
 
 #define HEAPSIFT_BUILDING_LIBRARY
+#include "base/log.h"
+#include "base/private_stack.h"
 #include "base/text.h"
 #include "malloc_hooks/heapsift.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/started.h"
 #include "profiler/process/options.h"
+#include "profiler/recorder/labels.h"
 #include "profiler/recorder/profiles.h"
 #include "profiler/recorder/recorder.h"
 
 namespace heapsift {
+namespace {
+
+// A pool's first block may start where a sampled block from malloc does.
+const void* KeyOf(const void* pooled_block) { return static_cast<const char*>(pooled_block) + 1; }
+
+[[gnu::noinline]] void RecordPooledBlock(const void* block, size_t size) {
+  if (!TryToStart()) return thread_sampler.Ignore(size);
+  if (ResumeProfiler()) {
+    RunOnPrivateStack([] { Log("the program reports its own blocks, so those are profiled after all"); });
+    thread_sampler.Restart();
+    if (!CountdownExpires(size)) return;
+  }
+  const uint64_t interval = PlanAllocation(size).interval;
+  if (interval != 0 && size <= kLargestRequest) RecordAllocation(KeyOf(block), size, interval);
+}
+
+}  // namespace
+
 extern "C" {
+
+HEAPSIFT_EXPORT void heapsift_record_alloc(const void* block, size_t size) {
+  if (block != nullptr && CountdownExpires(size)) [[unlikely]] {
+    RecordPooledBlock(block, size);
+  }
+}
+
+HEAPSIFT_EXPORT void heapsift_record_free(const void* block) {
+  if (block != nullptr && MayBeSampled(KeyOf(block))) [[unlikely]] {
+    RecordFree(KeyOf(block));
+  }
+}
+
+HEAPSIFT_EXPORT int heapsift_set_label(const char* key, const char* value) {
+  EnsureStarted();
+  const std::string_view name = key != nullptr ? key : "";
+  const std::string_view text = value != nullptr ? value : "";
+  // Profiles use those two keys for a sample's size and kind.
+  if (name.empty() || name == "bytes" || name == "kind" || std::max(name.size(), text.size()) > kLongestLabelText) return EINVAL;
+  return ProcessIsProfiled() ? SetOwnLabel(name, text) : ENOTSUP;
+}
 
 HEAPSIFT_EXPORT int heapsift_dump(char* path, size_t path_size) {
   EnsureStarted();

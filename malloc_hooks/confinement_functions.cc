@@ -27,6 +27,8 @@
 #include "profiler/process/birth.h"
 #include "profiler/process/confinement.h"
 #include "profiler/recorder/before_confinement.h"
+#include "profiler/recorder/labels.h"
+#include "profiler/process/options.h"
 #include "unwind/process/object_locator.h"
 #include "unwind/process/probed_memory.h"
 
@@ -116,8 +118,19 @@ Word ChangeRoot(Call change) {
   return result;
 }
 
+Word NameOwnThread(Word address, Call call) {
+  const Word result = call();
+  if (result != 0 || !TryToStart() || !ProcessIsProfiled()) return result;
+  // The kernel has read that much of it, and it need not end.
+  constexpr size_t kLongest = 15;
+  const auto* name = reinterpret_cast<const char*>(address);
+  NameThread(pthread_self(), {name, std::find(name, name + kLongest, '\0')});
+  return result;
+}
+
 Word ControlProcess(int option, Word mode, Word program, Call call) {
   if (option == PR_SET_TSC && mode != PR_TSC_ENABLE) UseOnlyCoarseClocks();
+  if (option == PR_SET_NAME) return NameOwnThread(mode, call);
   if (option != PR_SET_SECCOMP) return call();
   if (mode == SECCOMP_MODE_STRICT) return InstallFilter({}, 0, call);
   return mode == SECCOMP_MODE_FILTER ? InstallFilterAt(program, 0, call)

@@ -11,7 +11,7 @@
     sigaction; signal; __sysv_signal;
     _Fork; _exit; _Exit; setsid; daemon; exec*; fexecve; posix_spawn*;
     mmap; mmap64; mprotect; mremap; munmap; sbrk;
-    pthread_create; pthread_detach; pthread_*join*;
+    pthread_create; pthread_detach; pthread_*join*; pthread_setname_np;
     prctl; syscall; chroot; pivot_root;
     /* libheapsift_jemalloc.so */
     *allocx;

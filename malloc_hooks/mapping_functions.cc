@@ -11,7 +11,9 @@
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/next_function.h"
+#include "malloc_hooks/python_allocator.h"
 #include "malloc_hooks/started.h"
+#include "profiler/process/options.h"
 #include "profiler/recorder/regions.h"
 #include "unwind/process/object_locator.h"
 
@@ -32,17 +34,18 @@ constinit NextFunction<void*(intptr_t)> next_sbrk("sbrk");
 bool IsRecording() { return TryToStart() && RecordsRegions(); }
 
 // What an allocator maps is counted block by block.
-uint16_t FlagsOfCaller(void* return_address) {
-  return ObjectAt(return_address) == AllocatorObject() ? Slot::kOfAllocator : 0;
-}
+uint16_t FlagsOf(const link_map* caller) { return caller == AllocatorObject() ? Slot::kOfAllocator : 0; }
 
 [[gnu::always_inline]] inline void* Map(MapFunction* next, void* address,
                                         size_t size, int protection, int flags,
                                         int fd, off_t offset) {
   void* start = next(address, size, protection, flags, fd, offset);
-  if (start == MAP_FAILED || !IsRecording()) return start;
+  if (start == MAP_FAILED || !TryToStart() || !ProcessIsProfiled()) return start;
+  const link_map* caller = ObjectAt(__builtin_return_address(0));
+  const bool is_arena = flags == (MAP_PRIVATE | MAP_ANONYMOUS) && NoteMappingForPython(caller, size);
+  if (!RecordsRegions()) return start;
   RecordMapping(start, WholePages(size),
-                FlagsOfCaller(__builtin_return_address(0)) |
+                (is_arena ? uint16_t{Slot::kOfAllocator} : FlagsOf(caller)) |
                     ((flags & MAP_ANONYMOUS) == 0 ? Slot::kOfFile : 0) |
                     ((flags & MAP_SHARED) != 0 ? Slot::kShared : 0) |
                     (protection == PROT_NONE ? Slot::kInaccessible : 0),
@@ -84,7 +87,7 @@ void* WrapMremap(void* old_start, size_t old_size, size_t size, int flags,
     kept |= RecordUnmapping(old_start, WholePages(old_size), before);
   }
   RecordMapping(start, WholePages(size),
-                kept | FlagsOfCaller(__builtin_return_address(0)),
+                kept | FlagsOf(ObjectAt(__builtin_return_address(0))),
                 (flags & MREMAP_FIXED) != 0);
   return start;
 }
@@ -115,7 +118,7 @@ HEAPSIFT_EXPORT void* sbrk(intptr_t increment) noexcept {
   if (old_end == MAP_FAILED) return old_end;
   if (increment > 0) {
     RecordMapping(old_end, increment,
-                  FlagsOfCaller(__builtin_return_address(0)),
+                  FlagsOf(ObjectAt(__builtin_return_address(0))),
                   /*may_replace=*/false);
   } else {
     RecordUnmapping(static_cast<char*>(old_end) + increment, -increment,

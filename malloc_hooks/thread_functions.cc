@@ -1,4 +1,4 @@
-// The exported functions that create, join and detach threads.
+// The exported functions that create, name, join and detach threads.
 //
 // A new thread records itself, and then jumps to its own function. Its creator
 // cannot do that: libc stores the id in the program's memory before the thread
@@ -10,12 +10,15 @@
 #include <cerrno>
 #include <cstdint>
 #include <ctime>
+#include <string_view>
 
 #include "base/dynamic_symbols.h"
 #include "base/libc.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/next_function.h"
 #include "malloc_hooks/started.h"
+#include "profiler/process/options.h"
+#include "profiler/recorder/labels.h"
 #include "profiler/recorder/regions.h"
 
 namespace heapsift {
@@ -59,6 +62,7 @@ class ThreadFunction {
 constinit ThreadFunction<int(pthread_t*, const pthread_attr_t*,
                              void* (*)(void*), void*)>
     next_create("pthread_create");
+constinit ThreadFunction<int(pthread_t, const char*)> next_set_name("pthread_setname_np");
 constinit ThreadFunction<int(pthread_t)> next_detach("pthread_detach");
 constinit ThreadFunction<int(pthread_t, void**)> next_join("pthread_join");
 constinit ThreadFunction<int(pthread_t, void**)> next_try_join(
@@ -103,6 +107,7 @@ struct Launch {
   std::atomic<bool> taken = false;
   Work work = {};
   NewThread record = {};
+  uint32_t name = 0;
 };
 
 constinit Launch launches[1024];
@@ -118,6 +123,7 @@ Launch* TakeLaunch() {
 }
 
 [[gnu::noinline]] Work Arrive(Launch& launch) {
+  InheritThreadName(launch.name);
   RecordThread(launch.record, pthread_self());
   const Work work = launch.work;
   launch.taken.store(false);
@@ -158,6 +164,7 @@ HEAPSIFT_EXPORT int pthread_create(pthread_t* thread,
     return next_create(thread, attributes, start, argument);
   }
   launch->work = {start, argument};
+  launch->name = OwnThreadName();
   launch->record = PrepareThread(stack.size, stack.flags);
   const int error = next_create(thread, attributes, StartThread, launch);
   if (error != 0) {
@@ -165,6 +172,13 @@ HEAPSIFT_EXPORT int pthread_create(pthread_t* thread,
     launch->taken.store(false);
   }
   return error;
+}
+
+HEAPSIFT_EXPORT int pthread_setname_np(pthread_t thread, const char* name) noexcept {
+  // Beforehand, since only then is the thread sure to be there. libc refuses a
+  // longer name.
+  if (TryToStart() && ProcessIsProfiled() && std::string_view(name).size() < 16) NameThread(thread, name);
+  return next_set_name(thread, name);
 }
 
 HEAPSIFT_EXPORT int pthread_detach(pthread_t thread) noexcept {

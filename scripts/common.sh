@@ -6,7 +6,7 @@ ROOT=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 # bazel-bootstrap brings the JDK that it runs on.
 BUILD_PACKAGES=(
   bazel-bootstrap g++ libabsl-dev libcli11-dev libelf-dev zlib1g-dev
-  libboost-dev libdw-dev libgoogle-perftools-dev libprotozero-dev
+  libboost-dev libdw-dev libgoogle-perftools-dev libiberty-dev liblzma-dev libprotozero-dev
   nlohmann-json3-dev node-d3 pkgconf
 )
 # binutils gives pprof file names and lines.
@@ -18,6 +18,7 @@ TEST_PACKAGES=(
   google-perftools libunwind-dev nginx-light python3 redis-server redis-tools strace
   default-jdk-headless nodejs libgc-dev man-db openssh-client
   libcpp-httplib-dev musl-tools rocksdb-tools rpm cpio chromium chromium-driver
+  debuginfod gunicorn python3-dev python3-flask python3-numpy rustc xz-utils
 )
 # Under systemd, to install these would open network ports and replace the
 # machine's time service. Their tests are skipped where they are missing.

@@ -30,24 +30,27 @@ constinit std::atomic<Method> current_method = Method::kCfi;
 }
 
 // Apart, so that its large frame and the one above are never stacked.
+template <bool kWithEnds>
 [[gnu::noinline]] StackTrace WalkAndRecord(Method method,
                                            Workspace& workspace) {
   LoadedCode code(
       method == Method::kFp ? LoadedCode::kFramePointers : LoadedCode::kTables,
       workspace);
   ProbedMemory stack(ThreadStack::Current().trusted());
-  return Walker(code, stack, ProcessEntryRange(), workspace.walker)
-      .Walk(workspace.start, workspace.frames());
+  Walker walker(code, stack, ProcessEntryRange(), workspace.walker);
+  return kWithEnds ? walker.WalkWithEnds(workspace.start, workspace.frames(), workspace.frame_ends())
+                   : walker.Walk(workspace.start, workspace.frames());
 }
 
 // From `workspace.start`.
+template <bool kWithEnds = false>
 [[gnu::always_inline]] inline StackTrace Walk(Method method,
                                               Workspace& workspace) {
   if (ThreadStack::Current().ShouldTryToLearn(workspace.start.sp()))
       [[unlikely]] {
     LearnThreadStack(workspace);
   }
-  const StackTrace trace = WalkAndRecord(method, workspace);
+  const StackTrace trace = WalkAndRecord<kWithEnds>(method, workspace);
   // A tail call would end the frame that the walk starts in.
   asm volatile("");
   return trace;
@@ -93,6 +96,11 @@ Method CurrentMethod() {
   if (NeedsLibrary(method)) return CaptureOrGiveUp(method, workspace);
   CaptureRegisters(workspace.start);
   return Walk(method, workspace);
+}
+
+[[gnu::noinline]] StackTrace CaptureStackWithEnds(Workspace& workspace) {
+  CaptureRegisters(workspace.start);
+  return Walk</*kWithEnds=*/true>(CurrentMethod(), workspace);
 }
 
 [[gnu::noinline]] StackTrace CaptureForReport(Workspace* workspace) {

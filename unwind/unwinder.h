@@ -26,6 +26,10 @@ Method CurrentMethod();
 // `workspace`.
 StackTrace CaptureStack(Workspace& workspace);
 
+// The same, and also fills the workspace's frame_ends(). Only for the methods
+// cfi and fp.
+StackTrace CaptureStackWithEnds(Workspace& workspace);
+
 // For reports, which need a stack whatever the method: these use cfi, unless
 // the method is fp. `workspace` may be null. The second starts where a signal
 // handler's `context` was interrupted.

@@ -54,9 +54,13 @@ class Accountant {
     if (MayUseGlibc()) ClaimMappedChunksIn({0, UINT64_MAX});
     ClaimAroundSamples();
     ClaimRest();
+    // A pool's blocks, which have odd addresses here, are no chunks.
+    std::vector<uint64_t> chunks = blocks_;
+    std::erase_if(
+        chunks, [](uint64_t block) { return block % kGlibcChunkHeader != 0; });
     DivideAllocatorMemory(
         snapshot_, allocators_,
-        WalkGlibcHeaps(heaps_, blocks_, pages_, image_.page_size, words_),
+        WalkGlibcHeaps(heaps_, chunks, pages_, image_.page_size, words_),
         pages_, accounts());
     std::set<uint64_t> arenas;
     for (const GlibcHeap& heap : heaps_) arenas.insert(heap.arena);
@@ -226,7 +230,8 @@ void Accountant::ClaimRecordedMappings() {
     }
     if (mapping.Is(Slot::kShared)) continue;
     // It was unmapped unseen, and glibc has been given the addresses since.
-    if (MayUseGlibc() && HoldsSample(range)) ClaimMappedChunksIn(range);
+    if (MayUseGlibc() && !mapping.Is(Slot::kOfAllocator) && HoldsSample(range))
+      ClaimMappedChunksIn(range);
     // A private mapping of /dev/zero is anonymous, for all its descriptor.
     const bool had_descriptor = mapping.Is(Slot::kOfFile);
     mapping.flags &= ~Slot::kOfFile;

@@ -54,8 +54,12 @@ void DivideAllocatorMemory(const Snapshot& snapshot, const RangeSet& held,
   // No samples at all do not prove that nothing is in use.
   double variance = std::pow(static_cast<double>(header.settings.interval), 2);
   for (const Snapshot::Sample& sample : snapshot.samples) {
-    const Range block = Range::Of(
-        sample.address, Footprint(header.host.allocator, sample.size));
+    const bool is_pymallocs =
+        header.python() == PythonState::kHooked && sample.size <= 512;
+    const Range block =
+        Range::Of(sample.address,
+                  is_pymallocs ? RoundUp(sample.size, 16)
+                               : Footprint(header.host.allocator, sample.size));
     const double resident =
         pages.BytesIn(block.Within(held.Around(block.start)));
     in_use += BlocksOf(sample) * resident;

@@ -37,6 +37,12 @@ std::string AdviseOnGlibc(const Accounts& accounts) {
 }
 
 std::string AdviseOnFreeMemory(const Reading& reading) {
+  const Accounts& accounts = *reading.accounts;
+  if (reading.snapshot.header.python() == PythonState::kHooked &&
+      accounts.trimmable < accounts.parts[kAllocatorFree] / 4) {
+    return "Python returns an arena only once all its objects are freed. Build "
+           "large temporary data in a child process, or in smaller batches.";
+  }
   switch (reading.snapshot.header.host.allocator) {
     case AllocatorKind::kGlibc:
     case AllocatorKind::kGlibcDebug:
@@ -70,7 +76,7 @@ std::string AdviseOnMappings(const Finding* largest,
                                      "` writes their stacks for pprof.");
   if (largest == nullptr) return profile;
   const Call& lead = largest->lead();
-  if (lead.module == "libjvm.so") {
+  if (largest->calls[0]->module == "libjvm.so") {
     return "The JVM mapped this, mostly for its heap. -Xmx limits that, and "
            "`jcmd PID GC.class_histogram` shows what is in it.";
   }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "cli/analysis/gaps.h"
 #include "cli/analysis/growth_text.h"
 #include "cli/text.h"
 
@@ -207,6 +208,8 @@ std::string StateAnswer(const Explanation& explanation) {
 std::vector<std::string> StateFacts(const Explanation& explanation) {
   const Reading& reading = explanation.reading;
   std::vector<std::string> facts = reading.notes;
+  for (std::string& gap : StateGaps(explanation))
+    facts.push_back(std::move(gap));
   if (reading.is_profile) {
     facts.emplace_back(
         "A profile has no ages and no RSS, so it gives no verdicts.");

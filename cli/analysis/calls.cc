@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/file.h"
-#include "cli/analysis/plumbing.h"
 #include "cli/text.h"
 #include "profiler/encoders/profile_view.h"
 
@@ -80,8 +79,16 @@ CallTable::CallTable(const Snapshot& snapshot, const FrameNames& names)
         if (name.empty()) name = ReadableName(names.String(line.function));
         call.function = name;
       }
-      call.is_plumbing = IsPlumbing(line.function != 0 ? call.function : "",
-                                    call.file, module);
+      call.is_named = line.function != 0;
+      const bool is_interpreted =
+          FrameModule(names.frames()[i]) == kSyntheticModule ||
+          IsPythonFile(call.file);
+      const bool is_mark =
+          call.function.starts_with('[') && call.function != "[generated code]";
+      call.is_generated = module.empty() && !is_interpreted && !is_mark;
+      call.standing =
+          StandingOf(call.is_named ? call.function : "", call.file, module);
+      highest_ = std::max(highest_, call.standing);
       by_position_[i].push_back(std::move(call));
     };
     for (const FrameNames::Line& line : names.Lines(i)) add(line);
@@ -101,7 +108,7 @@ Calls CallTable::Of(const StackTrace& stack, size_t most) const {
   for (const Frame frame : stack.frames) {
     for (const Call& call : by_position_[names_.PositionOf(frame)]) {
       calls.push_back(&call);
-      if (!call.is_plumbing && --most == 0) return calls;
+      if (call.standing == highest_ && --most == 0) return calls;
     }
   }
   return calls;
@@ -116,8 +123,7 @@ std::vector<std::string> NamePlaces(const Snapshot& snapshot,
 }
 
 size_t LeadOf(const Calls& calls) {
-  const auto lead = std::ranges::find(calls, false, &Call::is_plumbing);
-  return lead != calls.end() ? lead - calls.begin() : 0;
+  return std::ranges::max_element(calls, {}, &Call::standing) - calls.begin();
 }
 
 }  // namespace heapsift::cli

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/stack_trace.h"
+#include "cli/analysis/plumbing.h"
 #include "profiler/names/frame_names.h"
 #include "profiler/snapshot/snapshot.h"
 
@@ -23,8 +24,9 @@ struct Call {
   std::string file = {};
   uint32_t line = 0;
   std::string module = {};  // Without its directory.
-  // It is in a standard library, or only passes an allocation on.
-  bool is_plumbing = false;
+  Standing standing = Standing::kNative;
+  bool is_named = true;
+  bool is_generated = false;  // By a JIT.
 };
 
 // From the leaf. Inlined calls are there too.
@@ -38,13 +40,14 @@ class CallTable {
   CallTable& operator=(const CallTable&) = delete;
 
   // Never empty: a stack with no frame gets one that says why. It stops early
-  // once it has `most` calls that are not plumbing.
+  // once it has `most` calls that could lead it.
   Calls Of(const StackTrace& stack, size_t most = SIZE_MAX) const;
 
  private:
   const FrameNames& names_;
   std::vector<std::vector<Call>> by_position_;
   std::vector<Call> by_end_;
+  Standing highest_ = Standing::kNative;
 };
 
 // "libx.so+0x2a" for each frame, or else its address. By position in `names`.

@@ -8,7 +8,8 @@ Explanation::Explanation(const Reading& reading)
     : reading(reading),
       calls(reading.snapshot, *reading.names),
       evidence(reading),
-      findings(GroupSites(reading, calls, evidence)) {}
+      labels(reading.snapshot),
+      findings(GroupSites(reading, calls, evidence, labels)) {}
 
 const Finding* Explanation::LargestIn(Part part) const {
   const auto found = std::ranges::find(findings, part, &Finding::part);

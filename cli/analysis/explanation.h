@@ -51,6 +51,7 @@ struct Explanation {
   const Reading& reading;
   const CallTable calls;
   const EvidenceIndex evidence;
+  const LabelIndex labels;
   std::vector<Finding> findings;
 };
 

@@ -8,7 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/accounting/blocks_in_use.h"
+#include "cli/analysis/plumbing.h"
 #include "cli/text.h"
+#include "profiler/encoders/profile_view.h"
 
 namespace heapsift::cli {
 namespace {
@@ -21,18 +23,24 @@ constexpr size_t kCallersInGroup = 3;
 // From the lead outwards. Only start-up code is left after main.
 Calls LeadAndCallers(const Calls& calls) {
   Calls shown = {calls[LeadOf(calls)]};
+  const Standing least = std::clamp(shown[0]->standing, Standing::kNative,
+                                    Standing::kRuntimeLibrary);
   for (size_t i = LeadOf(calls) + 1;
        i < calls.size() && shown.size() <= kCallersInGroup &&
        shown.back()->function != "main";
        ++i) {
-    if (!calls[i]->is_plumbing && calls[i]->function != shown.back()->function)
+    if (calls[i]->standing >= least &&
+        calls[i]->function != shown.back()->function)
       shown.push_back(calls[i]);
   }
   return shown;
 }
 
 std::string GroupKey(const Calls& calls) {
-  const Calls shown = LeadAndCallers(calls);
+  Calls shown = LeadAndCallers(calls);
+  // A JIT's tiers inline different callers.
+  if (shown[0]->is_generated && shown[0]->standing > Standing::kNative)
+    shown.resize(1);
   std::string key = absl::StrCat(shown[0]->file, ":", shown[0]->line);
   for (const Call* call : shown) absl::StrAppend(&key, "\n", call->function);
   return key;
@@ -40,7 +48,16 @@ std::string GroupKey(const Calls& calls) {
 
 std::string Via(const Calls& calls) {
   const size_t lead = LeadOf(calls);
-  return lead > 0 ? " via " + calls[lead - 1]->function : "";
+  for (size_t i = lead; i-- > 0;) {
+    // What an interpreter does for a line tells nothing about it.
+    if (calls[lead]->standing <= Standing::kNative ||
+        calls[i]->standing > Standing::kNative ||
+        (calls[i]->standing == Standing::kNative && calls[i]->is_named &&
+         !IsInterpreter(calls[i]->module))) {
+      return " via " + calls[i]->function;
+    }
+  }
+  return "";
 }
 
 struct SiteFigures {
@@ -104,10 +121,11 @@ std::vector<SiteFigures> MeasureSites(const Reading& reading) {
 class Grouper {
  public:
   Grouper(const Reading& reading, const CallTable& table,
-          const EvidenceIndex& evidence)
+          const EvidenceIndex& evidence, const LabelIndex& labels)
       : reading_(reading),
         table_(table),
         evidence_(evidence),
+        labels_(labels),
         figures_(MeasureSites(reading)) {}
 
   std::vector<Finding> ByLineAndCallers() const;
@@ -115,7 +133,8 @@ class Grouper {
   void UniteWhereThatShowsGrowth(std::vector<Finding>& findings) const;
 
  private:
-  using Key = std::tuple<SiteKind, Part, std::string>;
+  // The first string is the value of the dividing label.
+  using Key = std::tuple<SiteKind, Part, std::string, std::string>;
 
   Calls CallsOf(uint32_t site, size_t most) const {
     const Snapshot& snapshot = reading_.snapshot;
@@ -127,12 +146,13 @@ class Grouper {
   const Reading& reading_;
   const CallTable& table_;
   const EvidenceIndex& evidence_;
+  const LabelIndex& labels_;
   const std::vector<SiteFigures> figures_;
 };
 
 Finding Grouper::Sum(const Key& key, std::vector<uint32_t> sites) const {
   Finding finding;
-  std::tie(finding.kind, finding.part, std::ignore) = key;
+  std::tie(finding.kind, finding.part, finding.label, std::ignore) = key;
   double variance = 0;
   for (const uint32_t site : sites) {
     finding.requested += figures_[site].requested;
@@ -147,10 +167,16 @@ Finding Grouper::Sum(const Key& key, std::vector<uint32_t> sites) const {
     finding.unjoined_threads += reading_.site_uses[site].unjoined_threads;
   }
   finding.error = 2 * std::sqrt(variance);
-  finding.calls = CallsOf(
-      std::ranges::max(sites, {},
-                       [&](uint32_t site) { return figures_[site].requested; }),
-      SIZE_MAX);
+  const uint32_t largest = std::ranges::max(
+      sites, {}, [&](uint32_t site) { return figures_[site].requested; });
+  finding.calls = CallsOf(largest, SIZE_MAX);
+  const Snapshot& snapshot = reading_.snapshot;
+  // A profile has the mark as a frame.
+  const std::string_view mark = RootFrameName(StackEnd::kNoTable);
+  finding.is_cut =
+      RootFrameName(snapshot.stacks[snapshot.sites[largest].stack].end) ==
+          mark ||
+      finding.calls.back()->function == mark;
   finding.sites = std::move(sites);
   if (finding.samples == 0) return finding;
   const Evidence evidence = evidence_.Of(finding.sites);
@@ -175,7 +201,10 @@ std::vector<Finding> Grouper::ByLineAndCallers() const {
       continue;
     std::string& key = keys[site.stack];
     if (key.empty()) key = GroupKey(CallsOf(i, 4 * kCallersInGroup));
-    groups[{site.kind, figures_[i].part, key}].push_back(i);
+    const std::string& divider = reading_.dividing_label;
+    groups[{site.kind, figures_[i].part,
+            divider.empty() ? "" : labels_.ValueOf(i, divider), key}]
+        .push_back(i);
   }
   std::vector<Finding> findings;
   for (auto& [key, sites] : groups)
@@ -187,8 +216,9 @@ void Grouper::UniteWhereThatShowsGrowth(std::vector<Finding>& findings) const {
   std::map<Key, std::vector<Finding*>> by_line;
   for (Finding& finding : findings) {
     if (finding.trend.verdict == Verdict::kSteady) continue;
-    by_line[{finding.kind, finding.part, finding.lead().WithLine()}].push_back(
-        &finding);
+    by_line[{finding.kind, finding.part, finding.label,
+             finding.lead().WithLine()}]
+        .push_back(&finding);
   }
   for (const auto& [key, members] : by_line) {
     std::vector<uint32_t> sites;
@@ -213,7 +243,7 @@ void Grouper::UniteWhereThatShowsGrowth(std::vector<Finding>& findings) const {
 
 std::string Finding::Describe(size_t width) const {
   const Calls shown = LeadAndCallers(calls);
-  std::string text = shown[0]->WithLine();
+  std::string text = (label.empty() ? "" : label + ": ") + shown[0]->WithLine();
   const auto append = [&](const std::string& more) {
     const bool fits = text.size() + more.size() <= width;
     if (fits) text += more;
@@ -226,7 +256,9 @@ std::string Finding::Describe(size_t width) const {
   return text;
 }
 
-std::string Finding::DescribeLead() const { return lead().WithLine() + Via(calls); }
+std::string Finding::DescribeLead() const {
+  return lead().WithLine() + Via(calls);
+}
 
 std::string Finding::DescribeCallers() const {
   const Calls shown = LeadAndCallers(calls);
@@ -241,8 +273,9 @@ std::string Finding::DescribeCount() const {
 }
 
 std::vector<Finding> GroupSites(const Reading& reading, const CallTable& table,
-                                const EvidenceIndex& evidence) {
-  const Grouper grouper(reading, table, evidence);
+                                const EvidenceIndex& evidence,
+                                const LabelIndex& labels) {
+  const Grouper grouper(reading, table, evidence, labels);
   std::vector<Finding> findings = grouper.ByLineAndCallers();
   grouper.UniteWhereThatShowsGrowth(findings);
   std::ranges::stable_sort(

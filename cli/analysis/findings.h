@@ -12,6 +12,7 @@
 #include "cli/accounting/accounts.h"
 #include "cli/analysis/calls.h"
 #include "cli/analysis/evidence.h"
+#include "cli/analysis/labels.h"
 #include "cli/analysis/reading.h"
 #include "cli/analysis/trend.h"
 
@@ -50,7 +51,9 @@ struct Finding {
 
   SiteKind kind = SiteKind::kMalloc;
   Part part = kMallocInUse;
-  Calls calls;                  // Of the largest site.
+  Calls calls;          // Of the largest site.
+  bool is_cut = false;  // The unwinder could not finish that one.
+  std::string label;    // Its value of the dividing label, if there is one.
   std::vector<uint32_t> sites;  // Positions in the snapshot.
 
   double requested = 0;  // Bytes of blocks in use, or of address space.
@@ -67,7 +70,8 @@ struct Finding {
 
 // The costliest comes first. Those with nothing in use are there too.
 std::vector<Finding> GroupSites(const Reading& reading, const CallTable& table,
-                                const EvidenceIndex& evidence);
+                                const EvidenceIndex& evidence,
+                                const LabelIndex& labels);
 
 }  // namespace heapsift::cli
 

@@ -42,10 +42,57 @@ bool WrapsAllocator(const std::string& function) {
          name.starts_with("operator new");
 }
 
+// Such as alloc::vec::Vec::push and <u64 as core::clone::Clone>::clone, but not
+// <app::Row as core::clone::Clone>::clone.
+bool IsInRustLibrary(std::string function, const std::string& file) {
+  if (const size_t trait = function.find(" as ");
+      function.starts_with('<') && trait < function.find("::"))
+    function.erase(0, trait + 4);
+  function.erase(0, function.find_first_not_of("<&"));
+  return StartsWithAny(function, {"alloc::", "core::", "std::", "hashbrown::",
+                                  "__rust", "__rdl_", "__rg_"}) ||
+         HasAny(file, {"/library/alloc/src/", "/library/core/src/",
+                       "/library/std/src/"});
+}
+
+Standing StandingOfScript(const std::string& file) {
+  if (HasAny(file, {"/site-packages/", "/dist-packages/", "/node_modules/"}))
+    return Standing::kPackage;
+  return HasAny(file, {"/lib/python3", "/lib64/python3"}) ||
+                 StartsWithAny(file, {"<frozen ", "node:"})
+             ? Standing::kRuntimeLibrary
+             : Standing::kOwnScript;
+}
+
 }  // namespace
 
+bool IsInterpreter(const std::string& module) {
+  return StartsWithAny(module,
+                       {"python3", "libpython", "libjvm.so", "libnode"}) ||
+         module == "node" || module == "python";
+}
+
+bool IsPythonFile(const std::string& file) {
+  return file.ends_with(".py") || file.starts_with('<');
+}
+
+Standing StandingOf(const std::string& function, const std::string& file,
+                    const std::string& module) {
+  if (module.empty() && !file.empty()) return StandingOfScript(file);
+  const bool is_java_method = module.empty() &&
+                              absl::StrContains(function, '.') &&
+                              function.find_first_of(" :") == std::string::npos;
+  if (!is_java_method)
+    return IsPlumbing(function, file, module) ? Standing::kPlumbing
+                                              : Standing::kNative;
+  return StartsWithAny(function, {"java.", "javax.", "jdk.", "sun."})
+             ? Standing::kRuntimeLibrary
+             : Standing::kOwnScript;
+}
+
 bool IsLibc(const std::string& module) {
-  return StartsWithAny(module, {"libc.so", "libc-2.", "libpthread", "libdl.so", "libdl-2.", "libnss_", "libresolv", "ld-musl"});
+  return StartsWithAny(module, {"libc.so", "libc-2.", "libpthread", "libdl.so",
+                                "libdl-2.", "libnss_", "libresolv", "ld-musl"});
 }
 
 bool IsLoader(const std::string& module) {
@@ -58,10 +105,13 @@ bool IsCxxRuntime(const std::string& module) {
 
 bool IsPlumbing(const std::string& function, const std::string& file,
                 const std::string& module) {
-  return IsLibc(module) || IsLoader(module) || IsCxxRuntime(module) || module.starts_with("libglib-2") ||
+  return IsLibc(module) || IsLoader(module) || IsCxxRuntime(module) ||
+         module.starts_with("libglib-2") ||
          StartsWithAny(function,
                        {"std::", "__gnu_cxx::", "absl::", "boost::"}) ||
-         function == "_start" ||
+         function == "_start" || IsInRustLibrary(function, file) ||
+         StartsWithAny(function, {"runtime.", "_cgo_"}) ||
+         HasAny(function, {"._Cfunc_", "._cgo_"}) ||
          HasAny(file, {"/include/c++/", "/usr/include/x86_64-",
                        "/usr/include/aarch64-"}) ||
          WrapsAllocator(function);

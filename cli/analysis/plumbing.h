@@ -1,6 +1,7 @@
 #ifndef HEAPSIFT_CLI_ANALYSIS_PLUMBING_H_
 #define HEAPSIFT_CLI_ANALYSIS_PLUMBING_H_
 
+#include <cstdint>
 #include <string>
 
 namespace heapsift::cli {
@@ -9,6 +10,24 @@ namespace heapsift::cli {
 bool IsLibc(const std::string& module);
 bool IsLoader(const std::string& module);
 bool IsCxxRuntime(const std::string& module);
+// Python, the JVM or node.
+bool IsInterpreter(const std::string& module);
+
+bool IsPythonFile(const std::string& file);
+
+// A stack is led by its first call of the highest standing.
+enum class Standing : uint8_t {
+  kPlumbing,
+  kNative,
+  // The rest are of Python, Java and JavaScript.
+  kRuntimeLibrary,
+  kPackage,
+  kOwnScript,
+};
+
+// `module` is empty for code that is in none.
+Standing StandingOf(const std::string& function, const std::string& file,
+                    const std::string& module);
 
 // Whether a frame says nothing of why memory was wanted: it is in a standard
 // library, or wraps malloc. Any of the three may be empty.

@@ -32,6 +32,9 @@ struct Reading {
   // On the snapshot's clock. For a dead process, its last sign of life.
   int64_t now_nanos = 0;
 
+  // Sites that differ in the label with this key are different findings.
+  std::string dividing_label;
+
   // Of a service: for each site, when its own process had finished starting.
   std::vector<int64_t> site_starts;
 

@@ -68,13 +68,13 @@ void SnapshotMerger::DropInheritedTotals(Snapshot& one) {
 }
 
 std::map<ModuleId, ModuleId> SnapshotMerger::AddModules(const Snapshot& one) {
-  std::map<ModuleId, ModuleId> ids;
+  std::map<ModuleId, ModuleId> ids = {{kSyntheticModule, kSyntheticModule}};
   for (Snapshot::Module module : one.modules) {
     const std::string_view path = one.Path(module);
     ModuleId& id = modules_[{std::string(path), std::string(module.build_id()),
                              module.bias}];
     // Past that, frames have no module and so no name.
-    if (id == kNoModule && merged_.modules.size() < UINT16_MAX) {
+    if (id == kNoModule && merged_.modules.size() + 1 < kSyntheticModule) {
       id = merged_.modules.size() + 1;
       ids[std::exchange(module.id, id)] = id;
       module.is_executable &= is_first_;
@@ -82,6 +82,17 @@ std::map<ModuleId, ModuleId> SnapshotMerger::AddModules(const Snapshot& one) {
     } else {
       ids[module.id] = id;
     }
+  }
+  return ids;
+}
+
+std::map<uint32_t, uint32_t> SnapshotMerger::AddLabels(const Snapshot& one) {
+  std::map<uint32_t, uint32_t> ids;
+  for (const Snapshot::Label& label : one.labels) {
+    uint32_t& id = ids[label.label_set];
+    if (id == 0) id = merged_.labels.size() + 1;
+    merged_.labels.push_back({id, merged_.AddText(one.Text(label.key)),
+                              merged_.AddText(one.Text(label.value))});
   }
   return ids;
 }
@@ -97,6 +108,12 @@ void SnapshotMerger::AddHeader(const LedgerHeader& header) {
   sum.losses.thinnings += header.losses.thinnings;
   sum.losses.missed_samples += header.losses.missed_samples;
   sum.losses.unknown_modules += header.losses.unknown_modules;
+  sum.runtimes.python_state =
+      std::max(sum.runtimes.python_state, header.runtimes.python_state);
+  sum.runtimes.python_version =
+      std::max(sum.runtimes.python_version, header.runtimes.python_version);
+  sum.runtimes.missed_names += header.runtimes.missed_names;
+  sum.runtimes.missed_labels += header.runtimes.missed_labels;
   sum.host.missed_regions += header.host.missed_regions;
   sum.settings.widened_interval =
       std::max(sum.settings.widened_interval, header.settings.widened_interval);
@@ -125,12 +142,14 @@ std::vector<SnapshotMerger::NewFrame> SnapshotMerger::Add(Snapshot& one) {
     stack.first_frame += first_frame;
     merged_.stacks.push_back(stack);
   }
+  std::map<uint32_t, uint32_t> label_sets = AddLabels(one);
   const size_t first_site = merged_.sites.size();
   const uint64_t process =
       Mix(one.header.process.pid) ^ one.header.process.start_nanos;
   for (Snapshot::Site site : one.sites) {
     site.id = Mix(process + site.id);
     site.stack += first_stack;
+    site.label_set = label_sets[site.label_set];
     merged_.sites.push_back(site);
   }
   for (Snapshot::Sample sample : one.samples) {

@@ -43,6 +43,7 @@ class SnapshotMerger {
   void DropInherited(Snapshot& one);
   void DropInheritedTotals(Snapshot& one);
   std::map<ModuleId, ModuleId> AddModules(const Snapshot& one);
+  std::map<uint32_t, uint32_t> AddLabels(const Snapshot& one);
   void AddHeader(const LedgerHeader& header);
 
   Snapshot& merged_;

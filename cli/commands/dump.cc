@@ -10,6 +10,7 @@
 #include "cli/exit_status.h"
 #include "cli/ledgers/files.h"
 #include "cli/profiles/profile_output.h"
+#include "cli/profiles/rust_names.h"
 #include "cli/service/encoding.h"
 #include "cli/service/progress.h"
 #include "cli/text.h"
@@ -21,8 +22,7 @@ absl::StatusOr<Reading> Read(const DumpOptions& options) {
   const absl::StatusOr<Service> service = Service::Open(options);
   if (!service.ok()) return service.status();
   ShowProgress("reading the ledger");
-  NameCache names(
-      {.dwarf = !options.no_dwarf, .progress = ShowProgress, .warn = Warn});
+  NameCache names(NamingFor(options));
   if (options.mappings) return service->Read(Depth::kPages, names);
   return service->Read(options.older_than ? Depth::kSamples : Depth::kSites,
                        names);
@@ -90,6 +90,24 @@ absl::Status Deliver(const std::string& profile, const ProcessIdentity& process,
   return path.status();
 }
 
+int CopyProfile(const DumpOptions& options) {
+  std::error_code ignored;
+  if (options.tree || options.peak || options.mappings || options.older_than ||
+      !options.labels.empty() || options.output.ends_with('/') ||
+      std::filesystem::is_directory(options.output, ignored)) {
+    PrintMessage(options.target +
+                 " is a profile, which `heapsift top`, `heapsift report` and "
+                 "pprof read. "
+                 "dump can only copy it with Rust's names demangled, and takes "
+                 "-o FILE and no other flag for that");
+    return kUsageError;
+  }
+  const absl::StatusOr<std::string> profile = ReadWithRustNames(options.target);
+  const absl::Status status =
+      profile.ok() ? Deliver(*profile, {}, options) : profile.status();
+  return status.ok() ? 0 : Fail(status);
+}
+
 }  // namespace
 
 int Dump(const DumpOptions& options) {
@@ -114,6 +132,7 @@ int Dump(const DumpOptions& options) {
         "redirect it, or use -o FILE");
     return kUsageError;
   }
+  if (IsProfileFile(options.target)) return CopyProfile(options);
   absl::StatusOr<Reading> reading = Read(options);
   const absl::StatusOr<std::string> profile =
       reading.ok() ? MakeProfile(*reading, options, age_nanos)

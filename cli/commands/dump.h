@@ -14,7 +14,6 @@ struct DumpOptions : TargetOptions {
   std::string output = ".";  // A file, a directory or "-".
   bool peak = false;
   std::optional<std::string> older_than;  // As typed.
-  bool no_dwarf = false;
   bool mappings = false;
 };
 

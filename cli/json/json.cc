@@ -46,8 +46,8 @@ void AddMemory(const Reading& reading, Json& json) {
 
 }  // namespace
 
-Json ExplanationJson(const Explanation& explanation,
-                              const std::string& target, size_t most_sites) {
+Json ExplanationJson(const Explanation& explanation, const std::string& target,
+                     size_t most_sites) {
   const Reading& reading = explanation.reading;
   Json json = {
       {"answer", StateAnswer(explanation)},
@@ -70,6 +70,7 @@ Json ExplanationJson(const Explanation& explanation,
          Tenths(SecondsAfterStart(reading, totals.peak_monotonic_nanos)));
   json["seconds_to_limit"] = WholeOrNull(explanation.SecondsToLimit());
   AddMemory(reading, json);
+  json["labels"] = LabelsJson(explanation.labels.DivideHeap());
   json["notes"] = StateFacts(explanation);
   json["advice"] = Advise(explanation, target);
   Json& sites = json["sites"] = Json::array();

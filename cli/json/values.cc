@@ -25,8 +25,17 @@ Json WholeOrNull(std::optional<double> value) {
 
 Json If(bool known, Json value) { return known ? std::move(value) : Json(); }
 
+Json LabelsJson(const LabelIndex::Bytes& bytes) {
+  Json json = Json::object();
+  for (const auto& [key, by_value] : bytes) {
+    for (const auto& [value, live] : by_value) json[key][value] = Whole(live);
+  }
+  return json;
+}
+
 Json FrameJson(const Call& call) {
-  return {{"function", call.function}, {"file", call.file}, {"line", call.line}};
+  return {
+      {"function", call.function}, {"file", call.file}, {"line", call.line}};
 }
 
 Json SiteJson(const Explanation& explanation, const Finding& finding) {
@@ -56,6 +65,8 @@ Json SiteJson(const Explanation& explanation, const Finding& finding) {
   if (finding.kind == SiteKind::kThread)
     site["unjoined"] =
         If(finding.resident.has_value(), finding.unjoined_threads);
+  if (!finding.label.empty()) site["label"] = finding.label;
+  site["labels"] = LabelsJson(explanation.labels.Divide(finding.sites));
   site["lead"] = LeadOf(finding.calls);
   site["frames"] = std::move(frames);
   return site;

@@ -3,9 +3,8 @@
 #ifndef HEAPSIFT_CLI_JSON_VALUES_H_
 #define HEAPSIFT_CLI_JSON_VALUES_H_
 
-#include <nlohmann/json.hpp>
-
 #include <cstdint>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 
@@ -24,6 +23,7 @@ Json WholeOrNull(std::optional<double> value);
 // Null unless `known`.
 Json If(bool known, Json value);
 
+Json LabelsJson(const LabelIndex::Bytes& bytes);
 Json FrameJson(const Call& call);
 Json SiteJson(const Explanation& explanation, const Finding& finding);
 

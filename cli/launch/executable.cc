@@ -77,12 +77,16 @@ class ProgramFile {
   }
 
   bool Defines(const char* function) const {
+    return Names(function, /*defined=*/true);
+  }
+
+  bool Names(const char* function, bool defined) const {
     for (const Table& table : Tables({SHT_DYNSYM, SHT_SYMTAB})) {
       GElf_Sym symbol;
       for (int i = 0; gelf_getsym(table.data, i, &symbol) != nullptr; ++i) {
         // Not st_value: a non-PIE program that takes the address of a
         // library's function has an undefined symbol with a value.
-        if (symbol.st_shndx == SHN_UNDEF) continue;
+        if ((symbol.st_shndx != SHN_UNDEF) != defined) continue;
         const char* name = elf_strptr(elf_, table.strings, symbol.st_name);
         if (name != nullptr && std::strcmp(name, function) == 0) return true;
       }
@@ -222,7 +226,14 @@ Executable InspectCommand(const std::string& command) {
   return {
       .path = *path,
       .obstacle = FindObstacle(*path, elf),
-      .loader = elf.valid() && elf.HasOurArchitecture() ? elf.Loader() : ""};
+      .loader = elf.valid() && elf.HasOurArchitecture() ? elf.Loader() : "",
+      .uses_dlmopen = elf.valid() && elf.Names("dlmopen", /*defined=*/false)};
+}
+
+std::string DescribeDlmopen(const Executable& executable) {
+  return executable.path +
+         " calls dlmopen. Each such namespace has a malloc of its own, which "
+         "heapsift cannot see; use dlopen to profile it.";
 }
 
 std::string DescribeObstacle(const Executable& executable) {
@@ -260,7 +271,7 @@ std::string DescribeObstacle(const Executable& executable) {
       return path +
              " defines its own malloc in the executable, which wins over a "
              "preloaded one. Link the allocator as a shared library to "
-             "profile it.";
+             "profile it, or have it call heapsift_record_alloc.";
     case Obstacle::kSanitizer:
       return path +
              " has a sanitizer in the executable, whose malloc wins over a "

@@ -26,6 +26,7 @@ struct Executable {
   Obstacle obstacle = Obstacle::kNone;
   // The dynamic loader that the file names, if it is for our CPU.
   std::string loader = {};
+  bool uses_dlmopen = false;
 };
 
 // Finds the file that execvp would run for `command`.
@@ -37,6 +38,8 @@ Executable InspectCommand(const std::string& command);
 
 // Says what is in the way and what to do about it; empty for kNone.
 std::string DescribeObstacle(const Executable& executable);
+
+std::string DescribeDlmopen(const Executable& executable);
 
 }  // namespace heapsift::cli
 

@@ -39,6 +39,7 @@ inline constexpr auto kVariableFlags = std::to_array<VariableFlag>({
      "Whether the command's children are profiled too (1)"},
     {"--mappings", "HEAPSIFT_MAPPINGS", "0|1",
      "Whether the stacks of mmap and pthread_create are recorded (1)"},
+    {"--python", "HEAPSIFT_PYTHON", "all|frames|off", "Record Python's frames and its small objects (all)"},
     {"--ledger-dir", "HEAPSIFT_LEDGER_DIR", "DIR",
      "Directory for ledgers (/dev/shm), or off"},
     {"--guard-every", "HEAPSIFT_GUARD_EVERY", "N",

@@ -3,15 +3,23 @@
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <cstring>
 #include <filesystem>
 #include <utility>
 
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/byte_source.h"
+#include "cli/launch/capture.h"
+#include "cli/launch/executable.h"
 #include "cli/ledgers/files.h"
 #include "cli/ledgers/proc.h"
 #include "cli/names/dwarf_lines.h"
+#include "cli/names/embedded_symbols.h"
 #include "profiler/names/elf_file.h"
 #include "profiler/names/elf_names.h"
 
@@ -29,6 +37,26 @@ std::string BuildIdPath(const Snapshot::Module& module) {
   Path path;
   AppendDebugFilePath(module.build_id(), path);
   return path.c_str();
+}
+
+uint32_t ChecksumOf(const File& file) {
+  std::string buffer(1 << 20, '\0');
+  uLong checksum = 0;
+  intptr_t size = 0;
+  for (uint64_t at = 0;
+       (size = file.ReadSome(at, buffer.data(), buffer.size())) > 0;
+       at += size) {
+    checksum =
+        crc32(checksum, reinterpret_cast<const Bytef*>(buffer.data()), size);
+  }
+  return checksum;
+}
+
+// libdw has by now unpacked what it can.
+bool IsStillCompressed(Elf* elf) {
+  GElf_Shdr header;
+  return gelf_getshdr(FindSection(elf, ".debug_info"), &header) != nullptr &&
+         (header.sh_flags & SHF_COMPRESSED) != 0;
 }
 
 // The ways to a running process's file that still work once it is replaced.
@@ -51,9 +79,14 @@ std::vector<std::string> ProcLinks(const Snapshot::Module& module, pid_t pid) {
 
 std::unique_ptr<CheckedElf> CheckedElf::Open(const std::string& root,
                                              const std::string& path,
-                                             const Snapshot::Module& module) {
-  const absl::StatusOr<File> regular = OpenRegularFile(root + path, 0);
+                                             const Snapshot::Module& module,
+                                             std::optional<uint32_t> checksum) {
+  absl::StatusOr<File> regular = OpenRegularFile(root + path, 0);
   if (!regular.ok()) return nullptr;
+  if (checksum)
+    return ChecksumOf(*regular) == checksum
+               ? std::make_unique<CheckedElf>(*std::move(regular), path)
+               : nullptr;
   // By now the name may lead to a device.
   std::string pinned = DescriptorPath(*regular);
   if (access("/proc/self", F_OK) != 0) pinned = root + path;
@@ -81,8 +114,9 @@ Dwarf* CheckedElf::dwarf() {
 }
 
 ModuleFiles::ModuleFiles(const Snapshot::Module& module,
-                         const std::string& path, pid_t pid, const User& owner)
-    : pid_(pid), owner_(owner) {
+                         const std::string& path, pid_t pid, const User& owner,
+                         DebugSearch search)
+    : pid_(pid), owner_(owner), search_(std::move(search)) {
   binary_ = Find({path}, module);
   if (binary_ == nullptr && pid != 0) {
     // The kernel vouches for these, so they are opened with our own rights.
@@ -90,14 +124,54 @@ ModuleFiles::ModuleFiles(const Snapshot::Module& module,
       if (binary_ == nullptr) binary_ = CheckedElf::Open("", link, module);
     }
   }
-  if (!module.build_id().empty()) {
-    debug_ = Find(DebugPaths(module, path), module);
+  debug_ = FindDebugFile(module, path);
+  if (search_.debuginfod && debug_ == nullptr && !module.build_id().empty() &&
+      (binary_ == nullptr ||
+       FindSection(binary_->elf(), ".debug_info") == nullptr)) {
+    debug_ = Fetch(module);
   }
 }
 
+// Through the program of elfutils, since a static one cannot load its library.
+std::unique_ptr<CheckedElf> ModuleFiles::Fetch(const Snapshot::Module& module) {
+  const std::optional<std::string> client = FindInPath("debuginfod-find");
+  Variables environment = CurrentEnvironment();
+  if (!client || environment["DEBUGINFOD_URLS"].empty()) {
+    search_problem_ = client ? "--debuginfod needs the variable DEBUGINFOD_URLS"
+                             : "--debuginfod needs debuginfod-find; install "
+                               "the package debuginfod";
+    return nullptr;
+  }
+  const std::string output =
+      CaptureOutput({*client, "debuginfo",
+                     absl::BytesToHexString(std::string(module.build_id()))},
+                    environment);
+  for (const absl::string_view line : absl::StrSplit(output, '\n')) {
+    if (auto file = absl::StartsWith(line, "/")
+                        ? CheckedElf::Open("", std::string(line), module)
+                        : nullptr)
+      return file;
+  }
+  return nullptr;
+}
+
+std::string ModuleFiles::WhyNotFound(const Snapshot::Module& module,
+                                     const std::string& path) const {
+  absl::Status status;
+  WithFileRightsOf(owner_, [&] { status = OpenRegularFile(path, 0).status(); });
+  if (absl::IsPermissionDenied(status))
+    return "it is unreadable to you or to the ledger's owner";
+  return absl::StrCat(
+      status.ok() ? "the file is now of another build" : "it is missing",
+      module.build_id().empty()
+          ? ""
+          : ". Give that build's directory with --sysroot, install its debug "
+            "package, or use --debuginfod");
+}
+
 std::unique_ptr<CheckedElf> ModuleFiles::Find(
-    const std::vector<std::string>& paths,
-    const Snapshot::Module& module) const {
+    const std::vector<std::string>& paths, const Snapshot::Module& module,
+    std::optional<uint32_t> checksum) const {
   // Opened first: a process that has changed user hides its root from that
   // user.
   const File process_root =
@@ -110,28 +184,40 @@ std::unique_ptr<CheckedElf> ModuleFiles::Find(
   WithFileRightsOf(owner_, [&] {
     for (const std::string& root : roots) {
       for (const std::string& path : paths) {
-        found = CheckedElf::Open(root, path, module);
+        found = CheckedElf::Open(root, path, module, checksum);
         if (found != nullptr) return;
       }
     }
   });
+  // The user has named this place, so our own rights apply. No path leaves it.
+  for (const std::string& path :
+       search_.sysroot.empty() ? std::vector<std::string>() : paths) {
+    const fs::path inside = (fs::path("/") / path).lexically_normal();
+    for (const fs::path& name : {inside, "/" / inside.filename()}) {
+      if (found == nullptr)
+        found = CheckedElf::Open(search_.sysroot, name, module, checksum);
+    }
+  }
   return found;
 }
 
 // The places that gdb tries.
-std::vector<std::string> ModuleFiles::DebugPaths(
+std::unique_ptr<CheckedElf> ModuleFiles::FindDebugFile(
     const Snapshot::Module& module, const std::string& path) const {
-  std::vector<std::string> paths = {BuildIdPath(module)};
-  if (binary_ == nullptr || binary_->elf() == nullptr) return paths;
+  const bool has_id = !module.build_id().empty();
+  std::vector<std::string> paths;
+  if (has_id) paths.push_back(BuildIdPath(module));
   GElf_Word checksum = 0;
-  const char* link = dwelf_elf_gnu_debuglink(binary_->elf(), &checksum);
-  if (link == nullptr) return paths;
+  const char* link = binary_ != nullptr && binary_->elf() != nullptr
+                         ? dwelf_elf_gnu_debuglink(binary_->elf(), &checksum)
+                         : nullptr;
+  if (link == nullptr) return Find(paths, module);
   const std::string directory = fs::path(path).parent_path();
   paths.push_back(directory + "/.debug/" + link);
   paths.push_back("/usr/lib/debug" + directory + "/" + link);
   // A link to its own name is common, and must not find the stripped file.
   if (link != BaseName(path)) paths.push_back(directory + "/" + link);
-  return paths;
+  return Find(paths, module, has_id ? std::nullopt : std::optional(checksum));
 }
 
 bool ModuleFiles::changed() const {
@@ -154,15 +240,25 @@ std::optional<uint64_t> ModuleFiles::BiasOf(
 }
 
 void ModuleFiles::NameFunctions(const Snapshot::Module& module,
-                                FrameNames& names) const {
+                                FrameNames& names) {
+  has_all_symbols_ = true;
   for (const CheckedElf* checked : {binary_.get(), debug_.get()}) {
     if (checked != nullptr && NameFromFile(checked->file(), module, names))
       return;
   }
+  has_all_symbols_ = binary_ != nullptr &&
+                     NameFromEmbeddedSymbols(binary_->elf(), module, names);
 }
 
 Dwarf* ModuleFiles::LoadDwarf(CheckedElf* file) {
   Dwarf* dwarf = file != nullptr ? file->dwarf() : nullptr;
+  if (file != nullptr && IsStillCompressed(file->elf())) {
+    dwarf_problem_ =
+        "its debug sections are compressed by a method that this build cannot "
+        "read, such as zstd. "
+        "Use objcopy --compress-debug-sections=zlib";
+    return nullptr;
+  }
   if (dwarf == nullptr) return nullptr;
   const char* name = nullptr;
   const void* build_id = nullptr;

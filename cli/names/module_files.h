@@ -13,6 +13,7 @@
 
 #include "base/file.h"
 #include "cli/ledgers/user.h"
+#include "cli/names/debug_search.h"
 #include "profiler/names/frame_names.h"
 #include "profiler/snapshot/snapshot.h"
 
@@ -22,10 +23,11 @@ namespace heapsift::cli {
 // that truncating it cannot raise SIGBUS.
 class CheckedElf {
  public:
-  // Null unless `path` is a regular file of `module`'s build.
-  static std::unique_ptr<CheckedElf> Open(const std::string& root,
-                                          const std::string& path,
-                                          const Snapshot::Module& module);
+  // Null unless `path` is a regular file of `module`'s build. For a module with
+  // no build id, `checksum` may give the CRC of its debug file instead.
+  static std::unique_ptr<CheckedElf> Open(
+      const std::string& root, const std::string& path,
+      const Snapshot::Module& module, std::optional<uint32_t> checksum = {});
 
   CheckedElf(File file, std::string path);
 
@@ -53,26 +55,39 @@ class ModuleFiles {
   // Looks in the process's own view of the file system, if `pid` is not 0, and
   // then in ours. The paths are `owner`'s word, so get only `owner`'s rights.
   ModuleFiles(const Snapshot::Module& module, const std::string& path,
-              pid_t pid, const User& owner);
+              pid_t pid, const User& owner, DebugSearch search);
 
   bool found() const { return binary_ != nullptr || debug_ != nullptr; }
   bool changed() const;
+  std::string WhyNotFound(const Snapshot::Module& module,
+                          const std::string& path) const;
+  // Each is empty if there is none.
+  const std::string& search_problem() const { return search_problem_; }
+  const std::string& dwarf_problem() const { return dwarf_problem_; }
+  // Known after NameFunctions.
+  bool has_all_symbols() const { return has_all_symbols_; }
 
   // From where its first code segment lies.
   std::optional<uint64_t> BiasOf(const Snapshot::Module& module) const;
-  void NameFunctions(const Snapshot::Module& module, FrameNames& names) const;
+  void NameFunctions(const Snapshot::Module& module, FrameNames& names);
   void AddLines(const Snapshot::Module& module, FrameNames& names);
 
  private:
   // The first of `paths` that is of `module`'s build; null if none is.
   std::unique_ptr<CheckedElf> Find(const std::vector<std::string>& paths,
-                                   const Snapshot::Module& module) const;
-  std::vector<std::string> DebugPaths(const Snapshot::Module& module,
-                                      const std::string& path) const;
+                                   const Snapshot::Module& module,
+                                   std::optional<uint32_t> checksum = {}) const;
+  std::unique_ptr<CheckedElf> FindDebugFile(const Snapshot::Module& module,
+                                            const std::string& path) const;
+  std::unique_ptr<CheckedElf> Fetch(const Snapshot::Module& module);
   Dwarf* LoadDwarf(CheckedElf* file);
 
   pid_t pid_;
   User owner_;
+  DebugSearch search_;
+  std::string search_problem_;
+  std::string dwarf_problem_;
+  bool has_all_symbols_ = false;
   // What dwz has moved out of the debug file. It must outlive the others.
   std::unique_ptr<CheckedElf> supplement_;
   std::unique_ptr<CheckedElf> binary_;

@@ -3,14 +3,18 @@
 #ifndef HEAPSIFT_CLI_NAMES_PERF_MAP_H_
 #define HEAPSIFT_CLI_NAMES_PERF_MAP_H_
 
-#include "cli/ledgers/ledger_file.h"
+#include <sys/types.h>
+
+#include "profiler/format/header.h"
 #include "profiler/names/frame_names.h"
 
 namespace heapsift::cli {
 
 // Names only frames that lie in no module. Ignores a map that belongs to
 // another user, or is older than the process.
-void NameFromPerfMap(const LedgerFile& ledger, FrameNames& names);
+// `pid` is the process as we see it, or 0 if it is dead.
+void NameFromPerfMap(const ProcessIdentity& process, pid_t pid, uid_t user,
+                     FrameNames& names);
 
 }  // namespace heapsift::cli
 

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "cli/analysis/calls.h"
 #include "cli/names/module_files.h"
 #include "cli/names/perf_map.h"
 #include "cli/text.h"
+#include "profiler/names/elf_names.h"
 
 namespace heapsift::cli {
 namespace {
@@ -31,20 +33,63 @@ Frame FrameAt(const Snapshot& snapshot, uint64_t address) {
   return MakeFrame(id, address);
 }
 
-void AddReadableNames(const Snapshot& snapshot, FrameNames& names) {
-  const std::vector<std::string> places = NamePlaces(snapshot, names);
-  for (size_t i = 0; i < places.size(); ++i) {
+// pprof demangles C++ itself, but scrapers demangle nothing.
+void AddReadableNames(const Snapshot& snapshot, bool for_scrapers,
+                      FrameNames& names) {
+  const std::vector<std::string> places =
+      for_scrapers ? NamePlaces(snapshot, names) : std::vector<std::string>();
+  for (size_t i = 0; i < names.frames().size(); ++i) {
     std::vector<FrameNames::Line> lines(names.Lines(i).begin(),
                                         names.Lines(i).end());
-    if (lines.empty()) lines.emplace_back();
+    if (lines.empty() && for_scrapers) lines.emplace_back();
     for (FrameNames::Line& line : lines) {
-      line.readable = names.Intern(
-          line.function == 0
-              ? places[i]
-              : ShortFunctionName(std::string(names.String(line.function))));
+      const std::string symbol(names.String(line.function));
+      if (!for_scrapers) {
+        line.readable = names.Intern(RustName(symbol));
+      } else {
+        line.readable = names.Intern(
+            symbol.empty() ? places[i] : ShortFunctionName(symbol));
+      }
     }
     names.SetLines(i, lines);
   }
+}
+
+bool HasUnnamedFrames(const Snapshot::Module& module, const FrameNames& names) {
+  FrameNames::Run run = names.FramesOf(module.id);
+  while (run.begin < run.end && !names.Lines(run.begin).empty()) ++run.begin;
+  return run.begin < run.end;
+}
+
+// Whether a tenth of the heap is allocated by its functions that have no name.
+bool LacksNamesThatMatter(const Snapshot& snapshot,
+                          const Snapshot::Module& module,
+                          const FrameNames& names) {
+  const std::string file(BaseName(snapshot.Path(module)));
+  if (IsPlumbing("", "", file) || IsInterpreter(file) ||
+      !HasUnnamedFrames(module, names))
+    return false;
+  double total = 0;
+  double unnamed = 0;
+  for (const Snapshot::Site& site : snapshot.sites) {
+    const absl::Span<const Frame> frames =
+        snapshot.Frames(snapshot.stacks[site.stack]);
+    if (site.kind != SiteKind::kMalloc || frames.empty()) continue;
+    total += static_cast<double>(site.live.bytes);
+    if (FrameModule(frames[0]) == module.id &&
+        std::ranges::binary_search(names.frames(), frames[0]) &&
+        names.Lines(names.PositionOf(frames[0])).empty()) {
+      unnamed += static_cast<double>(site.live.bytes);
+    }
+  }
+  return unnamed > total / 10;
+}
+
+std::string NameModule(const Snapshot& snapshot,
+                       const Snapshot::Module& module) {
+  const std::string id = absl::BytesToHexString(std::string(module.build_id()));
+  return absl::StrCat(std::string(snapshot.Path(module)),
+                      id.empty() ? " (no build id)" : " (build id " + id + ")");
 }
 
 }  // namespace
@@ -54,9 +99,15 @@ Symbolizer::Symbolizer(SymbolizerOptions options)
 
 Symbolizer::~Symbolizer() = default;
 
+void Symbolizer::WarnOnce(const std::string& message) {
+  if (warned_.size() > 8 * kMostCachedModules) warned_.clear();
+  if (options_.warn && warned_.insert(message).second) options_.warn(message);
+}
+
 ModuleFiles* Symbolizer::FilesOf(pid_t pid, const User& owner,
                                  const Snapshot& snapshot,
-                                 const Snapshot::Module& module) {
+                                 const Snapshot::Module& module,
+                                 std::string& cause) {
   const std::string path(snapshot.Path(module));
   // With the owner and the path, so that one user's file cannot pose as
   // another's.
@@ -67,18 +118,32 @@ ModuleFiles* Symbolizer::FilesOf(pid_t pid, const User& owner,
   if (cached != files_by_build_.end() && !cached->second->changed()) {
     return cached->second.get();
   }
-  auto files = std::make_unique<ModuleFiles>(module, path, pid, owner);
+  // The vDSO has no path.
+  if (!path.starts_with('/')) return nullptr;
+  auto files =
+      std::make_unique<ModuleFiles>(module, path, pid, owner, options_.search);
+  if (!files->search_problem().empty()) WarnOnce(files->search_problem());
   if (!files->found()) {
-    // The vDSO has no path.
-    if (options_.warn && path.starts_with('/')) {
-      options_.warn("no names for " + path +
-                    ": it is missing, of another build, or unreadable to you "
-                    "or to the ledger's owner");
-    }
+    cause = files->WhyNotFound(module, path);
     return nullptr;
   }
   if (files_by_build_.size() >= kMostCachedModules) files_by_build_.clear();
   return (files_by_build_[key] = std::move(files)).get();
+}
+
+void Symbolizer::Name(ModuleFiles& files, const Snapshot& snapshot,
+                      const Snapshot::Module& module, FrameNames& names) {
+  files.NameFunctions(module, names);
+  if (options_.dwarf) files.AddLines(module, names);
+  if (!files.dwarf_problem().empty())
+    WarnOnce(absl::StrCat("no lines for ", NameModule(snapshot, module), ": ",
+                          files.dwarf_problem()));
+  if (!files.has_all_symbols() &&
+      LacksNamesThatMatter(snapshot, module, names)) {
+    WarnOnce(absl::StrCat("no names in ", NameModule(snapshot, module),
+                          ": it is stripped. Install its -dbgsym or -debuginfo "
+                          "package, or use --debuginfod or --sysroot"));
+  }
 }
 
 void Symbolizer::NameFrames(const LedgerFile& ledger, const Snapshot& snapshot,
@@ -93,35 +158,51 @@ void Symbolizer::NameFrames(const LedgerFile& ledger, const Snapshot& snapshot,
           absl::StrCat("naming frames ", count, "/", snapshot.modules.size(),
                        ": ", std::string(BaseName(snapshot.Path(module)))));
     }
-    ModuleFiles* files =
-        FilesOf(ledger.running_pid(), ledger.owner(), snapshot, module);
-    if (files == nullptr) continue;
-    files->NameFunctions(module, names);
-    if (options_.dwarf) files->AddLines(module, names);
+    const pid_t pid = ledger.running_pid();
+    std::string cause;
+    if (ModuleFiles* files =
+            FilesOf(pid, ledger.owner(), snapshot, module, cause)) {
+      Name(*files, snapshot, module, names);
+    } else if (pid != 0) {
+      NameFromMemory(
+          File::OpenForReading((ProcDirectory(pid) + "/mem").c_str()), module,
+          names);
+    }
+    if (!cause.empty() && HasUnnamedFrames(module, names))
+      WarnOnce(absl::StrCat("no names for ", NameModule(snapshot, module), ": ",
+                            cause));
   }
-  NameFromPerfMap(ledger, names);
-  if (options_.readable) AddReadableNames(snapshot, names);
+  names.NameSyntheticFrames(snapshot);
+  NameFromPerfMap(ledger.header().process, ledger.running_pid(),
+                  ledger.owner().id, names);
+  AddReadableNames(snapshot, options_.readable, names);
 }
 
 void Symbolizer::AddLines(const Snapshot& snapshot, FrameNames& names) {
   for (Snapshot::Module module : snapshot.modules) {
     const FrameNames::Run run = names.FramesOf(module.id);
-    if (run.begin == run.end || module.build_id().empty() ||
-        std::all_of(names.frames().begin() + run.begin,
+    if (std::all_of(names.frames().begin() + run.begin,
                     names.frames().begin() + run.end, [&](Frame frame) {
                       const auto lines = names.Lines(names.PositionOf(frame));
                       return !lines.empty() && lines[0].number != 0;
                     })) {
       continue;
     }
-    ModuleFiles* files = FilesOf(0, {geteuid(), getegid()}, snapshot, module);
-    const std::optional<uint64_t> bias =
-        files != nullptr ? files->BiasOf(module) : std::nullopt;
-    if (!bias) continue;
-    module.bias = *bias;
-    files->NameFunctions(module, names);
-    files->AddLines(module, names);
+    std::string cause;
+    ModuleFiles* files =
+        FilesOf(0, {geteuid(), getegid()}, snapshot, module, cause);
+    if (const std::optional<uint64_t> bias =
+            files != nullptr ? files->BiasOf(module) : std::nullopt) {
+      module.bias = *bias;
+      Name(*files, snapshot, module, names);
+    } else if (!cause.empty() &&
+               LacksNamesThatMatter(snapshot, module, names)) {
+      WarnOnce(absl::StrCat("no names for ", NameModule(snapshot, module), ": ",
+                            cause));
+    }
   }
+  if (snapshot.header.process.start_nanos != 0)
+    NameFromPerfMap(snapshot.header.process, 0, geteuid(), names);
 }
 
 std::vector<std::string> Symbolizer::NameAddresses(
@@ -136,7 +217,9 @@ std::vector<std::string> Symbolizer::NameAddresses(
   if (names.failed()) return functions;
   NameFrames(ledger, snapshot, names);
   for (size_t i = 0; i < frames.size(); ++i) {
-    functions[i] = names.Function(names.PositionOf(frames[i]));
+    const std::string symbol(names.Function(names.PositionOf(frames[i])));
+    const std::string rust = RustName(symbol);
+    functions[i] = rust.empty() ? symbol : rust;
   }
   return functions;
 }

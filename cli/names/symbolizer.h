@@ -7,11 +7,13 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/types/span.h"
 #include "cli/ledgers/ledger_file.h"
+#include "cli/names/debug_search.h"
 #include "profiler/names/frame_names.h"
 #include "profiler/snapshot/snapshot.h"
 
@@ -24,8 +26,9 @@ struct SymbolizerOptions {
   bool dwarf = true;
   // Gives every frame a readable name, as scrapers need.
   bool readable = false;
+  DebugSearch search = {};
   // If set, hears of each module that is about to be read, and of each that
-  // gets no names because its file is gone or has changed.
+  // lacks names or lines for a cause that the user can mend.
   std::function<void(const std::string& message)> progress = {};
   std::function<void(const std::string& message)> warn = {};
 };
@@ -44,8 +47,8 @@ class Symbolizer {
   void NameFrames(const LedgerFile& ledger, const Snapshot& snapshot,
                   FrameNames& names);
 
-  // For a profile file, which has no load addresses. Adds lines to the frames
-  // of modules whose files are here, by their build ids.
+  // For a profile file, which has no load addresses. Adds names and lines to
+  // the frames of modules whose files are here.
   void AddLines(const Snapshot& snapshot, FrameNames& names);
 
   // The function that holds each address of the process; empty if unknown.
@@ -55,11 +58,15 @@ class Symbolizer {
                                          absl::Span<const uint64_t> addresses);
 
  private:
+  void WarnOnce(const std::string& message);
+  void Name(ModuleFiles& files, const Snapshot& snapshot,
+            const Snapshot::Module& module, FrameNames& names);
   // Null if no file of the right build can be found.
   ModuleFiles* FilesOf(pid_t pid, const User& owner, const Snapshot& snapshot,
-                       const Snapshot::Module& module);
+                       const Snapshot::Module& module, std::string& cause);
 
   SymbolizerOptions options_;
+  std::set<std::string> warned_;
   std::map<std::string, std::unique_ptr<ModuleFiles>> files_by_build_;
 };
 

@@ -23,8 +23,10 @@ std::optional<ProfileName> ParseProfileName(const std::string& file_name) {
     uint64_t number = 0;
     return absl::SimpleAtoi(part, &number);
   });
-  if (!numeric) return std::nullopt;
-  return ProfileName{absl::StrJoin(parts.begin(), pid, "."), *pid, *reason};
+  int64_t start = 0;
+  if (!numeric || !absl::SimpleAtoi(*(pid + 1), &start)) return std::nullopt;
+  return ProfileName{absl::StrJoin(parts.begin(), pid, "."), *pid, *reason,
+                     start};
 }
 
 }  // namespace heapsift::cli

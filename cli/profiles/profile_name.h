@@ -3,6 +3,7 @@
 #ifndef HEAPSIFT_CLI_PROFILES_PROFILE_NAME_H_
 #define HEAPSIFT_CLI_PROFILES_PROFILE_NAME_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -13,6 +14,7 @@ struct ProfileName {
   std::string program;
   std::string pid;
   std::string reason;
+  int64_t start_seconds = 0;
 };
 
 std::optional<ProfileName> ParseProfileName(const std::string& file_name);

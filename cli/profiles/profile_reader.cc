@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <optional>
 #include <protozero/pbf_reader.hpp>
@@ -36,7 +37,8 @@ enum ProfileField {
   kComment = 13,
 };
 enum ValueTypeField { kTypeName = 1 };
-enum SampleField { kLocationIds = 1, kValues = 2 };
+enum SampleField { kLocationIds = 1, kValues = 2, kLabel = 3 };
+enum LabelField { kKey = 1, kText = 2 };
 enum MappingField {
   kMemoryStart = 2,
   kMemoryLimit = 3,
@@ -242,6 +244,28 @@ class ProfileParser {
     }
   }
 
+  // Those with a text. Returns their set.
+  uint32_t ParseLabels(const pbf_reader& sample) {
+    std::vector<std::pair<uint64_t, uint64_t>> labels;
+    for (const pbf_reader& label : Messages(sample, kLabel)) {
+      if (const uint64_t text = Integer(label, kText))
+        labels.emplace_back(Integer(label, kKey), text);
+    }
+    if (labels.empty()) return 0;
+    const auto [set, is_new] =
+        label_sets_.emplace(labels, label_sets_.size() + 1);
+    for (size_t i = 0; is_new && i < labels.size(); ++i) {
+      snapshot_.labels.push_back({set->second, LabelText(labels[i].first),
+                                  LabelText(labels[i].second)});
+    }
+    return set->second;
+  }
+
+  Snapshot::String LabelText(uint64_t index) {
+    constexpr size_t kLongest = 256;
+    return snapshot_.AddText(String(index).substr(0, kLongest));
+  }
+
   void ParseSamples() {
     for (const pbf_reader& sample : Messages(root_, kSample)) {
       std::vector<Frame> frames;
@@ -253,6 +277,7 @@ class ProfileParser {
       snapshot_.sites.push_back(
           {.id = snapshot_.sites.size() + 1,
            .stack = snapshot_.AddStack({frames, StackEnd::kComplete}),
+           .label_set = ParseLabels(sample),
            .allocated = AmountIn(allocated_, values),
            .live = AmountIn(live_, values)});
     }
@@ -285,8 +310,11 @@ class ProfileParser {
   ById<ModuleId> module_ids_;  // By the id of a mapping.
   ById<Function> function_names_;
   ById<Location> locations_;
+  std::map<std::vector<std::pair<uint64_t, uint64_t>>, uint32_t> label_sets_;
   Snapshot snapshot_;
 };
+
+}  // namespace
 
 absl::StatusOr<std::string> ReadDecompressed(const std::string& path) {
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(
@@ -308,8 +336,6 @@ absl::StatusOr<std::string> ReadDecompressed(const std::string& path) {
   if (error != Z_OK) return absl::DataLossError("the gzip data is damaged");
   return content;
 }
-
-}  // namespace
 
 absl::StatusOr<ParsedProfile> ParseProfile(absl::string_view encoded) {
   ProfileParser parser(encoded);

@@ -15,8 +15,8 @@
 namespace heapsift::cli {
 
 // Each of the profile's samples is a site, with an id that means nothing in
-// another profile. A mark such as [truncated] stays a named frame. Labels, and
-// all of the header but the interval, are not filled in.
+// another profile. A mark such as [truncated] stays a named frame. Of the
+// header, only the interval is filled in.
 struct ParsedProfile {
   Snapshot snapshot;
   FrameNames names;
@@ -25,6 +25,8 @@ struct ParsedProfile {
 
 // Parses an uncompressed profile.
 absl::StatusOr<ParsedProfile> ParseProfile(absl::string_view encoded);
+
+absl::StatusOr<std::string> ReadDecompressed(const std::string& path);
 
 // Reads a profile file, gzipped or not.
 absl::StatusOr<ParsedProfile> ReadProfile(const std::string& path);

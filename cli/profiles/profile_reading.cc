@@ -8,8 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/system.h"
+#include "cli/profiles/profile_name.h"
 #include "cli/profiles/profile_reader.h"
 #include "cli/text.h"
+#include "profiler/format/ledger_protocol.h"
 
 namespace heapsift::cli {
 namespace {
@@ -45,7 +47,20 @@ void ReadComment(const std::string& comment, Reading& reading) {
   } else if (key == "run") {
     if (!absl::SimpleAtoi(value, &header.process.run_id))
       header.process.run_id = 0;
-  } else if (key == "memory cap" || key == "ledger full" || key == "paused") {
+  } else if (key == "file identity") {
+    const std::pair<std::string, std::string> file =
+        absl::StrSplit(value, absl::MaxSplits(' ', 1));
+    for (Snapshot::Module& module : reading.snapshot.modules) {
+      uint64_t identity = 0;
+      if (BaseName(reading.snapshot.Path(module)) == file.second &&
+          absl::SimpleAtoi(file.first, &identity))
+        module.file_identity = identity;
+    }
+  } else if (key == "dlmopen") {
+    header.runtimes.uses_dlmopen = 1;
+  } else if (key == "memory cap" || key == "ledger full" || key == "paused" ||
+             key == "label cap" ||
+             (key == "python" && value.find(';') != std::string::npos)) {
     reading.notes.push_back(PlainText("The profile says: " + comment + "."));
   }
 }
@@ -60,15 +75,25 @@ absl::StatusOr<Reading> ReadingOfFile(const std::string& path,
         profile.status().code(),
         absl::StrCat("cannot read ", path, ": ", profile.status().message()));
   }
-  if (symbolizer != nullptr)
-    symbolizer->AddLines(profile->snapshot, profile->names);
   Reading reading;
   reading.is_profile = true;
   reading.program = PlainText(std::filesystem::path(path).filename());
   reading.snapshot = std::move(profile->snapshot);
-  reading.names = std::make_shared<FrameNames>(std::move(profile->names));
   for (const std::string& comment : profile->comments)
     ReadComment(comment, reading);
+  // Enough to find its perf map, if it ran here.
+  if (const std::optional<ProfileName> name =
+          ParseProfileName(std::filesystem::path(path).filename())) {
+    ProcessIdentity& process = reading.snapshot.header.process;
+    process.pid = reading.pid;
+    process.pid_namespace = OwnPidNamespace();
+    process.start_nanos = std::clamp<int64_t>(name->start_seconds, 0,
+                                              INT64_MAX / kNanosPerSecond) *
+                          kNanosPerSecond;
+  }
+  if (symbolizer != nullptr)
+    symbolizer->AddLines(reading.snapshot, profile->names);
+  reading.names = std::make_shared<FrameNames>(std::move(profile->names));
   return reading;
 }
 

@@ -13,12 +13,15 @@
 #include "base/system.h"
 #include "cli/accounting/accountant.h"
 #include "cli/accounting/regions.h"
+#include "cli/analysis/labels.h"
 #include "cli/analysis/snapshot_merger.h"
 #include "cli/ledgers/ledger_search.h"
 #include "cli/ledgers/running.h"
 #include "cli/ledgers/targets.h"
 #include "cli/memory/cgroup.h"
 #include "cli/memory/live_process.h"
+#include "cli/profiles/profile_reading.h"
+#include "cli/service/progress.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
@@ -240,6 +243,21 @@ std::string AsArguments(const TargetOptions& options) {
       ShellQuote(options.target));
 }
 
+SymbolizerOptions NamingFor(const TargetOptions& options) {
+  return {.dwarf = !options.no_dwarf,
+          .search = options.search,
+          .progress = ShowProgress,
+          .warn = Warn};
+}
+
+absl::StatusOr<Reading> ReadProfileFile(const std::string& path,
+                                        const TargetOptions& options) {
+  Symbolizer symbolizer(NamingFor(options));
+  absl::StatusOr<Reading> reading = ReadingOfFile(path, &symbolizer);
+  if (reading.ok()) SelectLabels(options.labels, options.by_label, *reading);
+  return reading;
+}
+
 bool IsProfileFile(const std::string& target) {
   std::array<char, 2> start = {};
   std::error_code ignored;
@@ -321,7 +339,9 @@ absl::StatusOr<Reading> Service::Read(Depth depth, NameCache& names) const {
     // One that has just ended is no loss.
     if (!status.ok() && !absl::IsNotFound(status)) reader.NoteUnread();
   }
-  return std::move(reader).Finish(root);
+  absl::StatusOr<Reading> reading = std::move(reader).Finish(root);
+  if (reading.ok()) SelectLabels(options_.labels, options_.by_label, *reading);
+  return reading;
 }
 
 }  // namespace heapsift::cli

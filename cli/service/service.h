@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cli/analysis/reading.h"
@@ -18,7 +19,18 @@ struct TargetOptions {
   std::string target;  // A pid, the path of a ledger, or a program's name.
   bool tree = false;
   std::string ledger_dir;  // Empty for the default.
+  bool no_dwarf = false;
+  DebugSearch search;
+  std::vector<std::string> labels;  // KEY=VALUE; a site must have them all.
+  std::string by_label;             // The key that divides sites, if any.
 };
+
+// It shows its progress and its warnings on stderr.
+SymbolizerOptions NamingFor(const TargetOptions& options);
+
+// For a profile file, which may be another than the target.
+absl::StatusOr<Reading> ReadProfileFile(const std::string& path,
+                                        const TargetOptions& options);
 
 // As they would be typed, for a command that we suggest.
 std::string AsArguments(const TargetOptions& options);

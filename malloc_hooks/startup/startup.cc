@@ -23,6 +23,7 @@
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/operators/operator_routes.h"
 #include "malloc_hooks/program_inspection.h"
+#include "malloc_hooks/python_allocator.h"
 #include "malloc_hooks/signal_functions.h"
 #include "malloc_hooks/started.h"
 #include "malloc_hooks/startup/dump_signal.h"
@@ -30,6 +31,7 @@
 #include "profiler/process/options.h"
 #include "profiler/recorder/lifecycle.h"
 #include "profiler/recorder/own_ledger.h"
+#include "profiler/recorder/own_tables.h"
 #include "profiler/recorder/profiles.h"
 #include "unwind/default_method.h"
 #include "unwind/process/modules.h"
@@ -66,6 +68,7 @@ void StartOnce() {
   StartRecorder(options, NextAllocatorKind());
   StartHeapProfileVariable(options);
   StartGuardsIfWanted();
+  if (ProcessIsProfiled()) FindPythonAtStart();
   RouteOperators();
   CatchDeepBoundPlugins();
   started.store(true, std::memory_order_release);
@@ -78,22 +81,25 @@ bool IsBypassed() {
   if (earlier == FirstObject()) {
     Log("nothing will be profiled: ", Plain{ProgramName()},
         " has an allocator in its executable; link the allocator as a shared "
-        "library");
+        "library, or have it call heapsift_record_alloc");
   } else {
     Log("nothing will be profiled: ", Plain{earlier->l_name},
         " comes before us and has its own malloc; put ",
         Plain{BaseName(OwnObject()->l_name)}, " first in LD_PRELOAD");
   }
   StopTextProfiles();
-  DisableProfiler();
+  SuspendProfiler();
   return true;
 }
 
 void FinishStarting() {
   RestoreGperftoolsVariables();
-  if (!ProcessIsProfiled() || IsBypassed()) return;
-  FinishStartingBackend();
+  if (!ProcessIsProfiled()) return;
+  // The rest is also for a program that will report its own blocks.
+  const bool is_bypassed = IsBypassed();
+  if (!is_bypassed) FinishStartingBackend();
   if (NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
+  if (ProgramImportsExactly({"dlmopen"})) own_tables.SetRuntimeFact(&v2::Runtimes::uses_dlmopen, 1);
   AddForkHandlers(BeforeFork, AfterForkInChild);
   // Registered before the loader's handler and tied to no library, so it runs
   // after every destructor, and their frees are counted.
@@ -101,6 +107,7 @@ void FinishStarting() {
   if (!finishes_in_destructor) {
     abi::__cxa_atexit([](void*) { FinishRecording(); }, nullptr, nullptr);
   }
+  if (is_bypassed) return;
   if (options.dump_signal != 0) {
     InstallDumpSignal(options.dump_signal);
     RenameSignalVariable(options.dump_signal);

@@ -81,14 +81,17 @@ class Encoder {
       WriteMappings(module);
     }
     for (size_t i = 0; i < names_.frames().size(); ++i) {
+      is_synthetic_ = FrameModule(names_.frames()[i]) == kSyntheticModule;
       WriteLocation(mapping_of_[i], FrameAddress(names_.frames()[i]),
                     names_.Lines(i));
     }
+    is_synthetic_ = false;
+    WriteLabelStrings();
     for (const Snapshot::Site& site : snapshot_.sites) {
       if (view_.Shows(site)) WriteSample(site);
     }
     gzip_.Write(proto_.view());
-    return gzip_.Finish() && !proto_.failed() && !functions_.failed();
+    return gzip_.Finish() && !proto_.failed() && !functions_.failed() && !labels_by_set_.failed();
   }
 
  private:
@@ -122,6 +125,8 @@ class Encoder {
   void WriteHeapTypes();
   void WriteRegionTypes();
   void WriteHeader();
+  void WriteLabelStrings();
+  void WriteLabels(uint32_t set);
   void WriteMappings(const Snapshot::Module& module);
   uint32_t FunctionId(const FrameNames::Line& line);
   uint32_t WriteLocation(uint32_t mapping, uint64_t address,
@@ -135,6 +140,10 @@ class Encoder {
   GzipWriter gzip_;
   ProtoWriter proto_;
   WordMap functions_;
+  // The position of a set's first label, from 1. Its others follow it.
+  WordMap labels_by_set_;
+  uint32_t first_label_string_ = 0;  // Each label has two.
+  bool is_synthetic_ = false;  // The location that is being written.
   ScratchVector<uint32_t> mapping_of_;  // By position in names_.frames().
   uint32_t root_locations_[kStackEndCount] = {};
   uint32_t string_count_ = 0;
@@ -185,6 +194,27 @@ void Encoder::WriteHeader() {
   });
 }
 
+void Encoder::WriteLabelStrings() {
+  first_label_string_ = string_count_;
+  for (size_t i = 0; i < snapshot_.labels.size(); ++i) {
+    const Snapshot::Label& label = snapshot_.labels[i];
+    if (label.label_set != 0 && labels_by_set_.Find(label.label_set) == 0) labels_by_set_.Set(label.label_set, i + 1);
+    for (const Snapshot::String text : {label.key, label.value}) AddString(TextBuffer<256>(Plain{snapshot_.Text(text)}).view());
+  }
+}
+
+void Encoder::WriteLabels(uint32_t set) {
+  const size_t first = set != 0 ? labels_by_set_.Find(set) : 0;
+  for (size_t i = first - 1; i < snapshot_.labels.size() && snapshot_.labels[i].label_set == set; ++i) {
+    // A full ledger may lack its text.
+    if (snapshot_.labels[i].key.size == 0 || snapshot_.labels[i].value.size == 0) continue;
+    proto_.Nested(SampleField::kLabel, [&] {
+      proto_.Integer(LabelField::kKey, first_label_string_ + 2 * i);
+      proto_.Integer(LabelField::kText, first_label_string_ + 2 * i + 1);
+    });
+  }
+}
+
 void Encoder::WriteMappings(const Snapshot::Module& module) {
   const uint32_t file = AddString(Path(Plain{snapshot_.Path(module)}).view());
   const uint32_t build_id =
@@ -226,10 +256,10 @@ uint32_t Encoder::FunctionId(const FrameNames::Line& line) {
   if (functions_.failed()) return 0;
   Message(ProfileField::kFunction, [&] {
     proto_.Integer(FunctionField::kId, id);
-    // Equal names ask pprof to demangle.
+    // Equal names ask pprof to demangle, which would make <module> empty.
     proto_.Integer(FunctionField::kName,
                    line.readable != 0 ? line.readable : line.function);
-    proto_.Integer(FunctionField::kSystemName, line.function);
+    proto_.Integer(FunctionField::kSystemName, is_synthetic_ ? 0 : line.function);
     proto_.Integer(FunctionField::kFile, line.file);
   });
   return id;
@@ -287,6 +317,7 @@ void Encoder::WriteSample(const Snapshot::Site& site) {
                        kind_key_ + static_cast<uint32_t>(site.kind));
       });
     }
+    WriteLabels(site.label_set);
     if (site.size_label() == 0) return;
     proto_.Nested(SampleField::kLabel, [&] {
       proto_.Integer(LabelField::kKey, bytes_);

@@ -42,6 +42,9 @@ struct ProfileView {
 // is.
 std::string_view RootFrameName(StackEnd end);
 
+// What is amiss with Python's frames or objects; empty if nothing is.
+std::string_view PythonTrouble(PythonState state);
+
 // The lines that tell a reader how far to trust the profile.
 void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
                     absl::FunctionRef<void(std::string_view)> emit);

@@ -54,13 +54,18 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   }
   header.host.records_regions = stored.host.records_regions != 0;
   header.host.missed_regions = stored.host.missed_regions;
+  header.runtimes = stored.runtimes;
+  if (header.python() > PythonState::kOwnAllocator || stored.runtimes.python_state > UINT8_MAX) header.runtimes.python_state = 0;
 }
 
-template <typename Stored>
+template <typename Stored, size_t kShortest = sizeof(Stored)>
 ReadStatus Decode(const ByteSource& source, LedgerHeader& header) {
   Stored stored{};
-  if (!source.ReadObject(0, stored)) return ReadStatus::kTruncated;
   const Preamble& preamble = stored.preamble;
+  if (!source.Read(0, &stored, kShortest) ||
+      (preamble.size >= sizeof stored && kShortest < sizeof stored && !source.ReadObject(0, stored))) {
+    return ReadStatus::kTruncated;
+  }
   header.begin = preamble.size;
   header.end = preamble.end;
   header.missing_bytes = preamble.missing_bytes;
@@ -76,7 +81,7 @@ ReadStatus Decode(const ByteSource& source, LedgerHeader& header) {
   header.losses = {stored.losses.thinnings, stored.losses.missed_samples};
   DecodeOwnFields(stored, header);
   constexpr uint64_t kLargestEnd = uint64_t{UINT32_MAX} * kWordSize;
-  return header.begin >= sizeof stored && header.begin <= header.end &&
+  return header.begin >= kShortest && header.begin <= header.end &&
                  header.end <= kLargestEnd &&
                  (header.begin | header.end) % kWordSize == 0
              ? ReadStatus::kOk
@@ -101,7 +106,7 @@ ReadStatus ReadLedgerHeader(const ByteSource& source, LedgerHeader& header) {
     case v1::kVersion:
       return Decode<v1::Header>(source, header);
     case v2::kVersion:
-      return Decode<v2::Header>(source, header);
+      return Decode<v2::Header, offsetof(v2::Header, runtimes)>(source, header);
     default:
       return ReadStatus::kNewerFormat;
   }

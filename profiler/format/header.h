@@ -59,6 +59,7 @@ struct HeapTotals {
 };
 
 using AllocatorKind = v2::AllocatorKind;
+using PythonState = v2::PythonState;
 
 // Version 1 has none of it.
 struct HostFacts {
@@ -68,6 +69,7 @@ struct HostFacts {
 };
 
 struct LedgerHeader {
+  PythonState python() const { return static_cast<PythonState>(runtimes.python_state); }
   bool exited() const { return ending == Ending::kExit; }
 
   uint32_t version = 0;
@@ -82,6 +84,7 @@ struct LedgerHeader {
   Losses losses;
   HeapTotals totals;
   HostFacts host;
+  v2::Runtimes runtimes = {};
 };
 
 enum class ReadStatus : uint8_t {

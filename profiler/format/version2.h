@@ -80,6 +80,29 @@ struct Host {
   uint64_t missed_regions;
 };
 
+enum class PythonState : uint8_t {
+  kAbsent,
+  kOff,  // By HEAPSIFT_PYTHON.
+  kUnknownBuild,
+  kFreeThreaded,
+  // In the rest, its frames are read.
+  kFramesOnly,    // By HEAPSIFT_PYTHON.
+  kOverMalloc,    // It gives all its objects to malloc.
+  kHooked,        // pymalloc's blocks are sampled.
+  kDisplaced,     // They were, until another allocator took our hook's place.
+  kOwnAllocator,  // They never were, since it had one that we do not know.
+};
+
+struct Runtimes {
+  uint64_t python_version;  // As Py_Version; 0 if unknown.
+  uint64_t python_state;    // A PythonState.
+  uint64_t unread_python_stacks;
+  // Times that a cap left a frame without a name, or turned a label away.
+  uint64_t missed_names;
+  uint64_t missed_labels;
+  uint64_t uses_dlmopen;
+};
+
 struct Header {
   Preamble preamble;
   Process process;
@@ -89,13 +112,14 @@ struct Header {
   uint64_t omits_sites;
   Totals totals;
   Host host;
+  Runtimes runtimes;  // A header may end before this.
 };
 
 // The offsets that docs/ledger.md gives.
 static_assert(offsetof(Header, process) == 48 &&
               offsetof(Header, settings) == 184 &&
               offsetof(Header, losses) == 232 &&
-              offsetof(Header, totals) == 272 && offsetof(Header, host) == 328);
+              offsetof(Header, totals) == 272 && offsetof(Header, host) == 328 && offsetof(Header, runtimes) == 352);
 
 // A reader may pass over a record that has this in its type.
 inline constexpr uint32_t kSkippable = uint32_t{1} << 31;

@@ -25,3 +25,9 @@ fuzz_target(
         "//profiler:test_ledgers",
     ],
 )
+
+fuzz_target(
+    name = "python",
+    srcs = ["python_target.cc"],
+    deps = ["//profiler:runtimes"],
+)

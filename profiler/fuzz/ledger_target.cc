@@ -85,7 +85,8 @@ bool CheckInput(std::string_view input) {
           "samples can be chosen");
   CheckSnapshot(snapshot, input.size());
 
-  const FrameNames names(snapshot.frames);
+  FrameNames names(snapshot.frames);
+  names.NameSyntheticFrames(snapshot);
   ProfileView view;
   view.at_peak = snapshot.sites.size() % 2 == 1;
   view.monotonic_nanos = 1'000'000'000;

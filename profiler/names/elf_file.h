@@ -19,6 +19,10 @@ class ElfFile {
  public:
   explicit ElfFile(const ByteSource& source);
 
+  // The exported functions of a shared library that is loaded at `bias` in
+  // `memory`. It has none unless its build id is `build_id`.
+  ElfFile(const ByteSource& memory, uint64_t bias, std::string_view build_id);
+
   bool HasBuildId(std::string_view build_id) const;
 
   // Whether it has .symtab, which unlike .dynsym names static functions.
@@ -31,6 +35,8 @@ class ElfFile {
   void AppendName(const Elf64_Sym& symbol, Text& out) const;
 
  private:
+  bool NotesHave(uint64_t offset, uint64_t size, uint64_t alignment, std::string_view build_id) const;
+  void FindLoadedSymbols(uint64_t dynamic, uint64_t bias);
   bool ReadSection(uint64_t index, Elf64_Shdr& section) const;
 
   const ByteSource& source_;

@@ -78,7 +78,13 @@ bool NameFromFile(const File& file, const Snapshot::Module& module,
   return elf.has_full_symbol_table();
 }
 
+void NameFromMemory(const File& memory, const Snapshot::Module& module, FrameNames& names) {
+  const FileSource source(memory);
+  NameFromElf(ElfFile(source, module.bias, module.build_id()), module, names);
+}
+
 void NameOwnFrames(const Snapshot& snapshot, FrameNames& names) {
+  names.NameSyntheticFrames(snapshot);
   for (const Snapshot::Module& module : snapshot.modules) {
     const FrameNames::Run run = names.FramesOf(module.id);
     if (run.begin == run.end) continue;
@@ -88,6 +94,7 @@ void NameOwnFrames(const Snapshot& snapshot, FrameNames& names) {
     if (!file.ok() && module.is_executable) {
       file = OpenIfSameBuild("/proc/self/exe", module);
     }
+    if (!file.ok() && path.view().starts_with('/')) NameFromMemory(File::OpenForReading("/proc/self/mem"), module, names);
     if (NameFromFile(file, module, names) || AllNamed(names, run)) continue;
     path.Clear();
     AppendDebugFilePath(module.build_id(), path);

@@ -9,6 +9,7 @@
 #include "base/scratch.h"
 #include "base/stack_trace.h"
 #include "base/word_map.h"
+#include "profiler/snapshot/snapshot.h"
 
 namespace heapsift {
 
@@ -49,6 +50,8 @@ class FrameNames {
 
   // Innermost first: all but the last were inlined.
   void SetLines(size_t position, absl::Span<const Line> lines);
+  // Names the frames that the ledger itself has names for.
+  void NameSyntheticFrames(const Snapshot& snapshot);
   // Gives `frame` the lines that `other` has for `original`.
   void CopyLines(Frame frame, const FrameNames& other, Frame original);
   absl::Span<const Line> Lines(size_t position) const {

@@ -10,7 +10,8 @@ namespace {
 
 constinit const Options* process_options = nullptr;
 constinit int root_pid = 0;
-constinit std::atomic<bool> disabled = false;
+enum class State : uint8_t { kOn, kSuspended, kDisabled };
+constinit std::atomic<State> state = State::kOn;
 
 }  // namespace
 
@@ -22,10 +23,17 @@ void SetProfilerOptions(const Options& options) {
 
 const Options& ProfilerOptions() { return *process_options; }
 
-void DisableProfiler() { disabled.store(true); }
+void DisableProfiler() { state.store(State::kDisabled); }
+
+void SuspendProfiler() { state.store(State::kSuspended); }
+
+bool ResumeProfiler() {
+  State suspended = State::kSuspended;
+  return state.load() == suspended && state.compare_exchange_strong(suspended, State::kOn);
+}
 
 bool ProcessIsProfiled() {
-  return !disabled.load(std::memory_order_relaxed) && !IsUnwipedChild() &&
+  return state.load(std::memory_order_relaxed) == State::kOn && !IsUnwipedChild() &&
          (process_options->children || OwnBirth().pid == root_pid);
 }
 

@@ -13,6 +13,10 @@ const Options& ProfilerOptions();
 
 // For good: no samples, no ledger and no files.
 void DisableProfiler();
+// The same, for a program whose malloc is not ours, until it reports a block
+// itself. The second returns whether it changed anything.
+void SuspendProfiler();
+bool ResumeProfiler();
 // False once disabled, and in a child under HEAPSIFT_CHILDREN=0.
 bool ProcessIsProfiled();
 // Whether HEAPSIFT_EXIT_PROFILES includes this process.

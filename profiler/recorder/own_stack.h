@@ -3,6 +3,7 @@
 
 #include "base/stack_trace.h"
 #include "profiler/recorder/own_tables.h"
+#include "profiler/recorder/python.h"
 #include "profiler/runtimes/generated_code.h"
 #include "unwind/unwinder.h"
 
@@ -13,7 +14,8 @@ namespace heapsift {
 [[gnu::always_inline]] inline StackTrace CaptureHostStack(
     Workspace* workspace) {
   if (workspace == nullptr) return {{}, StackEnd::kOverflow};
-  return MergeGeneratedFramesIfDue(CaptureStack(*workspace),
+  const bool has_python = reads_python_frames.load(std::memory_order_acquire);
+  return MergeGeneratedFramesIfDue(has_python ? CaptureWithPython(*workspace) : CaptureStack(*workspace),
                                    own_tables.sites().generated_bytes(),
                                    workspace->frames());
 }

@@ -13,6 +13,7 @@
 #include "profiler/process/confinement.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
+#include "profiler/recorder/labels.h"
 #include "profiler/recorder/own_ledger.h"
 #include "profiler/recorder/own_stack.h"
 #include "profiler/recorder/profiles.h"
@@ -130,7 +131,8 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
       .size = size,
       .weight = SampleWeight(size, SampleProbability(bytes, interval)),
       // The coarse clock never needs a system call.
-      .monotonic_nanos = ClockNanos(CLOCK_MONOTONIC_COARSE)};
+      .monotonic_nanos = ClockNanos(CLOCK_MONOTONIC_COARSE),
+.labels = CurrentLabelSet()};
   RetryLedger(sample.monotonic_nanos);
   {
     const Workspace::Lease workspace(ProfilerOptions().max_depth);

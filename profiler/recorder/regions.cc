@@ -7,6 +7,7 @@
 #include "profiler/process/busy.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
+#include "profiler/recorder/labels.h"
 #include "profiler/recorder/own_ledger.h"
 #include "profiler/recorder/own_stack.h"
 #include "profiler/recorder/own_tables.h"
@@ -52,8 +53,7 @@ Ref PinCallersSite(v2::SiteKind kind, uint64_t size, uint16_t flags) {
   EnsureLedgerIfLarge(size, flags);
   RetryLedger(ClockNanos(CLOCK_MONOTONIC_COARSE));
   const Workspace::Lease workspace(ProfilerOptions().max_depth);
-  return own_tables.sites().PinForRegion(CaptureHostStack(workspace.get()),
-                                         kind);
+  return own_tables.sites().PinForRegion(CaptureHostStack(workspace.get()), kind, CurrentLabelSet());
 }
 
 }  // namespace

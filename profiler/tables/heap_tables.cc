@@ -50,7 +50,8 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
   // Fixed shares, so that none can starve another.
   samples_.Initialize(records_, filter, max_memory / 2);
   const size_t for_history = history_.Initialize(records_, max_memory / 64);
-  sites_.Initialize(records_, max_memory / 2 - max_memory / 16 - for_history);
+  names_.Initialize(records_, max_memory / 32);
+  sites_.Initialize(records_, max_memory / 2 - max_memory / 16 - max_memory / 32 - for_history);
   regions_.Initialize(records_, sites_, max_memory / 16);
 }
 
@@ -101,7 +102,7 @@ void HeapTables::Add(const Sample& sample, const StackTrace& stack) {
   if (filter_->MayContain(reinterpret_cast<void*>(sample.address))) {
     Remove(sample.address);
   }
-  const Ref site = sites_.Pin(stack, sample.size);
+  const Ref site = sites_.Pin(stack, sample.size, sample.labels);
   const std::optional<uint8_t> doublings = Gamble(sample.weight);
   Handle slot = doublings ? samples_.TakeSlot() : 0;
   if (doublings && slot == 0) [[unlikely]] {
@@ -179,6 +180,17 @@ void HeapTables::SetHost(AllocatorKind allocator, bool records_regions) {
   Store(host.allocator, static_cast<uint64_t>(allocator));
   Store(host.records_regions, records_regions ? 1 : 0);
   records_.HeaderChanged(host);
+}
+
+void HeapTables::SetRuntimeFact(uint64_t v2::Runtimes::*fact, uint64_t value) {
+  if (Load(header().runtimes.*fact, std::memory_order_relaxed) == value) return;
+  Atomic(header().runtimes.*fact).store(value);
+  records_.HeaderChanged(header().runtimes);
+}
+
+void HeapTables::CountRuntimeLoss(uint64_t v2::Runtimes::*loss) {
+  ++Atomic(header().runtimes.*loss);
+  records_.HeaderChanged(header().runtimes);
 }
 
 void HeapTables::CountMissedSamples(uint64_t count) {

@@ -21,6 +21,7 @@
 #include "profiler/format/header.h"
 #include "profiler/tables/address_filter.h"
 #include "profiler/tables/history.h"
+#include "profiler/tables/name_table.h"
 #include "profiler/tables/peak_judge.h"
 #include "profiler/tables/records.h"
 #include "profiler/tables/region_table.h"
@@ -34,6 +35,7 @@ struct Sample {
   size_t size;
   Weight weight;
   int64_t monotonic_nanos;
+  uint32_t labels = 0;
 };
 
 class HeapTables {
@@ -67,6 +69,8 @@ class HeapTables {
   }
 
   void SetHost(AllocatorKind allocator, bool records_regions);
+  void SetRuntimeFact(uint64_t v2::Runtimes::*fact, uint64_t value);
+  void CountRuntimeLoss(uint64_t v2::Runtimes::*loss);
   void CountMissedSamples(uint64_t count);
   void CountUnknownModules(uint64_t count);
   void SetProcess(const ProcessIdentity& process);
@@ -86,6 +90,7 @@ class HeapTables {
   uint64_t uncertain_bytes() const;
 
   History& history() { return history_; }
+  NameTable& names() { return names_; }
   SiteTable& sites() { return sites_; }
   RegionTable& regions() { return regions_; }
   constexpr Records& records() { return records_; }
@@ -114,6 +119,7 @@ class HeapTables {
   SampleTable samples_;
   RegionTable regions_;
   SiteTable sites_;
+  NameTable names_;
   History history_;
   PeakJudge peak_;
   AddressFilter* filter_ = nullptr;

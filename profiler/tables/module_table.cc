@@ -68,7 +68,7 @@ std::optional<uint64_t> ModuleTable::Intern(absl::Span<const Frame> frames) {
   uint64_t stamp = 0;
   for (const Frame frame : frames) {
     const ModuleId id = FrameModule(frame);
-    if (id == kNoModule) continue;
+    if (!IsLoadedModule(id)) continue;
     if (id != previous) {
       const Ref ref = by_id_[id].load();
       stamp = ref != 0 ? StampAt(ref) : Intern(ModuleById(id));

@@ -102,6 +102,7 @@ void Records::Attach(Ledger& ledger, bool is_child) {
   HeaderChanged(original.losses);
   HeaderChanged(original.totals);
   HeaderChanged(original.host);
+  HeaderChanged(original.runtimes);
   const Ref end = EndRef();
   // The profile itself cannot wait for later samples, which may never come.
   for (Ref ref = kFirstRecord; ref < end; ref = After(ref)) {

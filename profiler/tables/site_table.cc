@@ -27,8 +27,9 @@ constexpr size_t LengthClassFor(size_t depth) {
   return length_class;
 }
 
-Shape ShapeOf(const StackTrace& trace, uint32_t size_class) {
+Shape ShapeOf(const StackTrace& trace, uint32_t size_class, uint32_t labels = 0) {
   Shape shape{};
+  shape.labels = labels;
   shape.depth = trace.frames.size();
   shape.end = static_cast<uint8_t>(trace.end);
   shape.size_class = size_class;
@@ -71,13 +72,13 @@ SiteTable::Key SiteTable::KeyOf(Ref site) const {
   return {At(site).shape, FramesOf(At(site))};
 }
 
-Ref SiteTable::Pin(const StackTrace& trace, size_t size) {
+Ref SiteTable::Pin(const StackTrace& trace, size_t size, uint32_t labels) {
   return PinWithShape(trace,
-                      ShapeOf(trace, size <= 1 ? 0 : std::bit_width(size - 1)));
+                      ShapeOf(trace, size <= 1 ? 0 : std::bit_width(size - 1), labels));
 }
 
-Ref SiteTable::PinForRegion(const StackTrace& trace, v2::SiteKind kind) {
-  Shape shape = ShapeOf(trace, kAnySizeClass);
+Ref SiteTable::PinForRegion(const StackTrace& trace, v2::SiteKind kind, uint32_t labels) {
+  Shape shape = ShapeOf(trace, kAnySizeClass, labels);
   shape.kind = static_cast<uint8_t>(kind);
   return PinWithShape(trace, shape);
 }
@@ -201,7 +202,7 @@ bool SiteTable::IsInUnloadedModule(Ref site) {
   ModuleId previous = kNoModule;
   const bool found = std::ranges::any_of(FramesOf(At(site)), [&](Frame frame) {
     return std::exchange(previous, FrameModule(frame)) != FrameModule(frame) &&
-           IsUnloaded(previous);
+           IsLoadedModule(previous) && IsUnloaded(previous);
   });
   Unpin(site);
   return found;

@@ -95,6 +95,7 @@ Rule LoadedCode::RuleAt(uint64_t address) {
   if (module == nullptr) return Rule::FramePointerGuess();
   rule = ComputeRule(*module, address)
              .InModule(module->id, module->unloadable, module->hidden);
+  if (module->has_go && rule.is_guess()) rule = rule.InGo();
   // The failure may pass, or be this thread's alone.
   if (!tables_.probe_failed()) rule_cache.Insert(key, rule);
   return rule;

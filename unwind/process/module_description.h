@@ -29,6 +29,7 @@ struct Module {
   // A part of the C library, or its loader.
   bool is_c_runtime;
   bool is_musl;
+  bool has_go;
   // A later load at this address is certain to be told from this one.
   bool recognisable;
   uint64_t bias;

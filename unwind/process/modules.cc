@@ -158,7 +158,7 @@ void ChangeHolds(absl::Span<const Frame> frames, int64_t change) {
   ModuleId previous = kNoModule;
   for (const Frame frame : frames) {
     const ModuleId id = FrameModule(frame);
-    if (id == previous) continue;
+    if (id == previous || id == kSyntheticModule) continue;
     if (Slot* slot = slots[id].load()) slot->users += change;
     previous = id;
   }

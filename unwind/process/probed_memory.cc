@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/align.h"
+#include "base/hash.h"
 #include "base/system.h"
 
 namespace heapsift {
@@ -50,6 +51,22 @@ Readable Probe(AddressRange range) {
     if (answer != Readable::kYes) return answer;
   }
   return Readable::kYes;
+}
+
+bool ScatteredMemory::MoveWindow(uint64_t address, size_t size) {
+  const AddressRange pages = {RoundDown(address, kPageSize), RoundUp(address + size, kPageSize)};
+  if (trusted_.Contains(address, size)) {
+ window_ = trusted_;
+ return true;
+}
+  if (pages.end <= pages.begin || pages.begin == 0) return false;
+  for (uint64_t page = pages.begin; page < pages.end; page += kPageSize) {
+    uint64_t& probed = probed_pages_[page * kGoldenRatio >> 60];
+    if (probed != page && ProbePage(page) != Readable::kYes) return false;
+    probed = page;
+  }
+  window_ = pages;
+  return true;
 }
 
 bool ProbedMemory::Admits(AddressRange range) const {

@@ -34,6 +34,18 @@ class ProbedMemory final : public Memory {
   Readable in_doubt_;
 };
 
+// Probes each page once, for reads that jump between a few places.
+class ScatteredMemory final : public Memory {
+ public:
+  explicit ScatteredMemory(AddressRange trusted) : trusted_(trusted) {}
+
+ private:
+  bool MoveWindow(uint64_t address, size_t size) override;
+
+  AddressRange trusted_;
+  uint64_t probed_pages_[16] = {};
+};
+
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_UNWIND_PROCESS_PROBED_MEMORY_H_

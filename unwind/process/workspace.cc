@@ -58,7 +58,7 @@ Workspace* Workspace::ClaimAny(size_t max_depth) {
   }
   if (Workspace* abandoned = ReclaimAbandoned(max_depth)) return abandoned;
   void* storage = AllocatePermanent(sizeof(Workspace) +
-                                    (max_depth + kSpareFrames) * sizeof(Frame));
+                                    (5 * max_depth + kSpareFrames) * sizeof(Frame));
   if (storage == nullptr) return nullptr;
   auto* fresh = new (storage) Workspace(max_depth);
   fresh->TryClaim(max_depth);

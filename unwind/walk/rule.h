@@ -67,6 +67,9 @@ class Rule {
                 (hidden ? kHidden : 0));
   }
 
+  // For a guess in a program that has Go's runtime.
+  constexpr Rule InGo() const { return Rule(bits_ | kInGo); }
+
   uint64_t bits() const { return bits_; }
   Kind kind() const { return static_cast<Kind>(bits_ >> kKindShift & 3); }
   uint64_t cfa_offset() const {
@@ -80,6 +83,7 @@ class Rule {
   uint64_t fp_slot() const { return static_cast<uint8_t>(bits_ >> kSlotShift); }
   bool from_fp() const { return (bits_ & kFromFp) != 0; }
   bool is_guess() const { return (bits_ & kGuess) != 0; }
+  bool is_in_go() const { return (bits_ & kInGo) != 0; }
   bool table_is_missing() const { return (bits_ & kTableMissing) != 0; }
   // The rule holds only while its module stays loaded.
   bool unloadable() const { return (bits_ & kUnloadable) != 0; }
@@ -107,6 +111,7 @@ class Rule {
   static constexpr uint64_t kUnloadable = uint64_t{1} << 44;
   static constexpr uint64_t kHidden = uint64_t{1} << 45;
   static constexpr uint64_t kTableMissing = uint64_t{1} << 46;
+  static constexpr uint64_t kInGo = uint64_t{1} << 47;
 
   uint64_t bits_;
 };

@@ -81,8 +81,6 @@ struct Cursor {
 }  // namespace
 
 StackTrace Walker::Walk(const Registers& start, absl::Span<Frame> frames) {
-  // Hidden frames use no room in `frames`, so they need a bound of their own.
-  constexpr size_t kMostHiddenFrames = 64;
   // Not copied unless the first frame needs it: this path is as hot as the
   // loop.
   const Registers* at = &start;
@@ -126,6 +124,34 @@ StackTrace Walker::Walk(const Registers& start, absl::Span<Frame> frames) {
     return Walk(start, frames);
   }
   return {{frames.data(), static_cast<size_t>(out - frames.data())}, step.end};
+}
+
+StackTrace Walker::WalkWithEnds(const Registers& start,
+                                absl::Span<Frame> frames,
+                                absl::Span<uint64_t> ends) {
+  registers_ = start;
+  size_t depth = 0;
+  Step step;
+  for (size_t steps = 0; !step.ended; ++steps) {
+    const uint64_t address = registers_.address();
+    if (!CanBeCode(address) || depth == frames.size() ||
+        steps > frames.size() + kMostHiddenFrames) {
+      step.end =
+          CanBeCode(address) ? StackEnd::kTruncated : StackEnd::kBadFrame;
+      break;
+    }
+    const Rule rule = code_.RuleAt(address);
+    step = StepOut(rule);
+    if (rule.hidden()) continue;
+    ends[depth] = step.ended ? 0 : registers_.sp();
+    frames[depth++] = rule.FrameAt(address);
+  }
+  if (missed_register_ && !track_all_registers_) [[unlikely]] {
+    track_all_registers_ = true;
+    sp_may_be_low_ = false;
+    return WalkWithEnds(start, frames, ends);
+  }
+  return {{frames.data(), depth}, step.end};
 }
 
 // The hot loop: StepByOffsets for as long as rules are cached and frames lie in
@@ -228,10 +254,11 @@ Walker::Step Walker::StepByOffsets(Rule rule) {
   uint64_t fp = registers_.fp();
   if (rule.is_guess()) {
     if (process_entry_.Contains(sp)) return {true, StackEnd::kComplete};
-    if (fp < sp || fp % kWord != 0 ||
-        (fp - sp > kLargestFrame && !stack_.window().Contains(sp, fp - sp))) {
-      return failed;
-    }
+    // Go calls C on another stack, and ends a goroutine's chain with 0.
+    if (rule.is_in_go() && fp == 0) return {true, StackEnd::kComplete};
+    const bool is_near = fp >= sp && (fp - sp <= kLargestFrame ||
+                                      stack_.window().Contains(sp, fp - sp));
+    if (fp % kWord != 0 || !(is_near || rule.is_in_go())) return failed;
   }
   uint64_t base = rule.from_fp() ? fp : sp;
   if constexpr (kHasLinkRegister) {

@@ -73,6 +73,10 @@ class Walker {
   // Fills `frames`, beginning with the frame that `start` describes.
   StackTrace Walk(const Registers& start, absl::Span<Frame> frames);
 
+  // The same, but slower. Each frame's end on the stack goes to `ends`, which
+  // must be as long as `frames`; 0 if it is unknown.
+  StackTrace WalkWithEnds(const Registers& start, absl::Span<Frame> frames, absl::Span<uint64_t> ends);
+
   // Walks to the outermost frame. Returns the stack pointers of the
   // last stretch of the walk that crossed no signal frame and only went up;
   // nothing if the walk ended anywhere else.
@@ -83,6 +87,9 @@ class Walker {
     bool ended = false;
     StackEnd end = StackEnd::kComplete;
   };
+
+  // Hidden frames use no room in the output, so they need a bound of their own.
+  static constexpr size_t kMostHiddenFrames = 64;
 
   struct Progress {
     Frame* out;

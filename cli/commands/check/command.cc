@@ -69,6 +69,8 @@ Judgement CheckCommand(const std::string& command, const Executable& executable,
                 " is setuid or setgid. You can profile it, but a user who "
                 "gains rights by starting it cannot."};
   }
+  if (executable.uses_dlmopen)
+    return {Judgement::kWarning, DescribeDlmopen(executable)};
   if (access(executable.path.c_str(), R_OK) != 0) {
     return {Judgement::kWarning,
             executable.path + " cannot be read, so it was not inspected."};

@@ -8,7 +8,6 @@
 #include "cli/commands/report/page_data.h"
 #include "cli/exit_status.h"
 #include "cli/profiles/profile_output.h"
-#include "cli/profiles/profile_reading.h"
 #include "cli/service/progress.h"
 #include "cli/text.h"
 
@@ -17,19 +16,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<Reading> ReadFile(const std::string& path,
-                                 const ReportOptions& options) {
-  Symbolizer symbolizer;
-  return ReadingOfFile(path, options.no_dwarf ? nullptr : &symbolizer);
-}
-
 absl::StatusOr<Reading> ReadTarget(const ReportOptions& options) {
-  if (IsProfileFile(options.target)) return ReadFile(options.target, options);
+  if (IsProfileFile(options.target))
+    return ReadProfileFile(options.target, options);
   const absl::StatusOr<Service> service =
       Service::Open(options, /*needs_ledger=*/false);
   if (!service.ok()) return service.status();
-  NameCache names(
-      {.dwarf = !options.no_dwarf, .progress = ShowProgress, .warn = Warn});
+  NameCache names(NamingFor(options));
   return service->Read(Depth::kPages, names);
 }
 
@@ -70,7 +63,7 @@ absl::Status Deliver(const std::string& page, const Reading& reading,
 absl::Status WriteReport(const ReportOptions& options) {
   absl::StatusOr<Reading> base;
   if (options.base) {
-    base = ReadFile(*options.base, options);
+    base = ReadProfileFile(*options.base, options);
     if (!base.ok()) return base.status();
   }
   const absl::StatusOr<Reading> reading = ReadTarget(options);

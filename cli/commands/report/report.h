@@ -14,7 +14,6 @@ namespace heapsift::cli {
 struct ReportOptions : TargetOptions {
   std::optional<std::string> output;  // A file, a directory or "-".
   std::optional<std::string> base;    // An earlier profile.
-  bool no_dwarf = false;
 };
 
 // Returns the exit status.

@@ -152,14 +152,19 @@ void WarnOfReplacedVariables(const ResolvedOptions& resolved) {
 }
 
 // A gate measures exactly, unless an interval is given.
-absl::StatusOr<ResolvedOptions> ResolveFor(const Gate& gate, const LaunchOptions& options) {
-  absl::StatusOr<ResolvedOptions> resolved = ResolveOptions(options, BadVariables::kIgnore);
+absl::StatusOr<ResolvedOptions> ResolveFor(const Gate& gate,
+                                           const LaunchOptions& options) {
+  absl::StatusOr<ResolvedOptions> resolved =
+      ResolveOptions(options, BadVariables::kIgnore);
   if (!resolved.ok() || !gate.is_set()) return resolved;
   Options& library = resolved->library;
-  if (library.exit_profiles == ExitProfiles::kNone || library.sample_bytes == 0U) {
+  if (library.exit_profiles == ExitProfiles::kNone ||
+      library.sample_bytes == 0U) {
     return absl::InvalidArgumentError(
-        "--fail-on-leak and --fail-on-peak judge the exit profiles, so they work with neither "
-        "--exit-profiles none nor --sample-bytes 0, nor the variables for those");
+        "--fail-on-leak and --fail-on-peak judge the exit profiles, so they "
+        "work with neither "
+        "--exit-profiles none nor --sample-bytes 0, nor the variables for "
+        "those");
   }
   if (!library.sample_bytes) {
     library.sample_bytes = 1;
@@ -173,10 +178,15 @@ absl::Status CheckJsonPath(const std::string& path) {
   if (path.starts_with('~')) return UnexpandedTilde("--json", path);
   std::error_code error;
   if (path.empty() || path.starts_with('-') || fs::is_directory(path, error)) {
-    return BadValue("--json", path, "a file, since standard output is the command's");
+    return BadValue("--json", path,
+                    "a file, since standard output is the command's");
   }
-  const fs::path place = fs::exists(path, error) ? fs::path(path) : fs::absolute(path, error).parent_path();
-  return access(place.c_str(), W_OK) == 0 ? absl::OkStatus() : SystemError("cannot write " + path, errno);
+  const fs::path place = fs::exists(path, error)
+                             ? fs::path(path)
+                             : fs::absolute(path, error).parent_path();
+  return access(place.c_str(), W_OK) == 0
+             ? absl::OkStatus()
+             : SystemError("cannot write " + path, errno);
 }
 
 // `was_seen` tells whether the command could leave its profiles.
@@ -185,7 +195,9 @@ int StatusAfter(GateResult& gate, bool was_seen, const ChildResult& child) {
   absl::FPrintF(stderr, "%s", FormatGateResult(gate));
   if (child.status != 0) return child.status;
   if (!gate.violations.empty()) return kGateFailure;
-  PrintMessage(gate.is_complete ? "the gate passed" : "FAILED: the gate could not measure the command");
+  PrintMessage(gate.is_complete
+                   ? "the gate passed"
+                   : "FAILED: the gate could not measure the command");
   return gate.is_complete ? 0 : kSetupError;
 }
 
@@ -194,7 +206,9 @@ int StatusAfter(GateResult& gate, bool was_seen, const ChildResult& child) {
 int Run(const RunOptions& options) {
   const absl::StatusOr<Gate> gate = Gate::From(options.gate);
   if (!gate.ok()) return Fail(gate.status(), kUsageError);
-  if (const absl::Status status = options.json ? CheckJsonPath(*options.json) : absl::OkStatus(); !status.ok()) {
+  if (const absl::Status status =
+          options.json ? CheckJsonPath(*options.json) : absl::OkStatus();
+      !status.ok()) {
     return Fail(status, kUsageError);
   }
   const absl::StatusOr<ResolvedOptions> resolved = ResolveFor(*gate, options);
@@ -230,11 +244,14 @@ int Run(const RunOptions& options) {
   // A closed stderr must not replace the command's status.
   std::signal(SIGPIPE, SIG_IGN);
   if (!library.ledger_off)
-    RecoverProfiles(run_profiles.run_id(), child, library, gate->peak_limit.has_value());
+    RecoverProfiles(run_profiles.run_id(), child, library,
+                    gate->peak_limit.has_value());
   std::vector<ProfileDigest> profiles = run_profiles.Collect();
   RankProfiles(profiles);
-  Symbolizer symbolizer;
-  const auto open = [&](const std::string& path) { return ReadingOfFile(path, &symbolizer); };
+  Symbolizer symbolizer({.warn = PrintMessage});
+  const auto open = [&](const std::string& path) {
+    return ReadingOfFile(path, &symbolizer);
+  };
 
   if (child.start_error != 0) {
     PrintMessage(absl::StrCat("cannot run ", ShellQuote(program), ": ",
@@ -245,17 +262,23 @@ int Run(const RunOptions& options) {
     PrintMessage("no profile was written: " +
                  (obstacle.empty() ? ExplainNoProfile(library, writable, child)
                                    : obstacle));
+    if (executable.uses_dlmopen)
+      PrintMessage("note: " + DescribeDlmopen(executable));
   }
   GateResult judged = ApplyGate(*gate, profiles);
   std::error_code ignored;
   // A static command, such as a test driver in Go, can still have children.
-  const bool was_seen = writable && !run_profiles.found_unreadable() && fs::exists(directory, ignored) &&
+  const bool was_seen = writable && !run_profiles.found_unreadable() &&
+                        fs::exists(directory, ignored) &&
                         (obstacle.empty() || !profiles.empty());
-  const int status = gate->is_set() ? StatusAfter(judged, was_seen, child) : child.status;
+  const int status =
+      gate->is_set() ? StatusAfter(judged, was_seen, child) : child.status;
   if (!options.json) return status;
-  const absl::Status written = WriteToPath(*options.json,
-      RunAsJson(status, child, profiles, open, gate->is_set() ? &judged : nullptr));
-  return written.ok() ? status : Fail(written, status != 0 ? status : kSetupError);
+  const absl::Status written =
+      WriteToPath(*options.json, RunAsJson(status, child, profiles, open,
+                                           gate->is_set() ? &judged : nullptr));
+  return written.ok() ? status
+                      : Fail(written, status != 0 ? status : kSetupError);
 }
 
 }  // namespace heapsift::cli

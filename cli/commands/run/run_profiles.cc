@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cli/profiles/profile_output.h"
 #include "cli/profiles/profile_reader.h"
+#include "cli/profiles/rust_names.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
@@ -29,11 +31,27 @@ std::set<std::string> ListFiles(const std::string& directory) {
   return names;
 }
 
+bool HasRustNames(const FrameNames& names) {
+  for (size_t i = 0; i < names.frames().size(); ++i) {
+    if (!RustName(std::string(names.Function(i))).empty()) return true;
+  }
+  return false;
+}
+
+// The file stays as it is if that fails.
+void MakeRustReadable(const std::string& path) {
+  const absl::StatusOr<std::string> profile = ReadWithRustNames(path);
+  const absl::Status status =
+      profile.ok() ? WriteToPath(path, *profile) : profile.status();
+  if (!status.ok()) PrintMessage(std::string(status.message()));
+}
+
 }  // namespace
 
 double SumOf(const Snapshot& snapshot, Amount Snapshot::Site::*column) {
   double bytes = 0;
-  for (const Snapshot::Site& site : snapshot.sites) bytes += static_cast<double>((site.*column).bytes);
+  for (const Snapshot::Site& site : snapshot.sites)
+    bytes += static_cast<double>((site.*column).bytes);
   return bytes;
 }
 
@@ -60,9 +78,11 @@ std::vector<ProfileDigest> RunProfiles::Collect() {
     if (std::count(comments.begin(), comments.end(), run_comment) == 0) {
       continue;
     }
-        digests.push_back({path, *name, SumOf(profile->snapshot, &Snapshot::Site::live),
+    if (HasRustNames(profile->names)) MakeRustReadable(path);
+    digests.push_back({path, *name,
+                       SumOf(profile->snapshot, &Snapshot::Site::live),
                        SumOf(profile->snapshot, &Snapshot::Site::allocated)});
-}
+  }
   return digests;
 }
 

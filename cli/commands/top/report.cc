@@ -1,10 +1,12 @@
 #include "cli/commands/top/report.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "cli/analysis/answer.h"
+#include "cli/analysis/gaps.h"
 #include "cli/analysis/growth_text.h"
 #include "cli/text.h"
 
@@ -102,6 +104,11 @@ Lines FormatReport(const Explanation& explanation, size_t max_sites,
   AddLargest(explanation, max_sites, width, lines);
   if (!explanation.reading.is_profile)
     AddGrowing(explanation, max_sites, width, lines);
+  for (const Lines& notes :
+       {explanation.reading.notes, StateGaps(explanation)}) {
+    for (const std::string& note : notes)
+      std::ranges::copy(WrapWords(note, width), std::back_inserter(lines));
+  }
   return lines;
 }
 

@@ -13,7 +13,6 @@
 #include "cli/exit_status.h"
 #include "cli/json/json.h"
 #include "cli/names/name_cache.h"
-#include "cli/profiles/profile_reading.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
@@ -64,9 +63,8 @@ absl::Status Refresh(const Service& service, NameCache& names, int64_t interval,
 absl::Status Watch(const TopOptions& options, int64_t interval, size_t sites,
                    const SymbolizerOptions& naming) {
   if (IsProfileFile(options.target)) {
-    Symbolizer symbolizer;
     const absl::StatusOr<Reading> reading =
-        ReadingOfFile(options.target, &symbolizer);
+        ReadProfileFile(options.target, options);
     return reading.ok() ? PrintOnce(*reading, options, sites)
                         : reading.status();
   }
@@ -101,6 +99,7 @@ int Top(const TopOptions& options) {
   const absl::Status status = Watch(
       options, static_cast<int64_t>(interval), sites,
       {.dwarf = !options.no_dwarf,
+       .search = options.search,
        .warn = [&](const std::string& message) { warnings.insert(message); }});
   for (const std::string& warning : warnings) PrintMessage(warning);
   return status.ok() ? 0 : Fail(status);

@@ -15,7 +15,6 @@ struct TopOptions : TargetOptions {
   // -n, --sites N: in each list. Empty fills the terminal, or else means 10.
   std::string sites;
   bool json = false;
-  bool no_dwarf = false;
 };
 
 // Refreshes on a terminal, and prints once otherwise. Returns the exit status.

@@ -67,7 +67,9 @@ void AddHintsOnFreeMemory(const Explanation& explanation, const Page& page,
                           std::vector<Row>& rows) {
   const double free = explanation.reading.accounts->parts[kAllocatorFree];
   const auto freed = [](const Finding& finding) {
-    return finding.kind == SiteKind::kMalloc ? finding.allocated - finding.requested : 0;
+    return finding.kind == SiteKind::kMalloc
+               ? finding.allocated - finding.requested
+               : 0;
   };
   const auto most = std::ranges::max_element(explanation.findings, {}, freed);
   if (most == explanation.findings.end() || freed(*most) < free / 4) return;
@@ -100,6 +102,15 @@ std::vector<Row> CandidateRows(const Explanation& explanation, const Page& page,
     rows.push_back({finding.part, priority,
                     FormatRow(bytes, DescribeFinding(explanation.reading,
                                                      finding, page.width))});
+    const std::string division =
+        finding.kind == SiteKind::kMalloc && finding.cost() > total / 5 &&
+                explanation.reading.dividing_label.empty()
+            ? DescribeDivision(explanation.labels.Divide(finding.sites), "",
+                               page.width - kRowIndent - 2)
+            : "";
+    if (!division.empty())
+      rows.push_back({finding.part, priority,
+                      std::string(kRowIndent + 2, ' ') + division});
     in_sites[finding.part] += finding.cost();
   }
   if (!accounts) return rows;

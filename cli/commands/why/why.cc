@@ -32,8 +32,7 @@ int Why(const WhyOptions& options) {
   const absl::StatusOr<Service> service =
       Service::Open(options, /*needs_ledger=*/false);
   if (!service.ok()) return Fail(service.status());
-  NameCache names(
-      {.dwarf = !options.no_dwarf, .progress = ShowProgress, .warn = Warn});
+  NameCache names(NamingFor(options));
   const absl::StatusOr<Reading> reading = service->Read(Depth::kPages, names);
   ShowProgress("");
   if (!reading.ok()) return Fail(reading.status());

@@ -9,7 +9,6 @@ namespace heapsift::cli {
 
 struct WhyOptions : TargetOptions {
   bool json = false;
-  bool no_dwarf = false;
 };
 
 // Returns the exit status.

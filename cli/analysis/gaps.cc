@@ -1,0 +1,101 @@
+#include "cli/analysis/gaps.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "profiler/encoders/profile_view.h"
+
+namespace heapsift::cli {
+namespace {
+
+using absl::StrCat;
+
+// What the stacks of the larger sites have in them.
+struct Signs {
+  const Finding* cut = nullptr;
+  bool unnamed_generated_code = false;
+  bool java = false;
+  bool node = false;
+  bool node_interpreter = false;
+};
+
+Signs LookForSigns(const Explanation& explanation) {
+  Signs signs;
+  const double least = explanation.RequestedIn(kMallocInUse) / 20;
+  for (const Finding& finding : explanation.findings) {
+    if (finding.kind != SiteKind::kMalloc || finding.requested <= least)
+      continue;
+    if (finding.is_cut && signs.cut == nullptr) signs.cut = &finding;
+    for (const Call* call : finding.calls) {
+      signs.unnamed_generated_code |=
+          call->is_generated &&
+          (!call->is_named || call->function.starts_with('['));
+      signs.java |= call->module == "libjvm.so" ||
+                    call->module == "libjava.so" || call->module == "libzip.so";
+      signs.node |= call->function.starts_with("v8::") ||
+                    call->function.starts_with("node::");
+      signs.node_interpreter |=
+          call->function == "Builtins_InterpreterEntryTrampoline";
+    }
+  }
+  return signs;
+}
+
+std::string StateStackGap(const Reading& reading, const Signs& signs) {
+  if (signs.java && signs.unnamed_generated_code) {
+    return StrCat(
+        "For Java's callers, start it with -XX:+PreserveFramePointer, and run "
+        "`jcmd ",
+        reading.live ? StrCat(reading.pid) : "PID",
+        " Compiler.perfmap` while it lives.");
+  }
+  if (signs.java && signs.cut != nullptr)
+    return "For the rest of Java's callers, start it with "
+           "-XX:+PreserveFramePointer.";
+  if (signs.node && (signs.unnamed_generated_code || signs.node_interpreter)) {
+    const bool has_names = std::ranges::any_of(
+        reading.names->frames().first(reading.names->FramesOf(kNoModule).end),
+        [&](Frame frame) {
+          const auto lines =
+              reading.names->Lines(reading.names->PositionOf(frame));
+          return !lines.empty() && lines[0].file != 0;
+        });
+    return StrCat("For JavaScript's callers, start node with ",
+                  has_names ? "" : "--perf-basic-prof ",
+                  "--interpreted-frames-native-stack.");
+  }
+  if (signs.cut == nullptr) return "";
+  const auto last =
+      std::find_if(signs.cut->calls.rbegin(), signs.cut->calls.rend(),
+                   [](const Call* call) { return !call->module.empty(); });
+  if (last == signs.cut->calls.rend()) return "";
+  return StrCat("Stacks stop at ", (*last)->function, " in ", (*last)->module,
+                ", which has no usable unwind table. Build it with "
+                "-fasynchronous-unwind-tables or -fno-omit-frame-pointer.");
+}
+
+}  // namespace
+
+std::vector<std::string> StateGaps(const Explanation& explanation) {
+  const LedgerHeader& header = explanation.reading.snapshot.header;
+  std::vector<std::string> gaps = {
+      StateStackGap(explanation.reading, LookForSigns(explanation))};
+  if (const std::string_view trouble = PythonTrouble(header.python());
+      !trouble.empty())
+    gaps.push_back(StrCat("It runs Python, but ", std::string(trouble), "."));
+  if (header.runtimes.missed_names != 0)
+    gaps.emplace_back(
+        "HEAPSIFT_MAX_MEMORY left no room for the names of some Python "
+        "frames.");
+  if (header.runtimes.missed_labels != 0)
+    gaps.emplace_back(
+        "It has had too many labels, so the later ones count as [overflow].");
+  if (header.runtimes.uses_dlmopen != 0)
+    gaps.emplace_back(
+        "It calls dlmopen, whose namespaces have a malloc of their own that "
+        "heapsift cannot see.");
+  std::erase(gaps, "");
+  return gaps;
+}
+
+}  // namespace heapsift::cli
