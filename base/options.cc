@@ -73,8 +73,10 @@ std::optional<ExitProfiles> ParseExitProfiles(Value value) {
 
 std::optional<PythonScope> ParsePythonScope(Value value) {
   if (EqualsIgnoringCase(value, "frames")) return PythonScope::kFrames;
-  if (EqualsIgnoringCase(value, "all") || ParseBool(value) == true) return PythonScope::kAll;
-  if (EqualsIgnoringCase(value, "none") || ParseBool(value) == false) return PythonScope::kOff;
+  if (EqualsIgnoringCase(value, "all") || ParseBool(value) == true)
+    return PythonScope::kAll;
+  if (EqualsIgnoringCase(value, "none") || ParseBool(value) == false)
+    return PythonScope::kOff;
   return std::nullopt;
 }
 
@@ -122,7 +124,8 @@ constexpr Variable kVariables[] = {
      "a number up to 100000, or 0 to keep all"},
     {"HEAPSIFT_CHILDREN", "", Set<&Options::children, ParseBool>, kSwitch},
     {"HEAPSIFT_MAPPINGS", "", Set<&Options::mappings, ParseBool>, kSwitch},
-    {"HEAPSIFT_PYTHON", "", Set<&Options::python, ParsePythonScope>, "all, frames or off"},
+    {"HEAPSIFT_PYTHON", "", Set<&Options::python, ParsePythonScope>,
+     "all, frames or off"},
     {"HEAPSIFT_LEDGER_DIR", "", SetLedgerDirectory,
      "off, or a path of under 3800 bytes, with a home directory written out in "
      "place of ~"},

@@ -39,13 +39,15 @@ constexpr uint64_t FrameAddress(Frame frame) {
 // Stands for a run of frames in generated code. No real code is at its address.
 inline constexpr Frame kGeneratedFrame = MakeFrame(kNoModule, 0x100);
 
-// Frames of an interpreter, which the ledger names. Such an address is a hash of
-// the function, file and line, and so the same in every process.
+// Frames of an interpreter, which the ledger names. Such an address is a hash
+// of the function, file and line, and so the same in every process.
 inline constexpr ModuleId kSyntheticModule = UINT16_MAX;
 // One whose name there was no room for.
 inline constexpr Frame kUnnamedSyntheticFrame = MakeFrame(kSyntheticModule, 1);
 
-constexpr bool IsLoadedModule(ModuleId module) { return module != kNoModule && module != kSyntheticModule; }
+constexpr bool IsLoadedModule(ModuleId module) {
+  return module != kNoModule && module != kSyntheticModule;
+}
 
 // Why a stack ends where it does. Stored in ledgers: append only.
 enum class StackEnd : uint8_t {

@@ -20,17 +20,23 @@ namespace heapsift {
 namespace {
 
 // A pool's first block may start where a sampled block from malloc does.
-const void* KeyOf(const void* pooled_block) { return static_cast<const char*>(pooled_block) + 1; }
+const void* KeyOf(const void* pooled_block) {
+  return static_cast<const char*>(pooled_block) + 1;
+}
 
 [[gnu::noinline]] void RecordPooledBlock(const void* block, size_t size) {
   if (!TryToStart()) return thread_sampler.Ignore(size);
   if (ResumeProfiler()) {
-    RunOnPrivateStack([] { Log("the program reports its own blocks, so those are profiled after all"); });
+    RunOnPrivateStack([] {
+      Log("the program reports its own blocks, so those are profiled after "
+          "all");
+    });
     thread_sampler.Restart();
     if (!CountdownExpires(size)) return;
   }
   const uint64_t interval = PlanAllocation(size).interval;
-  if (interval != 0 && size <= kLargestRequest) RecordAllocation(KeyOf(block), size, interval);
+  if (interval != 0 && size <= kLargestRequest)
+    RecordAllocation(KeyOf(block), size, interval);
 }
 
 }  // namespace
@@ -53,8 +59,10 @@ HEAPSIFT_EXPORT int heapsift_set_label(const char* key, const char* value) {
   EnsureStarted();
   const std::string_view name = key != nullptr ? key : "";
   const std::string_view text = value != nullptr ? value : "";
-  // Profiles use those two keys for a sample's size and kind.
-  if (name.empty() || name == "bytes" || name == "kind" || std::max(name.size(), text.size()) > kLongestLabelText) return EINVAL;
+  // Profiles use those keys themselves.
+  if (name.empty() || name == "bytes" || name == "kind" || name == "inherited" ||
+      std::max(name.size(), text.size()) > kLongestLabelText)
+    return EINVAL;
   return ProcessIsProfiled() ? SetOwnLabel(name, text) : ENOTSUP;
 }
 

@@ -26,9 +26,9 @@
 #include "malloc_hooks/started.h"
 #include "profiler/process/birth.h"
 #include "profiler/process/confinement.h"
+#include "profiler/process/options.h"
 #include "profiler/recorder/before_confinement.h"
 #include "profiler/recorder/labels.h"
-#include "profiler/process/options.h"
 #include "unwind/process/object_locator.h"
 #include "unwind/process/probed_memory.h"
 

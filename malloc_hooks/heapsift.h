@@ -80,31 +80,39 @@ struct heapsift_internal_functions {
 extern "C" {
 #endif
 /* NOLINTNEXTLINE(misc-definitions-in-headers): the linker keeps one. */
-__attribute__((weak, visibility("hidden"))) struct heapsift_internal_functions heapsift_internal;
+__attribute__((
+    weak,
+    visibility("hidden"))) struct heapsift_internal_functions heapsift_internal;
 #ifdef __cplusplus
 }
 #endif
 
-__attribute__((constructor(101))) static void heapsift_internal_start(void) { /* NOLINT: also C. */
+__attribute__((constructor(101))) static void heapsift_internal_start(
+    void) { /* NOLINT: also C. */
   if (heapsift_internal.are_known) return;
   heapsift_internal.are_known = 1;
-  if (!heapsift_internal_find("heapsift_record_free", &heapsift_internal.record_free)) return;
-  heapsift_internal_find("heapsift_record_alloc", &heapsift_internal.record_alloc);
+  if (!heapsift_internal_find("heapsift_record_free",
+                              &heapsift_internal.record_free))
+    return;
+  heapsift_internal_find("heapsift_record_alloc",
+                         &heapsift_internal.record_alloc);
   heapsift_internal_find("heapsift_set_label", &heapsift_internal.set_label);
 }
 
 /* Labels what the calling thread allocates from now on. A null or empty value
- * removes the label. Both are copied, and may have up to 128 bytes. Returns 0 or
- * an errno value: E2BIG past 8 labels, and ENOSPC if the process has had so many
- * values that this one counts as [overflow]. */
+ * removes the label. Both are copied, and may have up to 128 bytes. Returns 0
+ * or an errno value: E2BIG past 8 labels, and ENOSPC if the process has had so
+ * many values that this one counts as [overflow]. */
 static inline int heapsift_set_label(const char* key, const char* value) {
-  return heapsift_internal.set_label ? heapsift_internal.set_label(key, value) : ENOSYS;
+  return heapsift_internal.set_label ? heapsift_internal.set_label(key, value)
+                                     : ENOSYS;
 }
 
 /* For a pool or an allocator that malloc does not see. Call the first once a
  * block is yours, and the second before its address can be used again. */
 static inline void heapsift_record_alloc(const void* block, size_t size) {
-  if (heapsift_internal.record_alloc) heapsift_internal.record_alloc(block, size);
+  if (heapsift_internal.record_alloc)
+    heapsift_internal.record_alloc(block, size);
 }
 static inline void heapsift_record_free(const void* block) {
   if (heapsift_internal.record_free) heapsift_internal.record_free(block);

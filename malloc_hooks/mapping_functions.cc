@@ -34,15 +34,19 @@ constinit NextFunction<void*(intptr_t)> next_sbrk("sbrk");
 bool IsRecording() { return TryToStart() && RecordsRegions(); }
 
 // What an allocator maps is counted block by block.
-uint16_t FlagsOf(const link_map* caller) { return caller == AllocatorObject() ? Slot::kOfAllocator : 0; }
+uint16_t FlagsOf(const link_map* caller) {
+  return caller == AllocatorObject() ? Slot::kOfAllocator : 0;
+}
 
 [[gnu::always_inline]] inline void* Map(MapFunction* next, void* address,
                                         size_t size, int protection, int flags,
                                         int fd, off_t offset) {
   void* start = next(address, size, protection, flags, fd, offset);
-  if (start == MAP_FAILED || !TryToStart() || !ProcessIsProfiled()) return start;
+  if (start == MAP_FAILED || !TryToStart() || !ProcessIsProfiled())
+    return start;
   const link_map* caller = ObjectAt(__builtin_return_address(0));
-  const bool is_arena = flags == (MAP_PRIVATE | MAP_ANONYMOUS) && NoteMappingForPython(caller, size);
+  const bool is_arena = flags == (MAP_PRIVATE | MAP_ANONYMOUS) &&
+                        NoteMappingForPython(caller, size);
   if (!RecordsRegions()) return start;
   RecordMapping(start, WholePages(size),
                 (is_arena ? uint16_t{Slot::kOfAllocator} : FlagsOf(caller)) |
@@ -106,8 +110,9 @@ HEAPSIFT_EXPORT int munmap(void* start, size_t size) noexcept {
 HEAPSIFT_EXPORT int mprotect(void* start, size_t size,
                              int protection) noexcept {
   const int result = (*next_mprotect)(start, size, protection);
-  if (result == 0 && (protection & PROT_WRITE) != 0 && IsRecording())
-    RecordCommitment(start, WholePages(size));
+  const bool is_writable = (protection & PROT_WRITE) != 0;
+  if (result == 0 && (is_writable || protection == PROT_NONE) && IsRecording())
+    RecordCommitment(start, WholePages(size), is_writable);
   return result;
 }
 

@@ -46,16 +46,19 @@ template <typename Allocate>
 }
 
 template <typename Allocate>
-[[gnu::always_inline]] inline void* ServeSmall(size_t size, void* old_block, Allocate allocate) {
+[[gnu::always_inline]] inline void* ServeSmall(size_t size, void* old_block,
+                                               Allocate allocate) {
   if (arena_bytes_since_heard.load(std::memory_order_relaxed) != 0) {
     arena_bytes_since_heard.store(0);
     SetPythonState(PythonState::kHooked);
   }
-  return AllocateAndSample({.size = size, .old_block = old_block, .may_be_invalid = true}, allocate);
+  return AllocateAndSample(
+      {.size = size, .old_block = old_block, .may_be_invalid = true}, allocate);
 }
 
 [[gnu::noinline]] void* MallocSlow(void* context, size_t size) {
-  return ServeSmall(size, nullptr, [&] { return pymalloc.malloc(context, size); });
+  return ServeSmall(size, nullptr,
+                    [&] { return pymalloc.malloc(context, size); });
 }
 
 void* Malloc(void* context, size_t size) {
@@ -68,11 +71,15 @@ void* Malloc(void* context, size_t size) {
 void* Calloc(void* context, size_t count, size_t size) {
   const auto allocate = [&] { return pymalloc.calloc(context, count, size); };
   const size_t total = ArraySize(count, size);
-  return IsSmall(total) && CountdownExpires(total) ? ServeSmall(total, nullptr, allocate) : allocate();
+  return IsSmall(total) && CountdownExpires(total)
+             ? ServeSmall(total, nullptr, allocate)
+             : allocate();
 }
 
 [[gnu::noinline]] void* ReallocSlow(void* context, void* block, size_t size) {
-  const auto reallocate = [&] { return pymalloc.realloc(context, block, size); };
+  const auto reallocate = [&] {
+    return pymalloc.realloc(context, block, size);
+  };
   if (IsSmall(size)) {
     return ServeSmall(size, block, [&] {
       const BusyScope busy(BusyScope::kAllocator);
@@ -87,10 +94,13 @@ void* Calloc(void* context, size_t count, size_t size) {
 }
 
 void* Realloc(void* context, void* block, size_t size) {
-  if ((IsSmall(size) && CountdownExpires(size)) || MayBeSampled(block)) [[unlikely]] {
+  if ((IsSmall(size) && CountdownExpires(size)) || MayBeSampled(block))
+      [[unlikely]] {
     return ReallocSlow(context, block, size);
   }
-  const auto reallocate = [&] { return pymalloc.realloc(context, block, size); };
+  const auto reallocate = [&] {
+    return pymalloc.realloc(context, block, size);
+  };
   return IsSmall(size) ? WithoutSampling(reallocate) : reallocate();
 }
 
@@ -106,21 +116,26 @@ void Free(void* context, void* block) {
   pymalloc.free(context, block);
 }
 
-// From 3.12 these functions take a lock of Python's. No other thread can have it
-// yet, and Python never holds it while it allocates.
+// From 3.12 these functions take a lock of Python's. No other thread can have
+// it yet, and Python never holds it while it allocates.
 PythonState InstallHook(const link_map* python) {
   const DynamicSymbols symbols(python);
   const char* (*name_allocator)() = nullptr;
   void (*get)(int, PythonAllocator*) = nullptr;
   void (*set)(int, PythonAllocator*) = nullptr;
-  Definition{python, symbols.Find("_PyMem_GetCurrentAllocatorName")}.BindTo(name_allocator);
+  Definition{python, symbols.Find("_PyMem_GetCurrentAllocatorName")}.BindTo(
+      name_allocator);
   Definition{python, symbols.Find("PyMem_GetAllocator")}.BindTo(get);
   Definition{python, symbols.Find("PyMem_SetAllocator")}.BindTo(set);
-  const char* found = name_allocator != nullptr && get != nullptr && set != nullptr ? name_allocator() : nullptr;
+  const char* found =
+      name_allocator != nullptr && get != nullptr && set != nullptr
+          ? name_allocator()
+          : nullptr;
   const std::string_view name = found != nullptr ? found : "";
   if (!name.starts_with("pymalloc")) return PythonState::kOwnAllocator;
   // The debug allocator adds three words to each block.
-  largest_small_size = name.ends_with("_debug") ? 512 - 3 * sizeof(size_t) : 512;
+  largest_small_size =
+      name.ends_with("_debug") ? 512 - 3 * sizeof(size_t) : 512;
   for (const int domain : kDomains) {
     get(domain, &pymalloc);
     PythonAllocator hook = {pymalloc.context, Malloc, Calloc, Realloc, Free};
@@ -131,23 +146,32 @@ PythonState InstallHook(const link_map* python) {
 
 // Arenas fill only with blocks, of which we would have sampled some.
 void WatchForDisplacement(size_t arena_size) {
-  const uint64_t interval = std::max(own_tables.interval(), own_tables.widened_interval());
-  if (own_tables.interval() != 0 && (arena_bytes_since_heard += arena_size) > 32 * interval + 4 * arena_size) {
+  const uint64_t interval =
+      std::max(own_tables.interval(), own_tables.widened_interval());
+  if (own_tables.interval() != 0 && (arena_bytes_since_heard += arena_size) >
+                                        32 * interval + 4 * arena_size) {
     SetPythonState(PythonState::kDisplaced);
   }
 }
 
 }  // namespace
 
-void FindPythonAtStart() { AttachToPython(FindDefinition(FirstObject(), "_PyEval_EvalFrameDefault").object); }
+void FindPythonAtStart() {
+  AttachToPython(
+      FindDefinition(FirstObject(), "_PyEval_EvalFrameDefault").object);
+}
 
 bool NoteMappingForPython(const link_map* caller, size_t size) {
   const bool is_arena = size == 256 << 10 || size == 1 << 20;
   // From 3.11, its frames lie in chunks of this size, whatever the allocator.
   if (is_arena || size == 16 << 10) AttachToPython(caller);
-  if (!is_arena || caller != PythonObject() || CurrentPythonState() < PythonState::kFramesOnly) return false;
+  if (!is_arena || caller != PythonObject() ||
+      CurrentPythonState() < PythonState::kFramesOnly)
+    return false;
   if (!has_seen_arena.exchange(true)) {
-    SetPythonState(ProfilerOptions().python == PythonScope::kAll ? InstallHook(caller) : PythonState::kFramesOnly);
+    SetPythonState(ProfilerOptions().python == PythonScope::kAll
+                       ? InstallHook(caller)
+                       : PythonState::kFramesOnly);
   }
   if (CurrentPythonState() == PythonState::kHooked) WatchForDisplacement(size);
   return CurrentPythonState() == PythonState::kHooked;

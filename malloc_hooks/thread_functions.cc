@@ -62,7 +62,8 @@ class ThreadFunction {
 constinit ThreadFunction<int(pthread_t*, const pthread_attr_t*,
                              void* (*)(void*), void*)>
     next_create("pthread_create");
-constinit ThreadFunction<int(pthread_t, const char*)> next_set_name("pthread_setname_np");
+constinit ThreadFunction<int(pthread_t, const char*)> next_set_name(
+    "pthread_setname_np");
 constinit ThreadFunction<int(pthread_t)> next_detach("pthread_detach");
 constinit ThreadFunction<int(pthread_t, void**)> next_join("pthread_join");
 constinit ThreadFunction<int(pthread_t, void**)> next_try_join(
@@ -174,10 +175,12 @@ HEAPSIFT_EXPORT int pthread_create(pthread_t* thread,
   return error;
 }
 
-HEAPSIFT_EXPORT int pthread_setname_np(pthread_t thread, const char* name) noexcept {
+HEAPSIFT_EXPORT int pthread_setname_np(pthread_t thread,
+                                       const char* name) noexcept {
   // Beforehand, since only then is the thread sure to be there. libc refuses a
   // longer name.
-  if (TryToStart() && ProcessIsProfiled() && std::string_view(name).size() < 16) NameThread(thread, name);
+  if (TryToStart() && ProcessIsProfiled() && std::string_view(name).size() < 16)
+    NameThread(thread, name);
   return next_set_name(thread, name);
 }
 

@@ -38,7 +38,8 @@ template <bool kWithEnds>
       workspace);
   ProbedMemory stack(ThreadStack::Current().trusted());
   Walker walker(code, stack, ProcessEntryRange(), workspace.walker);
-  return kWithEnds ? walker.WalkWithEnds(workspace.start, workspace.frames(), workspace.frame_ends())
+  return kWithEnds ? walker.WalkWithEnds(workspace.start, workspace.frames(),
+                                         workspace.frame_ends())
                    : walker.Walk(workspace.start, workspace.frames());
 }
 

@@ -46,6 +46,13 @@ class Accountant {
 
   Measurement Run() && {
     SortAreas();
+    result_.was_moving = std::ranges::any_of(
+        snapshot_.samples, [&](const Snapshot::Sample& sample) {
+          return sample.address != 0 &&
+                 sample.size > image_.anonymous_bytes / 10 &&
+                 !unclaimed_.Outside(Range::Of(sample.address, sample.size))
+                      .empty();
+        });
     ClaimRecordedThreads();
     if (MayUseGlibc()) ClaimCheckedGlibcMemory();
     ClaimRecordedMappings();
@@ -207,7 +214,10 @@ void Accountant::ClaimCheckedGlibcMemory() {
     const uint64_t start = block - kGlibcChunkHeader;
     if (start % image_.page_size != 0) continue;
     const Range chunk = MappedChunkAt(words_, start, image_.page_size);
-    if (chunk.end <= unclaimed_.Around(start).end) Claim(chunk, kMallocInUse);
+    // It may have grown since the map was read, but not over another sample.
+    if (chunk.end <= unclaimed_.Around(start).end ||
+        !HoldsSample({block + 1, chunk.end}))
+      Claim(chunk.Within(unclaimed_.Around(start)), kMallocInUse);
   }
 }
 

@@ -21,6 +21,7 @@ namespace heapsift::cli {
 struct Measurement {
   Accounts accounts;
   std::vector<SiteUse> sites;  // By position in the snapshot.
+  bool was_moving = false;     // A large block was not where its sample said.
 };
 
 // `snapshot` has its samples and resolved regions, or is empty for a process

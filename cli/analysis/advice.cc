@@ -141,6 +141,8 @@ std::string AdviseOn(const Explanation& explanation, Part part,
       return "Nothing needs doing for code and files that are only read: the "
              "kernel drops their pages when it needs the room.";
     case kShared:
+      if (largest != nullptr && largest->is_growing())
+        return AdviseOnMappings(largest, target);
       return "Shared memory counts in the RSS of each process that touches it, "
              "and once against a limit. The program's settings give its size.";
     case kProfiler:

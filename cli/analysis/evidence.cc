@@ -1,6 +1,7 @@
 #include "cli/analysis/evidence.h"
 
 #include <algorithm>
+#include <iterator>
 #include <unordered_map>
 
 #include "base/system.h"
@@ -12,6 +13,9 @@ namespace {
 using Birth = Evidence::Birth;
 using Level = Evidence::Level;
 using Slot = v2::RegionSlot;
+
+constexpr size_t kMostTracks = 32;
+constexpr size_t kMostPoints = 512;
 
 Evidence::Track TrackOf(const std::vector<Level>& history,
                         const std::vector<Birth>& births, double now) {
@@ -104,7 +108,7 @@ EvidenceIndex::EvidenceIndex(const Reading& reading)
   std::unordered_map<uint64_t, std::vector<Level>> by_id;
   for (const Snapshot::HistoryPoint& point : snapshot.history) {
     const double time = SecondsAt(point.monotonic_nanos);
-    if (time > 0 && time <= now)
+    if (time > 0 && time <= now && by_id[point.site_id].size() < kMostPoints)
       by_id[point.site_id].push_back(
           {time, static_cast<double>(point.live_bytes)});
   }
@@ -120,6 +124,16 @@ Evidence EvidenceIndex::Of(std::span<const uint32_t> sites) const {
   const SamplingSettings& settings = reading_.snapshot.header.settings;
   Evidence evidence;
   evidence.now = SecondsAt(reading_.now_nanos);
+  // Verdicts take time with the square of the tracks, of which a service or a
+  // damaged ledger has any number.
+  std::vector<uint32_t> tracked;
+  std::ranges::copy_if(sites, std::back_inserter(tracked), [&](uint32_t site) {
+    return !histories_[site].empty();
+  });
+  std::ranges::stable_sort(tracked, std::greater(), [&](uint32_t site) {
+    return reading_.snapshot.sites[site].live.bytes;
+  });
+  tracked.resize(std::min(tracked.size(), kMostTracks));
   std::vector<Birth> births;
   for (const uint32_t site : sites) {
     if (reading_.snapshot.sites[site].kind == SiteKind::kMalloc) {
@@ -134,7 +148,7 @@ Evidence EvidenceIndex::Of(std::span<const uint32_t> sites) const {
     evidence.freed += freed;
     evidence.largest_block =
         std::max(evidence.largest_block, largest_blocks_[site]);
-    if (histories_[site].empty()) continue;
+    if (std::ranges::count(tracked, site) == 0) continue;
     evidence.tracks.push_back(
         TrackOf(histories_[site], births_[site], evidence.now));
     evidence.tracks.back().freed = freed;

@@ -178,7 +178,9 @@ Finding Grouper::Sum(const Key& key, std::vector<uint32_t> sites) const {
           mark ||
       finding.calls.back()->function == mark;
   finding.sites = std::move(sites);
-  if (finding.samples == 0) return finding;
+  if (finding.samples == 0 ||
+      (finding.kind == SiteKind::kMalloc && reading_.is_paused()))
+    return finding;
   const Evidence evidence = evidence_.Of(finding.sites);
   finding.trend = JudgeTrend(evidence);
   if (finding.kind != SiteKind::kMalloc && finding.is_growing()) {

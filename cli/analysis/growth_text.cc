@@ -23,6 +23,7 @@ std::string FormatRate(const Trend& trend) {
 
 std::string NameVerdict(const Reading& reading, const Finding& finding) {
   if (reading.is_profile) return "";
+  if (reading.is_paused() && finding.kind == SiteKind::kMalloc) return "paused";
   if (finding.is_growing()) return "growing";
   if (finding.trend.verdict == Verdict::kSteady) return "steady";
   return finding.trend.wanted_interval != 0 ? "too few samples"
@@ -46,9 +47,10 @@ std::string StateGrowth(const Explanation& explanation) {
         std::ranges::any_of(explanation.findings, [](const Finding& finding) {
           return finding.trend.verdict == Verdict::kSteady;
         });
-    return any_steady ? StrCat("No site ", reading.live ? "shows" : "showed",
-                               " growth.")
-                      : "";
+    return any_steady && !reading.is_paused()
+               ? StrCat("No site ", reading.live ? "shows" : "showed",
+                        " growth.")
+               : "";
   }
   const Finding& fastest = *growing.front();
   std::string text = StrCat(
@@ -59,6 +61,12 @@ std::string StateGrowth(const Explanation& explanation) {
           : "",
       " for ", FormatSeconds(fastest.trend.seconds), ", since ",
       DateMoment(reading, SecondsLived(reading) - fastest.trend.seconds), ".");
+  constexpr double kLongStartUp = 120;
+  if (!reading.live && SecondsLived(reading) < kLongStartUp &&
+      fastest.trend.seconds > 0.9 * SecondsLived(reading)) {
+    text +=
+        " That may have been its start-up, if it ran on without allocating.";
+  }
   if (growing.size() > 1) {
     absl::StrAppend(
         &text, " ",

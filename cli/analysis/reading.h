@@ -18,6 +18,10 @@ namespace heapsift::cli {
 
 // All that one look at a process, or at a service of several, has shown.
 struct Reading {
+  bool is_paused() const {
+    return !is_profile && snapshot.header.settings.interval == 0;
+  }
+
   // Of the first process. The name is plain text.
   std::string program;
   uint64_t pid = 0;
@@ -42,6 +46,8 @@ struct Reading {
   std::optional<double> resident_bytes;
   std::optional<Accounts> accounts;
   std::vector<SiteUse> site_uses;  // With `accounts`: one for each site.
+  // A large block moved between two of the reads that `accounts` rests on.
+  bool was_moving = false;
   uint64_t swapped_bytes = 0;
   uint64_t huge_page_bytes = 0;
   uint64_t hugetlb_bytes = 0;

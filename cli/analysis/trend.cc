@@ -266,9 +266,13 @@ std::vector<Level> Steps(const Evidence& evidence) {
   return steps;
 }
 
-std::optional<Trend> FindGrowingBuffer(const Evidence& evidence) {
-  if (evidence.sums.empty() ||
-      evidence.largest_block < evidence.sums.back() / 8)
+std::optional<Trend> FindGrowingBuffer(const Evidence& evidence,
+                                       double variance) {
+  // The level of many small blocks is too noisy to be followed step by step.
+  const double total = evidence.sums.back();
+  if (evidence.largest_block < total / 8 &&
+      (evidence.largest_block < 4 * evidence.interval ||
+       std::sqrt(variance) > total / 30))
     return std::nullopt;
   std::vector<Level> steps = Steps(evidence);
   if (steps.size() < 3) return std::nullopt;
@@ -302,12 +306,13 @@ bool IsSteady(const Evidence& evidence, double variance) {
   const double born = total - evidence.SurvivorsBefore(time);
   const double lost = evidence.LostAt(time);
   if (born < total / 20 ||
-      born - lost < 3 * std::sqrt(2 * evidence.interval * lost))
+      born - lost < total / 20 + 3 * std::sqrt(2 * variance / total * lost))
     return true;
   // Turned over many times, or no higher than it has been before.
-  if (evidence.freed > 10 * total &&
+  if (evidence.tracks.empty() && evidence.freed > 10 * total &&
       evidence.SurvivorsBefore(time) < total / 20 &&
-      evidence.largest_block < total / 8)
+      evidence.largest_block <
+          std::min(total / 8, 4 * evidence.interval + (64 << 10)))
     return true;
   return std::ranges::any_of(
       evidence.tracks, [&](const Evidence::Track& track) {
@@ -324,11 +329,11 @@ Trend JudgeTrend(const Evidence& evidence) {
   if (evidence.births.empty()) return {};
   if (const std::optional<Window> window = FindGrowth(evidence))
     return TrendOf(*window, evidence);
-  if (const std::optional<Trend> trend = FindGrowingBuffer(evidence))
-    return *trend;
   const double total = evidence.sums.back();
   double variance = 0;
   for (const Birth& birth : evidence.births) variance += birth.variance;
+  if (const std::optional<Trend> trend = FindGrowingBuffer(evidence, variance))
+    return *trend;
   const bool has_few_samples = variance * kFewest > total * total;
   // Even a few samples settle it if all of them are old.
   const bool is_old = evidence.births.back().time < evidence.now / 10 &&

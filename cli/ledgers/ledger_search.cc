@@ -163,7 +163,9 @@ absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
   std::vector<LedgerFile>& claims = found.ledgers;
   if (running.ledger.ok()) {
     std::erase_if(claims, [&](const LedgerFile& claim) {
-      return claim.file_id() == running.ledger->file_id();
+      // Or it is of the program that this process ran before.
+      return claim.file_id() == running.ledger->file_id() ||
+             claim.header().ending == Ending::kExec;
     });
     if (!claims.empty()) {
       AnnounceChoice(*running.ledger, claims.size() + 1, pid);

@@ -38,7 +38,7 @@ enum ProfileField {
 };
 enum ValueTypeField { kTypeName = 1 };
 enum SampleField { kLocationIds = 1, kValues = 2, kLabel = 3 };
-enum LabelField { kKey = 1, kText = 2 };
+enum LabelField { kKey = 1, kText = 2, kNumber = 3 };
 enum MappingField {
   kMemoryStart = 2,
   kMemoryLimit = 3,
@@ -261,6 +261,14 @@ class ProfileParser {
     return set->second;
   }
 
+  int64_t InheritedBytes(const pbf_reader& sample) const {
+    for (const pbf_reader& label : Messages(sample, kLabel)) {
+      if (String(Integer(label, kKey)) == "inherited")
+        return static_cast<int64_t>(Integer(label, kNumber) & INT64_MAX);
+    }
+    return 0;
+  }
+
   Snapshot::String LabelText(uint64_t index) {
     constexpr size_t kLongest = 256;
     return snapshot_.AddText(String(index).substr(0, kLongest));
@@ -279,7 +287,8 @@ class ProfileParser {
            .stack = snapshot_.AddStack({frames, StackEnd::kComplete}),
            .label_set = ParseLabels(sample),
            .allocated = AmountIn(allocated_, values),
-           .live = AmountIn(live_, values)});
+           .live = AmountIn(live_, values),
+           .inherited_bytes = InheritedBytes(sample)});
     }
   }
 
@@ -347,7 +356,8 @@ absl::StatusOr<ParsedProfile> ParseProfile(absl::string_view encoded) {
   } catch (const protozero::exception&) {
     return absl::DataLossError(is_heap_profile
                                    ? "the profile is damaged"
-                                   : "damaged, or not a heap profile");
+                                   : "damaged, or not a heap profile (one of "
+                                     "mappings is for pprof only)");
   }
 }
 

@@ -13,6 +13,7 @@
 #include "base/system.h"
 #include "cli/accounting/accountant.h"
 #include "cli/accounting/regions.h"
+#include "cli/analysis/explanation.h"
 #include "cli/analysis/labels.h"
 #include "cli/analysis/snapshot_merger.h"
 #include "cli/ledgers/ledger_search.h"
@@ -117,6 +118,7 @@ void Reader::Measure(pid_t pid, Snapshot& snapshot) {
   reading_.site_uses.resize(reading_.snapshot.sites.size());
   reading_.site_uses.insert(reading_.site_uses.end(), measured.sites.begin(),
                             measured.sites.end());
+  reading_.was_moving |= measured.was_moving;
   reading_.swapped_bytes += process->swapped_bytes;
   reading_.huge_page_bytes += process->huge_page_bytes;
   reading_.hugetlb_bytes =
@@ -309,6 +311,20 @@ absl::StatusOr<Service> Service::Open(const TargetOptions& options,
 }
 
 absl::StatusOr<Reading> Service::Read(Depth depth, NameCache& names) const {
+  for (int retries = 2;; --retries) {
+    absl::StatusOr<Reading> reading = ReadOnce(depth, names);
+    if (!reading.ok() || !reading->was_moving || retries == 0) return reading;
+  }
+}
+
+absl::StatusOr<Reading> Service::ReadGrowth(NameCache& names) const {
+  absl::StatusOr<Reading> reading = Read(Depth::kSamples, names);
+  if (reading.ok() && reading->live && !Explanation(*reading).Growing().empty())
+    return Read(Depth::kPages, names);
+  return reading;
+}
+
+absl::StatusOr<Reading> Service::ReadOnce(Depth depth, NameCache& names) const {
   ListedProcess root =
       ledger_ != nullptr ? ListingOf(*ledger_) : ListingWithoutLedger(pid_);
   if (root.live && root.resident_bytes == 0 && pid_ != 0 &&

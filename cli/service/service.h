@@ -54,11 +54,17 @@ class Service {
   // Descendants are looked for afresh each time.
   absl::StatusOr<Reading> Read(Depth depth, NameCache& names) const;
 
+  // To the depth kSamples, or kPages if something grows: only pages show how
+  // much of that is resident.
+  absl::StatusOr<Reading> ReadGrowth(NameCache& names) const;
+
   // Of the first process; null if it has none.
   const LedgerFile* ledger() const { return ledger_.get(); }
 
  private:
   Service() = default;
+
+  absl::StatusOr<Reading> ReadOnce(Depth depth, NameCache& names) const;
 
   TargetOptions options_;
   pid_t pid_ = 0;  // If there is no ledger.

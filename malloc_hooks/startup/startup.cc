@@ -99,7 +99,8 @@ void FinishStarting() {
   const bool is_bypassed = IsBypassed();
   if (!is_bypassed) FinishStartingBackend();
   if (NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
-  if (ProgramImportsExactly({"dlmopen"})) own_tables.SetRuntimeFact(&v2::Runtimes::uses_dlmopen, 1);
+  if (ProgramImportsExactly({"dlmopen"}))
+    own_tables.SetRuntimeFact(&v2::Runtimes::uses_dlmopen, 1);
   AddForkHandlers(BeforeFork, AfterForkInChild);
   // Registered before the loader's handler and tied to no library, so it runs
   // after every destructor, and their frees are counted.

@@ -75,6 +75,7 @@ class Encoder {
       AddString(names_.String(id));
     }
     bytes_ = AddString("bytes");
+    inherited_ = AddString("inherited");
     WriteHeader();
     if (!mapping_of_.Resize(names_.frames().size())) return false;
     for (const Snapshot::Module& module : snapshot_.modules) {
@@ -91,7 +92,8 @@ class Encoder {
       if (view_.Shows(site)) WriteSample(site);
     }
     gzip_.Write(proto_.view());
-    return gzip_.Finish() && !proto_.failed() && !functions_.failed() && !labels_by_set_.failed();
+    return gzip_.Finish() && !proto_.failed() && !functions_.failed() &&
+           !labels_by_set_.failed();
   }
 
  private:
@@ -127,6 +129,7 @@ class Encoder {
   void WriteHeader();
   void WriteLabelStrings();
   void WriteLabels(uint32_t set);
+  void WriteSizeLabel(uint32_t key, uint64_t bytes);
   void WriteMappings(const Snapshot::Module& module);
   uint32_t FunctionId(const FrameNames::Line& line);
   uint32_t WriteLocation(uint32_t mapping, uint64_t address,
@@ -142,14 +145,15 @@ class Encoder {
   WordMap functions_;
   // The position of a set's first label, from 1. Its others follow it.
   WordMap labels_by_set_;
-  uint32_t first_label_string_ = 0;  // Each label has two.
-  bool is_synthetic_ = false;  // The location that is being written.
+  uint32_t first_label_string_ = 0;     // Each label has two.
+  bool is_synthetic_ = false;           // The location that is being written.
   ScratchVector<uint32_t> mapping_of_;  // By position in names_.frames().
   uint32_t root_locations_[kStackEndCount] = {};
   uint32_t string_count_ = 0;
   uint32_t mapping_count_ = 0;
   uint32_t location_count_ = 0;
   uint32_t bytes_ = 0;
+  uint32_t inherited_ = 0;
   uint32_t kind_key_ = 0;  // The names of the kinds of region follow it.
 };
 
@@ -198,16 +202,31 @@ void Encoder::WriteLabelStrings() {
   first_label_string_ = string_count_;
   for (size_t i = 0; i < snapshot_.labels.size(); ++i) {
     const Snapshot::Label& label = snapshot_.labels[i];
-    if (label.label_set != 0 && labels_by_set_.Find(label.label_set) == 0) labels_by_set_.Set(label.label_set, i + 1);
-    for (const Snapshot::String text : {label.key, label.value}) AddString(TextBuffer<256>(Plain{snapshot_.Text(text)}).view());
+    if (label.label_set != 0 && labels_by_set_.Find(label.label_set) == 0)
+      labels_by_set_.Set(label.label_set, i + 1);
+    for (const Snapshot::String text : {label.key, label.value})
+      AddString(TextBuffer<256>(Plain{snapshot_.Text(text)}).view());
   }
+}
+
+void Encoder::WriteSizeLabel(uint32_t key, uint64_t bytes) {
+  if (bytes == 0) return;
+  proto_.Nested(SampleField::kLabel, [&] {
+    proto_.Integer(LabelField::kKey, key);
+    proto_.Integer(LabelField::kNumber, bytes);
+    proto_.Integer(LabelField::kUnit, bytes_);
+  });
 }
 
 void Encoder::WriteLabels(uint32_t set) {
   const size_t first = set != 0 ? labels_by_set_.Find(set) : 0;
-  for (size_t i = first - 1; i < snapshot_.labels.size() && snapshot_.labels[i].label_set == set; ++i) {
+  for (size_t i = first - 1;
+       i < snapshot_.labels.size() && snapshot_.labels[i].label_set == set;
+       ++i) {
     // A full ledger may lack its text.
-    if (snapshot_.labels[i].key.size == 0 || snapshot_.labels[i].value.size == 0) continue;
+    if (snapshot_.labels[i].key.size == 0 ||
+        snapshot_.labels[i].value.size == 0)
+      continue;
     proto_.Nested(SampleField::kLabel, [&] {
       proto_.Integer(LabelField::kKey, first_label_string_ + 2 * i);
       proto_.Integer(LabelField::kText, first_label_string_ + 2 * i + 1);
@@ -259,7 +278,8 @@ uint32_t Encoder::FunctionId(const FrameNames::Line& line) {
     // Equal names ask pprof to demangle, which would make <module> empty.
     proto_.Integer(FunctionField::kName,
                    line.readable != 0 ? line.readable : line.function);
-    proto_.Integer(FunctionField::kSystemName, is_synthetic_ ? 0 : line.function);
+    proto_.Integer(FunctionField::kSystemName,
+                   is_synthetic_ ? 0 : line.function);
     proto_.Integer(FunctionField::kFile, line.file);
   });
   return id;
@@ -318,12 +338,8 @@ void Encoder::WriteSample(const Snapshot::Site& site) {
       });
     }
     WriteLabels(site.label_set);
-    if (site.size_label() == 0) return;
-    proto_.Nested(SampleField::kLabel, [&] {
-      proto_.Integer(LabelField::kKey, bytes_);
-      proto_.Integer(LabelField::kNumber, site.size_label());
-      proto_.Integer(LabelField::kUnit, bytes_);
-    });
+    WriteSizeLabel(bytes_, site.size_label());
+    if (!view_.at_peak) WriteSizeLabel(inherited_, site.inherited_bytes);
   });
 }
 

@@ -49,17 +49,22 @@ std::string_view RootFrameName(StackEnd end) {
 std::string_view PythonTrouble(PythonState state) {
   switch (state) {
     case PythonState::kOff:
-      return "its frames and small objects are left out, by HEAPSIFT_PYTHON or HEAPPROFILE";
+      return "its frames and small objects are left out, by HEAPSIFT_PYTHON or "
+             "HEAPPROFILE";
     case PythonState::kUnknownBuild:
-      return "this build is not one that heapsift can read (3.9 to 3.14), so stacks are native and small objects are unseen";
+      return "this build is not one that heapsift can read (3.9 to 3.14), so "
+             "stacks are native and small objects are unseen";
     case PythonState::kFreeThreaded:
-      return "a free-threaded build cannot be read, so stacks are native and objects are unseen";
+      return "a free-threaded build cannot be read, so stacks are native and "
+             "objects are unseen";
     case PythonState::kFramesOnly:
       return "its small objects are left out, by HEAPSIFT_PYTHON=frames";
     case PythonState::kDisplaced:
-      return "another allocator has displaced heapsift's hook, so small objects are unseen since";
+      return "another allocator has displaced heapsift's hook, so small "
+             "objects are unseen since";
     case PythonState::kOwnAllocator:
-      return "it has an allocator that heapsift does not know, so small objects are unseen";
+      return "it has an allocator that heapsift does not know, so small "
+             "objects are unseen";
     default:
       return "";
   }
@@ -88,15 +93,26 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
   const v2::Runtimes& runtimes = header.runtimes;
   if (header.python() != PythonState::kAbsent) {
     const std::string_view trouble = PythonTrouble(header.python());
-    comment("python: ", runtimes.python_version >> 24, ".", runtimes.python_version >> 16 & 255, trouble.empty() ? "" : "; ", trouble);
+    comment("python: ", runtimes.python_version >> 24, ".",
+            runtimes.python_version >> 16 & 255, trouble.empty() ? "" : "; ",
+            trouble);
   }
-  if (runtimes.unread_python_stacks != 0) comment("python stacks cut at a bad frame: ", runtimes.unread_python_stacks);
-  if (runtimes.missed_names != 0) comment("memory cap: frames left as [Python frame]: ", runtimes.missed_names);
-  if (runtimes.missed_labels != 0) comment("label cap: values that became [overflow]: ", runtimes.missed_labels);
-  if (runtimes.uses_dlmopen != 0) comment("dlmopen: what its namespaces allocate is unseen");
+  if (runtimes.unread_python_stacks != 0)
+    comment("python stacks cut at a bad frame: ",
+            runtimes.unread_python_stacks);
+  if (runtimes.missed_names != 0)
+    comment("memory cap: frames left as [Python frame]: ",
+            runtimes.missed_names);
+  if (runtimes.missed_labels != 0)
+    comment("label cap: values that became [overflow]: ",
+            runtimes.missed_labels);
+  if (runtimes.uses_dlmopen != 0)
+    comment("dlmopen: what its namespaces allocate is unseen");
   for (const Snapshot::Module& module : snapshot.modules) {
     // It stands in for a build id, so that names can be added later.
-    if (module.file_identity != 0) comment("file identity: ", module.file_identity, " ", Plain{BaseName(snapshot.Path(module))});
+    if (module.file_identity != 0)
+      comment("file identity: ", module.file_identity, " ",
+              Plain{BaseName(snapshot.Path(module))});
   }
   if (view.of_regions) {
     if (!header.host.records_regions) comment("mappings: not recorded");

@@ -55,7 +55,9 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   header.host.records_regions = stored.host.records_regions != 0;
   header.host.missed_regions = stored.host.missed_regions;
   header.runtimes = stored.runtimes;
-  if (header.python() > PythonState::kOwnAllocator || stored.runtimes.python_state > UINT8_MAX) header.runtimes.python_state = 0;
+  if (header.python() > PythonState::kOwnAllocator ||
+      stored.runtimes.python_state > UINT8_MAX)
+    header.runtimes.python_state = 0;
 }
 
 template <typename Stored, size_t kShortest = sizeof(Stored)>
@@ -63,7 +65,8 @@ ReadStatus Decode(const ByteSource& source, LedgerHeader& header) {
   Stored stored{};
   const Preamble& preamble = stored.preamble;
   if (!source.Read(0, &stored, kShortest) ||
-      (preamble.size >= sizeof stored && kShortest < sizeof stored && !source.ReadObject(0, stored))) {
+      (preamble.size >= sizeof stored && kShortest < sizeof stored &&
+       !source.ReadObject(0, stored))) {
     return ReadStatus::kTruncated;
   }
   header.begin = preamble.size;

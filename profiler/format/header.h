@@ -69,7 +69,9 @@ struct HostFacts {
 };
 
 struct LedgerHeader {
-  PythonState python() const { return static_cast<PythonState>(runtimes.python_state); }
+  PythonState python() const {
+    return static_cast<PythonState>(runtimes.python_state);
+  }
   bool exited() const { return ending == Ending::kExit; }
 
   uint32_t version = 0;

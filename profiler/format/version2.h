@@ -119,7 +119,9 @@ struct Header {
 static_assert(offsetof(Header, process) == 48 &&
               offsetof(Header, settings) == 184 &&
               offsetof(Header, losses) == 232 &&
-              offsetof(Header, totals) == 272 && offsetof(Header, host) == 328 && offsetof(Header, runtimes) == 352);
+              offsetof(Header, totals) == 272 &&
+              offsetof(Header, host) == 328 &&
+              offsetof(Header, runtimes) == 352);
 
 // A reader may pass over a record that has this in its type.
 inline constexpr uint32_t kSkippable = uint32_t{1} << 31;
@@ -245,13 +247,14 @@ struct RegionSlot {
     kOfAllocator = 1 << 0,
     kOfFile = 1 << 1,
     kShared = 1 << 2,
-    kInaccessible = 1 << 3,  // Reserved, and never yet made writable.
+    kInaccessible = 1 << 3,  // Only reserved.
     // The address is a pthread_t, and the size that of its stack.
     kThread = 1 << 4,
     kDetached = 1 << 5,
     kBorrowedStack = 1 << 6,  // Its creator supplied the memory.
     // No thread of its own: it says that the one at its address was detached.
     kDetachment = 1 << 7,
+    kCommitted = 1 << 8,  // It was inaccessible until an mprotect.
   };
   // A size of 0 stands for the default, which is most often this.
   static constexpr uint64_t kUsualStackSize = 8 << 20;

@@ -41,15 +41,24 @@ bool ElfFile::ReadSection(uint64_t index, Elf64_Shdr& section) const {
          source_.ReadObject(header_.e_shoff + index * sizeof section, section);
 }
 
-ElfFile::ElfFile(const ByteSource& memory, uint64_t bias, std::string_view build_id) : source_(memory) {
+ElfFile::ElfFile(const ByteSource& memory, uint64_t bias,
+                 std::string_view build_id)
+    : source_(memory) {
   Elf64_Ehdr header{};
-  if (build_id.empty() || !memory.ReadObject(bias, header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return;
+  if (build_id.empty() || !memory.ReadObject(bias, header) ||
+      memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+    return;
   bool is_same = false;
   uint64_t dynamic = 0;
   Elf64_Phdr segment{};
-  for (size_t i = 0; i < header.e_phnum && memory.ReadObject(bias + header.e_phoff + i * sizeof segment, segment); ++i) {
+  for (size_t i = 0;
+       i < header.e_phnum &&
+       memory.ReadObject(bias + header.e_phoff + i * sizeof segment, segment);
+       ++i) {
     if (segment.p_type == PT_DYNAMIC) dynamic = bias + segment.p_vaddr;
-    is_same |= segment.p_type == PT_NOTE && NotesHave(bias + segment.p_vaddr, segment.p_memsz, segment.p_align, build_id);
+    is_same |= segment.p_type == PT_NOTE &&
+               NotesHave(bias + segment.p_vaddr, segment.p_memsz,
+                         segment.p_align, build_id);
   }
   if (is_same && dynamic != 0) FindLoadedSymbols(dynamic, bias);
 }
@@ -60,7 +69,10 @@ void ElfFile::FindLoadedSymbols(uint64_t dynamic, uint64_t bias) {
   constexpr uint64_t kLongestTable = 64 << 20;
   const auto for_each_entry = [&](auto visit) {
     Elf64_Dyn entry{};
-    for (size_t i = 0; i < kMostEntries && source_.ReadObject(dynamic + i * sizeof entry, entry) && entry.d_tag != DT_NULL; ++i) {
+    for (size_t i = 0; i < kMostEntries &&
+                       source_.ReadObject(dynamic + i * sizeof entry, entry) &&
+                       entry.d_tag != DT_NULL;
+         ++i) {
       // glibc's loader has added the bias, and musl's has not.
       visit(entry, entry.d_un.d_ptr + (entry.d_un.d_ptr < bias ? bias : 0));
     }
@@ -72,27 +84,35 @@ void ElfFile::FindLoadedSymbols(uint64_t dynamic, uint64_t bias) {
   });
   uint64_t size = kLongestTable;
   for_each_entry([&](const Elf64_Dyn& entry, uint64_t address) {
-    for (const int64_t tag : {DT_STRTAB, DT_VERSYM, DT_VERNEED, DT_VERDEF, DT_HASH, DT_GNU_HASH}) {
-      if (entry.d_tag == tag && address > symbols_.sh_offset) size = std::min(size, address - symbols_.sh_offset);
+    for (const int64_t tag :
+         {DT_STRTAB, DT_VERSYM, DT_VERNEED, DT_VERDEF, DT_HASH, DT_GNU_HASH}) {
+      if (entry.d_tag == tag && address > symbols_.sh_offset)
+        size = std::min(size, address - symbols_.sh_offset);
     }
   });
   if (size < kLongestTable) symbols_.sh_size = size;
 }
 
-bool ElfFile::NotesHave(uint64_t offset, uint64_t size, uint64_t alignment, std::string_view build_id) const {
+bool ElfFile::NotesHave(uint64_t offset, uint64_t size, uint64_t alignment,
+                        std::string_view build_id) const {
   alignas(8) char notes[1024];
   size = std::min<uint64_t>(size, sizeof notes);
   if (!source_.Read(offset, notes, size)) return false;
   const auto start = reinterpret_cast<uint64_t>(notes);
   BoundedMemory memory({start, start + size});
   const AddressRange id = FindBuildId(memory, memory.window(), alignment);
-  return id.begin != id.end && build_id == std::string_view(notes + (id.begin - start), id.end - id.begin);
+  return id.begin != id.end &&
+         build_id ==
+             std::string_view(notes + (id.begin - start), id.end - id.begin);
 }
 
 bool ElfFile::HasBuildId(std::string_view build_id) const {
   Elf64_Shdr section;
   for (size_t i = 0; ReadSection(i, section); ++i) {
-    if (section.sh_type == SHT_NOTE && NotesHave(section.sh_offset, section.sh_size, section.sh_addralign, build_id)) return true;
+    if (section.sh_type == SHT_NOTE &&
+        NotesHave(section.sh_offset, section.sh_size, section.sh_addralign,
+                  build_id))
+      return true;
   }
   return false;
 }

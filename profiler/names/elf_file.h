@@ -35,7 +35,8 @@ class ElfFile {
   void AppendName(const Elf64_Sym& symbol, Text& out) const;
 
  private:
-  bool NotesHave(uint64_t offset, uint64_t size, uint64_t alignment, std::string_view build_id) const;
+  bool NotesHave(uint64_t offset, uint64_t size, uint64_t alignment,
+                 std::string_view build_id) const;
   void FindLoadedSymbols(uint64_t dynamic, uint64_t bias);
   bool ReadSection(uint64_t index, Elf64_Shdr& section) const;
 

@@ -78,7 +78,8 @@ bool NameFromFile(const File& file, const Snapshot::Module& module,
   return elf.has_full_symbol_table();
 }
 
-void NameFromMemory(const File& memory, const Snapshot::Module& module, FrameNames& names) {
+void NameFromMemory(const File& memory, const Snapshot::Module& module,
+                    FrameNames& names) {
   const FileSource source(memory);
   NameFromElf(ElfFile(source, module.bias, module.build_id()), module, names);
 }
@@ -94,7 +95,8 @@ void NameOwnFrames(const Snapshot& snapshot, FrameNames& names) {
     if (!file.ok() && module.is_executable) {
       file = OpenIfSameBuild("/proc/self/exe", module);
     }
-    if (!file.ok() && path.view().starts_with('/')) NameFromMemory(File::OpenForReading("/proc/self/mem"), module, names);
+    if (!file.ok() && path.view().starts_with('/'))
+      NameFromMemory(File::OpenForReading("/proc/self/mem"), module, names);
     if (NameFromFile(file, module, names) || AllNamed(names, run)) continue;
     path.Clear();
     AppendDebugFilePath(module.build_id(), path);

@@ -29,7 +29,8 @@ bool NameFromFile(const File& file, const Snapshot::Module& module,
 
 // The same from its exported names, which outlast its file. `memory` is a
 // process's /proc/PID/mem.
-void NameFromMemory(const File& memory, const Snapshot::Module& module, FrameNames& names);
+void NameFromMemory(const File& memory, const Snapshot::Module& module,
+                    FrameNames& names);
 
 // Names the frames of this process.
 void NameOwnFrames(const Snapshot& snapshot, FrameNames& names);

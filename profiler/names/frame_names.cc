@@ -62,8 +62,12 @@ void FrameNames::SetLines(size_t position, absl::Span<const Line> lines) {
 
 void FrameNames::NameSyntheticFrames(const Snapshot& snapshot) {
   for (const Snapshot::SyntheticFrame& known : snapshot.synthetic_frames) {
-    if (FrameModule(known.frame) != kSyntheticModule || positions_.Find(known.frame) == 0) continue;
-    const Line line = {Intern(snapshot.Text(known.function)), Intern(snapshot.Text(known.file)), static_cast<uint32_t>(known.line)};
+    if (FrameModule(known.frame) != kSyntheticModule ||
+        positions_.Find(known.frame) == 0)
+      continue;
+    const Line line = {Intern(snapshot.Text(known.function)),
+                       Intern(snapshot.Text(known.file)),
+                       static_cast<uint32_t>(known.line)};
     if (line.function != 0) SetLines(PositionOf(known.frame), {&line, 1});
   }
   const Run run = FramesOf(kSyntheticModule);

@@ -29,11 +29,13 @@ void SuspendProfiler() { state.store(State::kSuspended); }
 
 bool ResumeProfiler() {
   State suspended = State::kSuspended;
-  return state.load() == suspended && state.compare_exchange_strong(suspended, State::kOn);
+  return state.load() == suspended &&
+         state.compare_exchange_strong(suspended, State::kOn);
 }
 
 bool ProcessIsProfiled() {
-  return state.load(std::memory_order_relaxed) == State::kOn && !IsUnwipedChild() &&
+  return state.load(std::memory_order_relaxed) == State::kOn &&
+         !IsUnwipedChild() &&
          (process_options->children || OwnBirth().pid == root_pid);
 }
 

@@ -55,7 +55,8 @@ Ref WithLabel(Ref set, Label label, uint32_t most_sets) {
   for (const Label other : Names().LabelsOf(set)) {
     if (other.key > label.key) changed[count++] = other;
   }
-  return count != 0 ? Names().InternLabelSet({changed.data(), count}, most_sets) : 0;
+  return count != 0 ? Names().InternLabelSet({changed.data(), count}, most_sets)
+                    : 0;
 }
 
 bool HasKey(Ref set, Ref key) {
@@ -68,7 +69,9 @@ bool HasKey(Ref set, Ref key) {
   if (name == 0) name = Names().InternString(ProgramName());
   // With no room for names, every sample would come this way.
   if (key == 0 || name == 0) return labels.combined = UINT32_MAX;
-  Ref set = HasKey(labels.own, key) ? labels.own : WithLabel(labels.own, {key, name}, kMostSetsWithOverflow);
+  Ref set = HasKey(labels.own, key)
+                ? labels.own
+                : WithLabel(labels.own, {key, name}, kMostSetsWithOverflow);
   if (set == 0) set = WithLabel(0, {key, CountOverflow()}, UINT32_MAX);
   return labels.combined = Names().IdOf(set);
 }
@@ -79,8 +82,12 @@ bool IsLetter(char c) { return (c | 32) >= 'a' && (c | 32) <= 'z'; }
 // "pool-1-worker12" becomes "pool-N-workerN", and "http2-reader" stays.
 void AppendFolded(std::string_view name, Text& folded) {
   for (size_t at = 0; at < name.size();) {
-    const size_t end = std::find_if_not(name.begin() + at, name.end(), IsDigit) - name.begin();
-    const bool is_number = end > at && (end == name.size() || (!IsLetter(name[end]) && (at == 0 || !IsLetter(name[at - 1]))));
+    const size_t end =
+        std::find_if_not(name.begin() + at, name.end(), IsDigit) - name.begin();
+    const bool is_number =
+        end > at &&
+        (end == name.size() ||
+         (!IsLetter(name[end]) && (at == 0 || !IsLetter(name[at - 1]))));
     const size_t length = std::max<size_t>(end - at, 1);
     folded.Append(is_number ? "N" : std::string_view(name.data() + at, length));
     at += length;
@@ -91,45 +98,56 @@ void AppendFolded(std::string_view name, Text& folded) {
 
 uint32_t CurrentLabelSet() {
   const Ref name = labels.name.load(std::memory_order_relaxed);
-  const uint32_t id = labels.combined != 0 && labels.combined_name == name ? labels.combined : Combine(name);
+  const uint32_t id = labels.combined != 0 && labels.combined_name == name
+                          ? labels.combined
+                          : Combine(name);
   return id != UINT32_MAX ? id : 0;
 }
 
 int SetOwnLabel(std::string_view key, std::string_view value) {
   const auto intern = [](std::string_view text) {
-    return Names().label_set_count() < kMostSets ? Names().InternString(text) : Names().FindString(text);
+    return Names().label_set_count() < kMostSets ? Names().InternString(text)
+                                                 : Names().FindString(text);
   };
   Label label = {value.empty() ? Names().FindString(key) : intern(key), 0};
-  const size_t others = Names().LabelsOf(labels.own).size() - (HasKey(labels.own, label.key) ? 1 : 0);
+  const size_t others = Names().LabelsOf(labels.own).size() -
+                        (HasKey(labels.own, label.key) ? 1 : 0);
   if (value.empty() && !HasKey(labels.own, label.key)) return 0;
   if (others == kMostLabelsOfThread) return E2BIG;
   labels.combined = 0;
   if (label.key == 0) {
-CountOverflow();
-return ENOSPC;
-}
+    CountOverflow();
+    return ENOSPC;
+  }
   if (!value.empty()) label.value = intern(value);
-  const Ref wanted = value.empty() || label.value != 0 ? WithLabel(labels.own, label, kMostSets) : 0;
+  const Ref wanted = value.empty() || label.value != 0
+                         ? WithLabel(labels.own, label, kMostSets)
+                         : 0;
   if (wanted != 0 || (value.empty() && others == 0)) {
     labels.own = wanted;
     return 0;
   }
   // Never the old value, which would blame the wrong tenant.
   const Ref overflow = CountOverflow();
-  labels.own = WithLabel(labels.own, {label.key, value.empty() ? 0 : overflow}, kMostSetsWithOverflow);
-  if (labels.own == 0 && !value.empty()) labels.own = WithLabel(0, {label.key, overflow}, 2 * kMostSets);
+  labels.own = WithLabel(labels.own, {label.key, value.empty() ? 0 : overflow},
+                         kMostSetsWithOverflow);
+  if (labels.own == 0 && !value.empty())
+    labels.own = WithLabel(0, {label.key, overflow}, 2 * kMostSets);
   return ENOSPC;
 }
 
 void NameThread(uintptr_t thread, std::string_view name) {
   TextBuffer<kLongestThreadName + 1> folded;
-  AppendFolded({name.data(), std::min(name.size(), kLongestThreadName)}, folded);
+  AppendFolded({name.data(), std::min(name.size(), kLongestThreadName)},
+               folded);
   Ref id = Names().FindString(folded.view());
   if (id == 0) {
- id = thread_names++ < kMostThreadNames ? Names().InternString(folded.view()) : CountOverflow();
-}
+    id = thread_names++ < kMostThreadNames ? Names().InternString(folded.view())
+                                           : CountOverflow();
+  }
   // Static TLS lies at the same distance from every thread's descriptor.
-  const uintptr_t address = reinterpret_cast<uintptr_t>(&labels.name) + (thread - pthread_self());
+  const uintptr_t address =
+      reinterpret_cast<uintptr_t>(&labels.name) + (thread - pthread_self());
   reinterpret_cast<std::atomic<Ref>*>(address)->store(id);
 }
 

@@ -15,9 +15,9 @@ namespace heapsift {
     Workspace* workspace) {
   if (workspace == nullptr) return {{}, StackEnd::kOverflow};
   const bool has_python = reads_python_frames.load(std::memory_order_acquire);
-  return MergeGeneratedFramesIfDue(has_python ? CaptureWithPython(*workspace) : CaptureStack(*workspace),
-                                   own_tables.sites().generated_bytes(),
-                                   workspace->frames());
+  return MergeGeneratedFramesIfDue(
+      has_python ? CaptureWithPython(*workspace) : CaptureStack(*workspace),
+      own_tables.sites().generated_bytes(), workspace->frames());
 }
 
 }  // namespace heapsift

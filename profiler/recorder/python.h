@@ -21,7 +21,8 @@ const link_map* PythonObject();
 PythonState CurrentPythonState();
 void SetPythonState(PythonState state);
 
-extern constinit std::atomic<bool> reads_python_frames [[gnu::visibility("hidden")]];
+extern constinit std::atomic<bool> reads_python_frames
+    [[gnu::visibility("hidden")]];
 
 // As CaptureStack, once that is set.
 StackTrace CaptureWithPython(Workspace& workspace);

@@ -132,7 +132,7 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
       .weight = SampleWeight(size, SampleProbability(bytes, interval)),
       // The coarse clock never needs a system call.
       .monotonic_nanos = ClockNanos(CLOCK_MONOTONIC_COARSE),
-.labels = CurrentLabelSet()};
+      .labels = CurrentLabelSet()};
   RetryLedger(sample.monotonic_nanos);
   {
     const Workspace::Lease workspace(ProfilerOptions().max_depth);
@@ -159,7 +159,10 @@ void RecordFree(const void* block) {
 }
 
 Handle PendingFree::Detach(const void* block) {
-  return IsUnwipedChild() ? 0 : own_tables.Detach(UntaggedAddress(block));
+  return IsUnwipedChild()
+             ? 0
+             : own_tables.Detach(UntaggedAddress(block),
+                                 ClockNanos(CLOCK_MONOTONIC_COARSE));
 }
 
 void PendingFree::Settle(bool freed) const {

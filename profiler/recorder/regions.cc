@@ -53,7 +53,8 @@ Ref PinCallersSite(v2::SiteKind kind, uint64_t size, uint16_t flags) {
   EnsureLedgerIfLarge(size, flags);
   RetryLedger(ClockNanos(CLOCK_MONOTONIC_COARSE));
   const Workspace::Lease workspace(ProfilerOptions().max_depth);
-  return own_tables.sites().PinForRegion(CaptureHostStack(workspace.get()), kind, CurrentLabelSet());
+  return own_tables.sites().PinForRegion(CaptureHostStack(workspace.get()),
+                                         kind, CurrentLabelSet());
 }
 
 }  // namespace
@@ -84,12 +85,13 @@ uint16_t RecordUnmapping(const void* start, size_t size, Moment before) {
                                              static_cast<uint64_t>(before));
 }
 
-void RecordCommitment(const void* start, size_t size) {
-  if (const uint16_t flags = own_tables.regions().RemoveReservations(
-          UntaggedAddress(start), size)) {
-    RecordMapping(start, size, flags & ~Slot::kInaccessible,
+void RecordCommitment(const void* start, size_t size, bool is_committed) {
+  const uint16_t flags = own_tables.regions().RemoveReserved(
+      UntaggedAddress(start), size,
+      is_committed ? Slot::kInaccessible : Slot::kCommitted);
+  if (flags != 0)
+    RecordMapping(start, size, flags ^ (Slot::kInaccessible | Slot::kCommitted),
                   /*may_replace=*/true);
-  }
 }
 
 NewThread PrepareThread(size_t stack_size, uint16_t flags) {

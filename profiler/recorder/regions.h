@@ -27,8 +27,9 @@ void RecordMapping(const void* start, size_t size, uint16_t flags,
 // Returns the flags that the memory had.
 uint16_t RecordUnmapping(const void* start, size_t size, Moment before);
 
-// Reserved addresses have become writable. Others stay as they were recorded.
-void RecordCommitment(const void* start, size_t size);
+// Reserved addresses have become writable, or only reserved again. Others stay
+// as they were recorded.
+void RecordCommitment(const void* start, size_t size, bool is_committed);
 
 // What only its creator knows of a thread.
 struct NewThread {

@@ -23,15 +23,21 @@ size_t EncodeUtf8(uint32_t point, char* out) {
   *out = static_cast<char>(point);
   if (point < 0x80) return 1;
   const size_t size = point < 0x800 ? 2 : (point < 0x10000 ? 3 : 4);
-  for (size_t i = size - 1; i > 0; --i, point >>= 6) out[i] = static_cast<char>(0x80 | (point & 63));
+  for (size_t i = size - 1; i > 0; --i, point >>= 6)
+    out[i] = static_cast<char>(0x80 | (point & 63));
   out[0] = static_cast<char>(0xf00 >> size | point);
   return size;
 }
 
 class Reader {
  public:
-  Reader(const PythonBuild& build, Memory& memory, FrameNamer name, absl::Span<uint64_t> out)
-      : build_(build), layout_(*build.layout), memory_(memory), name_(name), out_(out) {}
+  Reader(const PythonBuild& build, Memory& memory, FrameNamer name,
+         absl::Span<uint64_t> out)
+      : build_(build),
+        layout_(*build.layout),
+        memory_(memory),
+        name_(name),
+        out_(out) {}
 
   PythonStack Read(uint64_t thread_state, uint64_t thread);
 
@@ -44,7 +50,9 @@ class Reader {
     return value;
   }
   bool Require(bool condition) { return !(failed_ = failed_ || !condition); }
-  bool Is(uint64_t object, uint64_t type) { return Require(At(object + kTypeOffset) == type); }
+  bool Is(uint64_t object, uint64_t type) {
+    return Require(At(object + kTypeOffset) == type);
+  }
 
   std::string_view Text(uint64_t string, absl::Span<char> buffer);
   uint32_t Line(uint64_t code, int64_t offset);
@@ -69,12 +77,19 @@ std::string_view Reader::Text(uint64_t string, absl::Span<char> buffer) {
   const bool is_ascii = (state & 64) != 0;
   const uint64_t length = At(string + kLengthOffset);
   // A subclass of str may keep its characters elsewhere.
-  if (!is_compact || At(string + kTypeOffset) != build_.string_type) return "[unknown]";
+  if (!is_compact || At(string + kTypeOffset) != build_.string_type)
+    return "[unknown]";
   const uint64_t kept = std::min<uint64_t>(length, buffer.size());
-  const uint64_t start = string + (is_ascii ? layout_.ascii_header : layout_.wide_header) + (length - kept) * width;
-  if (!Require((width == 1 || (!is_ascii && (width == 2 || width == 4))) && memory_.CanRead(start, kept * width))) return {};
+  const uint64_t start =
+      string + (is_ascii ? layout_.ascii_header : layout_.wide_header) +
+      (length - kept) * width;
+  if (!Require((width == 1 || (!is_ascii && (width == 2 || width == 4))) &&
+               memory_.CanRead(start, kept * width)))
+    return {};
   const auto* characters = reinterpret_cast<const char*>(start);
-  if (is_ascii) return {static_cast<const char*>(memcpy(buffer.data(), characters, kept)), kept};
+  if (is_ascii)
+    return {static_cast<const char*>(memcpy(buffer.data(), characters, kept)),
+            kept};
   size_t free = buffer.size();
   for (size_t i = kept; i-- > 0 && free >= 4;) {
     uint32_t point = 0;
@@ -92,7 +107,10 @@ uint32_t Reader::Line(uint64_t code, int64_t offset) {
   if (!Is(table, build_.bytes_type)) return 0;
   const uint64_t size = std::min(At(table + kLengthOffset), kLongestLineTable);
   if (!Require(memory_.CanRead(table + kBytesHeader, size))) return 0;
-  return PythonLineAt(layout_.minor, {reinterpret_cast<const uint8_t*>(table + kBytesHeader), size}, first_line, offset);
+  return PythonLineAt(
+      layout_.minor,
+      {reinterpret_cast<const uint8_t*>(table + kBytesHeader), size},
+      first_line, offset);
 }
 
 void Reader::AddFrame(uint64_t frame) {
@@ -102,9 +120,11 @@ void Reader::AddFrame(uint64_t frame) {
   if (!Is(code, build_.code_type)) return;
   int64_t offset = 0;
   if (layout_.minor < 11) {
-    offset = int64_t{At<int32_t>(frame + layout_.instruction)} * (layout_.minor == 10 ? 2 : 1);
+    offset = int64_t{At<int32_t>(frame + layout_.instruction)} *
+             (layout_.minor == 10 ? 2 : 1);
   } else {
-    offset = static_cast<int64_t>(At(frame + layout_.instruction) - (code + layout_.bytecode));
+    offset = static_cast<int64_t>(At(frame + layout_.instruction) -
+                                  (code + layout_.bytecode));
     // As in a traceback, one that is still being set up counts as its caller.
     if (offset < 2 * int64_t{At<int32_t>(code + layout_.first_traceable)} &&
         At<uint8_t>(frame + layout_.owner) != kOwnedByGenerator) {
@@ -113,8 +133,10 @@ void Reader::AddFrame(uint64_t frame) {
   }
   std::array<char, 96> function_buffer;
   std::array<char, 224> file_buffer;
-  const std::string_view function = Text(At(code + layout_.name), absl::MakeSpan(function_buffer));
-  const std::string_view file = Text(At(code + layout_.file), absl::MakeSpan(file_buffer));
+  const std::string_view function =
+      Text(At(code + layout_.name), absl::MakeSpan(function_buffer));
+  const std::string_view file =
+      Text(At(code + layout_.file), absl::MakeSpan(file_buffer));
   const uint32_t line = Line(code, offset);
   if (!failed_) out_[size_++] = name_(function, file, line);
 }
@@ -123,10 +145,13 @@ std::optional<uint64_t> Reader::Visit(uint64_t frame, uint64_t& cframe) {
   constexpr uint8_t kFirstOwnerOnNativeStack = 3;
   constexpr uint64_t kIsEntryOffset = 68;
   constexpr uint64_t kPreviousCframeOffset = 16;
-  if (layout_.minor > 11 && At<uint8_t>(frame + layout_.owner) >= kFirstOwnerOnNativeStack) return frame;
+  if (layout_.minor > 11 &&
+      At<uint8_t>(frame + layout_.owner) >= kFirstOwnerOnNativeStack)
+    return frame;
   AddFrame(frame);
   if (layout_.minor < 11) return 0;
-  if (layout_.minor > 11 || At<uint8_t>(frame + kIsEntryOffset) == 0) return std::nullopt;
+  if (layout_.minor > 11 || At<uint8_t>(frame + kIsEntryOffset) == 0)
+    return std::nullopt;
   const uint64_t own = cframe;
   cframe = At(cframe + kPreviousCframeOffset);
   return own;
@@ -136,18 +161,24 @@ PythonStack Reader::Read(uint64_t thread_state, uint64_t thread) {
   Require(At(thread_state + layout_.thread_id) == thread);
   uint64_t cframe = At(thread_state + layout_.top);
   uint64_t frame = cframe;
-  if (layout_.minor == 11 || layout_.minor == 12) frame = At(cframe + (layout_.minor == 11 ? 8 : 0));
-  for (size_t steps = 0; frame != 0 && !failed_ && size_ + 2 <= out_.size() && steps < out_.size(); ++steps) {
-    if (const std::optional<uint64_t> place = Visit(frame, cframe)) out_[size_++] = *place & kFrameAddressMask;
+  if (layout_.minor == 11 || layout_.minor == 12)
+    frame = At(cframe + (layout_.minor == 11 ? 8 : 0));
+  for (size_t steps = 0; frame != 0 && !failed_ && size_ + 2 <= out_.size() &&
+                         steps < out_.size();
+       ++steps) {
+    if (const std::optional<uint64_t> place = Visit(frame, cframe))
+      out_[size_++] = *place & kFrameAddressMask;
     frame = At(frame + layout_.previous);
   }
   if (failed_) return {{out_.data(), size_}, StackEnd::kBadFrame};
-  return {{out_.data(), size_}, frame == 0 ? StackEnd::kComplete : StackEnd::kTruncated};
+  return {{out_.data(), size_},
+          frame == 0 ? StackEnd::kComplete : StackEnd::kTruncated};
 }
 
 }  // namespace
 
-PythonStack ReadPythonStack(const PythonBuild& build, Memory& memory, uint64_t thread_state, uint64_t thread,
+PythonStack ReadPythonStack(const PythonBuild& build, Memory& memory,
+                            uint64_t thread_state, uint64_t thread,
                             FrameNamer name, absl::Span<uint64_t> out) {
   return Reader(build, memory, name, out).Read(thread_state, thread);
 }

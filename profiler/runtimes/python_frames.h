@@ -1,8 +1,8 @@
 // Reads one thread's Python frames.
 //
 // Only that thread may do it. Its frames cannot change meanwhile, and they keep
-// their code objects alive, so it needs no GIL. Names are read afresh each time,
-// since a new code object often gets the addresses of one that was freed.
+// their code objects alive, so it needs no GIL. Names are read afresh each
+// time, since a new code object often gets the addresses of one that was freed.
 
 #ifndef HEAPSIFT_PROFILER_RUNTIMES_PYTHON_FRAMES_H_
 #define HEAPSIFT_PROFILER_RUNTIMES_PYTHON_FRAMES_H_
@@ -29,18 +29,20 @@ struct PythonBuild {
   AddressRange evaluator;  // _PyEval_EvalFrameDefault.
 };
 
-// From the leaf, the frames that each call of the evaluator runs. A word that is
-// no synthetic frame ends each run. It is an address in that call's native
+// From the leaf, the frames that each call of the evaluator runs. A word that
+// is no synthetic frame ends each run. It is an address in that call's native
 // frame, or 0 if none is known.
 struct PythonStack {
   absl::Span<const uint64_t> words;
   StackEnd end = StackEnd::kComplete;
 };
 
-using FrameNamer = absl::FunctionRef<Frame(std::string_view function, std::string_view file, uint32_t line)>;
+using FrameNamer = absl::FunctionRef<Frame(
+    std::string_view function, std::string_view file, uint32_t line)>;
 
 // Trusts nothing that it reads. `thread` is a pthread_t.
-PythonStack ReadPythonStack(const PythonBuild& build, Memory& memory, uint64_t thread_state, uint64_t thread,
+PythonStack ReadPythonStack(const PythonBuild& build, Memory& memory,
+                            uint64_t thread_state, uint64_t thread,
                             FrameNamer name, absl::Span<uint64_t> out);
 
 }  // namespace heapsift

@@ -1,5 +1,5 @@
-// Where each version of CPython keeps what names a frame. The offsets are those of
-// its own headers, for 64-bit builds that have the GIL.
+// Where each version of CPython keeps what names a frame. The offsets are those
+// of its own headers, for 64-bit builds that have the GIL.
 
 #ifndef HEAPSIFT_PROFILER_RUNTIMES_PYTHON_LAYOUT_H_
 #define HEAPSIFT_PROFILER_RUNTIMES_PYTHON_LAYOUT_H_

@@ -10,7 +10,8 @@ using Table = std::span<const uint8_t>;
 
 // Pairs of steps: to the next instruction that starts a line, and to that line.
 int64_t ByStarts(Table table, int64_t line, int64_t offset) {
-  for (size_t i = 0; i + 1 < table.size() && (offset -= table[i]) >= 0; i += 2) line += static_cast<int8_t>(table[i + 1]);
+  for (size_t i = 0; i + 1 < table.size() && (offset -= table[i]) >= 0; i += 2)
+    line += static_cast<int8_t>(table[i + 1]);
   return line;
 }
 
@@ -42,17 +43,22 @@ int64_t ByEntries(Table table, int64_t line, int64_t offset) {
   for (size_t i = 0; i < table.size(); ++i) {
     if (table[i] < 128) continue;
     const int kind = table[i] >> 3 & 15;
-    if (kind >= kSameLine && kind != kNoLine) line += kind < kNoColumns ? kind - kSameLine : SignedNumberAt(table, i + 1);
-    if ((offset -= int64_t{2} * ((table[i] & 7) + 1)) < 0) return kind != kNoLine ? line : 0;
+    if (kind >= kSameLine && kind != kNoLine)
+      line +=
+          kind < kNoColumns ? kind - kSameLine : SignedNumberAt(table, i + 1);
+    if ((offset -= int64_t{2} * ((table[i] & 7) + 1)) < 0)
+      return kind != kNoLine ? line : 0;
   }
   return 0;
 }
 
 }  // namespace
 
-uint32_t PythonLineAt(int minor, Table table, uint32_t first_line, int64_t offset) {
+uint32_t PythonLineAt(int minor, Table table, uint32_t first_line,
+                      int64_t offset) {
   if (offset < 0) return first_line;
-  const auto decode = minor > 10 ? ByEntries : (minor == 10 ? ByLengths : ByStarts);
+  const auto decode =
+      minor > 10 ? ByEntries : (minor == 10 ? ByLengths : ByStarts);
   return std::clamp<int64_t>(decode(table, first_line, offset), 0, INT32_MAX);
 }
 

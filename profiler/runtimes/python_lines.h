@@ -9,7 +9,8 @@
 namespace heapsift {
 
 // The line of the instruction at `offset` bytes; 0 if it has none.
-uint32_t PythonLineAt(int minor, std::span<const uint8_t> table, uint32_t first_line, int64_t offset);
+uint32_t PythonLineAt(int minor, std::span<const uint8_t> table,
+                      uint32_t first_line, int64_t offset);
 
 }  // namespace heapsift
 

@@ -10,16 +10,25 @@ bool EndsRun(uint64_t word) { return FrameModule(word) != kSyntheticModule; }
 
 class Splicer {
  public:
-  Splicer(const PythonBuild& build, const StackTrace& native, absl::Span<const uint64_t> ends, absl::Span<Frame> out)
-      : build_(build), frames_(native.frames), ends_(ends), out_(out), end_(native.end) {}
+  Splicer(const PythonBuild& build, const StackTrace& native,
+          absl::Span<const uint64_t> ends, absl::Span<Frame> out)
+      : build_(build),
+        frames_(native.frames),
+        ends_(ends),
+        out_(out),
+        end_(native.end) {}
 
   StackTrace Splice(const PythonStack& python);
 
  private:
-  uint64_t SizeOf(size_t i) const { return i > 0 && i < ends_.size() && ends_[i] != 0 ? ends_[i] - ends_[i - 1] : 0; }
+  uint64_t SizeOf(size_t i) const {
+    return i > 0 && i < ends_.size() && ends_[i] != 0 ? ends_[i] - ends_[i - 1]
+                                                      : 0;
+  }
   bool IsEvaluator(size_t i) const {
     return FrameModule(frames_[i]) == build_.module &&
-           (build_.evaluator.Contains(FrameAddress(frames_[i])) || (evaluator_size_ != 0 && SizeOf(i) == evaluator_size_));
+           (build_.evaluator.Contains(FrameAddress(frames_[i])) ||
+            (evaluator_size_ != 0 && SizeOf(i) == evaluator_size_));
   }
   size_t CountEvaluators() const;
   void AllowForColdParts(size_t runs);
@@ -46,7 +55,8 @@ size_t Splicer::CountEvaluators() const {
 // still have its size.
 void Splicer::AllowForColdParts(size_t runs) {
   if (end_ != StackEnd::kComplete || CountEvaluators() >= runs) return;
-  for (size_t i = 0; i < frames_.size() && evaluator_size_ == 0; ++i) evaluator_size_ = IsEvaluator(i) ? SizeOf(i) : 0;
+  for (size_t i = 0; i < frames_.size() && evaluator_size_ == 0; ++i)
+    evaluator_size_ = IsEvaluator(i) ? SizeOf(i) : 0;
   if (CountEvaluators() != runs) evaluator_size_ = 0;
 }
 
@@ -75,19 +85,22 @@ StackTrace Splicer::Splice(const PythonStack& python) {
     // A native stack that was cut short lacks the outer calls.
     if (found || next == 0 || end_ != StackEnd::kComplete) {
       Append({frames_.data() + next, call - next});
-      next = found && FrameModule(frames_[call]) == build_.module ? call + 1 : call;
+      next = found && FrameModule(frames_[call]) == build_.module ? call + 1
+                                                                  : call;
     }
     Append({rest.data(), length});
     rest.remove_prefix(std::min(length + 1, rest.size()));
   }
-  if (python.end == StackEnd::kTruncated) return {{out_.data(), size_}, python.end};
+  if (python.end == StackEnd::kTruncated)
+    return {{out_.data(), size_}, python.end};
   Append({frames_.data() + next, frames_.size() - next});
   return {{out_.data(), size_}, end_};
 }
 
 }  // namespace
 
-StackTrace SplicePythonStack(const PythonBuild& build, const StackTrace& native, absl::Span<const uint64_t> ends,
+StackTrace SplicePythonStack(const PythonBuild& build, const StackTrace& native,
+                             absl::Span<const uint64_t> ends,
                              const PythonStack& python, absl::Span<Frame> out) {
   return Splicer(build, native, ends, out).Splice(python);
 }

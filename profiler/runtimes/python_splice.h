@@ -11,9 +11,10 @@
 
 namespace heapsift {
 
-// Puts each run in the place of its call of the evaluator. `ends` has the end of
-// each native frame, or is empty.
-StackTrace SplicePythonStack(const PythonBuild& build, const StackTrace& native, absl::Span<const uint64_t> ends,
+// Puts each run in the place of its call of the evaluator. `ends` has the end
+// of each native frame, or is empty.
+StackTrace SplicePythonStack(const PythonBuild& build, const StackTrace& native,
+                             absl::Span<const uint64_t> ends,
                              const PythonStack& python, absl::Span<Frame> out);
 
 }  // namespace heapsift

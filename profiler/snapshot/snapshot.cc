@@ -92,6 +92,17 @@ bool CountOnlySamples(Snapshot& snapshot,
   return true;
 }
 
+void CountInherited(Snapshot& snapshot) {
+  for (const Snapshot::Sample& sample : snapshot.samples) {
+    if (sample.generation >= snapshot.header.process.first_generation) continue;
+    Snapshot::Site& site = snapshot.sites[sample.site];
+    const auto bytes = static_cast<int64_t>(
+        (sample.weight.bytes + Weight::kOne - 1) / Weight::kOne);
+    site.inherited_bytes =
+        std::min(site.inherited_bytes + bytes, site.live.bytes);
+  }
+}
+
 bool CountOnlyOlder(Snapshot& snapshot, int64_t monotonic_nanos) {
   return CountOnlySamples(snapshot, [&](const Snapshot::Sample& sample) {
     return sample.birth_monotonic_nanos <= monotonic_nanos;

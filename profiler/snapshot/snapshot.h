@@ -69,6 +69,7 @@ struct Snapshot {
     Amount allocated = {};
     Amount live = {};
     Amount at_peak = {};
+    int64_t inherited_bytes = 0;  // Of `live`; only after CountInherited.
   };
   // A block in use. Version 1 has no addresses or generations.
   struct Sample {
@@ -157,7 +158,10 @@ Amount RoundForSite(Weight weight, uint64_t site_id);
 bool CountOnlySamples(Snapshot& snapshot,
                       absl::FunctionRef<bool(const Snapshot::Sample&)> counts);
 
-// The same, for the samples that were born by `monotonic_nanos`.
+// Finds what each site of a forked child still has of its parent's.
+void CountInherited(Snapshot& snapshot);
+
+// As CountOnlySamples, for the samples that were born by `monotonic_nanos`.
 bool CountOnlyOlder(Snapshot& snapshot, int64_t monotonic_nanos);
 
 }  // namespace heapsift

@@ -51,7 +51,8 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
   samples_.Initialize(records_, filter, max_memory / 2);
   const size_t for_history = history_.Initialize(records_, max_memory / 64);
   names_.Initialize(records_, max_memory / 32);
-  sites_.Initialize(records_, max_memory / 2 - max_memory / 16 - max_memory / 32 - for_history);
+  sites_.Initialize(records_, max_memory / 2 - max_memory / 16 -
+                                  max_memory / 32 - for_history);
   regions_.Initialize(records_, sites_, max_memory / 16);
 }
 
@@ -152,11 +153,14 @@ bool HeapTables::Remove(uintptr_t address) {
   return false;
 }
 
-Handle HeapTables::Detach(uintptr_t address) {
+Handle HeapTables::Detach(uintptr_t address, int64_t monotonic_nanos) {
   while (const std::optional<SampleTable::Seen> seen = samples_.Find(address)) {
     SampleTable::State detached = seen->state;
     detached.detached = 1;
-    if (samples_.TryChange(*seen, detached)) return seen->slot;
+    if (!samples_.TryChange(*seen, detached)) continue;
+    // A buffer that is alone counts for nothing when its next sample comes.
+    history_.NoteTime(BirthAt(monotonic_nanos).tick, seen->state.site);
+    return seen->slot;
   }
   return 0;
 }

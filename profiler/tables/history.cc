@@ -4,6 +4,7 @@
 #include <bit>
 #include <span>
 
+#include "base/arch.h"
 #include "base/atomic_words.h"
 #include "base/stack_trace.h"
 #include "base/system.h"
@@ -52,6 +53,7 @@ size_t History::Initialize(Records& records, size_t budget) {
       tick * kNanosPerTick <
           Load(records_->header().process.start_monotonic_nanos) + kYoung)
     return;
+  const ScopedDefaultFloatingPoint floating_point;
   AdmitLargeSites(tick, site);
   const size_t level =
       std::min<size_t>(std::bit_width(step ^ last) - 1, kLevels - 1);

@@ -26,7 +26,8 @@ uint64_t WordAt(std::string_view text, size_t at) {
 
 uint64_t HashText(std::string_view text) {
   uint64_t hash = text.size();
-  for (size_t at = 0; at < text.size(); at += kWordSize) hash = Mix(hash + kGoldenRatio) ^ WordAt(text, at);
+  for (size_t at = 0; at < text.size(); at += kWordSize)
+    hash = Mix(hash + kGoldenRatio) ^ WordAt(text, at);
   return Mix(hash);
 }
 
@@ -47,7 +48,9 @@ Ref NameTable::Find(uint64_t hash) const {
   return found;
 }
 
-[[gnu::noinline]] Ref NameTable::Add(uint64_t hash, RecordType type, size_t size, absl::FunctionRef<void(Ref)> fill) {
+[[gnu::noinline]] Ref NameTable::Add(uint64_t hash, RecordType type,
+                                     size_t size,
+                                     absl::FunctionRef<void(Ref)> fill) {
   size = RoundUp(size, kWordSize);
   const size_t cost = records_->CostOf(size);
   if (!budget_.Spend(cost)) return 0;
@@ -65,31 +68,39 @@ Ref NameTable::Find(uint64_t hash) const {
   return ref;
 }
 
-Ref NameTable::FindString(std::string_view text) const { return Find(HashText(text)); }
+Ref NameTable::FindString(std::string_view text) const {
+  return Find(HashText(text));
+}
 
 Ref NameTable::InternString(std::string_view text) {
   if (const Ref known = FindString(text)) return known;
-  return Add(HashText(text), RecordType::kString, sizeof(v2::StringRecord) + text.size(), [&](Ref ref) {
-    auto& string = records_->At<v2::StringRecord>(ref);
-    const v2::StringRecord filled = {{}, ref, static_cast<uint32_t>(text.size())};
-    StoreWords(&string.record + 1, &filled.record + 1, kWordSize);
-    for (size_t at = 0; at < text.size(); at += kWordSize) {
-      const uint64_t word = WordAt(text, at);
-      StoreWords(reinterpret_cast<char*>(&string + 1) + at, &word, kWordSize);
-    }
-  });
+  return Add(HashText(text), RecordType::kString,
+             sizeof(v2::StringRecord) + text.size(), [&](Ref ref) {
+               auto& string = records_->At<v2::StringRecord>(ref);
+               const v2::StringRecord filled = {
+                   {}, ref, static_cast<uint32_t>(text.size())};
+               StoreWords(&string.record + 1, &filled.record + 1, kWordSize);
+               for (size_t at = 0; at < text.size(); at += kWordSize) {
+                 const uint64_t word = WordAt(text, at);
+                 StoreWords(reinterpret_cast<char*>(&string + 1) + at, &word,
+                            kWordSize);
+               }
+             });
 }
 
-Frame NameTable::InternFrame(std::string_view function, std::string_view file, uint32_t line) {
+Frame NameTable::InternFrame(std::string_view function, std::string_view file,
+                             uint32_t line) {
   const uint64_t hash = HashWords({HashText(function), HashText(file)}, line);
   const Frame frame = MakeFrame(kSyntheticModule, hash & kFrameAddressMask);
   if (Find(hash) != 0) [[likely]] {
     return frame;
   }
-  const v2::SyntheticFrameRecord filled = {{}, frame, InternString(function), InternString(file), line};
+  const v2::SyntheticFrameRecord filled = {
+      {}, frame, InternString(function), InternString(file), line};
   if (filled.function != 0 && filled.file != 0 &&
       Add(hash, RecordType::kSyntheticFrame, sizeof filled, [&](Ref ref) {
-        StoreWords(&records_->At<v2::Record>(ref) + 1, &filled.record + 1, sizeof filled - sizeof filled.record);
+        StoreWords(&records_->At<v2::Record>(ref) + 1, &filled.record + 1,
+                   sizeof filled - sizeof filled.record);
       }) != 0) {
     return frame;
   }
@@ -101,17 +112,22 @@ Frame NameTable::InternFrame(std::string_view function, std::string_view file, u
 
 Ref NameTable::InternLabelSet(std::span<const Label> labels, uint32_t most) {
   uint64_t hash = kGoldenRatio;
-  for (const Label label : labels) hash = Mix(hash ^ std::bit_cast<uint64_t>(label));
-  if (const Ref known = Find(hash); known != 0 || label_set_count() >= most) return known;
-  return Add(hash, RecordType::kLabelSet, sizeof(v2::LabelSetRecord) + labels.size_bytes(), [&](Ref ref) {
-    auto& set = records_->At<v2::LabelSetRecord>(ref);
-    const v2::LabelSetRecord filled = {{}, ++label_sets_, static_cast<uint32_t>(labels.size())};
-    StoreWords(&set.record + 1, &filled.record + 1, kWordSize);
-    for (size_t i = 0; i < labels.size(); ++i) {
-      const auto word = std::bit_cast<uint64_t>(labels[i]);
-      StoreWords(reinterpret_cast<Label*>(&set + 1) + i, &word, kWordSize);
-    }
-  });
+  for (const Label label : labels)
+    hash = Mix(hash ^ std::bit_cast<uint64_t>(label));
+  if (const Ref known = Find(hash); known != 0 || label_set_count() >= most)
+    return known;
+  return Add(hash, RecordType::kLabelSet,
+             sizeof(v2::LabelSetRecord) + labels.size_bytes(), [&](Ref ref) {
+               auto& set = records_->At<v2::LabelSetRecord>(ref);
+               const v2::LabelSetRecord filled = {
+                   {}, ++label_sets_, static_cast<uint32_t>(labels.size())};
+               StoreWords(&set.record + 1, &filled.record + 1, kWordSize);
+               for (size_t i = 0; i < labels.size(); ++i) {
+                 const auto word = std::bit_cast<uint64_t>(labels[i]);
+                 StoreWords(reinterpret_cast<Label*>(&set + 1) + i, &word,
+                            kWordSize);
+               }
+             });
 }
 
 std::span<const NameTable::Label> NameTable::LabelsOf(Ref set) const {

@@ -32,18 +32,22 @@ class NameTable {
   Ref FindString(std::string_view text) const;
   Ref InternString(std::string_view text);
 
-  Frame InternFrame(std::string_view function, std::string_view file, uint32_t line);
+  Frame InternFrame(std::string_view function, std::string_view file,
+                    uint32_t line);
 
   // Likewise 0. Only while there are fewer than `most` sets is a new one added.
   Ref InternLabelSet(std::span<const Label> labels, uint32_t most);
   // These take 0 as the empty set. The id is what a site calls it.
   std::span<const Label> LabelsOf(Ref set) const;
-  uint32_t IdOf(Ref set) const { return set != 0 ? records_->At<v2::LabelSetRecord>(set).id : 0; }
+  uint32_t IdOf(Ref set) const {
+    return set != 0 ? records_->At<v2::LabelSetRecord>(set).id : 0;
+  }
   uint32_t label_set_count() const { return label_sets_.load(); }
 
  private:
   Ref Find(uint64_t hash) const;
-  Ref Add(uint64_t hash, v2::RecordType type, size_t size, absl::FunctionRef<void(Ref)> fill);
+  Ref Add(uint64_t hash, v2::RecordType type, size_t size,
+          absl::FunctionRef<void(Ref)> fill);
 
   Records* records_ = nullptr;
   MemoryBudget budget_;

@@ -13,6 +13,11 @@ bool IsThread(const Region& region) {
   return (region.detail.flags & v2::RegionSlot::kThread) != 0;
 }
 
+bool IsReserved(const Region& region) {
+  return (region.detail.flags &
+          (v2::RegionSlot::kInaccessible | v2::RegionSlot::kCommitted)) != 0;
+}
+
 // The even exponent of the least power of four that is at least `size`.
 int ScaleOf(uint64_t size) {
   return std::min(static_cast<int>(std::bit_width(size - 1) + 1) & ~1, 62);
@@ -46,6 +51,7 @@ void RegionTable::Initialize(Records& records, SiteTable& sites,
   records_ = &records;
   sites_ = &sites;
   pool_.Initialize(records, budget);
+  most_reserved_ = budget / 2 / records.CostOf(sizeof(v2::RegionSlot) + 16);
 }
 
 RegionTable::Seen RegionTable::Read(Handle handle) const {
@@ -114,8 +120,10 @@ RegionTable::Seen RegionTable::Insert(const Region& region, Ref site,
     if ((scales.load() & bit) == 0) scales |= bit;
   };
   if (!IsThread(region)) note_scale(scales_);
-  if ((region.detail.flags & v2::RegionSlot::kInaccessible) != 0)
-    note_scale(inaccessible_scales_);
+  if (IsReserved(region)) {
+    note_scale(reserved_scales_);
+    ++reserved_count_;
+  }
   Count(region, site, change);
   const Pool::Place place = pool_.At(handle);
   State state{};
@@ -142,6 +150,7 @@ bool RegionTable::TryRemove(const Seen& seen) {
   pool_.index().Erase(place.index_level(), HashOf(Read(seen.slot).region),
                       seen.slot);
   pool_.GiveBack(seen.slot);
+  if (IsReserved(seen.region)) --reserved_count_;
   Count(seen.region, seen.state.site, Change::kGone);
   sites_->Unpin(seen.state.site);
   return true;
@@ -201,13 +210,14 @@ void RegionTable::CutAtLargerScales(uint64_t scales, Cut& cut) {
   }
 }
 
-[[gnu::noinline]] void RegionTable::CutAtEveryScale(Cut& cut) {
+[[gnu::noinline]] void RegionTable::CutAtEveryScale(
+    const std::atomic<uint64_t>& all_scales, Cut& cut) {
   const uint64_t size = cut.end - cut.address;
   // Another thread's split can move a part to where we have looked already.
   constexpr int kMostPasses = 8;
   for (int pass = 0; pass < kMostPasses; ++pass) {
     const uint64_t splits = splits_.load();
-    const uint64_t scales = scales_.load();
+    const uint64_t scales = all_scales.load();
     if (scales == 0) return;
     if (size >> std::countr_zero(scales) >
         pool_.block_count() * Pool::kSlotsPerBlock / 4) {
@@ -227,15 +237,20 @@ uint16_t RegionTable::RemoveMappings(uint64_t address, uint64_t size,
   Cut cut = {address, address + size, newest};
   // Most calls undo or trim exactly one other.
   CutAtLargerScales(scales_.load(), cut);
-  if (cut.removed_bytes < size) CutAtEveryScale(cut);
+  if (cut.removed_bytes < size) CutAtEveryScale(scales_, cut);
   return cut.flags;
 }
 
-uint16_t RegionTable::RemoveReservations(uint64_t address, uint64_t size) {
-  if (size == 0) return 0;
-  Cut cut = {address, address + size, last_order(),
-             v2::RegionSlot::kInaccessible};
-  CutAtLargerScales(inaccessible_scales_.load(), cut);
+uint16_t RegionTable::RemoveReserved(uint64_t address, uint64_t size,
+                                     uint16_t flag) {
+  if (size == 0 || reserved_count_.load() == 0) return 0;
+  if (reserved_count_.load() > most_reserved_) {
+    CountMissed();
+    return 0;
+  }
+  Cut cut = {address, address + size, last_order(), flag};
+  CutAtLargerScales(reserved_scales_.load(), cut);
+  if (cut.removed_bytes < size) CutAtEveryScale(reserved_scales_, cut);
   return cut.flags;
 }
 

@@ -53,9 +53,10 @@ class RegionTable {
   // the flags of one of them.
   uint16_t RemoveMappings(uint64_t address, uint64_t size, uint64_t newest);
 
-  // Cuts the range out of the inaccessible mappings that are at least as large.
-  // Returns the flags of one of them, or 0.
-  uint16_t RemoveReservations(uint64_t address, uint64_t size);
+  // Cuts the range out of the mappings that have `flag`, which is kInaccessible
+  // or kCommitted. Returns the flags of one of them, or 0. Those may take only
+  // part of the table, since a program can change them page by page.
+  uint16_t RemoveReserved(uint64_t address, uint64_t size, uint16_t flag);
 
   void CountMissed();
 
@@ -103,7 +104,7 @@ class RegionTable {
   void CutAtScale(int scale, Cut& cut);
   // Those of `scales` that are at least the cut's own, until it is complete.
   void CutAtLargerScales(uint64_t scales, Cut& cut);
-  void CutAtEveryScale(Cut& cut);
+  void CutAtEveryScale(const std::atomic<uint64_t>& scales, Cut& cut);
   void CutFrom(const Seen& seen, Cut& cut);
   bool TrySplit(const Seen& seen, const Cut& cut);
 
@@ -111,7 +112,9 @@ class RegionTable {
   SiteTable* sites_ = nullptr;
   // A bit for each scale that a mapping has ever had.
   std::atomic<uint64_t> scales_ = 0;
-  std::atomic<uint64_t> inaccessible_scales_ = 0;
+  std::atomic<uint64_t> reserved_scales_ = 0;
+  std::atomic<size_t> reserved_count_ = 0;
+  size_t most_reserved_ = 0;
   std::atomic<uint64_t> splits_ = 0;
   Pool pool_;
   std::atomic<uint64_t> last_order_ = 0;

@@ -27,7 +27,8 @@ constexpr size_t LengthClassFor(size_t depth) {
   return length_class;
 }
 
-Shape ShapeOf(const StackTrace& trace, uint32_t size_class, uint32_t labels = 0) {
+Shape ShapeOf(const StackTrace& trace, uint32_t size_class,
+              uint32_t labels = 0) {
   Shape shape{};
   shape.labels = labels;
   shape.depth = trace.frames.size();
@@ -73,11 +74,12 @@ SiteTable::Key SiteTable::KeyOf(Ref site) const {
 }
 
 Ref SiteTable::Pin(const StackTrace& trace, size_t size, uint32_t labels) {
-  return PinWithShape(trace,
-                      ShapeOf(trace, size <= 1 ? 0 : std::bit_width(size - 1), labels));
+  return PinWithShape(
+      trace, ShapeOf(trace, size <= 1 ? 0 : std::bit_width(size - 1), labels));
 }
 
-Ref SiteTable::PinForRegion(const StackTrace& trace, v2::SiteKind kind, uint32_t labels) {
+Ref SiteTable::PinForRegion(const StackTrace& trace, v2::SiteKind kind,
+                            uint32_t labels) {
   Shape shape = ShapeOf(trace, kAnySizeClass, labels);
   shape.kind = static_cast<uint8_t>(kind);
   return PinWithShape(trace, shape);

@@ -29,7 +29,8 @@ class SiteTable {
 
   // Never fails: what does not fit goes to the overflow site.
   Ref Pin(const StackTrace& trace, size_t size, uint32_t labels = 0);
-  Ref PinForRegion(const StackTrace& trace, v2::SiteKind kind, uint32_t labels = 0);
+  Ref PinForRegion(const StackTrace& trace, v2::SiteKind kind,
+                   uint32_t labels = 0);
   // For a site that may have retired since `site` was read.
   bool TryPin(Ref site) { return RecordUsers(At(site).record).TryAdd(); }
   void Unpin(Ref site) { RecordUsers(At(site).record).Remove(); }

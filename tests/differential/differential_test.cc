@@ -136,8 +136,10 @@ TEST_F(DifferentialTest, Redis) {
 }
 
 TEST_F(DifferentialTest, ExceptionsThreadsAndSignals) {
+  // An emulator can take longer than the shorter pause to leave a handler.
   test::Command command =
-      Compared({test::Runfile("tests/differential/interrupted"), Scaled(1500)});
+      Compared({test::Runfile("tests/differential/interrupted"), Scaled(1500),
+                test::SubjectsAreEmulated() ? "2000" : "100"});
   // On aarch64, the table of glibc's lazy binder misleads both.
   if (test::SubjectsAreAarch64()) command.environment["LD_BIND_NOW"] = "1";
   if (test::SubjectsAreEmulated()) command.time_limit *= 5;

@@ -1,5 +1,5 @@
 // Threads that throw, sort and raise signals, while timers interrupt them at
-// arbitrary instructions. Usage: interrupted ROUNDS
+// arbitrary instructions. Usage: interrupted ROUNDS MICROSECONDS
 
 #include <alloca.h>
 #include <dlfcn.h>
@@ -23,10 +23,11 @@ namespace {
 
 void (*compare_unwinders)() = nullptr;
 thread_local timer_t timer;
+int64_t timer_nanos = 0;
 
 // One shot at a time, so that a thread advances however slow its handler is.
 void ArmTimer() {
-  const itimerspec once = {.it_interval = {}, .it_value = {0, 100'000}};
+  const itimerspec once = {.it_interval = {}, .it_value = {0, timer_nanos}};
   timer_settime(timer, 0, &once, nullptr);
 }
 
@@ -170,6 +171,7 @@ void Run(int rounds) {
 }  // namespace heapsift::subject
 
 int main(int argc, char** argv) {
-  REQUIRE(argc == 2);
+  REQUIRE(argc == 3);
+  heapsift::subject::timer_nanos = 1000 * std::stol(argv[2]);
   heapsift::subject::Run(std::stoi(argv[1]));
 }

@@ -21,9 +21,10 @@ TEST_F(GateTest, MeasuresALeakToTheByteAndPrintsItsStack) {
   for (const char* scene : {"leak", "fork_and_leak"}) {
     const Outcome run = Run({"--fail-on-leak", "9999"}, {scene});
     EXPECT_EQ(run.exit_code, 23) << run;
-    EXPECT_THAT(run.err,
-                ContainsRegex("leaked 9.8 KiB[^\n]*\n  9.8 KiB in 100 blocks "
-                              "from\n.*Leaky .grower.cc:[0-9]+.\n"));
+    EXPECT_THAT(
+        run.err,
+        ContainsRegex("leaked 10,000 bytes[^\n]*\n  9.8 KiB in 100 blocks "
+                      "from\n.*Leaky .grower.cc:[0-9]+.\n"));
   }
   EXPECT_EQ(Run({"--fail-on-leak", "9999"}, {"leak_and_quit"}).exit_code, 23);
 }
@@ -33,6 +34,11 @@ TEST_F(GateTest, WhatTheLibrariesHandOutCounts) {
               HasSubstr("leaked 7 B"));
   EXPECT_THAT(Run({"--fail-on-leak", "0"}, {"string"}).err,
               HasSubstr("leaked 1.0 KiB"));
+  EXPECT_EQ(Run({"--fail-on-leak", "90K"}, {"stream"}).exit_code, 23);
+}
+
+TEST_F(GateTest, AChildIsBlamedForItsOwnBlockAtItsParentsSite) {
+  EXPECT_EQ(Run({"--fail-on-leak", "90K"}, {"same_site"}).exit_code, 23);
 }
 
 TEST_F(GateTest, FailsOnAPeakThatWasFreed) {
@@ -83,6 +89,8 @@ TEST_F(GateTest, RefusesBadFlagsBeforeTheCommandRuns) {
            {"--fail-on-leak", "0", "--suppressions", directory_.path()},
            {"--fail-on-leak", "0", "--exit-profiles", "none"},
            {"--fail-on-leak", "0", "--sample-bytes", "0"},
+           {"--fail-on-peak", "1M", "--exit-profiles", "first"},
+           {"--fail-on-leak", "0", "--method", "none"},
            {"--json", directory_.Path("missing/out.json")}}) {
     const Outcome run = Run(flags, {"clean"});
     EXPECT_EQ(run.exit_code, 2) << run;
@@ -95,6 +103,14 @@ TEST_F(GateTest, DoesNotPassWhatItCannotSee) {
       HeapsiftCommand({"run", "--fail-on-leak", "0", "-o", directory_.path(),
                        "--", Runfile("cli/heapsift"), "--version"}));
   EXPECT_EQ(run.exit_code, 125) << run;
+  EXPECT_EQ(
+      Run({"--fail-on-leak", "0", "--ledger-dir", "off"}, {"leak_and_quit"})
+          .exit_code,
+      125);
+  const Outcome wrapped = RunCommand(
+      HeapsiftCommand({"run", "--fail-on-leak", "1M", "-o", directory_.path(),
+                       "--", "sh", "-c", "exec env -i $0 leak", grower_}));
+  EXPECT_EQ(wrapped.exit_code, 125) << wrapped;
 }
 
 TEST_F(GateTest, RunAndCheckWriteJson) {

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <ctime>
 #include <deque>
+#include <functional>
 #include <iostream>
 #include <map>
 #include <string>
@@ -41,6 +42,9 @@ SITE void SpawnTask() {
               &thread, nullptr, [](void* unused) { return unused; }, nullptr) ==
           0);
 }
+SITE void* Enlarge(void* buffer, size_t size) {
+  return std::memset(std::realloc(buffer, size), 1, size);
+}
 SITE void Leaky() { Opaque(std::malloc(100)); }
 SITE void CopyName() { Opaque(strdup(Opaque("a name"))); }
 SITE void* Spike() { return Opaque(std::malloc(100'000)); }
@@ -70,6 +74,55 @@ void Serve(bool with_regions) {
   }
 }
 
+// Calls `step` with 1, 2 and so on, 20 times a second. It prints each second.
+void Repeat(const std::function<void(size_t)>& step) {
+  const auto start = std::chrono::steady_clock::now();
+  for (size_t tick = 1; tick < 1000; ++tick) {
+    step(tick);
+    if (tick % 20 == 0) dprintf(STDOUT_FILENO, "%zu s\n", tick / 20);
+    std::this_thread::sleep_until(start + std::chrono::milliseconds(50 * tick));
+  }
+}
+
+// By 4 MB/s in all, with no other allocation.
+void GrowBuffers(size_t count) {
+  std::vector<void*> buffers(count);
+  Repeat([&](size_t tick) {
+    for (void*& buffer : buffers)
+      buffer = Enlarge(buffer, tick * 200'000 / count);
+  });
+}
+
+// Only 4 MiB of the reservation is ever in use.
+void SlideWindow() {
+  auto* start = static_cast<char*>(mmap(nullptr, 1024 * kMiB, PROT_NONE,
+                                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  Repeat([&](size_t tick) {
+    REQUIRE(mprotect(start + tick * kMiB, kMiB, PROT_READ | PROT_WRITE) == 0);
+    std::memset(start + tick * kMiB, 1, kMiB);
+    if (tick <= 4) return;
+    madvise(start + (tick - 4) * kMiB, kMiB, MADV_DONTNEED);
+    REQUIRE(mprotect(start + (tick - 4) * kMiB, kMiB, PROT_NONE) == 0);
+  });
+}
+
+void LeakStream() {
+  char* text = nullptr;
+  size_t size = 0;
+  FILE* stream = open_memstream(&text, &size);
+  std::fprintf(stream, "%100000d", 1);
+  std::fclose(stream);
+}
+
+// Both allocate at one site after the fork, and only the parent frees.
+void LeakAfterFork() {
+  const pid_t child = fork();
+  void* block = Spike();
+  if (child == 0) std::exit(0);
+  std::free(block);
+  wait(nullptr);
+}
+
 // Returns false if malloc fails.
 bool HoldSteady(size_t mebibytes, size_t turnovers) {
   std::vector<void*> blocks(mebibytes * kMiB / 4096);
@@ -88,6 +141,7 @@ void UseLibraries() {
   std::ios::sync_with_stdio(false);
   std::setlocale(LC_ALL, "C.UTF-8");
   std::printf("%s\n", getpwuid(0)->pw_name);
+  std::cout.imbue(std::locale("C.UTF-8"));
   const std::time_t now = std::time(nullptr);
   std::cout << std::localtime(&now)->tm_year << 1.5 << std::endl;
   addrinfo* found = nullptr;
@@ -124,6 +178,12 @@ int main(int argc, char** argv) {
   if (scene == "serve" || scene == "regions") Serve(scene == "regions");
   if (scene == "steady")
     return HoldSteady(std::stoul(argv[2]), std::stoul(argv[3])) ? 0 : 3;
+  if (scene == "buffers") GrowBuffers(std::stoul(argv[2]));
+  if (scene == "window") SlideWindow();
+  if (scene == "untouched")
+    Repeat([](size_t /*tick*/) { Opaque(std::malloc(16 * kMiB)); });
+  if (scene == "stream") LeakStream();
+  if (scene == "same_site") LeakAfterFork();
   if (scene == "clean") UseLibraries();
   if (scene.starts_with("leak")) LeakSome();
   if (scene == "copy") CopyName();

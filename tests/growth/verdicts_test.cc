@@ -75,6 +75,38 @@ TEST_F(GrowerTest, MappingsAndThreadsGetVerdicts) {
   }
 }
 
+TEST_F(GrowerTest, BuffersThatGrowAloneAreFound) {
+  for (const char* count : {"1", "16"}) {
+    Start({grower_, "buffers", count}, "128K", "6 s");
+    for (int i = 0; i < 5; ++i) {
+      const Why why(process_->pid());
+      EXPECT_NEAR(why.Under("Enlarge", "bytes_per_second"), 4e6, 1.2e6)
+          << count << why.Summary();
+      EXPECT_LT(why.Part("unexplained"), why.Rss() / 5);
+    }
+  }
+}
+
+TEST_F(GrowerTest, WhatIsNotResidentBringsNoLimitNearer) {
+  const auto top = [&] {
+    return nlohmann::json::parse(
+        OutputOf(HeapsiftCommand({"top", "--json", pid_})));
+  };
+  Start({grower_, "window"}, "512K", "4 s");
+  EXPECT_THAT(top()["growth"], Not(HasSubstr("growing")));
+  Start({grower_, "untouched"}, "512K", "3 s");
+  EXPECT_THAT(top()["growth"], HasSubstr("growing"));
+  EXPECT_GT(top()["seconds_to_limit"], 600);
+}
+
+TEST_F(GrowerTest, APauseGivesNoVerdict) {
+  Start({grower_, "serve"}, "32K", "3 s");
+  OutputOf(HeapsiftCommand({"set", pid_, "--sample-bytes", "0"}));
+  Await("6 s");
+  EXPECT_EQ(Why(process_->pid()).SitesUnder("OnRetry").at(0)["verdict"],
+            "unknown");
+}
+
 TEST_F(GrowerTest, SaysWhichIntervalWouldSettleIt) {
   Start({grower_, "serve"}, "8M", "4 s");
   const Why why(process_->pid());

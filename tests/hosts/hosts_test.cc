@@ -192,7 +192,9 @@ TEST(HostsTest, WhyFindsMappingsAndUnjoinedThreads) {
   EXPECT_NEAR(why.Part("thread_stacks"), 32 * kMiB, kMiB);
   EXPECT_NEAR(why.Part("malloc_in_use"), 96 * kMiB, 32 * kMiB);
   EXPECT_LT(why.Part("unexplained"), why.Rss() / 20) << why.Summary();
-  EXPECT_NEAR(Why(threads.pid()).Under("SpawnTask", "unjoined"), 300, 1);
+  const nlohmann::json site = Why(threads.pid())["sites"][0];
+  EXPECT_THAT(site["frames"].dump(), HasSubstr("SpawnTask"));
+  EXPECT_NEAR(site["unjoined"], 300, 1);
 }
 
 TEST(HostsTest, AGuardNamesAUseAfterFree) {

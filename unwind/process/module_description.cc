@@ -144,7 +144,8 @@ bool DescribeModule(const LocatedObject& found, Module& module, Text& path) {
   module.loader_name = object->l_name;
   const std::string_view name = BaseName(module.loader_name);
   module.is_musl = object == startup.musl;
-  module.has_go = DynamicSymbols(object).FindSymbol("_cgo_topofstack") != nullptr;
+  module.has_go =
+      DynamicSymbols(object).FindSymbol("_cgo_topofstack") != nullptr;
   module.is_c_runtime = module.is_musl || name == "libc.so.6" ||
                         name == "libpthread.so.0" || name == "libdl.so.2" ||
                         name.starts_with("ld-linux");

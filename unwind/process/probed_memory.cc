@@ -54,11 +54,12 @@ Readable Probe(AddressRange range) {
 }
 
 bool ScatteredMemory::MoveWindow(uint64_t address, size_t size) {
-  const AddressRange pages = {RoundDown(address, kPageSize), RoundUp(address + size, kPageSize)};
+  const AddressRange pages = {RoundDown(address, kPageSize),
+                              RoundUp(address + size, kPageSize)};
   if (trusted_.Contains(address, size)) {
- window_ = trusted_;
- return true;
-}
+    window_ = trusted_;
+    return true;
+  }
   if (pages.end <= pages.begin || pages.begin == 0) return false;
   for (uint64_t page = pages.begin; page < pages.end; page += kPageSize) {
     uint64_t& probed = probed_pages_[page * kGoldenRatio >> 60];

@@ -57,8 +57,8 @@ Workspace* Workspace::ClaimAny(size_t max_depth) {
     if (at->TryClaim(max_depth)) return at;
   }
   if (Workspace* abandoned = ReclaimAbandoned(max_depth)) return abandoned;
-  void* storage = AllocatePermanent(sizeof(Workspace) +
-                                    (5 * max_depth + kSpareFrames) * sizeof(Frame));
+  void* storage = AllocatePermanent(
+      sizeof(Workspace) + (5 * max_depth + kSpareFrames) * sizeof(Frame));
   if (storage == nullptr) return nullptr;
   auto* fresh = new (storage) Workspace(max_depth);
   fresh->TryClaim(max_depth);

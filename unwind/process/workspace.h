@@ -47,10 +47,15 @@ class Workspace {
     return {frames().data(), max_depth_ + kSpareFrames};
   }
 
-  // For an interpreter's frames: `max_depth` words each, and the last twice that.
-  absl::Span<uint64_t> frame_ends() { return {frames_with_spare().end(), max_depth_}; }
+  // For an interpreter's frames: `max_depth` words each, and the last twice
+  // that.
+  absl::Span<uint64_t> frame_ends() {
+    return {frames_with_spare().end(), max_depth_};
+  }
   absl::Span<Frame> merged_frames() { return {frame_ends().end(), max_depth_}; }
-  absl::Span<uint64_t> interpreter_frames() { return {merged_frames().end(), 2 * max_depth_}; }
+  absl::Span<uint64_t> interpreter_frames() {
+    return {merged_frames().end(), 2 * max_depth_};
+  }
 
   Registers start;
   Walker::Scratch walker;

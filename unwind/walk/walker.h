@@ -75,7 +75,8 @@ class Walker {
 
   // The same, but slower. Each frame's end on the stack goes to `ends`, which
   // must be as long as `frames`; 0 if it is unknown.
-  StackTrace WalkWithEnds(const Registers& start, absl::Span<Frame> frames, absl::Span<uint64_t> ends);
+  StackTrace WalkWithEnds(const Registers& start, absl::Span<Frame> frames,
+                          absl::Span<uint64_t> ends);
 
   // Walks to the outermost frame. Returns the stack pointers of the
   // last stretch of the walk that crossed no signal frame and only went up;

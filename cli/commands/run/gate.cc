@@ -1,6 +1,7 @@
 #include "cli/commands/run/gate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -21,36 +22,34 @@ constexpr size_t kMostSites = 10;
 constexpr size_t kMostPrintedViolations = 10;
 constexpr size_t kMostPrintedCalls = 16;
 
-using Addresses = std::vector<uint64_t>;
-
-absl::Span<const Frame> FramesOf(const Snapshot& snapshot, const Snapshot::Site& site) {
+absl::Span<const Frame> FramesOf(const Snapshot& snapshot,
+                                 const Snapshot::Site& site) {
   return snapshot.Frames(snapshot.stacks[site.stack]);
 }
 
-// The same in a parent and its child, unlike the ids of their modules.
-Addresses AddressesOf(const Snapshot& snapshot, const Snapshot::Site& site) {
-  Addresses addresses;
-  for (const Frame frame : FramesOf(snapshot, site)) addresses.push_back(FrameAddress(frame));
-  return addresses;
-}
-
-// Takes out what the runtime keeps until exit, and what is suppressed.
+// Takes out what is suppressed, and at exit what the runtime keeps or a forked
+// child has inherited.
 void Excuse(const Suppressions& suppressions, bool at_exit, Reading& reading) {
   const FrameNames& names = *reading.names;
   std::map<ModuleId, std::string> paths;
-  for (const Snapshot::Module& module : reading.snapshot.modules) paths[module.id] = reading.snapshot.Path(module);
+  for (const Snapshot::Module& module : reading.snapshot.modules)
+    paths[module.id] = reading.snapshot.Path(module);
   std::vector<NamedFrame> named;
   std::vector<bool> suppressed;
   for (size_t i = 0; i < names.frames().size(); ++i) {
     const std::string& path = paths[FrameModule(names.frames()[i])];
-    named.push_back({Demangle(std::string(names.Function(i))), std::string(BaseName(path))});
-    suppressed.push_back(!suppressions.empty() &&
+    named.push_back({Demangle(std::string(names.Function(i))),
+                     std::string(BaseName(path))});
+    suppressed.push_back(
+        !suppressions.empty() &&
         (suppressions.Match(path) || suppressions.Match(named.back().module) ||
          std::ranges::any_of(names.Lines(i), [&](const FrameNames::Line& line) {
            const std::string function(names.String(line.function));
            return suppressions.Match(Demangle(function)) ||
                   suppressions.Match(ShortFunctionName(function)) ||
-                  suppressions.Match(std::string(names.String(line.file)));
+                  suppressions.Match(std::string(names.String(line.file))) ||
+                  suppressions.Match(
+                      std::string(BaseName(names.String(line.file))));
          })));
   }
   for (Snapshot::Site& site : reading.snapshot.sites) {
@@ -60,39 +59,30 @@ void Excuse(const Suppressions& suppressions, bool at_exit, Reading& reading) {
       stack.push_back(&named[names.PositionOf(frame)]);
       is_excused |= suppressed[names.PositionOf(frame)];
     }
-    if (is_excused || (at_exit && IsKeptByRuntime(stack))) site.live = {};
-  }
-}
-
-// A forked child holds its parent's blocks too, and cannot be blamed for them.
-void ExcuseInherited(const Snapshot& parent, Snapshot& child) {
-  std::map<Addresses, Amount> allocated;
-  for (const Snapshot::Site& site : parent.sites) {
-    Amount& sum = allocated[AddressesOf(parent, site)];
-    sum.objects += site.allocated.objects;
-    sum.bytes += site.allocated.bytes;
-  }
-  const auto deduct = [](int64_t& own, int64_t& parents) {
-    const int64_t inherited = std::min(own, parents);
-    own -= inherited;
-    parents -= inherited;
-  };
-  for (Snapshot::Site& site : child.sites) {
-    Amount& parents = allocated[AddressesOf(child, site)];
-    deduct(site.live.objects, parents.objects);
-    deduct(site.live.bytes, parents.bytes);
+    if (is_excused || (at_exit && IsKeptByRuntime(stack)) ||
+        site.inherited_bytes >= site.live.bytes) {
+      site.live = {};
+    } else if (site.inherited_bytes > 0) {
+      const double share = static_cast<double>(site.inherited_bytes) /
+                           static_cast<double>(site.live.bytes);
+      site.live.objects -=
+          std::llround(share * static_cast<double>(site.live.objects));
+      site.live.bytes -= site.inherited_bytes;
+    }
   }
 }
 
 class Judge {
  public:
-  Judge(const Gate& gate, const std::vector<ProfileDigest>& profiles) : gate_(gate), profiles_(profiles) {}
+  Judge(const Gate& gate, const std::vector<ProfileDigest>& profiles)
+      : gate_(gate), profiles_(profiles) {}
 
   GateResult Apply() &&;
 
  private:
   // The reading has in use only what counts against the limit.
-  absl::StatusOr<Reading> ReadCounted(const ProfileDigest& profile, Symbolizer* symbolizer) const;
+  absl::StatusOr<Reading> ReadCounted(const ProfileDigest& profile,
+                                      Symbolizer* symbolizer) const;
   void Hold(const ProfileDigest& profile, uint64_t limit);
   void HoldToLeakLimit(uint64_t limit);
 
@@ -103,27 +93,24 @@ class Judge {
   std::set<std::string> notes_;
 };
 
-absl::StatusOr<Reading> Judge::ReadCounted(const ProfileDigest& profile, Symbolizer* symbolizer) const {
+absl::StatusOr<Reading> Judge::ReadCounted(const ProfileDigest& profile,
+                                           Symbolizer* symbolizer) const {
   absl::StatusOr<Reading> reading = ReadingOfFile(profile.path, symbolizer);
   if (!reading.ok()) return reading;
   Excuse(gate_.suppressions, profile.is_final(), *reading);
-  const uint64_t parent_pid = reading->snapshot.header.process.parent_pid;
-  if (!profile.is_final() || parent_pid == 0) return reading;
-  // If it has executed other programs, only one of them shares any stack.
-  for (const ProfileDigest& other : profiles_) {
-    if (!other.is_final() || other.name.pid != std::to_string(parent_pid)) continue;
-    const absl::StatusOr<Reading> parent = ReadingOfFile(other.path, nullptr);
-    if (parent.ok()) ExcuseInherited(parent->snapshot, reading->snapshot);
-  }
   return reading;
 }
 
 void Judge::Hold(const ProfileDigest& profile, uint64_t limit) {
-  const auto is_over = [&](double bytes) { return bytes > static_cast<double>(limit); };
+  const auto is_over = [&](double bytes) {
+    return bytes > static_cast<double>(limit);
+  };
+  result_.programs.insert(PlainText(profile.name.program));
   if (!is_over(profile.in_use)) return;
   // Lines are slow to find, and matter only if the process may fail.
   absl::StatusOr<Reading> reading = ReadCounted(profile, nullptr);
-  if (reading.ok() && is_over(SumOf(reading->snapshot, &Snapshot::Site::live))) {
+  if (reading.ok() &&
+      is_over(SumOf(reading->snapshot, &Snapshot::Site::live))) {
     reading = ReadCounted(profile, &symbolizer_);
   }
   if (!reading.ok()) {
@@ -132,8 +119,18 @@ void Judge::Hold(const ProfileDigest& profile, uint64_t limit) {
     return;
   }
   notes_.insert(reading->notes.begin(), reading->notes.end());
-  Violation violation = {!profile.is_final(), profile.name, SumOf(reading->snapshot, &Snapshot::Site::live), limit, {}};
-  if (!is_over(violation.bytes)) return;
+  Violation violation = {!profile.is_final(),
+                         profile.name,
+                         SumOf(reading->snapshot, &Snapshot::Site::live),
+                         limit,
+                         {}};
+  if (!is_over(violation.bytes)) {
+    if (violation.is_peak)
+      notes_.emplace(
+          "A peak passed only by its suppressions. Other moments were not "
+          "judged, since only the highest is recorded.");
+    return;
+  }
   const Explanation explanation(*reading);
   for (const Finding& finding : explanation.findings) {
     if (finding.requested == 0) continue;
@@ -141,7 +138,8 @@ void Judge::Hold(const ProfileDigest& profile, uint64_t limit) {
       ++violation.more_sites;
       continue;
     }
-    Violation::Site& site = violation.sites.emplace_back(Violation::Site{finding.requested, finding.count, {}});
+    Violation::Site& site = violation.sites.emplace_back(
+        Violation::Site{finding.requested, finding.count, {}});
     for (const Call* call : finding.calls) site.calls.push_back(*call);
   }
   result_.violations.push_back(std::move(violation));
@@ -150,7 +148,9 @@ void Judge::Hold(const ProfileDigest& profile, uint64_t limit) {
 // _exit and exec skip the destructors that would free. So such processes, which
 // are mostly shells and forked children, count only if there is no other.
 void Judge::HoldToLeakLimit(uint64_t limit) {
-  const auto exited = [](const ProfileDigest& profile) { return profile.name.reason == "exit"; };
+  const auto exited = [](const ProfileDigest& profile) {
+    return profile.name.reason == "exit";
+  };
   const bool any_exited = std::ranges::any_of(profiles_, exited);
   size_t passed_over = 0;
   for (const ProfileDigest& profile : profiles_) {
@@ -162,7 +162,8 @@ void Judge::HoldToLeakLimit(uint64_t limit) {
     }
   }
   if (passed_over != 0) {
-    notes_.insert(absl::StrCat("Not checked for leaks: ", passed_over, passed_over == 1 ? " process" : " processes",
+    notes_.insert(absl::StrCat("Not checked for leaks: ", passed_over,
+                               passed_over == 1 ? " process" : " processes",
                                " that ended by _exit, exec or a signal."));
   }
 }
@@ -170,35 +171,55 @@ void Judge::HoldToLeakLimit(uint64_t limit) {
 GateResult Judge::Apply() && {
   if (gate_.leak_limit) HoldToLeakLimit(*gate_.leak_limit);
   for (const ProfileDigest& profile : profiles_) {
-    if (gate_.peak_limit && profile.name.reason == "peak") Hold(profile, *gate_.peak_limit);
+    if (gate_.peak_limit && profile.name.reason == "peak")
+      Hold(profile, *gate_.peak_limit);
   }
-  std::ranges::stable_sort(result_.violations, std::greater(), &Violation::bytes);
+  std::ranges::stable_sort(result_.violations, std::greater(),
+                           &Violation::bytes);
   result_.notes.assign(notes_.begin(), notes_.end());
   return std::move(result_);
 }
 
-absl::Status ParseLimit(const char* flag, const std::optional<std::string>& text, std::optional<uint64_t>& limit) {
+absl::Status ParseLimit(const char* flag,
+                        const std::optional<std::string>& text,
+                        std::optional<uint64_t>& limit) {
   if (text) limit = ParseSize(*text);
-  return !text || limit ? absl::OkStatus() : BadValue(flag, *text, "a size such as 0, 64K or 200M");
+  return !text || limit
+             ? absl::OkStatus()
+             : BadValue(flag, *text, "a size such as 0, 64K or 200M");
 }
 
 std::string FormatViolation(const Violation& violation) {
+  const auto limit = static_cast<double>(violation.limit);
+  const auto format = [&](double bytes) {
+    return FormatBytes(violation.bytes) != FormatBytes(limit)
+               ? FormatBytes(bytes)
+               : FormatCount(bytes, "byte");
+  };
   std::string text = absl::StrFormat(
       "heapsift: FAILED: %s (pid %s) %s %s, which is over the limit of %s\n",
       PlainText(violation.process.program), violation.process.pid,
-      violation.is_peak ? "peaked at" : "leaked", FormatBytes(violation.bytes),
-      FormatBytes(static_cast<double>(violation.limit)));
+      violation.is_peak ? "peaked at" : "leaked", format(violation.bytes),
+      format(limit));
   for (const Violation::Site& site : violation.sites) {
-    absl::StrAppend(&text, "  ", FormatBytes(site.bytes), " in ", FormatCount(site.blocks, "block"), " from\n");
-    for (size_t i = 0; i < std::min(site.calls.size(), kMostPrintedCalls); ++i) {
+    absl::StrAppend(&text, "  ", FormatBytes(site.bytes), " in ",
+                    FormatCount(site.blocks, "block"), " from\n");
+    for (size_t i = 0; i < std::min(site.calls.size(), kMostPrintedCalls);
+         ++i) {
       const Call& call = site.calls[i];
       absl::StrAppend(&text, "    ", call.WithLine(),
-          call.line == 0 && !call.function.starts_with(call.module) ? " (" + call.module + ")" : "", "\n");
+                      call.line == 0 && !call.function.starts_with(call.module)
+                          ? " (" + call.module + ")"
+                          : "",
+                      "\n");
       if (call.function == "main") break;
     }
   }
   if (violation.more_sites != 0) {
-    absl::StrAppend(&text, "  and ", FormatCount(static_cast<double>(violation.more_sites), "smaller site"), "\n");
+    absl::StrAppend(
+        &text, "  and ",
+        FormatCount(static_cast<double>(violation.more_sites), "smaller site"),
+        "\n");
   }
   return text;
 }
@@ -207,30 +228,40 @@ std::string FormatViolation(const Violation& violation) {
 
 absl::StatusOr<Gate> Gate::From(const GateOptions& options) {
   Gate gate;
-  absl::Status status = ParseLimit("--fail-on-leak", options.fail_on_leak, gate.leak_limit);
-  status.Update(ParseLimit("--fail-on-peak", options.fail_on_peak, gate.peak_limit));
+  absl::Status status =
+      ParseLimit("--fail-on-leak", options.fail_on_leak, gate.leak_limit);
+  status.Update(
+      ParseLimit("--fail-on-peak", options.fail_on_peak, gate.peak_limit));
   if (!status.ok()) return status;
   if (!options.suppressions) return gate;
   if (!gate.is_set()) {
-    return absl::InvalidArgumentError("--suppressions needs --fail-on-leak or --fail-on-peak");
+    return absl::InvalidArgumentError(
+        "--suppressions needs --fail-on-leak or --fail-on-peak");
   }
-  absl::StatusOr<Suppressions> suppressions = Suppressions::Read(*options.suppressions);
+  absl::StatusOr<Suppressions> suppressions =
+      Suppressions::Read(*options.suppressions);
   if (!suppressions.ok()) return suppressions.status();
   gate.suppressions = *std::move(suppressions);
   return gate;
 }
 
-GateResult ApplyGate(const Gate& gate, const std::vector<ProfileDigest>& profiles) {
+GateResult ApplyGate(const Gate& gate,
+                     const std::vector<ProfileDigest>& profiles) {
   return Judge(gate, profiles).Apply();
 }
 
 std::string FormatGateResult(const GateResult& result) {
   std::string text;
-  for (const std::string& note : result.notes) absl::StrAppend(&text, "heapsift: note: ", PlainText(note), "\n");
-  const size_t printed = std::min(result.violations.size(), kMostPrintedViolations);
-  for (size_t i = 0; i < printed; ++i) text += FormatViolation(result.violations[i]);
+  for (const std::string& note : result.notes)
+    absl::StrAppend(&text, "heapsift: note: ", PlainText(note), "\n");
+  const size_t printed =
+      std::min(result.violations.size(), kMostPrintedViolations);
+  for (size_t i = 0; i < printed; ++i)
+    text += FormatViolation(result.violations[i]);
   if (printed < result.violations.size()) {
-    absl::StrAppend(&text, "heapsift: FAILED: ", result.violations.size() - printed, " more, which --json lists\n");
+    absl::StrAppend(&text,
+                    "heapsift: FAILED: ", result.violations.size() - printed,
+                    " more, which --json lists\n");
   }
   return text;
 }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -54,10 +55,12 @@ struct Violation {
 struct GateResult {
   std::vector<Violation> violations;  // The largest first.
   std::vector<std::string> notes;     // Whole sentences.
-  bool is_complete = true;            // Every profile could be read.
+  std::set<std::string> programs;     // Those that were judged.
+  bool is_complete = true;            // Otherwise a note says what is missing.
 };
 
-GateResult ApplyGate(const Gate& gate, const std::vector<ProfileDigest>& profiles);
+GateResult ApplyGate(const Gate& gate,
+                     const std::vector<ProfileDigest>& profiles);
 
 // Lines for stderr.
 std::string FormatGateResult(const GateResult& result);

@@ -24,24 +24,32 @@ bool IsWanted(const LedgerHeader& header, ExitProfiles wanted, pid_t command) {
 absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
                      bool always_peak, Symbolizer& symbolizer) {
   Snapshot snapshot;
-  absl::Status status = ledger.TakeSnapshot(snapshot);
+  absl::Status status = ledger.TakeSnapshot(
+      snapshot, {.samples = ledger.header().process.parent_pid != 0});
   if (!status.ok()) return status;
+  CountInherited(snapshot);
   const auto write = [&](bool at_peak) {
     ProfileView view = MakeProfileView(ledger, snapshot);
     view.at_peak = at_peak;
-    const absl::StatusOr<std::string> profile = EncodeProfile(ledger, snapshot, view, symbolizer);
+    const absl::StatusOr<std::string> profile =
+        EncodeProfile(ledger, snapshot, view, symbolizer);
     if (!profile.ok()) return profile.status();
-    return WriteIntoDirectory({output.text, output.never_made}, ledger.header().process,
-                              at_peak ? "peak" : "recovered", *profile).status();
+    return WriteIntoDirectory({output.text, output.never_made},
+                              ledger.header().process,
+                              at_peak ? "peak" : "recovered", *profile)
+        .status();
   };
   status = write(/*at_peak=*/false);
   const HeapTotals& totals = snapshot.header.totals;
-  const bool wants_peak = always_peak || PeakIsTheStory(static_cast<double>(totals.peak_bytes), static_cast<double>(totals.live_bytes));
+  const bool wants_peak =
+      always_peak || PeakIsTheStory(static_cast<double>(totals.peak_bytes),
+                                    static_cast<double>(totals.live_bytes));
   return status.ok() && wants_peak ? write(/*at_peak=*/true) : status;
 }
 
 void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
-                      const Options& options, bool always_peak, Symbolizer& symbolizer) {
+                      const Options& options, bool always_peak,
+                      Symbolizer& symbolizer) {
   const uid_t owner = ledger.owner().id;
   if (owner != geteuid() && owner != command.user) {
     PrintMessage(absl::StrCat(
@@ -65,18 +73,25 @@ void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
 
 }  // namespace
 
-void RecoverProfiles(uint64_t run_id, const ChildResult& command,
-                     const Options& options, bool always_peak) {
+Leftovers RecoverProfiles(uint64_t run_id, const ChildResult& command,
+                          const Options& options, bool always_peak) {
   // Like the exit profile that it stands in for, and as quick.
   Symbolizer symbolizer({.dwarf = false});
+  Leftovers leftovers;
   ForEachLedgerIn(
       options.ledger_directory.text,
       [&](const std::string&, const absl::StatusOr<LedgerFile>& ledger) {
-        if (ledger.ok() && ledger->header().process.run_id == run_id &&
-            !ledger->live()) {
-          RecoverAndRemove(*ledger, command, options, always_peak, symbolizer);
+        if (!ledger.ok() || ledger->header().process.run_id != run_id) return;
+        if (ledger->live()) {
+          ++leftovers.running;
+          return;
         }
+        if (ledger->header().ending == Ending::kExec &&
+            std::cmp_equal(ledger->pid(), command.pid))
+          ++leftovers.execs_of_command;
+        RecoverAndRemove(*ledger, command, options, always_peak, symbolizer);
       });
+  return leftovers;
 }
 
 }  // namespace heapsift::cli

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/options.h"
+#include "cli/commands/run/gate_outcome.h"
 #include "cli/commands/run/recovery.h"
 #include "cli/commands/run/run_json.h"
 #include "cli/commands/run/run_profiles.h"
@@ -31,9 +32,6 @@ namespace heapsift::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-// As env and timeout use it: the wrapper failed, not the command.
-constexpr int kSetupError = 125;
 
 // Processes that change directory would scatter their files under a relative
 // path, which is what remains when the working directory cannot be found.
@@ -151,28 +149,6 @@ void WarnOfReplacedVariables(const ResolvedOptions& resolved) {
   }
 }
 
-// A gate measures exactly, unless an interval is given.
-absl::StatusOr<ResolvedOptions> ResolveFor(const Gate& gate,
-                                           const LaunchOptions& options) {
-  absl::StatusOr<ResolvedOptions> resolved =
-      ResolveOptions(options, BadVariables::kIgnore);
-  if (!resolved.ok() || !gate.is_set()) return resolved;
-  Options& library = resolved->library;
-  if (library.exit_profiles == ExitProfiles::kNone ||
-      library.sample_bytes == 0U) {
-    return absl::InvalidArgumentError(
-        "--fail-on-leak and --fail-on-peak judge the exit profiles, so they "
-        "work with neither "
-        "--exit-profiles none nor --sample-bytes 0, nor the variables for "
-        "those");
-  }
-  if (!library.sample_bytes) {
-    library.sample_bytes = 1;
-    resolved->flag_variables["HEAPSIFT_SAMPLE_BYTES"] = "1";
-  }
-  return resolved;
-}
-
 // Asked before a run that may be long.
 absl::Status CheckJsonPath(const std::string& path) {
   if (path.starts_with('~')) return UnexpandedTilde("--json", path);
@@ -187,18 +163,6 @@ absl::Status CheckJsonPath(const std::string& path) {
   return access(place.c_str(), W_OK) == 0
              ? absl::OkStatus()
              : SystemError("cannot write " + path, errno);
-}
-
-// `was_seen` tells whether the command could leave its profiles.
-int StatusAfter(GateResult& gate, bool was_seen, const ChildResult& child) {
-  gate.is_complete &= was_seen;
-  absl::FPrintF(stderr, "%s", FormatGateResult(gate));
-  if (child.status != 0) return child.status;
-  if (!gate.violations.empty()) return kGateFailure;
-  PrintMessage(gate.is_complete
-                   ? "the gate passed"
-                   : "FAILED: the gate could not measure the command");
-  return gate.is_complete ? 0 : kSetupError;
 }
 
 }  // namespace
@@ -243,9 +207,11 @@ int Run(const RunOptions& options) {
   const ChildResult child = RunChild(options.command, *variables);
   // A closed stderr must not replace the command's status.
   std::signal(SIGPIPE, SIG_IGN);
-  if (!library.ledger_off)
-    RecoverProfiles(run_profiles.run_id(), child, library,
-                    gate->peak_limit.has_value());
+  const Leftovers leftovers =
+      library.ledger_off
+          ? Leftovers()
+          : RecoverProfiles(run_profiles.run_id(), child, library,
+                            gate->peak_limit.has_value());
   std::vector<ProfileDigest> profiles = run_profiles.Collect();
   RankProfiles(profiles);
   Symbolizer symbolizer({.warn = PrintMessage});
@@ -267,12 +233,13 @@ int Run(const RunOptions& options) {
   }
   GateResult judged = ApplyGate(*gate, profiles);
   std::error_code ignored;
-  // A static command, such as a test driver in Go, can still have children.
-  const bool was_seen = writable && !run_profiles.found_unreadable() &&
-                        fs::exists(directory, ignored) &&
-                        (obstacle.empty() || !profiles.empty());
-  const int status =
-      gate->is_set() ? StatusAfter(judged, was_seen, child) : child.status;
+  const bool kept_files = writable && !run_profiles.found_unreadable() &&
+                          fs::exists(directory, ignored);
+  const int status = gate->is_set()
+                         ? ConcludeGate({library, child, profiles, leftovers,
+                                         kept_files, !obstacle.empty()},
+                                        judged)
+                         : child.status;
   if (!options.json) return status;
   const absl::Status written =
       WriteToPath(*options.json, RunAsJson(status, child, profiles, open,

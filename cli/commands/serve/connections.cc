@@ -20,14 +20,14 @@ Connections::Entry::~Entry() {
 }
 
 Connections::~Connections() {
-  for (Entry& entry : entries_) entry.client.is_dropped = true;
+  for (Entry& entry : entries_) entry.client.state = Client::kDropped;
 }
 
 bool Connections::DropSlowest() {
-  const auto slowest = std::ranges::find_if(
-      entries_, [](const Entry& entry) { return entry.client.is_slow.load(); });
+  const auto slowest = std::ranges::find_if(entries_, [](Entry& entry) {
+    return entry.client.TryChange(Client::kSlow, Client::kDropped);
+  });
   if (slowest == entries_.end()) return false;
-  slowest->client.is_dropped = true;
   shutdown(slowest->client.socket, SHUT_RDWR);
   entries_.erase(slowest);
   return true;

@@ -102,8 +102,8 @@ class Connection {
     pollfd wanted = {client_.socket, event, 0};
     while (Clock::now() < deadline_) {
       if (poll(&wanted, 1, kPause.count()) > 0) return true;
-      client_.is_slow = true;
-      if (client_.is_dropped) break;
+      client_.TryChange(Client::kServed, Client::kSlow);
+      if (client_.state == Client::kDropped) break;
     }
     return false;
   }
@@ -139,8 +139,9 @@ class Connection {
       if (unparsed_.size() > kMaxHeaderBytes) return http::error::header_limit;
       if (!Receive()) return http::error::partial_message;
     }
-    client_.is_slow = false;
-    return client_.is_dropped ? http::error::partial_message : ErrorCode();
+    client_.TryChange(Client::kSlow, Client::kServed);
+    return client_.state == Client::kDropped ? http::error::partial_message
+                                             : ErrorCode();
   }
 
   absl::StatusOr<std::string> ReadBody() {

@@ -5,6 +5,7 @@
 #define HEAPSIFT_CLI_COMMANDS_SERVE_HTTP_H_
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
@@ -54,11 +55,18 @@ HttpResponse HttpError(HttpStatus status, const std::string& message);
 using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
 
 struct Client {
+  enum State : uint8_t {
+    kServed,
+    kSlow,     // We have been waiting for it, and for nothing else.
+    kDropped,  // Its request will not be started.
+  };
+
+  bool TryChange(State from, State to) {
+    return state.compare_exchange_strong(from, to);
+  }
+
   const int socket;
-  // We have been waiting for it, and for nothing else.
-  std::atomic<bool> is_slow = false;
-  // Set by another thread: it is not to be waited for any more.
-  std::atomic<bool> is_dropped = false;
+  std::atomic<State> state = kServed;
 };
 
 // Keeps to the times in limits.h. Both leave the socket open.

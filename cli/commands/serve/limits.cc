@@ -6,28 +6,27 @@
 namespace heapsift::cli {
 namespace {
 
-constexpr int kTurns = 4;
 constexpr int kLongestWaitSeconds = 30;
 
 }  // namespace
 
 void Turns::Ender::operator()(Turns* turns) const {
   const absl::MutexLock lock(&turns->mutex_);
-  --turns->taken_;
+  ++turns->free_;
 }
 
 absl::StatusOr<Turns::Turn> Turns::Take() {
   const absl::MutexLock lock(&mutex_);
   const absl::Condition one_is_free(
-      +[](int* taken) { return *taken < kTurns; }, &taken_);
+      +[](int* free) { return *free > 0; }, &free_);
   if (!mutex_.AwaitWithTimeout(one_is_free,
                                absl::Seconds(kLongestWaitSeconds))) {
     return absl::UnavailableError(
-        absl::StrFormat("the server builds %d answers at a time, and this "
+        absl::StrFormat("the server is busy with other answers, and this "
                         "request has waited %d s for its turn; try again later",
-                        kTurns, kLongestWaitSeconds));
+                        kLongestWaitSeconds));
   }
-  ++taken_;
+  --free_;
   return Turn(this);
 }
 

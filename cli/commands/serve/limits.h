@@ -30,12 +30,14 @@ class Turns {
   };
   using Turn = std::unique_ptr<Turns, Ender>;
 
+  explicit Turns(int count) : free_(count) {}
+
   // Fails with Unavailable if none comes free in time.
   absl::StatusOr<Turn> Take();
 
  private:
   absl::Mutex mutex_;
-  int taken_ ABSL_GUARDED_BY(mutex_) = 0;
+  int free_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace heapsift::cli

@@ -15,6 +15,8 @@ namespace {
 constexpr size_t kMostProcesses = 2000;
 constexpr size_t kMostKilledPrograms = 100;
 constexpr int64_t kVerdictLifetime = 5 * kNanosPerSecond;
+// That of a growing process takes a look at all of its pages.
+constexpr int64_t kGrowthLifetime = 60 * kNanosPerSecond;
 constexpr int64_t kTimeForVerdicts = 2 * kNanosPerSecond;
 
 std::string ServiceLabel(const std::string& program) {
@@ -103,28 +105,29 @@ void Metrics::Judge(const ListedProcess& process) {
   Growth growth;
   const absl::StatusOr<SharedLedger> ledger = processes_.Find(process.pid);
   const absl::StatusOr<Reading> reading =
-      ledger.ok() ? Service(*ledger).Read(Depth::kSamples, names_)
-                  : ledger.status();
-  if (reading.ok()) {
+      ledger.ok() ? Service(*ledger).ReadGrowth(names_) : ledger.status();
+  if (reading.ok() && !reading->is_paused()) {
     const Explanation explanation(*reading);
     growth.bytes_per_second = explanation.GrowthPerSecond();
     growth.seconds_to_limit = explanation.SecondsToLimit();
   }
-  growth.judged_nanos = ClockNanos(CLOCK_MONOTONIC);
+  growth.expiry_nanos =
+      ClockNanos(CLOCK_MONOTONIC) +
+      (growth.bytes_per_second > 0 ? kGrowthLifetime : kVerdictLifetime);
   const absl::MutexLock lock(&mutex_);
   growth_[{process.pid, process.start_nanos}] = growth;
   if (growth_.size() <= 2 * kMostProcesses) return;
   growth_.erase(std::ranges::min_element(
-      growth_, {}, [](const auto& one) { return one.second.judged_nanos; }));
+      growth_, {}, [](const auto& one) { return one.second.expiry_nanos; }));
 }
 
 void Metrics::JudgeSome(const std::vector<ListedProcess>& live) {
   const int64_t start = ClockNanos(CLOCK_MONOTONIC);
   std::multimap<int64_t, const ListedProcess*> by_age;
   for (const ListedProcess& process : live)
-    by_age.emplace(Recall(process).judged_nanos, &process);
-  for (const auto& [judged, process] : by_age) {
-    if ((judged != 0 && judged > start - kVerdictLifetime) ||
+    by_age.emplace(Recall(process).expiry_nanos, &process);
+  for (const auto& [expiry, process] : by_age) {
+    if (expiry > start ||
         ClockNanos(CLOCK_MONOTONIC) > start + kTimeForVerdicts)
       return;
     Judge(*process);

@@ -30,7 +30,7 @@ class Metrics {
  private:
   // A verdict takes the whole ledger to find, so it is kept for a while.
   struct Growth {
-    int64_t judged_nanos = 0;
+    int64_t expiry_nanos = 0;
     std::optional<double> bytes_per_second;
     std::optional<double> seconds_to_limit;
   };

@@ -76,7 +76,8 @@ absl::StatusOr<std::string> Profiles::FetchMappings(const Query& query) {
     return absl::InvalidArgumentError(
         "mappings takes neither seconds nor debug nor older_than");
   }
-  const absl::MutexLock lock(&pages_mutex_);
+  const absl::StatusOr<Turns::Turn> page_turn = page_turns_.Take();
+  if (!page_turn.ok()) return page_turn.status();
   const absl::StatusOr<Turns::Turn> turn = turns_.Take();
   if (!turn.ok()) return turn.status();
   const absl::StatusOr<SharedLedger> ledger = processes_.Find(query.pid);

@@ -51,9 +51,9 @@ class Profiles {
 
   Processes& processes_;
   NameCache names_;
-  Turns turns_;
+  Turns turns_{4};
   // Readers of one process would undo each other's pauses.
-  absl::Mutex pages_mutex_;
+  Turns page_turns_{1};
 
   absl::Mutex mutex_;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;

@@ -1,6 +1,7 @@
 #include "cli/commands/top/report.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 
 #include "absl/strings/str_cat.h"
@@ -54,8 +55,11 @@ void AddLargest(const Explanation& explanation, size_t max_sites, size_t width,
                 Lines& lines) {
   const double in_use = explanation.RequestedIn(kMallocInUse);
   lines.insert(lines.end(), {"", "Largest"});
+  std::vector<std::reference_wrapper<const Finding>> largest(
+      explanation.findings.begin(), explanation.findings.end());
+  std::ranges::stable_sort(largest, std::greater(), &Finding::requested);
   size_t count = 0;
-  for (const Finding& finding : explanation.findings) {
+  for (const Finding& finding : largest) {
     if (finding.kind != SiteKind::kMalloc || finding.requested == 0 ||
         ++count > max_sites)
       continue;

@@ -42,8 +42,7 @@ absl::Status Refresh(const Service& service, NameCache& names, int64_t interval,
   Screen screen;
   while (true) {
     const int64_t next = ClockNanos(CLOCK_MONOTONIC) + interval;
-    const absl::StatusOr<Reading> reading =
-        service.Read(Depth::kSamples, names);
+    const absl::StatusOr<Reading> reading = service.ReadGrowth(names);
     if (!reading.ok()) return reading.status();
     const Explanation explanation(*reading);
     do {
@@ -71,11 +70,11 @@ absl::Status Watch(const TopOptions& options, int64_t interval, size_t sites,
   const absl::StatusOr<Service> service = Service::Open(options);
   if (!service.ok()) return service.status();
   NameCache names(naming);
-  absl::StatusOr<Reading> reading = service->Read(Depth::kSamples, names);
+  absl::StatusOr<Reading> reading = service->ReadGrowth(names);
   if (reading.ok() && reading->live && !options.json) {
     if (Screen::IsAvailable()) return Refresh(*service, names, interval, sites);
     std::this_thread::sleep_for(std::chrono::nanoseconds(interval));
-    reading = service->Read(Depth::kSamples, names);
+    reading = service->ReadGrowth(names);
   }
   return reading.ok() ? PrintOnce(*reading, options, sites) : reading.status();
 }
