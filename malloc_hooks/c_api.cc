@@ -60,7 +60,8 @@ HEAPSIFT_EXPORT int heapsift_set_label(const char* key, const char* value) {
   const std::string_view name = key != nullptr ? key : "";
   const std::string_view text = value != nullptr ? value : "";
   // Profiles use those keys themselves.
-  if (name.empty() || name == "bytes" || name == "kind" || name == "inherited" ||
+  if (name.empty() || name == "bytes" || name == "kind" ||
+      name == "inherited" ||
       std::max(name.size(), text.size()) > kLongestLabelText)
     return EINVAL;
   return ProcessIsProfiled() ? SetOwnLabel(name, text) : ENOTSUP;

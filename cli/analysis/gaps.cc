@@ -60,9 +60,12 @@ std::string StateStackGap(const Reading& reading, const Signs& signs) {
               reading.names->Lines(reading.names->PositionOf(frame));
           return !lines.empty() && lines[0].file != 0;
         });
-    return StrCat("For JavaScript's callers, start node with ",
-                  has_names ? "" : "--perf-basic-prof ",
-                  "--interpreted-frames-native-stack.");
+    // Even with both flags, node's own start-up code has no names.
+    if (!has_names || signs.node_interpreter) {
+      return StrCat("For JavaScript's callers, start node with ",
+                    has_names ? "" : "--perf-basic-prof ",
+                    "--interpreted-frames-native-stack.");
+    }
   }
   if (signs.cut == nullptr) return "";
   const auto last =

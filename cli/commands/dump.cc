@@ -102,7 +102,9 @@ int CopyProfile(const DumpOptions& options) {
                  "-o FILE and no other flag for that");
     return kUsageError;
   }
-  const absl::StatusOr<std::string> profile = ReadWithRustNames(options.target);
+  Symbolizer symbolizer(NamingFor(options));
+  const absl::StatusOr<std::string> profile =
+      ReadWithRustNames(options.target, symbolizer);
   const absl::Status status =
       profile.ok() ? Deliver(*profile, {}, options) : profile.status();
   return status.ok() ? 0 : Fail(status);

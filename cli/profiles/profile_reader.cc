@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "cli/profiles/profile_fields.h"
 
 namespace heapsift::cli {
 namespace {
@@ -24,32 +25,6 @@ using protozero::pbf_reader;
 using protozero::pbf_wire_type;
 
 constexpr size_t kMaxProfileBytes = size_t{1} << 30;
-
-// Field numbers of profile.proto.
-enum ProfileField {
-  kSampleType = 1,
-  kSample = 2,
-  kMapping = 3,
-  kLocation = 4,
-  kFunction = 5,
-  kStringTable = 6,
-  kPeriod = 12,
-  kComment = 13,
-};
-enum ValueTypeField { kTypeName = 1 };
-enum SampleField { kLocationIds = 1, kValues = 2, kLabel = 3 };
-enum LabelField { kKey = 1, kText = 2, kNumber = 3 };
-enum MappingField {
-  kMemoryStart = 2,
-  kMemoryLimit = 3,
-  kFileOffset = 4,
-  kFileName = 5,
-  kBuildId = 6
-};
-enum LocationField { kMappingId = 2, kAddress = 3, kLine = 4 };
-enum LineField { kFunctionId = 1, kLineNumber = 2 };
-enum FunctionField { kName = 2, kSourceFile = 4 };
-constexpr int kId = 1;  // In mappings, locations and functions alike.
 
 // Fails as protozero does, so that ParseProfile catches all damage alike.
 void Require(bool condition) {
@@ -134,8 +109,10 @@ class ProfileParser {
     snapshot_.header.settings.interval = Integer(root_, kPeriod);
     FrameNames names = NameFrames();
     if (snapshot_.failed() || names.failed()) return OutOfMemory();
+    std::unordered_map<uint64_t, Frame> frames;
+    for (const auto& [id, location] : locations_) frames[id] = location.frame;
     return ParsedProfile{std::move(snapshot_), std::move(names),
-                         std::move(comments)};
+                         std::move(comments), std::move(frames)};
   }
 
  private:

@@ -5,6 +5,7 @@
 #define HEAPSIFT_CLI_PROFILES_PROFILE_READER_H_
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -21,6 +22,7 @@ struct ParsedProfile {
   Snapshot snapshot;
   FrameNames names;
   std::vector<std::string> comments;
+  std::unordered_map<uint64_t, Frame> frames_by_location;
 };
 
 // Parses an uncompressed profile.

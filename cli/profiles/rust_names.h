@@ -6,11 +6,13 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "cli/names/symbolizer.h"
 
 namespace heapsift::cli {
 
 // The profile at `path`, gzipped, with readable names for Rust's functions.
-absl::StatusOr<std::string> ReadWithRustNames(const std::string& path);
+absl::StatusOr<std::string> ReadWithRustNames(const std::string& path,
+                                              Symbolizer& symbolizer);
 
 }  // namespace heapsift::cli
 

@@ -91,8 +91,11 @@ class RawParser {
     while (!line.empty()) {
       std::string key = TakeFirst(line, ":[");
       absl::StripAsciiWhitespace(&key);
-      std::string value = TakeFirst(line, "]");
-      profile_.samples.back().labels[key] = TakeFirst(value, " ");
+      std::string value = TakeFirst(line, "] ");
+      if (line.empty() && value.ends_with(']')) value.pop_back();
+      const bool has_unit = value.ends_with(" bytes") || value.ends_with(" ");
+      profile_.samples.back().labels[key] =
+          has_unit ? TakeFirst(value, " ") : value;
     }
   }
 

@@ -87,7 +87,8 @@ TEST_F(NamesTest, APoolReportsItsBlocks) {
 }
 
 TEST_F(NamesTest, GoCallersThroughCgo) {
-  Shell("go build -o callers " + Source("callers.go"));
+  // Go 1.19 records the wrong line for a call to C that it has inlined.
+  Shell("go build -gcflags=-l -o callers " + Source("callers.go"));
   const std::string summary = Summary("./callers");
   EXPECT_THAT(summary,
               ContainsRegex("48.0 MiB +[0-9.]+%  main.bigLeak .callers.go:8."));
@@ -212,7 +213,12 @@ setInterval(() => {
   const std::string top = Heapsift({"top", pid_, "--interval", "100ms"}).out;
   Shell("rm /tmp/perf-" + pid_ + ".map");
   EXPECT_THAT(top, ContainsRegex("Largest\n[^\n]*%  cacheUpload .app.js:2."));
-  EXPECT_EQ(why.SitesUnder("cacheUpload").size(), 1);
+  EXPECT_EQ(std::ranges::count_if(why.SitesUnder("cacheUpload"),
+                                  [](const nlohmann::json& site) {
+                                    return site.at("kind") == "malloc";
+                                  }),
+            1);
+  EXPECT_THAT(top, Not(HasSubstr("start node with")));
 }
 
 }  // namespace

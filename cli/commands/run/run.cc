@@ -212,9 +212,9 @@ int Run(const RunOptions& options) {
           ? Leftovers()
           : RecoverProfiles(run_profiles.run_id(), child, library,
                             gate->peak_limit.has_value());
-  std::vector<ProfileDigest> profiles = run_profiles.Collect();
-  RankProfiles(profiles);
   Symbolizer symbolizer({.warn = PrintMessage});
+  std::vector<ProfileDigest> profiles = run_profiles.Collect(symbolizer);
+  RankProfiles(profiles);
   const auto open = [&](const std::string& path) {
     return ReadingOfFile(path, &symbolizer);
   };

@@ -39,8 +39,9 @@ bool HasRustNames(const FrameNames& names) {
 }
 
 // The file stays as it is if that fails.
-void MakeRustReadable(const std::string& path) {
-  const absl::StatusOr<std::string> profile = ReadWithRustNames(path);
+void MakeRustReadable(const std::string& path, Symbolizer& symbolizer) {
+  const absl::StatusOr<std::string> profile =
+      ReadWithRustNames(path, symbolizer);
   const absl::Status status =
       profile.ok() ? WriteToPath(path, *profile) : profile.status();
   if (!status.ok()) PrintMessage(std::string(status.message()));
@@ -60,7 +61,7 @@ RunProfiles::RunProfiles(std::string directory)
       run_id_(RandomRunId()),
       older_files_(ListFiles(directory_)) {}
 
-std::vector<ProfileDigest> RunProfiles::Collect() {
+std::vector<ProfileDigest> RunProfiles::Collect(Symbolizer& symbolizer) {
   const std::string run_comment = absl::StrCat("run: ", run_id_);
   std::vector<ProfileDigest> digests;
   for (const std::string& file : ListFiles(directory_)) {
@@ -78,7 +79,7 @@ std::vector<ProfileDigest> RunProfiles::Collect() {
     if (std::count(comments.begin(), comments.end(), run_comment) == 0) {
       continue;
     }
-    if (HasRustNames(profile->names)) MakeRustReadable(path);
+    if (HasRustNames(profile->names)) MakeRustReadable(path, symbolizer);
     digests.push_back({path, *name,
                        SumOf(profile->snapshot, &Snapshot::Site::live),
                        SumOf(profile->snapshot, &Snapshot::Site::allocated)});

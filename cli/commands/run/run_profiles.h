@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/names/symbolizer.h"
 #include "cli/profiles/profile_name.h"
 #include "profiler/snapshot/snapshot.h"
 
@@ -17,7 +18,9 @@ namespace heapsift::cli {
 // What the summary needs of a profile. A build can write thousands, so the
 // profiles themselves are not kept.
 struct ProfileDigest {
-  bool is_final() const { return name.reason == "exit" || name.reason == "recovered"; }
+  bool is_final() const {
+    return name.reason == "exit" || name.reason == "recovered";
+  }
 
   std::string path;
   ProfileName name;
@@ -37,7 +40,7 @@ class RunProfiles {
   uint64_t run_id() const { return run_id_; }
 
   // Reads this run's profiles. One that is unreadable gets a message.
-  std::vector<ProfileDigest> Collect();
+  std::vector<ProfileDigest> Collect(Symbolizer& symbolizer);
   bool found_unreadable() const { return found_unreadable_; }
 
  private:

@@ -33,7 +33,7 @@ def audit(i):
 
 
 def render(i):
-    json.loads(json.dumps([{"id": j} for j in range(20)]))
+    json.loads(json.dumps([["id", j] for j in range(20)]))
     RECENT[i] = "y" * 4000 + str(i)
     if len(RECENT) > 500:
         RECENT.popitem(last=False)
