@@ -28,7 +28,8 @@ _heapsift() {
     --guard-side) _heapsift_offer -W 'both end start' ;;
     --exit-profiles) _heapsift_offer -W 'all first none' ;;
     --sort) _heapsift_offer -W 'heap peak rss pid ppid program started' ;;
-    --ledger-dir) _heapsift_offer -d ;;
+    --python) _heapsift_offer -W 'all frames off' ;;
+    --ledger-dir | --sysroot) _heapsift_offer -d ;;
     -o | --output | --pprof | --suppressions | --base) ;;
     *)
       if [[ $word == -* ]]; then
