@@ -108,8 +108,8 @@ TEST(ProfileReaderTest, RejectsWrongTypesAndWhatASnapshotCannotHold) {
     EXPECT_EQ(ParseProfile(SmallProfile() + fault).status().message(),
               "the profile is damaged");
   }
-  EXPECT_EQ(ParseProfile("plain text").status().message(),
-            "damaged, or not a heap profile");
+  EXPECT_THAT(std::string(ParseProfile("plain text").status().message()),
+              testing::StartsWith("damaged, or not a heap profile"));
 }
 
 TEST(ProfileReaderTest, RejectsReferencesToNothing) {

@@ -115,7 +115,7 @@ print(subprocess.run(["echo", "child"], capture_output=True).stdout)
   const Profile profile = run.ExitProfile();
   EXPECT_EQ(profile.Under("[unwind failed]"), Values());
   // The byte arrays alone are 100 MB.
-  EXPECT_GT(profile.Under("_PyEval_EvalFrameDefault").alloc_space, 60'000'000);
+  EXPECT_GT(profile.Under("_WorkItem.run").alloc_space, 60'000'000);
 }
 
 }  // namespace

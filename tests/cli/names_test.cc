@@ -86,7 +86,7 @@ TEST_F(Names, ComeFromAPerfMapThatIsTheProcesssOwn) {
   const std::string pid = Start({program_, "jit"});
   const std::string map = "/tmp/perf-" + pid + ".map";
   const auto named_bytes = [&] {
-    return Dump(pid).AtLeaf("JS:*hot ?[2J").inuse_space;
+    return Dump(pid).AtLeaf("hot?[2J").inuse_space;
   };
   EXPECT_EQ(named_bytes(), kOldLeakBytes);
   Kill();
@@ -147,7 +147,7 @@ TEST_F(Namespaces, FindsThePerfMapUnderTheInnerPid) {
   StartUnprofiled(InContainer("exec 3<program 4<" + ShimPath() + R"sh(
       mount -t tmpfs none /tmp; cat <&3 >/tmp/jit; cat <&4 >/tmp/libheapsift.so; chmod +x /tmp/jit
       exec "$@" LD_PRELOAD=/tmp/libheapsift.so /tmp/jit jit)sh"));
-  EXPECT_EQ(Dump(ServicePids().at(0)).AtLeaf("JS:*hot ?[2J").inuse_space,
+  EXPECT_EQ(Dump(ServicePids().at(0)).AtLeaf("hot?[2J").inuse_space,
             kOldLeakBytes);
 }
 

@@ -62,9 +62,9 @@ void LeakFromGeneratedCode() {
   std::snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
   FILE* map = std::fopen(path, "w");
   REQUIRE(map != nullptr);
-  std::fprintf(
-      map, "%p b replaced\nnot a line\n%lx b JS:*hot \x1b[2J\n%p b half-writt",
-      code, reinterpret_cast<unsigned long>(code), code);
+  std::fprintf(map,
+               "%p b replaced\nnot a line\n%lx b hot\x1b[2J\n%p b half-writt",
+               code, reinterpret_cast<unsigned long>(code), code);
   std::fclose(map);
   reinterpret_cast<void (*)(size_t, void* (*)(size_t))>(code)(32 << 20,
                                                               std::malloc);

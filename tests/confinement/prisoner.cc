@@ -68,13 +68,17 @@ void Mildly() {
 }
 
 void WhileThreadsSample() {
+  static std::atomic<int> started = 0;
   static std::atomic<int> rounds = 0;
   for (int i = 0; i < 3; ++i) {
     std::thread([] {
+      Churn(100'000);
+      ++started;
       for (;; ++rounds) Churn(100'000);
     }).detach();
   }
-  while (rounds < 100) {
+  // The filter forbids what libc calls as a thread starts.
+  while (started < 3 || rounds < 100) {
   }
   Filter filter = OnlyMemory().On({SYS_mprotect, SYS_madvise, SYS_futex},
                                   SECCOMP_RET_ALLOW);

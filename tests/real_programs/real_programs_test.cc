@@ -86,8 +86,7 @@ TEST(RealProgramsTest, Python) {
     const Profile profile = run.ExitProfile();
     ExpectCompleteStacks(profile);
     // The byte arrays alone are 100 MB.
-    EXPECT_GT(profile.Under("_PyEval_EvalFrameDefault").alloc_space,
-              60'000'000);
+    EXPECT_GT(profile.Under("work").alloc_space, 60'000'000);
   }
 }
 

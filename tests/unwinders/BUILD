@@ -49,6 +49,7 @@ subject_program(
 )
 
 # The two of a pair call malloc at one offset, from frames of different sizes.
+# Both sizes take the same instructions, on aarch64 too.
 [plugin(
     name = "%s_%s.so" % (site.lower(), build_id),
     frame_bytes = frame_bytes,
@@ -56,7 +57,7 @@ subject_program(
     site = site + "Site",
 ) for site, frame_bytes in [
     ("Older", 256),
-    ("Newer", 512),
+    ("Newer", 384),
 ] for build_id in [
     "sha1",
     "none",
