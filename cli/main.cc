@@ -203,7 +203,8 @@ void AddByLabel(CLI::App& command, TargetOptions& options) {
   command
       .add_option("--by", options.by_label,
                   "Divide the sites by a label, such as thread")
-      ->type_name("KEY");
+      ->type_name("KEY")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
 }
 
 void AddWhy(CLI::App& app, Invocation& invocation) {

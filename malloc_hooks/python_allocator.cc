@@ -31,6 +31,7 @@ constinit PythonAllocator pymalloc = {};
 constinit size_t largest_small_size = 0;
 
 constinit std::atomic<bool> has_seen_arena = false;
+constinit std::atomic<bool> has_seen_frames = false;
 constinit std::atomic<uint64_t> arena_bytes_since_heard = 0;
 
 bool IsSmall(size_t size) { return size - 1 < largest_small_size; }
@@ -86,8 +87,9 @@ void* Calloc(void* context, size_t count, size_t size) {
       return WithoutSampling(reallocate);
     });
   }
-  // pymalloc frees a small block without telling us.
-  const PendingFree old_block(block);
+  // pymalloc frees a small block without telling us. realloc sees to a large
+  // one.
+  const PendingFree old_block(block, largest_small_size);
   void* moved = reallocate();
   old_block.Finish(moved != nullptr);
   return moved;
@@ -116,23 +118,26 @@ void Free(void* context, void* block) {
   pymalloc.free(context, block);
 }
 
-// From 3.12 these functions take a lock of Python's. No other thread can have
-// it yet, and Python never holds it while it allocates.
+// From 3.12, the calls here and in InstallHook take a lock of Python's. No
+// other thread can have it yet, and Python never holds it while it allocates.
+std::string_view AllocatorName(const link_map* python) {
+  const char* (*name_allocator)() = nullptr;
+  Definition{python,
+             DynamicSymbols(python).Find("_PyMem_GetCurrentAllocatorName")}
+      .BindTo(name_allocator);
+  const char* name = name_allocator != nullptr ? name_allocator() : nullptr;
+  return name != nullptr ? name : "";
+}
+
 PythonState InstallHook(const link_map* python) {
   const DynamicSymbols symbols(python);
-  const char* (*name_allocator)() = nullptr;
   void (*get)(int, PythonAllocator*) = nullptr;
   void (*set)(int, PythonAllocator*) = nullptr;
-  Definition{python, symbols.Find("_PyMem_GetCurrentAllocatorName")}.BindTo(
-      name_allocator);
   Definition{python, symbols.Find("PyMem_GetAllocator")}.BindTo(get);
   Definition{python, symbols.Find("PyMem_SetAllocator")}.BindTo(set);
-  const char* found =
-      name_allocator != nullptr && get != nullptr && set != nullptr
-          ? name_allocator()
-          : nullptr;
-  const std::string_view name = found != nullptr ? found : "";
-  if (!name.starts_with("pymalloc")) return PythonState::kOwnAllocator;
+  const std::string_view name = AllocatorName(python);
+  if (get == nullptr || set == nullptr || !name.starts_with("pymalloc"))
+    return PythonState::kOwnAllocator;
   // The debug allocator adds three words to each block.
   largest_small_size =
       name.ends_with("_debug") ? 512 - 3 * sizeof(size_t) : 512;
@@ -165,8 +170,15 @@ bool NoteMappingForPython(const link_map* caller, size_t size) {
   const bool is_arena = size == 256 << 10 || size == 1 << 20;
   // From 3.11, its frames lie in chunks of this size, whatever the allocator.
   if (is_arena || size == 16 << 10) AttachToPython(caller);
-  if (!is_arena || caller != PythonObject() ||
+  if (caller != PythonObject() ||
       CurrentPythonState() < PythonState::kFramesOnly)
+    return false;
+  // mimalloc maps no arena.
+  if (size == 16 << 10 && !has_seen_arena && !has_seen_frames.exchange(true) &&
+      AllocatorName(caller).starts_with("mimalloc")) {
+    SetPythonState(PythonState::kOwnAllocator);
+  }
+  if (!is_arena || CurrentPythonState() == PythonState::kOwnAllocator)
     return false;
   if (!has_seen_arena.exchange(true)) {
     SetPythonState(ProfilerOptions().python == PythonScope::kAll

@@ -64,6 +64,8 @@ constinit ThreadFunction<int(pthread_t*, const pthread_attr_t*,
     next_create("pthread_create");
 constinit ThreadFunction<int(pthread_t, const char*)> next_set_name(
     "pthread_setname_np");
+constinit ThreadFunction<int(pthread_t, clockid_t*)> next_get_clock(
+    "pthread_getcpuclockid");
 constinit ThreadFunction<int(pthread_t)> next_detach("pthread_detach");
 constinit ThreadFunction<int(pthread_t, void**)> next_join("pthread_join");
 constinit ThreadFunction<int(pthread_t, void**)> next_try_join(
@@ -139,6 +141,12 @@ void* StartThread(void* launch) {
 
 bool IsRecording() { return TryToStart() && RecordsRegions(); }
 
+// It reads what pthread_setname_np would, and makes no system call.
+bool IsRunning(pthread_t thread) {
+  clockid_t clock = 0;
+  return next_get_clock(thread, &clock) == 0;
+}
+
 // A join may be cancelled, so nothing here needs to be undone.
 template <typename Function, typename... Args>
 int Join(ThreadFunction<Function>& next, pthread_t thread, Args... args) {
@@ -179,8 +187,10 @@ HEAPSIFT_EXPORT int pthread_setname_np(pthread_t thread,
                                        const char* name) noexcept {
   // Beforehand, since only then is the thread sure to be there. libc refuses a
   // longer name.
-  if (TryToStart() && ProcessIsProfiled() && std::string_view(name).size() < 16)
+  if (TryToStart() && ProcessIsProfiled() &&
+      std::string_view(name).size() < 16 && IsRunning(thread)) {
     NameThread(thread, name);
+  }
   return next_set_name(thread, name);
 }
 

@@ -11,6 +11,10 @@ constexpr uint64_t kLongestDescriptor = 2560;
 // Thread-local variables may lie above it.
 constexpr uint64_t kMostAboveDescriptor = 4 << 20;
 
+// A thread id that is a multiple of the page size, with the pointer that
+// follows it, would otherwise pass for an extent.
+constexpr uint64_t kLargestStack = uint64_t{64} << 30;
+
 // Looks among the words of `where`.
 Range FindExtent(HostWords& words, Range where, uint64_t page_size) {
   for (uint64_t at = where.start; at < where.end; at += 8) {
@@ -18,8 +22,10 @@ Range FindExtent(HostWords& words, Range where, uint64_t page_size) {
     if (start == 0 || start % page_size != 0 || start > at) continue;
     // A size that was asked for need not be whole pages.
     const Range extent = Range::Of(start, words.At(at + 8).value_or(0));
-    if (extent.Holds(at) && extent.end - at < kMostAboveDescriptor)
+    if (extent.Holds(at) && extent.end - at < kMostAboveDescriptor &&
+        extent.size() < kLargestStack) {
       return extent;
+    }
   }
   return {};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "cli/analysis/plumbing.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
@@ -86,6 +87,15 @@ std::string AdviseOnMappings(const Finding* largest,
     return "V8 mapped this for JavaScript's heap. --max-old-space-size limits "
            "that, and a heap snapshot shows what is in it.";
   }
+  if (largest->calls[0]->function == "x_cgo_mmap") {
+    return "Go's runtime mapped this for its heap. GOMEMLIMIT limits that, and "
+           "Go's own heap profile shows what is in it.";
+  }
+  if (IsInterpreter(largest->calls[0]->module)) {
+    return StrCat("Python mapped this for ", lead.WithLine(),
+                  ". Unless that uses the mmap module, these are arenas of "
+                  "small objects, which HEAPSIFT_PYTHON=all looks into.");
+  }
   return StrCat("See that the mappings of ", lead.WithLine(),
                 " get their munmap. ", profile);
 }
@@ -108,6 +118,8 @@ std::string AdviseOn(const Explanation& explanation, Part part,
   const Reading& reading = explanation.reading;
   switch (part) {
     case kMallocInUse:
+      if (largest == nullptr && reading.is_filtered)
+        return "Choose other labels, or leave out --label.";
       if (largest == nullptr)
         return "No block in use has been sampled, so there is no site to look "
                "at yet.";
@@ -152,7 +164,8 @@ std::string AdviseOn(const Explanation& explanation, Part part,
       break;
   }
   return "The unexplained memory was mapped by calls that heapsift cannot see, "
-         "such as those of Go's runtime. Ask that runtime's own profiler.";
+         "such as a runtime's own system calls. Ask that runtime's own "
+         "profiler.";
 }
 
 }  // namespace
@@ -172,7 +185,15 @@ std::vector<std::string> Advise(const Explanation& explanation,
     if (growing[0]->part == parts[0]) return {first};
     return {first, advice.front()};
   }
-  if (!explanation.reading.accounts) return advice;
+  if (!explanation.reading.accounts) {
+    // Of a dead process's mappings, little may have been resident.
+    if (parts[0] != kMallocInUse &&
+        explanation.RequestedIn(kMallocInUse) >
+            explanation.RequestedIn(parts[0]) / 10) {
+      advice.push_back(on_part(kMallocInUse));
+    }
+    return advice;
+  }
   const Accounts& accounts = *explanation.reading.accounts;
   // A few threads may simply be waiting for their join.
   constexpr uint64_t kManyUnjoined = 16;

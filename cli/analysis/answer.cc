@@ -101,7 +101,12 @@ std::string AnswerFromLedger(const Explanation& explanation) {
     return StrCat(answer, ", and ", largest->DescribeCount(), " from ",
                   largest->lead().WithLine(), ", running or not joined.");
   }
-  return StrCat(answer, ", and ", FormatBytes(bytes), " of mappings",
+  return StrCat(answer,
+                in_use > bytes / 10
+                    ? NameSource(explanation.LargestIn(kMallocInUse), in_use,
+                                 "allocated by")
+                    : "",
+                ", and ", FormatBytes(bytes), " of mappings",
                 NameSource(largest, bytes, "mapped by"), ".");
 }
 
@@ -220,7 +225,7 @@ std::vector<std::string> StateFacts(const Explanation& explanation) {
         "What was resident, and what the allocator held free, cannot be known "
         "of a dead process.");
   }
-  if (reading.processes == 1 &&
+  if (reading.processes == 1 && !reading.is_filtered &&
       static_cast<double>(reading.snapshot.header.totals.peak_bytes) >
           1.5 * explanation.RequestedIn(kMallocInUse) + 0x1p23) {
     facts.push_back(

@@ -44,7 +44,8 @@ Signs LookForSigns(const Explanation& explanation) {
 std::string StateStackGap(const Reading& reading, const Signs& signs) {
   if (signs.java && signs.unnamed_generated_code) {
     return StrCat(
-        "For Java's callers, start it with -XX:+PreserveFramePointer, and run "
+        "For Java's callers, it must have been started with "
+        "-XX:+PreserveFramePointer. Then run "
         "`jcmd ",
         reading.live ? StrCat(reading.pid) : "PID",
         " Compiler.perfmap` while it lives.");

@@ -91,7 +91,7 @@ std::string StateUnsettled(const Explanation& explanation) {
     if (interval == 0 || finding.requested < least) continue;
     const std::string size =
         interval >= 1024 ? StrCat(interval / 1024, "K") : StrCat(interval);
-    return StrCat(finding.lead().function,
+    return StrCat(finding.lead().WithLine(),
                   " has too few samples to tell if it grows; ",
                   explanation.reading.live
                       ? StrCat("`heapsift set ", explanation.reading.pid,

@@ -158,6 +158,7 @@ void SelectLabels(const std::vector<std::string>& filters,
     }
   }
   KeepOnly(kept, reading);
+  reading.is_filtered = !filters.empty();
   reading.dividing_label = Trimmed(by_key);
   if (by_key.empty()) return;
   const std::string division =

@@ -38,6 +38,7 @@ struct Reading {
 
   // Sites that differ in the label with this key are different findings.
   std::string dividing_label;
+  bool is_filtered = false;  // By labels. The header's totals are not.
 
   // Of a service: for each site, when its own process had finished starting.
   std::vector<int64_t> site_starts;

@@ -93,9 +93,13 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
   const v2::Runtimes& runtimes = header.runtimes;
   if (header.python() != PythonState::kAbsent) {
     const std::string_view trouble = PythonTrouble(header.python());
-    comment("python: ", runtimes.python_version >> 24, ".",
-            runtimes.python_version >> 16 & 255, trouble.empty() ? "" : "; ",
-            trouble);
+    if (runtimes.python_version == 0) {
+      comment("python: ", trouble);
+    } else {
+      comment("python: ", runtimes.python_version >> 24, ".",
+              runtimes.python_version >> 16 & 255, trouble.empty() ? "" : "; ",
+              trouble);
+    }
   }
   if (runtimes.unread_python_stacks != 0)
     comment("python stacks cut at a bad frame: ",

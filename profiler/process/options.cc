@@ -33,6 +33,8 @@ bool ResumeProfiler() {
          state.compare_exchange_strong(suspended, State::kOn);
 }
 
+bool ProfilerIsSuspended() { return state.load() == State::kSuspended; }
+
 bool ProcessIsProfiled() {
   return state.load(std::memory_order_relaxed) == State::kOn &&
          !IsUnwipedChild() &&

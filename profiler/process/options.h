@@ -17,6 +17,7 @@ void DisableProfiler();
 // itself. The second returns whether it changed anything.
 void SuspendProfiler();
 bool ResumeProfiler();
+bool ProfilerIsSuspended();
 // False once disabled, and in a child under HEAPSIFT_CHILDREN=0.
 bool ProcessIsProfiled();
 // Whether HEAPSIFT_EXIT_PROFILES includes this process.

@@ -19,17 +19,20 @@ void RegisterPermanentModules() {
   }
 }
 
+// A program with an allocator of its own may yet report its blocks.
+bool MayTakeSamples() { return ProcessIsProfiled() || ProfilerIsSuspended(); }
+
 }  // namespace
 
 void PrepareForNewRoot() {
-  if (!ProcessIsProfiled()) return;
+  if (!MayTakeSamples()) return;
   const BusyScope busy;
   EnsureLedger();
   RegisterPermanentModules();
 }
 
 void PrepareForFilter(const HostFilter& filter) {
-  if (!ProcessIsProfiled()) return;
+  if (!MayTakeSamples()) return;
   PrepareForNewRoot();
   const BusyScope busy;
   // Their system calls do not pass through our gate.

@@ -39,6 +39,8 @@ constinit std::atomic<uint64_t> thread_names = 0;
 
 NameTable& Names() { return own_tables.names(); }
 
+uint64_t KeyOf(Label label) { return Names().HashOf(label.key); }
+
 Ref CountOverflow() {
   own_tables.CountRuntimeLoss(&v2::Runtimes::missed_labels);
   return Names().InternString(kOverflow);
@@ -49,18 +51,19 @@ Ref WithLabel(Ref set, Label label, uint32_t most_sets) {
   std::array<Label, kMostLabelsOfThread + 1> changed{};
   size_t count = 0;
   for (const Label other : Names().LabelsOf(set)) {
-    if (other.key < label.key) changed[count++] = other;
+    if (KeyOf(other) < KeyOf(label)) changed[count++] = other;
   }
   if (label.value != 0) changed[count++] = label;
   for (const Label other : Names().LabelsOf(set)) {
-    if (other.key > label.key) changed[count++] = other;
+    if (KeyOf(other) > KeyOf(label)) changed[count++] = other;
   }
   return count != 0 ? Names().InternLabelSet({changed.data(), count}, most_sets)
                     : 0;
 }
 
 bool HasKey(Ref set, Ref key) {
-  return std::ranges::count(Names().LabelsOf(set), key, &Label::key) != 0;
+  return std::ranges::count(Names().LabelsOf(set), Names().HashOf(key),
+                            KeyOf) != 0;
 }
 
 [[gnu::noinline]] uint32_t Combine(Ref name) {

@@ -38,7 +38,7 @@ constinit PythonInterpreter python;
       [](std::string_view function, std::string_view file, uint32_t line) {
         return own_tables.names().InternFrame(function, file, line);
       },
-      workspace.interpreter_frames());
+      workspace.interpreter_text, workspace.interpreter_frames());
   if (stack.end == StackEnd::kBadFrame)
     own_tables.CountRuntimeLoss(&v2::Runtimes::unread_python_stacks);
   return SplicePythonStack(python.build, native, ends, stack,

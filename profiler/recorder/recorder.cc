@@ -158,11 +158,11 @@ void RecordFree(const void* block) {
   }
 }
 
-Handle PendingFree::Detach(const void* block) {
+Handle PendingFree::Detach(const void* block, size_t largest) {
   return IsUnwipedChild()
              ? 0
              : own_tables.Detach(UntaggedAddress(block),
-                                 ClockNanos(CLOCK_MONOTONIC_COARSE));
+                                 ClockNanos(CLOCK_MONOTONIC_COARSE), largest);
 }
 
 void PendingFree::Settle(bool freed) const {

@@ -42,15 +42,16 @@ void RecordFree(const void* block);
 // its address can be reused, until Finish.
 class PendingFree {
  public:
-  // `block` may be null.
-  explicit PendingFree(const void* block)
-      : slot_(block != nullptr && MayBeSampled(block) ? Detach(block) : 0) {}
+  // `block` may be null. One of more than `largest` bytes is left alone.
+  explicit PendingFree(const void* block, size_t largest = SIZE_MAX)
+      : slot_(block != nullptr && MayBeSampled(block) ? Detach(block, largest)
+                                                      : 0) {}
   void Finish(bool freed) const {
     if (slot_ != 0) Settle(freed);
   }
 
  private:
-  static Handle Detach(const void* block);
+  static Handle Detach(const void* block, size_t largest);
   void Settle(bool freed) const;
 
   Handle slot_;

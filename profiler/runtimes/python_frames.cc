@@ -16,6 +16,7 @@ constexpr uint64_t kLengthOffset = 16;
 constexpr uint64_t kStringStateOffset = 32;
 constexpr uint64_t kBytesHeader = 32;
 
+constexpr size_t kLongestFunction = 96;
 constexpr uint64_t kLongestLineTable = 256 << 10;
 
 // Returns the bytes that it wrote, up to 4.
@@ -32,11 +33,12 @@ size_t EncodeUtf8(uint32_t point, char* out) {
 class Reader {
  public:
   Reader(const PythonBuild& build, Memory& memory, FrameNamer name,
-         absl::Span<uint64_t> out)
+         absl::Span<char> text, absl::Span<uint64_t> out)
       : build_(build),
         layout_(*build.layout),
         memory_(memory),
         name_(name),
+        text_(text),
         out_(out) {}
 
   PythonStack Read(uint64_t thread_state, uint64_t thread);
@@ -64,6 +66,7 @@ class Reader {
   const PythonLayout& layout_;
   Memory& memory_;
   FrameNamer name_;
+  absl::Span<char> text_;
   absl::Span<uint64_t> out_;
   size_t size_ = 0;
   bool failed_ = false;
@@ -131,12 +134,11 @@ void Reader::AddFrame(uint64_t frame) {
       return;
     }
   }
-  std::array<char, 96> function_buffer;
-  std::array<char, 224> file_buffer;
   const std::string_view function =
-      Text(At(code + layout_.name), absl::MakeSpan(function_buffer));
+      Text(At(code + layout_.name), {text_.data(), kLongestFunction});
   const std::string_view file =
-      Text(At(code + layout_.file), absl::MakeSpan(file_buffer));
+      Text(At(code + layout_.file),
+           {text_.data() + kLongestFunction, text_.size() - kLongestFunction});
   const uint32_t line = Line(code, offset);
   if (!failed_) out_[size_++] = name_(function, file, line);
 }
@@ -179,8 +181,10 @@ PythonStack Reader::Read(uint64_t thread_state, uint64_t thread) {
 
 PythonStack ReadPythonStack(const PythonBuild& build, Memory& memory,
                             uint64_t thread_state, uint64_t thread,
-                            FrameNamer name, absl::Span<uint64_t> out) {
-  return Reader(build, memory, name, out).Read(thread_state, thread);
+                            FrameNamer name, std::array<char, 320>& text,
+                            absl::Span<uint64_t> out) {
+  return Reader(build, memory, name, absl::MakeSpan(text), out)
+      .Read(thread_state, thread);
 }
 
 }  // namespace heapsift

@@ -7,6 +7,7 @@
 #ifndef HEAPSIFT_PROFILER_RUNTIMES_PYTHON_FRAMES_H_
 #define HEAPSIFT_PROFILER_RUNTIMES_PYTHON_FRAMES_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -40,10 +41,12 @@ struct PythonStack {
 using FrameNamer = absl::FunctionRef<Frame(
     std::string_view function, std::string_view file, uint32_t line)>;
 
-// Trusts nothing that it reads. `thread` is a pthread_t.
+// Trusts nothing that it reads. `thread` is a pthread_t, and `text` is room
+// for one frame's names.
 PythonStack ReadPythonStack(const PythonBuild& build, Memory& memory,
                             uint64_t thread_state, uint64_t thread,
-                            FrameNamer name, absl::Span<uint64_t> out);
+                            FrameNamer name, std::array<char, 320>& text,
+                            absl::Span<uint64_t> out);
 
 }  // namespace heapsift
 

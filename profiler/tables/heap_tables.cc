@@ -153,8 +153,10 @@ bool HeapTables::Remove(uintptr_t address) {
   return false;
 }
 
-Handle HeapTables::Detach(uintptr_t address, int64_t monotonic_nanos) {
+Handle HeapTables::Detach(uintptr_t address, int64_t monotonic_nanos,
+                          size_t largest) {
   while (const std::optional<SampleTable::Seen> seen = samples_.Find(address)) {
+    if (seen->size > largest) break;
     SampleTable::State detached = seen->state;
     detached.detached = 1;
     if (!samples_.TryChange(*seen, detached)) continue;

@@ -56,7 +56,8 @@ class HeapTables {
 
   // Lets `address` be reused, but still counts its sample as live. Returns 0 if
   // it is not a sample; else follow with one of the next two.
-  Handle Detach(uintptr_t address, int64_t monotonic_nanos = 0);
+  Handle Detach(uintptr_t address, int64_t monotonic_nanos = 0,
+                size_t largest = SIZE_MAX);
   void Release(Handle slot);
   void Reattach(Handle slot);
 

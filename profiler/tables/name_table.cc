@@ -68,6 +68,10 @@ Ref NameTable::Find(uint64_t hash) const {
   return ref;
 }
 
+uint64_t NameTable::HashOf(Ref string) const {
+  return string != 0 ? Load(records_->At<v2::Record>(string).users) : 0;
+}
+
 Ref NameTable::FindString(std::string_view text) const {
   return Find(HashText(text));
 }

@@ -32,6 +32,9 @@ class NameTable {
   Ref FindString(std::string_view text) const;
   Ref InternString(std::string_view text);
 
+  // Equal for equal strings, as their ids need not be. 0 for the id 0.
+  uint64_t HashOf(Ref string) const;
+
   Frame InternFrame(std::string_view function, std::string_view file,
                     uint32_t line);
 

@@ -62,9 +62,26 @@ TEST_F(LabelsTest, WhyAndTopGroupAndFilter) {
       1000);
   EXPECT_THAT(Heapsift({"why", pid_, "--label", "thread=tenant-x"}).out,
               ContainsRegex("No block has thread=tenant-x.*tenant-b"));
+  EXPECT_THAT(Heapsift({"why", pid_, "--label", "customer=acme"}).out,
+              Not(HasSubstr("once much larger")));
+  EXPECT_EQ(
+      Heapsift({"why", pid_, "--by", "route", "--by", "thread"}).exit_code, 2);
   EXPECT_THAT(Heapsift({"why", pid_, "--by", "client"}).out,
               HasSubstr("customer, route, thread"));
   EXPECT_EQ(Heapsift({"why", pid_, "--label", "tenant-a"}).exit_code, 2);
+}
+
+TEST_F(LabelsTest, RacesAndStaleThreadsLeaveNothingBehind) {
+  const Profile profile =
+      ProfiledRun({.argv = {Runfile("tests/runtimes/tenants"), "hazards"},
+                   .environment = RecordEverything()})
+          .ExitProfile();
+  EXPECT_EQ(profile.Under("StoreRows").inuse_objects, 2);
+  for (const Sample& sample : profile.SamplesUnder("StoreRows")) {
+    EXPECT_THAT(
+        sample.labels,
+        Not(testing::Contains(testing::Key(testing::StartsWith("key")))));
+  }
 }
 
 TEST_F(LabelsTest, TheirNumberIsCappedVisibly) {

@@ -172,6 +172,23 @@ TEST_F(PythonTest, FollowsAnInterpreterThatIsLoadedLateAndUnloaded) {
   EXPECT_THAT(profile.Comment("python"), ContainsRegex("^3.[0-9]+$"));
 }
 
+TEST_F(PythonTest, AGrowingBufferIsNotCountedBesideItsOldSelf) {
+  const Outcome outcome =
+      Heapsift({"run", "--sample-bytes", "512K", "--fail-on-peak", "150M", "--",
+                Python(), "-c", "b = bytearray(100 << 20); b.extend(b'x')"});
+  EXPECT_TRUE(outcome.ok()) << outcome;
+}
+
+TEST_F(PythonTest, SaysThatMimallocHidesItsObjects) {
+  const Command command = {
+      .argv = {Python(), "-c", "kept = bytearray(9 << 20)"},
+      .environment = {{"PYTHONMALLOC", "mimalloc"},
+                      {"HEAPSIFT_SAMPLE_BYTES", "1"}}};
+  if (!RunCommand(command).ok()) GTEST_SKIP() << "needs Python 3.13";
+  EXPECT_THAT(ProfiledRun(command).ExitProfile().Comment("python"),
+              HasSubstr("does not know"));
+}
+
 TEST_F(PythonTest, SaysWhenItsHookIsDisplaced) {
   std::vector<std::string> argv = Embedder();
   argv.emplace_back("displace");

@@ -4,6 +4,9 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstdio>
 #include <latch>
 #include <string>
@@ -56,6 +59,40 @@ void SetLabels() {
   REQUIRE(heapsift_set_label("k", std::string(129, 'x').c_str()) == EINVAL);
 }
 
+// Each key is new to both threads at once.
+void RaceForKeys() {
+  std::atomic<int> arrivals = 0;
+  const auto race = [&] {
+    for (int i = 0; i < 100; ++i) {
+      const std::string key = "key" + std::to_string(i);
+      for (++arrivals; arrivals < 2 * (i + 1);) {
+      }
+      REQUIRE(heapsift_set_label(key.c_str(), "acme") == 0);
+      for (int turn = 0; turn < 20'000; ++turn) heapsift::subject::Opaque(turn);
+      REQUIRE(heapsift_set_label(key.c_str(), nullptr) == 0);
+    }
+    StoreRows(1);
+  };
+  const std::jthread other(race);
+  race();
+}
+
+// Its stack is the program's memory again.
+void NameAThreadThatWasJoined() {
+  alignas(4096) static std::array<char, 1 << 20> stack;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstack(&attributes, stack.data(), stack.size());
+  pthread_t thread = 0;
+  REQUIRE(pthread_create(
+              &thread, &attributes, [](void* none) { return none; }, nullptr) ==
+          0);
+  pthread_join(thread, nullptr);
+  stack.fill(0);
+  REQUIRE(pthread_setname_np(thread, "late") != 0);
+  REQUIRE(std::ranges::count(stack, 0) == std::ssize(stack));
+}
+
 void PassTheCaps() {
   for (int i = 0; i < 10'000; ++i) {
     heapsift_set_label("request", std::to_string(i).c_str());
@@ -67,7 +104,12 @@ void PassTheCaps() {
 
 }  // namespace
 
-int main(int argc, char** /*argv*/) {
+int main(int argc, char** argv) {
+  if (argc > 1 && argv[1] == std::string("hazards")) {
+    RaceForKeys();
+    NameAThreadThatWasJoined();
+    return 0;
+  }
   if (argc > 1) {
     PassTheCaps();
     return 0;

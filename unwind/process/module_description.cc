@@ -144,8 +144,6 @@ bool DescribeModule(const LocatedObject& found, Module& module, Text& path) {
   module.loader_name = object->l_name;
   const std::string_view name = BaseName(module.loader_name);
   module.is_musl = object == startup.musl;
-  module.has_go =
-      DynamicSymbols(object).FindSymbol("_cgo_topofstack") != nullptr;
   module.is_c_runtime = module.is_musl || name == "libc.so.6" ||
                         name == "libpthread.so.0" || name == "libdl.so.2" ||
                         name.starts_with("ld-linux");
@@ -164,6 +162,9 @@ bool DescribeModule(const LocatedObject& found, Module& module, Text& path) {
        !image.ReadFromElfHeader(memory, module.bias, module.bias))) {
     return false;
   }
+  // These reads are unchecked, so only of a module that is there for good.
+  module.has_go = !module.unloadable && DynamicSymbols(object).FindSymbol(
+                                            "_cgo_topofstack") != nullptr;
   std::copy_n(reinterpret_cast<const char*>(image.build_id.begin),
               module.build_id().size(), module.build_id_bytes);
   if (module.eh_frame_hdr == 0) {

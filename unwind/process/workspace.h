@@ -1,6 +1,7 @@
 #ifndef HEAPSIFT_UNWIND_PROCESS_WORKSPACE_H_
 #define HEAPSIFT_UNWIND_PROCESS_WORKSPACE_H_
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -56,6 +57,8 @@ class Workspace {
   absl::Span<uint64_t> interpreter_frames() {
     return {merged_frames().end(), 2 * max_depth_};
   }
+
+  std::array<char, 320> interpreter_text;
 
   Registers start;
   Walker::Scratch walker;
