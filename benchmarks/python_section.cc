@@ -17,6 +17,7 @@ constexpr char kPython[] = "/usr/bin/python3";
 // Every object is small, and none is kept: the worst case for the hook.
 constexpr char kChurnScript[] = R"(
 import sys
+kept = bytes(16 << 20)  # So that each configuration has a profile.
 def work(count):
     for i in range(count):
         row = {"id": i, "name": f"user-{i}", "tags": [str(i), i * 2.5]}

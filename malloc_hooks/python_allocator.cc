@@ -69,12 +69,17 @@ void* Malloc(void* context, size_t size) {
   return pymalloc.malloc(context, size);
 }
 
+[[gnu::noinline]] void* CallocSlow(void* context, size_t count, size_t size) {
+  return ServeSmall(count * size, nullptr,
+                    [&] { return pymalloc.calloc(context, count, size); });
+}
+
 void* Calloc(void* context, size_t count, size_t size) {
-  const auto allocate = [&] { return pymalloc.calloc(context, count, size); };
   const size_t total = ArraySize(count, size);
-  return IsSmall(total) && CountdownExpires(total)
-             ? ServeSmall(total, nullptr, allocate)
-             : allocate();
+  if (IsSmall(total) && CountdownExpires(total)) [[unlikely]] {
+    return CallocSlow(context, count, size);
+  }
+  return pymalloc.calloc(context, count, size);
 }
 
 [[gnu::noinline]] void* ReallocSlow(void* context, void* block, size_t size) {
@@ -95,15 +100,20 @@ void* Calloc(void* context, size_t count, size_t size) {
   return moved;
 }
 
+[[gnu::noinline]] void* ReallocSmall(void* context, void* block, size_t size) {
+  return WithoutSampling(
+      [&] { return pymalloc.realloc(context, block, size); });
+}
+
 void* Realloc(void* context, void* block, size_t size) {
   if ((IsSmall(size) && CountdownExpires(size)) || MayBeSampled(block))
       [[unlikely]] {
     return ReallocSlow(context, block, size);
   }
-  const auto reallocate = [&] {
-    return pymalloc.realloc(context, block, size);
-  };
-  return IsSmall(size) ? WithoutSampling(reallocate) : reallocate();
+  // A new list's first item comes this way, with no block.
+  return IsSmall(size) && block != nullptr
+             ? ReallocSmall(context, block, size)
+             : pymalloc.realloc(context, block, size);
 }
 
 [[gnu::noinline]] void FreeSlow(void* context, void* block) {

@@ -32,7 +32,8 @@ constinit PythonInterpreter python;
   const auto thread_state =
       reinterpret_cast<uint64_t>(python.this_thread_state());
   if (thread_state == 0) return native;
-  ScatteredMemory memory(ThreadStack::Current().trusted());
+  ScatteredMemory memory(ThreadStack::Current().trusted(),
+                         workspace.interpreter_pages);
   const PythonStack stack = ReadPythonStack(
       python.build, memory, thread_state, pthread_self(),
       [](std::string_view function, std::string_view file, uint32_t line) {

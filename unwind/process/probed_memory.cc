@@ -62,7 +62,7 @@ bool ScatteredMemory::MoveWindow(uint64_t address, size_t size) {
   }
   if (pages.end <= pages.begin || pages.begin == 0) return false;
   for (uint64_t page = pages.begin; page < pages.end; page += kPageSize) {
-    uint64_t& probed = probed_pages_[page * kGoldenRatio >> 60];
+    uint64_t& probed = probed_pages_[page * kGoldenRatio >> 57];
     if (probed != page && ProbePage(page) != Readable::kYes) return false;
     probed = page;
   }

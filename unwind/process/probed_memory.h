@@ -1,6 +1,7 @@
 #ifndef HEAPSIFT_UNWIND_PROCESS_PROBED_MEMORY_H_
 #define HEAPSIFT_UNWIND_PROCESS_PROBED_MEMORY_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -37,13 +38,19 @@ class ProbedMemory final : public Memory {
 // Probes each page once, for reads that jump between a few places.
 class ScatteredMemory final : public Memory {
  public:
-  explicit ScatteredMemory(AddressRange trusted) : trusted_(trusted) {}
+  // Too large for a hook's stack.
+  using ProbedPages = std::array<uint64_t, 128>;
+
+  ScatteredMemory(AddressRange trusted, ProbedPages& room)
+      : trusted_(trusted), probed_pages_(room) {
+    room.fill(0);
+  }
 
  private:
   bool MoveWindow(uint64_t address, size_t size) override;
 
   AddressRange trusted_;
-  uint64_t probed_pages_[16] = {};
+  ProbedPages& probed_pages_;
 };
 
 }  // namespace heapsift

@@ -9,6 +9,7 @@
 #include "absl/types/span.h"
 #include "base/stack_trace.h"
 #include "unwind/dwarf/cfi_interpreter.h"
+#include "unwind/process/probed_memory.h"
 #include "unwind/registers.h"
 #include "unwind/walk/row_cache.h"
 #include "unwind/walk/walker.h"
@@ -59,6 +60,7 @@ class Workspace {
   }
 
   std::array<char, 320> interpreter_text;
+  ScatteredMemory::ProbedPages interpreter_pages;
 
   Registers start;
   Walker::Scratch walker;
