@@ -13,7 +13,9 @@
 
 namespace heapsift::cli {
 
-nlohmann::ordered_json ExplanationJson(const Explanation& explanation, const std::string& target, size_t most_sites);
+nlohmann::ordered_json ExplanationJson(const Explanation& explanation,
+                                       const std::string& target,
+                                       size_t most_sites);
 
 // Each ends with a line break.
 std::string ExplanationAsJson(const Explanation& explanation,

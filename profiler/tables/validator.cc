@@ -73,7 +73,7 @@ void TablesValidator::CheckSite(Ref ref) {
   Require(site.shape.kind != static_cast<uint8_t>(v2::SiteKind::kMalloc)
               ? site.counters.live.objects <= sum.samples * Weight::kOne
               : site.counters.live.objects == sum.weight.objects &&
-              site.counters.live.bytes == sum.weight.bytes,
+                    site.counters.live.bytes == sum.weight.bytes,
           "a site's total is its samples' sum");
   const bool is_overflow = ref == sites.overflow_site_;
   Require(site.record.users == sum.samples + (is_overflow ? 1 : 0),

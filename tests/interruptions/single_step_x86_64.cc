@@ -1,5 +1,3 @@
-#include "tests/interruptions/single_step.h"
-
 #include <link.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -11,6 +9,7 @@
 #include <utility>
 
 #include "tests/harness/subject.h"
+#include "tests/interruptions/single_step.h"
 
 namespace heapsift::subject {
 namespace {

@@ -14,7 +14,8 @@
 namespace heapsift::cli {
 
 // `profiles` are ranked. `gate` is null if none was set.
-std::string RunAsJson(int status, const ChildResult& child, const std::vector<ProfileDigest>& profiles,
+std::string RunAsJson(int status, const ChildResult& child,
+                      const std::vector<ProfileDigest>& profiles,
                       ProfileOpener open, const GateResult* gate);
 
 }  // namespace heapsift::cli

@@ -13,17 +13,21 @@
 
 namespace heapsift::cli {
 
-using ProfileOpener = absl::FunctionRef<absl::StatusOr<Reading>(const std::string& path)>;
+using ProfileOpener =
+    absl::FunctionRef<absl::StatusOr<Reading>(const std::string& path)>;
 
 // Whether a heap that ended with `in_use` bytes is better known by its peak.
-inline bool PeakIsTheStory(double peak, double in_use) { return peak > 2 * in_use + 0x1p22; }
+inline bool PeakIsTheStory(double peak, double in_use) {
+  return peak > 2 * in_use + 0x1p22;
+}
 
 // Puts first the last profile of the process that allocated most.
 void RankProfiles(std::vector<ProfileDigest>& profiles);
 
 // Gives the top sites of the first of `profiles`, the files written, and how to
 // open one with the program `pprof`. `profiles` must not be empty.
-std::string FormatSummary(const std::vector<ProfileDigest>& profiles, ProfileOpener open, const std::string& pprof);
+std::string FormatSummary(const std::vector<ProfileDigest>& profiles,
+                          ProfileOpener open, const std::string& pprof);
 
 }  // namespace heapsift::cli
 

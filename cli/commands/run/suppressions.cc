@@ -22,8 +22,10 @@ constexpr size_t kMostBytes = 1 << 20;
 std::string AsGlob(absl::string_view pattern) {
   const bool at_start = absl::ConsumePrefix(&pattern, "^");
   const bool at_end = absl::ConsumeSuffix(&pattern, "$");
-  return absl::StrCat(at_start ? "" : "*",
-      absl::StrReplaceAll(pattern, {{"\\", "\\\\"}, {"[", "\\["}, {"?", "\\?"}}),
+  return absl::StrCat(
+      at_start ? "" : "*",
+      absl::StrReplaceAll(pattern,
+                          {{"\\", "\\\\"}, {"[", "\\["}, {"?", "\\?"}}),
       at_end ? "" : "*");
 }
 
@@ -36,15 +38,21 @@ absl::StatusOr<Suppressions> Suppressions::Parse(const std::string& text) {
   Suppressions suppressions;
   size_t number = 0;
   for (absl::string_view line : absl::StrSplit(
-           absl::StrReplaceAll(absl::StripPrefix(text, "\xef\xbb\xbf"), {{"\r\n", "\n"}}), absl::ByAnyChar("\r\n"))) {
+           absl::StrReplaceAll(absl::StripPrefix(text, "\xef\xbb\xbf"),
+                               {{"\r\n", "\n"}}),
+           absl::ByAnyChar("\r\n"))) {
     ++number;
     line = absl::StripAsciiWhitespace(line);
     if (line.empty() || line.front() == '#') continue;
-    const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(line, absl::MaxSplits(':', 1));
+    const std::pair<absl::string_view, absl::string_view> parts =
+        absl::StrSplit(line, absl::MaxSplits(':', 1));
     const absl::string_view pattern = absl::StripAsciiWhitespace(parts.second);
-    if (!absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(parts.first), "leak") || pattern.empty()) {
-      return absl::InvalidArgumentError(absl::StrCat("line ", number, " is '", line.substr(0, 60),
-          "'; expected leak:PATTERN, as for LeakSanitizer"));
+    if (!absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(parts.first),
+                                "leak") ||
+        pattern.empty()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("line ", number, " is '", line.substr(0, 60),
+                       "'; expected leak:PATTERN, as for LeakSanitizer"));
     }
     suppressions.globs_.push_back(AsGlob(pattern));
   }
@@ -59,16 +67,19 @@ absl::StatusOr<Suppressions> Suppressions::Read(const std::string& path) {
   file.read(text.data(), static_cast<std::streamsize>(text.size()));
   if (file.bad()) return SystemError(action, errno);
   text.resize(file.gcount());
-  if (text.size() > kMostBytes) return absl::InvalidArgumentError(action + ": it is over 1 MiB");
+  if (text.size() > kMostBytes)
+    return absl::InvalidArgumentError(action + ": it is over 1 MiB");
   absl::StatusOr<Suppressions> parsed = Parse(text);
   if (parsed.ok()) return parsed;
-  return absl::InvalidArgumentError(absl::StrCat(action, ": ", parsed.status().message()));
+  return absl::InvalidArgumentError(
+      absl::StrCat(action, ": ", parsed.status().message()));
 }
 
 bool Suppressions::Match(const std::string& name) const {
-  return !name.empty() && std::ranges::any_of(globs_, [&](const std::string& glob) {
-    return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
-  });
+  return !name.empty() &&
+         std::ranges::any_of(globs_, [&](const std::string& glob) {
+           return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+         });
 }
 
 }  // namespace heapsift::cli
