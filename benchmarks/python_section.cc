@@ -35,6 +35,7 @@ void Compare(const std::string& title, const std::string& script,
   const test::ScratchDirectory directory;
   test::WriteFile(directory.Path("script.py"), script);
   std::vector<Comparison> comparisons;
+  comparisons.reserve(subjects.size());
   for (const Configuration& subject : subjects)
     comparisons.push_back({subject, OwnAllocator()});
   const Rounds rounds(

@@ -17,7 +17,7 @@
 namespace heapsift {
 namespace {
 
-std::vector<std::string> Workload(const std::string& mode, int amount) {
+std::vector<std::string> WhyWorkload(const std::string& mode, int amount) {
   return {Dependency("benchmarks/why_workload"), mode, std::to_string(amount)};
 }
 
@@ -25,9 +25,10 @@ void CompareMappingPairs(const Settings& settings) {
   const Configuration shim = WithVariables(Shim(), settings.variables);
   const Rounds rounds(
       {shim}, settings.RoundsOr(9), [&](const Configuration& configuration) {
-        const std::vector<double> nanos = NumbersIn(
-            RunProgram(configuration, Workload("pairs", settings.Work(100'000)))
-                .outcome.out);
+        const std::vector<double> nanos =
+            NumbersIn(RunProgram(configuration,
+                                 WhyWorkload("pairs", settings.Work(100'000)))
+                          .outcome.out);
         return Figures{{"unseen", nanos.at(0)},
                        {"added", nanos.at(1) - nanos.at(0)},
                        {"ratio", nanos.at(1) / nanos.at(0)}};
@@ -50,7 +51,7 @@ double SlowestMapping(const test::Process& host) {
 void MeasureWhy(int mebibytes, int rounds) {
   const test::ScratchDirectory directory;
   const test::Process host(
-      CommandFor(Shim(), Workload("hold", mebibytes), directory.path()));
+      CommandFor(Shim(), WhyWorkload("hold", mebibytes), directory.path()));
   test::WaitUntil([&] { return !host.out().empty(); },
                   std::chrono::minutes(10));
   const std::string pid = std::to_string(host.pid());

@@ -79,10 +79,11 @@ struct heapsift_internal_functions {
 #ifdef __cplusplus
 extern "C" {
 #endif
-/* NOLINTNEXTLINE(misc-definitions-in-headers): the linker keeps one. */
+/* NOLINTBEGIN(misc-definitions-in-headers): the linker keeps one. */
 __attribute__((
     weak,
     visibility("hidden"))) struct heapsift_internal_functions heapsift_internal;
+/* NOLINTEND(misc-definitions-in-headers) */
 #ifdef __cplusplus
 }
 #endif

@@ -73,8 +73,8 @@ std::string AdviseOnFreeMemory(const Reading& reading) {
 
 std::string AdviseOnMappings(const Finding* largest,
                              const std::string& target) {
-  const std::string profile = StrCat("`heapsift dump --mappings ", target,
-                                     "` writes their stacks for pprof.");
+  std::string profile = StrCat("`heapsift dump --mappings ", target,
+                               "` writes their stacks for pprof.");
   if (largest == nullptr) return profile;
   const Call& lead = largest->lead();
   if (largest->calls[0]->module == "libjvm.so") {

@@ -209,6 +209,7 @@ std::vector<Finding> Grouper::ByLineAndCallers() const {
         .push_back(i);
   }
   std::vector<Finding> findings;
+  findings.reserve(groups.size());
   for (auto& [key, sites] : groups)
     findings.push_back(Sum(key, std::move(sites)));
   return findings;

@@ -137,6 +137,7 @@ absl::Status Reader::Merge(const LedgerFile& ledger, Snapshot& snapshot) {
                   : start + std::max(kNanosPerSecond,
                                      (reading_.now_nanos - start) / 10));
   std::vector<Frame> frames;
+  frames.reserve(fresh.size());
   for (const SnapshotMerger::NewFrame& frame : fresh)
     frames.push_back(frame.original);
   const absl::StatusOr<NameCache::Names> names =
@@ -149,7 +150,7 @@ absl::Status Reader::Add(const ListedProcess& process,
                          const LedgerFile* ledger) {
   Snapshot snapshot;
   if (ledger != nullptr) {
-    const absl::Status status = ledger->TakeSnapshot(
+    absl::Status status = ledger->TakeSnapshot(
         snapshot, {.samples = is_tree_ || depth_ != Depth::kSites,
                    .regions = depth_ != Depth::kSites});
     if (!status.ok()) return status;

@@ -15,17 +15,18 @@
 using heapsift::test::kShapeCount;
 
 // Each has a name of its own in the profile, which the test looks for.
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function.
 #define SHAPE_SITE(number)                                       \
   SITE void* Shape##number(void* block, size_t size) {           \
     return heapsift::subject::Opaque(std::realloc(block, size)); \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define ENTRY(number) Shape##number,
-#define FOR_EACH_SHAPE(DO)                                                     \
-  DO(0)                                                                        \
-  DO(1)                                                                        \
-  DO(2)                                                                        \
-  DO(3) DO(4) DO(5) DO(6) DO(7) DO(8) DO(9) DO(10) DO(11) DO(12) DO(13) DO(14) \
-      DO(15) DO(16) DO(17) DO(18) DO(19) DO(20)
+// clang-format off
+#define FOR_EACH_SHAPE(DO)                                            \
+  DO(0) DO(1) DO(2) DO(3) DO(4) DO(5) DO(6) DO(7) DO(8) DO(9) DO(10)  \
+  DO(11) DO(12) DO(13) DO(14) DO(15) DO(16) DO(17) DO(18) DO(19) DO(20)
+// clang-format on
 
 FOR_EACH_SHAPE(SHAPE_SITE)
 

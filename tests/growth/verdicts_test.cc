@@ -13,6 +13,7 @@ TEST_F(GrowerTest, TellsLeaksFromTheRestInRealProcesses) {
   constexpr int kSeconds = 20;
   constexpr size_t kInterval = 8 << 10;
   std::vector<std::unique_ptr<Process>> processes;
+  processes.reserve(kProcesses);
   for (int seed = 0; seed < kProcesses; ++seed) {
     processes.push_back(std::make_unique<Process>(Profiled(
         {.argv = {Runfile("tests/growth/player"), std::to_string(seed),

@@ -55,6 +55,7 @@ PostgresServer::PostgresServer(const Environment& environment) {
 }
 
 // Its children leave its process group, so they must be asked to end.
+// NOLINTNEXTLINE(bugprone-exception-escape): a failure should end the test.
 PostgresServer::~PostgresServer() {
   process_->Signal(SIGQUIT);
   process_->Wait();

@@ -70,11 +70,12 @@ TEST_F(NamesTest, ARustGlobalAllocatorReportsItsBlocks) {
 }
 
 TEST_F(NamesTest, APoolReportsItsBlocks) {
-  const std::string header = Runfile("malloc_hooks/heapsift.h");
+  const std::string compile =
+      "cc -Wall -Werror -fno-optimize-sibling-calls -I$(dirname " +
+      Runfile("malloc_hooks/heapsift.h") + ") " + Source("pool.c") + " ";
   for (const std::string flags :
        {"-O2", "-O0 -fno-pie -no-pie", "-O2 -DOWN_MALLOC"}) {
-    Shell("cc -Wall -Werror -fno-optimize-sibling-calls -I$(dirname " + header +
-          ") " + flags + " " + Source("pool.c") + " -o pool; ./pool");
+    Shell(compile + flags + " -o pool; ./pool");
     const Profile profile = ProfiledRun({.argv = {directory_.Path("pool")},
                                          .environment = RecordEverything()})
                                 .ExitProfile();

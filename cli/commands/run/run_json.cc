@@ -9,7 +9,7 @@
 namespace heapsift::cli {
 namespace {
 
-constexpr size_t kMostSites = 20;
+constexpr size_t kMostListedSites = 20;
 
 Json ProcessJson(const ProfileName& name) {
   uint64_t pid = 0;
@@ -47,7 +47,7 @@ Json SitesJson(const absl::StatusOr<Reading>& reading) {
   if (!reading.ok()) return sites;
   const Explanation explanation(*reading);
   for (const Finding& finding : explanation.findings) {
-    if (finding.requested > 0 && sites.size() < kMostSites)
+    if (finding.requested > 0 && sites.size() < kMostListedSites)
       sites.push_back(SiteJson(explanation, finding));
   }
   return sites;

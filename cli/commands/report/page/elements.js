@@ -1,9 +1,9 @@
 // Names from a process reach the page only through these, and so stay text.
 
-/* exported find, add, unitOf, formatBytes, formatShare */
+/* exported findElement, add, unitOf, formatBytes, formatShare */
 
 /** @param {string} selector */
-function find(selector) {
+function findElement(selector) {
   return /** @type {HTMLElement} */ (document.querySelector(selector));
 }
 

@@ -1,6 +1,6 @@
 // The flame graph. Only the frames that are wide enough to see get an element.
 
-/* global d3, find, add, formatBytes, formatShare */
+/* global d3, findElement, add, formatBytes, formatShare */
 /* exported FlameGraph */
 
 /** @typedef {d3.Node<number>} Frame */
@@ -12,8 +12,8 @@ class FlameGraph {
   /** @param {Flame} flame */
   constructor(flame) {
     this.flame = flame;
-    this.view = /** @type {HTMLSelectElement} */ (find("#view"));
-    this.search = /** @type {HTMLInputElement} */ (find("#search"));
+    this.view = /** @type {HTMLSelectElement} */ (findElement("#view"));
+    this.search = /** @type {HTMLInputElement} */ (findElement("#search"));
     /** @type {number[][]} */
     this.children = flame.parents.map(() => []);
     flame.parents.forEach((parent, node) => node > 0 && this.children[parent].push(node));
@@ -23,14 +23,14 @@ class FlameGraph {
   }
 
   show() {
-    find("#flame").hidden = false;
+    findElement("#flame").hidden = false;
     if (this.flame.largestCut > 0) {
-      find("#cut").textContent =
+      findElement("#cut").textContent =
         `Calls with ${formatShare(this.flame.largestCut)} or less count under their callers, ` +
         "and a search may miss them. pprof shows them all.";
     }
     this.view.addEventListener("change", () => this.zoom((this.root = this.layOut())));
-    find("#reset").addEventListener("click", () => this.zoom(this.root));
+    findElement("#reset").addEventListener("click", () => this.zoom(this.root));
     this.search.addEventListener("input", () => this.draw());
     this.search.addEventListener("keydown", (event) => {
       const [largest] = this.outermostMatches().sort((a, b) => b.value - a.value);
@@ -82,7 +82,7 @@ class FlameGraph {
   }
 
   draw() {
-    find("#frames").replaceChildren();
+    findElement("#frames").replaceChildren();
     for (const frame of this.focus.ancestors().slice(1)) this.drawFrame(frame, 0, 1).classList.add("above");
     const span = this.focus.x1 - this.focus.x0;
     let deepest = 0;
@@ -94,14 +94,14 @@ class FlameGraph {
       deepest = Math.max(deepest, frame.depth);
       for (const child of frame.children || []) pending.push(child);
     }
-    find("#frames").style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
-    find("#detail").textContent = `${this.describe(this.focus)}. Click a call to zoom in.`;
+    findElement("#frames").style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
+    findElement("#detail").textContent = `${this.describe(this.focus)}. Click a call to zoom in.`;
     const bytes = this.outermostMatches().reduce((sum, frame) => sum + frame.value, 0);
     const amount = `${this.flame.largestCut > 0 ? "at least " : ""}${formatBytes(bytes)}`;
     const result = bytes > 0
       ? `Matches hold ${amount}, ${formatShare(bytes / this.root.value)}. Enter zooms to the largest.`
       : "No match.";
-    find("#matched").textContent = this.search.value.trim() === "" ? "" : result;
+    findElement("#matched").textContent = this.search.value.trim() === "" ? "" : result;
   }
 
   /**
@@ -111,7 +111,7 @@ class FlameGraph {
    */
   drawFrame(frame, left, width) {
     const label = width > 10 * NARROWEST_SHARE ? this.nameOf(frame) : "";
-    const element = add(find("#frames"), "div", label, this.matches(frame) ? "frame match" : "frame");
+    const element = add(findElement("#frames"), "div", label, this.matches(frame) ? "frame match" : "frame");
     Object.assign(element.style, {
       left: `${100 * left}%`,
       width: `${100 * width}%`,

@@ -1,26 +1,26 @@
 // Fills in the page: its sentences and tables, and then the two charts.
 
-/* global find, add, formatBytes, formatShare, showTimeline, FlameGraph */
+/* global findElement, add, formatBytes, formatShare, showTimeline, FlameGraph */
 
 /** @param {PageData} data */
 function showSentences(data) {
   document.title = `heapsift: ${data.subject}`;
-  find("#subject").textContent = data.subject;
-  find("#answer").textContent = data.answer;
-  find("#growth").textContent = data.growth;
-  find("#growth").classList.toggle("alarming", data.sites.some((site) => site.verdict === "growing"));
-  add(find("#advice"), "p", `What to do: ${data.advice.join(" ")}`);
-  add(find("#notes"), "p", data.notes.join(" "));
-  find("footer").textContent = `Written by heapsift ${data.version}. A size with ± is an estimate from samples.`;
+  findElement("#subject").textContent = data.subject;
+  findElement("#answer").textContent = data.answer;
+  findElement("#growth").textContent = data.growth;
+  findElement("#growth").classList.toggle("alarming", data.sites.some((site) => site.verdict === "growing"));
+  add(findElement("#advice"), "p", `What to do: ${data.advice.join(" ")}`);
+  add(findElement("#notes"), "p", data.notes.join(" "));
+  findElement("footer").textContent = `Written by heapsift ${data.version}. A size with ± is an estimate from samples.`;
 }
 
 /** @param {PageData} data */
 function showParts(data) {
-  find("#parts").hidden = false;
+  findElement("#parts").hidden = false;
   const total = data.parts.reduce((sum, part) => sum + part.bytes, 0);
-  find("#parts h2").textContent = data.resident ? `RSS: ${formatBytes(total)}` : "Requested, resident or not";
+  findElement("#parts h2").textContent = data.resident ? `RSS: ${formatBytes(total)}` : "Requested, resident or not";
   for (const part of data.parts) {
-    const row = add(find("#parts tbody"), "tr");
+    const row = add(findElement("#parts tbody"), "tr");
     add(row, "td", formatBytes(part.bytes), "number");
     add(add(row, "td", part.title), "div", "", "bar").style.width = `${(100 * part.bytes) / total}%`;
     add(row, "td", `${Math.round((100 * part.bytes) / total)}%`, "number");
@@ -30,9 +30,9 @@ function showParts(data) {
 /** @param {Site[]} sites */
 function showSites(sites) {
   const shownAtFirst = 8;
-  find("#sites").hidden = false;
+  findElement("#sites").hidden = false;
   const rows = sites.map((site, index) => {
-    const row = add(find("#sites tbody"), "tr");
+    const row = add(findElement("#sites tbody"), "tr");
     const error = site.error > site.bytes / 100 ? ` ±${formatShare(site.error / site.bytes)}` : "";
     add(row, "td", formatBytes(site.bytes) + error, "number");
     add(row, "td", site.count, "number");
@@ -45,7 +45,7 @@ function showSites(sites) {
     row.hidden = index >= shownAtFirst;
     return row;
   });
-  const more = find("#sites button");
+  const more = findElement("#sites button");
   more.hidden = sites.length <= shownAtFirst;
   more.addEventListener("click", () => {
     for (const row of rows) row.hidden = false;
@@ -55,16 +55,17 @@ function showSites(sites) {
 
 /** @param {Changes} changes */
 function showChanges(changes) {
-  find("#changes").hidden = false;
-  find("#changes p").textContent =
+  findElement("#changes").hidden = false;
+  findElement("#changes p").textContent =
     `The earlier profile, of ${changes.base}, had ${formatBytes(changes.before)} in use, ` +
     `against ${formatBytes(changes.after)} in this one.`;
   for (const change of changes.rows) {
-    const row = add(find("#changes tbody"), "tr");
+    const row = add(findElement("#changes tbody"), "tr");
     const size = Math.abs(change.after - change.before);
     const grew = change.after > change.before;
     const error = change.error > size / 100 ? ` ±${formatBytes(change.error)}` : "";
-    add(row, "td", (grew ? "+" : "−") + formatBytes(size) + error, grew && size > change.error ? "number growing" : "number");
+    const style = grew && size > change.error ? "number growing" : "number";
+    add(row, "td", (grew ? "+" : "−") + formatBytes(size) + error, style);
     add(row, "td", formatBytes(change.before), "number");
     add(row, "td", formatBytes(change.after), "number");
     add(row, "td", change.site);
@@ -81,4 +82,4 @@ function showPage(data) {
   if (data.flame.views.length > 0) new FlameGraph(data.flame).show();
 }
 
-showPage(JSON.parse(find("#data").textContent || ""));
+showPage(JSON.parse(findElement("#data").textContent || ""));

@@ -1,6 +1,6 @@
 // The chart of the largest sites over the process's life.
 
-/* global d3, find, add, unitOf */
+/* global d3, findElement, add, unitOf */
 /* exported showTimeline */
 
 /**
@@ -21,8 +21,8 @@ function drawTimeline(timeline, hidden) {
   const x = d3.scaleLinear().domain([0, Math.max(timeline.seconds, 0.1) / period.size]).range([left, right]);
   const y = d3.scaleLinear().domain([0, highest / unit.size]).range([bottom, top]).nice();
 
-  find("#timeline svg").replaceChildren();
-  const chart = d3.select(find("#timeline svg"));
+  findElement("#timeline svg").replaceChildren();
+  const chart = d3.select(findElement("#timeline svg"));
   chart.append("g").attr("transform", `translate(0,${bottom})`)
     .call(d3.axisBottom(x).ticks(8).tickFormat((value) => `${value} ${period.name}`));
   chart.append("g").attr("transform", `translate(${left},0)`)
@@ -43,11 +43,11 @@ function drawTimeline(timeline, hidden) {
 
 /** @param {Timeline} timeline */
 function showTimeline(timeline) {
-  find("#timeline").hidden = false;
+  findElement("#timeline").hidden = false;
   /** @type {Set<Series>} */
   const hidden = new Set();
   timeline.series.forEach((series, index) => {
-    const button = add(find("#timeline .legend"), "button", series.name);
+    const button = add(findElement("#timeline .legend"), "button", series.name);
     button.style.borderColor = d3.schemeTableau10[index];
     button.setAttribute("aria-pressed", "true");
     button.addEventListener("click", () => {
@@ -56,7 +56,7 @@ function showTimeline(timeline) {
       drawTimeline(timeline, hidden);
     });
   });
-  find("#timeline p").textContent =
+  findElement("#timeline p").textContent =
     "Click a name to hide its line and rescale the rest." +
     (timeline.series.some((series) => series.partial)
       ? " A dashed line leaves out blocks that have been freed since, so its rise is no sign of growth."
