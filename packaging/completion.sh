@@ -1,8 +1,18 @@
-# Bash completion for heapsift. Names come from --help, so they are never stale.
+# Bash completion for heapsift. The names of commands and flags come from --help.
 # shellcheck shell=bash
 
 _heapsift_offer() {
-  mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$@" -- "${COMP_WORDS[COMP_CWORD]}")
+  # Right after --flag=, the current word is the = itself.
+  mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$@" -- "${COMP_WORDS[COMP_CWORD]#=}")
+}
+
+# Prints the pids and names of the profiled processes. Any user can choose a
+# name, and compgen expands its words, so only plain names are printed.
+_heapsift_targets() {
+  "$1" ps 2>/dev/null | awk '$1 ~ /^[0-9]+$/ && $NF != "none" {
+    print $1
+    if ($3 ~ /^[A-Za-z0-9_][A-Za-z0-9_.+-]*$/) print $3
+  }'
 }
 
 _heapsift() {
@@ -22,6 +32,8 @@ _heapsift() {
 
   # Bash splits --flag=value into three words.
   [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
+  # Unlike that of run and check, dump's --mappings takes no value.
+  [[ $subcommand:$previous != dump:--mappings ]] || previous=
   case $previous in
     --allocator) _heapsift_offer -W 'system tcmalloc jemalloc' ;;
     --method | --stacktrace-method) _heapsift_offer -W 'cfi fp libunwind libgcc none' ;;
@@ -29,14 +41,18 @@ _heapsift() {
     --exit-profiles) _heapsift_offer -W 'all first none' ;;
     --sort) _heapsift_offer -W 'heap peak rss pid ppid program started' ;;
     --python) _heapsift_offer -W 'all frames off' ;;
+    --children | --mappings) _heapsift_offer -W '0 1' ;;
+    --by) _heapsift_offer -W thread ;;
     --ledger-dir | --sysroot) _heapsift_offer -d ;;
-    -o | --output | --pprof | --suppressions | --base) ;;
+    # These take a path, or a value that cannot be guessed.
+    -o | --output | --pprof | --suppressions | --base | --diff-base) ;;
+    --label | --older-than | --interval | -n | --sites | --listen | --sample-bytes) ;;
     *)
       if [[ $word == -* ]]; then
         _heapsift_offer -W "$("$heapsift" "$subcommand" --help 2>/dev/null |
           awk '/^  -/ { gsub(",", " ", $1); print $1 }')"
-      elif [[ $subcommand =~ ^(why|report|dump|top|serve|set)$ ]]; then
-        _heapsift_offer -W "$("$heapsift" ps 2>/dev/null | awk '$1 ~ /^[0-9]+$/ && $NF != "none" { print $1 }')"
+      elif [[ $subcommand =~ ^(why|report|dump|top|serve|set|ps)$ ]]; then
+        _heapsift_offer -W "$(_heapsift_targets "$heapsift")"
       fi
       ;;
   esac
