@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 #include "absl/types/span.h"
@@ -28,17 +29,38 @@ inline uint64_t HashWords(absl::Span<const uint64_t> words, uint64_t seed) {
   return Mix(seed);
 }
 
+inline uint64_t Fold(uint64_t first, uint64_t second) {
+  const __uint128_t product =
+      __uint128_t{first ^ kGoldenRatio} * (second ^ Mix(1));
+  return static_cast<uint64_t>(product >> 64 ^ product);
+}
+
 // For long spans: no multiplication waits for another.
 inline uint64_t HashManyWords(absl::Span<const uint64_t> words, uint64_t seed) {
-  const auto fold = [](uint64_t first, uint64_t second) {
-    const __uint128_t product =
-        __uint128_t{first ^ kGoldenRatio} * (second ^ Mix(1));
-    return static_cast<uint64_t>(product >> 64 ^ product);
-  };
   for (; words.size() >= 2; words.remove_prefix(2)) {
-    seed = std::rotl(seed, 23) + fold(words[0], words[1]);
+    seed = std::rotl(seed, 23) + Fold(words[0], words[1]);
   }
-  return Mix(words.empty() ? seed : std::rotl(seed, 23) + fold(words[0], 0));
+  return Mix(words.empty() ? seed : std::rotl(seed, 23) + Fold(words[0], 0));
+}
+
+// Much faster than HashBytes, for keys that are never stored.
+inline uint64_t FoldBytes(std::string_view bytes, uint64_t seed) {
+  const auto word_at = [&](size_t at) {
+    uint64_t word = 0;
+    memcpy(&word, bytes.data() + at, sizeof word);
+    return word;
+  };
+  const size_t size = bytes.size();
+  seed += size;
+  if (size < 8) {
+    uint64_t word = 0;
+    for (const char byte : bytes) word = word << 8 | static_cast<uint8_t>(byte);
+    return Fold(seed, word);
+  }
+  for (size_t at = 0; at + 16 < size; at += 16) {
+    seed = Fold(seed ^ word_at(at), word_at(at + 8));
+  }
+  return Fold(seed ^ word_at(size < 16 ? 0 : size - 16), word_at(size - 8));
 }
 
 inline uint64_t HashBytes(std::string_view bytes, uint64_t seed = 0) {

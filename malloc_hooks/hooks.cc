@@ -6,6 +6,7 @@
 #include "base/arch.h"
 #include "malloc_hooks/slow_path.h"
 #include "malloc_hooks/started.h"
+#include "profiler/recorder/creeping_block.h"
 
 namespace heapsift {
 namespace {
@@ -33,6 +34,16 @@ template <typename Reallocate>
 [[gnu::always_inline]] inline void* Resize(void* block, size_t size,
                                            const Allocator& allocator,
                                            Reallocate reallocate) {
+  if (CreepingBlock creeping; !allocator.is_inner && size <= kLargestRequest &&
+                              creeping.Begin(block, size)) {
+    void* resized = reallocate();
+    if (resized != nullptr) [[likely]] {
+      creeping.Finish(resized, size);
+    } else {
+      ReportFailedRequest(size, Failure::kAllocator);
+    }
+    return resized;
+  }
   EnsureStarted();
   // Most allocators free the block. Some give an empty one in its place, which
   // has no bytes to count.

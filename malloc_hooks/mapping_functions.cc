@@ -14,8 +14,10 @@
 #include "malloc_hooks/python_allocator.h"
 #include "malloc_hooks/started.h"
 #include "profiler/process/options.h"
+#include "profiler/recorder/python.h"
 #include "profiler/recorder/regions.h"
 #include "unwind/process/object_locator.h"
+#include "unwind/process/probed_memory.h"
 
 namespace heapsift {
 namespace {
@@ -31,7 +33,15 @@ constinit NextFunction<void*(void*, size_t, size_t, int, ...)> next_mremap(
 constinit NextFunction<int(void*, size_t, int)> next_mprotect("mprotect");
 constinit NextFunction<void*(intptr_t)> next_sbrk("sbrk");
 
-bool IsRecording() { return TryToStart() && RecordsRegions(); }
+bool RecordsMappings() { return TryToStart() && RecordsRegions(); }
+
+// Passes on the result of a call that may have made pages unreadable. Only the
+// reader of Python's frames remembers which were not.
+template <typename Result>
+Result AfterUnmapping(Result result) {
+  if (reads_python_frames.load(std::memory_order_relaxed)) NoteUnmapping();
+  return result;
+}
 
 // What an allocator maps is counted block by block.
 uint16_t FlagsOf(const link_map* caller) {
@@ -42,6 +52,7 @@ uint16_t FlagsOf(const link_map* caller) {
                                         size_t size, int protection, int flags,
                                         int fd, off_t offset) {
   void* start = next(address, size, protection, flags, fd, offset);
+  if ((flags & MAP_FIXED) != 0) AfterUnmapping(start);
   if (start == MAP_FAILED || !TryToStart() || !ProcessIsProfiled())
     return start;
   const link_map* caller = ObjectAt(__builtin_return_address(0));
@@ -80,9 +91,10 @@ HEAPSIFT_EXPORT void* WrapMremap(void*, size_t, size_t, int,
 void* WrapMremap(void* old_start, size_t old_size, size_t size, int flags,
                  void* fixed_start) {
   const auto call = [&] {
-    return (*next_mremap)(old_start, old_size, size, flags, fixed_start);
+    return AfterUnmapping(
+        (*next_mremap)(old_start, old_size, size, flags, fixed_start));
   };
-  if (!IsRecording()) return call();
+  if (!RecordsMappings()) return call();
   const Moment before = CurrentMoment();
   void* start = call();
   if (start == MAP_FAILED) return start;
@@ -99,9 +111,10 @@ void* WrapMremap(void* old_start, size_t old_size, size_t size, int flags,
 extern "C" {
 
 HEAPSIFT_EXPORT int munmap(void* start, size_t size) noexcept {
-  if (!IsRecording()) return (*next_munmap)(start, size);
+  const auto call = [&] { return AfterUnmapping((*next_munmap)(start, size)); };
+  if (!RecordsMappings()) return call();
   const Moment before = CurrentMoment();
-  const int result = (*next_munmap)(start, size);
+  const int result = call();
   if (result == 0) RecordUnmapping(start, WholePages(size), before);
   return result;
 }
@@ -109,17 +122,20 @@ HEAPSIFT_EXPORT int munmap(void* start, size_t size) noexcept {
 // Runtimes such as V8 reserve addresses, and take them into use with this.
 HEAPSIFT_EXPORT int mprotect(void* start, size_t size,
                              int protection) noexcept {
-  const int result = (*next_mprotect)(start, size, protection);
+  const int result = AfterUnmapping((*next_mprotect)(start, size, protection));
   const bool is_writable = (protection & PROT_WRITE) != 0;
-  if (result == 0 && (is_writable || protection == PROT_NONE) && IsRecording())
+  if (result == 0 && (is_writable || protection == PROT_NONE) &&
+      RecordsMappings())
     RecordCommitment(start, WholePages(size), is_writable);
   return result;
 }
 
 HEAPSIFT_EXPORT void* sbrk(intptr_t increment) noexcept {
-  if (increment == 0 || !IsRecording()) return (*next_sbrk)(increment);
+  if (increment == 0) return (*next_sbrk)(increment);
+  const auto call = [&] { return AfterUnmapping((*next_sbrk)(increment)); };
+  if (!RecordsMappings()) return call();
   const Moment before = CurrentMoment();
-  void* old_end = (*next_sbrk)(increment);
+  void* old_end = call();
   if (old_end == MAP_FAILED) return old_end;
   if (increment > 0) {
     RecordMapping(old_end, increment,

@@ -9,6 +9,7 @@
 #include "malloc_hooks/slow_path.h"
 #include "profiler/process/busy.h"
 #include "profiler/process/options.h"
+#include "profiler/recorder/creeping_block.h"
 #include "profiler/recorder/python.h"
 
 namespace heapsift {
@@ -94,6 +95,7 @@ void* Calloc(void* context, size_t count, size_t size) {
   }
   // pymalloc frees a small block without telling us. realloc sees to a large
   // one.
+  if (CreepingBlock().ReadLatest(block)) return reallocate();
   const PendingFree old_block(block, largest_small_size);
   void* moved = reallocate();
   old_block.Finish(moved != nullptr);

@@ -86,6 +86,8 @@ bool CheckInput(std::string_view input) {
                              {0x2000, 0x3000}};
   std::vector<uint64_t> words(16);
   std::array<char, 320> text;
+  // It stays empty, since no frame gets a name.
+  static NamedFrames named;
   const PythonStack python = ReadPythonStack(
       build, memory, kBase + kState, kThread,
       [](std::string_view function, std::string_view file, uint32_t /*line*/) {
@@ -93,7 +95,7 @@ bool CheckInput(std::string_view input) {
                 "names are bounded");
         return kUnnamedSyntheticFrame;
       },
-      text, absl::MakeSpan(words));
+      named, text, absl::MakeSpan(words));
 
   const std::array native = {MakeFrame(2, 0x9000), MakeFrame(1, 0x2100),
                              MakeFrame(1, 0x4000), MakeFrame(1, 0x2200),

@@ -18,6 +18,7 @@ namespace {
 
 constinit std::atomic<const link_map*> python_object = nullptr;
 constinit PythonInterpreter python;
+constinit NamedFrames named_frames;
 
 // Apart, so that its frame and the walker's are never stacked.
 [[gnu::noinline]] StackTrace AddPythonFrames(const StackTrace& native,
@@ -39,7 +40,7 @@ constinit PythonInterpreter python;
       [](std::string_view function, std::string_view file, uint32_t line) {
         return own_tables.names().InternFrame(function, file, line);
       },
-      workspace.interpreter_text, workspace.interpreter_frames());
+      named_frames, workspace.interpreter_text, workspace.interpreter_frames());
   if (stack.end == StackEnd::kBadFrame)
     own_tables.CountRuntimeLoss(&v2::Runtimes::unread_python_stacks);
   return SplicePythonStack(python.build, native, ends, stack,

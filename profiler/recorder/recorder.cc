@@ -37,6 +37,12 @@ constinit thread_local int64_t seeded_for = 0;
   LeaveParentsLedger();
 }
 
+[[gnu::always_inline]] inline void BeginThreadIfNew() {
+  if (const Birth birth = OwnBirth(); seeded_for != birth.nanos) [[unlikely]] {
+    BeginThread(birth);
+  }
+}
+
 // Work that is put off until a process's first sample, since most short
 // processes never take one.
 [[gnu::noinline]] void BeginSampling() {
@@ -99,9 +105,7 @@ AllocationPlan PlanAllocation(size_t size) {
     thread_sampler.Ignore(size);
     return {};
   }
-  if (const Birth birth = OwnBirth(); seeded_for != birth.nanos) [[unlikely]] {
-    BeginThread(birth);
-  }
+  BeginThreadIfNew();
   if (!ProcessIsProfiled()) [[unlikely]] {
     thread_sampler.Restart();
     return {thread_sampler.Decide(size, 0)};
@@ -113,8 +117,7 @@ AllocationPlan PlanAllocation(size_t size) {
   if (options.guard_every != 0) {
     plan.guard = PickGuard(elapsed, size, thread_sampler);
   }
-  plan.inspect =
-      options.report_failures || (options.fail_at | options.heap_limit) != 0;
+  plan.inspect = InspectsEveryCall(options);
   if (plan.inspect) thread_sampler.ExpireWithin(0);
   return plan;
 }
@@ -144,6 +147,13 @@ void RecordAllocation(const void* block, size_t size, uint64_t interval) {
   if (dump_schedule.is_on()) [[unlikely]] {
     DumpIfDue(sample.monotonic_nanos);
   }
+}
+
+void RecordCertainAllocation(const void* block, size_t size) {
+  BeginThreadIfNew();
+  if (!ProcessIsProfiled()) return;
+  FollowRemoteControl();
+  RecordAllocation(block, size, 1);
 }
 
 void RecordFree(const void* block) {

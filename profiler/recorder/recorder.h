@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/options.h"
 #include "profiler/failures/failures.h"
 #include "profiler/recorder/own_tables.h"
 #include "profiler/sampling/sampler.h"
@@ -30,10 +31,16 @@ struct AllocationPlan {
   bool inspect = false;
 };
 
+inline bool InspectsEveryCall(const Options& options) {
+  return options.report_failures || (options.fail_at | options.heap_limit) != 0;
+}
+
 // Follows CountdownExpires.
 AllocationPlan PlanAllocation(size_t size);
 
 void RecordAllocation(const void* block, size_t size, uint64_t interval);
+// For a block that had no plan, and stands for itself alone.
+void RecordCertainAllocation(const void* block, size_t size);
 
 // Call before the block can be reused.
 void RecordFree(const void* block);

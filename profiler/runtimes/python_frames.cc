@@ -5,6 +5,7 @@
 #include <cstring>
 #include <optional>
 
+#include "base/hash.h"
 #include "profiler/runtimes/python_lines.h"
 
 namespace heapsift {
@@ -30,14 +31,39 @@ size_t EncodeUtf8(uint32_t point, char* out) {
   return size;
 }
 
+// A string as the interpreter keeps it.
+struct Characters {
+  std::string_view bytes;
+  size_t width = 0;  // In bytes, or 0 for ASCII.
+};
+
+// `buffer` has a byte for each character. If they need more, the first go.
+std::string_view ToUtf8(Characters characters, absl::Span<char> buffer) {
+  const auto [bytes, width] = characters;
+  if (width == 0) {
+    memcpy(buffer.data(), bytes.data(), bytes.size());
+    return {buffer.data(), bytes.size()};
+  }
+  size_t free = buffer.size();
+  for (size_t i = bytes.size() / width; i-- > 0 && free >= 4;) {
+    uint32_t point = 0;
+    memcpy(&point, bytes.data() + i * width, width);
+    std::array<char, 4> encoded{};
+    const size_t size = EncodeUtf8(point, encoded.data());
+    memcpy(&buffer[free -= size], encoded.data(), size);
+  }
+  return {buffer.data() + free, buffer.size() - free};
+}
+
 class Reader {
  public:
   Reader(const PythonBuild& build, Memory& memory, FrameNamer name,
-         absl::Span<char> text, absl::Span<uint64_t> out)
+         NamedFrames& named, absl::Span<char> text, absl::Span<uint64_t> out)
       : build_(build),
         layout_(*build.layout),
         memory_(memory),
         name_(name),
+        named_(named),
         text_(text),
         out_(out) {}
 
@@ -56,8 +82,9 @@ class Reader {
     return Require(At(object + kTypeOffset) == type);
   }
 
-  std::string_view Text(uint64_t string, absl::Span<char> buffer);
-  uint32_t Line(uint64_t code, int64_t offset);
+  Characters CharactersOf(uint64_t string, size_t most);
+  std::string_view LineTableOf(uint64_t code);
+  Frame Name(uint64_t code, int64_t offset);
   void AddFrame(uint64_t frame);
   // Returns the address in the native frame, if the run ends here.
   std::optional<uint64_t> Visit(uint64_t frame, uint64_t& cframe);
@@ -66,6 +93,7 @@ class Reader {
   const PythonLayout& layout_;
   Memory& memory_;
   FrameNamer name_;
+  NamedFrames& named_;
   absl::Span<char> text_;
   absl::Span<uint64_t> out_;
   size_t size_ = 0;
@@ -73,7 +101,7 @@ class Reader {
 };
 
 // Of a long one it keeps the end, where a path has its file's name.
-std::string_view Reader::Text(uint64_t string, absl::Span<char> buffer) {
+Characters Reader::CharactersOf(uint64_t string, size_t most) {
   const auto state = At<uint8_t>(string + kStringStateOffset);
   const uint64_t width = state >> 2 & 7;
   const bool is_compact = (state & 32) != 0;
@@ -81,39 +109,55 @@ std::string_view Reader::Text(uint64_t string, absl::Span<char> buffer) {
   const uint64_t length = At(string + kLengthOffset);
   // A subclass of str may keep its characters elsewhere.
   if (!is_compact || At(string + kTypeOffset) != build_.string_type)
-    return "[unknown]";
-  const uint64_t kept = std::min<uint64_t>(length, buffer.size());
+    return {"[unknown]"};
+  const uint64_t kept = std::min<uint64_t>(length, most);
   const uint64_t start =
       string + (is_ascii ? layout_.ascii_header : layout_.wide_header) +
       (length - kept) * width;
   if (!Require((width == 1 || (!is_ascii && (width == 2 || width == 4))) &&
-               memory_.CanRead(start, kept * width)))
+               start != 0 && memory_.CanRead(start, kept * width)))
     return {};
-  const auto* characters = reinterpret_cast<const char*>(start);
-  if (is_ascii)
-    return {static_cast<const char*>(memcpy(buffer.data(), characters, kept)),
-            kept};
-  size_t free = buffer.size();
-  for (size_t i = kept; i-- > 0 && free >= 4;) {
-    uint32_t point = 0;
-    memcpy(&point, characters + i * width, width);
-    std::array<char, 4> bytes{};
-    const size_t size = EncodeUtf8(point, bytes.data());
-    memcpy(&buffer[free -= size], bytes.data(), size);
-  }
-  return {buffer.data() + free, buffer.size() - free};
+  return {{reinterpret_cast<const char*>(start), kept * width},
+          is_ascii ? 0 : width};
 }
 
-uint32_t Reader::Line(uint64_t code, int64_t offset) {
+std::string_view Reader::LineTableOf(uint64_t code) {
   const uint64_t table = At(code + layout_.line_table);
-  const auto first_line = At<uint32_t>(code + layout_.first_line);
-  if (!Is(table, build_.bytes_type)) return 0;
+  if (!Is(table, build_.bytes_type)) return {};
   const uint64_t size = std::min(At(table + kLengthOffset), kLongestLineTable);
-  if (!Require(memory_.CanRead(table + kBytesHeader, size))) return 0;
-  return PythonLineAt(
-      layout_.minor,
-      {reinterpret_cast<const uint8_t*>(table + kBytesHeader), size},
-      first_line, offset);
+  if (!Require(memory_.CanRead(table + kBytesHeader, size))) return {};
+  return {reinterpret_cast<const char*>(table + kBytesHeader), size};
+}
+
+// 0 after a failure.
+Frame Reader::Name(uint64_t code, int64_t offset) {
+  const absl::Span<char> function_room = {text_.data(), kLongestFunction};
+  const absl::Span<char> file_room = {function_room.end(),
+                                      text_.size() - kLongestFunction};
+  // All of the code object first, while the window is on it.
+  const uint64_t name_string = At(code + layout_.name);
+  const uint64_t file_string = At(code + layout_.file);
+  const auto first_line = At<uint32_t>(code + layout_.first_line);
+  const std::string_view table = LineTableOf(code);
+  const Characters function = CharactersOf(name_string, function_room.size());
+  const Characters file = CharactersOf(file_string, file_room.size());
+  if (failed_) return 0;
+
+  uint64_t key = Fold(
+      offset, uint64_t{first_line} << 16 | function.width << 8 | file.width);
+  for (const std::string_view bytes : {function.bytes, file.bytes, table}) {
+    key = FoldBytes(bytes, key);
+  }
+  if (const Frame known = named_.Find(key)) return known;
+  const Frame frame =
+      name_(ToUtf8(function, function_room), ToUtf8(file, file_room),
+            PythonLineAt(
+                layout_.minor,
+                {reinterpret_cast<const uint8_t*>(table.data()), table.size()},
+                first_line, offset));
+  // Or the loss would be counted only once.
+  if (frame != kUnnamedSyntheticFrame) named_.Insert(key, frame);
+  return frame;
 }
 
 void Reader::AddFrame(uint64_t frame) {
@@ -134,13 +178,7 @@ void Reader::AddFrame(uint64_t frame) {
       return;
     }
   }
-  const std::string_view function =
-      Text(At(code + layout_.name), {text_.data(), kLongestFunction});
-  const std::string_view file =
-      Text(At(code + layout_.file),
-           {text_.data() + kLongestFunction, text_.size() - kLongestFunction});
-  const uint32_t line = Line(code, offset);
-  if (!failed_) out_[size_++] = name_(function, file, line);
+  if (const Frame named = Name(code, offset)) out_[size_++] = named;
 }
 
 std::optional<uint64_t> Reader::Visit(uint64_t frame, uint64_t& cframe) {
@@ -181,9 +219,10 @@ PythonStack Reader::Read(uint64_t thread_state, uint64_t thread) {
 
 PythonStack ReadPythonStack(const PythonBuild& build, Memory& memory,
                             uint64_t thread_state, uint64_t thread,
-                            FrameNamer name, std::array<char, 320>& text,
+                            FrameNamer name, NamedFrames& named,
+                            std::array<char, 320>& text,
                             absl::Span<uint64_t> out) {
-  return Reader(build, memory, name, absl::MakeSpan(text), out)
+  return Reader(build, memory, name, named, absl::MakeSpan(text), out)
       .Read(thread_state, thread);
 }
 

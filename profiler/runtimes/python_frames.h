@@ -1,13 +1,15 @@
 // Reads one thread's Python frames.
 //
 // Only that thread may do it. Its frames cannot change meanwhile, and they keep
-// their code objects alive, so it needs no GIL. Names are read afresh each
-// time, since a new code object often gets the addresses of one that was freed.
+// their code objects alive, so it needs no GIL. A frame is known by the
+// content of its names and its line table, since a new code object often gets
+// the addresses of one that was freed.
 
 #ifndef HEAPSIFT_PROFILER_RUNTIMES_PYTHON_FRAMES_H_
 #define HEAPSIFT_PROFILER_RUNTIMES_PYTHON_FRAMES_H_
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -41,11 +43,38 @@ struct PythonStack {
 using FrameNamer = absl::FunctionRef<Frame(
     std::string_view function, std::string_view file, uint32_t line)>;
 
+// What a FrameNamer has answered, by a hash of all that decided it. Threads
+// share it with no lock: halves of two writes match no key.
+class NamedFrames {
+ public:
+  // 0 if it is not there.
+  Frame Find(uint64_t key) const {
+    const Entry& entry = entries_[key % entries_.size()];
+    const Frame frame = entry.frame.load(std::memory_order_acquire);
+    return (entry.check.load(std::memory_order_relaxed) ^ frame) == key ? frame
+                                                                        : 0;
+  }
+  void Insert(uint64_t key, Frame frame) {
+    Entry& entry = entries_[key % entries_.size()];
+    entry.frame.store(frame, std::memory_order_release);
+    entry.check.store(key ^ frame, std::memory_order_relaxed);
+  }
+
+ private:
+  struct Entry {
+    std::atomic<Frame> frame = 0;
+    std::atomic<uint64_t> check = 0;
+  };
+
+  std::array<Entry, 2048> entries_;
+};
+
 // Trusts nothing that it reads. `thread` is a pthread_t, and `text` is room
 // for one frame's names.
 PythonStack ReadPythonStack(const PythonBuild& build, Memory& memory,
                             uint64_t thread_state, uint64_t thread,
-                            FrameNamer name, std::array<char, 320>& text,
+                            FrameNamer name, NamedFrames& named,
+                            std::array<char, 320>& text,
                             absl::Span<uint64_t> out);
 
 }  // namespace heapsift

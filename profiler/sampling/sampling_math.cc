@@ -1,23 +1,44 @@
 #include "profiler/sampling/sampling_math.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <numbers>
 
 namespace heapsift {
 namespace {
 
-// 1 - exp(-x), for x >= 0, accurate also where it is tiny.
+// 1 - exp(-x), for x up to 1/16 and however tiny.
+constexpr double SeriesFor(double x) {
+  const double square = x * x;
+  // In pairs of terms, so that few steps wait for others.
+  return x * (1 - x / 2) +
+         square * x *
+             ((1.0 / 6 - x * (1.0 / 24)) +
+              square * ((1.0 / 120 - x * (1.0 / 720)) + square * (1.0 / 5040)));
+}
+
+// exp(-x) at each multiple of `step` sixteenths.
+template <size_t kCount>
+constexpr std::array<double, kCount> Decay(int step) {
+  std::array<double, kCount> powers{};
+  double power = 1;
+  for (double& entry : powers) {
+    entry = power;
+    for (int i = 0; i < step; ++i) power *= 1 - SeriesFor(1.0 / 16);
+  }
+  return powers;
+}
+
+// 1 - exp(-x), for x >= 0.
 double OneMinusExpOfNegative(double x) {
-  if (x > 37) return 1;
-  int halvings = 0;
-  for (; x > 0x1p-6; x /= 2) ++halvings;
-  double result =
-      x *
-      (1 - x * (1.0 / 2 - x * (1.0 / 6 - x * (1.0 / 24 - x * (1.0 / 120)))));
-  // 1 - exp(-2x) = r(2 - r), where r = 1 - exp(-x).
-  for (; halvings > 0; --halvings) result *= 2 - result;
-  return result;
+  static constexpr auto kByUnits = Decay<37>(16);
+  static constexpr auto kBySixteenths = Decay<16>(1);
+  if (x < 1.0 / 16) return SeriesFor(x);
+  if (x >= kByUnits.size()) return 1;
+  const auto sixteenths = static_cast<int>(x * 16);
+  return 1 - kByUnits[sixteenths / 16] * kBySixteenths[sixteenths % 16] *
+                 (1 - SeriesFor(x - sixteenths / 16.0));
 }
 
 uint64_t ToFixedPoint(double value) {
@@ -51,6 +72,11 @@ uint64_t NegativeLog(uint64_t fraction) {
 uint64_t Random::BytesUntilPick(uint64_t interval) {
   const __uint128_t bytes = __uint128_t{NegativeLog(Next() | 1)} * interval;
   return static_cast<uint64_t>(bytes >> 32) + 1;
+}
+
+uint64_t Random::FailuresBeforeOneIn(uint32_t odds) {
+  if (odds <= 1) return 0;
+  return NegativeLog(Next() | 1) / NegativeLog(UINT64_MAX - UINT64_MAX / odds);
 }
 
 double SampleProbability(double size, uint64_t interval) {

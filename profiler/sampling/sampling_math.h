@@ -32,6 +32,8 @@ class Random {
 
   // The position, counting from 1, of the next picked byte.
   uint64_t BytesUntilPick(uint64_t interval);
+  // How many tries fail before one that has a chance of 1 in `odds` succeeds.
+  uint64_t FailuresBeforeOneIn(uint32_t odds);
 
  private:
   uint64_t state_ = 0;

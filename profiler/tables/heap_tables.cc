@@ -14,9 +14,9 @@ double ToDouble(uint64_t fixed_point) {
 }
 
 template <typename Counters>
-void AddAllocated(Weight weight, Counters& counters) {
-  Atomic(counters.allocated_objects).fetch_add(ToDouble(weight.objects));
-  Atomic(counters.allocated_bytes).fetch_add(ToDouble(weight.bytes));
+void AddAllocated(double objects, double bytes, Counters& counters) {
+  Atomic(counters.allocated_objects).fetch_add(objects);
+  Atomic(counters.allocated_bytes).fetch_add(bytes);
 }
 
 Weight LoadWeight(const Weight& weight) {
@@ -72,8 +72,10 @@ uint64_t HeapTables::CountAllocation(Ref ref, const Sample& sample,
   v2::SiteRecord& site = sites_.At(ref);
   const uint64_t serial = ++Atomic(totals.samples);
   Store(totals.last_sample_monotonic_nanos, sample.monotonic_nanos);
-  AddAllocated(sample.weight, totals);
-  AddAllocated(sample.weight, site.counters);
+  const double objects = ToDouble(sample.weight.objects);
+  const double bytes = ToDouble(sample.weight.bytes);
+  AddAllocated(objects, bytes, totals);
+  AddAllocated(objects, bytes, site.counters);
   const uint64_t total = ChangeLive(site.counters, live);
   peak_.NoteAllocation(live);
   if (const uint64_t peak = Load(totals.peak_bytes);
@@ -179,6 +181,29 @@ void HeapTables::Reattach(Handle slot) {
     attached.detached = 0;
     if (samples_.TryChange(seen, attached)) return;
   }
+}
+
+void HeapTables::Supersede(const SampleTable::Seen& sample,
+                           int64_t monotonic_nanos) {
+  if (!sites_.TryPin(sample.state.site)) return;
+  history_.NoteTime(BirthAt(monotonic_nanos).tick, sample.state.site);
+  for (SampleTable::Seen now = samples_.Read(sample.slot);
+       now.state.site == sample.state.site &&
+       now.state.version == sample.state.version && !TryRemove(now);
+       now = samples_.Read(sample.slot)) {
+  }
+  sites_.Unpin(sample.state.site);
+}
+
+void HeapTables::CountRepeatedAllocation(Ref ref, uint64_t count, size_t size) {
+  if (!sites_.TryPin(ref)) return;
+  v2::SiteRecord& site = sites_.At(ref);
+  const auto objects = static_cast<double>(count);
+  AddAllocated(objects, objects * size, header().totals);
+  AddAllocated(objects, objects * size, site.counters);
+  records_.Changed(site.record, site.counters);
+  records_.HeaderChanged(header().totals);
+  sites_.Unpin(ref);
 }
 
 void HeapTables::SetHost(AllocatorKind allocator, bool records_regions) {

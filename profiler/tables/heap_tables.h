@@ -61,6 +61,11 @@ class HeapTables {
   void Release(Handle slot);
   void Reattach(Handle slot);
 
+  // Removes a sample that a new one is about to replace, unless it is gone.
+  void Supersede(const SampleTable::Seen& sample, int64_t monotonic_nanos);
+  // Adds to what a site has allocated, but not to what it holds.
+  void CountRepeatedAllocation(Ref site, uint64_t count, size_t size);
+
   // Returns a generation that only samples from now on will reach.
   uint32_t BeginGeneration() { return ++generation_; }
 
@@ -92,6 +97,7 @@ class HeapTables {
 
   History& history() { return history_; }
   NameTable& names() { return names_; }
+  const SampleTable& samples() const { return samples_; }
   SiteTable& sites() { return sites_; }
   RegionTable& regions() { return regions_; }
   constexpr Records& records() { return records_; }

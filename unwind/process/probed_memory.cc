@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 
+#include <atomic>
 #include <cerrno>
 
 #include "base/align.h"
@@ -10,6 +11,8 @@
 
 namespace heapsift {
 namespace {
+
+constinit std::atomic<uint64_t> unmappings = 0;
 
 // The kernel copies the signal set before it looks at the operation, so an
 // invalid one changes nothing and gives EINVAL only for readable memory.
@@ -53,6 +56,18 @@ Readable Probe(AddressRange range) {
   return Readable::kYes;
 }
 
+void NoteUnmapping() { ++unmappings; }
+
+ScatteredMemory::ScatteredMemory(AddressRange trusted, ProbedPages& probed)
+    : trusted_(trusted), probed_(probed) {
+  const uint64_t count = unmappings.load();
+  const int64_t now = ClockNanos(CLOCK_MONOTONIC_COARSE);
+  if (count == probed.unmappings && now == probed.nanos) return;
+  probed.pages.fill(0);
+  probed.unmappings = count;
+  probed.nanos = now;
+}
+
 bool ScatteredMemory::MoveWindow(uint64_t address, size_t size) {
   const AddressRange pages = {RoundDown(address, kPageSize),
                               RoundUp(address + size, kPageSize)};
@@ -62,7 +77,7 @@ bool ScatteredMemory::MoveWindow(uint64_t address, size_t size) {
   }
   if (pages.end <= pages.begin || pages.begin == 0) return false;
   for (uint64_t page = pages.begin; page < pages.end; page += kPageSize) {
-    uint64_t& probed = probed_pages_[page * kGoldenRatio >> 57];
+    uint64_t& probed = probed_.pages[page * kGoldenRatio >> 56];
     if (probed != page && ProbePage(page) != Readable::kYes) return false;
     probed = page;
   }

@@ -35,22 +35,28 @@ class ProbedMemory final : public Memory {
   Readable in_doubt_;
 };
 
+// Call after anything that may have made pages unreadable.
+void NoteUnmapping();
+
 // Probes each page once, for reads that jump between a few places.
 class ScatteredMemory final : public Memory {
  public:
-  // Too large for a hook's stack.
-  using ProbedPages = std::array<uint64_t, 128>;
+  // Too large for a hook's stack. An answer is good until NoteUnmapping, and
+  // because libc unmaps without telling us, only within one tick of the coarse
+  // clock.
+  struct ProbedPages {
+    std::array<uint64_t, 256> pages;
+    uint64_t unmappings = 0;
+    int64_t nanos = 0;
+  };
 
-  ScatteredMemory(AddressRange trusted, ProbedPages& room)
-      : trusted_(trusted), probed_pages_(room) {
-    room.fill(0);
-  }
+  ScatteredMemory(AddressRange trusted, ProbedPages& probed);
 
  private:
   bool MoveWindow(uint64_t address, size_t size) override;
 
   AddressRange trusted_;
-  ProbedPages& probed_pages_;
+  ProbedPages& probed_;
 };
 
 }  // namespace heapsift
