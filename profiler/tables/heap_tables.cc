@@ -141,8 +141,7 @@ bool HeapTables::TryRemove(SampleTable::Seen seen) {
   peak_.NoteFree(weight, seen.size, seen.state.version,
                  Load(header().totals.samples, std::memory_order_relaxed));
   sites_.Unpin(seen.state.site);
-  if (samples_.size() < narrow_below_.load(std::memory_order_relaxed))
-      [[unlikely]] {
+  if (narrow_below_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
     Narrow();
   }
   return true;

@@ -17,7 +17,8 @@
 namespace heapsift {
 
 // Lock-free. A race between threads shifts the threshold by a few samples.
-class PeakJudge {
+// Every sample writes to it, so it shares its cache line with nothing.
+class alignas(64) PeakJudge {
  public:
   constexpr PeakJudge() = default;
 

@@ -43,7 +43,6 @@ void SampleTable::Fill(Handle handle, const v2::SampleSlot& sample) {
   StoreWords(&slot, &sample, offsetof(v2::SampleSlot, state));
   filter_->Count(level, sample.address);
   pool_.index().Insert(place.index_level(), Mix(sample.address), handle);
-  size_.fetch_add(1, std::memory_order_relaxed);
   Atomic(slot.state).store(state);
   records_->Changed(place.block, slot);
   // A refill that starts after this test will find the sample.
@@ -140,7 +139,6 @@ bool SampleTable::TryRemove(Seen& seen) {
   pool_.index().Erase(pool_.At(seen.slot).index_level(), Mix(seen.address),
                       seen.slot);
   filter_->Uncount(seen.state.filter_level, seen.address);
-  size_.fetch_sub(1, std::memory_order_relaxed);
   pool_.GiveBack(seen.slot);
   return true;
 }

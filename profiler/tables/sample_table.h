@@ -64,7 +64,7 @@ class SampleTable {
   // On success, `seen` is the sample that was removed.
   bool TryRemove(Seen& seen);
 
-  size_t size() const { return size_.load(std::memory_order_relaxed); }
+  size_t size() const { return pool_.CountTaken(); }
 
  private:
   friend class TablesValidator;
@@ -87,7 +87,6 @@ class SampleTable {
   AddressFilter* filter_ = nullptr;
   std::atomic<Refill> refill_{};
   Pool pool_;
-  std::atomic<size_t> size_ = 0;
 };
 
 }  // namespace heapsift

@@ -4,6 +4,7 @@
 #ifndef HEAPSIFT_PROFILER_TABLES_SLOT_POOL_H_
 #define HEAPSIFT_PROFILER_TABLES_SLOT_POOL_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -20,7 +21,19 @@
 
 namespace heapsift {
 
-// A free slot lends its `address` to the free list.
+// Threads take turns at these, so that few share a free list or its slots.
+inline constexpr uint8_t kSlotShards = 16;
+
+inline size_t OwnSlotShard() {
+  static constinit std::atomic<uint8_t> threads = 0;
+  static constinit thread_local uint8_t shard = kSlotShards;
+  if (shard == kSlotShards) [[unlikely]] {
+    shard = threads++ % kSlotShards;
+  }
+  return shard;
+}
+
+// A free slot lends its `address` to a free list.
 template <typename Slot, v2::RecordType kType>
 class SlotPool {
  public:
@@ -47,11 +60,32 @@ class SlotPool {
 
   // Each gives a slot for the caller alone, or 0.
   Handle TakeFree() {
-    return free_slots_.Pop(
-        [this](Handle free) -> uint64_t& { return At(free).slot.address; });
+    const size_t own = OwnSlotShard();
+    for (size_t i = 0; i < kSlotShards; ++i) {
+      if (const Handle slot =
+              shards_[own ^ i].free.Pop([this](Handle free) -> uint64_t& {
+                return At(free).slot.address;
+              })) {
+        shards_[own].taken.fetch_add(1, std::memory_order_relaxed);
+        return slot;
+      }
+    }
+    return 0;
   }
   Handle TakeFromNewBlock();
-  void GiveBack(Handle slot) { free_slots_.Push(slot, At(slot).slot.address); }
+  void GiveBack(Handle slot) {
+    Shard& shard = shards_[OwnSlotShard()];
+    shard.taken.fetch_sub(1, std::memory_order_relaxed);
+    shard.free.Push(slot, At(slot).slot.address);
+  }
+
+  // It reads what every thread writes, so it is not for each sample.
+  size_t CountTaken() const {
+    int64_t taken = 0;
+    for (const Shard& shard : shards_)
+      taken += shard.taken.load(std::memory_order_relaxed);
+    return std::max<int64_t>(taken, 0);
+  }
 
   [[gnu::always_inline]] Place At(Handle slot) const {
     auto& block = records_->At<Block>(slot >> kSlotBits);
@@ -63,7 +97,7 @@ class SlotPool {
   Handle FirstSlotOfBlock(size_t number) const {
     return Handle{Load(directory_.load()[number])} << kSlotBits;
   }
-  Handle first_free() const { return free_slots_.first(); }
+  Handle first_free(size_t shard) const { return shards_[shard].free.first(); }
 
   HashIndex& index() { return index_; }
   const HashIndex& index() const { return index_; }
@@ -75,6 +109,12 @@ class SlotPool {
   struct Block {
     v2::SlotBlockRecord head;
     Slot slots[kSlotsPerBlock];
+  };
+
+  struct alignas(64) Shard {
+    FreeList free;
+    // Less those given back, which other threads may have taken.
+    std::atomic<int64_t> taken = 0;
   };
 
   Ref* Directory() {
@@ -93,8 +133,7 @@ class SlotPool {
   size_t most_blocks_ = 0;
   std::atomic<size_t> block_count_ = 0;
   HashIndex index_;
-  // Apart from the lines that a search which finds nothing reads.
-  alignas(64) FreeList free_slots_;
+  Shard shards_[kSlotShards];
 };
 
 template <typename Slot, v2::RecordType kType>
@@ -121,7 +160,9 @@ Handle SlotPool<Slot, kType>::TakeFromNewBlock() {
   const size_t number = block_count_.fetch_add(1);
   HEAPSIFT_DCHECK(number < most_blocks_);
   Atomic(directory[number]).store(ref);
-  free_slots_.Push(first + 1, block.slots[kSlotsPerBlock - 1].address);
+  Shard& shard = shards_[OwnSlotShard()];
+  shard.taken.fetch_add(1, std::memory_order_relaxed);
+  shard.free.Push(first + 1, block.slots[kSlotsPerBlock - 1].address);
   return first;
 }
 

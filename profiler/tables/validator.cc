@@ -49,9 +49,12 @@ void TablesValidator::CheckSamples() {
   Require(live == samples.size(), "the count of samples is right");
   const size_t slots = blocks * SampleTable::Pool::kSlotsPerBlock;
   size_t free = 0;
-  for (Handle slot = samples.pool_.first_free(); slot != 0 && free <= slots;
-       slot = samples.Read(slot).address, ++free) {
-    Require(samples.Read(slot).state.site == 0, "a listed slot is free");
+  for (size_t shard = 0; shard < kSlotShards; ++shard) {
+    for (Handle slot = samples.pool_.first_free(shard);
+         slot != 0 && free <= slots;
+         slot = samples.Read(slot).address, ++free) {
+      Require(samples.Read(slot).state.site == 0, "a listed slot is free");
+    }
   }
   Require(live + free == slots, "each slot is live or listed as free");
   const v2::Totals& totals = tables_.header().totals;
