@@ -17,7 +17,8 @@ constexpr uint64_t kLargestStack = uint64_t{64} << 30;
 
 // Looks among the words of `where`.
 Range FindExtent(HostWords& words, Range where, uint64_t page_size) {
-  for (uint64_t at = where.start; at < where.end; at += 8) {
+  // Not by the end alone, since `at` may wrap.
+  for (uint64_t at = where.start; where.Holds(at); at += 8) {
     const uint64_t start = words.At(at).value_or(0);
     if (start == 0 || start % page_size != 0 || start > at) continue;
     // A size that was asked for need not be whole pages.

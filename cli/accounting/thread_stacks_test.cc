@@ -34,5 +34,12 @@ TEST(ThreadStacksTest, ARoundThreadIdIsNotTheStartOfAStack) {
   EXPECT_EQ(stack.size(), kStackSize);
 }
 
-}  // namespace
-}  // namespace heapsift::cli
+TEST(ThreadStacksTest, TheSearchEndsAtTheTopOfTheAddressSpace) {
+  const Descriptor descriptor;
+  ProcessImage image;
+  image.memory = &descriptor;
+  HostWords words(image);
+  EXPECT_TRUE(StackOfThread(image, words, UINT64_MAX - 15).empty());
+}
+
+}  // namespace } // namespace heapsift::cli

@@ -89,10 +89,17 @@ std::string StateUnsettled(const Explanation& explanation) {
   for (const Finding& finding : explanation.findings) {
     const uint64_t interval = finding.trend.wanted_interval;
     if (interval == 0 || finding.requested < least) continue;
+    const std::string unsettled = finding.lead().WithLine() +
+                                  " has too few samples to tell if it grows; ";
+    // Its samples date from before the interval was changed.
+    if (const uint64_t present =
+            explanation.reading.snapshot.header.settings.interval;
+        explanation.reading.live && present != 0 && present <= interval) {
+      return unsettled + "the present interval will settle it in time.";
+    }
     const std::string size =
         interval >= 1024 ? StrCat(interval / 1024, "K") : StrCat(interval);
-    return StrCat(finding.lead().WithLine(),
-                  " has too few samples to tell if it grows; ",
+    return StrCat(unsettled,
                   explanation.reading.live
                       ? StrCat("`heapsift set ", explanation.reading.pid,
                                " --sample-bytes ", size, "`")

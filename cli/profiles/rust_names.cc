@@ -23,7 +23,7 @@ namespace {
 using protozero::pbf_reader;
 using protozero::pbf_writer;
 
-uint64_t Integer(pbf_reader message, int field) {
+uint64_t IntegerField(pbf_reader message, int field) {
   uint64_t value = 0;
   while (message.next(field)) value = message.get_uint64();
   return value;
@@ -56,7 +56,7 @@ class Rewriter {
  private:
   absl::Span<const FrameNames::Line> LinesOf(const pbf_reader& location) const {
     return profile_.names.Lines(profile_.names.PositionOf(
-        profile_.frames_by_location.at(Integer(location, kId))));
+        profile_.frames_by_location.at(IntegerField(location, kId))));
   }
   std::string Text(FrameNames::StringId id) const {
     return std::string(profile_.names.String(id));
@@ -67,19 +67,19 @@ class Rewriter {
       ++string_count_;
     for (pbf_reader root = root_; root.next(kFunction);) {
       last_function_ =
-          std::max(last_function_, Integer(root.get_message(), kId));
+          std::max(last_function_, IntegerField(root.get_message(), kId));
     }
     for (pbf_reader root = root_; root.next(kLocation);) {
       const pbf_reader location = root.get_message();
       for (const FrameNames::Line& line : LinesOf(location)) {
         if (!RustName(Text(line.function)).empty())
-          rust_mappings_.insert(Integer(location, kMappingId));
+          rust_mappings_.insert(IntegerField(location, kMappingId));
       }
     }
   }
 
   std::string Mapping(std::string mapping) const {
-    if (!rust_mappings_.contains(Integer(pbf_reader(mapping), kId)))
+    if (!rust_mappings_.contains(IntegerField(pbf_reader(mapping), kId)))
       return mapping;
     for (int flag = kHasFunctions; flag <= kHasInlineFrames; ++flag)
       pbf_writer(mapping).add_bool(flag, true);
@@ -88,10 +88,11 @@ class Rewriter {
 
   std::string Location(const std::string& encoded) {
     const pbf_reader original(encoded);
-    if (!rust_mappings_.contains(Integer(original, kMappingId))) return encoded;
+    if (!rust_mappings_.contains(IntegerField(original, kMappingId)))
+      return encoded;
     std::string location;
     for (const int field : {kId, int{kMappingId}, int{kAddress}}) {
-      pbf_writer(location).add_uint64(field, Integer(original, field));
+      pbf_writer(location).add_uint64(field, IntegerField(original, field));
     }
     for (const FrameNames::Line& known : LinesOf(original)) {
       std::string line;

@@ -45,7 +45,7 @@ enum Opcode : uint8_t {
 // A table has one column for the link register and the return address. Until it
 // is saved, the caller's pc is in that register, whose old value the call
 // destroyed.
-void SeparateLinkRegister(uint64_t number, Row& row) {
+[[maybe_unused]] void SeparateLinkRegister(uint64_t number, Row& row) {
   if (number >= kProgramCounter) return;
   ValueRule& pc = row.registers[kProgramCounter];
   if (pc.kind == ValueRule::kUnchanged) {
