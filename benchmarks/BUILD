@@ -16,7 +16,10 @@ load("//toolchain:cpu.bzl", "ONLY_X86_64")
         "-fsized-deallocation",
     ],
     linkopts = ["-pthread"],
-    deps = [":statistics"],
+    deps = [
+        ":cores",
+        ":statistics",
+    ],
 ) for name in [
     "crowd_workload",
     "large_heap_workload",
@@ -24,6 +27,14 @@ load("//toolchain:cpu.bzl", "ONLY_X86_64")
     "malloc_workload",
     "why_workload",
 ]]
+
+cc_binary(
+    name = "libforwarder.so",
+    srcs = ["forwarder.cc"],
+    copts = ["-fno-builtin"],
+    linkopts = ["-Wl,--as-needed"],
+    linkshared = True,
+)
 
 # Run it through the script `compare`, which installs the peers.
 cc_binary(
@@ -56,6 +67,7 @@ cc_binary(
         ":crowd_workload",
         ":large_heap_workload",
         ":ledger_workload",
+        ":libforwarder.so",
         ":malloc_workload",
         ":why_workload",
         "//cli:heapsift",
@@ -64,6 +76,7 @@ cc_binary(
         "//malloc_hooks:libheapsift_tcmalloc.so",
     ],
     deps = [
+        ":cores",
         ":dependency",
         ":statistics",
         "//tests/harness",
@@ -93,6 +106,11 @@ cc_binary(
         "//tests/harness:process",
         "//third_party:benchmark",
     ],
+)
+
+cc_library(
+    name = "cores",
+    hdrs = ["cores.h"],
 )
 
 cc_library(

@@ -76,6 +76,45 @@ class Churn {
   size_t next_size_ = 0;
 };
 
+// Takes and frees one block, as a function with a large temporary does.
+class ScratchBuffer {
+ public:
+  explicit ScratchBuffer(size_t size) : size_(size) {}
+
+  [[gnu::noinline]] void Replace(std::span<Block> blocks, size_t pairs,
+                                 int depth = kStackDepth) const {
+    if (depth > 1) return Replace(blocks, pairs, depth - 1);
+    for (size_t i = 0; i < pairs; ++i) {
+      void* buffer = std::malloc(size_);
+      *static_cast<volatile char*>(buffer) = 1;
+      std::free(buffer);
+    }
+  }
+
+ private:
+  size_t size_;
+};
+
+// Lengthens the first block a step at a time, as a string does.
+class GrowingBuffer {
+ public:
+  explicit GrowingBuffer(size_t step) : step_(step) {}
+
+  [[gnu::noinline]] void Replace(std::span<Block> blocks, size_t steps,
+                                 int depth = kStackDepth) const {
+    if (depth > 1) return Replace(blocks, steps, depth - 1);
+    Block& block = blocks.front();
+    for (size_t i = 0; i < steps; ++i) {
+      void* longer = std::realloc(block.address, block.size += step_);
+      if (longer == nullptr) std::abort();
+      block.address = longer;
+    }
+  }
+
+ private:
+  size_t step_;
+};
+
 inline double NowInNanoseconds() {
   return std::chrono::duration<double, std::nano>(
              std::chrono::steady_clock::now().time_since_epoch())

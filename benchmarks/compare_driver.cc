@@ -20,10 +20,10 @@ int Main(int argc, char** argv) {
       {"scale", CompareScale},       {"startup", CompareStartup},
       {"ledger", CompareLedger},     {"fastpath", CompareFastPaths},
       {"crowd", CompareCrowd},       {"why", CompareWhy},
-      {"python", ComparePython}};
+      {"python", ComparePython},     {"samples", CompareSamples}};
   std::vector<std::string> chosen = {
-      "pairs",  "everything", "programs", "instructions", "scale", "startup",
-      "ledger", "fastpath",   "crowd",    "why",          "python"};
+      "pairs",   "samples", "everything", "programs", "instructions", "scale",
+      "startup", "ledger",  "fastpath",   "crowd",    "why",          "python"};
   std::vector<std::string> programs;
   for (const RealProgram& each : RealPrograms()) programs.push_back(each.name);
   Settings settings;
@@ -51,10 +51,15 @@ int Main(int argc, char** argv) {
         const bool valid = equals != 0 && equals != std::string::npos;
         return valid ? "" : "expected NAME=VALUE, not " + text;
       });
-  app.add_option("--against", settings.other_build,
-                 "In pairs and everything, compare each heapsift library with "
-                 "the one of its name in this directory")
+  app.add_option(
+         "--against", settings.other_build,
+         "In pairs, samples and everything, compare each heapsift library with "
+         "the one of its name in this directory")
       ->check(CLI::ExistingDirectory);
+  app.add_option("--gperftools-2.18", settings.new_gperftools,
+                 "The libtcmalloc.so.4 of that release, as one more peer")
+      ->envname("GPERFTOOLS_2_18")
+      ->check(CLI::ExistingFile);
   CLI11_PARSE(app, argc, argv);
   for (const std::string& text : assignments) {
     const size_t equals = text.find('=');

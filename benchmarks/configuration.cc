@@ -36,6 +36,14 @@ Configuration Jemalloc() {
   return Preloading("jemalloc", Role::kUnprofiled, kJemalloc);
 }
 
+Configuration Forwarding(const Configuration& allocator) {
+  Configuration configuration = allocator;
+  configuration.name = "forwarding to " + allocator.name;
+  std::string& libraries = configuration.environment["LD_PRELOAD"];
+  libraries = Dependency("benchmarks/libforwarder.so") + " " + libraries;
+  return configuration;
+}
+
 Configuration Shim() {
   return Preloading("heapsift shim", Role::kOurs, OurLibrary("libheapsift.so"));
 }
@@ -57,6 +65,15 @@ Configuration GperftoolsSampling(const std::string& unwinder) {
       complete ? Role::kPeer : Role::kPeerThatLosesCallers, kGperftools,
       {{"TCMALLOC_SAMPLE_PARAMETER", "524288"},
        {"TCMALLOC_STACKTRACE_METHOD", unwinder}});
+}
+
+Configuration OtherGperftoolsSampling(const std::string& unwinder,
+                                      const std::string& release,
+                                      const std::string& library) {
+  Configuration configuration = GperftoolsSampling(unwinder);
+  configuration.name.insert(configuration.name.find(' '), " " + release);
+  configuration.environment["LD_PRELOAD"] = library;
+  return configuration;
 }
 
 Configuration JemallocSampling() {

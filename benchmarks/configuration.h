@@ -30,11 +30,18 @@ Configuration OwnAllocator();
 Configuration Tcmalloc();
 Configuration Jemalloc();
 
+// In front of `allocator`, a preload that only passes each call on.
+Configuration Forwarding(const Configuration& allocator);
+
 Configuration Shim();
 Configuration Replacement();
 Configuration JemallocShim();
 
 Configuration GperftoolsSampling(const std::string& unwinder);
+// `library` is another release's libtcmalloc.so.4, and `release` names it.
+Configuration OtherGperftoolsSampling(const std::string& unwinder,
+                                      const std::string& release,
+                                      const std::string& library);
 Configuration JemallocSampling();
 
 // These record every allocation.

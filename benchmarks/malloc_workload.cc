@@ -1,22 +1,25 @@
 // Prints the nanoseconds that one allocation and one free take on one core.
 //
-// Usage: malloc_workload malloc|new|handoff MAX_SIZE PAIRS [THREADS [WARM_UP]]
+// Usage: malloc_workload MODE MAX_SIZE PAIRS [THREADS [WARM_UP]]
 //
-// Each thread runs PAIRS pairs. With `handoff`, it frees only blocks that its
-// neighbour took from malloc. The main thread first runs WARM_UP pairs alone.
-
-#include <sched.h>
+// Each thread runs PAIRS pairs. The main thread first runs WARM_UP pairs alone.
+// The modes `malloc` and `new` replace blocks of random sizes. With `handoff`,
+// a thread frees only blocks that its neighbour took. With `scratch`, it takes
+// and frees one block of MAX_SIZE. With `grow`, a pair is a realloc that adds
+// MAX_SIZE bytes to one block.
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <string_view>
 #include <thread>
 #include <vector>
 
 #include "benchmarks/churn.h"
+#include "benchmarks/cores.h"
 #include "benchmarks/statistics.h"
 
 namespace heapsift {
@@ -29,24 +32,6 @@ struct Plan {
   size_t threads;
   size_t warm_up;
 };
-
-std::vector<int> AllowedCores() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) std::abort();
-  std::vector<int> cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
-  }
-  return cores;
-}
-
-// A run is over before the scheduler would have spread its threads.
-void PinTo(int core) {
-  cpu_set_t only;
-  CPU_ZERO(&only);
-  CPU_SET(core, &only);
-  if (sched_setaffinity(0, sizeof only, &only) != 0) std::abort();
-}
 
 // Never sleeps: waking up takes longer than the work between two handoffs.
 class SpinBarrier {
@@ -66,7 +51,7 @@ class SpinBarrier {
   std::atomic<size_t> arrivals_ = 0;
 };
 
-template <typename Api>
+template <typename Pattern>
 double NanosecondsPerPair(const Plan& plan) {
   const std::vector<int> cores = AllowedCores();
   // Many threads share two threads' worth, or filling the heap takes too long.
@@ -78,8 +63,9 @@ double NanosecondsPerPair(const Plan& plan) {
   double start = 0;
 
   const auto work = [&](size_t thread) {
+    // A run is over before the scheduler would have spread its threads.
     if (plan.threads > 1) PinTo(cores[thread % cores.size()]);
-    Churn<Api> churn(plan.max_size);
+    Pattern churn(plan.max_size);
     size_t turn = thread;
     const auto run_batch = [&] {
       const size_t step = plan.handoff ? live : plan.batch;
@@ -97,7 +83,7 @@ double NanosecondsPerPair(const Plan& plan) {
     times[thread] = TimeBatches(run_batch);
   };
 
-  Churn<Api>(plan.max_size).Replace(blocks[0], plan.warm_up);
+  Pattern(plan.max_size).Replace(blocks[0], plan.warm_up);
   {
     std::vector<std::jthread> others;
     for (size_t i = 1; i < plan.threads; ++i) others.emplace_back(work, i);
@@ -113,28 +99,35 @@ double NanosecondsPerPair(const Plan& plan) {
   return Median(all);
 }
 
-}  // namespace
-}  // namespace heapsift
-
-int main(int argc, char** argv) {
+int Main(int argc, char** argv) {
   const auto number = [&](int index, size_t absent) -> size_t {
     return index < argc ? std::strtoul(argv[index], nullptr, 10) : absent;
   };
   const std::string_view mode = argc > 1 ? argv[1] : "";
-  const heapsift::Plan plan = {.handoff = mode == "handoff",
-                               .max_size = number(2, 0),
-                               .batch = number(3, 0) / heapsift::kBatches,
-                               .threads = number(4, 1),
-                               .warm_up = number(5, 0)};
-  if ((mode != "malloc" && mode != "new" && !plan.handoff) || argc > 6 ||
-      plan.max_size == 0 || plan.batch == 0 || plan.threads == 0) {
-    std::fprintf(
-        stderr,
-        "usage: %s malloc|new|handoff MAX_SIZE PAIRS [THREADS [WARM_UP]]\n",
-        argv[0]);
+  const Plan plan = {.handoff = mode == "handoff",
+                     .max_size = number(2, 0),
+                     .batch = number(3, 0) / kBatches,
+                     .threads = number(4, 1),
+                     .warm_up = number(5, 0)};
+  const std::map<std::string_view, double (*)(const Plan&)> modes = {
+      {"malloc", NanosecondsPerPair<Churn<Malloc>>},
+      {"new", NanosecondsPerPair<Churn<New>>},
+      {"handoff", NanosecondsPerPair<Churn<Malloc>>},
+      {"scratch", NanosecondsPerPair<ScratchBuffer>},
+      {"grow", NanosecondsPerPair<GrowingBuffer>}};
+  if (!modes.contains(mode) || argc > 6 || plan.max_size == 0 ||
+      plan.batch == 0 || plan.threads == 0) {
+    std::fprintf(stderr,
+                 "usage: %s malloc|new|handoff|scratch|grow MAX_SIZE PAIRS "
+                 "[THREADS [WARM_UP]]\n",
+                 argv[0]);
     return 2;
   }
-  std::printf("%f\n", mode == "new"
-                          ? NanosecondsPerPair<heapsift::New>(plan)
-                          : NanosecondsPerPair<heapsift::Malloc>(plan));
+  std::printf("%f\n", modes.at(mode)(plan));
+  return 0;
 }
+
+}  // namespace
+}  // namespace heapsift
+
+int main(int argc, char** argv) { return heapsift::Main(argc, argv); }

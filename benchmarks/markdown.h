@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "benchmarks/statistics.h"
 
 namespace heapsift {
 
@@ -36,6 +37,16 @@ inline std::string Times(double ratio) {
 
 inline std::string Overhead(double ratio) {
   return absl::StrFormat("%+.2f%%", 100 * (ratio - 1));
+}
+
+inline std::string Times(Estimate ratio) {
+  return absl::StrFormat("%.2f× (%.2f to %.2f)", ratio.median, ratio.low,
+                         ratio.high);
+}
+
+inline std::string Overhead(Estimate ratio) {
+  return absl::StrFormat("%+.1f%% (%+.1f to %+.1f)", 100 * (ratio.median - 1),
+                         100 * (ratio.low - 1), 100 * (ratio.high - 1));
 }
 
 }  // namespace heapsift

@@ -104,10 +104,34 @@ void PrintRatios(const std::vector<Comparison>& comparisons,
     Row row = {"**" + comparison.subject.name + " / " +
                comparison.baseline.name + "**"};
     for (const Rounds& rounds : columns) {
-      row.push_back(Times(rounds.Ratio(comparison, "ns")));
+      row.push_back(Times(rounds.RatioWithInterval(comparison, "ns")));
     }
     PrintRow(row);
   }
+}
+
+Configuration NewGperftools(const std::string& unwinder,
+                            const Settings& settings) {
+  return OtherGperftoolsSampling(unwinder, "2.18", settings.new_gperftools);
+}
+
+void CompareAppending(const Settings& settings) {
+  const std::string script = absl::StrFormat(
+      "def grow():\n text = ''\n for _ in range(%d): text += 'abcd'\ngrow()\n"
+      "kept = bytes(16 << 20)  # So that there is a profile.",
+      settings.Work(3'000'000));
+  const Comparison comparison = {Shim(), OwnAllocator()};
+  const Rounds rounds(
+      ConfigurationsOf({comparison}), settings.RoundsOr(11),
+      [&](const Configuration& configuration) {
+        return Figures{
+            {"s", RunProgram(configuration, {"/usr/bin/python3", "-c", script})
+                      .usage.cpu_seconds}};
+      });
+  StartTable("CPU time of a Python that appends to one string:",
+             {"Unprofiled, ms", "Under the shim"});
+  PrintRow({Fixed(rounds.MedianOf(OwnAllocator(), "s") * 1e3, 0),
+            Times(rounds.RatioWithInterval(comparison, "s"))});
 }
 
 constexpr char kUnits[] = "Nanoseconds per pair (peak RSS in MiB), ";
@@ -118,10 +142,16 @@ void ComparePairs(const Settings& settings) {
   Configuration glibc = OwnAllocator();
   glibc.name = "glibc";
   // The replacement runs next to its closest rival.
-  std::vector<Configuration> configurations = {glibc, Shim(), Tcmalloc(),
-                                               Replacement()};
-  for (const char* unwinder :
-       {"libgcc", "libunwind", "generic_fp", "generic_fp_unsafe", "x86"}) {
+  std::vector<Configuration> configurations = {
+      glibc, Shim(), Tcmalloc(), Forwarding(Tcmalloc()), Replacement()};
+  std::vector<Comparison> rivals = {{Replacement(), Forwarding(Tcmalloc())}};
+  if (!settings.new_gperftools.empty()) {
+    for (const char* unwinder : {"generic_fp", "libgcc"}) {
+      configurations.push_back(NewGperftools(unwinder, settings));
+      rivals.push_back({Replacement(), configurations.back()});
+    }
+  }
+  for (const char* unwinder : {"libgcc", "libunwind", "generic_fp"}) {
     configurations.push_back(GperftoolsSampling(unwinder));
   }
   configurations.push_back(JemallocSampling());
@@ -150,8 +180,50 @@ void ComparePairs(const Settings& settings) {
     PrintTimes(configurations, columns);
     PrintRow(ratios);
     PrintRow(peers);
+    PrintRatios(rivals, columns);
     PrintRatios(variants, columns);
   }
+}
+
+void CompareSamples(const Settings& settings) {
+  struct Pattern {
+    Threading threading;
+    int size;
+    int pairs;
+  };
+  // At 8 MiB, every block is a sample.
+  constexpr Pattern kPatterns[] = {
+      {{"Scratch buffer of 8 MiB", "scratch", 1, 11}, 8 << 20, 45'000},
+      {{"The same on 2 threads", "scratch", 2, 11}, 8 << 20, 45'000},
+      {{"Blocks ≤256 KiB", "malloc", 1, 7}, 256 << 10, 18'000},
+      {{"The same on 2 threads", "malloc", 2, 7}, 256 << 10, 18'000},
+      {{"realloc by 4 B", "grow", 1, 5}, 4, 900'000}};
+  std::vector<Comparison> comparisons = {{Shim(), OwnAllocator()},
+                                         {Replacement(), Tcmalloc()}};
+  if (!settings.new_gperftools.empty()) {
+    comparisons.push_back(
+        {Replacement(), NewGperftools("generic_fp", settings)});
+  }
+  std::vector<Configuration> configurations = ConfigurationsOf(comparisons);
+  const std::vector<Comparison> variants =
+      AddVariants(configurations, settings);
+  Row header = {""};
+  Row added = {"**added by the shim**"};
+  std::vector<Rounds> columns;
+  for (const auto& [threading, size, pairs] : kPatterns) {
+    header.push_back(threading.name);
+    columns.push_back(TimePairs(configurations,
+                                settings.RoundsOr(threading.rounds), threading,
+                                size, settings.Work(pairs), 4096));
+    added.push_back(
+        Fixed(columns.back().Difference(comparisons.front(), "ns"), 0));
+  }
+  StartTable(std::string(kUnits) + "where most calls are samples:", header);
+  PrintTimes(configurations, columns);
+  PrintRow(added);
+  PrintRatios(comparisons, columns);
+  PrintRatios(variants, columns);
+  CompareAppending(settings);
 }
 
 void CompareEverything(const Settings& settings) {

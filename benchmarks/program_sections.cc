@@ -14,29 +14,31 @@ void ComparePrograms(const Settings& settings) {
   std::vector<Comparison> comparisons =
       ControlAndOurComparisons(settings.variables);
   if (settings.variables.empty()) {
-    // Each peer goes after our library for the same allocator, to run close to
-    // the baseline that they share.
-    comparisons.insert(comparisons.end() - 1,
-                       {{GperftoolsSampling("libgcc"), Tcmalloc()},
-                        {GperftoolsSampling("libunwind"), Tcmalloc()}});
+    for (const auto& [ours, allocator] : OurComparisons({})) {
+      comparisons.push_back({ours, Forwarding(allocator)});
+    }
+    comparisons.push_back({GperftoolsSampling("libgcc"), Tcmalloc()});
     comparisons.push_back({JemallocSampling(), Jemalloc()});
   }
-  StartTable("CPU time, user and system:",
+  // Each run takes a few seconds.
+  Settings longer = settings;
+  longer.scale = 12;
+  StartTable("CPU time, user and system, with 95% intervals:",
              {"Program", "Configuration", "Baseline", "ms", "Baseline ms",
               "Overhead", "Peak RSS, MiB", "Baseline RSS"});
   for (const RealProgram& program : ChosenPrograms(settings)) {
-    const Rounds rounds(ConfigurationsOf(comparisons), settings.RoundsOr(7),
-                        [&](const Configuration& configuration) {
-                          const Usage usage =
-                              program.run(configuration, settings).usage;
-                          return Figures{{"ms", usage.cpu_seconds * 1e3},
-                                         {"rss", usage.peak_rss_mib}};
-                        });
+    const Rounds rounds = Rounds::SideBySide(
+        ConfigurationsOf(comparisons), settings.RoundsOr(6),
+        [&](const Configuration& configuration) {
+          const Usage usage = program.run(configuration, longer).usage;
+          return Figures{{"ms", usage.cpu_seconds * 1e3},
+                         {"rss", usage.peak_rss_mib}};
+        });
     for (const auto& [subject, baseline] : comparisons) {
       PrintRow({program.name, subject.name, baseline.name,
                 Fixed(rounds.MedianOf(subject, "ms"), 0),
                 Fixed(rounds.MedianOf(baseline, "ms"), 0),
-                Overhead(rounds.Ratio({subject, baseline}, "ms")),
+                Overhead(rounds.RatioWithInterval({subject, baseline}, "ms")),
                 Fixed(rounds.MedianOf(subject, "rss"), 1),
                 Fixed(rounds.MedianOf(baseline, "rss"), 1)});
     }

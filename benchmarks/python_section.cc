@@ -38,7 +38,7 @@ void Compare(const std::string& title, const std::string& script,
   comparisons.reserve(subjects.size());
   for (const Configuration& subject : subjects)
     comparisons.push_back({subject, OwnAllocator()});
-  const Rounds rounds(
+  const Rounds rounds = Rounds::SideBySide(
       ConfigurationsOf(comparisons), settings.RoundsOr(count),
       [&](Configuration configuration) {
         configuration.environment["PYTHONHASHSEED"] = "0";
@@ -51,7 +51,7 @@ void Compare(const std::string& title, const std::string& script,
   for (const Comparison& comparison : comparisons) {
     PrintRow({title, comparison.subject.name,
               Fixed(rounds.MedianOf(comparison.baseline, "ms"), 0),
-              Overhead(rounds.Ratio(comparison, "ms"))});
+              Overhead(rounds.RatioWithInterval(comparison, "ms"))});
   }
 }
 
@@ -80,7 +80,7 @@ void ComparePython(const Settings& settings) {
              {"Program", "Configuration", "Baseline ms", "Overhead"});
   for (const auto& [title, script] : {std::pair("requests", PythonScript()),
                                       {"only small objects", kChurnScript}}) {
-    Compare(title, script, ours, 15, settings);
+    Compare(title, script, ours, 10, settings);
     Compare(title, script, peers, 1, settings);
   }
 }

@@ -62,8 +62,9 @@ Trial Compiler(const Configuration& configuration, const Settings& settings) {
   const test::ScratchDirectory directory;
   const std::string source = directory.Path("source.cc");
   test::WriteFile(source, settings.quick ? kQuickCxxSource : kCxxSource);
-  return RunProgram(configuration,
-                    {"g++", "-O2", "-frandom-seed=1", "-c", source});
+  std::vector<std::string> argv = {"g++", "-O2", "-frandom-seed=1", "-c"};
+  argv.insert(argv.end(), (settings.scale + 1) / 2, source);
+  return RunProgram(configuration, argv);
 }
 
 Trial RocksDb(const Configuration& configuration, const Settings& settings) {

@@ -1,4 +1,4 @@
-// Fixed workloads for real programs. At full size each takes a few billion
+// Fixed workloads for real programs. At a scale of 1 each takes a few billion
 // instructions at most, yet enough to dwarf start-up and the exit dump.
 
 #ifndef HEAPSIFT_BENCHMARKS_REAL_PROGRAMS_H_

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <stdexcept>
 
-#include "benchmarks/statistics.h"
+#include "benchmarks/cores.h"
 
 namespace heapsift {
 
 Rounds::Rounds(std::vector<Configuration> configurations, int count,
-               const std::function<Figures(const Configuration&)>& measure) {
+               const Measure& measure) {
   for (int round = 0; round < count; ++round) {
     for (const Configuration& configuration : configurations) {
       std::vector<Figures>& runs = runs_[configuration.name];
@@ -23,6 +24,27 @@ Rounds::Rounds(std::vector<Configuration> configurations, int count,
   }
 }
 
+Rounds Rounds::SideBySide(const std::vector<Configuration>& configurations,
+                          int count, const Measure& measure) {
+  const std::vector<int> cores = AllowedCores();
+  Rounds rounds;
+  // Two rounds at a time, each on a core of its own.
+  const int at_once = std::min<int>(cores.size(), 2);
+  for (int first = 0; first < count; first += at_once) {
+    std::multimap<std::string, std::future<Figures>> runs;
+    for (int i = 0; i < std::min(at_once, count - first); ++i) {
+      for (const Configuration& configuration : configurations) {
+        runs.emplace(configuration.name, std::async(std::launch::async, [&, i] {
+                       PinTo(cores[i]);
+                       return measure(configuration);
+                     }));
+      }
+    }
+    for (auto& [name, run] : runs) rounds.runs_[name].push_back(run.get());
+  }
+  return rounds;
+}
+
 double Rounds::MedianOf(const Configuration& configuration,
                         const std::string& figure) const {
   std::vector<double> values;
@@ -34,15 +56,20 @@ double Rounds::MedianOf(const Configuration& configuration,
 
 double Rounds::Ratio(const Comparison& comparison,
                      const std::string& figure) const {
-  return PairedMedian(comparison, figure, std::divides<>());
+  return RatioWithInterval(comparison, figure).median;
+}
+
+Estimate Rounds::RatioWithInterval(const Comparison& comparison,
+                                   const std::string& figure) const {
+  return EstimateMedian(Paired(comparison, figure, std::divides<>()));
 }
 
 double Rounds::Difference(const Comparison& comparison,
                           const std::string& figure) const {
-  return PairedMedian(comparison, figure, std::minus<>());
+  return Median(Paired(comparison, figure, std::minus<>()));
 }
 
-double Rounds::PairedMedian(
+std::vector<double> Rounds::Paired(
     const Comparison& comparison, const std::string& figure,
     const std::function<double(double, double)>& combine) const {
   const std::vector<Figures>& subject = runs_.at(comparison.subject.name);
@@ -52,7 +79,7 @@ double Rounds::PairedMedian(
     values[round] =
         combine(subject[round].at(figure), baseline.at(round).at(figure));
   }
-  return Median(values);
+  return values;
 }
 
 }  // namespace heapsift

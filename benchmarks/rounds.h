@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "benchmarks/configuration.h"
+#include "benchmarks/statistics.h"
 
 namespace heapsift {
 
@@ -19,8 +20,15 @@ using Figures = std::map<std::string, double>;
 // Neighbours thus meet the same machine noise, which cancels in their ratio.
 class Rounds {
  public:
+  using Measure = std::function<Figures(const Configuration&)>;
+
   Rounds(std::vector<Configuration> configurations, int count,
-         const std::function<Figures(const Configuration&)>& measure);
+         const Measure& measure);
+
+  // For CPU time. All runs of a round share one core at once, so they meet the
+  // same noise to within a time slice.
+  static Rounds SideBySide(const std::vector<Configuration>& configurations,
+                           int count, const Measure& measure);
 
   // NaN for a peer that loses callers and crashed in every round.
   double MedianOf(const Configuration& configuration,
@@ -28,11 +36,15 @@ class Rounds {
 
   // The medians of subject / baseline and subject - baseline, round by round.
   double Ratio(const Comparison& comparison, const std::string& figure) const;
+  Estimate RatioWithInterval(const Comparison& comparison,
+                             const std::string& figure) const;
   double Difference(const Comparison& comparison,
                     const std::string& figure) const;
 
  private:
-  double PairedMedian(
+  Rounds() = default;
+
+  std::vector<double> Paired(
       const Comparison& comparison, const std::string& figure,
       const std::function<double(double, double)>& combine) const;
 

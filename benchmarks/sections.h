@@ -15,16 +15,19 @@ struct Settings {
   int rounds = 0;       // 0 leaves it to the section.
   std::string program;  // Empty for all the real programs.
   test::Environment variables;
-  std::string other_build;  // A directory with its libraries, or empty.
+  std::string other_build;     // A directory with its libraries, or empty.
+  std::string new_gperftools;  // Release 2.18's libtcmalloc.so.4, or empty.
+  int scale = 1;               // Multiplies the work.
 
   int RoundsOr(int usual) const {
     if (rounds > 0) return rounds;
     return quick ? 1 : usual;
   }
-  int Work(int usual) const { return quick ? usual / 20 : usual; }
+  int Work(int usual) const { return quick ? usual / 20 : usual * scale; }
 };
 
 void ComparePairs(const Settings& settings);
+void CompareSamples(const Settings& settings);
 void CompareEverything(const Settings& settings);
 void ComparePrograms(const Settings& settings);
 void CompareFastPaths(const Settings& settings);
