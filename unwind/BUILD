@@ -31,11 +31,14 @@ runtime_library(
 # The core applied to this process, and the other methods.
 runtime_library(
     name = "unwind",
-    srcs = glob([
-        "faults/*.cc",
-        "library_unwinders.*",
-        "process/*.cc",
-    ]) + ["unwinder.cc"],
+    srcs = glob(
+        [
+            "faults/*.cc",
+            "library_unwinders.*",
+            "process/*.cc",
+        ],
+        exclude = ["*/*_test.cc"],
+    ) + ["unwinder.cc"],
     hdrs = glob([
         "faults/*.h",
         "process/*.h",
@@ -44,6 +47,16 @@ runtime_library(
         ":core",
         "//base",
         "//base:options",
+    ],
+)
+
+cc_test(
+    name = "probed_memory_test",
+    size = "small",
+    srcs = ["process/probed_memory_test.cc"],
+    deps = [
+        ":unwind",
+        "//third_party:gtest",
     ],
 )
 

@@ -55,10 +55,10 @@ void CreepingBlock::RecordAnew(const void* block, size_t size) const {
 // The calls in between are sampled too, for the alloc_* totals alone. A thread
 // counts each of its first few, and ever fewer after that.
 void CreepingBlock::CountCalls(size_t size) const {
-  constexpr uint32_t kLongestGap = 256;
+  constexpr uint32_t kLongestGap = 64;
   const uint32_t calls = std::max<uint32_t>(thread_.mean_gap, 1);
-  thread_.mean_gap = std::min(
-      calls + (++thread_.counts % 64 == 0 ? 1 + calls / 2 : 0), kLongestGap);
+  thread_.mean_gap =
+      std::min(calls + (++thread_.counts % 256 == 0 ? 1 : 0), kLongestGap);
   // Geometric, so that each call has the same chance, wherever the run ends.
   thread_.calls_until_count =
       thread_sampler.random().FailuresBeforeOneIn(thread_.mean_gap);

@@ -77,5 +77,15 @@ TEST(Sampler, ResumesWithinTheLongestCountdown) {
   EXPECT_LE(missed, Sampler::kLongestCountdown);
 }
 
-}  // namespace
-}  // namespace heapsift
+TEST(SamplingMath, FailuresBeforeASuccessHaveTheRightMean) {
+  constexpr int kDraws = 100'000;
+  Random random(1);
+  for (const uint32_t odds : {1, 2, 7, 64}) {
+    double tries = 0;
+    for (int i = 0; i < kDraws; ++i)
+      tries += 1 + random.FailuresBeforeOneIn(odds);
+    EXPECT_NEAR(tries / kDraws, odds, 0.015 * odds);
+  }
+}
+
+}  // namespace } // namespace heapsift

@@ -135,6 +135,21 @@ INSTANTIATE_TEST_SUITE_P(Accuracy, PatternTest,
                                          "racing_threads"),
                          [](const auto& info) { return info.param; });
 
+TEST(AccuracyTest, BlocksThatCreepByReallocAreFollowedWithoutBias) {
+  const auto [sites, profile] = RunPattern("creeping_blocks", 1, {});
+  const SiteTruth& truth = sites.at("Resize");
+  const Values values = profile.AtLeaf("Resize");
+  EXPECT_EQ(values.inuse_objects, truth.inuse_objects.total);
+  // Six standard errors of the rounding. Sizes that lagged would be 1.3% low.
+  EXPECT_NEAR(values.inuse_space, truth.inuse_space.total,
+              0.0027 * truth.inuse_space.total);
+  EXPECT_NEAR(values.alloc_objects, truth.alloc_objects.total,
+              0.07 * truth.alloc_objects.total);
+  EXPECT_NEAR(values.alloc_space, truth.alloc_space.total,
+              0.07 * truth.alloc_space.total);
+  ExpectExact("creeping_blocks");
+}
+
 TEST(AccuracyTest, RecordsEvenEmptyBlocksWhenAskedForEverything) {
   ExpectExact("zero_and_one_byte");
 }

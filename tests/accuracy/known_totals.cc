@@ -111,6 +111,25 @@ void ReallocChains() {
   }
 }
 
+// Blocks change by a few bytes at a time, in turns. Another thread frees some,
+// and others take a long step down.
+void CreepingBlocks() {
+  constexpr size_t kStep = 40;
+  constexpr size_t kLast = 152'000;
+  std::vector<void*> blocks(600);
+  for (size_t size = 140'000; size < kLast; size += kStep) {
+    for (void*& block : blocks) block = Resize(block, size);
+    Record("Resize", size, std::ssize(blocks), 0);
+  }
+  for (void*& block : blocks) block = Resize(block, kLast);
+  Record("Resize", kLast, std::ssize(blocks), std::ssize(blocks) / 2);
+  std::thread([&] {
+    for (size_t i = 0; i < blocks.size(); i += 4) free(blocks[i]);
+  }).join();
+  for (size_t i = 1; i < blocks.size(); i += 4) free(Resize(blocks[i], 100));
+  Record("Resize", 100, std::ssize(blocks) / 4, 0);
+}
+
 // The block stays live, and can still be freed; the failure counts for nothing.
 void FailedReallocs() {
   constexpr size_t kSize = 40'000;
@@ -183,6 +202,7 @@ int Main(int argc, char** argv) {
                       {"near_the_interval", NearTheInterval},
                       {"periodic", Periodic},
                       {"realloc_chains", ReallocChains},
+                      {"creeping_blocks", CreepingBlocks},
                       {"failed_reallocs", FailedReallocs},
                       {"short_lived_threads", ShortLivedThreads},
                       {"frees_on_another_thread", FreesOnAnotherThread},

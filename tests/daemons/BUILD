@@ -14,5 +14,6 @@ process_test(
     deps = [
         "//tests/harness:allocators",
         "//tests/harness:ledgers",
+        "//tests/harness:ssh_server",
     ],
 )

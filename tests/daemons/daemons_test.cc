@@ -12,6 +12,7 @@
 #include "tests/harness/ledgers.h"
 #include "tests/harness/nginx_server.h"
 #include "tests/harness/profiled_run.h"
+#include "tests/harness/ssh_server.h"
 
 namespace heapsift::test {
 namespace {
@@ -73,28 +74,14 @@ class RootDaemonsTest : public DaemonsTest {
 
 // Each login has a child in an empty chroot, under a filter that kills.
 TEST_P(RootDaemonsTest, SshdAcceptsEveryLogin) {
-  std::filesystem::create_directories("/run/sshd");
-  const std::string key = files_.Path("key");
-  OutputOf(
-      {.argv = {"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key}});
-  const Process sshd(
-      Preloaded({"/usr/sbin/sshd", "-D", "-e", "-f", "/dev/null", "-h", key,
-                 "-oListenAddress=127.0.0.1:" + port_,
-                 "-oAuthorizedKeysFile=" + key + ".pub", "-oStrictModes=no",
-                 "-oPidFile=none", "-oPasswordAuthentication=no",
-                 "-oSetEnv=HOME=" + files_.path(), "-oLogLevel=INFO"}));
-  AwaitLog(sshd, "Server listening");
+  const SshServer sshd(Preloaded({}));
   const int logins = std::getenv("LONG_TESTS") != nullptr ? 200 : 20;
   for (int i = 0; i < logins; ++i) {
-    const Outcome login = RunCommand(
-        {.argv = {"ssh", "-F", "/dev/null", "-p", port_, "-i", key,
-                  "-oBatchMode=yes", "-oKexAlgorithms=curve25519-sha256",
-                  "-oStrictHostKeyChecking=no",
-                  "-oUserKnownHostsFile=/dev/null", "127.0.0.1", "echo in"}});
+    const Outcome login = sshd.Run("echo in");
     ASSERT_EQ(login.out, "in\n")
-        << "login " << i << ": " << login << sshd.err();
+        << "login " << i << ": " << login << sshd.process().err();
   }
-  ExpectCleanStop(sshd);
+  ExpectCleanStop(sshd.process());
   EXPECT_THAT(ListDirectory("/run/sshd"), IsEmpty());
 }
 

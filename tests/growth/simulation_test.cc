@@ -42,7 +42,7 @@ class SimulatedHeap final : public Heap {
     const double probability =
         SampleProbability(static_cast<double>(size), kInterval);
     if (random_.Uniform() <= probability) {
-      const Frame leaf = shape + 1;
+      const heapsift::Frame leaf = shape + 1;
       tables_->Add({address_, size, SampleWeight(size, probability), now_},
                    {{&leaf, 1}, StackEnd::kComplete});
     }

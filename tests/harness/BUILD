@@ -104,3 +104,12 @@ cc_library(
     copts = ["-O0"],
     deps = [":harness"],
 )
+
+cc_library(
+    name = "ssh_server",
+    testonly = True,
+    srcs = ["ssh_server.cc"],
+    hdrs = ["ssh_server.h"],
+    copts = ["-O0"],
+    deps = [":harness"],
+)

@@ -38,13 +38,16 @@ PostgresServer::PostgresServer(const Environment& environment) {
       {.argv = {ProgramPath("initdb"), "--no-sync", "-A", "trust", data},
        .directory = files_.path()}));
   // Where its user can read it.
-  std::filesystem::copy_file(ShimPath(), files_.Path("libheapsift.so"));
+  const auto preload = environment.find("LD_PRELOAD");
+  std::filesystem::copy_file(
+      preload != environment.end() ? preload->second : ShimPath(),
+      files_.Path("libheapsift.so"));
   Command command = {.argv = {ProgramPath("postgres"), "-D", data, "-h",
                               "127.0.0.1", "-p", port_, "-k", "", "-F"},
                      .environment = environment,
                      .directory = files_.path()};
-  command.environment.insert({{"LD_PRELOAD", files_.Path("libheapsift.so")},
-                              {"HEAPSIFT_LEDGER_DIR", files_.path()},
+  command.environment["LD_PRELOAD"] = files_.Path("libheapsift.so");
+  command.environment.insert({{"HEAPSIFT_LEDGER_DIR", files_.path()},
                               {"HEAPSIFT_EXIT_PROFILES", "none"}});
   process_ = std::make_unique<Process>(AsPostgres(command));
   WaitUntil([&] {

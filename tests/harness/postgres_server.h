@@ -17,13 +17,15 @@ class PostgresServer {
  public:
   static bool CanStart();
 
-  // Under the shim. Throws if it fails.
+  // Under the shim, unless `environment` preloads another library. Throws if it
+  // fails.
   explicit PostgresServer(const Environment& environment = {});
   ~PostgresServer();
   PostgresServer(const PostgresServer&) = delete;
   PostgresServer& operator=(const PostgresServer&) = delete;
 
   pid_t pid() const { return process_->pid(); }
+  const Process& process() const { return *process_; }
   // Such as psql or pgbench, set to connect.
   Command Client(const std::string& program,
                  const std::vector<std::string>& arguments) const;

@@ -20,7 +20,9 @@ TEST(RealInterruptionsTest, ACollectorCanAllocateWhileTheWorldIsStopped) {
 
 TEST(RealInterruptionsTest, NoCallBlocksForAPreemptedThread) {
   const ProfiledRun run(Interrupter("preempt", RecordEverything()));
-  EXPECT_EQ(run.outcome().out, "0") << run.outcome();
+  ASSERT_TRUE(run.outcome().ok()) << run.outcome();
+  // Of 990 tries. A lock would block in most; a page fault can in a few.
+  EXPECT_LT(std::stoi(run.outcome().out), 10);
 }
 
 TEST(RealInterruptionsTest, ALeakIsSeenAfterJumpsOutOfTheAllocator) {

@@ -12,5 +12,8 @@ cc_binary(
         "//profiler:snapshot",
         "//tests/harness:allocators",
         "//tests/harness:ledgers",
+        "//tests/harness:postgres_server",
+        "//tests/harness:ssh_server",
+        "//tests/harness:why",
     ],
 )

@@ -1,5 +1,6 @@
-// Each prints a line a round, until a file named "stop" appears. A round starts
-// threads and a child, and fails if any of them does.
+// But for the web application, each prints a line a round, until a file named
+// "stop" appears. A round starts threads and a child, and fails if any of them
+// does.
 
 #ifndef TESTS_SOAK_SCRIPTS_H_
 #define TESTS_SOAK_SCRIPTS_H_
@@ -28,6 +29,16 @@ while not os.path.exists("stop"):
         subprocess.run(["true"], check=True)
         assert sum(results) == 32000
     print("round", flush=True)
+)";
+
+inline constexpr char kFlaskScript[] = R"(
+import collections, flask
+app = flask.Flask(__name__)
+visits = collections.deque(maxlen=200)
+@app.route("/")
+def index():
+    visits.append([f"visit {i}" for i in range(500)])
+    return flask.jsonify(rows=[{"id": i} for i in range(100)])
 )";
 
 inline constexpr char kNodeScript[] = R"(

@@ -8,7 +8,9 @@
 #include "gtest/gtest.h"
 #include "tests/harness/files.h"
 #include "tests/harness/nginx_server.h"
+#include "tests/harness/postgres_server.h"
 #include "tests/harness/redis_server.h"
+#include "tests/harness/ssh_server.h"
 #include "tests/soak/scripts.h"
 
 namespace heapsift::test {
@@ -21,6 +23,20 @@ void Require(bool holds, const std::string& evidence) {
 std::string ErrorsOfSuccess(const Outcome& outcome) {
   Require(outcome.ok(), testing::PrintToString(outcome));
   return outcome.err;
+}
+
+std::string ErrorsAfterTermination(const Process& process) {
+  process.Signal(SIGTERM);
+  return ErrorsOfSuccess(process.Wait());
+}
+
+void RequestForASecond(int port) {
+  const std::string report =
+      OutputOf({.argv = {"wrk", "-t1", "-c20", "-d1",
+                         "http://127.0.0.1:" + std::to_string(port)}});
+  Require(report.find(" 0 requests") == std::string::npos &&
+              report.find("Non-2xx") == std::string::npos,
+          report);
 }
 
 class Redis : public Service {
@@ -54,12 +70,7 @@ class Nginx : public Service {
   pid_t pid() const override { return server_.master(); }
 
   void Work() override {
-    const std::string report = OutputOf(
-        {.argv = {"wrk", "-t1", "-c20", "-d1",
-                  "http://127.0.0.1:" + std::to_string(server_.port())}});
-    Require(report.find(" 0 requests") == std::string::npos &&
-                report.find("Non-2xx") == std::string::npos,
-            report);
+    RequestForASecond(server_.port());
     // Replaces the workers.
     kill(pid(), SIGHUP);
   }
@@ -71,6 +82,85 @@ class Nginx : public Service {
 
  private:
   NginxServer server_;
+};
+
+class Sshd : public Service {
+ public:
+  explicit Sshd(const Command& launcher) : server_(launcher) {}
+
+  pid_t pid() const override { return server_.process().pid(); }
+
+  void Work() override {
+    for (int i = 0; i < 10; ++i) {
+      const Outcome login = server_.Run("echo in");
+      Require(login.out == "in\n", testing::PrintToString(login));
+    }
+  }
+
+  std::string Stop() override {
+    return ErrorsAfterTermination(server_.process());
+  }
+
+ private:
+  SshServer server_;
+};
+
+class Postgres : public Service {
+ public:
+  explicit Postgres(const Command& launcher) : server_(launcher.environment) {
+    OutputOf(server_.Client("pgbench", {"-i", "-q"}));
+  }
+
+  pid_t pid() const override { return server_.pid(); }
+
+  // With a new process for each transaction.
+  void Work() override {
+    OutputOf(server_.Client("pgbench", {"-C", "-c", "8", "-T", "1"}));
+  }
+
+  std::string Stop() override {
+    return ErrorsAfterTermination(server_.process());
+  }
+
+ private:
+  PostgresServer server_;
+};
+
+class Gunicorn : public Service {
+ public:
+  explicit Gunicorn(Command launcher) {
+    WriteFile(launcher.directory + "/web_app.py", kFlaskScript);
+    // Workers are replaced all the time.
+    launcher.argv = {"gunicorn",
+                     "--preload",
+                     "--workers=2",
+                     "--threads=4",
+                     "--max-requests=2000",
+                     "--max-requests-jitter=1000",
+                     "--bind=127.0.0.1:" + std::to_string(port_),
+                     "web_app:app"};
+    process_ = std::make_unique<Process>(launcher);
+    Require(WaitUntil([&] {
+              return process_->err().find("Booting worker") !=
+                     std::string::npos;
+            }),
+            process_->err());
+  }
+
+  pid_t pid() const override { return process_->pid(); }
+  void Work() override { RequestForASecond(port_); }
+
+  std::string Stop() override {
+    const std::string log = ErrorsAfterTermination(*process_);
+    Require(log.find("due to signal") == std::string::npos &&
+                log.find("TIMEOUT") == std::string::npos,
+            log);
+    return log;
+  }
+
+ private:
+  int port_ = FreeLoopbackPort();
+  std::unique_ptr<Process> process_;
 };
 
 // A program that loads itself, and prints as it goes.
@@ -124,6 +214,9 @@ std::unique_ptr<Service> StartService(const std::string& name, Command launcher,
                                       std::chrono::seconds duration) {
   if (name == "redis") return std::make_unique<Redis>(launcher);
   if (name == "nginx") return std::make_unique<Nginx>(launcher);
+  if (name == "sshd") return std::make_unique<Sshd>(launcher);
+  if (name == "postgres") return std::make_unique<Postgres>(launcher);
+  if (name == "gunicorn") return std::make_unique<Gunicorn>(launcher);
   if (name == "python") {
     launcher.environment["PYTHONMALLOC"] = "malloc";
     launcher.argv = {"/usr/bin/python3", "-c", kPythonScript};

@@ -27,8 +27,9 @@ class Service {
   virtual std::string Stop() = 0;
 };
 
-inline const std::string kServices[] = {"redis", "nginx", "python",
-                                        "node",  "java",  "rocksdb"};
+inline const std::string kServices[] = {"redis", "nginx",    "python",
+                                        "node",  "java",     "rocksdb",
+                                        "sshd",  "postgres", "gunicorn"};
 
 // `launcher` gives the environment and the directory. The service can go on for
 // at least `duration`.

@@ -1,5 +1,5 @@
 // Runs each real program under each library, dumping it from inside and outside
-// all the while. Start it with scripts/soak.
+// and asking `why` all the while. Start it with scripts/soak.
 
 #include <algorithm>
 #include <chrono>
@@ -16,6 +16,7 @@
 #include "profiler/format/header.h"
 #include "tests/harness/allocators.h"
 #include "tests/harness/ledgers.h"
+#include "tests/harness/why.h"
 #include "tests/soak/services.h"
 
 namespace heapsift::test {
@@ -113,6 +114,7 @@ TEST_P(Soak, NoCrashNoHangAndFlatMemory) {
     // nginx's master may have no ledger before its first reload.
     if (FindLedgers(ledgers_.path(), pid).empty() && readings.empty()) continue;
     readings.push_back(TakeReading(LedgerOf(ledgers_.path(), pid), pid));
+    ASSERT_GT(Why(pid, {"--tree", "--no-dwarf"}).Rss(), 0);
     if (readings.size() % 3 != 1) continue;
     const Values total = OutsideDump(pid).Read().Total();
     ASSERT_GE(total.alloc_space, std::exchange(allocated, total.alloc_space));

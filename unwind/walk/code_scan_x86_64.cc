@@ -19,7 +19,7 @@
 namespace heapsift {
 namespace {
 
-constexpr int64_t kWord = sizeof(uint64_t);
+constexpr int64_t kSlotSize = sizeof(uint64_t);
 constexpr int kRsp = Instruction::kRsp;
 constexpr int kRbp = Instruction::kRbp;
 
@@ -67,7 +67,7 @@ struct Path {
     if (reg == kRbp && !saved_fp && offset == highest) saved_fp = offset;
     if (reg == kRbp) fp_has_changed = true;
     if (reg == kRsp) base = kUnknown;
-    Move(kWord);
+    Move(kSlotSize);
   }
   void SetFromFp(int64_t displacement) {
     base = fp_has_changed ? kUnknown : kFp;
@@ -99,7 +99,7 @@ void Apply(const Instruction& step, Path& path) {
     path.Pop(step.reg);
   } else if ((opcode >= 0x50 && opcode <= 0x57) || opcode == 0x68 ||
              opcode == 0x6a || (opcode == 0xff && step.extension == 6)) {
-    path.Move(-kWord);
+    path.Move(-kSlotSize);
   } else if (opcode == 0xc9) {  // leave
     path.SetFromFp(0);
     path.Pop(kRbp);
@@ -175,10 +175,10 @@ class Scan {
 
   std::optional<Path> Checked(const Path& path) const {
     const int64_t alignment =
-        from_call_ || path.base == Path::kFp ? 2 * kWord : kWord;
+        from_call_ || path.base == Path::kFp ? 2 * kSlotSize : kSlotSize;
     const bool sound = path.base != Path::kUnknown && path.offset >= 0 &&
                        path.offset == path.highest &&
-                       (path.offset + kWord) % alignment == 0;
+                       (path.offset + kSlotSize) % alignment == 0;
     return sound ? std::optional(path) : std::nullopt;
   }
 
@@ -212,7 +212,7 @@ void DescribeSignalFrame(Row& row) {
   ucontext_t offsets{};
   for (int i = 0; i < NGREG; ++i) {
     offsets.uc_mcontext.gregs[i] = static_cast<greg_t>(
-        offsetof(ucontext_t, uc_mcontext.gregs) + i * kWord);
+        offsetof(ucontext_t, uc_mcontext.gregs) + i * kSlotSize);
   }
   const Registers places = InterruptedRegisters(offsets);
   row.cfa_register = RegisterPlus(kStackPointer, 0);
@@ -223,10 +223,10 @@ void DescribeSignalFrame(Row& row) {
 }
 
 void DescribeFrame(const Path& path, Row& row) {
-  const int64_t cfa = path.offset + kWord;
+  const int64_t cfa = path.offset + kSlotSize;
   row.cfa_register =
       RegisterPlus(path.base == Path::kFp ? kFramePointer : kStackPointer, cfa);
-  row.registers[kProgramCounter] = AtCfa(-kWord);
+  row.registers[kProgramCounter] = AtCfa(-kSlotSize);
   row.registers[kStackPointer] = {};
   row.registers[kFramePointer] =
       path.saved_fp ? AtCfa(*path.saved_fp - cfa) : ValueRule{};
