@@ -31,7 +31,13 @@ load("//toolchain:cpu.bzl", "ONLY_X86_64")
 cc_binary(
     name = "libforwarder.so",
     srcs = ["forwarder.cc"],
-    copts = ["-fno-builtin"],
+    # So that each function is one jump, in a cache line of its own.
+    copts = [
+        "-falign-functions=64",
+        "-fno-builtin",
+        "-fno-exceptions",
+        "-fomit-frame-pointer",
+    ],
     linkopts = ["-Wl,--as-needed"],
     linkshared = True,
 )

@@ -95,7 +95,7 @@ void* Calloc(void* context, size_t count, size_t size) {
   }
   // pymalloc frees a small block without telling us. realloc sees to a large
   // one.
-  if (CreepingBlock().ReadLatest(block)) return reallocate();
+  if (CreepingBlock::LatestSlot(block) != nullptr) return reallocate();
   const PendingFree old_block(block, largest_small_size);
   void* moved = reallocate();
   old_block.Finish(moved != nullptr);

@@ -19,42 +19,46 @@ size_t CreepingBlock::Rounded(const void* block, size_t size) {
   return RoundDown(size + offset, kGrid) - offset + kGrid / 2;
 }
 
-bool CreepingBlock::LookUp(const void* block, size_t size) {
+const v2::SampleSlot* CreepingBlock::LookUp(const void* block, size_t size) {
   constexpr uint32_t kStepsThatShowCreeping = 8;
   const Options& options = ProfilerOptions();
   // These must see every call.
-  if (options.guard_every != 0 || InspectsEveryCall(options)) return false;
-  if (!AllowsRounding(size) || IsUnwipedChild()) return false;
+  if (options.guard_every != 0 || InspectsEveryCall(options)) return nullptr;
+  if (!AllowsRounding(size) || IsUnwipedChild()) return nullptr;
   const std::optional<SampleTable::Seen> seen =
       own_tables.samples().Find(UntaggedAddress(block));
-  if (!seen) return false;
-  sample_ = *seen;
-  is_rounded_ = sample_.weight().objects == Weight::kOne &&
-                sample_.size == Rounded(block, sample_.size);
-  if (is_rounded_) {
-    thread_.slot = sample_.slot;
-    thread_.state = std::bit_cast<uint64_t>(sample_.state);
-    return true;
+  if (!seen) return nullptr;
+  const v2::SampleSlot* slot = &own_tables.samples().SlotAt(seen->slot);
+  if (seen->weight().objects == Weight::kOne &&
+      seen->size == Rounded(block, seen->size)) {
+    thread_.state = std::bit_cast<uint64_t>(seen->state);
+    return thread_.slot = slot;
   }
-  if (std::max(size, sample_.size) - std::min(size, sample_.size) >= kGrid) {
+  thread_.slot = nullptr;
+  if (std::max(size, seen->size) - std::min(size, seen->size) >= kGrid) {
     thread_.small_steps = 0;
-    return false;
+    return nullptr;
   }
   return ++thread_.small_steps >= kStepsThatShowCreeping &&
-         !BusyScope::IsActive();
+                 !BusyScope::IsActive()
+             ? slot
+             : nullptr;
 }
 
 // If the block has moved, another thread may have been given its address, and
-// have removed the sample already.
-void CreepingBlock::RecordAnew(const void* block, size_t size) const {
+// have replaced the sample already.
+void CreepingBlock::RecordAnew(uintptr_t old_address,
+                               SampleTable::State old_state, const void* block,
+                               size_t size) {
   if (IsUnwipedChild()) return;
-  own_tables.Supersede(sample_, ClockNanos(CLOCK_MONOTONIC_COARSE));
+  own_tables.Supersede(old_address, old_state,
+                       ClockNanos(CLOCK_MONOTONIC_COARSE));
   RecordCertainAllocation(block, Rounded(block, size));
 }
 
 // The calls in between are sampled too, for the alloc_* totals alone. A thread
 // counts each of its first few, and ever fewer after that.
-void CreepingBlock::CountCalls(size_t size) const {
+void CreepingBlock::CountCalls(Ref site, size_t size) {
   constexpr uint32_t kLongestGap = 64;
   const uint32_t calls = std::max<uint32_t>(thread_.mean_gap, 1);
   thread_.mean_gap =
@@ -64,7 +68,7 @@ void CreepingBlock::CountCalls(size_t size) const {
       thread_sampler.random().FailuresBeforeOneIn(thread_.mean_gap);
   if (IsUnwipedChild()) return;
   const ScopedDefaultFloatingPoint floating_point;
-  own_tables.CountRepeatedAllocation(sample_.state.site, calls, size);
+  own_tables.CountRepeatedAllocation(site, calls, size);
 }
 
 }  // namespace heapsift

@@ -25,31 +25,39 @@ class CreepingBlock {
   // call the allocator, and then Finish unless that failed.
   [[gnu::always_inline]] bool Begin(const void* block, size_t size) {
     if (size < kSmallestSize || !MayBeSampled(block)) return false;
-    if (!(ReadLatest(block) && Spans(size) && AllowsRounding(size)) &&
-        !LookUp(block, size)) {
-      return false;
+    const v2::SampleSlot* slot = LatestSlot(block);
+    if (slot == nullptr || !AllowsRounding(size)) [[unlikely]] {
+      slot = LookUp(block, size);
+      if (slot == nullptr) return false;
     }
+    address_ = UntaggedAddress(block);
+    state_ = Load(slot->state);
+    // The latest is rounded, so other sizes may round the same.
+    changes_nothing_ =
+        slot == thread_.slot && size + kGrid / 2 - Load(slot->size) < kGrid;
     thread_sampler.Ignore(size);
     return true;
   }
 
   [[gnu::always_inline]] void Finish(const void* block, size_t size) const {
-    if (!is_rounded_ || UntaggedAddress(block) != sample_.address ||
-        !Spans(size)) [[unlikely]] {
-      return RecordAnew(block, size);
+    if (!changes_nothing_ || UntaggedAddress(block) != address_) [[unlikely]] {
+      return RecordAnew(address_, state_, block, size);
     }
     if (--thread_.calls_until_count < 0) [[unlikely]] {
-      CountCalls(size);
+      CountCalls(state_.site, size);
     }
   }
 
-  // Whether `block` is the one that this thread has last seen to creep.
-  [[gnu::always_inline]] bool ReadLatest(const void* block) {
-    if (thread_.slot == 0) return false;
-    sample_ = own_tables.samples().Read(thread_.slot);
-    return is_rounded_ =
-               sample_.address == UntaggedAddress(block) &&
-               std::bit_cast<uint64_t>(sample_.state) == thread_.state;
+  // Null unless `block` is the one that this thread has last seen to creep.
+  [[gnu::always_inline]] static const v2::SampleSlot* LatestSlot(
+      const void* block) {
+    const v2::SampleSlot* slot = thread_.slot;
+    return slot != nullptr &&
+                   std::bit_cast<uint64_t>(Load(slot->state)) ==
+                       thread_.state &&
+                   Load(slot->address) == UntaggedAddress(block)
+               ? slot
+               : nullptr;
   }
 
  private:
@@ -58,7 +66,7 @@ class CreepingBlock {
 
   struct Thread {
     // A sample whose size is rounded, for as long as it has this state.
-    Handle slot;
+    const v2::SampleSlot* slot;
     uint64_t state;
     uint32_t small_steps;
     uint32_t counts;
@@ -73,17 +81,17 @@ class CreepingBlock {
   }
   static size_t Rounded(const void* block, size_t size);
 
-  bool Spans(size_t size) const {
-    return size + kGrid / 2 - sample_.size < kGrid;
-  }
-  bool LookUp(const void* block, size_t size);
-  void RecordAnew(const void* block, size_t size) const;
-  void CountCalls(size_t size) const;
+  // Null unless the block creeps.
+  static const v2::SampleSlot* LookUp(const void* block, size_t size);
+  static void RecordAnew(uintptr_t old_address, SampleTable::State old_state,
+                         const void* block, size_t size);
+  static void CountCalls(Ref site, size_t size);
 
   static inline constinit thread_local Thread thread_ = {};
 
-  SampleTable::Seen sample_;
-  bool is_rounded_ = false;
+  uintptr_t address_ = 0;
+  SampleTable::State state_ = {};
+  bool changes_nothing_ = false;
 };
 
 }  // namespace heapsift

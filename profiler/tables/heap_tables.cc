@@ -182,16 +182,14 @@ void HeapTables::Reattach(Handle slot) {
   }
 }
 
-void HeapTables::Supersede(const SampleTable::Seen& sample,
+void HeapTables::Supersede(uintptr_t address, SampleTable::State state,
                            int64_t monotonic_nanos) {
-  if (!sites_.TryPin(sample.state.site)) return;
-  history_.NoteTime(BirthAt(monotonic_nanos).tick, sample.state.site);
-  for (SampleTable::Seen now = samples_.Read(sample.slot);
-       now.state.site == sample.state.site &&
-       now.state.version == sample.state.version && !TryRemove(now);
-       now = samples_.Read(sample.slot)) {
+  if (!sites_.TryPin(state.site)) return;
+  history_.NoteTime(BirthAt(monotonic_nanos).tick, state.site);
+  while (const std::optional<SampleTable::Seen> seen = samples_.Find(address)) {
+    if (seen->state.version != state.version || TryRemove(*seen)) break;
   }
-  sites_.Unpin(sample.state.site);
+  sites_.Unpin(state.site);
 }
 
 void HeapTables::CountRepeatedAllocation(Ref ref, uint64_t count, size_t size) {

@@ -62,7 +62,8 @@ class HeapTables {
   void Reattach(Handle slot);
 
   // Removes a sample that a new one is about to replace, unless it is gone.
-  void Supersede(const SampleTable::Seen& sample, int64_t monotonic_nanos);
+  void Supersede(uintptr_t address, SampleTable::State state,
+                 int64_t monotonic_nanos);
   // Adds to what a site has allocated, but not to what it holds.
   void CountRepeatedAllocation(Ref site, uint64_t count, size_t size);
 

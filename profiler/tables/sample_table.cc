@@ -96,6 +96,13 @@ void SampleTable::RefillFilter(AddressFilter::Level level) {
   if (stop == count) filter_->Activate(level);
 }
 
+SampleTable::Seen SampleTable::Read(Handle handle) const {
+  const v2::SampleSlot& slot = SlotAt(handle);
+  // The state first: if it is still the same later, so are the others.
+  return {handle, Load(slot.state), Load(slot.address), Load(slot.size),
+          Load(slot.objects)};
+}
+
 std::optional<SampleTable::Seen> SampleTable::Find(uintptr_t address) const {
   Seen seen{};
   const bool found = pool_.index().Find(Mix(address), [&](Handle slot) {

@@ -50,11 +50,10 @@ class SampleTable {
 
   // Passes over detached samples, whose address may have been given out again.
   std::optional<Seen> Find(uintptr_t address) const;
-  [[gnu::always_inline]] Seen Read(Handle handle) const {
-    const v2::SampleSlot& slot = pool_.At(handle).slot;
-    // The state first: if it is still the same later, so are the others.
-    return {handle, Load(slot.state), Load(slot.address), Load(slot.size),
-            Load(slot.objects)};
+  Seen Read(Handle slot) const;
+  // It never moves.
+  const v2::SampleSlot& SlotAt(Handle slot) const {
+    return pool_.At(slot).slot;
   }
   // Any slot, chosen by `random`. It may be free.
   std::optional<Seen> Pick(uint64_t random) const;
