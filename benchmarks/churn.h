@@ -10,6 +10,7 @@
 #include <new>
 #include <random>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace heapsift {
@@ -95,24 +96,26 @@ class ScratchBuffer {
   size_t size_;
 };
 
-// Lengthens the first block a step at a time, as a string does.
+// Lengthens the first block a few bytes at a time, as a string does, and starts
+// again when it is full.
 class GrowingBuffer {
  public:
-  explicit GrowingBuffer(size_t step) : step_(step) {}
+  explicit GrowingBuffer(size_t max_size) : max_size_(max_size) {}
 
   [[gnu::noinline]] void Replace(std::span<Block> blocks, size_t steps,
                                  int depth = kStackDepth) const {
     if (depth > 1) return Replace(blocks, steps, depth - 1);
     Block& block = blocks.front();
     for (size_t i = 0; i < steps; ++i) {
-      void* longer = std::realloc(block.address, block.size += step_);
+      if (block.size >= max_size_) std::free(std::exchange(block, {}).address);
+      void* longer = std::realloc(block.address, block.size += 4);
       if (longer == nullptr) std::abort();
       block.address = longer;
     }
   }
 
  private:
-  size_t step_;
+  size_t max_size_;
 };
 
 inline double NowInNanoseconds() {

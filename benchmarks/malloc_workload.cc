@@ -6,7 +6,7 @@
 // The modes `malloc` and `new` replace blocks of random sizes. With `handoff`,
 // a thread frees only blocks that its neighbour took. With `scratch`, it takes
 // and frees one block of MAX_SIZE. With `grow`, a pair is a realloc that adds
-// MAX_SIZE bytes to one block.
+// four bytes to one block, until it has MAX_SIZE.
 
 #include <algorithm>
 #include <atomic>

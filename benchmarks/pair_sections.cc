@@ -197,7 +197,11 @@ void CompareSamples(const Settings& settings) {
       {{"The same on 2 threads", "scratch", 2, 11}, 8 << 20, 45'000},
       {{"Blocks ≤256 KiB", "malloc", 1, 7}, 256 << 10, 18'000},
       {{"The same on 2 threads", "malloc", 2, 7}, 256 << 10, 18'000},
-      {{"realloc by 4 B", "grow", 1, 5}, 4, 900'000}};
+      {{"realloc by 4 B, up to 4 MiB", "grow", 1, 5}, 4 << 20, 900'000},
+      {{"The same up to 16 KiB, over and over", "grow", 1, 5},
+       16 << 10,
+       900'000},
+      {{"Up to 64 KiB", "grow", 1, 5}, 64 << 10, 900'000}};
   std::vector<Comparison> comparisons = {{Shim(), OwnAllocator()},
                                          {Replacement(), Tcmalloc()}};
   if (!settings.new_gperftools.empty()) {
@@ -218,7 +222,7 @@ void CompareSamples(const Settings& settings) {
     added.push_back(
         Fixed(columns.back().Difference(comparisons.front(), "ns"), 0));
   }
-  StartTable(std::string(kUnits) + "where most calls are samples:", header);
+  StartTable(std::string(kUnits) + "where samples are frequent:", header);
   PrintTimes(configurations, columns);
   PrintRow(added);
   PrintRatios(comparisons, columns);

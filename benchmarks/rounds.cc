@@ -18,6 +18,7 @@ Rounds::Rounds(std::vector<Configuration> configurations, int count,
         runs.push_back(measure(configuration));
       } catch (const std::runtime_error&) {
         if (configuration.role != Role::kPeerThatLosesCallers) throw;
+        runs.emplace_back();
       }
     }
     std::reverse(configurations.begin(), configurations.end());
@@ -49,7 +50,7 @@ double Rounds::MedianOf(const Configuration& configuration,
                         const std::string& figure) const {
   std::vector<double> values;
   for (const Figures& run : runs_.at(configuration.name)) {
-    values.push_back(run.at(figure));
+    if (!run.empty()) values.push_back(run.at(figure));
   }
   return values.empty() ? NAN : Median(values);
 }
@@ -74,11 +75,13 @@ std::vector<double> Rounds::Paired(
     const std::function<double(double, double)>& combine) const {
   const std::vector<Figures>& subject = runs_.at(comparison.subject.name);
   const std::vector<Figures>& baseline = runs_.at(comparison.baseline.name);
-  std::vector<double> values(subject.size());
-  for (size_t round = 0; round < values.size(); ++round) {
-    values[round] =
-        combine(subject[round].at(figure), baseline.at(round).at(figure));
+  std::vector<double> values;
+  for (size_t round = 0; round < subject.size(); ++round) {
+    if (subject[round].empty() || baseline.at(round).empty()) continue;
+    values.push_back(
+        combine(subject[round].at(figure), baseline[round].at(figure)));
   }
+  if (values.empty()) values.push_back(NAN);
   return values;
 }
 

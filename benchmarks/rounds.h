@@ -48,6 +48,7 @@ class Rounds {
       const Comparison& comparison, const std::string& figure,
       const std::function<double(double, double)>& combine) const;
 
+  // A run that crashed is empty.
   std::map<std::string, std::vector<Figures>> runs_;
 };
 

@@ -42,4 +42,5 @@ TEST(ThreadStacksTest, TheSearchEndsAtTheTopOfTheAddressSpace) {
   EXPECT_TRUE(StackOfThread(image, words, UINT64_MAX - 15).empty());
 }
 
-}  // namespace } // namespace heapsift::cli
+}  // namespace
+}  // namespace heapsift::cli

@@ -45,30 +45,29 @@ const v2::SampleSlot* CreepingBlock::LookUp(const void* block, size_t size) {
              : nullptr;
 }
 
+// A thread records each of its first few calls, and ever fewer after that.
+uint32_t CreepingBlock::DrawNextCall() {
+  constexpr uint32_t kPicksAtEachOdds = 32;
+  constexpr uint32_t kLongestOdds = 512;
+  const auto odds = [] { return 1 + thread_.calls_picked / kPicksAtEachOdds; };
+  const uint32_t calls = odds();
+  if (calls < kLongestOdds) ++thread_.calls_picked;
+  // Geometric, so that each call has the same chance, wherever the run ends.
+  thread_.calls_to_pass = thread_sampler.random().FailuresBeforeOneIn(odds());
+  return calls;
+}
+
 // If the block has moved, another thread may have been given its address, and
 // have replaced the sample already.
 void CreepingBlock::RecordAnew(uintptr_t old_address,
                                SampleTable::State old_state, const void* block,
-                               size_t size) {
+                               size_t size, uint32_t calls) {
   if (IsUnwipedChild()) return;
   own_tables.Supersede(old_address, old_state,
                        ClockNanos(CLOCK_MONOTONIC_COARSE));
-  RecordCertainAllocation(block, Rounded(block, size));
-}
-
-// The calls in between are sampled too, for the alloc_* totals alone. A thread
-// counts each of its first few, and ever fewer after that.
-void CreepingBlock::CountCalls(Ref site, size_t size) {
-  constexpr uint32_t kLongestGap = 64;
-  const uint32_t calls = std::max<uint32_t>(thread_.mean_gap, 1);
-  thread_.mean_gap =
-      std::min(calls + (++thread_.counts % 256 == 0 ? 1 : 0), kLongestGap);
-  // Geometric, so that each call has the same chance, wherever the run ends.
-  thread_.calls_until_count =
-      thread_sampler.random().FailuresBeforeOneIn(thread_.mean_gap);
-  if (IsUnwipedChild()) return;
-  const ScopedDefaultFloatingPoint floating_point;
-  own_tables.CountRepeatedAllocation(site, calls, size);
+  const uint64_t objects = calls * Weight::kOne;
+  RecordCertainAllocation(block, Rounded(block, size),
+                          {objects, objects * size});
 }
 
 }  // namespace heapsift

@@ -1,11 +1,11 @@
 // A large block that realloc changes by a few bytes at a time, as a string that
-// is appended to. Nearly every such call would be a sample.
+// is appended to. A great many such calls would be samples.
 //
 // Once a few of them have been, the block stays a sample that stands for itself
 // alone. That is unbiased, since a block that is no sample gets a fresh draw at
 // each call, and so counts once on average too. Its size is rounded to a grid
 // with a random offset, so only a call that crosses the grid, or moves the
-// block, has anything to record.
+// block, must be recorded. The others are sampled, for the alloc_* totals.
 
 #ifndef HEAPSIFT_PROFILER_RECORDER_CREEPING_BLOCK_H_
 #define HEAPSIFT_PROFILER_RECORDER_CREEPING_BLOCK_H_
@@ -33,18 +33,20 @@ class CreepingBlock {
     address_ = UntaggedAddress(block);
     state_ = Load(slot->state);
     // The latest is rounded, so other sizes may round the same.
-    changes_nothing_ =
-        slot == thread_.slot && size + kGrid / 2 - Load(slot->size) < kGrid;
+    changes_nothing_ = slot == thread_.slot &&
+                       size + kGrid / 2 - Load(slot->size) < kGrid &&
+                       Load(slot->birth).generation == own_tables.generation();
+    // The cap may have thinned it out meanwhile.
+    if (state_.site == 0 || Load(slot->address) != address_) return false;
     thread_sampler.Ignore(size);
     return true;
   }
 
   [[gnu::always_inline]] void Finish(const void* block, size_t size) const {
     if (!changes_nothing_ || UntaggedAddress(block) != address_) [[unlikely]] {
-      return RecordAnew(address_, state_, block, size);
-    }
-    if (--thread_.calls_until_count < 0) [[unlikely]] {
-      CountCalls(state_.site, size);
+      RecordAnew(address_, state_, block, size, 1);
+    } else if (--thread_.calls_to_pass < 0) [[unlikely]] {
+      RecordAnew(address_, state_, block, size, DrawNextCall());
     }
   }
 
@@ -61,7 +63,7 @@ class CreepingBlock {
   }
 
  private:
-  static constexpr size_t kSmallestSize = 64 << 10;
+  static constexpr size_t kSmallestSize = 16 << 10;
   static constexpr size_t kGrid = 4 << 10;
 
   struct Thread {
@@ -69,23 +71,24 @@ class CreepingBlock {
     const v2::SampleSlot* slot;
     uint64_t state;
     uint32_t small_steps;
-    uint32_t counts;
-    uint32_t mean_gap;
-    int32_t calls_until_count;
+    // Of the calls that change nothing.
+    uint32_t calls_picked;
+    int32_t calls_to_pass;
   };
 
   // So few blocks are this large that all of them can be samples.
   static bool AllowsRounding(size_t size) {
     const uint64_t interval = own_tables.interval();
-    return interval >= kGrid && size >= interval / 4;
+    return interval >= kGrid && size >= interval / 32;
   }
   static size_t Rounded(const void* block, size_t size);
 
   // Null unless the block creeps.
   static const v2::SampleSlot* LookUp(const void* block, size_t size);
+  // Returns how many calls the present one stands for.
+  static uint32_t DrawNextCall();
   static void RecordAnew(uintptr_t old_address, SampleTable::State old_state,
-                         const void* block, size_t size);
-  static void CountCalls(Ref site, size_t size);
+                         const void* block, size_t size, uint32_t calls);
 
   static inline constinit thread_local Thread thread_ = {};
 

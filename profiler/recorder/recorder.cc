@@ -97,6 +97,32 @@ void KeepHouse() {
   DumpIfDue(ClockNanos(CLOCK_MONOTONIC_COARSE));
 }
 
+[[gnu::always_inline]] inline void Record(const void* block, size_t size,
+                                          Weight live, Weight allocated) {
+  const BusyScope busy;
+  if (!HasTakenSample()) [[unlikely]] {
+    BeginSampling();
+  }
+  const Sample sample = {.address = UntaggedAddress(block),
+                         .size = size,
+                         .weight = live,
+                         // The coarse clock never needs a system call.
+                         .monotonic_nanos = ClockNanos(CLOCK_MONOTONIC_COARSE),
+                         .labels = CurrentLabelSet(),
+                         .allocated = allocated};
+  RetryLedger(sample.monotonic_nanos);
+  {
+    const Workspace::Lease workspace(ProfilerOptions().max_depth);
+    const StackTrace stack = CaptureHostStack(workspace.get());
+    own_tables.SetMethod(static_cast<uint64_t>(CurrentMethod()));
+    own_tables.Add(sample, stack);
+  }
+  KeepHouse();
+  if (dump_schedule.is_on()) [[unlikely]] {
+    DumpIfDue(sample.monotonic_nanos);
+  }
+}
+
 }  // namespace
 
 AllocationPlan PlanAllocation(size_t size) {
@@ -123,37 +149,18 @@ AllocationPlan PlanAllocation(size_t size) {
 }
 
 void RecordAllocation(const void* block, size_t size, uint64_t interval) {
-  const BusyScope busy;
   const ScopedDefaultFloatingPoint floating_point;
-  if (!HasTakenSample()) [[unlikely]] {
-    BeginSampling();
-  }
   const auto bytes = static_cast<double>(static_cast<int64_t>(size));
-  const Sample sample = {
-      .address = UntaggedAddress(block),
-      .size = size,
-      .weight = SampleWeight(size, SampleProbability(bytes, interval)),
-      // The coarse clock never needs a system call.
-      .monotonic_nanos = ClockNanos(CLOCK_MONOTONIC_COARSE),
-      .labels = CurrentLabelSet()};
-  RetryLedger(sample.monotonic_nanos);
-  {
-    const Workspace::Lease workspace(ProfilerOptions().max_depth);
-    const StackTrace stack = CaptureHostStack(workspace.get());
-    own_tables.SetMethod(static_cast<uint64_t>(CurrentMethod()));
-    own_tables.Add(sample, stack);
-  }
-  KeepHouse();
-  if (dump_schedule.is_on()) [[unlikely]] {
-    DumpIfDue(sample.monotonic_nanos);
-  }
+  const Weight weight = SampleWeight(size, SampleProbability(bytes, interval));
+  Record(block, size, weight, weight);
 }
 
-void RecordCertainAllocation(const void* block, size_t size) {
+void RecordCertainAllocation(const void* block, size_t size, Weight allocated) {
   BeginThreadIfNew();
   if (!ProcessIsProfiled()) return;
   FollowRemoteControl();
-  RecordAllocation(block, size, 1);
+  const ScopedDefaultFloatingPoint floating_point;
+  Record(block, size, {Weight::kOne, Weight::kOne * size}, allocated);
 }
 
 void RecordFree(const void* block) {

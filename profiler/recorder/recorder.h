@@ -39,8 +39,8 @@ inline bool InspectsEveryCall(const Options& options) {
 AllocationPlan PlanAllocation(size_t size);
 
 void RecordAllocation(const void* block, size_t size, uint64_t interval);
-// For a block that had no plan, and stands for itself alone.
-void RecordCertainAllocation(const void* block, size_t size);
+// For a block that had no plan. In use, it stands for itself alone.
+void RecordCertainAllocation(const void* block, size_t size, Weight allocated);
 
 // Call before the block can be reused.
 void RecordFree(const void* block);

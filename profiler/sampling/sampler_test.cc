@@ -88,4 +88,5 @@ TEST(SamplingMath, FailuresBeforeASuccessHaveTheRightMean) {
   }
 }
 
-}  // namespace } // namespace heapsift
+}  // namespace
+}  // namespace heapsift

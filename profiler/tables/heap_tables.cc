@@ -14,9 +14,9 @@ double ToDouble(uint64_t fixed_point) {
 }
 
 template <typename Counters>
-void AddAllocated(double objects, double bytes, Counters& counters) {
-  Atomic(counters.allocated_objects).fetch_add(objects);
-  Atomic(counters.allocated_bytes).fetch_add(bytes);
+void AddAllocated(Weight weight, Counters& counters) {
+  Atomic(counters.allocated_objects).fetch_add(ToDouble(weight.objects));
+  Atomic(counters.allocated_bytes).fetch_add(ToDouble(weight.bytes));
 }
 
 Weight LoadWeight(const Weight& weight) {
@@ -72,10 +72,8 @@ uint64_t HeapTables::CountAllocation(Ref ref, const Sample& sample,
   v2::SiteRecord& site = sites_.At(ref);
   const uint64_t serial = ++Atomic(totals.samples);
   Store(totals.last_sample_monotonic_nanos, sample.monotonic_nanos);
-  const double objects = ToDouble(sample.weight.objects);
-  const double bytes = ToDouble(sample.weight.bytes);
-  AddAllocated(objects, bytes, totals);
-  AddAllocated(objects, bytes, site.counters);
+  AddAllocated(sample.allocated, totals);
+  AddAllocated(sample.allocated, site.counters);
   const uint64_t total = ChangeLive(site.counters, live);
   peak_.NoteAllocation(live);
   if (const uint64_t peak = Load(totals.peak_bytes);
@@ -141,7 +139,10 @@ bool HeapTables::TryRemove(SampleTable::Seen seen) {
   peak_.NoteFree(weight, seen.size, seen.state.version,
                  Load(header().totals.samples, std::memory_order_relaxed));
   sites_.Unpin(seen.state.site);
-  if (narrow_below_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+  // To count the samples is slow, so it is seldom done while there are many.
+  if (const size_t threshold = narrow_below_.load(std::memory_order_relaxed);
+      threshold != 0 && (threshold < 1024 || seen.state.version % 16 == 0))
+      [[unlikely]] {
     Narrow();
   }
   return true;
@@ -190,17 +191,6 @@ void HeapTables::Supersede(uintptr_t address, SampleTable::State state,
     if (seen->state.version != state.version || TryRemove(*seen)) break;
   }
   sites_.Unpin(state.site);
-}
-
-void HeapTables::CountRepeatedAllocation(Ref ref, uint64_t count, size_t size) {
-  if (!sites_.TryPin(ref)) return;
-  v2::SiteRecord& site = sites_.At(ref);
-  const auto objects = static_cast<double>(count);
-  AddAllocated(objects, objects * size, header().totals);
-  AddAllocated(objects, objects * size, site.counters);
-  records_.Changed(site.record, site.counters);
-  records_.HeaderChanged(header().totals);
-  sites_.Unpin(ref);
 }
 
 void HeapTables::SetHost(AllocatorKind allocator, bool records_regions) {

@@ -36,6 +36,7 @@ struct Sample {
   Weight weight;
   int64_t monotonic_nanos;
   uint32_t labels = 0;
+  Weight allocated = weight;  // What it adds to the alloc_* totals.
 };
 
 class HeapTables {
@@ -64,15 +65,16 @@ class HeapTables {
   // Removes a sample that a new one is about to replace, unless it is gone.
   void Supersede(uintptr_t address, SampleTable::State state,
                  int64_t monotonic_nanos);
-  // Adds to what a site has allocated, but not to what it holds.
-  void CountRepeatedAllocation(Ref site, uint64_t count, size_t size);
 
   // Returns a generation that only samples from now on will reach.
   uint32_t BeginGeneration() { return ++generation_; }
+  uint32_t generation() const {
+    return generation_.load(std::memory_order_relaxed);
+  }
 
   v2::SampleSlot::Birth BirthAt(int64_t monotonic_nanos) const {
     return {static_cast<uint32_t>(monotonic_nanos / kNanosPerTick),
-            generation_.load(std::memory_order_relaxed)};
+            generation()};
   }
 
   void SetHost(AllocatorKind allocator, bool records_regions);

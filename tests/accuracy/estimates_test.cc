@@ -137,16 +137,24 @@ INSTANTIATE_TEST_SUITE_P(Accuracy, PatternTest,
 
 TEST(AccuracyTest, BlocksThatCreepByReallocAreFollowedWithoutBias) {
   const auto [sites, profile] = RunPattern("creeping_blocks", 1, {});
-  const SiteTruth& truth = sites.at("Resize");
-  const Values values = profile.AtLeaf("Resize");
-  EXPECT_EQ(values.inuse_objects, truth.inuse_objects.total);
+  const SiteTruth& kept = sites.at("Resize");
+  // Each block belongs to one of its last callers.
+  const Values live = profile.AtLeaf("Resize");
+  const Values nudged = profile.AtLeaf("Nudge");
+  EXPECT_EQ(live.inuse_objects + nudged.inuse_objects,
+            kept.inuse_objects.total);
   // Six standard errors of the rounding. Sizes that lagged would be 1.3% low.
-  EXPECT_NEAR(values.inuse_space, truth.inuse_space.total,
-              0.0027 * truth.inuse_space.total);
-  EXPECT_NEAR(values.alloc_objects, truth.alloc_objects.total,
-              0.07 * truth.alloc_objects.total);
-  EXPECT_NEAR(values.alloc_space, truth.alloc_space.total,
-              0.07 * truth.alloc_space.total);
+  EXPECT_NEAR(live.inuse_space + nudged.inuse_space, kept.inuse_space.total,
+              0.0027 * kept.inuse_space.total);
+  for (const auto& [site, truth] : sites) {
+    const Values values = profile.AtLeaf(site);
+    EXPECT_NEAR(values.alloc_objects, truth.alloc_objects.total,
+                0.15 * truth.alloc_objects.total)
+        << site;
+    EXPECT_NEAR(values.alloc_space, truth.alloc_space.total,
+                0.15 * truth.alloc_space.total)
+        << site;
+  }
   ExpectExact("creeping_blocks");
 }
 

@@ -24,6 +24,9 @@ SITE void* SecondSite(size_t size) { return Opaque(malloc(size)); }
 SITE void* Resize(void* block, size_t size) {
   return Opaque(realloc(block, size));
 }
+SITE void* Nudge(void* block, size_t size) {
+  return Opaque(realloc(block, size));
+}
 
 namespace {
 
@@ -118,8 +121,9 @@ void CreepingBlocks() {
   constexpr size_t kLast = 152'000;
   std::vector<void*> blocks(600);
   for (size_t size = 140'000; size < kLast; size += kStep) {
-    for (void*& block : blocks) block = Resize(block, size);
+    for (void*& block : blocks) block = Nudge(Resize(block, size), size + 1);
     Record("Resize", size, std::ssize(blocks), 0);
+    Record("Nudge", size + 1, std::ssize(blocks), 0);
   }
   for (void*& block : blocks) block = Resize(block, kLast);
   Record("Resize", kLast, std::ssize(blocks), std::ssize(blocks) / 2);

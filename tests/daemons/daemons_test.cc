@@ -118,11 +118,11 @@ TEST_P(RootDaemonsTest, PostgresServesAndLeavesOnlyTheFilesAskedFor) {
                             {{"HEAPSIFT_EXIT_PROFILES", "first"},
                              {"HEAPSIFT_SAMPLE_BYTES", "32K"}})));
   AwaitLog(server, "ready to accept");
+  const std::string query =
+      "select count(distinct n) from generate_series(1, 20000) n";
   for (int i = 0; i < 30; ++i) {
     ASSERT_EQ(OutputOf({.argv = {programs + "psql", "-XAt", "-h", "127.0.0.1",
-                                 "-p", port_, "-U", "postgres", "-c",
-                                 "select count(distinct n) from "
-                                 "generate_series(1, 20000) n"}}),
+                                 "-p", port_, "-U", "postgres", "-c", query}}),
               "20000\n");
   }
   EXPECT_GT(OutsideDump(LedgerOf(ledgers_.path(), server.pid()))

@@ -20,6 +20,7 @@ class PostgresServer {
   // Under the shim, unless `environment` preloads another library. Throws if it
   // fails.
   explicit PostgresServer(const Environment& environment = {});
+  // NOLINTNEXTLINE(bugprone-exception-escape): a failure should end the test.
   ~PostgresServer();
   PostgresServer(const PostgresServer&) = delete;
   PostgresServer& operator=(const PostgresServer&) = delete;

@@ -151,7 +151,7 @@ class Gunicorn : public Service {
   void Work() override { RequestForASecond(port_); }
 
   std::string Stop() override {
-    const std::string log = ErrorsAfterTermination(*process_);
+    std::string log = ErrorsAfterTermination(*process_);
     Require(log.find("due to signal") == std::string::npos &&
                 log.find("TIMEOUT") == std::string::npos,
             log);
