@@ -16,6 +16,7 @@ subject_program(name = "interrupter")
 
 process_test(
     name = "interruptions_test",
+    size = "large",
     srcs = ["real_interruptions_test.cc"] + select({
         "//toolchain:aarch64": [],
         "//conditions:default": ["every_point_test.cc"],
@@ -24,6 +25,8 @@ process_test(
         "//toolchain:aarch64": [],
         "//conditions:default": [":stepper"],
     }),
+    # To step through code is slow in a virtual machine.
+    shard_count = 3,
     deps = [
         "//tests/harness:allocators",
         "//tests/harness:ledgers",

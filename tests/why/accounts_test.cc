@@ -54,7 +54,8 @@ TEST_P(KnownAmountsTest, EachPartIsWithinATenthOrItsError) {
   const double error = 2 * why["malloc_in_use_error"].get<double>();
   EXPECT_LT(error, 40 * kMebibyte);
   expect("malloc_in_use", 96, error);
-  expect("allocator_free", 96, error);
+  // It also holds what the allocator keeps for itself.
+  expect("allocator_free", 96, error + 8 * kMebibyte);
   expect("mappings", 64);
   expect("thread_stacks", 32);
   expect("shared", 32);
