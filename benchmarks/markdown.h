@@ -45,6 +45,7 @@ inline std::string Times(Estimate ratio) {
 }
 
 inline std::string Overhead(Estimate ratio) {
+  if (ratio.low == ratio.high) return Overhead(ratio.median);
   return absl::StrFormat("%+.1f%% (%+.1f to %+.1f)", 100 * (ratio.median - 1),
                          100 * (ratio.low - 1), 100 * (ratio.high - 1));
 }

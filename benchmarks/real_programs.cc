@@ -54,7 +54,7 @@ Trial Redis(const Configuration& configuration, const Settings& settings) {
   // redis-benchmark may abort unless -n is a multiple of -P.
   return RunRedis(configuration,
                   {"-q", "-c", "1", "-P", "50", "-r", "100000", "-d", "100",
-                   "-n", std::to_string(settings.Work(48'000)), "-t",
+                   "-n", std::to_string(settings.Work(12'000)), "-t",
                    "set,get,lpush,lpop,sadd,hset,zadd"});
 }
 

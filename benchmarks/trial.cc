@@ -89,7 +89,7 @@ Trial RunRedis(const Configuration& configuration,
   const test::RedisServer server(
       CommandFor(configuration, {}, directory.path()));
   try {
-    server.Benchmark(arguments);
+    server.Benchmark(arguments, kTimeLimit);
   } catch (const std::runtime_error& error) {
     // If the server crashed, only its log says why.
     throw std::runtime_error(configuration.name + ": " + error.what() +

@@ -55,8 +55,11 @@ std::string RedisServer::Call(const std::vector<std::string>& arguments) const {
   return reply;
 }
 
-void RedisServer::Benchmark(const std::vector<std::string>& arguments) const {
-  OutputOf(Client("redis-benchmark", arguments));
+void RedisServer::Benchmark(const std::vector<std::string>& arguments,
+                            std::chrono::seconds time_limit) const {
+  Command command = Client("redis-benchmark", arguments);
+  command.time_limit = time_limit;
+  OutputOf(command);
 }
 
 Outcome RedisServer::Stop() const {

@@ -27,7 +27,8 @@ class RedisServer {
   std::string Call(const std::vector<std::string>& arguments) const;
 
   // Runs redis-benchmark; throws if it fails.
-  void Benchmark(const std::vector<std::string>& arguments) const;
+  void Benchmark(const std::vector<std::string>& arguments,
+                 std::chrono::seconds time_limit = kDefaultTimeLimit) const;
 
   // Asks for a clean exit, and waits for it.
   Outcome Stop() const;
