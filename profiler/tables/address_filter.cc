@@ -3,13 +3,14 @@
 namespace heapsift {
 
 void AddressFilter::GrowFor(size_t capacity, MemoryBudget& budget) {
-  constexpr size_t kCellsPerSample = 64;
   Levels now = levels();
+  // Leaving the first table costs little memory, so it is left sooner.
+  const size_t cells_per_sample = now.newest == 0 ? 64 : 32;
   const Level next = now.newest + 1;
   const int shift = kFirstShift - 2 * next;
   const size_t length = size_t{1} << (32 - shift);
   if (now.active != now.newest || next == kLevelCount ||
-      capacity * kCellsPerSample <= length / 4) {
+      capacity * cells_per_sample <= length / 4) {
     return;
   }
   if (uint8_t* none = tables_[next].load(); none == nullptr) {

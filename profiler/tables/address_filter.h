@@ -5,7 +5,7 @@
 // way; one that is too low would leave a false leak. So every step errs
 // upwards.
 //
-// To keep false positives near one in a hundred, it moves to ever larger
+// To keep false positives to a few in a hundred, it moves to ever larger
 // tables, or levels. The newest is filled a little at a time while the one
 // before still answers. Old tables stay mapped, for readers that were held up.
 
