@@ -27,8 +27,9 @@ Trial Finish(const Configuration& configuration, const test::Process& process,
   Trial trial = {process.Wait(), UsageOf(process)};
   CheckOutcome(configuration, trial.outcome);
   if (configuration.role != Role::kOurs) return trial;
-  // Variables given with --set may turn sampling off or move the profiles.
+  // Variables given with --set may turn profiles off, or move them.
   if (configuration.environment.contains("HEAPSIFT_SAMPLE_BYTES") ||
+      configuration.environment.contains("HEAPSIFT_EXIT_PROFILES") ||
       configuration.environment.contains("HEAPSIFT_OUTPUT")) {
     return trial;
   }
