@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <cstdint>
 #include <cstring>
 #include <map>
@@ -15,7 +16,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "cli/profiles/profile_fields.h"
 
 namespace heapsift::cli {
@@ -75,8 +75,13 @@ absl::Status OutOfMemory() {
 
 void SetBuildId(std::string_view hex, Snapshot::Module& module) {
   if (hex.size() > 2 * sizeof module.build_id_bytes) return;
-  const std::string bytes = absl::HexStringToBytes({hex.data(), hex.size()});
-  module.build_id_size = bytes.copy(module.build_id_bytes, bytes.size());
+  // Debian 12 and 13 share no form of Abseil's decoder that both accept.
+  for (size_t i = 0; i < hex.size() / 2; ++i) {
+    uint8_t byte = 0;
+    std::from_chars(hex.data() + 2 * i, hex.data() + 2 * i + 2, byte, 16);
+    module.build_id_bytes[i] = static_cast<char>(byte);
+  }
+  module.build_id_size = hex.size() / 2;
 }
 
 // Throws protozero::exception at any damage.
