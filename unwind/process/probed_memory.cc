@@ -63,7 +63,7 @@ ScatteredMemory::ScatteredMemory(AddressRange trusted, ProbedPages& probed)
   const uint64_t count = unmappings.load();
   const int64_t now = ClockNanos(CLOCK_MONOTONIC_COARSE);
   if (count == probed.unmappings && now == probed.nanos) return;
-  probed.pages.fill(0);
+  probed.sets = {};
   probed.unmappings = count;
   probed.nanos = now;
 }
@@ -77,9 +77,11 @@ bool ScatteredMemory::MoveWindow(uint64_t address, size_t size) {
   }
   if (pages.end <= pages.begin || pages.begin == 0) return false;
   for (uint64_t page = pages.begin; page < pages.end; page += kPageSize) {
-    uint64_t& probed = probed_.pages[page * kGoldenRatio >> 56];
-    if (probed != page && ProbePage(page) != Readable::kYes) return false;
-    probed = page;
+    auto& set = probed_.sets[page / kPageSize * kGoldenRatio >> 57];
+    size_t way = 0;
+    while (way + 1 < set.size() && set[way] != page && set[way] != 0) ++way;
+    if (set[way] != page && ProbePage(page) != Readable::kYes) return false;
+    set[way] = page;
   }
   window_ = pages;
   return true;
