@@ -20,6 +20,8 @@ TEST_PACKAGES=(
   libcpp-httplib-dev musl-tools rocksdb-tools rpm cpio chromium chromium-driver
   debuginfod gunicorn python3-dev python3-flask python3-numpy rustc xz-utils
 )
+# From Debian 13 on, binutils no longer has it.
+command -v ld.gold >/dev/null || TEST_PACKAGES+=(binutils-gold)
 # Under systemd, to install these would open network ports and replace the
 # machine's time service. Their tests are skipped where they are missing.
 [[ -d /run/systemd/system ]] || TEST_PACKAGES+=(chrony openssh-server postgresql prometheus)
