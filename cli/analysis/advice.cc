@@ -91,6 +91,11 @@ std::string AdviseOnMappings(const Finding* largest,
     return "Go's runtime mapped this for its heap. GOMEMLIMIT limits that, and "
            "Go's own heap profile shows what is in it.";
   }
+  if (largest->calls[0]->module.starts_with("php") ||
+      largest->calls[0]->module.starts_with("libphp")) {
+    return "PHP mapped this for its heap. memory_limit limits that, and with "
+           "USE_ZEND_ALLOC=0 it comes from malloc, where heapsift sees blocks.";
+  }
   if (IsInterpreter(largest->calls[0]->module)) {
     return StrCat("Python mapped this for ", lead.WithLine(),
                   ". Unless that uses the mmap module, these are arenas of "

@@ -172,11 +172,14 @@ Finding Grouper::Sum(const Key& key, std::vector<uint32_t> sites) const {
   finding.calls = CallsOf(largest, SIZE_MAX);
   const Snapshot& snapshot = reading_.snapshot;
   // A profile has the mark as a frame.
-  const std::string_view mark = RootFrameName(StackEnd::kNoTable);
-  finding.is_cut =
-      RootFrameName(snapshot.stacks[snapshot.sites[largest].stack].end) ==
-          mark ||
-      finding.calls.back()->function == mark;
+  const auto ends_as = [&](StackEnd end) {
+    const std::string_view mark = RootFrameName(end);
+    return RootFrameName(snapshot.stacks[snapshot.sites[largest].stack].end) ==
+               mark ||
+           finding.calls.back()->function == mark;
+  };
+  finding.is_cut = ends_as(StackEnd::kNoTable);
+  finding.is_truncated = ends_as(StackEnd::kTruncated);
   finding.sites = std::move(sites);
   if (finding.samples == 0 ||
       (finding.kind == SiteKind::kMalloc && reading_.is_paused()))

@@ -35,9 +35,10 @@ struct Finding {
   }
   // In resident bytes, as well as that is known.
   double CostPerSecond() const {
-    return trend.bytes_per_second * (resident
-                                         ? *resident / std::max(bytes(), 1.0)
-                                         : LikelyResidentShare(part));
+    if (!resident) return trend.bytes_per_second * LikelyResidentShare(part);
+    const double filled = std::clamp(*resident, trend.filled_share * bytes(),
+                                     std::max(bytes(), 1.0));
+    return trend.bytes_per_second * *resident / std::max(filled, 1.0);
   }
   bool is_growing() const { return trend.verdict == Verdict::kGrowing; }
   // "Load (cache.cc:12) via zmalloc <- main", with callers while they fit.
@@ -51,9 +52,10 @@ struct Finding {
 
   SiteKind kind = SiteKind::kMalloc;
   Part part = kMallocInUse;
-  Calls calls;          // Of the largest site.
-  bool is_cut = false;  // The unwinder could not finish that one.
-  std::string label;    // Its value of the dividing label, if there is one.
+  Calls calls;                // Of the largest site.
+  bool is_cut = false;        // The unwinder could not finish that one.
+  bool is_truncated = false;  // It was deeper than the limit.
+  std::string label;  // Its value of the dividing label, if there is one.
   std::vector<uint32_t> sites;  // Positions in the snapshot.
 
   double requested = 0;  // Bytes of blocks in use, or of address space.

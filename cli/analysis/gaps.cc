@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "base/method.h"
 #include "profiler/encoders/profile_view.h"
 
 namespace heapsift::cli {
@@ -13,6 +14,7 @@ using absl::StrCat;
 // What the stacks of the larger sites have in them.
 struct Signs {
   const Finding* cut = nullptr;
+  const Finding* short_of_own_code = nullptr;
   bool unnamed_generated_code = false;
   bool java = false;
   bool node = false;
@@ -26,6 +28,10 @@ Signs LookForSigns(const Explanation& explanation) {
     if (finding.kind != SiteKind::kMalloc || finding.requested <= least)
       continue;
     if (finding.is_cut && signs.cut == nullptr) signs.cut = &finding;
+    if (const Standing lead = finding.lead().standing;
+        finding.is_truncated && signs.short_of_own_code == nullptr &&
+        lead != Standing::kNative && lead != Standing::kOwnScript)
+      signs.short_of_own_code = &finding;
     for (const Call* call : finding.calls) {
       signs.unnamed_generated_code |=
           call->is_generated &&
@@ -68,11 +74,22 @@ std::string StateStackGap(const Reading& reading, const Signs& signs) {
                     "--interpreted-frames-native-stack.");
     }
   }
+  if (signs.cut == nullptr && signs.short_of_own_code != nullptr) {
+    return StrCat("The stack of ", signs.short_of_own_code->lead().WithLine(),
+                  " is cut before it reaches your own code. A larger "
+                  "HEAPSIFT_MAX_DEPTH keeps more of it.");
+  }
   if (signs.cut == nullptr) return "";
   const auto last =
       std::find_if(signs.cut->calls.rbegin(), signs.cut->calls.rend(),
                    [](const Call* call) { return !call->module.empty(); });
   if (last == signs.cut->calls.rend()) return "";
+  if (reading.snapshot.header.settings.method ==
+      static_cast<uint64_t>(Method::kFp)) {
+    return StrCat("Stacks stop at ", (*last)->function, " in ", (*last)->module,
+                  ", which keeps no frame pointer. Use the default method of "
+                  "unwinding in place of fp.");
+  }
   return StrCat("Stacks stop at ", (*last)->function, " in ", (*last)->module,
                 ", which has no usable unwind table. Build it with "
                 "-fasynchronous-unwind-tables or -fno-omit-frame-pointer.");

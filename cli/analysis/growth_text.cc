@@ -13,6 +13,24 @@ namespace {
 
 using absl::StrCat;
 
+// Of the largest such site, since a pause in the load also pauses a leak.
+std::string StatePastGrowth(const Explanation& explanation) {
+  const Reading& reading = explanation.reading;
+  const double least = explanation.RequestedIn(kMallocInUse) / 20;
+  for (const Finding& finding : explanation.findings) {
+    const std::optional<PastGrowth>& past = finding.trend.past;
+    if (!past || finding.kind != SiteKind::kMalloc || finding.requested < least)
+      continue;
+    return StrCat(finding.lead().WithLine(), " grew by ",
+                  FormatBytes(past->bytes_per_second), "/s for ",
+                  FormatSeconds(past->seconds), ", and stopped ",
+                  FormatSeconds(past->seconds_ago),
+                  reading.live ? " ago" : " before the process was last seen",
+                  ". If the load stopped then too, it may be a leak.");
+  }
+  return "";
+}
+
 }  // namespace
 
 std::string FormatRate(const Trend& trend) {
@@ -43,6 +61,8 @@ std::string StateGrowth(const Explanation& explanation) {
   const Reading& reading = explanation.reading;
   const std::vector<const Finding*> growing = explanation.Growing();
   if (growing.empty()) {
+    if (std::string past = StatePastGrowth(explanation); !past.empty())
+      return past;
     const bool any_steady =
         std::ranges::any_of(explanation.findings, [](const Finding& finding) {
           return finding.trend.verdict == Verdict::kSteady;
@@ -85,7 +105,9 @@ std::string StateGrowth(const Explanation& explanation) {
 }
 
 std::string StateUnsettled(const Explanation& explanation) {
-  const double least = explanation.RequestedIn(kMallocInUse) / 100;
+  // Beside a leak that has been found, a small site is only a distraction.
+  const double least = explanation.RequestedIn(kMallocInUse) /
+                       (explanation.Growing().empty() ? 100 : 10);
   for (const Finding& finding : explanation.findings) {
     const uint64_t interval = finding.trend.wanted_interval;
     if (interval == 0 || finding.requested < least) continue;

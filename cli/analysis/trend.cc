@@ -238,6 +238,9 @@ Trend TrendOf(const Window& window, const Evidence& evidence) {
 
 // The moments at which the tracks together rose above all that they had been,
 // never to fall back. A fall by half starts the list again.
+//
+// A sample makes a point just before it counts, and the next point may be long
+// in coming. So a rise has the time of the last point that was without it.
 std::vector<Level> Steps(const Evidence& evidence) {
   std::vector<double> times;
   for (const Evidence::Track& track : evidence.tracks) {
@@ -247,20 +250,28 @@ std::vector<Level> Steps(const Evidence& evidence) {
   std::vector<Level> steps;
   double highest = 0;
   double last_seen = 0;
+  double previous = times.empty() ? 0 : times.front();
   for (const double time : times) {
+    const double risen = std::exchange(previous, time);
     double held = 0;
     for (const Evidence::Track& track : evidence.tracks) {
       if (time >= track.held.front().time) held += LevelAt(track.held, time);
     }
-    // After a move, the new block's site may take a moment to get the history.
+    // After a move, the new block's site gets the history at a later point.
+    if (time == times.back()) {
+      held = std::max(held,
+                      evidence.sums.back() - evidence.SurvivorsBefore(risen));
+    }
     if (held > 0) last_seen = time;
     if (held < highest / 2 &&
         (held > 0 || time - last_seen > evidence.now / 20))
       steps.clear();
     while (held > 0 && !steps.empty() && steps.back().bytes > 1.01 * held)
       steps.pop_back();
-    if (held > (steps.empty() ? highest : steps.back().bytes) * 1.001)
-      steps.push_back({time, held});
+    if (held > (steps.empty() ? highest : steps.back().bytes) * 1.001) {
+      if (!steps.empty() && steps.back().time == risen) steps.pop_back();
+      steps.push_back({risen, held});
+    }
     highest = std::max(highest, held);
   }
   return steps;
@@ -293,10 +304,32 @@ std::optional<Trend> FindGrowingBuffer(const Evidence& evidence,
           0.25) {
     return std::nullopt;
   }
+  // At each step, such a buffer holds only what fitted into it before.
+  const bool grows_by_factor =
+      last.bytes - before.bytes >
+      1.1 * (before.bytes - steps[steps.size() - 3].bytes);
+  const double filled = grows_by_factor ? before.bytes / last.bytes : 1;
   return Trend{
-      Verdict::kGrowing, rate,
-      rate * std::clamp((last.time - before.time) / span / 2, 0.05, 0.3),
-      std::min(evidence.now - first.time + first.bytes / rate, evidence.now)};
+      .verdict = Verdict::kGrowing,
+      .bytes_per_second = filled * rate,
+      .error = filled * rate *
+               std::clamp((last.time - before.time) / span / 2, 0.05, 0.3),
+      .seconds = std::min(evidence.now - first.time + first.bytes / rate,
+                          evidence.now),
+      .filled_share = filled};
+}
+
+// Judges the site as it was at its last birth.
+std::optional<PastGrowth> FindPastGrowth(const Evidence& evidence) {
+  const double pause = evidence.now - evidence.births.back().time;
+  if (pause < evidence.now / 50 || pause > evidence.now / 2)
+    return std::nullopt;
+  Evidence earlier = evidence;
+  earlier.now -= pause;
+  const std::optional<Window> window = FindGrowth(earlier);
+  if (!window || window->length() < pause) return std::nullopt;
+  const Trend trend = TrendOf(*window, earlier);
+  return PastGrowth{trend.bytes_per_second, trend.seconds, pause};
 }
 
 // Whether the level is known to be no higher than it was a while ago.
@@ -338,12 +371,15 @@ Trend JudgeTrend(const Evidence& evidence) {
   // Even a few samples settle it if all of them are old.
   const bool is_old = evidence.births.back().time < evidence.now / 10 &&
                       variance * 3 < total * total;
+  Trend trend = {.past = FindPastGrowth(evidence)};
   if (evidence.now >= kShortestSeconds &&
-      (has_few_samples ? is_old : IsSteady(evidence, variance)))
-    return {Verdict::kSteady};
-  if (variance * kSamplesThatSettle <= total * total) return {};
-  return {.wanted_interval = std::bit_floor(static_cast<uint64_t>(
-              std::clamp(total / kSamplesThatSettle, 1.0, 0x1p40)))};
+      (has_few_samples ? is_old : IsSteady(evidence, variance))) {
+    trend.verdict = Verdict::kSteady;
+  } else if (variance * kSamplesThatSettle > total * total) {
+    trend.wanted_interval = std::bit_floor(static_cast<uint64_t>(
+        std::clamp(total / kSamplesThatSettle, 1.0, 0x1p40)));
+  }
+  return trend;
 }
 
 }  // namespace heapsift::cli

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/method.h"
 #include "base/system.h"
 #include "cli/profiles/profile_name.h"
 #include "cli/profiles/profile_reader.h"
@@ -44,6 +45,9 @@ void ReadComment(const std::string& comment, Reading& reading) {
         1;
   } else if (key == "forked from") {
     header.process.parent_pid = NumberIn<uint64_t>(value, 1);
+  } else if (key == "method") {
+    header.settings.method =
+        static_cast<uint64_t>(ParseMethod(value).value_or(Method::kCfi));
   } else if (key == "run") {
     if (!absl::SimpleAtoi(value, &header.process.run_id))
       header.process.run_id = 0;

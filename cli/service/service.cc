@@ -325,6 +325,23 @@ absl::StatusOr<Reading> Service::ReadGrowth(NameCache& names) const {
   return reading;
 }
 
+absl::StatusOr<Reading> Service::ReadInFull(NameCache& names) const {
+  absl::StatusOr<Reading> reading = Read(Depth::kPages, names);
+  if (!reading.ok() || options_.tree) return reading;
+  const auto profiled = std::ranges::count_if(
+      DescendantsOf(
+          ledger_ != nullptr ? ListingOf(*ledger_) : ListingWithoutLedger(pid_),
+          options_.ledger_dir),
+      [](const ListedProcess& process) { return process.header.has_value(); });
+  if (profiled != 0) {
+    reading->notes.push_back(absl::StrCat(
+        "This leaves out its ",
+        FormatCount(static_cast<double>(profiled), "profiled descendant"),
+        "; add --tree for the whole service."));
+  }
+  return reading;
+}
+
 absl::StatusOr<Reading> Service::ReadOnce(Depth depth, NameCache& names) const {
   ListedProcess root =
       ledger_ != nullptr ? ListingOf(*ledger_) : ListingWithoutLedger(pid_);

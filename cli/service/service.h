@@ -58,6 +58,10 @@ class Service {
   // much of that is resident.
   absl::StatusOr<Reading> ReadGrowth(NameCache& names) const;
 
+  // To the depth kPages, with a note of any descendants that were left out. To
+  // find those takes a look at every process.
+  absl::StatusOr<Reading> ReadInFull(NameCache& names) const;
+
   // Of the first process; null if it has none.
   const LedgerFile* ledger() const { return ledger_.get(); }
 

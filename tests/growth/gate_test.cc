@@ -29,6 +29,18 @@ TEST_F(GateTest, MeasuresALeakToTheByteAndPrintsItsStack) {
   EXPECT_EQ(Run({"--fail-on-leak", "9999"}, {"leak_and_quit"}).exit_code, 23);
 }
 
+TEST_F(GateTest, AWrapperDoesNotHideAProgramThatSkipsExitHandlers) {
+  const auto run = [&](const std::string& scene) {
+    return RunCommand(HeapsiftCommand(
+        {"run", "--fail-on-leak", "9999", "-o", directory_.path(), "--",
+         "timeout", "100", "sh", "-c", "$0 " + scene + "; :", grower_}));
+  };
+  EXPECT_EQ(run("leak_and_quit").exit_code, 23);
+  const Outcome clean = run("clean");
+  EXPECT_EQ(clean.exit_code, 0) << clean;
+  EXPECT_THAT(clean.err, ContainsRegex("Not checked for leaks.*.sh.\\.\n"));
+}
+
 TEST_F(GateTest, WhatTheLibrariesHandOutCounts) {
   EXPECT_THAT(Run({"--fail-on-leak", "0"}, {"copy"}).err,
               HasSubstr("leaked 7 B"));

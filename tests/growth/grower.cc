@@ -4,9 +4,11 @@
 #include <pthread.h>
 #include <pwd.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <clocale>
+#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <ctime>
@@ -90,6 +92,15 @@ void GrowBuffers(size_t count) {
   Repeat([&](size_t tick) {
     for (void*& buffer : buffers)
       buffer = Enlarge(buffer, tick * 200'000 / count);
+  });
+}
+
+// One buffer fills by 4 MB/s, and doubles when it is full.
+void DoubleBuffer() {
+  void* buffer = nullptr;
+  size_t capacity = 100'000;
+  Repeat([&](size_t tick) {
+    if (tick * 200'000 > capacity) buffer = Enlarge(buffer, capacity *= 2);
   });
 }
 
@@ -179,6 +190,20 @@ int main(int argc, char** argv) {
   if (scene == "steady")
     return HoldSteady(std::stoul(argv[2]), std::stoul(argv[3])) ? 0 : 3;
   if (scene == "buffers") GrowBuffers(std::stoul(argv[2]));
+  if (scene == "doubling") DoubleBuffer();
+  if (scene == "drained") {
+    Repeat([](size_t tick) {
+      for (int i = 0; i < 5 && tick <= 120; ++i) OnRetry();
+    });
+  }
+  if (scene == "master") {
+    LoadConfig();
+    if (fork() == 0) {
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      Serve(false);
+    }
+    wait(nullptr);
+  }
   if (scene == "window") SlideWindow();
   if (scene == "untouched")
     Repeat([](size_t /*tick*/) { Opaque(std::malloc(16 * kMiB)); });

@@ -9,8 +9,6 @@
 namespace heapsift::test {
 namespace {
 
-constexpr double kBufferStep = 1.5;
-
 double Between(double low, double high, double variant) {
   return low + (high - low) * variant;
 }
@@ -111,12 +109,7 @@ Player::Player(size_t shape, uint64_t seed, size_t interval)
             std::pow(8, std::uniform_real_distribution<>()(random_))),
       mean_block_(interval / 8) {}
 
-double Player::rate() const {
-  // Such a buffer is between full and just grown.
-  const double slack =
-      shape_.policy == Shape::kBufferInSteps ? (1 + kBufferStep) / 2 : 1;
-  return slack * size_ / (1 - onset());
-}
+double Player::rate() const { return size_ / (1 - onset()); }
 
 void* Player::Allocate(Heap& heap) {
   return heap.Resize(index_, nullptr,
@@ -132,7 +125,8 @@ void Player::FreeOne(Heap& heap) {
 
 void Player::ResizeBuffer(double wanted, Heap& heap) {
   if (shape_.policy == Shape::kBufferInSteps)
-    wanted = wanted > capacity_ ? wanted * kBufferStep : capacity_;
+    wanted =
+        wanted > capacity_ ? wanted * Between(1.2, 2, variant_) : capacity_;
   if (std::exchange(capacity_, wanted) != wanted)
     buffer_ = heap.Resize(index_, buffer_, static_cast<size_t>(wanted) + 1);
 }

@@ -36,8 +36,14 @@ class SimulatedHeap final : public Heap {
   }
 
   void* Resize(size_t shape, void* block, size_t size) override {
-    if (block != nullptr) tables_->Remove(reinterpret_cast<uintptr_t>(block));
-    if (size == 0) return nullptr;
+    const auto old = reinterpret_cast<uintptr_t>(block);
+    if (size == 0) {
+      tables_->Remove(old);
+      return nullptr;
+    }
+    // As realloc does it.
+    if (const Handle slot = old != 0 ? tables_->Detach(old, now_, SIZE_MAX) : 0)
+      tables_->Release(slot);
     address_ += 16;
     const double probability =
         SampleProbability(static_cast<double>(size), kInterval);

@@ -88,6 +88,30 @@ TEST_F(GrowerTest, BuffersThatGrowAloneAreFound) {
   }
 }
 
+TEST_F(GrowerTest, ABufferThatDoublesHasTheRateAtWhichItFills) {
+  Start({grower_, "doubling"}, "128K", "7 s");
+  const Why why(process_->pid());
+  EXPECT_NEAR(why.Under("Enlarge", "bytes_per_second"), 4e6, 1.2e6)
+      << why.Summary();
+}
+
+TEST_F(GrowerTest, GrowthThatHasJustStoppedIsStillNamed) {
+  Start({grower_, "drained"}, "32K", "8 s");
+  const Why why(process_->pid());
+  EXPECT_NE(why.SitesUnder("OnRetry").at(0)["verdict"], "growing");
+  EXPECT_THAT(why["growth"],
+              ContainsRegex("^OnRetry.* grew by [12]\\.. MiB/s for [56]\\.. s, "
+                            "and stopped .* ago"));
+}
+
+TEST_F(GrowerTest, AMasterPointsToItsWorkers) {
+  Start({grower_, "master"}, "512K", "1 s");
+  EXPECT_THAT(Why(process_->pid())["notes"].dump(),
+              ContainsRegex("1 profiled descendant.*--tree"));
+  EXPECT_THAT(Why(process_->pid(), {"--tree"})["notes"].dump(),
+              Not(HasSubstr("--tree")));
+}
+
 TEST_F(GrowerTest, WhatIsNotResidentBringsNoLimitNearer) {
   const auto top = [&] {
     return nlohmann::json::parse(

@@ -99,6 +99,20 @@ TEST_F(NamesTest, GoCallersThroughCgo) {
   EXPECT_THAT(summary, Not(HasSubstr("Stacks stop")));
 }
 
+TEST_F(NamesTest, TheGateJudgesAWrappedAndStrippedGoProgram) {
+  Shell("go build -ldflags=-s -o callers " + Source("callers.go"));
+  EXPECT_THAT(Heapsift({"run", "--fail-on-leak", "1M", "--", "timeout", "100",
+                        "./callers"})
+                  .err,
+              ContainsRegex("FAILED: callers .* leaked 64.0 MiB"));
+}
+
+TEST_F(NamesTest, FramePointersAreNamedAsTheCauseOfAShortStack) {
+  BuildChain("-fomit-frame-pointer", "true");
+  EXPECT_THAT(Heapsift({"run", "--method", "fp", "--", "./chain"}).err,
+              HasSubstr("HoldBlocks in chain, which keeps no frame pointer"));
+}
+
 TEST_F(NamesTest, MiniDebugInfo) {
   BuildChain("",
              "objcopy --only-keep-debug chain mini; strip --strip-debug mini; "

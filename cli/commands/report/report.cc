@@ -23,7 +23,7 @@ absl::StatusOr<Reading> ReadTarget(const ReportOptions& options) {
       Service::Open(options, /*needs_ledger=*/false);
   if (!service.ok()) return service.status();
   NameCache names(NamingFor(options));
-  return service->Read(Depth::kPages, names);
+  return service->ReadInFull(names);
 }
 
 std::string MakePage(const std::string& data) {

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "base/file.h"
 #include "base/parse.h"
 #include "cli/analysis/explanation.h"
@@ -74,8 +75,9 @@ void Excuse(const Suppressions& suppressions, bool at_exit, Reading& reading) {
 
 class Judge {
  public:
-  Judge(const Gate& gate, const std::vector<ProfileDigest>& profiles)
-      : gate_(gate), profiles_(profiles) {}
+  Judge(const Gate& gate, const std::vector<ProfileDigest>& profiles,
+        const std::set<std::string>& finished)
+      : gate_(gate), profiles_(profiles), finished_(finished) {}
 
   GateResult Apply() &&;
 
@@ -88,6 +90,7 @@ class Judge {
 
   const Gate& gate_;
   const std::vector<ProfileDigest>& profiles_;
+  const std::set<std::string>& finished_;
   Symbolizer symbolizer_;
   GateResult result_;
   std::set<std::string> notes_;
@@ -145,26 +148,31 @@ void Judge::Hold(const ProfileDigest& profile, uint64_t limit) {
   result_.violations.push_back(std::move(violation));
 }
 
-// _exit and exec skip the destructors that would free. So such processes, which
-// are mostly shells and forked children, count only if there is no other.
+// A process that was cut short had no chance to free. So it counts only if
+// there is no other.
 void Judge::HoldToLeakLimit(uint64_t limit) {
-  const auto exited = [](const ProfileDigest& profile) {
-    return profile.name.reason == "exit";
+  const auto has_finished = [&](const ProfileDigest& profile) {
+    return profile.name.reason == "exit" ||
+           finished_.contains(std::string(BaseName(profile.path)));
   };
-  const bool any_exited = std::ranges::any_of(profiles_, exited);
+  const bool any_finished = std::ranges::any_of(profiles_, has_finished);
   size_t passed_over = 0;
+  std::set<std::string> programs;
   for (const ProfileDigest& profile : profiles_) {
     if (!profile.is_final()) continue;
-    if (exited(profile) || !any_exited) {
+    if (has_finished(profile) || !any_finished) {
       Hold(profile, limit);
-    } else {
-      ++passed_over;
+      continue;
     }
+    ++passed_over;
+    if (programs.size() < kMostPrintedViolations)
+      programs.insert(profile.name.program);
   }
   if (passed_over != 0) {
     notes_.insert(absl::StrCat("Not checked for leaks: ", passed_over,
                                passed_over == 1 ? " process" : " processes",
-                               " that ended by _exit, exec or a signal."));
+                               " that ended by _exit, exec or a signal (",
+                               absl::StrJoin(programs, ", "), ")."));
   }
 }
 
@@ -246,8 +254,9 @@ absl::StatusOr<Gate> Gate::From(const GateOptions& options) {
 }
 
 GateResult ApplyGate(const Gate& gate,
-                     const std::vector<ProfileDigest>& profiles) {
-  return Judge(gate, profiles).Apply();
+                     const std::vector<ProfileDigest>& profiles,
+                     const std::set<std::string>& finished) {
+  return Judge(gate, profiles, finished).Apply();
 }
 
 std::string FormatGateResult(const GateResult& result) {

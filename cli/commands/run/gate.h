@@ -59,8 +59,10 @@ struct GateResult {
   bool is_complete = true;            // Otherwise a note says what is missing.
 };
 
+// `finished` is as in Leftovers.
 GateResult ApplyGate(const Gate& gate,
-                     const std::vector<ProfileDigest>& profiles);
+                     const std::vector<ProfileDigest>& profiles,
+                     const std::set<std::string>& finished);
 
 // Lines for stderr.
 std::string FormatGateResult(const GateResult& result);

@@ -73,6 +73,12 @@ bool IsHandedOutByLibc(std::span<const NamedFrame* const> in_libc) {
 }  // namespace
 
 bool IsKeptByRuntime(std::span<const NamedFrame* const> stack) {
+  // Rust's runtime keeps a table of threads for its handler of stack overflows.
+  if (std::ranges::any_of(stack, [](const NamedFrame* frame) {
+        return absl::StrContains(frame->function, "unix::stack_overflow::");
+      })) {
+    return true;
+  }
   size_t in_libc = 0;
   for (size_t i = 0; i < stack.size(); ++i) {
     const NamedFrame& frame = *stack[i];

@@ -2,10 +2,14 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "cli/commands/run/summary.h"
+#include "cli/launch/executable.h"
 #include "cli/ledgers/ledger_search.h"
 #include "cli/profiles/profile_output.h"
 #include "cli/text.h"
@@ -21,8 +25,25 @@ bool IsWanted(const LedgerHeader& header, ExitProfiles wanted, pid_t command) {
          std::cmp_equal(header.process.pid, command);
 }
 
+// Whether it was a program of its own that chose to end without exit handlers.
+// Shells and forked children do that too, but hold what is not theirs to free.
+bool RanToItsEnd(const Snapshot& snapshot) {
+  constexpr std::array<std::string_view, 7> kShells = {
+      "sh", "dash", "ash", "busybox", "ksh", "mksh", "zsh"};
+  const LedgerHeader& header = snapshot.header;
+  if (header.process.parent_pid != 0 || header.ending == Ending::kExec ||
+      std::ranges::count(kShells, header.process.program) != 0)
+    return false;
+  // Go leaves by a system call of its own, which looks like a kill.
+  return header.ending != Ending::kUnknown ||
+         std::ranges::any_of(snapshot.modules, [&](const auto& module) {
+           return InspectCommand(std::string(snapshot.Path(module))).uses_cgo;
+         });
+}
+
 absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
-                     bool always_peak, Symbolizer& symbolizer) {
+                     bool always_peak, Symbolizer& symbolizer,
+                     Leftovers& leftovers) {
   Snapshot snapshot;
   absl::Status status = ledger.TakeSnapshot(
       snapshot, {.samples = ledger.header().process.parent_pid != 0});
@@ -34,10 +55,12 @@ absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
     const absl::StatusOr<std::string> profile =
         EncodeProfile(ledger, snapshot, view, symbolizer);
     if (!profile.ok()) return profile.status();
-    return WriteIntoDirectory({output.text, output.never_made},
-                              ledger.header().process,
-                              at_peak ? "peak" : "recovered", *profile)
-        .status();
+    const absl::StatusOr<std::string> path = WriteIntoDirectory(
+        {output.text, output.never_made}, ledger.header().process,
+        at_peak ? "peak" : "recovered", *profile);
+    if (path.ok() && !at_peak && RanToItsEnd(snapshot))
+      leftovers.finished.emplace(BaseName(*path));
+    return path.status();
   };
   status = write(/*at_peak=*/false);
   const HeapTotals& totals = snapshot.header.totals;
@@ -49,7 +72,7 @@ absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
 
 void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
                       const Options& options, bool always_peak,
-                      Symbolizer& symbolizer) {
+                      Symbolizer& symbolizer, Leftovers& leftovers) {
   const uid_t owner = ledger.owner().id;
   if (owner != geteuid() && owner != command.user) {
     PrintMessage(absl::StrCat(
@@ -59,7 +82,7 @@ void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
   }
   const absl::Status status =
       IsWanted(ledger.header(), options.exit_profiles, command.pid)
-          ? Recover(ledger, options.output, always_peak, symbolizer)
+          ? Recover(ledger, options.output, always_peak, symbolizer, leftovers)
           : absl::OkStatus();
   if (status.ok()) {
     RemoveFile(ledger.path().c_str());
@@ -89,7 +112,8 @@ Leftovers RecoverProfiles(uint64_t run_id, const ChildResult& command,
         if (ledger->header().ending == Ending::kExec &&
             std::cmp_equal(ledger->pid(), command.pid))
           ++leftovers.execs_of_command;
-        RecoverAndRemove(*ledger, command, options, always_peak, symbolizer);
+        RecoverAndRemove(*ledger, command, options, always_peak, symbolizer,
+                         leftovers);
       });
   return leftovers;
 }

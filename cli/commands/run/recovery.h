@@ -4,6 +4,8 @@
 #define HEAPSIFT_CLI_COMMANDS_RUN_RECOVERY_H_
 
 #include <cstdint>
+#include <set>
+#include <string>
 
 #include "base/options.h"
 #include "cli/launch/child_process.h"
@@ -14,6 +16,8 @@ namespace heapsift::cli {
 struct Leftovers {
   size_t running = 0;
   size_t execs_of_command = 0;  // Programs that its own process replaced.
+  // The file names of the recovered profiles of programs that ran to their end.
+  std::set<std::string> finished;
 };
 
 // Turns each dead ledger of the run into a `recovered` profile, and removes it.

@@ -231,7 +231,13 @@ int Run(const RunOptions& options) {
     if (executable.uses_dlmopen)
       PrintMessage("note: " + DescribeDlmopen(executable));
   }
-  GateResult judged = ApplyGate(*gate, profiles);
+  if ((child.signal == SIGSEGV || child.signal == SIGABRT) &&
+      resolved->allocator != Allocator::kSystem) {
+    PrintMessage(
+        "note: some programs, such as PHP, crash on any allocator but their "
+        "own. Try it with --allocator system.");
+  }
+  GateResult judged = ApplyGate(*gate, profiles, leftovers.finished);
   std::error_code ignored;
   const bool kept_files = writable && !run_profiles.found_unreadable() &&
                           fs::exists(directory, ignored);

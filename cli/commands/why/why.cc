@@ -33,7 +33,7 @@ int Why(const WhyOptions& options) {
       Service::Open(options, /*needs_ledger=*/false);
   if (!service.ok()) return Fail(service.status());
   NameCache names(NamingFor(options));
-  const absl::StatusOr<Reading> reading = service->Read(Depth::kPages, names);
+  const absl::StatusOr<Reading> reading = service->ReadInFull(names);
   ShowProgress("");
   if (!reading.ok()) return Fail(reading.status());
   const Explanation explanation(*reading);
