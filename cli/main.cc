@@ -329,7 +329,11 @@ int Main(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    PrintMessage(std::string(error.what()) + " (see --help)");
+    const bool is_unknown = app.get_subcommands().empty() &&
+                            separator > argv + 1 && *argv[1] != '-';
+    PrintMessage((is_unknown ? "no such command: " + ShellQuote(argv[1])
+                             : std::string(error.what())) +
+                 " (see --help)");
     return kUsageError;
   }
   return invocation.status;

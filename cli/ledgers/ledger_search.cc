@@ -178,8 +178,12 @@ absl::StatusOr<LedgerFile> OpenLedgerOfPid(uint64_t pid,
   if (claims.empty()) {
     if (running.state != Running::kAbsent) return error;
     if (!found.problems.empty()) return found.problems.front();
-    return absl::NotFoundError(absl::StrCat(error.message(), "; ", searched,
-                                            " holds no ledger for that pid"));
+    std::error_code denied;
+    return absl::NotFoundError(absl::StrCat(
+        error.message(), "; ", searched,
+        std::filesystem::exists(searched, denied) || denied
+            ? " holds no ledger for that pid"
+            : " does not exist, so there is no ledger for that pid"));
   }
   // An earlier process's profile must not pass for the running one's.
   if (running.state != Running::kAbsent &&

@@ -16,15 +16,20 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
+// What goes last in a row that is too long, since the screen cuts its end.
+enum class Expendable : uint8_t { kDetails, kSite };
+
 std::string FormatRow(const Finding& finding, const std::string& column,
-                      const std::string& details, size_t width) {
+                      const std::string& details, Expendable expendable,
+                      size_t width) {
   const std::string start =
       absl::StrFormat("%11s %13s  ", FormatBytes(finding.bytes()), column);
-  return absl::StrCat(
-      start,
-      finding.Describe(width -
-                       std::min(width, start.size() + details.size() + 2)),
-      "; ", details);
+  const size_t room =
+      width - std::min(width, start.size() + details.size() + 2);
+  const std::string site = finding.Describe(room);
+  return site.size() <= room || expendable == Expendable::kDetails
+             ? absl::StrCat(start, site, "; ", details)
+             : absl::StrCat(start, details, "; ", site);
 }
 
 Lines Heading(const Reading& reading, double in_use) {
@@ -40,14 +45,14 @@ Lines Heading(const Reading& reading, double in_use) {
   if (header.missing_bytes != 0)
     state += "; the ledger is full, so new sites count as [overflow]";
   std::string totals = "In use " + FormatBytes(in_use);
+  if (reading.resident_bytes)
+    absl::StrAppend(&totals, ", RSS ", FormatBytes(*reading.resident_bytes));
   if (reading.processes == 1 && header.totals.peak_bytes != 0)
     absl::StrAppend(&totals, ", ", DescribePeak(reading));
   if (!reading.is_profile)
     absl::StrAppend(
         &totals, ", allocated ",
         FormatBytes(static_cast<double>(header.totals.allocated_bytes)));
-  if (reading.resident_bytes)
-    absl::StrAppend(&totals, ", RSS ", FormatBytes(*reading.resident_bytes));
   return {absl::StrCat(NameSubject(reading), ", ", state), totals};
 }
 
@@ -68,7 +73,7 @@ void AddLargest(const Explanation& explanation, size_t max_sites, size_t width,
         finding, absl::StrFormat("%.1f%%", 100 * finding.requested / in_use),
         absl::StrCat(finding.DescribeCount(), verdict.empty() ? "" : "; ",
                      verdict),
-        width));
+        Expendable::kSite, width));
   }
   if (count == 0) lines.emplace_back("  none");
 }
@@ -91,7 +96,7 @@ void AddGrowing(const Explanation& explanation, size_t max_sites, size_t width,
       absl::StrAppend(&details, "; limit in ", FormatSeconds(*seconds));
     lines.push_back(FormatRow(
         *finding, absl::StrCat("+", FormatBytes(trend.bytes_per_second), "/s"),
-        details, width));
+        details, Expendable::kDetails, width));
   }
   if (growing.empty()) lines.emplace_back("  none");
   if (const std::string unsettled = StateUnsettled(explanation);
