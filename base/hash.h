@@ -57,10 +57,14 @@ inline uint64_t FoldBytes(std::string_view bytes, uint64_t seed) {
     for (const char byte : bytes) word = word << 8 | static_cast<uint8_t>(byte);
     return Fold(seed, word);
   }
+  // No multiplication waits for another.
+  uint64_t sum = 0;
   for (size_t at = 0; at + 16 < size; at += 16) {
-    seed = Fold(seed ^ word_at(at), word_at(at + 8));
+    sum += Fold(word_at(at) + at * kGoldenRatio, word_at(at + 8));
   }
-  return Fold(seed ^ word_at(size < 16 ? 0 : size - 16), word_at(size - 8));
+  return Fold(seed,
+              sum + Fold(word_at(size < 16 ? 0 : size - 16) - kGoldenRatio,
+                         word_at(size - 8)));
 }
 
 inline uint64_t HashBytes(std::string_view bytes, uint64_t seed = 0) {
