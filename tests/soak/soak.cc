@@ -75,6 +75,7 @@ class Soak
 
   Command Launcher() const {
     Environment environment = {
+        {"HEAPSIFT_OUTPUT", output_.path()},
         {"HEAPSIFT_LEDGER_DIR", ledgers_.path()},
         {"HEAPSIFT_DUMP_SIGNAL", "RTMIN+3"},
         {"HEAPSIFT_DUMP_EVERY", "3s"},
