@@ -7,6 +7,8 @@
 
 // musl's, and null elsewhere.
 extern "C" [[gnu::weak]] r_debug* _dl_debug_addr;  // NOLINT: the loader's name.
+// glibc's. A weak import has no version, and does not make us need its loader.
+#pragma weak _r_debug
 
 #include "base/arch.h"
 
@@ -66,12 +68,11 @@ const r_debug* DebugEntryOfExecutable() {
   return nullptr;
 }
 
-// To import glibc's _r_debug would make us need its loader by name.
 const r_debug* FindLoadersList() {
   if (&_dl_debug_addr != nullptr) return _dl_debug_addr;
   if (const r_debug* list = DebugEntryOfExecutable()) return list;
-  const link_map loader = DescribeImage(AuxiliaryValue(AT_BASE));
-  return static_cast<const r_debug*>(DynamicSymbols(&loader).Find("_r_debug"));
+  // Last, since a program that names it has only a copy.
+  return &_r_debug;
 }
 
 }  // namespace

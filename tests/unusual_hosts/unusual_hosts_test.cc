@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+#include <elf.h>
 #include <gtest/gtest.h>
 
 #include <filesystem>
@@ -55,6 +57,29 @@ TEST(UnusualHosts, AReplacedFileWithNoBuildIdLendsNoNames) {
                 .Under("Loaded")
                 .inuse_space,
             32 << 20);
+}
+
+// Then neither the kernel nor the program says where the loader is.
+TEST(UnusualHosts, TheLoaderRunsAProgramThatHasNoDebugEntry) {
+  const ScratchDirectory directory;
+  const auto entry = [](int64_t tag) {
+    const Elf64_Dyn value = {tag, {0}};
+    return std::string(reinterpret_cast<const char*>(&value), sizeof value);
+  };
+  std::string program = ReadFile(Built("host"));
+  program.replace(program.rfind(entry(DT_DEBUG)), sizeof(Elf64_Dyn),
+                  entry(DT_CHECKSUM));
+  WriteFile(directory.Path("program"), program);
+  std::filesystem::permissions(directory.Path("program"),
+                               std::filesystem::perms::owner_all);
+  Dl_info loader{};
+  ASSERT_NE(dladdr(dlsym(RTLD_DEFAULT, "__libc_stack_end"), &loader), 0);
+  EXPECT_GT(ProfiledRun({{std::filesystem::canonical(loader.dli_fname),
+                          directory.Path("program"), "trap"}})
+                .ExitProfile()
+                .Total()
+                .inuse_space,
+            0);
 }
 
 TEST(UnusualHosts, NoMessageGoesIntoAFileThatTookStderrsNumber) {
