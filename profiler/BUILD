@@ -95,6 +95,7 @@ cc_test(
     ),
     deps = [
         ":encoders",
+        ":runtimes",
         ":sampling",
         ":snapshot",
         ":tables",

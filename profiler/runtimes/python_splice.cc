@@ -91,9 +91,10 @@ StackTrace Splicer::Splice(const PythonStack& python) {
     Append({rest.data(), length});
     rest.remove_prefix(std::min(length + 1, rest.size()));
   }
-  if (python.end == StackEnd::kTruncated)
-    return {{out_.data(), size_}, python.end};
-  Append({frames_.data() + next, frames_.size() - next});
+  if (python.end == StackEnd::kTruncated) end_ = python.end;
+  // After a cut, outer frames would pass for the callers of the inner ones.
+  if (python.end != StackEnd::kTruncated || size_ == 0)
+    Append({frames_.data() + next, frames_.size() - next});
   return {{out_.data(), size_}, end_};
 }
 

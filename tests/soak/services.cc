@@ -214,7 +214,11 @@ std::unique_ptr<Service> StartService(const std::string& name, Command launcher,
                                       std::chrono::seconds duration) {
   if (name == "redis") return std::make_unique<Redis>(launcher);
   if (name == "nginx") return std::make_unique<Nginx>(launcher);
-  if (name == "sshd") return std::make_unique<Sshd>(launcher);
+  if (name == "sshd") {
+    // Its listener allocates too little to be sure of a sample otherwise.
+    launcher.environment["HEAPSIFT_SAMPLE_BYTES"] = "4K";
+    return std::make_unique<Sshd>(launcher);
+  }
   if (name == "postgres") return std::make_unique<Postgres>(launcher);
   if (name == "gunicorn") return std::make_unique<Gunicorn>(launcher);
   if (name == "python") {
