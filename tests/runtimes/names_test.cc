@@ -206,7 +206,13 @@ TEST_F(NamesTest, JavaIsToldItsTwoSteps) {
   const Why why(pid, {"--no-dwarf"});
   Shell("rm /tmp/perf-" + pid_ + ".map");
   EXPECT_EQ(LeadOf(why["sites"][0]), "Buffers.leakDirect");
-  EXPECT_EQ(why.SitesUnder("Buffers.leakDirect").size(), 1);
+  // Loading the classes that the method needs may make rows of its own.
+  EXPECT_EQ(std::ranges::count_if(why.SitesUnder("Buffers.leakDirect"),
+                                  [](const nlohmann::json& site) {
+                                    return site.at("bytes") > 4 << 20;
+                                  }),
+            1);
+  EXPECT_GT(why["sites"][0].at("bytes"), 90 << 20);
   EXPECT_THAT(why["notes"].dump(), Not(HasSubstr("jcmd")));
 }
 
