@@ -1,8 +1,10 @@
 // tcmalloc's own names for the allocation functions. A block may come from one
 // family and go back through the other, so both must pass through the hooks.
 
+#include <atomic>
 #include <cstddef>
 
+#include "base/dynamic_symbols.h"
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/operators/operator_routes.h"
@@ -26,6 +28,20 @@ template <Form kForm>
                         allocate);
 }
 
+constinit std::atomic<bool> tcmalloc_was_called = false;
+
+// Newer tcmallocs, such as 2.16, call tc_malloc from their constructor until
+// that has set them up. Ours may lead to jemalloc, mimalloc or a guarded block,
+// so they would call it for ever. Our start-up cannot do this: it may run in
+// tcmalloc's call of mmap, under its lock.
+[[gnu::cold, gnu::noinline]] void CallTcmallocOnce() {
+  tcmalloc_was_called.store(true, std::memory_order_relaxed);
+  Allocator tcmalloc = {};
+  FindNextDefinition("tc_malloc").BindTo(tcmalloc.malloc);
+  FindNextDefinition("tc_free").BindTo(tcmalloc.free);
+  tcmalloc.free(tcmalloc.malloc(1));
+}
+
 }  // namespace
 
 // Callers may pass further arguments, such as a size, which are ignored.
@@ -35,6 +51,9 @@ template <Form kForm>
 extern "C" {
 
 HEAPSIFT_EXPORT void* tc_malloc(size_t size) noexcept {
+  if (!tcmalloc_was_called.load(std::memory_order_relaxed)) [[unlikely]] {
+    CallTcmallocOnce();
+  }
   return Malloc(next_allocator, size);
 }
 HEAPSIFT_EXPORT void* tc_malloc_skip_new_handler(size_t size) noexcept {
