@@ -11,7 +11,7 @@ HOOK_COPTS = [
     "//conditions:default": [],
 })
 
-# Debian's Abseil has no notes, so ours are forced. The demangler is called
+# Debian 12's Abseil has no notes, so ours are forced. Its demangler is called
 # directly and makes no indirect branch; hardening_test.cc holds it to that.
 _BRANCH_PROTECTION = [
     # gold cannot write the notes.

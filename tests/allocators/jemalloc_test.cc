@@ -92,7 +92,7 @@ TEST(MallocxImportTest, TheReplacementStaysOnJemalloc) {
 TEST(MallocxImportTest, AskingForSizesAloneGetsNoMessage) {
   EXPECT_EQ(RunSubject("imports_nallocx", {}).outcome().err, "");
   const ScratchDirectory directory;
-  for (const std::string& library : {ShimPath(), JemallocShimPath()}) {
+  for (const std::string& library : {RedisShimPath(), JemallocShimPath()}) {
     const Outcome redis =
         RedisServer(Profiled({.argv = {}, .environment = Preload(library)},
                              directory.path()))

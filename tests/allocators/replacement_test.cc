@@ -86,6 +86,10 @@ TEST(ReplacementTest, RunsRedis) {
               ContainsRegex("used_memory:[0-9]{8}"));
   const Outcome outcome = redis.Stop();
   ASSERT_TRUE(outcome.ok()) << outcome;
+  if (RedisCallsMallocx()) {
+    EXPECT_THAT(outcome.err, testing::HasSubstr("stays on jemalloc"));
+    return;
+  }
   EXPECT_EQ(outcome.err, "");
 
   const Profile profile = ReadExitProfile(directory.path(), outcome.pid);

@@ -88,9 +88,13 @@ void WhileThreadsSample() {
 }
 
 void ThenFork() {
-  OnlyMemory()
-      .On({SYS_clone, SYS_set_robust_list, SYS_wait4}, SECCOMP_RET_ALLOW)
-      .Install();
+  Filter filter = OnlyMemory();
+  filter.On({SYS_clone, SYS_set_robust_list, SYS_wait4}, SECCOMP_RET_ALLOW);
+#if __GLIBC_PREREQ(2, 41)
+  // Its own fork blocks signals.
+  filter.On({SYS_rt_sigprocmask}, SECCOMP_RET_ALLOW);
+#endif
+  filter.Install();
   RunInChild(fork, LeakInside);
   LeakInside();
 }

@@ -98,19 +98,25 @@ TEST_P(HardeningTest, EveryPublishedFunctionHasALandingPad) {
               testing::Not(testing::ContainsRegex("\\((INIT|FINI)\\)")));
 }
 
-// Debian builds it without landing pads.
-TEST_P(HardeningTest, TheDemanglerMakesNoIndirectBranch) {
+// Debian 12 builds it without landing pads, and Debian 13 with them.
+TEST_P(HardeningTest, TheDemanglerHasLandingPadsOrNoIndirectBranch) {
   int checked = 0;
+  bool has_landing_pads = false;
+  std::vector<std::string> indirect_branches;
   for (const auto& [address, instruction] : Disassemble()) {
     if (!absl::StrContains(instruction.function, "debugging_internal"))
       continue;
     const std::vector<std::string> words = Words(instruction.text);
-    EXPECT_FALSE(words[0] == "br" || words[0] == "blr" ||
-                 words.back().starts_with('*'))
-        << instruction.function << instruction.text;
+    has_landing_pads |= words[0] == "endbr64" || words[0] == "bti";
+    if (words[0] == "br" || words[0] == "blr" ||
+        words.back().starts_with('*')) {
+      indirect_branches.push_back(instruction.function + instruction.text);
+    }
     ++checked;
   }
   EXPECT_GT(checked, 100);
+  if (has_landing_pads) return;
+  EXPECT_THAT(indirect_branches, testing::IsEmpty());
 }
 
 INSTANTIATE_TEST_SUITE_P(Libraries, HardeningTest,

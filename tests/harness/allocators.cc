@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "gtest/gtest.h"
+#include "tests/harness/redis_server.h"
 
 namespace heapsift::test {
 
@@ -12,6 +13,10 @@ std::string ReplacementPath() {
 
 std::string JemallocShimPath() {
   return Runfile("malloc_hooks/libheapsift_jemalloc.so");
+}
+
+std::string RedisShimPath() {
+  return RedisCallsMallocx() ? JemallocShimPath() : ShimPath();
 }
 
 Environment Preload(const std::string& first, const std::string& second) {

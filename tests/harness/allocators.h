@@ -21,6 +21,9 @@ std::string ReplacementPath();
 // The absolute path of libheapsift_jemalloc.so.
 std::string JemallocShimPath();
 
+// The library that leaves this machine's Redis its allocator, and sees it all.
+std::string RedisShimPath();
+
 // An environment that preloads one library, or two in this order.
 Environment Preload(const std::string& first, const std::string& second = "");
 

@@ -36,6 +36,11 @@ int FreeLoopbackPort() {
   return ntohs(address.sin_port);
 }
 
+bool RedisCallsMallocx() {
+  return OutputOf({.argv = {"nm", "-Du", "/usr/bin/redis-server"}})
+             .find(" mallocx\n") != std::string::npos;
+}
+
 RedisServer::RedisServer(const Command& launcher)
     : port_(FreeLoopbackPort()), process_(ServerCommand(launcher, port_)) {
   // The log, unlike a reply on the port, can only come from our own server.

@@ -13,6 +13,9 @@ namespace heapsift::test {
 // A TCP port on 127.0.0.1 that was free a moment ago.
 int FreeLoopbackPort();
 
+// Debian 13's does, and so needs libheapsift_jemalloc.so. Debian 12's does not.
+bool RedisCallsMallocx();
+
 class RedisServer {
  public:
   // Starts redis-server and waits until it is ready; throws if it fails. The

@@ -46,7 +46,13 @@ print(sum(sizes), subprocess.check_output(["echo", "child"], text=True), end="")
 
 TEST_P(RuntimesTest, Redis) {
   const ScratchDirectory directory;
-  const RedisServer redis(Profiled(Guarded({}), directory.path()));
+  Command launcher = Guarded({});
+  if (GetParam() == "shim") {
+    launcher.environment["LD_PRELOAD"] = RedisShimPath();
+  } else if (RedisCallsMallocx()) {
+    GTEST_SKIP() << "this Redis stays on jemalloc, without guards";
+  }
+  const RedisServer redis(Profiled(launcher, directory.path()));
   redis.Benchmark({"-t", "set,get,lpush,lpop,sadd,hset", "-n", "2000", "-r",
                    "500", "-P", "16", "-c", "4", "-d", "101"});
   EXPECT_EQ(redis.Call({"eval", "return string.rep('ab', 2)", "0"}), "abab");

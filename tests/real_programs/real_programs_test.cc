@@ -7,6 +7,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/harness/allocators.h"
 #include "tests/harness/profiled_run.h"
 #include "tests/harness/redis_server.h"
 
@@ -34,7 +35,8 @@ bool HasInOrder(const Sample& sample,
 
 TEST(RealProgramsTest, Redis) {
   const ScratchDirectory directory;
-  const RedisServer redis(Profiled({}, directory.path()));
+  const RedisServer redis(Profiled(
+      {.argv = {}, .environment = Preload(RedisShimPath())}, directory.path()));
   constexpr int64_t kValueSize = 4000;
   redis.Benchmark({"-t", "set,get", "-n", "20000", "-r", "1000000", "-P", "16",
                    "-d", std::to_string(kValueSize)});

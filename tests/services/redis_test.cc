@@ -4,6 +4,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/harness/allocators.h"
 #include "tests/harness/ledgers.h"
 #include "tests/harness/profiled_run.h"
 #include "tests/harness/redis_server.h"
@@ -46,7 +47,8 @@ TEST(RedisTest, TheServerAndItsSaveChildEachHaveAProfile) {
   const RedisServer redis(Profiled(
       {.argv = {},
        .environment =
-           RecordEverything({{"HEAPSIFT_LEDGER_DIR", ledgers.path()}})},
+           RecordEverything({{"LD_PRELOAD", RedisShimPath()},
+                             {"HEAPSIFT_LEDGER_DIR", ledgers.path()}})},
       output.path()));
   const int64_t keys_at_save = StoreValues(redis);
   ASSERT_GT(keys_at_save, 1900);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <csignal>
+#include <cstdint>
 
 #include "tests/unwinders/fault_handler.h"
 #include "tests/unwinders/fiber.h"
@@ -25,6 +26,10 @@ class Page {
 
   char* start() const { return start_; }
 
+  void Write(off_t offset, uintptr_t word) const {
+    REQUIRE(pwrite(file_, &word, sizeof word, offset) == sizeof word);
+  }
+
   // Makes a read raise `signal`.
   void Spoil(int signal) const {
     if (signal == SIGBUS) {
@@ -42,6 +47,8 @@ class Page {
 // libunwind tests a page before its first read, and then remembers the answer.
 void FaultInUnwinder(int signal) {
   const Page page;
+  // With a null return address, libunwind 1.8 would not look there again.
+  page.Write(128 + 8, 1 << 20);
   for (int i = 0; i < Opaque(3); ++i) {
     std::free(BaitAsFrameAddress(page.start() + 128));
     page.Spoil(signal);

@@ -14,8 +14,11 @@ namespace {
 TEST_P(OwnMethodTest, WalksWhileLibgccHoldsItsLock) {
   const Profile profile = Record("busy_host", {"registered_frames"});
   if (UsesTables()) {
-    ExpectStacks(profile,
-                 {"_Unwind_Find_FDE", "CatchAfterRegistration", "main"});
+    // Since GCC 13, libgcc allocates for a table as it is registered.
+    constexpr char kRegister[] = "__register_frame_info_bases";
+    const bool is_eager = profile.Under(kRegister).alloc_objects > 0;
+    ExpectStacks(profile, {is_eager ? kRegister : "_Unwind_Find_FDE",
+                           "CatchAfterRegistration", "main"});
   }
   // The exception, the registration, and what libgcc needs to sort the table.
   EXPECT_GE(profile.Total().alloc_objects, 3);
