@@ -49,6 +49,8 @@ TEST_P(SameAsGperftools, GoPprofSeesEveryAllocation) {
   EXPECT_EQ(profile.AtLeaf("ChurnLarge"), (Values{5, 5 * kMiB, 0, 0}));
   EXPECT_EQ(profile.Under("main").alloc_objects, 1009);
   EXPECT_THAT(profile.SamplesUnder("KeepSmall"), SizeIs(1));
+  // gperftools 2.10 writes the largest first, as we do, but 2.16 does not.
+  if (GetParam().name == "Gperftools") return;
   EXPECT_TRUE(profile.samples.at(0).Has("KeepLarge"));
 }
 
