@@ -1,6 +1,7 @@
 # The heapsift program: ordinary C++ that never runs inside malloc. Each folder
 # is a target, and LAYERS gives their order.
 
+load("//toolchain:one_unit.bzl", "one_unit_library")
 load(":embed.bzl", "embed_text")
 
 exports_files(["version.h"])
@@ -128,7 +129,7 @@ cc_library(
     ],
 )
 
-[cc_library(
+[one_unit_library(
     name = folder,
     srcs = glob(
         [folder + "/*.cc"],

@@ -1,8 +1,9 @@
+load("//toolchain:one_unit.bzl", "one_unit_library")
 load(":rules.bzl", "SUBJECT_COPTS")
 
 package(default_visibility = ["//visibility:public"])
 
-cc_library(
+one_unit_library(
     name = "harness",
     testonly = True,
     srcs = [

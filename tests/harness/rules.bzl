@@ -1,5 +1,7 @@
 """Build rules for whole-process tests and the programs that they profile."""
 
+load("//toolchain:one_unit.bzl", "one_unit_test")
+
 # The compiler must keep each allocation and each frame that the source shows.
 SUBJECT_COPTS = [
     "-g",
@@ -34,7 +36,7 @@ def subject_program(name, copts = [], deps = [], linkopts = [], **kwargs):
 def process_test(name, data = [], deps = [], **kwargs):
     """A GoogleTest that runs other processes with the shim preloaded."""
     kwargs.setdefault("srcs", [name + ".cc"])
-    native.cc_test(
+    one_unit_test(
         name = name,
         # These only wait for other processes, so favour compile time.
         copts = ["-O0"],
