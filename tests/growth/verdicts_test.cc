@@ -1,6 +1,7 @@
 // Verdicts, peaks and limits, on real processes.
 
 #include <csignal>
+#include <optional>
 
 #include "tests/growth/grower_test.h"
 #include "tests/growth/score.h"
@@ -134,9 +135,13 @@ TEST_F(GrowerTest, APauseGivesNoVerdict) {
 
 TEST_F(GrowerTest, SaysWhichIntervalWouldSettleIt) {
   Start({grower_, "serve"}, "8M", "4 s");
-  const Why why(process_->pid());
-  EXPECT_THAT(why["growth"], Not(HasSubstr("growing")));
-  EXPECT_THAT(why["notes"].dump(),
+  // Now and then no request has a sample, but they are replaced twice a second.
+  std::optional<Why> why;
+  ASSERT_TRUE(WaitUntil([&] {
+    return !why.emplace(process_->pid()).SitesUnder("ParseRequest").empty();
+  }));
+  EXPECT_THAT((*why)["growth"], Not(HasSubstr("growing")));
+  EXPECT_THAT((*why)["notes"].dump(),
               ContainsRegex("too few samples.*--sample-bytes [0-9]+K"));
 }
 
