@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <nlohmann/json.hpp>
 
 #include "tests/cli/heapsift_check.h"
 #include "tests/harness/allocators.h"
@@ -35,6 +36,14 @@ TEST_F(CheckTest, TriesEverythingAndLeavesNothing) {
           StartsWith("ok    /usr/bin/touch is not static"),
           "Profiling will work."));
   EXPECT_THAT(ListDirectory(scratch_.path()), IsEmpty());
+}
+
+TEST_F(CheckTest, WritesJson) {
+  const Outcome outcome = Check({"--json"});
+  ASSERT_TRUE(outcome.ok()) << outcome;
+  const auto check = nlohmann::json::parse(outcome.out);
+  EXPECT_EQ(check["ok"], true);
+  EXPECT_EQ(check["checks"][0]["level"], "ok");
 }
 
 TEST_F(CheckTest, WarnsOfChoicesThatGiveLess) {

@@ -125,7 +125,7 @@ TEST_F(GateTest, DoesNotPassWhatItCannotSee) {
   EXPECT_EQ(wrapped.exit_code, 125) << wrapped;
 }
 
-TEST_F(GateTest, RunAndCheckWriteJson) {
+TEST_F(GateTest, WritesJson) {
   const std::string file = directory_.Path("run.json");
   Run({"--fail-on-leak", "1K", "--json", file}, {"leak"});
   const auto run = nlohmann::json::parse(ReadFile(file));
@@ -135,10 +135,6 @@ TEST_F(GateTest, RunAndCheckWriteJson) {
   EXPECT_THAT(run["gate"]["violations"][0]["sites"][0]["frames"].dump(),
               HasSubstr("Leaky"));
   EXPECT_EQ(run["profiles"][0]["reason"], "exit");
-  const auto check = nlohmann::json::parse(
-      OutputOf(HeapsiftCommand({"check", "--json", "-o", directory_.path()})));
-  EXPECT_EQ(check["ok"], true);
-  EXPECT_EQ(check["checks"][0]["level"], "ok");
 }
 
 }  // namespace
