@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
@@ -45,17 +46,19 @@ NginxServer::NginxServer(Command launcher) {
   launcher.argv = {"nginx",      "-p", prefix_.path(), "-c",
                    "nginx.conf", "-e", "error.log"};
   const std::string pid_file = prefix_.Path("nginx.pid");
-  // Outlives the wait for the file: its end kills the launcher's group, which
-  // the daemon has yet to leave.
+  // The end of `process` kills the launcher's group, so the daemon must have
+  // left that first. The file does not tell: Debian's launcher writes it.
   const Process process(launcher);
   const Outcome outcome = process.Wait();
   if (!outcome.ok() || !WaitUntil([&] {
-        return std::filesystem::exists(pid_file) &&
-               ReadFile(pid_file).ends_with('\n');
+        if (!std::filesystem::exists(pid_file)) return false;
+        const std::string pid = ReadFile(pid_file);
+        if (!pid.ends_with('\n')) return false;
+        master_ = std::stoi(pid);
+        return getpgid(master_) == master_;
       })) {
     throw std::runtime_error(testing::PrintToString(outcome));
   }
-  master_ = std::stoi(ReadFile(pid_file));
 }
 
 NginxServer::~NginxServer() {
