@@ -103,6 +103,27 @@ TEST_F(HeapTablesTest, MatchesAModelUnderRandomOperations) {
   EXPECT_TRUE(Read() == expected);
 }
 
+// After a realloc has moved a block, another thread may get its old address.
+TEST_F(HeapTablesTest, SupersedesOnlyTheSampleThatItSaw) {
+  constexpr uintptr_t kAddress = 0x10000;
+  const auto state = [&] {
+    return tables_->samples()
+        .Find(kAddress)
+        .value_or(SampleTable::Seen{})
+        .state;
+  };
+  Start(256 << 20);
+  Add(kAddress, 100, 0x1000);
+  const SampleTable::State moved_away = state();
+  Add(kAddress, 300, 0x1000);
+
+  tables_->Supersede(kAddress, moved_away, 0);
+  ASSERT_EQ(Read()[0x1000].live, 300);
+  tables_->Supersede(kAddress, state(), 0);
+  EXPECT_EQ(Read()[0x1000].live, 0);
+  EXPECT_EQ(BrokenInvariant(), "");
+}
+
 TEST_F(HeapTablesTest, KeepsTotalsAtTheMemoryCap) {
   constexpr int64_t kBlocks = 200000;
   constexpr size_t kCap = 512 << 10;
