@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "cli/analysis/explanation.h"
+#include "cli/analysis/growth_text.h"
 
 namespace heapsift::cli {
 namespace {
 
 using ::testing::ElementsAre;
 using ::testing::Pair;
+using ::testing::StartsWith;
 
 constexpr Frame kZmalloc = 0x1000;
 constexpr Frame kParse = 0x2000;
@@ -92,6 +94,20 @@ TEST(FindingsTest, NamesInlinedCallsAndMissingStacks) {
                     {3, {}, 1, StackEnd::kOverflow}}),
               ElementsAre(Pair("parse? <- inner <- outer", 3), Pair("main", 2),
                           Pair("[overflow]", 1)));
+}
+
+TEST(FindingsTest, ADoubtDoesNotSeemToTakeBackANamesakesVerdict) {
+  Reading reading;
+  reading.snapshot = SnapshotOf(
+      {{1, {kParse, kMain, kStart}, 30}, {2, {kParse, kWithInlined}, 20}});
+  reading.names = std::make_shared<FrameNames>(TestNames());
+  Explanation explanation(reading);
+  ASSERT_EQ(explanation.findings.size(), 2);
+  explanation.findings[1].trend.wanted_interval = 1024;
+  EXPECT_THAT(StateUnsettled(explanation), StartsWith("parse? has too few"));
+  explanation.findings[0].trend.verdict = Verdict::kGrowing;
+  EXPECT_THAT(StateUnsettled(explanation),
+              StartsWith("Another path to parse? has too few"));
 }
 
 }  // namespace

@@ -111,8 +111,14 @@ std::string StateUnsettled(const Explanation& explanation) {
   for (const Finding& finding : explanation.findings) {
     const uint64_t interval = finding.trend.wanted_interval;
     if (interval == 0 || finding.requested < least) continue;
-    const std::string unsettled = finding.lead().WithLine() +
-                                  " has too few samples to tell if it grows; ";
+    const std::string name = finding.lead().WithLine();
+    // Or it would seem to take back the verdict on its namesake.
+    const bool namesake_grows = std::ranges::any_of(
+        explanation.Growing(),
+        [&](const Finding* other) { return other->lead().WithLine() == name; });
+    const std::string unsettled =
+        StrCat(namesake_grows ? "Another path to " : "", name,
+               " has too few samples to tell if it grows; ");
     // Its samples date from before the interval was changed.
     if (const uint64_t present =
             explanation.reading.snapshot.header.settings.interval;
