@@ -25,6 +25,13 @@ bool IsProfilers(const Area& area) {
   return name.starts_with("libheapsift") || IsLedgerName(name);
 }
 
+// tcmalloc, for one, has a table of 2 MiB that is not the program's to shrink.
+bool IsAllocators(const Area& area) {
+  const std::string_view name = BaseName(area.name);
+  return name.starts_with("libtcmalloc") || name.starts_with("libjemalloc") ||
+         name.starts_with("libmimalloc");
+}
+
 class Accountant {
  public:
   Accountant(const ProcessImage& image, Snapshot& snapshot,
@@ -367,7 +374,8 @@ void Accountant::ClaimRest() {
       const double bytes =
           Claim(next.Within(unclaimed_.Around(next.start)),
                 IsProfilers(file) ? kProfiler : kFiles, file.name);
-      if (!IsProfilers(file)) accounts().written_in_files += bytes;
+      if (!IsProfilers(file) && !IsAllocators(file))
+        accounts().written_in_files += bytes;
     }
   }
   for (const PageRun& run : image_.runs) {

@@ -123,6 +123,8 @@ std::string AdviseOn(const Explanation& explanation, Part part,
   const Reading& reading = explanation.reading;
   switch (part) {
     case kMallocInUse:
+      if (!reading.has_ledger())
+        return "Only a ledger can show which sites hold the blocks.";
       if (largest == nullptr && reading.is_filtered)
         return "Choose other labels, or leave out --label.";
       if (largest == nullptr)
@@ -166,6 +168,15 @@ std::string AdviseOn(const Explanation& explanation, Part part,
       return "HEAPSIFT_MAX_MEMORY limits heapsift's own memory, and a larger "
              "HEAPSIFT_SAMPLE_BYTES needs less.";
     case kUnexplained:
+      if (reading.processes_without_ledger != 0) {
+        return "The unexplained memory may be the program's own mappings, "
+               "which only a ledger can show.";
+      }
+      if (!reading.snapshot.header.host.records_regions) {
+        return "The unexplained memory may be the program's own mappings. To "
+               "see them, restart it with this library and "
+               "HEAPSIFT_MAPPINGS=1.";
+      }
       break;
   }
   return "The unexplained memory was mapped by calls that heapsift cannot see, "

@@ -165,9 +165,15 @@ void StateKernelFacts(const Reading& reading, std::vector<std::string>& facts) {
 
 void StateLosses(const Reading& reading, std::vector<std::string>& facts) {
   const LedgerHeader& header = reading.snapshot.header;
-  if (header.version == 0) {
-    facts.emplace_back("It has no ledger, so there are no call sites.");
+  if (!reading.has_ledger()) {
+    facts.push_back(StrCat("It has no ledger, so there are no call sites: ",
+                           reading.causes_of_no_ledger, "."));
     return;
+  }
+  if (const size_t lacking = reading.processes_without_ledger; lacking != 0) {
+    facts.push_back(
+        StrCat(lacking, " of the processes ", lacking == 1 ? "has" : "have",
+               " no ledger, and so no call sites. `heapsift ps` shows which."));
   }
   if (header.settings.interval == 0 || header.settings.paused_nanos != 0) {
     facts.emplace_back(

@@ -18,6 +18,7 @@ namespace heapsift::cli {
 
 // All that one look at a process, or at a service of several, has shown.
 struct Reading {
+  bool has_ledger() const { return processes_without_ledger < processes; }
   bool is_paused() const {
     return !is_profile && snapshot.header.settings.interval == 0;
   }
@@ -29,6 +30,9 @@ struct Reading {
   bool is_profile = false;  // It has totals only: no samples, and no times.
   std::string ended_by;
   size_t processes = 1;
+  size_t processes_without_ledger = 0;
+  // If that is all of them: why, for the first.
+  std::string causes_of_no_ledger;
 
   // The sites of mappings and threads have their count and size as `live`.
   Snapshot snapshot;

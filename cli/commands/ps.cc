@@ -55,15 +55,17 @@ void PrintTable(const std::vector<ListedProcess>& processes) {
   const auto live = std::ranges::count(processes, true, &ListedProcess::live);
   if (live < 2) return;
   uint64_t heap = 0;
+  bool has_heap = false;
   uint64_t resident = 0;
   for (const ListedProcess& process : processes) {
     if (process.live) heap += TotalsOf(process).live_bytes;
+    has_heap |= process.live && process.header.has_value();
     resident += process.resident_bytes;
   }
   absl::PrintF(
       "%7s  %-5s  %-*s  %10s  %10s  %10s  (%d processes; `why --tree` counts "
       "what they share once)\n",
-      "total", "live", width, "", SizeOr(heap, "0 B"), "",
+      "total", "live", width, "", SizeOr(heap, has_heap ? "0 B" : "-"), "",
       SizeOr(resident, "-"), live);
 }
 

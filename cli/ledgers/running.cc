@@ -101,34 +101,36 @@ Running InspectProcess(uint64_t number) {
               "libheapsift.so in LD_PRELOAD"))};
 }
 
-absl::Status ExplainNoLedger(pid_t pid) {
+std::string CausesOfNoLedger(pid_t pid) {
   const std::string proc = ProcDirectory(pid);
   Options options;
   for (const std::string& entry : FirstEnvironmentOf(proc)) {
     if (entry == kConfinedEntry) {
-      return NoLedger(pid,
-                      absl::StrCat(": it was started under a seccomp filter "
-                                   "that leaves no room for profiling (",
-                                   kConfinedEntry, ")"));
+      return absl::StrCat(
+          "it was started under a seccomp filter that leaves no room for "
+          "profiling (",
+          kConfinedEntry, ")");
     }
     std::string_view value = entry;
     const std::string_view name = TakeUntil(value, '=');
     SetOption(options, name, value);
   }
-  if (options.ledger_off) {
-    return NoLedger(pid, ": it runs with HEAPSIFT_LEDGER_DIR=off");
-  }
+  if (options.ledger_off) return "it runs with HEAPSIFT_LEDGER_DIR=off";
   // The rest cannot be told apart from outside.
-  std::string causes = ": it has taken no sample yet, ";
+  std::string causes = "it has taken no sample yet, ";
   if (!options.children) causes += "is a child under HEAPSIFT_CHILDREN=0, ";
   if (StatusNumber(pid, "Seccomp").value_or(0) != 0) {
     causes += "was forked under a seccomp filter, ";
   }
   std::error_code error;
   if (std::filesystem::read_symlink(proc + "/root", error) != "/" && !error) {
-    causes += "was forked in a chroot, ";
+    causes += "was forked in a chroot that lacks the ledger directory, ";
   }
-  return NoLedger(pid, causes + "or could not create the file");
+  return causes + "or could not create the file";
+}
+
+absl::Status ExplainNoLedger(pid_t pid) {
+  return NoLedger(pid, ": " + CausesOfNoLedger(pid));
 }
 
 pid_t FindProcessOf(const LedgerFile& ledger) {

@@ -32,6 +32,8 @@ Running InspectProcess(uint64_t pid);
 
 // For a process in the state kNoLedger: the causes that fit it. Slower, since
 // it reads the process's environment.
+std::string CausesOfNoLedger(pid_t pid);
+// The same, as an error.
 absl::Status ExplainNoLedger(pid_t pid);
 
 // The process that has `ledger` as its own, in our pid namespace; 0 if none.

@@ -171,7 +171,10 @@ absl::Status Reader::Add(const ListedProcess& process,
     if (depth_ == Depth::kPages)
       Measure(static_cast<pid_t>(process.pid), snapshot);
   }
-  if (ledger == nullptr) return absl::OkStatus();
+  if (ledger == nullptr) {
+    ++reading_.processes_without_ledger;
+    return absl::OkStatus();
+  }
   if (is_tree_) return Merge(*ledger, snapshot);
   const absl::StatusOr<NameCache::Names> names =
       names_.NameFrames(*ledger, snapshot);
@@ -197,6 +200,10 @@ absl::StatusOr<Reading> Reader::Finish(const ListedProcess& root) && {
   reading_.live = root.live;
   reading_.ended_by = EndedBy(root);
   reading_.processes = added_;
+  if (!reading_.has_ledger()) {
+    reading_.causes_of_no_ledger =
+        CausesOfNoLedger(static_cast<pid_t>(root.pid));
+  }
   if (reading_.accounts) {
     reading_.site_uses.resize(snapshot.sites.size());
     reading_.resident_bytes = reading_.accounts->total();
@@ -328,11 +335,11 @@ absl::StatusOr<Reading> Service::ReadGrowth(NameCache& names) const {
 absl::StatusOr<Reading> Service::ReadInFull(NameCache& names) const {
   absl::StatusOr<Reading> reading = Read(Depth::kPages, names);
   if (!reading.ok() || options_.tree) return reading;
-  const auto profiled = std::ranges::count_if(
+  const size_t profiled =
       DescendantsOf(
           ledger_ != nullptr ? ListingOf(*ledger_) : ListingWithoutLedger(pid_),
-          options_.ledger_dir),
-      [](const ListedProcess& process) { return process.header.has_value(); });
+          options_.ledger_dir)
+          .size();
   if (profiled != 0) {
     reading->notes.push_back(absl::StrCat(
         "This leaves out its ",

@@ -19,6 +19,8 @@ class ListingTest : public CrowdTest {
       EXPECT_EQ(outcome.exit_code, 1);
       EXPECT_THAT(outcome.err, AllOf(HasSubstr("no ledger"), HasSubstr(cause)));
     }
+    EXPECT_THAT(OutputOf(Heapsift({"why", "--json", pid})),
+                AllOf(HasSubstr("no ledger"), HasSubstr(cause)));
   }
 };
 
@@ -49,8 +51,12 @@ TEST_F(ListingTest, SaysWhyAProcessHasNoLedger) {
 
 TEST_F(ListingTest, AParentsLedgerDoesNotPassForItsChilds) {
   ExpectNoLedger(Start(Family({"clone"})), "no sample yet");
-  EXPECT_THAT(PsRowsOf(std::to_string(processes_.back()->pid())),
-              ElementsAre(HasSubstr(ledgers())));
+  const std::string parent = std::to_string(processes_.back()->pid());
+  EXPECT_THAT(PsRowsOf(parent), ElementsAre(HasSubstr(ledgers())));
+  EXPECT_THAT(OutputOf(Heapsift({"why", "--json", parent})),
+              HasSubstr("1 profiled descendant; add --tree"));
+  EXPECT_THAT(OutputOf(Heapsift({"why", "--json", "--tree", parent})),
+              HasSubstr("1 of the processes has no ledger"));
 }
 
 TEST_F(ListingTest, AProcessInAnotherPidNamespaceHasThePidThatWeSee) {

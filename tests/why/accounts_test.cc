@@ -164,8 +164,24 @@ TEST_F(HolderTest, FollowsEveryCutAndTrustsTheKernel) {
 }
 
 TEST_F(HolderTest, AMappingThatWasMissedIsUnexplained) {
-  EXPECT_NEAR(Why(Hold("unseen")).Part("unexplained"), 64 * kMebibyte,
-              kMebibyte);
+  const Why why(Hold("unseen"));
+  EXPECT_NEAR(why.Part("unexplained"), 64 * kMebibyte, kMebibyte);
+  EXPECT_THAT(why["advice"][0], HasSubstr("cannot see"));
+}
+
+TEST_F(HolderTest, NoRuntimeIsBlamedForMappingsThatWereNotRecorded) {
+  EXPECT_THAT(
+      Why(Hold("mappings", {{"HEAPSIFT_MAPPINGS", "0"},
+                            {"HEAPSIFT_SAMPLE_BYTES", "1"}}))["advice"][0],
+      HasSubstr("HEAPSIFT_MAPPINGS=1"));
+  EXPECT_THAT(
+      Why(Hold("mappings", {{"HEAPSIFT_LEDGER_DIR", "off"}}))["advice"][0],
+      HasSubstr("mappings, which only a ledger can show"));
+}
+
+TEST_F(HolderTest, WithoutALedgerNoSitesArePromised) {
+  EXPECT_THAT(Why(Hold("small", {{"HEAPSIFT_LEDGER_DIR", "off"}}))["advice"][0],
+              HasSubstr("Only a ledger can show"));
 }
 
 TEST_F(HolderTest, APrivateMappingOfDevZeroIsTheProgramsOwn) {
@@ -186,6 +202,14 @@ TEST_F(HolderTest, AVastMappingGetsWhatIsNowhereElse) {
 
 TEST_F(HolderTest, StaticDataIsNotCalledDroppable) {
   EXPECT_THAT(Why(Hold("static"))["advice"][0], HasSubstr("cannot drop"));
+}
+
+TEST_F(HolderTest, TheAllocatorsStaticDataIsNotThePrograms) {
+  // A forked shell has touched few pages of code, so the data stands out.
+  Start({.argv = {"sh", "-c", "{ sleep 60; :; } & echo $!; wait"},
+         .environment = Preload(ReplacementPath())});
+  const Why why(std::stoi(holder().out()));
+  EXPECT_THAT(why["advice"].dump(), Not(HasSubstr("global arrays")));
 }
 
 TEST_F(HolderTest, AFullLedgerDoesNotMakeALeakLookFreed) {

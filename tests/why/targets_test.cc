@@ -135,6 +135,11 @@ TEST_F(TargetsTest, ANameCannotDriveTheTerminal) {
   }
 }
 
+TEST_F(TargetsTest, PsGivesNoTotalOfUnknownHeaps) {
+  Hold("prefork", {{"HEAPSIFT_LEDGER_DIR", "off"}});
+  EXPECT_THAT(Lines(Ps({pid()})).back(), ContainsRegex("total +live +- "));
+}
+
 TEST_F(TargetsTest, PsShowsParentsAndTotalsAndSortsAndFilters) {
   const pid_t small = HoldAs(name_ + "s", "mappings");
   const pid_t parent = HoldAs(name_, "prefork");
