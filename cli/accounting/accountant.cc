@@ -374,8 +374,11 @@ void Accountant::ClaimRest() {
       const double bytes =
           Claim(next.Within(unclaimed_.Around(next.start)),
                 IsProfilers(file) ? kProfiler : kFiles, file.name);
-      if (!IsProfilers(file) && !IsAllocators(file))
+      if (IsAllocators(file)) {
+        accounts().allocator_tables += bytes;
+      } else if (!IsProfilers(file)) {
         accounts().written_in_files += bytes;
+      }
     }
   }
   for (const PageRun& run : image_.runs) {

@@ -16,6 +16,7 @@ Accounts& Accounts::operator+=(const Accounts& other) {
   trimmable += other.trimmable;
   in_fast_bins += other.in_fast_bins;
   written_in_files += other.written_in_files;
+  allocator_tables += other.allocator_tables;
   unjoined_threads += other.unjoined_threads;
   return *this;
 }

@@ -42,6 +42,7 @@ struct Accounts {
 
   // Of kFiles: static data and private copies, which cannot be dropped.
   double written_in_files = 0;
+  double allocator_tables = 0;  // The same, but not the program's doing.
   uint64_t unjoined_threads = 0;
 };
 

@@ -118,6 +118,22 @@ std::string AdviseOnThreads(const Explanation& explanation) {
       "; until then, one that has ended keeps its stack.");
 }
 
+std::string AdviseOnFiles(const Accounts& accounts) {
+  if (accounts.written_in_files > accounts.parts[kFiles] / 2) {
+    return StrCat(FormatBytes(accounts.written_in_files),
+                  " of it is static data or privately mapped files that "
+                  "the program has written to, which the kernel cannot "
+                  "drop. Look for large global arrays and MAP_PRIVATE.");
+  }
+  return StrCat(
+      accounts.allocator_tables > accounts.parts[kFiles] / 10
+          ? StrCat("The allocator's own tables take ",
+                   FormatBytes(accounts.allocator_tables), " of it. ")
+          : "",
+      "Nothing needs doing for code and files that are only read: the "
+      "kernel drops their pages when it needs the room.");
+}
+
 std::string AdviseOn(const Explanation& explanation, Part part,
                      const Finding* largest, const std::string& target) {
   const Reading& reading = explanation.reading;
@@ -150,15 +166,7 @@ std::string AdviseOn(const Explanation& explanation, Part part,
       return "A stack keeps every page that it has ever touched. Use fewer "
              "threads, or keep large arrays off their stacks.";
     case kFiles:
-      if (reading.accounts && reading.accounts->written_in_files >
-                                  reading.accounts->parts[kFiles] / 2) {
-        return StrCat(FormatBytes(reading.accounts->written_in_files),
-                      " of it is static data or privately mapped files that "
-                      "the program has written to, which the kernel cannot "
-                      "drop. Look for large global arrays and MAP_PRIVATE.");
-      }
-      return "Nothing needs doing for code and files that are only read: the "
-             "kernel drops their pages when it needs the room.";
+      return AdviseOnFiles(reading.accounts.value_or(Accounts{}));
     case kShared:
       if (largest != nullptr && largest->is_growing())
         return AdviseOnMappings(largest, target);
@@ -168,7 +176,8 @@ std::string AdviseOn(const Explanation& explanation, Part part,
       return "HEAPSIFT_MAX_MEMORY limits heapsift's own memory, and a larger "
              "HEAPSIFT_SAMPLE_BYTES needs less.";
     case kUnexplained:
-      if (reading.processes_without_ledger != 0) {
+      if (reading.accounts && reading.unexplained_without_ledger >
+                                  reading.accounts->parts[kUnexplained] / 2) {
         return "The unexplained memory may be the program's own mappings, "
                "which only a ledger can show.";
       }

@@ -171,9 +171,9 @@ void StateLosses(const Reading& reading, std::vector<std::string>& facts) {
     return;
   }
   if (const size_t lacking = reading.processes_without_ledger; lacking != 0) {
-    facts.push_back(
-        StrCat(lacking, " of the processes ", lacking == 1 ? "has" : "have",
-               " no ledger, and so no call sites. `heapsift ps` shows which."));
+    facts.push_back(StrCat(lacking, " of the processes ",
+                           lacking == 1 ? "has" : "have",
+                           " no ledger, and so no call sites."));
   }
   if (header.settings.interval == 0 || header.settings.paused_nanos != 0) {
     facts.emplace_back(

@@ -50,7 +50,8 @@ struct Reading {
   // The rest is known only of running processes, and with permission.
   std::optional<double> resident_bytes;
   std::optional<Accounts> accounts;
-  std::vector<SiteUse> site_uses;  // With `accounts`: one for each site.
+  std::vector<SiteUse> site_uses;         // With `accounts`: one for each site.
+  double unexplained_without_ledger = 0;  // In processes that have none.
   // A large block moved between two of the reads that `accounts` rests on.
   bool was_moving = false;
   uint64_t swapped_bytes = 0;

@@ -115,6 +115,10 @@ void Reader::Measure(pid_t pid, Snapshot& snapshot) {
       Account(process->image, snapshot, is_tree_ ? &counted_ : nullptr);
   if (!reading_.accounts) reading_.accounts.emplace();
   *reading_.accounts += measured.accounts;
+  if (snapshot.header.version == 0) {
+    reading_.unexplained_without_ledger +=
+        measured.accounts.parts[kUnexplained];
+  }
   reading_.site_uses.resize(reading_.snapshot.sites.size());
   reading_.site_uses.insert(reading_.site_uses.end(), measured.sites.begin(),
                             measured.sites.end());
@@ -335,11 +339,14 @@ absl::StatusOr<Reading> Service::ReadGrowth(NameCache& names) const {
 absl::StatusOr<Reading> Service::ReadInFull(NameCache& names) const {
   absl::StatusOr<Reading> reading = Read(Depth::kPages, names);
   if (!reading.ok() || options_.tree) return reading;
-  const size_t profiled =
+  const auto profiled = std::ranges::count_if(
       DescendantsOf(
           ledger_ != nullptr ? ListingOf(*ledger_) : ListingWithoutLedger(pid_),
-          options_.ledger_dir)
-          .size();
+          options_.ledger_dir),
+      [](const ListedProcess& process) {
+        return process.header.has_value() ||
+               InspectProcess(process.pid).state == Running::kNoLedger;
+      });
   if (profiled != 0) {
     reading->notes.push_back(absl::StrCat(
         "This leaves out its ",

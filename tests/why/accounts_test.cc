@@ -179,6 +179,22 @@ TEST_F(HolderTest, NoRuntimeIsBlamedForMappingsThatWereNotRecorded) {
       HasSubstr("mappings, which only a ledger can show"));
 }
 
+TEST_F(HolderTest, AnUnprofiledHelperChangesNeitherAdviceNorCount) {
+  const pid_t parent = Start(
+      {.argv = {"sh", "-c", R"(env -u LD_PRELOAD sleep 60 & exec "$0" unseen)",
+                Runfile("tests/why/holder")}});
+  // The helper has the library until it executes sleep.
+  EXPECT_TRUE(WaitUntil(
+      [&] {
+        return Why(parent)["notes"].dump().find("descendant") ==
+               std::string::npos;
+      },
+      std::chrono::seconds(30)));
+  const Why tree(parent, {"--tree"});
+  EXPECT_EQ(tree["processes"], 2);
+  EXPECT_THAT(tree["advice"][0], HasSubstr("cannot see"));
+}
+
 TEST_F(HolderTest, WithoutALedgerNoSitesArePromised) {
   EXPECT_THAT(Why(Hold("small", {{"HEAPSIFT_LEDGER_DIR", "off"}}))["advice"][0],
               HasSubstr("Only a ledger can show"));
