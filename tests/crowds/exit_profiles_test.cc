@@ -100,12 +100,15 @@ TEST_F(ExitProfilesTest, RecoveryDoesNotBringBackAWorkingDirectory) {
 TEST_F(ExitProfilesTest, UnderRunTheLibraryMakesOnlyNamedDirectories) {
   const auto run = [&](const std::string& script, Words flags) {
     flags.insert(flags.begin(), "run");
+    // A profiled rm might take a sample, and so refill what it is removing.
     flags.insert(flags.end(),
-                 {"--", "sh", "-c", script + " && exec $0 end exit", family_});
+                 {"--", "sh", "-c",
+                  "LD_PRELOAD= " + script + " && exec $0 end exit", family_});
     Command command = Heapsift(flags);
     command.directory = output() + "/work";
     std::filesystem::create_directory(command.directory);
-    EXPECT_TRUE(RunCommand(command).ok());
+    const Outcome outcome = RunCommand(command);
+    EXPECT_TRUE(outcome.ok()) << outcome;
     return std::filesystem::exists(command.directory);
   };
   EXPECT_FALSE(run("rmdir \"$PWD\"", {}));
