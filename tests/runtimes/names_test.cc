@@ -36,8 +36,9 @@ TEST_F(NamesTest, RustInBothManglings) {
           Source("store.rs"));
     constexpr char kName[] =
         "<store::cache::Store<(T|u64)> as store::cache::Fill>::fill";
+    // A small block of the same line may be sampled too.
     EXPECT_THAT(Summary("./store"),
-                ContainsRegex(std::string("64.0 MiB +[0-9.]+%  ") + kName))
+                ContainsRegex(std::string("64.[05] MiB +[0-9.]+%  ") + kName))
         << flags;
     EXPECT_THAT(
         PprofTop(),

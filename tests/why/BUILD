@@ -36,6 +36,8 @@ process_test(
 
 process_test(
     name = "services_test",
+    # Another test's PostgreSQL would take a share of this one's PSS.
+    tags = ["exclusive"],
     deps = [
         "//tests/harness:allocators",
         "//tests/harness:postgres_server",

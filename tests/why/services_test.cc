@@ -121,7 +121,8 @@ TEST_F(ServicesTest, Java) {
   const Why why = AskWhenReady({"java", "Holder.java"});
   ExpectExplained(why);
   EXPECT_GT(why.Part("mappings"), 190 * kMebibyte);
-  EXPECT_THAT(why["advice"][0], HasSubstr("-Xmx"));
+  // A site that has grown throughout this short life may come first.
+  EXPECT_THAT(why["advice"].dump(), HasSubstr("-Xmx"));
 }
 
 }  // namespace
