@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_format.h"
 #include "base/align.h"
 #include "base/file.h"
@@ -53,13 +54,8 @@ class Accountant {
 
   Measurement Run() && {
     SortAreas();
-    result_.was_moving = std::ranges::any_of(
-        snapshot_.samples, [&](const Snapshot::Sample& sample) {
-          return sample.address != 0 &&
-                 sample.size > image_.anonymous_bytes / 10 &&
-                 !unclaimed_.Outside(Range::Of(sample.address, sample.size))
-                      .empty();
-        });
+    // Between the reads of the ledger and of the map.
+    NoteMoveIf([&](Range block) { return !unclaimed_.Outside(block).empty(); });
     ClaimRecordedThreads();
     if (MayUseGlibc()) ClaimCheckedGlibcMemory();
     ClaimRecordedMappings();
@@ -67,6 +63,11 @@ class Accountant {
     ClaimBreak();
     if (MayUseGlibc()) ClaimMappedChunksIn({0, UINT64_MAX});
     ClaimAroundSamples();
+    // Or after that, and before the reads of its pages or of its header.
+    NoteMoveIf([&](Range block) {
+      return !unclaimed_.Around(block.start).empty() ||
+             pages_.unlocated_bytes() > static_cast<double>(block.size()) / 2;
+    });
     ClaimRest();
     // A pool's blocks, which have odd addresses here, are no chunks.
     std::vector<uint64_t> chunks = blocks_;
@@ -96,6 +97,16 @@ class Accountant {
   bool HoldsSample(Range range) const {
     const auto block = std::ranges::lower_bound(blocks_, range.start);
     return block != blocks_.end() && *block < range.end;
+  }
+
+  // Only a large block matters enough to read everything again.
+  void NoteMoveIf(absl::FunctionRef<bool(Range)> has_moved) {
+    result_.was_moving |= std::ranges::any_of(
+        snapshot_.samples, [&](const Snapshot::Sample& sample) {
+          return sample.address != 0 &&
+                 sample.size > image_.anonymous_bytes / 10 &&
+                 has_moved(Range::Of(sample.address, sample.size));
+        });
   }
 
   // These take what is still unclaimed of `range`.
