@@ -1,6 +1,7 @@
 filegroup(
     name = "manual",
     srcs = glob(["docs/*"]) + [
+        "CHANGELOG.md",
         "LICENSE",
         "NOTICE",
         "README.md",

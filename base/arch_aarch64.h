@@ -104,6 +104,20 @@ template <uint32_t kFactor>
 extern "C" void HeapsiftCallOnStack(void* argument, void (*function)(void*),
                                     void* top);
 
+// Instructions that do nothing, unless valgrind runs them. Then it answers.
+inline uint64_t AskValgrind(uint64_t request, uint64_t a = 0, uint64_t b = 0) {
+  const uint64_t words[6] = {request, a, b};
+  register uint64_t answer asm("x3") = 0;
+  register const uint64_t* question asm("x4") = words;
+  asm volatile(
+      "ror x12, x12, 3; ror x12, x12, 13; ror x12, x12, 51; ror x12, x12, 61\n"
+      "orr x10, x10, x10"
+      : "+r"(answer)
+      : "r"(question)
+      : "memory");
+  return answer;
+}
+
 }  // namespace heapsift
 
 // Hint 25 is paciasp, which is also a landing pad, and 29 is autiasp. A jump

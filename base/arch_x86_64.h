@@ -121,6 +121,19 @@ template <uint32_t kFactor>
 extern "C" void HeapsiftCallOnStack(void* argument, void (*function)(void*),
                                     void* top);
 
+// Instructions that do nothing, unless valgrind runs them. Then it answers.
+inline uint64_t AskValgrind(uint64_t request, uint64_t a = 0, uint64_t b = 0) {
+  const uint64_t words[6] = {request, a, b};
+  uint64_t answer = 0;
+  asm volatile(
+      "rol $3, %%rdi; rol $13, %%rdi; rol $61, %%rdi; rol $51, %%rdi\n"
+      "xchg %%rbx, %%rbx"
+      : "+d"(answer)
+      : "a"(words)
+      : "cc", "memory");
+  return answer;
+}
+
 }  // namespace heapsift
 
 // Defines the exported function `name`, which jumps to the function that the C

@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 
@@ -78,6 +79,11 @@ const r_debug* FindLoadersList() {
 }  // namespace
 
 DynamicSymbols::DynamicSymbols(const link_map* object) : bias_(object->l_addr) {
+  struct {
+    const Elf64_Rela* first = nullptr;
+    size_t count = 0;
+  } calls, data;
+  size_t relative_count = 0;
   for (const Elf64_Dyn* entry = object->l_ld;
        entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
     // glibc relocates these in place, unless the section is read-only. An old
@@ -103,10 +109,52 @@ DynamicSymbols::DynamicSymbols(const link_map* object) : bias_(object->l_addr) {
       case DT_HASH:
         sysv_hash_ = static_cast<const uint32_t*>(table);
         break;
+      case DT_JMPREL:
+        calls.first = static_cast<const Elf64_Rela*>(table);
+        break;
+      case DT_PLTRELSZ:
+        calls.count = value / sizeof(Elf64_Rela);
+        break;
+      case DT_RELA:
+        data.first = static_cast<const Elf64_Rela*>(table);
+        break;
+      case DT_RELASZ:
+        data.count = value / sizeof(Elf64_Rela);
+        break;
+      case DT_RELACOUNT:
+        relative_count = value;
+        break;
       default:
         break;
     }
   }
+  calls_ = {calls.first, calls.count};
+  data_ = {data.first, data.count};
+  data_.remove_prefix(std::min(relative_count, data.count));
+}
+
+uint32_t DynamicSymbols::EndOfImports() const {
+  // They precede the hashed symbols.
+  const uint32_t* hash = gnu_hash_ != nullptr ? gnu_hash_ : sysv_hash_;
+  uint32_t end = hash != nullptr ? hash[1] : 0;
+  // GNU ld writes this whenever it has nothing to hash.
+  if (end != 1) return end;
+  for (const absl::Span<const Elf64_Rela> relocations : {calls_, data_}) {
+    for (const Elf64_Rela& relocation : relocations) {
+      end = std::max<uint32_t>(end, ELF64_R_SYM(relocation.r_info) + 1);
+    }
+  }
+  return end;
+}
+
+absl::Span<const Elf64_Sym> DynamicSymbols::symbols() const {
+  uint32_t end = EndOfImports();
+  if (gnu_hash_ == nullptr || gnu_hash_[0] == 0) return {symbols_, end};
+  const uint32_t* buckets = gnu_hash_ + 4 + size_t{2} * gnu_hash_[2];
+  const uint32_t* chain = buckets + gnu_hash_[0];
+  uint32_t last = *std::max_element(buckets, chain);
+  while (last != 0 && (chain[last - gnu_hash_[1]] & 1) == 0) ++last;
+  return {symbols_, std::max(end, last + 1)};
 }
 
 bool DynamicSymbols::Consider(uint32_t index, std::string_view name,
@@ -160,9 +208,7 @@ void* DynamicSymbols::Find(std::string_view name) const {
 
 template <typename Predicate>
 bool DynamicSymbols::HasImport(char initial, Predicate matches) const {
-  // Undefined symbols precede the hashed ones.
-  const uint32_t* hash = gnu_hash_ != nullptr ? gnu_hash_ : sysv_hash_;
-  for (uint32_t i = 1; hash != nullptr && i < hash[1]; ++i) {
+  for (uint32_t i = 1, end = EndOfImports(); i < end; ++i) {
     const char* name = strings_ + symbols_[i].st_name;
     if (symbols_[i].st_shndx == SHN_UNDEF && name[0] == initial &&
         matches(name)) {

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "absl/types/span.h"
+
 namespace heapsift {
 
 // The dynamic symbols of one loaded object. Unlike dlsym this takes no lock,
@@ -22,10 +24,25 @@ class DynamicSymbols {
   void* Find(std::string_view name) const;
   const Elf64_Sym* FindSymbol(std::string_view name) const;
 
+  // It walks the hash table.
+  absl::Span<const Elf64_Sym> symbols() const;
+  const char* NameOf(const Elf64_Sym& symbol) const {
+    return strings_ + symbol.st_name;
+  }
+  const char* NameOf(const Elf64_Rela& relocation) const {
+    return NameOf(symbols_[ELF64_R_SYM(relocation.r_info)]);
+  }
+  // Those that the loader may put off until the first call, and the rest of
+  // those that can name a symbol.
+  absl::Span<const Elf64_Rela> call_relocations() const { return calls_; }
+  absl::Span<const Elf64_Rela> data_relocations() const { return data_; }
+
   bool Imports(std::string_view name) const;
   bool ImportsNameStartingWith(std::string_view prefix) const;
 
  private:
+  // Every import has a lower index than this.
+  uint32_t EndOfImports() const;
   template <typename Predicate>
   bool HasImport(char initial, Predicate matches) const;
   const Elf64_Sym* FindByGnuHash(std::string_view name) const;
@@ -40,6 +57,8 @@ class DynamicSymbols {
   const uint16_t* versions_ = nullptr;
   const uint32_t* gnu_hash_ = nullptr;
   const uint32_t* sysv_hash_ = nullptr;
+  absl::Span<const Elf64_Rela> calls_;
+  absl::Span<const Elf64_Rela> data_;
 };
 
 // The object that heapsift is linked into.

@@ -13,6 +13,26 @@
 #include "base/system.h"
 
 namespace heapsift {
+namespace {
+
+LinkTarget AppendPathFromProc(std::string_view path, Text& out) {
+  // How /proc shows a file that has been removed or replaced.
+  constexpr std::string_view kDeleted = " (deleted)";
+  const bool deleted = path.ends_with(kDeleted);
+  if (deleted) path.remove_suffix(kDeleted.size());
+  out.Append(path);
+  return deleted ? LinkTarget::kDeleted : LinkTarget::kPresent;
+}
+
+uint64_t ParseHex(std::string_view digits) {
+  uint64_t value = 0;
+  for (const char digit : digits) {
+    value = value * 16 + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
+  }
+  return value;
+}
+
+}  // namespace
 
 File File::Open(const char* path, int flags, int mode) {
   File file;
@@ -107,6 +127,27 @@ void ForEachName(const char* directory,
   }
 }
 
+bool ForEachLine(const char* path,
+                 absl::FunctionRef<bool(std::string_view)> visit) {
+  const File file = File::OpenForReading(path);
+  char buffer[8192];
+  size_t held = 0;
+  uint64_t offset = 0;
+  while (true) {
+    const intptr_t count =
+        file.ReadSome(offset, buffer + held, sizeof buffer - held);
+    if (count <= 0) return count == 0;
+    offset += count;
+    std::string_view rest(buffer, held + count);
+    while (rest.size() == sizeof buffer ||
+           rest.find('\n') != std::string_view::npos) {
+      if (!visit(TakeUntil(rest, '\n'))) return true;
+    }
+    held = rest.size();
+    memmove(buffer, rest.data(), held);
+  }
+}
+
 int MakeDirectories(Directory directory) {
   std::string_view path = directory.path;
   Path prefix;
@@ -141,14 +182,22 @@ LinkTarget AppendLinkTarget(const char* link, Text& out) {
   char target[4096];
   const intptr_t length =
       Syscall(SYS_readlinkat, AT_FDCWD, link, target, sizeof target);
-  if (length <= 0) return LinkTarget::kUnreadable;
-  std::string_view path(target, length);
-  // How /proc shows a file that has been removed or replaced.
-  constexpr std::string_view kDeleted = " (deleted)";
-  const bool deleted = path.ends_with(kDeleted);
-  if (deleted) path.remove_suffix(kDeleted.size());
-  out.Append(path);
-  return deleted ? LinkTarget::kDeleted : LinkTarget::kPresent;
+  return length > 0 ? AppendPathFromProc(std::string_view(target, length), out)
+                    : LinkTarget::kUnreadable;
+}
+
+LinkTarget AppendPathMappedAt(uint64_t address, Text& out) {
+  LinkTarget found = LinkTarget::kUnreadable;
+  ForEachLine("/proc/self/maps", [&](std::string_view line) {
+    if (ParseHex(TakeUntil(line, '-')) > address) return false;
+    if (ParseHex(TakeUntil(line, ' ')) <= address) return true;
+    if (const size_t path = line.find('/'); path != std::string_view::npos) {
+      line.remove_prefix(path);
+      found = AppendPathFromProc(line, out);
+    }
+    return false;
+  });
+  return found;
 }
 
 std::string_view BaseName(std::string_view path) {

@@ -61,6 +61,11 @@ int RemoveFile(const char* path);
 void ForEachName(const char* directory,
                  absl::FunctionRef<void(std::string_view)> visit);
 
+// Visits the lines of a file in /proc, until `visit` returns false. One of over
+// 8 KiB comes in pieces. False if the file cannot be read.
+bool ForEachLine(const char* path,
+                 absl::FunctionRef<bool(std::string_view)> visit);
+
 // A directory to write in, which is created if it is missing.
 struct Directory {
   std::string_view path;
@@ -79,6 +84,9 @@ size_t AppendAbsolutePath(std::string_view path, Text& out);
 // Appends the target of a symbolic link in /proc.
 enum class LinkTarget : uint8_t { kUnreadable, kPresent, kDeleted };
 LinkTarget AppendLinkTarget(const char* link, Text& out);
+// The same for the file that is mapped at `address`. It is slower, but makes
+// only system calls that the loader makes too.
+LinkTarget AppendPathMappedAt(uint64_t address, Text& out);
 
 std::string_view BaseName(std::string_view path);
 // Of an absolute path.

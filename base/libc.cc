@@ -91,6 +91,17 @@ void AddForkHandlers(void (*before)(), void (*in_child)()) {
   }
 }
 
+void AddQuickExitHandler(void (*handler)()) {
+  using Add = int(void (*)(), void*);
+  // musl has only the second, which ignores the other argument.
+  for (const char* name : {"__cxa_at_quick_exit", "at_quick_exit"}) {
+    if (auto* add = Find<Add>(LibcObject(), name)) {
+      add(handler, nullptr);
+      return;
+    }
+  }
+}
+
 const link_map* LoadLibrary(const char* name, const char*& error) {
   using Open = link_map*(const char*, int);
   auto* open = Find<Open>(FirstObject(), "dlopen");

@@ -28,6 +28,8 @@ int LibcSigaction(int signal, const struct sigaction* action,
 // The rest allocates, and so is not for use inside malloc.
 
 void AddForkHandlers(void (*before)(), void (*in_child)());
+// Added before the program's, it runs after them.
+void AddQuickExitHandler(void (*handler)());
 
 // Without adding to the global scope. Null on failure, with a reason in
 // `error`.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/launcher.h"
 #include "base/log.h"
 #include "base/parse.h"
 
@@ -244,6 +245,17 @@ uint64_t StartingInterval(const Options& options) {
   return options.gperftools_sampler_off ? 0 : kDefaultSampleBytes;
 }
 
+bool AsksForFiles(const Options& options) {
+  return options.has_output || !options.heap_profile.empty() ||
+         options.exit_profiles.value_or(ExitProfiles::kNone) !=
+             ExitProfiles::kNone ||
+         options.dump_signal != 0 ||
+         (options.dump_every_nanos | options.dump_growth.value_or(0) |
+          options.dump_allocated.value_or(0) | options.dump_freed |
+          options.guard_every) != 0 ||
+         InspectsEveryCall(options);
+}
+
 void ReadOptions(const char* const* environment, Options& options) {
   // Ours come second, and so win.
   ReadVariables(environment, /*ours=*/false, options);
@@ -251,13 +263,21 @@ void ReadOptions(const char* const* environment, Options& options) {
   if (options.gperftools_sampler_off) options.sample_bytes.reset();
   ReadVariables(environment, /*ours=*/true, options);
   const std::string_view run_directory = options.run_directory.text;
+  options.has_output = !options.output.empty();
   options.output_is_named =
-      !options.output.empty() && options.output.text != run_directory;
-  if (!options.output.empty()) options.heap_profile = {};
-  if (options.output.empty()) options.output.Assign(".");
-  MakeAbsolute(options.output, run_directory);
+      options.has_output && options.output.text != run_directory;
+  if (options.has_output) {
+    options.heap_profile = {};
+  } else {
+    options.output.Assign(".");
+  }
+  // Otherwise only a call of the C API could need it.
+  if (!MayBeUnderLaunchersFilter() || AsksForFiles(options)) {
+    MakeAbsolute(options.output, run_directory);
+  }
   if (options.ledger_off) return;
-  if (options.ledger_directory.empty()) {
+  options.ledger_directory_is_named = !options.ledger_directory.empty();
+  if (!options.ledger_directory_is_named) {
     options.ledger_directory.Assign(kDefaultLedgerDirectory);
   }
   MakeAbsolute(options.ledger_directory, run_directory);

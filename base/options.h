@@ -56,11 +56,15 @@ struct Options {
   PathOption run_directory;
   bool verbose = false;
   PathOption output;
+  // It was set, or else it is the working directory.
+  bool has_output = false;
+  // By the user, and not by `heapsift run` for want of one.
   bool output_is_named = false;
-  ExitProfiles exit_profiles = ExitProfiles::kAll;
+  std::optional<ExitProfiles> exit_profiles;
 
   // Empty for no ledger.
   PathOption ledger_directory;
+  bool ledger_directory_is_named = false;
   bool ledger_off = false;
   bool children = true;
   bool mappings = true;
@@ -100,6 +104,15 @@ const char* SetOption(Options& options, std::string_view name,
 // The interval that a process starts with. HEAPPROFILE then lowers one that
 // was not set to 1.
 uint64_t StartingInterval(const Options& options);
+
+// Whether failures are being caused or reported, so that no call may take the
+// fast path.
+inline bool InspectsEveryCall(const Options& options) {
+  return options.report_failures || (options.fail_at | options.heap_limit) != 0;
+}
+
+// Whether any variable asks for a file other than the ledger.
+bool AsksForFiles(const Options& options);
 
 // Applies a null-terminated array of NAME=VALUE, logs one line for each bad
 // value or unknown name, and makes paths absolute.

@@ -78,7 +78,6 @@ cc_binary(
         ":why_workload",
         "//cli:heapsift",
         "//malloc_hooks:libheapsift.so",
-        "//malloc_hooks:libheapsift_jemalloc.so",
         "//malloc_hooks:libheapsift_tcmalloc.so",
     ],
     deps = [

@@ -53,9 +53,9 @@ Configuration Replacement() {
                     OurLibrary("libheapsift_tcmalloc.so"));
 }
 
-Configuration JemallocShim() {
+Configuration ShimOverJemalloc() {
   return Preloading("heapsift jemalloc shim", Role::kOurs,
-                    OurLibrary("libheapsift_jemalloc.so") + ":" + kJemalloc);
+                    OurLibrary("libheapsift.so") + ":" + kJemalloc);
 }
 
 Configuration GperftoolsSampling(const std::string& unwinder) {
@@ -119,7 +119,7 @@ Configuration FromOtherBuild(Configuration configuration,
 std::vector<Comparison> OurComparisons(const test::Environment& variables) {
   std::vector<Comparison> comparisons = {{Shim(), OwnAllocator()},
                                          {Replacement(), Tcmalloc()},
-                                         {JemallocShim(), Jemalloc()}};
+                                         {ShimOverJemalloc(), Jemalloc()}};
   if (variables.empty()) return comparisons;
   for (auto& [subject, baseline] : comparisons) {
     baseline = subject;

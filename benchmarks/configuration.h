@@ -35,7 +35,7 @@ Configuration Forwarding(const Configuration& allocator);
 
 Configuration Shim();
 Configuration Replacement();
-Configuration JemallocShim();
+Configuration ShimOverJemalloc();
 
 Configuration GperftoolsSampling(const std::string& unwinder);
 // `library` is another release's libtcmalloc.so.4, and `release` names it.

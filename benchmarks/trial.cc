@@ -61,6 +61,10 @@ test::Command CommandFor(const Configuration& configuration,
                            .environment = configuration.environment,
                            .directory = directory,
                            .time_limit = kTimeLimit};
+  // Such a profile is the proof that it was profiled.
+  if (configuration.role == Role::kOurs) {
+    command.environment.emplace("HEAPSIFT_EXIT_PROFILES", "all");
+  }
   command.argv.insert(command.argv.end(), argv.begin(), argv.end());
   return command;
 }

@@ -153,6 +153,7 @@ cc_library(
     ],
     "ledgers": [
         ":launch",
+        "//profiler:ledger",
         "//profiler:snapshot",
     ],
     "json": [

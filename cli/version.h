@@ -4,7 +4,7 @@
 namespace heapsift::cli {
 
 // The packages take theirs from `heapsift --version`.
-inline constexpr char kVersion[] = "0.2.0";
+inline constexpr char kVersion[] = "0.3.0";
 
 }  // namespace heapsift::cli
 

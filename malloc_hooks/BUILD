@@ -1,10 +1,12 @@
 load("//base:runtime.bzl", "RUNTIME_COPTS", "runtime_library")
-load(":library.bzl", "HOOK_COPTS", "preload_library")
+load(":library.bzl", "HOOK_COPTS", "export_list", "library_link", "preload_library")
 
-exports_files([
-    "exports.lds",
-    "heapsift.h",
-])
+exports_files(["heapsift.h"])
+
+export_list(
+    name = "exports.lds",
+    table = "hook_table.h",
+)
 
 # The C API as programs see it: <heapsift/heapsift.h>, with nothing to link.
 cc_library(
@@ -21,7 +23,7 @@ TCMALLOC_ONLY = glob(
     exclude = ["gperftools/environment.*"],
 )
 
-# What the three libraries share, by target.
+# What the two libraries share, by target.
 SHARED_SOURCES = {
     "hooks": glob([
         "*.cc",
@@ -50,7 +52,6 @@ HOOK_DEPS = [
     ("gperftools", SHARED_SOURCES["gperftools"], [":operators"]),
     ("startup", SHARED_SOURCES["startup"], [":gperftools"]),
     ("shim", glob(["backends/shim/*"]), [":startup"]),
-    ("jemalloc", glob(["backends/jemalloc/*"]), [":startup"]),
     (
         "tcmalloc",
         glob(["backends/tcmalloc/*"]) + TCMALLOC_ONLY,
@@ -73,9 +74,14 @@ runtime_library(
     deps = [backend],
 ) for name, backend in [
     ("libheapsift.so", ":shim"),
-    ("libheapsift_jemalloc.so", ":jemalloc"),
     ("libheapsift_tcmalloc.so", ":tcmalloc"),
 ]]
+
+library_link(
+    name = "libheapsift_jemalloc.so",
+    library = ":libheapsift.so",
+    visibility = ["//visibility:public"],
+)
 
 # The shim again, with frame pointers in the files that are on the stack during a
 # walk. Their objects take the place of those in the archives.

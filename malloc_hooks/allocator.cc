@@ -21,6 +21,7 @@ namespace {
 constinit const link_map* allocator_object = nullptr;
 constinit AllocatorKind allocator_kind = AllocatorKind::kOther;
 constinit bool knows_block_sizes = false;
+constinit bool has_allocating_wrapper = false;
 
 template <const Allocator& kAllocator>
 constexpr Allocator kUnbound = {
@@ -42,6 +43,45 @@ Definition FindInAllocator(std::string_view name) {
   void* own = DynamicSymbols(allocator_object).Find(name);
   return own != nullptr ? Definition{allocator_object, own}
                         : FindNextDefinition(name);
+}
+
+// A library between us and the allocator may wrap some of its functions, as one
+// that wipes freed blocks wraps only free. The replacement is an allocator
+// itself, and so passes nothing on.
+void PutWrappersInFront(Allocator& allocator) {
+  const auto wrap = [](auto& function, std::string_view name) {
+    const Definition next = FindNextDefinition(name);
+    const link_map* at = OwnObject();
+    while (at != nullptr && at != allocator_object && at != next.object) {
+      at = at->l_next;
+    }
+    if (at == nullptr || at == allocator_object) return false;
+    next.BindTo(function);
+    return true;
+  };
+  if (ReplacesAllocator() || OwnObject()->l_next == allocator_object) {
+    return;
+  }
+  wrap(allocator.free, "free");
+  wrap(allocator.free_sized, "free_sized");
+  wrap(allocator.free_aligned_sized, "free_aligned_sized");
+  wrap(allocator.usable_size, "malloc_usable_size");
+  for (const bool is_wrapped :
+       {wrap(allocator.calloc, "calloc"), wrap(allocator.realloc, "realloc"),
+        wrap(allocator.reallocarray, "reallocarray"),
+        wrap(allocator.memalign, "memalign"),
+        wrap(allocator.aligned_alloc, "aligned_alloc"),
+        wrap(allocator.posix_memalign, "posix_memalign"),
+        wrap(allocator.valloc, "valloc"), wrap(allocator.pvalloc, "pvalloc")}) {
+    has_allocating_wrapper |= is_wrapped;
+  }
+}
+
+// tcmalloc's wraps around, and gives one page.
+template <const Allocator& kAllocator>
+void* CheckedPvalloc(size_t size) {
+  return kAllocator.memalign(RealPageSize(),
+                             WholePages(std::max<size_t>(size, 1)));
 }
 
 // These stand in for functions that an allocator lacks, as jemalloc lacks
@@ -91,6 +131,7 @@ void BindAlignedFunctions(std::string_view prefix,
   find(prefix, "pvalloc").BindTo(kAllocator.pvalloc);
   // tcmalloc's only checks the alignment and calls tc_memalign, which is ours.
   if (!ReplacesAllocator()) find(posix_name).BindTo(kAllocator.posix_memalign);
+  if (ReplacesAllocator()) kAllocator.pvalloc = CheckedPvalloc<kAllocator>;
   const auto supply = [](auto& function, auto* stand_in) {
     if (function == nullptr) function = stand_in;
   };
@@ -172,7 +213,8 @@ void AvoidCountingTwice() {
   // It is built on the __libc_* names. A wrapper around it would become the
   // caller that mtrace logs.
   libc_allocator.is_inner = allocator_kind == AllocatorKind::kGlibcDebug;
-  const bool unknown = allocator_kind == AllocatorKind::kOther;
+  const bool unknown =
+      allocator_kind == AllocatorKind::kOther || has_allocating_wrapper;
   if (unknown) {
     StopCountingInsideEach<
         next_allocator, &Allocator::malloc, &Allocator::calloc,
@@ -204,6 +246,7 @@ void BindAllocators() {
   Bind<next_allocator>("", "posix_memalign");
   if (!LibcIsMusl()) Bind<libc_allocator>("__libc_", "__posix_memalign");
   BindOptionalFunctions();
+  PutWrappersInFront(next_allocator);
   AvoidCountingTwice();
   // It has no such names, but a program that was built for glibc may use ours.
   if (LibcIsMusl()) libc_allocator = next_allocator;

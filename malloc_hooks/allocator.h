@@ -55,6 +55,10 @@ struct Allocator {
   void* (*malloc_skip_new_handler)(size_t size) = nullptr;
   // Null if it would be glibc's, which calls the program's realloc.
   void* (*reallocarray)(void* block, size_t count, size_t size) = nullptr;
+  // Null unless a later preload wraps them. The second and third arguments are
+  // passed on as they came.
+  void (*free_sized)(void* block, size_t, size_t) = nullptr;
+  void (*free_aligned_sized)(void* block, size_t, size_t) = nullptr;
   // Calls come from inside next_allocator, and have been counted already.
   bool is_inner = false;
 };

@@ -14,9 +14,8 @@ const link_map* ChooseAllocatorObject();
 // allocator's own names too.
 bool ReplacesAllocator();
 
-// False if the program calls functions of its allocator that this library does
-// not cover.
-bool PrepareBackendForGuards();
+// False if the program could hand a block to its allocator past every hook.
+bool BackendAllowsGuards();
 
 // Called by our constructor, once the hooks are known to be in use.
 void FinishStartingBackend();

@@ -5,8 +5,6 @@
 #include <string_view>
 
 #define HEAPSIFT_BUILDING_LIBRARY
-#include "base/log.h"
-#include "base/private_stack.h"
 #include "base/text.h"
 #include "malloc_hooks/heapsift.h"
 #include "malloc_hooks/hooks.h"
@@ -27,10 +25,7 @@ const void* KeyOf(const void* pooled_block) {
 [[gnu::noinline]] void RecordPooledBlock(const void* block, size_t size) {
   if (!TryToStart()) return thread_sampler.Ignore(size);
   if (ResumeProfiler()) {
-    RunOnPrivateStack([] {
-      Log("the program reports its own blocks, so those are profiled after "
-          "all");
-    });
+    own_tables.SetNotice(&v2::Notices::bypass, 0);
     thread_sampler.Restart();
     if (!CountdownExpires(size)) return;
   }

@@ -5,6 +5,7 @@
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/hooks.h"
 
+using heapsift::FreeWithSize;
 using heapsift::libc_allocator;
 using heapsift::next_allocator;
 
@@ -46,15 +47,14 @@ HEAPSIFT_EXPORT size_t malloc_usable_size(void* block) noexcept {
   return next_allocator.usable_size(block);
 }
 
-// These go to whichever free the program uses, since its allocator may lack
-// them.
+// Its allocator may lack these.
 HEAPSIFT_EXPORT void cfree(void* block) noexcept { free(block); }
-HEAPSIFT_EXPORT void free_sized(void* block, size_t /*size*/) noexcept {
-  free(block);
+HEAPSIFT_EXPORT void free_sized(void* block, size_t size) noexcept {
+  FreeWithSize(next_allocator.free_sized, block, size, 0);
 }
-HEAPSIFT_EXPORT void free_aligned_sized(void* block, size_t /*alignment*/,
-                                        size_t /*size*/) noexcept {
-  free(block);
+HEAPSIFT_EXPORT void free_aligned_sized(void* block, size_t alignment,
+                                        size_t size) noexcept {
+  FreeWithSize(next_allocator.free_aligned_sized, block, alignment, size);
 }
 
 // glibc's second names.

@@ -1,6 +1,6 @@
 // The exported ways in which a host confines itself: a seccomp filter, by prctl
 // or syscall, and a new root. Each lets the profiler prepare, passes the call
-// on unchanged, and notes what came of it.
+// on unchanged, and notes what came of it. syscall can also end the process.
 
 #include "malloc_hooks/confinement_functions.h"
 
@@ -14,14 +14,15 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
+#include "base/dynamic_symbols.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/options.h"
 #include "base/permanent_memory.h"
 #include "base/private_stack.h"
 #include "base/system.h"
+#include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/hooks.h"
-#include "malloc_hooks/next_function.h"
 #include "malloc_hooks/program_inspection.h"
 #include "malloc_hooks/started.h"
 #include "profiler/process/birth.h"
@@ -29,7 +30,7 @@
 #include "profiler/process/options.h"
 #include "profiler/recorder/before_confinement.h"
 #include "profiler/recorder/labels.h"
-#include "unwind/process/object_locator.h"
+#include "profiler/recorder/lifecycle.h"
 #include "unwind/process/probed_memory.h"
 
 namespace heapsift {
@@ -39,10 +40,10 @@ using Word = intptr_t;
 // The host's call. It returns -1 on failure.
 using Call = absl::FunctionRef<Word()>;
 
-constinit NextFunction<int(int, ...)> next_prctl("prctl");
-constinit NextFunction<Word(Word, ...)> next_syscall("syscall");
-constinit NextFunction<int(const char*)> next_chroot("chroot");
-constinit NextFunction<int(const char*, const char*)> next_pivot_root(
+constexpr NextFunction<int(int, ...)> next_prctl("prctl");
+constexpr NextFunction<Word(Word, ...)> next_syscall("syscall");
+constexpr NextFunction<int(const char*)> next_chroot("chroot");
+constexpr NextFunction<int(const char*, const char*)> next_pivot_root(
     "pivot_root");
 
 constinit std::atomic<bool> new_programs_are_confined = false;
@@ -159,6 +160,25 @@ Word MakeConfiningCall(Word number, Word a, Word b, Word c, Word d, Word e) {
   return ChangeRoot(call);
 }
 
+bool MayEnd(Word number) {
+  return number == SYS_exit_group || number == SYS_exit ||
+         number == SYS_execve || number == SYS_execveat;
+}
+
+// So that it is not taken for a kill.
+Word MakeEndingCall(Word number, Word a, Word b, Word c, Word d, Word e) {
+  const auto call = [&] { return (*next_syscall)(number, a, b, c, d, e, 0); };
+  if (!started.load() || (number == SYS_exit && ThreadId() != ProcessId())) {
+    return call();
+  }
+  // The main thread may or may not be the last.
+  const Ending exit =
+      number == SYS_exit ? Ending::kUntold : Ending::kImmediateExit;
+  const ScopedEnding ending(
+      number == SYS_execve || number == SYS_execveat ? Ending::kExec : exit);
+  return call();
+}
+
 }  // namespace
 
 void InheritConfinement() {
@@ -177,17 +197,10 @@ bool NewProgramsAreConfined() { return new_programs_are_confined.load(); }
 
 bool WasLoadedByVariable() { return loaded_by_variable; }
 
-bool ConfinementFunctionsLeadToLibc() {
-  const auto in_libc = [](auto* function) {
-    return ObjectAt(reinterpret_cast<void*>(function)) == LibcObject();
-  };
-  return in_libc(*next_prctl) && in_libc(*next_syscall) &&
-         in_libc(*next_chroot) && in_libc(*next_pivot_root);
-}
-
 // No frame of ours may stay behind: a clone comes back on another stack.
 extern "C" [[gnu::used, gnu::visibility("hidden")]] void* HeapsiftChooseSyscall(
     Word number) {
+  if (MayEnd(number)) return reinterpret_cast<void*>(&MakeEndingCall);
   return MayConfine(number) ? reinterpret_cast<void*>(&MakeConfiningCall)
                             : reinterpret_cast<void*>(*next_syscall);
 }

@@ -13,9 +13,6 @@ bool NewProgramsAreConfined();
 // If not, we may be in a new program whatever its environment.
 bool WasLoadedByVariable();
 
-// Also binds them, so that libc's symbols can change afterwards.
-bool ConfinementFunctionsLeadToLibc();
-
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_MALLOC_HOOKS_CONFINEMENT_FUNCTIONS_H_

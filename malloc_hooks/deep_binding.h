@@ -9,9 +9,10 @@
 
 namespace heapsift {
 
-// Points those functions in libc's symbol table at ours, so that the
-// loader binds such plugins to us, with no wrapper around dlopen. Call after
-// BindAllocators. dlopen allocates before it binds, so start-up is in time.
+// Points those functions in the symbol tables of libc and of the allocator at
+// ours, so that the loader binds such plugins to us, with no wrapper around
+// dlopen. Call after RouteOperators. dlopen allocates before it binds, so
+// start-up is in time.
 void CatchDeepBoundPlugins();
 
 }  // namespace heapsift

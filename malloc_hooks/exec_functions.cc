@@ -8,15 +8,20 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdarg>
+#include <span>
 #include <string_view>
+#include <tuple>
 
 #include "absl/functional/function_ref.h"
+#include "base/libc.h"
 #include "base/options.h"
 #include "malloc_hooks/confinement_functions.h"
+#include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/hooks.h"
-#include "malloc_hooks/next_function.h"
 #include "profiler/recorder/lifecycle.h"
+#include "unwind/process/object_locator.h"
 
 namespace heapsift {
 namespace {
@@ -24,19 +29,23 @@ namespace {
 using Strings = char* const*;
 using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*,
                   const posix_spawnattr_t*, Strings, Strings);
+using ExecuteListed = int(const char*, const char*, ...);
 using TakeStrings = absl::FunctionRef<int(Strings)>;
 
-constinit NextFunction<int(const char*, Strings)> next_execv("execv");
-constinit NextFunction<int(const char*, Strings)> next_execvp("execvp");
-constinit NextFunction<int(const char*, Strings, Strings)> next_execve(
+constexpr NextFunction<int(const char*, Strings)> next_execv("execv");
+constexpr NextFunction<int(const char*, Strings)> next_execvp("execvp");
+constexpr NextFunction<int(const char*, Strings, Strings)> next_execve(
     "execve");
-constinit NextFunction<int(const char*, Strings, Strings)> next_execvpe(
+constexpr NextFunction<int(const char*, Strings, Strings)> next_execvpe(
     "execvpe");
-constinit NextFunction<int(int, Strings, Strings)> next_fexecve("fexecve");
-constinit NextFunction<int(int, const char*, Strings, Strings, int)>
+constexpr NextFunction<int(int, Strings, Strings)> next_fexecve("fexecve");
+constexpr NextFunction<int(int, const char*, Strings, Strings, int)>
     next_execveat("execveat");
-constinit NextFunction<Spawn> next_spawn("posix_spawn");
-constinit NextFunction<Spawn> next_spawnp("posix_spawnp");
+constexpr NextFunction<ExecuteListed> next_execl("execl");
+constexpr NextFunction<ExecuteListed> next_execlp("execlp");
+constexpr NextFunction<ExecuteListed> next_execle("execle");
+constexpr NextFunction<Spawn> next_spawn("posix_spawn");
+constexpr NextFunction<Spawn> next_spawnp("posix_spawnp");
 
 // Whether `environment` could bring us into a filter that we know nothing of.
 bool LacksMarker(Strings environment) {
@@ -86,8 +95,31 @@ int Execvp(const char* file, Strings arguments) {
   });
 }
 
-// Takes `rest` up to and including its null, as the execl functions do.
-int WithArguments(const char* first, va_list& rest, TakeStrings execute) {
+// A variadic call cannot be passed on as it is. This many words stand in for
+// it, of which the callee reads only those that were given.
+using Listed = std::array<char*, 64>;
+
+// Whether a later preload wraps `next`, and so must get the call.
+bool IsWrapped(NextFunction<ExecuteListed> next) {
+  return ObjectAt(reinterpret_cast<void*>(*next)) != LibcObject();
+}
+
+[[gnu::noinline]] int CallListed(ExecuteListed* function, const char* path,
+                                 std::span<char*> arguments,
+                                 Strings environment) {
+  Listed words{};
+  *std::ranges::copy(arguments, words.begin()).out =
+      reinterpret_cast<char*>(const_cast<char**>(environment));
+  const ScopedEnding ending(Ending::kExec);
+  return std::apply([&](auto... word) { return function(path, word...); },
+                    words);
+}
+
+// Takes `rest` up to and including its null, as the execl functions do, and
+// then an environment if the function `takes_environment`.
+int WithArguments(NextFunction<ExecuteListed> next, const char* path,
+                  const char* first, va_list& rest, bool takes_environment,
+                  absl::FunctionRef<int(Strings, Strings)> execute) {
   va_list counted;
   va_copy(counted, rest);
   size_t count = 2;
@@ -96,7 +128,13 @@ int WithArguments(const char* first, va_list& rest, TakeStrings execute) {
   auto** arguments = static_cast<char**>(alloca(count * sizeof(char*)));
   arguments[0] = const_cast<char*>(first);
   for (size_t i = 1; i < count; ++i) arguments[i] = va_arg(rest, char*);
-  return execute(arguments);
+  const Strings environment =
+      takes_environment ? va_arg(rest, Strings) : environ;
+  if (count >= Listed().size() || !IsWrapped(next) ||
+      LacksMarker(environment)) {
+    return execute(arguments, environment);
+  }
+  return CallListed(*next, path, {arguments, count}, environment);
 }
 
 }  // namespace
@@ -145,7 +183,8 @@ HEAPSIFT_EXPORT int execl(const char* path, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
   const int result = WithArguments(
-      first, rest, [&](Strings arguments) { return Execv(path, arguments); });
+      next_execl, path, first, rest, /*takes_environment=*/false,
+      [&](Strings arguments, Strings) { return Execv(path, arguments); });
   va_end(rest);
   return result;
 }
@@ -154,7 +193,8 @@ HEAPSIFT_EXPORT int execlp(const char* file, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
   const int result = WithArguments(
-      first, rest, [&](Strings arguments) { return Execvp(file, arguments); });
+      next_execlp, file, first, rest, /*takes_environment=*/false,
+      [&](Strings arguments, Strings) { return Execvp(file, arguments); });
   va_end(rest);
   return result;
 }
@@ -162,9 +202,11 @@ HEAPSIFT_EXPORT int execlp(const char* file, const char* first, ...) noexcept {
 HEAPSIFT_EXPORT int execle(const char* path, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
-  const int result = WithArguments(first, rest, [&](Strings arguments) {
-    return Execve(path, arguments, va_arg(rest, Strings));
-  });
+  const int result =
+      WithArguments(next_execle, path, first, rest, /*takes_environment=*/true,
+                    [&](Strings arguments, Strings environment) {
+                      return Execve(path, arguments, environment);
+                    });
   va_end(rest);
   return result;
 }

@@ -22,6 +22,10 @@ template <typename Resize>
                                       const Allocator& plain, Resize resize) {
   const size_t old_size = GuardedSizeBeforeFree(block);
   void* stand_in = plain.malloc(1);
+  // Some forms of realloc zero all but what they copy.
+  if (stand_in != nullptr && AllocatorKnowsBlockSizes() &&
+      &plain == &plain_next)
+    memset(stand_in, 0, plain.usable_size(stand_in));
   void* moved = resize(stand_in);
   if (moved == nullptr && size != 0) {
     plain.free(stand_in);
@@ -35,6 +39,8 @@ template <typename Resize>
 template <Allocator& kPlain>
 void Wrap(Allocator& allocator) {
   kPlain = allocator;
+  allocator.free_sized = nullptr;
+  allocator.free_aligned_sized = nullptr;
   allocator.free = [](void* block) {
     if (IsGuarded(block)) [[unlikely]] {
       return FreeGuarded(block);
@@ -72,13 +78,19 @@ void StartGuardsIfWanted() {
   if (ProfilerOptions().guard_every == 0 || !ProcessIsProfiled()) return;
   // Such a call would hand a guarded block to an allocator that does not own
   // it.
-  if (!PrepareBackendForGuards()) {
+  if (!BackendAllowsGuards()) {
     return Log(
-        "guards are off: this program calls its allocator's own functions");
+        "guards are off: this program asks its allocator about blocks in a way "
+        "that we cannot answer");
   }
   if (!StartGuards()) return;
   Wrap<plain_next>(next_allocator);
   Wrap<plain_libc>(libc_allocator);
+}
+
+void* MoveOutOfPool(void* block, size_t size,
+                    absl::FunctionRef<void*(void*)> resize) {
+  return MoveOutOfPool(block, size, plain_next, resize);
 }
 
 bool GuardsAreOn() { return plain_next.malloc != nullptr; }

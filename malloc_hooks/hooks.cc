@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/arch.h"
+#include "malloc_hooks/backend.h"
 #include "malloc_hooks/slow_path.h"
 #include "malloc_hooks/started.h"
 #include "profiler/recorder/creeping_block.h"
@@ -70,8 +71,11 @@ void* MallocSlow(size_t size, const Allocator& allocator) {
 }
 
 void* CallocSlow(size_t count, size_t size, const Allocator& allocator) {
-  return Serve(allocator, {ArraySize(count, size)},
-               [&] { return allocator.calloc(count, size); });
+  void* block = Serve(allocator, {ArraySize(count, size)},
+                      [&] { return allocator.calloc(count, size); });
+  // tcmalloc leaves errno alone on an overflow, which always comes this way.
+  if (block == nullptr && ReplacesAllocator()) errno = ENOMEM;
+  return block;
 }
 
 void* ReallocSlow(void* block, size_t size, const Allocator& allocator) {

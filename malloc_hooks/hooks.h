@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 
 #include "malloc_hooks/allocator.h"
 #include "profiler/recorder/recorder.h"
@@ -76,6 +77,17 @@ int PosixMemalignSlow(void** out, size_t alignment, size_t size,
     return PosixMemalignSlow(out, alignment, size, allocator);
   }
   return allocator.posix_memalign(out, alignment, size);
+}
+
+// Goes to `wrapper`, or if that is null to whichever free the program uses.
+[[gnu::always_inline]] inline void FreeWithSize(
+    decltype(Allocator::free_sized) wrapper, void* block, size_t second,
+    size_t third) {
+  if (wrapper == nullptr) [[likely]] {
+    return free(block);
+  }
+  if (MayBeSampled(block)) RecordFree(block);
+  wrapper(block, second, third);
 }
 
 // The rarer entry points.

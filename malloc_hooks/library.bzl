@@ -24,6 +24,34 @@ _BRANCH_PROTECTION = [
     "//conditions:default": ["-Wl,-z,ibt,-z,shstk"],
 })
 
+def export_list(name, table):
+    """Makes the linker's list of exports from the table of hooks.
+
+    They have no version, so that they stand in for any version of glibc's. A
+    library exports those of them that it defines.
+    """
+    native.genrule(
+        name = name + "_rule",
+        srcs = [table],
+        outs = [name],
+        cmd = r"""{
+          echo '{ global:'
+          sed -nE '/Family::k(Jemalloc|Mimalloc|Helper)/!s/^ *[{]"([^"]+)", Family::.*/\1;/p' $< | sort -u
+          echo 'local: *; };'
+        } >$@""",
+    )
+
+def _library_link_impl(ctx):
+    link = ctx.actions.declare_file(ctx.label.name)
+    ctx.actions.symlink(output = link, target_file = ctx.file.library)
+    return [DefaultInfo(files = depset([link]), runfiles = ctx.runfiles([link]))]
+
+# A second name for a library.
+library_link = rule(
+    implementation = _library_link_impl,
+    attrs = {"library": attr.label(allow_single_file = True)},
+)
+
 def preload_library(name, deps, linkopts = [], **kwargs):
     native.cc_binary(
         name = name,

@@ -6,23 +6,23 @@
 
 #include <cstdlib>
 
+#include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/hooks.h"
-#include "malloc_hooks/next_function.h"
 #include "malloc_hooks/started.h"
 #include "profiler/recorder/lifecycle.h"
 
 namespace heapsift {
 namespace {
 
-constinit NextFunction<pid_t()> next_fork("_Fork");
-constinit NextFunction<pid_t()> next_plain_fork("fork");
-constinit NextFunction<pid_t()> next_setsid("setsid");
-constinit NextFunction<int(int, int)> next_daemon("daemon");
-constinit NextFunction<void(int)> next_exit("_exit");
-constinit NextFunction<void(int)> next_c_exit("_Exit");
+constexpr NextFunction<pid_t()> next_fork("_Fork");
+constexpr NextFunction<pid_t()> next_plain_fork("fork");
+constexpr NextFunction<pid_t()> next_setsid("setsid");
+constexpr NextFunction<int(int, int)> next_daemon("daemon");
+constexpr NextFunction<void(int)> next_exit("_exit");
+constexpr NextFunction<void(int)> next_c_exit("_Exit");
 
-[[noreturn]] void ExitAtOnce(NextFunction<void(int)>& next, int status) {
-  const ScopedEnding ending(Ending::kImmediateExit);
+[[noreturn]] void ExitAtOnce(NextFunction<void(int)> next, int status) {
+  NoteEnding(Ending::kImmediateExit);
   (*next)(status);
   __builtin_unreachable();
 }
@@ -50,7 +50,7 @@ HEAPSIFT_EXPORT pid_t setsid() noexcept {
 // libc's own calls to _exit and setsid do not come through us.
 HEAPSIFT_EXPORT int daemon(int keep_directory, int keep_descriptors) noexcept {
   // Its heap lives on in the child, so the parent leaves nothing to ask for.
-  const ScopedEnding ending(Ending::kExit);
+  const ScopedEnding ending(Ending::kDiscarded);
   const int result = (*next_daemon)(keep_directory, keep_descriptors);
   if (result == 0 && started.load()) AfterNewSession();
   return result;

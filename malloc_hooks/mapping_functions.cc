@@ -9,8 +9,9 @@
 #include "base/align.h"
 #include "base/arch.h"
 #include "malloc_hooks/allocator.h"
+#include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/hooks.h"
-#include "malloc_hooks/next_function.h"
+#include "malloc_hooks/own_function_binding.h"
 #include "malloc_hooks/python_allocator.h"
 #include "malloc_hooks/started.h"
 #include "profiler/process/options.h"
@@ -25,13 +26,13 @@ namespace {
 using Slot = v2::RegionSlot;
 using MapFunction = void*(void*, size_t, int, int, int, off_t);
 
-constinit NextFunction<MapFunction> next_mmap("mmap");
-constinit NextFunction<MapFunction> next_mmap64("mmap64");
-constinit NextFunction<int(void*, size_t)> next_munmap("munmap");
-constinit NextFunction<void*(void*, size_t, size_t, int, ...)> next_mremap(
+constexpr NextFunction<MapFunction> next_mmap("mmap");
+constexpr NextFunction<MapFunction> next_mmap64("mmap64");
+constexpr NextFunction<int(void*, size_t)> next_munmap("munmap");
+constexpr NextFunction<void*(void*, size_t, size_t, int, ...)> next_mremap(
     "mremap");
-constinit NextFunction<int(void*, size_t, int)> next_mprotect("mprotect");
-constinit NextFunction<void*(intptr_t)> next_sbrk("sbrk");
+constexpr NextFunction<int(void*, size_t, int)> next_mprotect("mprotect");
+constexpr NextFunction<void*(intptr_t)> next_sbrk("sbrk");
 
 bool RecordsMappings() { return TryToStart() && RecordsRegions(); }
 
@@ -45,7 +46,9 @@ Result AfterUnmapping(Result result) {
 
 // What an allocator maps is counted block by block.
 uint16_t FlagsOf(const link_map* caller) {
-  return caller == AllocatorObject() ? Slot::kOfAllocator : 0;
+  return caller == AllocatorObject() || HasHookedFunctions(caller)
+             ? Slot::kOfAllocator
+             : 0;
 }
 
 [[gnu::always_inline]] inline void* Map(MapFunction* next, void* address,

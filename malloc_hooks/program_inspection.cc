@@ -1,10 +1,10 @@
 #include "malloc_hooks/program_inspection.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
 #include "base/dynamic_symbols.h"
-#include "malloc_hooks/allocator.h"
 #include "profiler/sampling/sampler.h"
 
 namespace heapsift {
@@ -14,7 +14,7 @@ const link_map* ObjectWithEarlierMalloc() {
   return object != OwnObject() ? object : nullptr;
 }
 
-bool EarlierMallocForwardsToUs() {
+bool MallocReachesUs() {
   const Sampler saved = std::exchange(thread_sampler, Sampler::FarFromSample());
   const uint64_t before = thread_sampler.countdown();
   free(malloc(1));
@@ -44,20 +44,16 @@ bool ProgramImportsExactly(std::initializer_list<std::string_view> names) {
   return false;
 }
 
-bool ProgramCallsAllocatorDirectly() {
-  switch (NextAllocatorKind()) {
-    case AllocatorKind::kGlibcDebug:
-      return ProgramImports({"mprobe"});
-    case AllocatorKind::kJemalloc:
-      return ProgramCallsMallocx() || ProgramImports({"sallocx"});
-    case AllocatorKind::kTcmalloc:
-      return ProgramImports({"tc_", "malloc_size", "MallocExtension_Get",
-                             "_ZN15MallocExtension8instance"});
-    case AllocatorKind::kMimalloc:
-      return ProgramCallsMimalloc() || ProgramImportsExactly({"malloc_size"});
-    default:
-      return false;
-  }
+bool ProgramCalls(Family family) {
+  return std::ranges::any_of(kHooks, [family](const Hook& hook) {
+    return hook.family == family && ProgramImportsExactly({hook.name});
+  });
+}
+
+bool ProgramExitsByItself() {
+  const DynamicSymbols executable(FirstObject());
+  return executable.FindSymbol("_cgo_topofstack") != nullptr ||
+         !executable.Imports("__libc_start_main");
 }
 
 }  // namespace heapsift

@@ -5,12 +5,15 @@
 #include <string_view>
 #include <utility>
 
+#include "base/align.h"
 #include "base/dynamic_symbols.h"
+#include "base/environment.h"
 #include "malloc_hooks/slow_path.h"
 #include "profiler/process/busy.h"
 #include "profiler/process/options.h"
 #include "profiler/recorder/creeping_block.h"
 #include "profiler/recorder/python.h"
+#include "unwind/process/object_locator.h"
 
 namespace heapsift {
 namespace {
@@ -26,7 +29,11 @@ struct PythonAllocator {
 
 // PYMEM_DOMAIN_MEM and PYMEM_DOMAIN_OBJ. They have the same functions, and only
 // their contexts differ, which we pass on.
-constexpr int kDomains[] = {1, 2};
+constexpr int kObjectDomain = 2;
+constexpr int kDomains[] = {1, kObjectDomain};
+using AllocatorAccess = void(int domain, PythonAllocator* allocator);
+constinit AllocatorAccess* get_allocator = nullptr;
+constinit AllocatorAccess* set_allocator = nullptr;
 constinit PythonAllocator pymalloc = {};
 // Others go on to malloc, and are sampled there.
 constinit size_t largest_small_size = 0;
@@ -141,23 +148,75 @@ std::string_view AllocatorName(const link_map* python) {
   return name != nullptr ? name : "";
 }
 
+// PyMethodDef.
+struct PythonMethod {
+  const char* name;
+  void* (*function)(void* module, void* arguments);
+  uint64_t flags;
+};
+
+constinit decltype(PythonMethod::function) print_statistics = nullptr;
+
+// sys._debugmallocstats says nothing of pymalloc unless it finds that in place.
+// It allocates no object, and all the while holds the GIL.
+void* PrintStatisticsUnhooked(void* module, void* arguments) {
+  PythonAllocator current = {};
+  get_allocator(kObjectDomain, &current);
+  PythonAllocator plain = current;
+  if (current.malloc == Malloc) plain.malloc = pymalloc.malloc;
+  set_allocator(kObjectDomain, &plain);
+  void* result = print_statistics(module, arguments);
+  set_allocator(kObjectDomain, &current);
+  return result;
+}
+
+// The module sys does not exist yet, but its table of methods is static data.
+void KeepStatisticsWorking(const link_map* python) {
+  constexpr std::string_view kName("_debugmallocstats\0", 18);
+  constexpr uint64_t kTakesNoArguments = 4;
+  const absl::Span<const Elf64_Phdr> headers = ProgramHeadersOf(python);
+  const auto is_name = [&](const char* text) {
+    const uint64_t at = reinterpret_cast<uint64_t>(text) - python->l_addr;
+    return std::ranges::any_of(headers, [&](const Elf64_Phdr& header) {
+      return header.p_type == PT_LOAD && (header.p_flags & PF_R) != 0 &&
+             at >= header.p_vaddr && at - header.p_vaddr < header.p_memsz &&
+             at + kName.size() <= header.p_vaddr + header.p_memsz &&
+             std::string_view(text, kName.size()) == kName;
+    });
+  };
+  for (const Elf64_Phdr& header : headers) {
+    if (header.p_type != PT_LOAD || (header.p_flags & PF_W) == 0) continue;
+    const uint64_t start = python->l_addr + header.p_vaddr;
+    for (uint64_t at = RoundUp(start, sizeof(void*));
+         at + sizeof(PythonMethod) <= start + header.p_filesz;
+         at += sizeof(void*)) {
+      auto* method = reinterpret_cast<PythonMethod*>(at);
+      if (method->flags != kTakesNoArguments || !is_name(method->name))
+        continue;
+      print_statistics =
+          std::exchange(method->function, PrintStatisticsUnhooked);
+      return;
+    }
+  }
+}
+
 PythonState InstallHook(const link_map* python) {
   const DynamicSymbols symbols(python);
-  void (*get)(int, PythonAllocator*) = nullptr;
-  void (*set)(int, PythonAllocator*) = nullptr;
-  Definition{python, symbols.Find("PyMem_GetAllocator")}.BindTo(get);
-  Definition{python, symbols.Find("PyMem_SetAllocator")}.BindTo(set);
+  Definition{python, symbols.Find("PyMem_GetAllocator")}.BindTo(get_allocator);
+  Definition{python, symbols.Find("PyMem_SetAllocator")}.BindTo(set_allocator);
   const std::string_view name = AllocatorName(python);
-  if (get == nullptr || set == nullptr || !name.starts_with("pymalloc"))
+  if (get_allocator == nullptr || set_allocator == nullptr ||
+      !name.starts_with("pymalloc"))
     return PythonState::kOwnAllocator;
   // The debug allocator adds three words to each block.
   largest_small_size =
       name.ends_with("_debug") ? 512 - 3 * sizeof(size_t) : 512;
   for (const int domain : kDomains) {
-    get(domain, &pymalloc);
+    get_allocator(domain, &pymalloc);
     PythonAllocator hook = {pymalloc.context, Malloc, Calloc, Realloc, Free};
-    set(domain, &hook);
+    set_allocator(domain, &hook);
   }
+  KeepStatisticsWorking(python);
   return PythonState::kHooked;
 }
 
@@ -193,7 +252,10 @@ bool NoteMappingForPython(const link_map* caller, size_t size) {
   if (!is_arena || CurrentPythonState() == PythonState::kOwnAllocator)
     return false;
   if (!has_seen_arena.exchange(true)) {
-    SetPythonState(ProfilerOptions().python == PythonScope::kAll
+    // Those statistics come at each new arena, and a hook would silence them.
+    const char* statistics = VariableValue("PYTHONMALLOCSTATS");
+    SetPythonState(ProfilerOptions().python == PythonScope::kAll &&
+                           (statistics == nullptr || *statistics == '\0')
                        ? InstallHook(caller)
                        : PythonState::kFramesOnly);
   }

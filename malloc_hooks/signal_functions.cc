@@ -2,12 +2,10 @@
 // our fault handler in front of one that the host installs later, and show the
 // host its own. Otherwise they only pass the call on.
 
-#include "malloc_hooks/signal_functions.h"
-
 #include <csignal>
 
-#include "base/dynamic_symbols.h"
 #include "malloc_hooks/guarded_allocator.h"
+#include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/started.h"
 #include "profiler/guards/guards.h"
@@ -18,15 +16,16 @@ namespace {
 using SetAction = int(int, const struct sigaction*, struct sigaction*);
 using SetHandler = sighandler_t(int, sighandler_t);
 
-constinit SetAction* next_sigaction = nullptr;
-constinit SetHandler* next_signal = nullptr;
-constinit SetHandler* next_sysv_signal = nullptr;
+constexpr NextFunction<SetAction> next_sigaction("sigaction");
+constexpr NextFunction<SetHandler> next_signal("signal");
+constexpr NextFunction<SetHandler> next_sysv_signal("__sysv_signal");
 
 // The next definition does the work even while guards are on, since it may be a
 // wrapper too, such as Java's libjsig.
 template <typename Function, typename... Args>
-auto PassOn(Function*& next, int signal, Args... args) {
+auto PassOn(NextFunction<Function> original, int signal, Args... args) {
   EnsureStarted();
+  Function* const next = *original;
   if (!GuardsAreOn() || (signal != SIGSEGV && signal != SIGBUS)) {
     return next(signal, args...);
   }
@@ -36,13 +35,6 @@ auto PassOn(Function*& next, int signal, Args... args) {
 }
 
 }  // namespace
-
-void BindSignalFunctions() {
-  FindNextDefinition("sigaction").BindTo(next_sigaction);
-  FindNextDefinition("signal").BindTo(next_signal);
-  FindNextDefinition("__sysv_signal").BindTo(next_sysv_signal);
-}
-
 }  // namespace heapsift
 
 extern "C" {

@@ -19,6 +19,7 @@ size_t OldSize(const Request& request) {
 }  // namespace
 
 Failure InjectedFailure(const Request& request) {
+  if (request.must_not_fail) return Failure::kNone;
   const size_t old_size =
       ProfilerOptions().heap_limit != 0 ? OldSize(request) : 0;
   return PickFailure(request.size - std::min(request.size, old_size));
@@ -41,6 +42,13 @@ void ReportFailedRequest(size_t size, Failure cause) {
   const int saved_errno = errno;
   RecordFailure(size, cause);
   errno = saved_errno;
+}
+
+void CountAfterwards(const void* block, size_t size) {
+  if (!CountdownExpires(size)) return;
+  if (const uint64_t interval = PlanAllocation(size).interval) {
+    RecordAllocation(block, size, interval);
+  }
 }
 
 }  // namespace heapsift

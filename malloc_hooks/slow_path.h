@@ -24,6 +24,8 @@ struct Request {
   // The allocator may refuse these arguments. So it alone answers, and a
   // refusal is no sign that memory has run out.
   bool may_be_invalid = false;
+  // Its caller expects an exception in place of null, so none is injected.
+  bool must_not_fail = false;
 };
 
 // The rare turns of the slow path. The second returns null to decline.
@@ -64,6 +66,9 @@ template <typename Allocate>
   }
   return block;
 }
+
+// For a block whose size was not known before it was allocated.
+void CountAfterwards(const void* block, size_t size);
 
 }  // namespace heapsift
 

@@ -14,8 +14,8 @@
 
 #include "base/dynamic_symbols.h"
 #include "base/libc.h"
+#include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/hooks.h"
-#include "malloc_hooks/next_function.h"
 #include "malloc_hooks/started.h"
 #include "profiler/process/options.h"
 #include "profiler/recorder/labels.h"
@@ -36,47 +36,45 @@ constinit std::atomic<const link_map*> libpthread = nullptr;
 template <typename Function>
 class ThreadFunction {
  public:
-  constexpr explicit ThreadFunction(const char* name)
-      : name_(name), next_(name) {}
+  consteval explicit ThreadFunction(std::string_view name) : next_(name) {}
 
   template <typename... Args>
-  int operator()(Args... args) {
+  int operator()(Args... args) const {
     Function* function = *next_;
     if (function == nullptr) [[unlikely]] {
       const char* error = nullptr;
       if (libpthread == nullptr)
         libpthread = LoadLibrary("libpthread.so.0", error);
       if (libpthread == nullptr) return ENOSYS;
-      Definition{libpthread, DynamicSymbols(libpthread).Find(name_)}.BindTo(
-          function);
+      Definition{libpthread, DynamicSymbols(libpthread).Find(next_.name())}
+          .BindTo(function);
       if (function == nullptr) return ENOSYS;
     }
     return function(args...);
   }
 
  private:
-  const char* name_;
   NextFunction<Function> next_;
 };
 
-constinit ThreadFunction<int(pthread_t*, const pthread_attr_t*,
+constexpr ThreadFunction<int(pthread_t*, const pthread_attr_t*,
                              void* (*)(void*), void*)>
     next_create("pthread_create");
-constinit ThreadFunction<int(pthread_t, const char*)> next_set_name(
+constexpr ThreadFunction<int(pthread_t, const char*)> next_set_name(
     "pthread_setname_np");
-constinit ThreadFunction<int(pthread_t, clockid_t*)> next_get_clock(
+constexpr ThreadFunction<int(pthread_t, clockid_t*)> next_get_clock(
     "pthread_getcpuclockid");
-constinit ThreadFunction<int(pthread_t)> next_detach("pthread_detach");
-constinit ThreadFunction<int(pthread_t, void**)> next_join("pthread_join");
-constinit ThreadFunction<int(pthread_t, void**)> next_try_join(
+constexpr ThreadFunction<int(pthread_t)> next_detach("pthread_detach");
+constexpr ThreadFunction<int(pthread_t, void**)> next_join("pthread_join");
+constexpr ThreadFunction<int(pthread_t, void**)> next_try_join(
     "pthread_tryjoin_np");
-constinit ThreadFunction<int(pthread_t, void**, const timespec*)>
+constexpr ThreadFunction<int(pthread_t, void**, const timespec*)>
     next_timed_join("pthread_timedjoin_np");
-constinit ThreadFunction<int(pthread_t, void**, clockid_t, const timespec*)>
+constexpr ThreadFunction<int(pthread_t, void**, clockid_t, const timespec*)>
     next_clock_join("pthread_clockjoin_np");
-constinit ThreadFunction<int(const pthread_attr_t*, void**, size_t*)> get_stack(
+constexpr ThreadFunction<int(const pthread_attr_t*, void**, size_t*)> get_stack(
     "pthread_attr_getstack");
-constinit ThreadFunction<int(const pthread_attr_t*, int*)> get_detach_state(
+constexpr ThreadFunction<int(const pthread_attr_t*, int*)> get_detach_state(
     "pthread_attr_getdetachstate");
 
 struct StackRequest {
@@ -149,7 +147,7 @@ bool IsRunning(pthread_t thread) {
 
 // A join may be cancelled, so nothing here needs to be undone.
 template <typename Function, typename... Args>
-int Join(ThreadFunction<Function>& next, pthread_t thread, Args... args) {
+int Join(ThreadFunction<Function> next, pthread_t thread, Args... args) {
   if (!IsRecording()) return next(thread, args...);
   const Moment before = CurrentMoment();
   const int error = next(thread, args...);

@@ -27,10 +27,11 @@ trap 'rm -rf "$work"' EXIT
 make_tree() {
   local prefix=$1
   install -D -m 755 -t "$prefix/bin" "$bin/cli/heapsift"
-  install -D -m 644 -t "$prefix/lib" "$bin"/malloc_hooks/libheapsift{,_jemalloc,_tcmalloc}.so
+  install -D -m 644 -t "$prefix/lib" "$bin"/malloc_hooks/libheapsift{,_tcmalloc}.so
+  ln -sfn libheapsift.so "$prefix/lib/libheapsift_jemalloc.so"
   install -D -m 644 -t "$prefix/include/heapsift" malloc_hooks/heapsift.h
   install -D -m 644 packaging/completion.sh "$prefix/share/bash-completion/completions/heapsift"
-  install -D -m 644 -t "$prefix/share/doc/heapsift" LICENSE NOTICE README.md
+  install -D -m 644 -t "$prefix/share/doc/heapsift" CHANGELOG.md LICENSE NOTICE README.md
   install -D -m 644 -t "$prefix/share/doc/heapsift/docs" docs/*
   mkdir -p "$prefix/lib/pkgconfig" "$prefix/share/man/man1"
   sed "s/@VERSION@/$version/" packaging/heapsift.pc >"$prefix/lib/pkgconfig/heapsift.pc"

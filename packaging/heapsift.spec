@@ -10,7 +10,7 @@ Version: @VERSION@
 Release: 1
 Summary: Sampling heap profiler for Linux services
 License: Apache-2.0 AND LGPL-2.1-or-later AND LGPL-3.0-or-later AND BSD-2-Clause AND BSD-3-Clause AND BSL-1.0 AND MIT AND Zlib
-# The other two libraries are optional, so what they need must not count.
+# The replacement is optional, so what it needs must not count.
 AutoReqProv: no
 Requires: glibc >= @GLIBC@
 

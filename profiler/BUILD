@@ -70,7 +70,7 @@ FEATURES = {
         exclude = ["**/*_test.cc"],
     ),
     hdrs = glob([folder + "/*.h"]),
-    visibility = ["//visibility:public"] if folder in READERS else None,
+    visibility = ["//visibility:public"] if folder in READERS or folder == "ledger" else None,
     deps = deps,
 ) for folder, deps in READERS.items() + WRITERS.items() + FEATURES.items()]
 

@@ -3,6 +3,11 @@
 
 ROOT=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 
+# Also before it is installed.
+debian_python_version() {
+  if grep -qs '^12' /etc/debian_version; then echo 3.11; else echo 3.13; fi
+}
+
 # bazel-bootstrap brings the JDK that it runs on.
 BUILD_PACKAGES=(
   bazel-bootstrap g++ libabsl-dev libcli11-dev libelf-dev zlib1g-dev
@@ -19,12 +24,15 @@ TEST_PACKAGES=(
   default-jdk-headless nodejs libgc-dev man-db openssh-client
   libcpp-httplib-dev musl-tools rocksdb-tools rpm cpio chromium chromium-driver
   debuginfod gunicorn python3-dev python3-flask python3-numpy rustc xz-utils
+  android-libboringssl cmake curl git libseccomp-dev valgrind
 )
+# CPython's own tests, whose package is named after Debian's version.
+TEST_PACKAGES+=(python3-venv "libpython$(debian_python_version)-testsuite")
 # From Debian 13 on, binutils no longer has it.
 command -v ld.gold >/dev/null || TEST_PACKAGES+=(binutils-gold)
 # Under systemd, to install these would open network ports and replace the
 # machine's time service. Their tests are skipped where they are missing.
-[[ -d /run/systemd/system ]] || TEST_PACKAGES+=(chrony openssh-server postgresql prometheus)
+[[ -d /run/systemd/system ]] || TEST_PACKAGES+=(chrony fcgiwrap memcached openssh-server postgresql prometheus)
 
 say() {
   echo "heapsift: $*" >&2

@@ -134,6 +134,14 @@ std::string AdviseOnFiles(const Accounts& accounts) {
       "kernel drops their pages when it needs the room.");
 }
 
+std::string AdviseOnBypass(Bypass bypass) {
+  if (bypass == Bypass::kValgrind) return "Run it without valgrind.";
+  return bypass == Bypass::kExecutable
+             ? "Link its allocator as a shared library, or have it call "
+               "heapsift_record_alloc."
+             : "Put heapsift's library first in LD_PRELOAD.";
+}
+
 std::string AdviseOn(const Explanation& explanation, Part part,
                      const Finding* largest, const std::string& target) {
   const Reading& reading = explanation.reading;
@@ -153,8 +161,8 @@ std::string AdviseOn(const Explanation& explanation, Part part,
           largest->lead().WithLine(),
           reading.is_profile
               ? StrCat(". `pprof -top ", target, "` shows every stack.")
-              : StrCat(". `heapsift dump ", target,
-                       "` writes every stack for pprof."));
+              : StrCat(". `heapsift dump ", reading.shows_peak ? "--peak " : "",
+                       target, "` writes every stack for pprof."));
     case kAllocatorFree:
       return AdviseOnFreeMemory(reading);
     case kMappings:
@@ -197,6 +205,10 @@ std::string AdviseOn(const Explanation& explanation, Part part,
 
 std::vector<std::string> Advise(const Explanation& explanation,
                                 const std::string& target) {
+  if (const Bypass bypass = explanation.reading.snapshot.header.bypass();
+      bypass != Bypass::kNone && explanation.findings.empty()) {
+    return {AdviseOnBypass(bypass)};
+  }
   const std::vector<Part> parts = explanation.RankedParts();
   const auto on_part = [&](Part part) {
     return AdviseOn(explanation, part, explanation.LargestIn(part), target);

@@ -87,8 +87,12 @@ std::string AnswerFromLedger(const Explanation& explanation) {
             ? StrCat(FormatBytes(*reading.resident_bytes), " resident, and ")
             : "");
   } else {
-    absl::StrAppend(&answer, " is dead (", reading.ended_by, "; last seen ",
-                    DateMoment(reading, SecondsLived(reading)), "), and had ");
+    absl::StrAppend(&answer, " is dead (",
+                    reading.ended_by == "unknown" ? "how it ended is not known"
+                                                  : reading.ended_by,
+                    "; last seen ", DateMoment(reading, SecondsLived(reading)),
+                    "), and ",
+                    reading.shows_peak ? "at its peak had " : "had ");
   }
   const double in_use = explanation.RequestedIn(kMallocInUse);
   absl::StrAppend(&answer, FormatBytes(in_use), " in use from malloc");
@@ -125,6 +129,32 @@ void StateUntouched(const Explanation& explanation,
                " is not in RSS, since it was never touched",
                reading.swapped_bytes != 0 ? " or is in swap." : "."));
   }
+}
+
+// The count is a least one, since only sampled calls are looked at.
+void StateFailures(const Explanation& explanation,
+                   std::vector<std::string>& facts) {
+  const Reading& reading = explanation.reading;
+  const Snapshot& snapshot = reading.snapshot;
+  const v2::Notices& notices = snapshot.header.notices;
+  if (notices.failed_allocations == 0) return;
+  std::string fact =
+      StrCat(notices.failed_allocations == 1
+                 ? "An allocation of "
+                 : StrCat("At least ", notices.failed_allocations,
+                          " allocations failed. The last, of "),
+             Bytes(notices.last_failure_size),
+             notices.failed_allocations == 1 ? " failed " : ", was ",
+             FormatSeconds(SecondsAfterStart(
+                 reading, notices.last_failure_monotonic_nanos)),
+             " after the start");
+  if (snapshot.failure_stack) {
+    const Snapshot::Stack& stack = snapshot.stacks[*snapshot.failure_stack];
+    const Calls calls =
+        explanation.calls.Of({snapshot.Frames(stack), stack.end});
+    absl::StrAppend(&fact, ", in ", calls[LeadOf(calls)]->WithLine());
+  }
+  facts.push_back(fact + ".");
 }
 
 void StateKernelFacts(const Reading& reading, std::vector<std::string>& facts) {
@@ -175,9 +205,17 @@ void StateLosses(const Reading& reading, std::vector<std::string>& facts) {
                            lacking == 1 ? "has" : "have",
                            " no ledger, and so no call sites."));
   }
+  if (header.bypass() != Bypass::kNone && reading.processes == 1) return;
   if (header.settings.interval == 0 || header.settings.paused_nanos != 0) {
     facts.emplace_back(
         "Sampling is or was paused, so some blocks have no call site.");
+  }
+  if (header.settings.widened_interval > header.settings.interval) {
+    facts.push_back(
+        StrCat("Its ledger or HEAPSIFT_MAX_MEMORY is short of room, so the "
+               "samples are "
+               "coarser: one for each ",
+               Bytes(header.settings.widened_interval), "."));
   }
   if (header.missing_bytes != 0)
     facts.emplace_back("The ledger is full, so new sites count as [overflow].");
@@ -231,14 +269,22 @@ std::vector<std::string> StateFacts(const Explanation& explanation) {
         "What was resident, and what the allocator held free, cannot be known "
         "of a dead process.");
   }
-  if (reading.processes == 1 && !reading.is_filtered &&
-      static_cast<double>(reading.snapshot.header.totals.peak_bytes) >
-          1.5 * explanation.RequestedIn(kMallocInUse) + 0x1p23) {
+  if (reading.shows_peak) {
+    const HeapTotals& totals = reading.snapshot.header.totals;
+    facts.push_back(StrCat(
+        "The peak was ",
+        FormatSeconds(SecondsAfterStart(reading, totals.peak_monotonic_nanos)),
+        " after the start. It exited with only ", Bytes(totals.live_bytes),
+        " in use, so nothing shows which sites were growing."));
+  } else if (reading.processes == 1 && !reading.is_filtered &&
+             static_cast<double>(reading.snapshot.header.totals.peak_bytes) >
+                 1.5 * explanation.RequestedIn(kMallocInUse) + 0x1p23) {
     facts.push_back(
         StrCat("The heap was once much larger: ", DescribePeak(reading), "."));
   }
   if (std::string unsettled = StateUnsettled(explanation); !unsettled.empty())
     facts.push_back(std::move(unsettled));
+  StateFailures(explanation, facts);
   StateUntouched(explanation, facts);
   StateKernelFacts(reading, facts);
   StateLosses(reading, facts);

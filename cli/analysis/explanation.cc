@@ -8,7 +8,7 @@ Explanation::Explanation(const Reading& reading)
     : reading(reading),
       calls(reading.snapshot, *reading.names),
       evidence(reading),
-      labels(reading.snapshot),
+      labels(reading),
       findings(GroupSites(reading, calls, evidence, labels)) {}
 
 const Finding* Explanation::LargestIn(Part part) const {

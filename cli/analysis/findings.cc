@@ -66,6 +66,7 @@ struct SiteFigures {
   double count = 0;
   double variance = 0;
   uint64_t samples = 0;
+  double sampled = 0;  // The bytes that its samples stand for.
 };
 
 Part PartOf(const Snapshot::Region& region) {
@@ -84,21 +85,26 @@ std::vector<SiteFigures> MeasureSites(const Reading& reading) {
           site.kind == SiteKind::kThread ? kThreadStacks : kMappings;
       continue;
     }
+    const Amount& held = reading.HeldBy(site);
     figures[i].requested =
-        static_cast<double>(std::max<int64_t>(site.live.bytes, 0));
-    figures[i].count =
-        static_cast<double>(std::max<int64_t>(site.live.objects, 0));
+        static_cast<double>(std::max<int64_t>(held.bytes, 0));
+    figures[i].count = static_cast<double>(std::max<int64_t>(held.objects, 0));
     // A profile has no samples. Blocks of its mean size stand in for them.
     const auto interval =
         static_cast<double>(snapshot.header.settings.interval);
-    if (!reading.is_profile || interval <= 1 || figures[i].count == 0) continue;
+    if (!(reading.is_profile || reading.shows_peak) || interval <= 1 ||
+        figures[i].count == 0)
+      continue;
     const double size = figures[i].requested / figures[i].count;
     if (size > 0)
       figures[i].variance =
           figures[i].requested * size / std::expm1(size / interval);
   }
   for (const Snapshot::Sample& sample : snapshot.samples) {
+    if (reading.shows_peak) break;
     ++figures[sample.site].samples;
+    figures[sample.site].sampled +=
+        static_cast<double>(sample.weight.bytes) / Weight::kOne;
     figures[sample.site].variance +=
         VarianceOf(sample, static_cast<double>(sample.size));
   }
@@ -154,7 +160,9 @@ Finding Grouper::Sum(const Key& key, std::vector<uint32_t> sites) const {
   Finding finding;
   std::tie(finding.kind, finding.part, finding.label, std::ignore) = key;
   double variance = 0;
+  double sampled = 0;
   for (const uint32_t site : sites) {
+    sampled += figures_[site].sampled;
     finding.requested += figures_[site].requested;
     finding.count += figures_[site].count;
     finding.samples += figures_[site].samples;
@@ -181,7 +189,13 @@ Finding Grouper::Sum(const Key& key, std::vector<uint32_t> sites) const {
   finding.is_cut = ends_as(StackEnd::kNoTable);
   finding.is_truncated = ends_as(StackEnd::kTruncated);
   finding.sites = std::move(sites);
-  if (finding.samples == 0 ||
+  // The newest are the ones that a full ledger lacks, so a leak looks steady.
+  finding.lacks_samples =
+      finding.kind == SiteKind::kMalloc &&
+      (reading_.shows_peak ||
+       (snapshot.header.missing_bytes != 0 && !snapshot.samples.empty() &&
+        sampled < 0.9 * finding.requested));
+  if (finding.samples == 0 || finding.lacks_samples ||
       (finding.kind == SiteKind::kMalloc && reading_.is_paused()))
     return finding;
   const Evidence evidence = evidence_.Of(finding.sites);

@@ -64,8 +64,9 @@ struct Finding {
   double count = 0;
   uint64_t samples = 0;
   uint64_t unjoined_threads = 0;
-  double allocated = 0;  // Ever, in bytes.
-  Trend trend;           // Its rate is in the unit of bytes().
+  double allocated = 0;        // Ever, in bytes.
+  Trend trend;                 // Its rate is in the unit of bytes().
+  bool lacks_samples = false;  // Of the blocks that it counts.
   // It unites all callers of its line, since only their sum shows the trend.
   bool has_many_callers = false;
 };

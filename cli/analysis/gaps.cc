@@ -95,11 +95,28 @@ std::string StateStackGap(const Reading& reading, const Signs& signs) {
                 "-fasynchronous-unwind-tables or -fno-omit-frame-pointer.");
 }
 
+const char* StateBypass(Bypass bypass) {
+  switch (bypass) {
+    case Bypass::kExecutable:
+      return "No block is seen, since its executable has an allocator of its "
+             "own.";
+    case Bypass::kEarlierLibrary:
+      return "No block is seen, since a library with a malloc of its own comes "
+             "before heapsift's.";
+    case Bypass::kValgrind:
+      return "No block is seen, since valgrind has replaced malloc.";
+    case Bypass::kNone:
+      break;
+  }
+  return "";
+}
+
 }  // namespace
 
 std::vector<std::string> StateGaps(const Explanation& explanation) {
   const LedgerHeader& header = explanation.reading.snapshot.header;
   std::vector<std::string> gaps = {
+      StateBypass(header.bypass()),
       StateStackGap(explanation.reading, LookForSigns(explanation))};
   if (const std::string_view trouble = PythonTrouble(header.python());
       !trouble.empty())
@@ -111,6 +128,10 @@ std::vector<std::string> StateGaps(const Explanation& explanation) {
   if (header.runtimes.missed_labels != 0)
     gaps.emplace_back(
         "It has had too many labels, so the later ones count as [overflow].");
+  if (header.notices.unhooked_functions != 0)
+    gaps.emplace_back(
+        "Its allocator's own functions could not be hooked, so blocks that "
+        "pass through those are missed or shown as leaks.");
   if (header.runtimes.uses_dlmopen != 0)
     gaps.emplace_back(
         "It calls dlmopen, whose namespaces have a malloc of their own that "

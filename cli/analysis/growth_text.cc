@@ -42,6 +42,8 @@ std::string FormatRate(const Trend& trend) {
 std::string NameVerdict(const Reading& reading, const Finding& finding) {
   if (reading.is_profile) return "";
   if (reading.is_paused() && finding.kind == SiteKind::kMalloc) return "paused";
+  if (finding.lacks_samples)
+    return reading.shows_peak ? "at the peak" : "cannot tell";
   if (finding.is_growing()) return "growing";
   if (finding.trend.verdict == Verdict::kSteady) return "steady";
   return finding.trend.wanted_interval != 0 ? "too few samples"
@@ -67,7 +69,9 @@ std::string StateGrowth(const Explanation& explanation) {
         std::ranges::any_of(explanation.findings, [](const Finding& finding) {
           return finding.trend.verdict == Verdict::kSteady;
         });
-    return any_steady && !reading.is_paused()
+    return any_steady && !reading.is_paused() &&
+                   std::ranges::none_of(explanation.findings,
+                                        &Finding::lacks_samples)
                ? StrCat("No site ", reading.live ? "shows" : "showed",
                         " growth.")
                : "";

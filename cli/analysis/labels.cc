@@ -70,7 +70,9 @@ void KeepOnly(const std::vector<bool>& kept, Reading& reading) {
 
 }  // namespace
 
-LabelIndex::LabelIndex(const Snapshot& snapshot) : snapshot_(snapshot) {
+LabelIndex::LabelIndex(const Reading& reading)
+    : reading_(reading), snapshot_(reading.snapshot) {
+  const Snapshot& snapshot = reading.snapshot;
   for (const Snapshot::Label& label : snapshot.labels) {
     if (label.key.size == 0 || label.value.size == 0) continue;
     sets_[label.label_set][PlainText(std::string(snapshot.Text(label.key)))] =
@@ -90,7 +92,8 @@ LabelIndex::Bytes LabelIndex::Divide(std::span<const uint32_t> sites) const {
   std::map<uint32_t, double> by_set;
   double total = 0;
   for (const uint32_t site : sites) {
-    const auto live = static_cast<double>(snapshot_.sites[site].live.bytes);
+    const auto live =
+        static_cast<double>(reading_.HeldBy(snapshot_.sites[site]).bytes);
     if (live <= 0) continue;
     by_set[snapshot_.sites[site].label_set] += live;
     total += live;
@@ -135,7 +138,7 @@ std::string DescribeDivision(const LabelIndex::Bytes& bytes,
 void SelectLabels(const std::vector<std::string>& filters,
                   const std::string& by_key, Reading& reading) {
   if (filters.empty() && by_key.empty()) return;
-  const LabelIndex index(reading.snapshot);
+  const LabelIndex index(reading);
   const LabelIndex::Bytes known = index.DivideHeap();
   std::vector<bool> kept(reading.snapshot.sites.size(), true);
   for (const std::string& filter : filters) {

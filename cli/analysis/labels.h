@@ -19,7 +19,7 @@ class LabelIndex {
   // By key, and then by value.
   using Bytes = std::map<std::string, std::map<std::string, double>>;
 
-  explicit LabelIndex(const Snapshot& snapshot);
+  explicit LabelIndex(const Reading& reading);
 
   // "[none]" if the site lacks that key.
   const std::string& ValueOf(uint32_t site, const std::string& key) const;
@@ -28,6 +28,7 @@ class LabelIndex {
   Bytes DivideHeap() const;
 
  private:
+  const Reading& reading_;
   const Snapshot& snapshot_;
   std::map<uint32_t, std::map<std::string, std::string>> sets_;
 };

@@ -22,12 +22,18 @@ struct Reading {
   bool is_paused() const {
     return !is_profile && snapshot.header.settings.interval == 0;
   }
+  // What the findings count of a site.
+  const Amount& HeldBy(const Snapshot::Site& site) const {
+    return shows_peak && site.kind == SiteKind::kMalloc ? site.at_peak
+                                                        : site.live;
+  }
 
   // Of the first process. The name is plain text.
   std::string program;
   uint64_t pid = 0;
   bool live = false;
   bool is_profile = false;  // It has totals only: no samples, and no times.
+  bool shows_peak = false;  // Of blocks, too, it then has totals only.
   std::string ended_by;
   size_t processes = 1;
   size_t processes_without_ledger = 0;
@@ -66,6 +72,18 @@ struct Reading {
   // What could not be seen, in whole sentences.
   std::vector<std::string> notes;
 };
+
+// Whether a heap that ended with `in_use` bytes is better known by its peak.
+inline bool PeakIsTheStory(double peak, double in_use) {
+  return peak > 2 * in_use + 0x1p22;
+}
+
+// As many programs do, which free their heap on the way out.
+inline bool ExitedFarBelowPeak(const LedgerHeader& header) {
+  return header.ending == Ending::kExit &&
+         PeakIsTheStory(static_cast<double>(header.totals.peak_bytes),
+                        static_cast<double>(header.totals.live_bytes));
+}
 
 inline double SecondsAfterStart(const Reading& reading,
                                 int64_t monotonic_nanos) {

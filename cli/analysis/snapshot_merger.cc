@@ -114,6 +114,8 @@ void SnapshotMerger::AddHeader(const LedgerHeader& header) {
       std::max(sum.runtimes.python_version, header.runtimes.python_version);
   sum.runtimes.missed_names += header.runtimes.missed_names;
   sum.runtimes.missed_labels += header.runtimes.missed_labels;
+  sum.notices.unhooked_functions |= header.notices.unhooked_functions;
+  sum.notices.failed_allocations += header.notices.failed_allocations;
   sum.host.missed_regions += header.host.missed_regions;
   sum.settings.widened_interval =
       std::max(sum.settings.widened_interval, header.settings.widened_interval);
@@ -121,6 +123,19 @@ void SnapshotMerger::AddHeader(const LedgerHeader& header) {
   sum.totals.allocated_bytes +=
       header.totals.allocated_bytes -
       std::min(header.totals.allocated_bytes, header.process.inherited_bytes);
+}
+
+void SnapshotMerger::AddLastFailure(const Snapshot& one, size_t first_stack) {
+  const v2::Notices& own = one.header.notices;
+  v2::Notices& last = merged_.header.notices;
+  if (own.failed_allocations == 0 ||
+      own.last_failure_monotonic_nanos < last.last_failure_monotonic_nanos) {
+    return;
+  }
+  last.last_failure_monotonic_nanos = own.last_failure_monotonic_nanos;
+  last.last_failure_size = own.last_failure_size;
+  merged_.failure_stack = one.failure_stack;
+  if (one.failure_stack) *merged_.failure_stack += first_stack;
 }
 
 std::vector<SnapshotMerger::NewFrame> SnapshotMerger::Add(Snapshot& one) {
@@ -142,6 +157,7 @@ std::vector<SnapshotMerger::NewFrame> SnapshotMerger::Add(Snapshot& one) {
     stack.first_frame += first_frame;
     merged_.stacks.push_back(stack);
   }
+  AddLastFailure(one, first_stack);
   std::map<uint32_t, uint32_t> label_sets = AddLabels(one);
   const size_t first_site = merged_.sites.size();
   const uint64_t process =

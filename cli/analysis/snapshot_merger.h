@@ -45,6 +45,7 @@ class SnapshotMerger {
   std::map<ModuleId, ModuleId> AddModules(const Snapshot& one);
   std::map<uint32_t, uint32_t> AddLabels(const Snapshot& one);
   void AddHeader(const LedgerHeader& header);
+  void AddLastFailure(const Snapshot& one, size_t first_stack);
 
   Snapshot& merged_;
   bool is_first_ = true;

@@ -45,6 +45,13 @@ absl::StatusOr<std::string> MakeProfile(Reading& reading,
   }
   if (header.totals.samples == 0)
     Warn("the profile is empty: no sample has been taken");
+  if (!options.peak && reading.processes == 1 && ExitedFarBelowPeak(header)) {
+    Warn(absl::StrCat(
+        "it exited with ",
+        FormatBytes(static_cast<double>(header.totals.live_bytes)),
+        " in use; --peak gives its peak of ",
+        FormatBytes(static_cast<double>(header.totals.peak_bytes))));
+  }
   KeepOnlyBlocks(reading);
   view.at_peak = options.peak;
   std::string note;
@@ -81,7 +88,7 @@ absl::Status Deliver(const std::string& profile, const ProcessIdentity& process,
   if (options.output.ends_with('/') ||
       std::filesystem::is_directory(options.output, ignored)) {
     path = WriteIntoDirectory({options.output}, process, ReasonOf(options),
-                              profile);
+                              profile, AtomicFile::Readers::kByUmask);
   } else if (absl::Status status = WriteToPath(options.output, profile);
              !status.ok()) {
     return status;

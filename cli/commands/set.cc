@@ -20,10 +20,11 @@ int Set(const SetOptions& options) {
                 kUsageError);
   }
   const uint64_t interval = *parsed.sample_bytes;
-  const absl::StatusOr<std::string> target =
+  const absl::StatusOr<ResolvedName> target =
       ResolveName(options.target, options.ledger_dir, /*tree=*/false);
   const absl::StatusOr<LedgerFile> ledger =
-      target.ok() ? OpenLedger(*target, options.ledger_dir) : target.status();
+      target.ok() ? OpenLedger(target->target, options.ledger_dir)
+                  : target.status();
   if (!ledger.ok()) return Fail(ledger.status());
   if (const absl::Status status = ledger->SetInterval(interval); !status.ok()) {
     return Fail(status);

@@ -61,6 +61,7 @@ Json ExplanationJson(const Explanation& explanation, const std::string& target,
           AllocatorName(reading))},
       {"malloc_requested", Whole(explanation.RequestedIn(kMallocInUse))}};
   const HeapTotals& totals = reading.snapshot.header.totals;
+  json["at_peak"] = reading.shows_peak;
   json["growth"] = StateGrowth(explanation);
   json["age_seconds"] = If(!reading.is_profile, Tenths(SecondsLived(reading)));
   json["peak"] =

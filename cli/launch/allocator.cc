@@ -66,19 +66,16 @@ absl::StatusOr<Allocator> ParseAllocator(std::string_view name) {
 }
 
 const char* LibraryName(Allocator allocator) {
-  if (allocator == Allocator::kTcmalloc) return "libheapsift_tcmalloc.so";
-  if (allocator == Allocator::kJemalloc) return "libheapsift_jemalloc.so";
-  return "libheapsift.so";
+  return allocator == Allocator::kTcmalloc ? "libheapsift_tcmalloc.so"
+                                           : "libheapsift.so";
 }
 
 Allocator AllocatorFor(const Executable& program, Allocator asked) {
   if (asked != Allocator::kSystem || program.loader.empty()) return asked;
   const LoaderReport linked = ListLibraries(program, {{"LD_PRELOAD", ""}});
-  for (const Allocator allocator :
-       {Allocator::kTcmalloc, Allocator::kJemalloc}) {
-    if (linked.Find(LibraryName(allocator)) != nullptr) return allocator;
-  }
-  return asked;
+  return linked.Find(LibraryName(Allocator::kTcmalloc)) != nullptr
+             ? Allocator::kTcmalloc
+             : asked;
 }
 
 absl::StatusOr<Variables> AllocatorVariables(Allocator allocator,

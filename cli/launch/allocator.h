@@ -18,8 +18,8 @@ absl::StatusOr<Allocator> ParseAllocator(std::string_view name);
 // The file name of our library for `allocator`.
 const char* LibraryName(Allocator allocator);
 
-// `asked`, unless that is the default and `program` links another of our
-// libraries. Preloading the shim as well would give it two profilers.
+// `asked`, unless that is the default and `program` links the replacement.
+// Preloading the shim as well would give it two profilers.
 Allocator AllocatorFor(const Executable& program, Allocator asked);
 
 // The variables that profile `program` on `allocator`. Fails if our library or

@@ -227,8 +227,7 @@ Executable InspectCommand(const std::string& command) {
       .path = *path,
       .obstacle = FindObstacle(*path, elf),
       .loader = elf.valid() && elf.HasOurArchitecture() ? elf.Loader() : "",
-      .uses_dlmopen = elf.valid() && elf.Names("dlmopen", /*defined=*/false),
-      .uses_cgo = elf.valid() && elf.Defines("_cgo_topofstack")};
+      .uses_dlmopen = elf.valid() && elf.Names("dlmopen", /*defined=*/false)};
 }
 
 std::string DescribeDlmopen(const Executable& executable) {

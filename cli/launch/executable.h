@@ -27,7 +27,6 @@ struct Executable {
   // The dynamic loader that the file names, if it is for our CPU.
   std::string loader = {};
   bool uses_dlmopen = false;
-  bool uses_cgo = false;
 };
 
 // Finds the file that execvp would run for `command`.

@@ -62,7 +62,7 @@ class LedgerFile {
   }
 
   // "Now" on the process's monotonic clock. For a dead process it is the time
-  // of the last sample in `header`.
+  // of its ending, or else of the last sample in `header`.
   int64_t MonotonicNow(const LedgerHeader& header) const;
 
   absl::Status TakeSnapshot(Snapshot& snapshot, SnapshotScope scope = {}) const;

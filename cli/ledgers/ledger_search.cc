@@ -95,7 +95,7 @@ LedgerList LedgersClaiming(uint64_t pid, const std::string& directory,
     absl::StatusOr<LedgerFile> ledger = OpenFile(path);
     if (!ledger.ok()) {
       if (named) list.problems.push_back(ledger.status());
-    } else if (ledger->pid() == pid && !ledger->header().exited() &&
+    } else if (ledger->pid() == pid && !ledger->header().is_discarded() &&
                seen.insert(ledger->file_id()).second) {
       list.ledgers.push_back(*std::move(ledger));
     }

@@ -36,12 +36,14 @@ ListedProcess ListingOf(const LedgerFile& ledger) {
           .start_nanos = ledger.header().process.start_nanos,
           .resident_bytes = ledger.resident_bytes(),
           .header = ledger.header(),
-          .path = ledger.path()};
+          .path = ledger.path(),
+          .owner = ledger.owner().id};
 }
 
 std::string EndedBy(const ListedProcess& process) {
   if (process.live || !process.header) return "";
   switch (process.header->ending) {
+    case Ending::kDiscarded:
     case Ending::kExit:
       return "exit";
     case Ending::kImmediateExit:
@@ -50,6 +52,8 @@ std::string EndedBy(const ListedProcess& process) {
       return "exec";
     case Ending::kExitWithoutProfile:
       return "confined exit";
+    case Ending::kUntold:
+      return "unknown";
     case Ending::kUnknown:
       break;
   }
@@ -65,7 +69,8 @@ Listing ListProfiled(const std::string& directory) {
   const auto add = [&](const std::string& path,
                        const absl::StatusOr<LedgerFile>& ledger) {
     if (ledger.ok()) {
-      if (!ledger->header().exited() && seen.insert(ledger->file_id()).second) {
+      if (!ledger->header().is_discarded() &&
+          seen.insert(ledger->file_id()).second) {
         listing.processes.push_back(ListingOf(*ledger));
       }
     } else if (!absl::IsNotFound(ledger.status()) &&

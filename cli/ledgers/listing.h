@@ -22,9 +22,10 @@ struct ListedProcess {
   bool live = false;
   int64_t start_nanos = 0;
   uint64_t resident_bytes = 0;  // 0 if unknown.
-  // Both are empty for a process with no ledger.
+  // Of its ledger, if it has one.
   std::optional<LedgerHeader> header = {};
   std::string path = {};
+  uid_t owner = 0;
 };
 
 ListedProcess ListingOf(const LedgerFile& ledger);

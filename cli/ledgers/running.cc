@@ -1,6 +1,9 @@
 #include "cli/ledgers/running.h"
 
+#include <sys/statvfs.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
 #include <limits>
 #include <utility>
@@ -10,7 +13,9 @@
 #include "base/options.h"
 #include "base/parse.h"
 #include "cli/ledgers/files.h"
+#include "cli/text.h"
 #include "profiler/format/ledger_protocol.h"
+#include "profiler/ledger/ledger_storage.h"
 
 namespace heapsift::cli {
 namespace {
@@ -66,6 +71,23 @@ absl::StatusOr<LedgerFile> OpenMapped(pid_t pid, const Mapping& mapping) {
   return failure;
 }
 
+// As the process sees it. Null if none shows.
+const char* FaultOfDirectory(const std::string& proc,
+                             const std::string& directory) {
+  if (!directory.starts_with('/')) return nullptr;
+  struct statvfs system {};
+  if (statvfs((proc + "/root" + directory).c_str(), &system) != 0) {
+    // The library makes any other when it takes its first sample.
+    return errno == ENOENT && directory == kDefaultLedgerDirectory
+               ? "does not exist"
+               : nullptr;
+  }
+  if ((system.f_flag & ST_RDONLY) != 0) return "is read-only";
+  const FileSystemSpace space = {system.f_blocks * system.f_frsize,
+                                 system.f_bavail * system.f_frsize};
+  return HasRoomForNewLedger(space) ? nullptr : "is too full to take one";
+}
+
 absl::Status NoLedger(pid_t pid, const std::string& cause) {
   return absl::FailedPreconditionError(absl::StrCat(
       "process ", pid, " has heapsift loaded but no ledger", cause));
@@ -116,6 +138,13 @@ std::string CausesOfNoLedger(pid_t pid) {
     SetOption(options, name, value);
   }
   if (options.ledger_off) return "it runs with HEAPSIFT_LEDGER_DIR=off";
+  const std::string directory = options.ledger_directory.empty()
+                                    ? std::string(kDefaultLedgerDirectory)
+                                    : options.ledger_directory.text;
+  if (const char* fault = FaultOfDirectory(proc, directory)) {
+    return absl::StrCat("its ledger directory, ", PlainText(directory), ", ",
+                        fault, "; HEAPSIFT_LEDGER_DIR names another");
+  }
   // The rest cannot be told apart from outside.
   std::string causes = "it has taken no sample yet, ";
   if (!options.children) causes += "is a child under HEAPSIFT_CHILDREN=0, ";

@@ -12,15 +12,22 @@
 
 namespace heapsift::cli {
 
-// For a program's name, the pid or path of the one process that has it, a live
-// one if there is any. With `tree`, its descendants may have that name too.
-// Anything else comes back as it is.
-absl::StatusOr<std::string> ResolveName(const std::string& target,
-                                        const std::string& directory,
-                                        bool tree);
+struct ResolvedName {
+  std::string target;
+  // For stderr, if the user may have meant another.
+  std::string remark = {};
+};
+
+// For a program's name, the pid or path of the one live process that has it.
+// With `tree`, its descendants may have that name too. If all are dead, it is
+// the largest of their last run. Anything else comes back as it is.
+absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
+                                         const std::string& directory,
+                                         bool tree);
 
 // Each comes after its parent. Those of a running process are the running ones,
-// profiled or not. A dead one's include those that were killed.
+// profiled or not. A dead one's include those that were killed, and its last
+// generation of workers.
 std::vector<ListedProcess> DescendantsOf(const ListedProcess& root,
                                          const std::string& directory);
 

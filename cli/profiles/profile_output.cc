@@ -8,7 +8,6 @@
 #include "base/system.h"
 #include "cli/ledgers/files.h"
 #include "profiler/encoders/pprof_encoder.h"
-#include "profiler/encoders/profile_file.h"
 #include "profiler/format/ledger_protocol.h"
 
 namespace heapsift::cli {
@@ -72,7 +71,8 @@ absl::StatusOr<std::string> EncodeProfile(const LedgerFile& ledger,
 absl::StatusOr<std::string> WriteIntoDirectory(Directory place,
                                                const ProcessIdentity& process,
                                                const std::string& reason,
-                                               const std::string& profile) {
+                                               const std::string& profile,
+                                               AtomicFile::Readers readers) {
   const std::string directory(place.path);
   Path prefix;
   AppendFileStem(process, prefix);
@@ -81,7 +81,7 @@ absl::StatusOr<std::string> WriteIntoDirectory(Directory place,
   const fs::path shown = fs::path(directory == "." ? "" : directory) / "";
   Path path;
   const int error =
-      AtomicFile(place, profile)
+      AtomicFile(place, profile, readers)
           .PublishUnderNewName(
               [&](Text& next) {
                 AppendFileName(process, ++sequence, reason, "pb.gz",
@@ -93,7 +93,8 @@ absl::StatusOr<std::string> WriteIntoDirectory(Directory place,
   return name;
 }
 
-absl::Status WriteToPath(const std::string& path, const std::string& profile) {
+absl::Status WriteToPath(const std::string& path, const std::string& profile,
+                         AtomicFile::Readers readers) {
   std::error_code unresolved;
   const fs::file_status status = fs::status(path, unresolved);
   // A link such as /dev/stdout must not itself be replaced.
@@ -110,7 +111,7 @@ absl::Status WriteToPath(const std::string& path, const std::string& profile) {
   } else if (unresolved) {
     error = unresolved.value();
   } else {
-    error = AtomicFile({target.parent_path().native()}, profile)
+    error = AtomicFile({target.parent_path().native()}, profile, readers)
                 .PublishOver(target.c_str());
   }
   return error == 0 ? absl::OkStatus()

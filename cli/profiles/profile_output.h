@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "cli/ledgers/ledger_file.h"
 #include "cli/names/symbolizer.h"
+#include "profiler/encoders/profile_file.h"
 #include "profiler/encoders/profile_view.h"
 
 namespace heapsift::cli {
@@ -29,10 +30,13 @@ absl::StatusOr<std::string> EncodeProfile(const LedgerFile& ledger,
 absl::StatusOr<std::string> WriteIntoDirectory(Directory place,
                                                const ProcessIdentity& process,
                                                const std::string& reason,
-                                               const std::string& profile);
+                                               const std::string& profile,
+                                               AtomicFile::Readers readers);
 
 // Replaces a file whole or not at all, and writes into a pipe or a device.
-absl::Status WriteToPath(const std::string& path, const std::string& profile);
+absl::Status WriteToPath(
+    const std::string& path, const std::string& profile,
+    AtomicFile::Readers readers = AtomicFile::Readers::kByUmask);
 
 }  // namespace heapsift::cli
 

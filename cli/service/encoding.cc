@@ -50,7 +50,7 @@ absl::Status KeepOnlyOlder(uint64_t age_nanos, Snapshot& snapshot,
   }
   note = absl::StrCat(
       "older than: ", absl::FormatDuration(absl::Nanoseconds(age_nanos)),
-      view.note.empty() ? "" : " at the last sample; ", std::string(view.note));
+      view.note.empty() ? "" : " when last seen; ", std::string(view.note));
   view.note = note;
   return absl::OkStatus();
 }

@@ -96,6 +96,8 @@ class Reader {
   CountedPages counted_;
   std::set<uint64_t> parents_;
   std::vector<Named> named_;
+  // The peak and pid of each process that had freed most of its heap.
+  std::set<std::pair<uint64_t, uint64_t>> emptied_;
   size_t added_ = 0;
   size_t unread_ = 0;
   size_t unmeasured_ = 0;
@@ -159,6 +161,9 @@ absl::Status Reader::Add(const ListedProcess& process,
                    .regions = depth_ != Depth::kSites});
     if (!status.ok()) return status;
     ResolveRegions(snapshot);
+    if (is_tree_ && ExitedFarBelowPeak(snapshot.header)) {
+      emptied_.emplace(snapshot.header.totals.peak_bytes, process.pid);
+    }
     reading_.now_nanos =
         std::max(reading_.now_nanos, ledger->MonotonicNow(snapshot.header));
     for (const Snapshot::Region& region : snapshot.regions) {
@@ -224,6 +229,15 @@ absl::StatusOr<Reading> Reader::Finish(const ListedProcess& root) && {
   if (unread_ != 0) {
     notes.push_back(absl::StrCat("The ledgers of ", unread_,
                                  " descendants could not be read."));
+  }
+  if (!emptied_.empty() && added_ > 1) {
+    const auto [peak, pid] = *emptied_.rbegin();
+    notes.push_back(absl::StrCat(
+        emptied_.size(),
+        " of the processes freed most of their heap before they exited. The "
+        "largest peak, ",
+        FormatBytes(static_cast<double>(peak)), ", was that of pid ", pid,
+        "; ask about that one alone to see it."));
   }
   if (unmeasured_ != 0) {
     notes.push_back(absl::StrCat(
@@ -292,20 +306,22 @@ absl::StatusOr<Service> Service::Open(const TargetOptions& options,
         " is a profile, which `heapsift top`, `heapsift report` and pprof "
         "read; this command needs a process or a ledger");
   }
-  const absl::StatusOr<std::string> target =
+  const absl::StatusOr<ResolvedName> resolved =
       ResolveName(options.target, options.ledger_dir, options.tree);
-  if (!target.ok()) return target.status();
+  if (!resolved.ok()) return resolved.status();
+  const auto& [target, remark] = *resolved;
+  if (!remark.empty()) PrintMessage(remark);
   Service service;
   service.options_ = options;
-  absl::StatusOr<LedgerFile> ledger = OpenLedger(*target, options.ledger_dir);
+  absl::StatusOr<LedgerFile> ledger = OpenLedger(target, options.ledger_dir);
   if (ledger.ok()) {
     service.ledger_ = std::make_shared<const LedgerFile>(*std::move(ledger));
     // Only its name leads to a process whose mappings are hidden from us.
-    if (!absl::SimpleAtoi(*target, &service.pid_)) service.pid_ = 0;
+    if (!absl::SimpleAtoi(target, &service.pid_)) service.pid_ = 0;
     return service;
   }
   if (!absl::IsFailedPrecondition(ledger.status()) ||
-      !absl::SimpleAtoi(*target, &service.pid_)) {
+      !absl::SimpleAtoi(target, &service.pid_)) {
     return ledger.status();
   }
   if (!needs_ledger && InspectProcess(service.pid_).state == Running::kNoLedger)

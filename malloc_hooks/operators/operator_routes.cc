@@ -12,6 +12,7 @@
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/operators/cxx_runtime.h"
+#include "malloc_hooks/patching.h"
 #include "malloc_hooks/program_inspection.h"
 #include "malloc_hooks/started.h"
 
@@ -144,6 +145,22 @@ void RouteDelete() {
   }
 }
 
+// Where the program starts with no operators, each plugin would bind to its own
+// or to its runtime's. One that inlines its own delete cannot take blocks from
+// our new. So ours are withdrawn, and those blocks are counted at malloc.
+void WithdrawUnusedOperators() {
+  if (!ProgramImportsExactly({"dlopen", "dlmopen"}) ||
+      FindDefinition(OwnObject()->l_next, "_Znwm").object != nullptr ||
+      ProgramImports({"_Zn", "_Zd"})) {
+    return;
+  }
+  // The loader passes over a symbol whose value is 0.
+  auto* nowhere = reinterpret_cast<void*>(OwnObject()->l_addr);
+  RedirectSymbols(OwnObject(), [nowhere](size_t row) {
+    return kHooks[row].family == Family::kOperator ? nowhere : nullptr;
+  });
+}
+
 // Follows CountdownExpires.
 void* TryAllocate(size_t size, size_t alignment, Form form) {
   const bool aligned = (form & kAligned) != 0;
@@ -186,6 +203,7 @@ void RouteOperators() {
   operator_routes.uses_earlier_malloc = ObjectWithEarlierMalloc() != nullptr;
   RouteNew();
   RouteDelete();
+  WithdrawUnusedOperators();
 }
 
 void* NewAfterCountdown(size_t size, size_t alignment, Form form,

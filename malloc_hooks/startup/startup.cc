@@ -9,6 +9,7 @@
 #include "base/dynamic_symbols.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/launcher.h"
 #include "base/libc.h"
 #include "base/lock.h"
 #include "base/log.h"
@@ -22,9 +23,9 @@
 #include "malloc_hooks/gperftools/environment.h"
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/operators/operator_routes.h"
+#include "malloc_hooks/own_function_binding.h"
 #include "malloc_hooks/program_inspection.h"
 #include "malloc_hooks/python_allocator.h"
-#include "malloc_hooks/signal_functions.h"
 #include "malloc_hooks/started.h"
 #include "malloc_hooks/startup/dump_signal.h"
 #include "profiler/process/busy.h"
@@ -52,9 +53,9 @@ void StartOnce() {
   const BusyScope busy(BusyScope::kStartUp);
   const LockHolder holder(start_lock);
   if (started.load()) return;
+  InspectLauncher();
   BindAllocators();
   InitializeModules(OwnObject());
-  BindSignalFunctions();
   RememberStderr();
   // Whoever started a setuid program must not get files out of it.
   if (IsSecureExecution() || NewProgramsAreConfined()) {
@@ -67,41 +68,64 @@ void StartOnce() {
   if (!NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
   StartRecorder(options, NextAllocatorKind());
   StartHeapProfileVariable(options);
+  if (ProgramExitsByItself()) ExpectUntoldEnding();
   StartGuardsIfWanted();
   if (ProcessIsProfiled()) FindPythonAtStart();
   RouteOperators();
+  if (ProcessIsProfiled() && !HookOwnFunctions(GuardsAreOn())) {
+    own_tables.SetNotice(&v2::Notices::unhooked_functions, 1);
+  }
   CatchDeepBoundPlugins();
   started.store(true, std::memory_order_release);
 }
 
-// Says so, and stands down, if the program's allocations do not reach us.
-bool IsBypassed() {
+Bypass FindBypass() {
   const link_map* earlier = ObjectWithEarlierMalloc();
-  if (earlier == nullptr || EarlierMallocForwardsToUs()) return false;
-  if (earlier == FirstObject()) {
+  if ((earlier == nullptr && !RunsUnderValgrind()) || MallocReachesUs()) {
+    return Bypass::kNone;
+  }
+  if (earlier == nullptr) return Bypass::kValgrind;
+  return earlier == FirstObject() ? Bypass::kExecutable
+                                  : Bypass::kEarlierLibrary;
+}
+
+// It speaks only if LD_PRELOAD is wrong, or profiles were asked for.
+void StandDown(Bypass bypass) {
+  const bool was_asked = options.verbose || AsksForFiles(options);
+  if (bypass == Bypass::kExecutable && was_asked) {
     Log("nothing will be profiled: ", Plain{ProgramName()},
         " has an allocator in its executable; link the allocator as a shared "
         "library, or have it call heapsift_record_alloc");
-  } else {
-    Log("nothing will be profiled: ", Plain{earlier->l_name},
+  } else if (bypass == Bypass::kEarlierLibrary &&
+             (was_asked || WasLoadedByVariable())) {
+    Log("nothing will be profiled: ", Plain{ObjectWithEarlierMalloc()->l_name},
         " comes before us and has its own malloc; put ",
         Plain{BaseName(OwnObject()->l_name)}, " first in LD_PRELOAD");
+  } else if (was_asked) {
+    Log("nothing will be profiled: valgrind has replaced malloc");
   }
+  own_tables.SetNotice(&v2::Notices::bypass, static_cast<uint64_t>(bypass));
+  EnsureLedger();
   StopTextProfiles();
   SuspendProfiler();
-  return true;
 }
 
 void FinishStarting() {
   RestoreGperftoolsVariables();
   if (!ProcessIsProfiled()) return;
   // The rest is also for a program that will report its own blocks.
-  const bool is_bypassed = IsBypassed();
-  if (!is_bypassed) FinishStartingBackend();
+  const Bypass bypass = FindBypass();
+  const bool is_bypassed = bypass != Bypass::kNone;
+  if (is_bypassed) {
+    StandDown(bypass);
+  } else {
+    FinishStartingBackend();
+  }
   if (NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
   if (ProgramImportsExactly({"dlmopen"}))
     own_tables.SetRuntimeFact(&v2::Runtimes::uses_dlmopen, 1);
   AddForkHandlers(BeforeFork, AfterForkInChild);
+  AddQuickExitHandler([] { NoteEnding(Ending::kImmediateExit); });
   // Registered before the loader's handler and tied to no library, so it runs
   // after every destructor, and their frees are counted.
   finishes_in_destructor = LibcIsMusl();

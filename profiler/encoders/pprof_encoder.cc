@@ -20,6 +20,7 @@ struct ProfileField {
     kLocation,
     kFunction,
     kString,
+    kDropFrames,
     kTimeNanos = 9,
     kDurationNanos,
     kPeriodType,
@@ -166,6 +167,9 @@ void Encoder::WriteHeapTypes() {
   WriteValueType(ProfileField::kSampleType, "inuse_space", bytes_);
   WriteValueType(ProfileField::kPeriodType, "space", bytes_);
   proto_.Integer(ProfileField::kPeriod, snapshot_.header.settings.interval);
+  // In a C program, the plugins' calls come to malloc through this.
+  proto_.Integer(ProfileField::kDropFrames,
+                 AddString(R"(operator new(\[\])?|_Zn[aw]m.*)"));
   if (view_.prefer_allocated) {
     proto_.Integer(ProfileField::kDefaultSampleType, alloc_space);
   }

@@ -23,12 +23,14 @@ void AppendFileName(const ProcessIdentity& process, uint64_t sequence,
   out.Append(".", Padded{sequence, 4}, ".", kind, ".", extension);
 }
 
-AtomicFile::AtomicFile(Directory directory, std::string_view contents)
+AtomicFile::AtomicFile(Directory directory, std::string_view contents,
+                       Readers readers)
     : temporary_(directory.path, "/.heapsift-", Hex{RandomSeed()}, ".tmp") {
-  File file = File::CreateNew(temporary_.c_str(), 0666);
+  const int mode = readers == Readers::kOwner ? 0600 : 0666;
+  File file = File::CreateNew(temporary_.c_str(), mode);
   if (file.error() == ENOENT) {
     error_ = MakeDirectories(directory);
-    file = File::CreateNew(temporary_.c_str(), 0666);
+    file = File::CreateNew(temporary_.c_str(), mode);
   }
   if (!file.ok()) {
     if (error_ == 0) error_ = file.error();

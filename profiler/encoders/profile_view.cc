@@ -58,7 +58,8 @@ std::string_view PythonTrouble(PythonState state) {
       return "a free-threaded build cannot be read, so stacks are native and "
              "objects are unseen";
     case PythonState::kFramesOnly:
-      return "its small objects are left out, by HEAPSIFT_PYTHON=frames";
+      return "its small objects are left out, by HEAPSIFT_PYTHON=frames or "
+             "PYTHONMALLOCSTATS";
     case PythonState::kDisplaced:
       return "another allocator has displaced heapsift's hook, so small "
              "objects are unseen since";
@@ -141,7 +142,8 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
   if (header.losses.thinnings != 0) {
     comment(
         "memory cap: live samples were thinned to fit ",
-        header.settings.max_memory, " bytes; the interval is now ",
+        header.settings.max_memory,
+        " bytes and the ledger's room; the interval is now ",
         std::max(header.settings.interval, header.settings.widened_interval),
         " bytes");
   }
@@ -168,6 +170,13 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
                 ? " bytes; the missing sites count only towards inuse_space, "
                   "under [overflow]"
                 : " bytes; the missing sites count under [overflow]");
+  }
+  if (header.notices.failed_allocations != 0) {
+    comment("failed allocations: ", header.notices.failed_allocations,
+            ", the last of ", header.notices.last_failure_size, " bytes");
+  }
+  if (header.notices.unhooked_functions != 0) {
+    comment("the allocator's own functions: not seen");
   }
   if (header.losses.missed_samples != 0) {
     comment("dropped samples: ", header.losses.missed_samples);

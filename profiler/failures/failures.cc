@@ -66,6 +66,25 @@ void AppendCause(Failure cause, bool impossible, Text& out) {
   }
 }
 
+void PrintFailure(size_t size, Failure cause, bool impossible,
+                  uint64_t live_bytes) {
+  const Workspace::Lease workspace(ProfilerOptions().max_depth);
+  const StackTrace stack = CaptureForReport(workspace.get());
+  RunOnPrivateStack([&] {
+    TextBuffer<64> why;
+    AppendCause(cause, impossible, why);
+    Report report;
+    report.Line("allocation of ", size, " bytes failed (", why, ") in thread ",
+                ThreadId(), " of ", Plain{ProgramName()}, ", with about ",
+                live_bytes, " bytes live:");
+    report.Stack(stack);
+    if (const uint64_t skipped = limits->unreported_failures.exchange(0)) {
+      report.Line(skipped, " earlier failures were not reported");
+    }
+    report.Print();
+  });
+}
+
 }  // namespace
 
 Failure CountAndPickFailure(size_t growth, const HeapEstimate& heap) {
@@ -82,6 +101,12 @@ Failure CountAndPickFailure(size_t growth, const HeapEstimate& heap) {
 }
 
 bool ReportFailure(size_t size, Failure cause, uint64_t live_bytes) {
+  const Options& options = ProfilerOptions();
+  const bool prints =
+      InspectsEveryCall(options) || options.verbose || options.run_id != 0;
+  if (!prints && !options.has_output && options.heap_profile.empty()) {
+    return false;
+  }
   const int64_t now = ClockNanos(CLOCK_MONOTONIC_COARSE);
   const bool impossible = CouldNeverSucceed(size);
   // Apart, so that size probes cannot use up the reports of real failures.
@@ -92,21 +117,7 @@ bool ReportFailure(size_t size, Failure cause, uint64_t live_bytes) {
     ++limits->unreported_failures;
     return false;
   }
-  const Workspace::Lease workspace(ProfilerOptions().max_depth);
-  const StackTrace stack = CaptureForReport(workspace.get());
-  RunOnPrivateStack([&] {
-    TextBuffer<64> why;
-    AppendCause(cause, impossible, why);
-    Report report;
-    report.Line("allocation of ", size, " bytes failed (", why, ") in thread ",
-                ThreadId(), " of ", Plain{ProgramName()}, ", with about ",
-                live_bytes, " bytes live:");
-    report.Stack(stack);
-    if (const uint64_t skipped = limits->unreported_failures.exchange(0)) {
-      report.Line(skipped, " earlier failures were not reported");
-    }
-    report.Print();
-  });
+  if (prints) PrintFailure(size, cause, impossible, live_bytes);
   return !impossible && limits->oom_profiles.Allow(now, kProfilePeriod, 1);
 }
 

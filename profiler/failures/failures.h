@@ -25,8 +25,9 @@ struct HeapEstimate {
 // add `growth` bytes to a heap of `live_bytes`.
 Failure CountAndPickFailure(size_t growth, const HeapEstimate& heap);
 
-// Prints the size and the caller's stack, within a rate limit. Returns whether
-// the failure deserves a profile too.
+// Prints the size and the caller's stack, within a rate limit, if a variable
+// about failures or `heapsift run` asks for that. Returns whether a profile is
+// wanted, and the failure deserves one.
 bool ReportFailure(size_t size, Failure cause, uint64_t live_bytes);
 
 }  // namespace heapsift

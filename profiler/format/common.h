@@ -27,13 +27,17 @@ struct Preamble {
   uint64_t ending;         // An Ending.
 };
 
-// How the process left its ledger.
+// How the process left its ledger. Append only.
 enum class Ending : uint8_t {
   kUnknown,        // It still runs, or it crashed or was killed.
-  kExit,           // It left its profile in files, or had none to leave.
-  kImmediateExit,  // By _exit, which runs no handlers.
+  kDiscarded,      // It ended cleanly, and left nothing to ask about.
+  kImmediateExit,  // By _exit or quick_exit, which run no exit handlers.
   kExec,
-  kExitWithoutProfile,  // It was confined, and could write no file.
+  kExitWithoutProfile,  // It was to write one, and could not.
+  kExit,
+  // It still runs, or it has ended in any way: it is a program that exits by a
+  // system call of its own.
+  kUntold,
 };
 
 // What samples stand for, in fixed point, so that removing a sample takes away

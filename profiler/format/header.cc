@@ -45,7 +45,7 @@ void DecodeOwnFields(const v1::Header& stored, LedgerHeader& header) {
 void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   CopyAncestry(stored.process, header.process);
   header.losses.retired_sites =
-      stored.losses.retired_sites + stored.omits_sites;
+      stored.losses.retired_sites + std::min<uint64_t>(stored.omits_sites, 1);
   header.losses.unknown_modules = stored.losses.unknown_modules;
   header.totals = DecodeTotals(stored.totals);
   if (stored.host.allocator <=
@@ -58,21 +58,25 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   if (header.python() > PythonState::kOwnAllocator ||
       stored.runtimes.python_state > UINT8_MAX)
     header.runtimes.python_state = 0;
+  header.notices = stored.notices;
+  if (stored.notices.bypass > static_cast<uint64_t>(Bypass::kValgrind))
+    header.notices.bypass = 0;
+  header.end_monotonic_nanos = stored.end_monotonic_nanos;
+  header.omits_peak_sites = stored.omits_sites > 1;
 }
 
+// What lies past a header of `size` bytes reads as zeroes.
 template <typename Stored, size_t kShortest = sizeof(Stored)>
-ReadStatus Decode(const ByteSource& source, LedgerHeader& header) {
+ReadStatus Decode(const ByteSource& source, size_t size, LedgerHeader& header) {
   Stored stored{};
   const Preamble& preamble = stored.preamble;
-  if (!source.Read(0, &stored, kShortest) ||
-      (preamble.size >= sizeof stored && kShortest < sizeof stored &&
-       !source.ReadObject(0, stored))) {
+  if (!source.Read(0, &stored, std::clamp(size, kShortest, sizeof stored))) {
     return ReadStatus::kTruncated;
   }
   header.begin = preamble.size;
   header.end = preamble.end;
   header.missing_bytes = preamble.missing_bytes;
-  if (preamble.ending <= static_cast<uint64_t>(Ending::kExitWithoutProfile)) {
+  if (preamble.ending <= static_cast<uint64_t>(Ending::kUntold)) {
     header.ending = static_cast<Ending>(preamble.ending);
   }
   CopyIdentity(stored.process, header.process);
@@ -91,7 +95,24 @@ ReadStatus Decode(const ByteSource& source, LedgerHeader& header) {
              : ReadStatus::kCorrupt;
 }
 
+// Unsigned, since a ledger may claim any values.
+uint64_t Excess(uint64_t value, uint64_t base) {
+  return value > base ? value - base : 0;
+}
+
 }  // namespace
+
+int64_t LedgerHeader::LastSeenNanos() const {
+  return static_cast<int64_t>(
+      process.start_nanos +
+      Excess(std::max(totals.last_sample_monotonic_nanos, end_monotonic_nanos),
+             process.start_monotonic_nanos));
+}
+
+uint64_t LedgerHeader::OwnPeakBytes() const {
+  return std::min(totals.peak_bytes,
+                  Excess(totals.allocated_bytes, process.inherited_bytes));
+}
 
 ReadStatus ReadLedgerHeader(const ByteSource& source, LedgerHeader& header) {
   header = {};
@@ -107,9 +128,10 @@ ReadStatus ReadLedgerHeader(const ByteSource& source, LedgerHeader& header) {
     case 0:
       return ReadStatus::kCorrupt;
     case v1::kVersion:
-      return Decode<v1::Header>(source, header);
+      return Decode<v1::Header>(source, preamble.size, header);
     case v2::kVersion:
-      return Decode<v2::Header, offsetof(v2::Header, runtimes)>(source, header);
+      return Decode<v2::Header, offsetof(v2::Header, runtimes)>(
+          source, preamble.size, header);
     default:
       return ReadStatus::kNewerFormat;
   }

@@ -59,6 +59,7 @@ struct HeapTotals {
 };
 
 using AllocatorKind = v2::AllocatorKind;
+using Bypass = v2::Bypass;
 using PythonState = v2::PythonState;
 
 // Version 1 has none of it.
@@ -72,7 +73,18 @@ struct LedgerHeader {
   PythonState python() const {
     return static_cast<PythonState>(runtimes.python_state);
   }
-  bool exited() const { return ending == Ending::kExit; }
+  Bypass bypass() const { return static_cast<Bypass>(notices.bypass); }
+  bool is_discarded() const { return ending == Ending::kDiscarded; }
+  // Of a dead process, both are false where that cannot be known.
+  bool was_killed() const { return ending == Ending::kUnknown; }
+  bool ended_cleanly() const {
+    return !was_killed() && ending != Ending::kUntold;
+  }
+  // Since 1970. Nothing records the time of a kill, so the last sample stands
+  // in for it.
+  int64_t LastSeenNanos() const;
+  // A child gets credit for no more than it allocated itself.
+  uint64_t OwnPeakBytes() const;
 
   uint32_t version = 0;
   // Where the records begin and end, in bytes.
@@ -87,6 +99,9 @@ struct LedgerHeader {
   HeapTotals totals;
   HostFacts host;
   v2::Runtimes runtimes = {};
+  v2::Notices notices = {};
+  int64_t end_monotonic_nanos = 0;
+  bool omits_peak_sites = false;
 };
 
 enum class ReadStatus : uint8_t {

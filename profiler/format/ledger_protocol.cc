@@ -8,11 +8,16 @@
 #include <cerrno>
 
 #include "base/hash.h"
+#include "base/launcher.h"
 #include "base/options.h"
 #include "base/system.h"
 
 namespace heapsift {
 namespace {
+
+// Linux gives out no pid above 2^22.
+constexpr int kPidMask = (1 << 23) - 1;
+constexpr int kRandomBits = 40;
 
 constexpr int kIntervalBits = 41;
 constexpr int kPayloadBits = 48;
@@ -37,10 +42,32 @@ bool IsLocked(const File& file) {
   return Syscall(SYS_flock, file.fd(), LOCK_SH | LOCK_NB) == -EWOULDBLOCK;
 }
 
+bool PidExists(uint64_t pid) {
+  if (pid - 1 >= INT32_MAX) return false;
+  if (!MayBeUnderLaunchersFilter()) return Syscall(SYS_kill, pid, 0) != -ESRCH;
+  struct stat status {};
+  return StatPath(TextBuffer<32>("/proc/", pid).c_str(), status);
+}
+
+// On overlayfs a mapping holds the file underneath, and so not the lock.
+bool MayHaveLostItsLock(const File& file) {
+  if (MayBeUnderLaunchersFilter()) return true;
+  struct statfs system {};
+  return Syscall(SYS_fstatfs, file.fd(), &system) == 0 &&
+         system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
 }  // namespace
 
-void AppendNewLedgerName(int pid, Text& out) {
-  out.Append("heapsift.", pid, ".", Hex{RandomSeed(), 16}, ".ledger");
+uint64_t NewLedgerId(int pid) {
+  return static_cast<uint64_t>(pid & kPidMask) << kRandomBits |
+         RandomSeed() >> (64 - kRandomBits) | 1;
+}
+
+void AppendLedgerName(uint64_t id, Text& out) {
+  out.Append("heapsift.", id >> kRandomBits & kPidMask, ".",
+             Hex{id << (64 - kRandomBits) >> (64 - kRandomBits), 16},
+             ".ledger");
 }
 
 bool IsLedgerName(std::string_view name) {
@@ -57,8 +84,7 @@ void LockLedger(const File& file) {
 
 bool LedgerIsLive(const File& file, const LedgerHeader& header) {
   const ProcessIdentity& process = header.process;
-  const bool pid_exists = process.pid - 1 < INT32_MAX &&
-                          Syscall(SYS_kill, process.pid, 0) != -ESRCH;
+  const bool pid_exists = PidExists(process.pid);
   const auto in_our_namespace = [&] {
     return process.pid_namespace != 0 &&
            process.pid_namespace == OwnPidNamespace();
@@ -67,10 +93,7 @@ bool LedgerIsLive(const File& file, const LedgerHeader& header) {
     // A child forked while the file was still open holds its parent's lock.
     return pid_exists || !in_our_namespace();
   }
-  // On overlayfs a mapping holds the file underneath, and so not the lock.
-  struct statfs system {};
-  return pid_exists && Syscall(SYS_fstatfs, file.fd(), &system) == 0 &&
-         system.f_type == OVERLAYFS_SUPER_MAGIC && in_our_namespace();
+  return pid_exists && MayHaveLostItsLock(file) && in_our_namespace();
 }
 
 uint64_t OwnPidNamespace() {

@@ -15,7 +15,9 @@ namespace heapsift {
 
 // "heapsift.<pid>.<random>.ledger". The random part separates pid namespaces,
 // and keeps anyone from putting a link in the way.
-void AppendNewLedgerName(int pid, Text& out);
+// All that differs fits in the low 63 bits of a word, which is never 0.
+uint64_t NewLedgerId(int pid);
+void AppendLedgerName(uint64_t id, Text& out);
 bool IsLedgerName(std::string_view name);
 
 // The writer locks the file before closing it, and its mapping keeps the lock

@@ -103,16 +103,40 @@ struct Runtimes {
   uint64_t uses_dlmopen;
 };
 
+// What keeps the program's allocations from reaching the hooks.
+enum class Bypass : uint8_t {
+  kNone,
+  kExecutable,      // It has a malloc of its own.
+  kEarlierLibrary,  // So has a library that comes before ours.
+  kValgrind,
+};
+
+// What the library has to say, since it prints nothing unasked.
+struct Notices {
+  uint64_t bypass;  // A Bypass.
+  // 1 if the allocator has functions of its own that could not be hooked.
+  uint64_t unhooked_functions;
+  // Sampled ones only, unless every call is inspected.
+  uint64_t failed_allocations;
+  uint64_t last_failure_size;
+  int64_t last_failure_monotonic_nanos;
+  uint64_t last_failure_site;  // Its id.
+};
+
 struct Header {
   Preamble preamble;
   Process process;
   Settings settings;
   Losses losses;
-  // 1 if this ledger leaves out sites that have nothing in use.
+  // 1 if this ledger leaves out sites that have nothing in use, and 2 if some
+  // of those were part of the peak.
   uint64_t omits_sites;
   Totals totals;
   Host host;
-  Runtimes runtimes;  // A header may end before this.
+  // A header may end before any of the rest.
+  Runtimes runtimes;
+  Notices notices;
+  int64_t end_monotonic_nanos;  // Stored with the ending; else 0.
 };
 
 // The offsets that docs/ledger.md gives.
@@ -121,7 +145,9 @@ static_assert(offsetof(Header, process) == 48 &&
               offsetof(Header, losses) == 232 &&
               offsetof(Header, totals) == 272 &&
               offsetof(Header, host) == 328 &&
-              offsetof(Header, runtimes) == 352);
+              offsetof(Header, runtimes) == 352 &&
+              offsetof(Header, notices) == 400 &&
+              offsetof(Header, end_monotonic_nanos) == 448);
 
 // A reader may pass over a record that has this in its type.
 inline constexpr uint32_t kSkippable = uint32_t{1} << 31;
@@ -169,7 +195,12 @@ struct ModuleRecord {
 };
 
 // What a site's samples are. The heap profile shows only the first kind.
-enum class SiteKind : uint8_t { kMalloc, kMapping, kThread };
+enum class SiteKind : uint8_t {
+  kMalloc,
+  kMapping,
+  kThread,
+  kFailure,  // Only a stack, for the header to name.
+};
 
 struct SiteCounters {
   double allocated_objects;

@@ -1,4 +1,7 @@
 // Decides which dead ledgers someone may still ask for.
+//
+// Kills choose their places first, by rules that look at no other ending, so no
+// number of clean endings can evict one. The rest share what is left.
 
 #ifndef HEAPSIFT_PROFILER_LEDGER_DEAD_LEDGERS_H_
 #define HEAPSIFT_PROFILER_LEDGER_DEAD_LEDGERS_H_
@@ -13,9 +16,10 @@
 
 namespace heapsift {
 
-// Under the promised 32, since processes that are live now may die before the
-// next clean-up.
 inline constexpr size_t kMostDeadLedgers = 24;
+
+// Five samples at the default interval. Fewer say nothing of any site.
+inline constexpr uint64_t kHeapWorthAskingAbout = 5 << 19;
 
 // Padded with NULs.
 using LedgerName = std::array<char, 64>;
@@ -25,28 +29,34 @@ using KeptNames = std::array<LedgerName, kMostDeadLedgers>;
 // only for the sake of others that were met, so it is safe to meet just a part.
 class DeadLedgers {
  public:
+  enum class Met : uint8_t { kNothing, kLive, kDead };
+
   DeadLedgers(const char* directory, uid_t user);
 
   // Notes the file if it is a dead ledger, or removes it at once if it holds
-  // nothing. `name` may be anything. Returns true for a ledger that is in use.
-  bool Meet(std::string_view name);
+  // nothing. `name` may be anything.
+  Met Meet(std::string_view name);
 
   bool AreAllAmong(const KeptNames& names) const;
 
-  // Removes all but the best, and returns their names.
-  KeptNames Trim();
+  // Removes all but the best, and returns their names. `file_system_bytes` is 0
+  // if there is no limit.
+  KeptNames Trim(uint64_t file_system_bytes);
 
  private:
   struct Entry {
     LedgerName name;
     uint64_t bytes;
     uint64_t worth;
-    uint64_t last_active_nanos;
+    int64_t last_seen_nanos;
+    uint64_t program;  // A hash of its name.
+    // Less one for each better ledger of the same program that is no kill.
+    int64_t standing;
     bool killed;
     bool keep;
   };
 
-  uint64_t MostBytes() const;
+  void RankWithinPrograms();
 
   const char* directory_;
   uid_t user_;

@@ -68,7 +68,6 @@ void Ledger::PassPlaceOn(v2::Record& idle, v2::Record& missing) {
   HEAPSIFT_DCHECK(Load(idle.header.size) >= Load(missing.header.size));
   const Ref place = Ours(Atomic(idle.copy).exchange(0)).ref;
   if (place == 0) return;
-  NoteOmittedSites();
   Atomic(At(place).header.type).store(v2::RecordType::kVacant);
   if (Assign(missing, place)) CopyRecord(missing);
 }

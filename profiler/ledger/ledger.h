@@ -31,7 +31,8 @@ class Ledger {
 
   // Readers ignore the file until this is called.
   void Reveal() { Store(header().preamble.magic, kLedgerMagic); }
-  void SetEnding(Ending ending) {
+  void SetEnding(Ending ending, int64_t monotonic_nanos) {
+    Store(header().end_monotonic_nanos, monotonic_nanos);
     Store(header().preamble.ending, static_cast<uint64_t>(ending));
   }
   // The only thing in the file that we act on.
@@ -71,7 +72,9 @@ class Ledger {
   // Gives the place of `idle`, which nothing may be changing, to `missing`,
   // which is no larger.
   void PassPlaceOn(v2::Record& idle, v2::Record& missing);
-  void NoteOmittedSites() { Store(header().omits_sites, 1); }
+  void NoteOmittedSites(bool of_the_peak = false) {
+    RaiseTo(header().omits_sites, of_the_peak ? 2 : 1);
+  }
 
   // The records between these offsets of the tables are still to be looked at.
   struct alignas(kWordSize) Backlog {

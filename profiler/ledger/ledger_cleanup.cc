@@ -10,6 +10,7 @@
 #include "base/system.h"
 #include "profiler/ledger/cleanup_bookmark.h"
 #include "profiler/ledger/dead_ledgers.h"
+#include "profiler/ledger/file_system.h"
 
 namespace heapsift {
 namespace {
@@ -21,7 +22,7 @@ struct Window {
 };
 
 // Each process adds one ledger and passes many, so clean-up keeps up.
-constexpr Window kWindow = {256, 16};
+constexpr Window kWindow = {256, kLiveLedgersInACrowd};
 // For when no process can carry on from where this one stops.
 constexpr Window kWindowWithoutBookmark = {1024, 1024};
 
@@ -38,7 +39,10 @@ int64_t Scan(const File& directory, int64_t position, Window left,
     for (const char* entry = entries; entry < entries + size;) {
       if (left.entries == 0 || left.live_ledgers == 0) return position;
       --left.entries;
-      if (dead.Meet(entry + offsetof(dirent64, d_name))) --left.live_ledgers;
+      if (dead.Meet(entry + offsetof(dirent64, d_name)) ==
+          DeadLedgers::Met::kLive) {
+        --left.live_ledgers;
+      }
       memcpy(&position, entry + offsetof(dirent64, d_off), sizeof position);
       uint16_t length = 0;
       memcpy(&length, entry + offsetof(dirent64, d_reclen), sizeof length);
@@ -50,13 +54,14 @@ int64_t Scan(const File& directory, int64_t position, Window left,
 
 }  // namespace
 
-void RemoveSurplusLedgers(const char* directory) {
+bool RemoveSurplusLedgers(const char* directory) {
   const File listing = File::Open(directory, O_RDONLY | O_DIRECTORY);
-  if (!listing.ok()) return;
+  if (!listing.ok()) return false;
   const auto user = static_cast<uid_t>(Syscall(SYS_geteuid));
   BookmarkFile file(directory, user);
   Bookmark bookmark = file.Read();
   DeadLedgers dead(directory, user);
+  const uint64_t size = SizeOfFileSystemAt(directory);
 
   if (bookmark.position != kStart) {
     bookmark.position = Scan(listing, bookmark.position, kWindow, dead);
@@ -66,20 +71,21 @@ void RemoveSurplusLedgers(const char* directory) {
   }
   // All of the directory fits in one window.
   if (bookmark.position == kStart) {
-    dead.Trim();
+    dead.Trim(size);
     file.Remove();
-    return;
+    return false;
   }
 
   if (!dead.AreAllAmong(bookmark.kept)) {
     for (const LedgerName& name : bookmark.kept) dead.Meet(name.data());
-    bookmark.kept = dead.Trim();
+    bookmark.kept = dead.Trim(size);
   }
   if (!file.Write(bookmark)) {
     DeadLedgers more(directory, user);
     Scan(listing, kStart, kWindowWithoutBookmark, more);
-    more.Trim();
+    more.Trim(size);
   }
+  return true;
 }
 
 }  // namespace heapsift

@@ -4,7 +4,6 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/statfs.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -12,20 +11,24 @@
 
 #include "base/align.h"
 #include "base/atomic_words.h"
+#include "base/launcher.h"
 #include "base/permanent_memory.h"
 #include "base/system.h"
 #include "profiler/format/ledger_protocol.h"
+#include "profiler/ledger/file_system.h"
+#include "profiler/ledger/ledger_cleanup.h"
 
 namespace heapsift {
 namespace {
 
 constexpr uint64_t kFirstSize = RecordLog::kFirstChunkSize;
 
-// Gives pages their storage now, while a full file system is an error. On a
-// plain store it would be SIGBUS. Their contents stay as they are.
+// As CommitUnusedPages, for pages that other threads may be writing to.
 bool Commit(char* start, size_t size) {
   const intptr_t result =
-      Syscall(SYS_madvise, start, size, MADV_POPULATE_WRITE);
+      MayBeUnderLaunchersFilter()
+          ? -EPERM
+          : Syscall(SYS_madvise, start, size, MADV_POPULATE_WRITE);
   if (result != -EINVAL && result != -EPERM) return result == 0;
   // Before Linux 5.14, or under a filter. Any write that the kernel makes for
   // us does the same, and this one adds 0.
@@ -63,21 +66,23 @@ uint64_t FileSizeLimit() {
 struct Spare {
   uint64_t to_grow;
   uint64_t to_create;
+  // A full crowd of ledgers this large takes a sixteenth, and so leaves half.
+  uint64_t floor;
 };
 
-std::optional<Spare> SpareAt(const char* path) {
-  struct statfs system {};
-  if (HostHasFilter() || Syscall(SYS_statfs, path, &system) != 0) {
-    return std::nullopt;
-  }
-  // A tmpfs with no limit.
-  if (system.f_blocks == 0) return Spare{INT64_MAX, INT64_MAX};
-  const uint64_t total = system.f_blocks * system.f_bsize;
-  const uint64_t free = system.f_bavail * system.f_bsize;
-  const auto beyond = [free](uint64_t share, uint64_t enough) {
+Spare SpareIn(FileSystemSpace space) {
+  const auto [total, free] = space;
+  if (total == 0) return Spare{INT64_MAX, INT64_MAX, 0};
+  const auto beyond = [free = free](uint64_t share, uint64_t enough) {
     return free - std::min({free, share, enough});
   };
-  return Spare{beyond(total / 16 * 9, 1 << 30), beyond(total / 4, 256 << 20)};
+  return Spare{beyond(total / 16 * 9, 1 << 30), beyond(total / 4, 256 << 20),
+               total / 16 / kLiveLedgersInACrowd};
+}
+
+std::optional<Spare> SpareAt(const char* path) {
+  const std::optional<FileSystemSpace> space = SpaceAt(path);
+  return space ? std::optional(SpareIn(*space)) : std::nullopt;
 }
 
 // Other ledgers may be growing blindly too.
@@ -85,20 +90,38 @@ uint64_t BlindShare(Spare spare) { return spare.to_grow / 64; }
 
 }  // namespace
 
-int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity) {
+bool HasRoomForNewLedger(FileSystemSpace space) {
+  return SpareIn(space).to_create >= kFirstSize;
+}
+
+// The kernel makes the writes, of the bytes that are there already.
+bool CommitUnusedPages(const File& file, void* pages, size_t size) {
+  return file.Read(0, pages, size);
+}
+
+int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity,
+                          bool is_one_of_few) {
   // Sparse, and at its full length from the start, since no descriptor is kept.
   capacity_ =
       RoundDown(std::min(capacity + kFirstSize, FileSizeLimit()), kPageSize);
   if (capacity_ < kFirstSize) return EFBIG;
   const std::optional<Spare> spare = SpareAt(directory);
   if (spare && spare->to_create < kFirstSize) return ENOSPC;
+  if (spare && is_one_of_few) floor_ = spare->floor;
   blind_limit_ = spare ? kFirstSize + BlindShare(*spare) : 16 * kFirstSize;
+  id_ = NewLedgerId(pid);
   Path path(directory, "/");
-  AppendNewLedgerName(pid, path);
+  AppendLedgerName(id_, path);
   const File file = File::CreateNew(path.c_str(), 0600);
   if (!file.ok()) return file.error();
   LockLedger(file);
-  Syscall(SYS_fchmod, file.fd(), 0600);  // Whatever the umask.
+  if (struct stat status{}; file.Stat(status)) {
+    device_ = status.st_dev;
+    inode_ = status.st_ino;
+    owner_ = status.st_uid;
+    // The umask may have taken the owner's own rights away.
+    if ((status.st_mode & 0600) != 0600) Syscall(SYS_fchmod, file.fd(), 0600);
+  }
   int error = static_cast<int>(-Syscall(SYS_ftruncate, file.fd(), capacity_));
   if (error == 0) error = MapFirstChunk(file);
   if (error == 0) path_ = CopyPermanent(path.view()).data();
@@ -107,18 +130,21 @@ int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity) {
   return error;
 }
 
+void LedgerStorage::TakeShareBlindly(size_t ledgers_in_use) {
+  const uint64_t total = SizeOfFileSystemAt(path_);
+  blind_limit_ =
+      total != 0 ? total / 16 / std::max<size_t>(ledgers_in_use, 1) : capacity_;
+}
+
 int LedgerStorage::MapFirstChunk(const File& file) {
   auto* chunk = static_cast<char*>(MappingOrNull(
       Syscall(SYS_mmap, PlaceForLastingMemory(kFirstSize), kFirstSize,
               PROT_READ | PROT_WRITE, MAP_SHARED, file.fd(), 0)));
   if (chunk == nullptr) return ENOMEM;
-  if (!Commit(chunk, kFirstSize)) {
+  if (!(MayBeUnderLaunchersFilter() ? CommitUnusedPages(file, chunk, kFirstSize)
+                                    : Commit(chunk, kFirstSize))) {
     UnmapMemory(chunk, kFirstSize);
     return ENOSPC;
-  }
-  if (struct stat status{}; file.Stat(status)) {
-    device_ = status.st_dev;
-    inode_ = status.st_ino;
   }
   committed_ = kFirstSize;
   log_.Initialize(chunk);
@@ -127,6 +153,11 @@ int LedgerStorage::MapFirstChunk(const File& file) {
 
 Ref LedgerStorage::Reserve(size_t size) {
   return log_.Reserve(size, [this](uint64_t end) { return MakeRoom(end); });
+}
+
+bool LedgerStorage::HasRoomToSpare() {
+  constexpr uint64_t kMostInHand = 64 << 10;
+  return MakeRoom(log_.end() + std::min(log_.end() / 2, kMostInHand));
 }
 
 bool LedgerStorage::MakeRoom(uint64_t end) {
@@ -149,7 +180,8 @@ bool LedgerStorage::IsWithinShare(uint64_t size) {
   if (!spare) return size <= blind_limit_.load();
   const uint64_t committed = Load(committed_);
   blind_limit_.store(committed + BlindShare(*spare));
-  return size <= committed + spare->to_grow;
+  return size <= committed + spare->to_grow ||
+         (size <= floor_ && size <= committed + spare->to_create);
 }
 
 void LedgerStorage::PrepareFor(const HostFilter& filter) {

@@ -42,7 +42,7 @@ bool MayTouchFilesUnasked() {
 
 bool MayWriteFiles() {
   return MayCall(SYS_openat, AT_FDCWD, kPointer,
-                 O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC | O_NOCTTY, 0666) &&
+                 O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC | O_NOCTTY, 0600) &&
          MayCall(SYS_write, kFd, kPointer, 1) && MayCall(SYS_close, kFd) &&
          MayCall(SYS_renameat, AT_FDCWD, kPointer, AT_FDCWD, kPointer) &&
          MayCall(SYS_unlinkat, AT_FDCWD, kPointer, 0);

@@ -41,8 +41,10 @@ bool ProcessIsProfiled() {
          (process_options->children || OwnBirth().pid == root_pid);
 }
 
-bool WantsExitProfile() {
-  const ExitProfiles wanted = process_options->exit_profiles;
+bool WantsExitProfile(bool has_text_session) {
+  const ExitProfiles wanted = process_options->exit_profiles.value_or(
+      process_options->has_output || has_text_session ? ExitProfiles::kAll
+                                                      : ExitProfiles::kNone);
   return wanted == ExitProfiles::kAll ||
          (wanted == ExitProfiles::kFirst && OwnBirth().pid == root_pid);
 }

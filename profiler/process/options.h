@@ -20,8 +20,9 @@ bool ResumeProfiler();
 bool ProfilerIsSuspended();
 // False once disabled, and in a child under HEAPSIFT_CHILDREN=0.
 bool ProcessIsProfiled();
-// Whether HEAPSIFT_EXIT_PROFILES includes this process.
-bool WantsExitProfile();
+// Whether HEAPSIFT_EXIT_PROFILES includes this process. Without that variable,
+// HEAPSIFT_OUTPUT asks for one, and so does gperftools' heap profiler.
+bool WantsExitProfile(bool has_text_session);
 // The first profiled process among this one and its ancestors.
 int RootProcessId();
 

@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "base/align.h"
-#include "base/permanent_memory.h"
+#include "base/launcher.h"
 #include "base/system.h"
 
 namespace heapsift {
@@ -25,6 +25,7 @@ constinit bool kernel_wipes = false;
 }  // namespace
 
 void AskKernelToWipeOnFork() {
+  if (MayBeUnderLaunchersFilter()) return;
   const auto advise = [](uintptr_t start, size_t size) {
     return Syscall(SYS_madvise, start, size, MADV_WIPEONFORK);
   };

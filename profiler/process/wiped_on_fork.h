@@ -2,7 +2,8 @@
 //
 // It all lies in one region, which the kernel zeroes in every child: also after
 // _Fork and a raw clone, which run no fork handlers. Where the kernel cannot
-// (before Linux 4.14, gVisor, qemu-user), the fork handler does.
+// (before Linux 4.14, gVisor, qemu-user), or must not be asked, the fork
+// handler does.
 
 #ifndef HEAPSIFT_PROFILER_PROCESS_WIPED_ON_FORK_H_
 #define HEAPSIFT_PROFILER_PROCESS_WIPED_ON_FORK_H_

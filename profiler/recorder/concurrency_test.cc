@@ -132,7 +132,7 @@ class RecorderDeathTest : public testing::TestWithParam<size_t> {
     ASSERT_NE(OwnLedger(), nullptr);
     const File file = File::OpenForReading(OwnLedger()->storage().path());
     EXPECT_EQ(Totals(FileSource(file)), expected);
-    CloseLedger(Ending::kExit);
+    CloseLedger(Ending::kDiscarded);
   }
 
   // A death test shows only what its child writes to stderr.

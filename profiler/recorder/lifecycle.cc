@@ -23,8 +23,11 @@ bool OwnsTextSession() {
 // A confined process leaves its profile in the ledger, unless the user has
 // named a place for it that the process can still reach.
 Ending WriteExitProfile() {
-  if (!WantsExitProfile() || !(HasTakenSample() || OwnsTextSession())) {
-    return Ending::kExit;
+  const Ending usual =
+      IsWorthAskingAbout() ? Ending::kExit : Ending::kDiscarded;
+  if (!WantsExitProfile(TextSession::IsRunning()) ||
+      !(HasTakenSample() || OwnsTextSession())) {
+    return usual;
   }
   const bool named =
       ProfilerOptions().output_is_named || TextSession::IsRunning();
@@ -33,11 +36,13 @@ Ending WriteExitProfile() {
   if (!allowed || (HasChangedRoot() && !named)) {
     return Ending::kExitWithoutProfile;
   }
-  // `heapsift run` may be able to write where its command no longer can.
-  return Dump(DumpReason::kExit) != 0 &&
-                 (HasChangedRoot() || ProfilerOptions().run_id != 0)
-             ? Ending::kExitWithoutProfile
-             : Ending::kExit;
+  const bool is_written = Dump(DumpReason::kExit) == 0;
+  // `heapsift run` may be able to write where its command no longer can, and
+  // leaves profiles in place of ledgers.
+  if (ProfilerOptions().run_id != 0) {
+    return is_written ? Ending::kDiscarded : Ending::kExitWithoutProfile;
+  }
+  return !is_written && HasChangedRoot() ? Ending::kExitWithoutProfile : usual;
 }
 
 }  // namespace
@@ -72,15 +77,16 @@ void FinishRecording() {
   CheckGuardsAtExit();
 }
 
-ScopedEnding::ScopedEnding(Ending ending)
-    : told_(OwnLedger() != nullptr && StateIsOwn()) {
-  // With no samples of its own, there is nothing that anyone will ask for.
-  if (told_) OwnLedger()->SetEnding(HasTakenSample() ? ending : Ending::kExit);
+bool NoteEnding(Ending ending) {
+  if (OwnLedger() == nullptr || !StateIsOwn()) return false;
+  TellEnding(HasTakenSample() || IsWorthAskingAbout() ? ending
+                                                      : Ending::kDiscarded);
+  return true;
 }
 
 ScopedEnding::~ScopedEnding() {
   // In a child of daemon(), the ledger is a new one, or none.
-  if (told_ && OwnLedger() != nullptr) OwnLedger()->SetEnding(Ending::kUnknown);
+  if (told_) RetractEnding();
 }
 
 }  // namespace heapsift

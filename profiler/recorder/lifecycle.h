@@ -19,20 +19,24 @@ void AfterForkInChild();
 // For a process that setsid has just made a session's leader.
 void AfterNewSession();
 
-// The exit handler: writes the last profiles, and removes the ledger.
+// The exit handler: writes the last profiles if they were asked for, and
+// removes the ledger unless it is worth asking about.
 void FinishRecording();
 
 // Tells the ledger of an end that runs no handlers, so that it is not taken for
-// a kill. The end did not come if this is destroyed. Safe in a child of vfork.
+// a kill. Returns false, as in a child of vfork, if it has none to tell.
+bool NoteEnding(Ending ending);
+
+// The same, for an end that did not come if this is destroyed.
 class ScopedEnding {
  public:
-  explicit ScopedEnding(Ending ending);
+  explicit ScopedEnding(Ending ending) : told_(NoteEnding(ending)) {}
   ScopedEnding(const ScopedEnding&) = delete;
   ScopedEnding& operator=(const ScopedEnding&) = delete;
   ~ScopedEnding();
 
  private:
-  bool told_ = false;
+  bool told_;
 };
 
 }  // namespace heapsift

@@ -7,12 +7,15 @@
 #include <new>
 #include <utility>
 
+#include "base/launcher.h"
 #include "base/log.h"
 #include "base/permanent_memory.h"
 #include "base/private_stack.h"
 #include "base/system.h"
 #include "profiler/format/ledger_protocol.h"
+#include "profiler/ledger/dead_ledgers.h"
 #include "profiler/ledger/ledger_cleanup.h"
+#include "profiler/ledger/roster.h"
 #include "profiler/process/birth.h"
 #include "profiler/process/busy.h"
 #include "profiler/process/confinement.h"
@@ -44,6 +47,7 @@ constinit std::atomic<bool> reported_failure = false;
 // Inherited by the child of the first fork after setsid.
 constinit std::atomic<bool> next_child_is_daemon = false;
 constinit thread_local bool forking_daemon = false;
+constinit Ending ending_until_told = Ending::kUnknown;
 
 // Like /dev/shm, so that workers under another user can use it too.
 bool MakeSharedDirectory(const PathOption& directory) {
@@ -69,7 +73,7 @@ void PlanRetry(int error) {
 }
 
 // Returns 0 or an errno value.
-int CreateAndAttach(const PathOption& directory) {
+int CreateAndAttach(const PathOption& directory, bool is_one_of_few) {
   if (life->storage == nullptr) {
     life->storage = AllocatePermanent(sizeof(Ledger));
   }
@@ -79,11 +83,17 @@ int CreateAndAttach(const PathOption& directory) {
     // Records count twice against the cap, and padding adds a little.
     return ledger->storage().Create(
         directory.text, OwnBirth().pid,
-        ProfilerOptions().max_memory / 2 + (1 << 20));
+        ProfilerOptions().max_memory / 2 + (1 << 20), is_one_of_few);
   };
   int error = create();
   if (error == ENOENT && MakeSharedDirectory(directory)) error = create();
   if (error != 0) return error;
+  if (MayBeUnderLaunchersFilter()) {
+    LedgerStorage& storage = ledger->storage();
+    storage.TakeShareBlindly(
+        CleanUpByRoster(directory.text, storage.owner(), storage.id()));
+  }
+  ledger->SetEnding(ending_until_told, 0);
   mapped_ledger.store(ledger);
   own_tables.records().Attach(*ledger, ParentsBirth().pid != 0);
   return 0;
@@ -93,12 +103,15 @@ void CreateFile() {
   if (!MayTouchFilesUnasked()) return;
   const PathOption& directory = ProfilerOptions().ledger_directory;
   // First, since it may free the space that we need.
-  RemoveSurplusLedgers(directory.text);
-  const int error = CreateAndAttach(directory);
+  const bool is_one_of_few =
+      !MayBeUnderLaunchersFilter() && !RemoveSurplusLedgers(directory.text);
+  const int error = CreateAndAttach(directory, is_one_of_few);
   PlanRetry(error);
-  if (error == 0 && ProfilerOptions().verbose) {
+  const Options& options = ProfilerOptions();
+  if (error == 0 && options.verbose) {
     Log("ledger ", Plain{OwnLedger()->storage().path()});
   } else if (error != 0 && !HasChangedRoot() &&
+             (options.ledger_directory_is_named || options.verbose) &&
              !reported_failure.exchange(true)) {
     Log("cannot create a ledger in ", Plain{directory.text}, ": ",
         ErrorText{error},
@@ -195,20 +208,55 @@ std::optional<uint64_t> TakeRequestedInterval() {
   return IntervalInControlWord(word);
 }
 
+bool IsWorthAskingAbout() {
+  if (OwnLedger() == nullptr) return false;
+  const v2::Header& header = own_tables.records().header();
+  const HeapTotals totals = own_tables.totals();
+  // A child gets no credit for what it has inherited.
+  const uint64_t heap =
+      std::min(totals.peak_bytes,
+               totals.allocated_bytes - Load(header.process.inherited_bytes));
+  return heap >= kHeapWorthAskingAbout ||
+         Load(header.notices.failed_allocations) != 0 ||
+         own_tables.regions().OwnBytesSince(life->first_generation.load()) >=
+             kHeapWorthAskingAbout;
+}
+
+void ExpectUntoldEnding() { ending_until_told = Ending::kUntold; }
+
+void TellEnding(Ending ending) {
+  if (Ledger* ledger = OwnLedger()) {
+    ledger->SetEnding(ending, ClockNanos(CLOCK_MONOTONIC_COARSE));
+  }
+}
+
+void RetractEnding() {
+  if (Ledger* ledger = OwnLedger()) ledger->SetEnding(ending_until_told, 0);
+}
+
 void CloseLedger(Ending ending) {
   // Also keeps a thread that outlives the exit handlers from making one.
   life->retry_nanos.store(0);
   if (!life->opened.exchange(true) && !life->has_forked.load()) return;
+  // Also for when the process is confined or has changed its user, and cannot
+  // remove it.
+  TellEnding(ending);
   const PathOption& directory = ProfilerOptions().ledger_directory;
-  Ledger* ledger = OwnLedger();
-  // For when the process is confined or has changed its user, and cannot remove
-  // it.
-  if (ledger != nullptr) ledger->SetEnding(ending);
-  if (directory.empty() || ending != Ending::kExit || HostHasFilter()) return;
+  if (directory.empty() || ending == Ending::kExitWithoutProfile ||
+      HostHasFilter()) {
+    return;
+  }
   RunOnPrivateStack([&] {
     if (!MayTouchFilesUnasked()) return;
-    if (ledger != nullptr) RemoveFile(ledger->storage().path());
-    RemoveSurplusLedgers(directory.text);
+    Ledger* ledger = OwnLedger();
+    if (ledger != nullptr && ending == Ending::kDiscarded) {
+      RemoveFile(ledger->storage().path());
+    }
+    if (!MayBeUnderLaunchersFilter()) {
+      RemoveSurplusLedgers(directory.text);
+    } else if (ledger != nullptr) {
+      CleanUpByRoster(directory.text, ledger->storage().owner(), 0);
+    }
   });
 }
 

@@ -11,7 +11,7 @@
 namespace heapsift {
 
 // Names this process in the tables, and copies them to a ledger from now on.
-// With no file to be had, it says so and carries on. Only the first call in a
+// With no file to be had, it carries on. Only the first call in a
 // process does anything.
 void EnsureLedger();
 
@@ -37,7 +37,18 @@ void LeaveParentsLedger();
 bool ControlWordHasChanged();
 std::optional<uint64_t> TakeRequestedInterval();
 
-// For the exit handler. Removes the file if `ending` is kExit.
+// Whether the ledger should outlive a clean ending. People restart a swollen
+// service first, and ask afterwards.
+bool IsWorthAskingAbout();
+
+// For a program that exits by a system call of its own, so that silence is no
+// sign of a kill. Call before there is a ledger.
+void ExpectUntoldEnding();
+// The second is for an ending that did not come after all.
+void TellEnding(Ending ending);
+void RetractEnding();
+
+// For the exit handler. Removes the file if `ending` is kDiscarded.
 void CloseLedger(Ending ending);
 
 }  // namespace heapsift

@@ -35,10 +35,11 @@ constinit NamedFrames named_frames;
   if (thread_state == 0) return native;
   ScatteredMemory memory(ThreadStack::Current().trusted(),
                          workspace.interpreter_pages);
+  named_frames.SetEpoch(own_tables.sites().frames().epoch());
   const PythonStack stack = ReadPythonStack(
       python.build, memory, thread_state, pthread_self(),
       [](std::string_view function, std::string_view file, uint32_t line) {
-        return own_tables.names().InternFrame(function, file, line);
+        return own_tables.sites().frames().Intern(function, file, line);
       },
       named_frames, workspace.interpreter_text, workspace.interpreter_frames());
   if (stack.end == StackEnd::kBadFrame)

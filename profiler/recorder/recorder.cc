@@ -7,6 +7,7 @@
 #include "base/private_stack.h"
 #include "base/system.h"
 #include "profiler/dumps/dump.h"
+#include "profiler/dumps/text_session.h"
 #include "profiler/guards/guards.h"
 #include "profiler/process/birth.h"
 #include "profiler/process/busy.h"
@@ -51,7 +52,8 @@ constinit thread_local int64_t seeded_for = 0;
   // Or each child of a quiet parent would find a dump overdue.
   if (OwnBirth().pid != RootProcessId()) RestartDumpSchedule();
   // Now, because a program may have closed stderr by the time it exits.
-  if (WantsExitProfile() && !HostHasFilter() && !HasChangedRoot()) {
+  if (WantsExitProfile(TextSession::IsRunning()) && !HostHasFilter() &&
+      !HasChangedRoot()) {
     RunOnPrivateStack([] {
       if (MayTouchFilesUnasked()) CheckOutputDirectory();
     });
@@ -90,6 +92,7 @@ void KeepHouse() {
   if (TakeReclaimingTurn()) [[unlikely]] {
     own_tables.sites().ReclaimSomeModules();
   }
+  own_tables.sites().ReclaimSomeNames();
 }
 
 [[gnu::noinline]] void DumpAfterFree() {
@@ -121,6 +124,13 @@ void KeepHouse() {
   if (dump_schedule.is_on()) [[unlikely]] {
     DumpIfDue(sample.monotonic_nanos);
   }
+}
+
+[[gnu::noinline]] void NoteFailureInLedger(size_t size) {
+  EnsureLedger();
+  const Workspace::Lease workspace(ProfilerOptions().max_depth);
+  own_tables.NoteFailure(size, ClockNanos(CLOCK_MONOTONIC_COARSE),
+                         CaptureHostStack(workspace.get()));
 }
 
 }  // namespace
@@ -199,6 +209,7 @@ Failure PickFailure(size_t growth) {
 void RecordFailure(size_t size, Failure cause) {
   const BusyScope busy;
   const ScopedDefaultFloatingPoint floating_point;
+  NoteFailureInLedger(size);
   if (ReportFailure(size, cause, own_tables.live_bytes())) {
     Dump(DumpReason::kOom);
   }

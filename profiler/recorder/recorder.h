@@ -31,10 +31,6 @@ struct AllocationPlan {
   bool inspect = false;
 };
 
-inline bool InspectsEveryCall(const Options& options) {
-  return options.report_failures || (options.fail_at | options.heap_limit) != 0;
-}
-
 // Follows CountdownExpires.
 AllocationPlan PlanAllocation(size_t size);
 
@@ -67,8 +63,8 @@ class PendingFree {
 // For an allocation that is to be inspected, and would add `growth` bytes to
 // the heap: whether a variable makes it fail.
 Failure PickFailure(size_t growth);
-// Prints the size and the caller's stack, and writes an `oom` profile, within
-// rate limits.
+// Puts the size and the caller's stack in the ledger. If that was asked for, it
+// also prints them and writes an `oom` profile, within rate limits.
 void RecordFailure(size_t size, Failure cause);
 
 // Whether this process, and not just its parent, has taken a sample.

@@ -77,6 +77,7 @@ void RecordMapping(const void* start, size_t size, uint16_t flags,
                        : PinCallersSite(v2::SiteKind::kMapping, size, flags);
   own_tables.history().NoteTime(mapping.birth.tick, site);
   own_tables.regions().AddMapping(mapping, site, may_replace);
+  own_tables.sites().ReclaimSomeNames();
   own_tables.records().CatchUp();
 }
 

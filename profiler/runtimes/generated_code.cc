@@ -1,8 +1,6 @@
 #include "profiler/runtimes/generated_code.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
+#include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "profiler/process/options.h"
@@ -18,8 +16,8 @@ constinit WipedOnFork<std::atomic<PerfMap>> perf_map;
 [[gnu::noinline]] bool HasPerfMap() {
   if (perf_map->load() == PerfMap::kUnknown) {
     const TextBuffer<32> path("/tmp/perf-", ProcessId(), ".map");
-    perf_map->store(!HostHasFilter() && Syscall(SYS_faccessat, AT_FDCWD,
-                                                path.c_str(), F_OK) == 0
+    struct stat status {};
+    perf_map->store(!HostHasFilter() && StatPath(path.c_str(), status)
                         ? PerfMap::kPresent
                         : PerfMap::kAbsent);
   }

@@ -47,14 +47,21 @@ using FrameNamer = absl::FunctionRef<Frame(
 // share it with no lock: halves of two writes match no key.
 class NamedFrames {
  public:
+  // Answers from any other epoch are forgotten.
+  void SetEpoch(uint64_t epoch) {
+    if (epoch_.load(std::memory_order_relaxed) != epoch) epoch_.store(epoch);
+  }
+
   // 0 if it is not there.
   Frame Find(uint64_t key) const {
+    key = InEpoch(key);
     const Entry& entry = entries_[key % entries_.size()];
     const Frame frame = entry.frame.load(std::memory_order_acquire);
     return (entry.check.load(std::memory_order_relaxed) ^ frame) == key ? frame
                                                                         : 0;
   }
   void Insert(uint64_t key, Frame frame) {
+    key = InEpoch(key);
     Entry& entry = entries_[key % entries_.size()];
     entry.frame.store(frame, std::memory_order_release);
     entry.check.store(key ^ frame, std::memory_order_relaxed);
@@ -66,7 +73,13 @@ class NamedFrames {
     std::atomic<uint64_t> check = 0;
   };
 
+  // It keeps the entry that a key chooses.
+  uint64_t InEpoch(uint64_t key) const {
+    return key + epoch_.load(std::memory_order_relaxed) * entries_.size();
+  }
+
   std::array<Entry, 2048> entries_;
+  std::atomic<uint64_t> epoch_ = 0;
 };
 
 // Trusts nothing that it reads. `thread` is a pthread_t, and `text` is room

@@ -47,12 +47,15 @@ bool SetAmounts(const Counters& counters, bool changed_since_peak,
 
 // A slot may precede its site, so it first holds the number that the ledger
 // calls that by. This puts the index in its place, and drops the slots of sites
-// that the snapshot lacks. `positions` count from 1.
+// that the snapshot lacks, unless there is a position `otherwise`. Positions
+// count from 1.
 template <typename Slot>
-void LinkToSites(const WordMap& positions, ScratchVector<Slot>& slots) {
+void LinkToSites(const WordMap& positions, ScratchVector<Slot>& slots,
+                 uint32_t otherwise = 0) {
   size_t kept = 0;
   for (Slot slot : slots) {
-    if (const uint32_t position = positions.Find(slot.site)) {
+    const uint32_t own = positions.Find(slot.site);
+    if (const uint32_t position = own != 0 ? own : otherwise) {
       slot.site = position - 1;
       slots[kept++] = slot;
     }

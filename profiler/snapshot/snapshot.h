@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
@@ -147,6 +148,8 @@ struct Snapshot {
   ScratchVector<HistoryPoint> history;
   ScratchVector<Frame> frames;
   ScratchVector<char> text;
+  // Of the last allocation that failed. Only a scope with regions has it.
+  std::optional<uint32_t> failure_stack;
 };
 
 // Rounds a site's estimate, which is never negative, to whole numbers.

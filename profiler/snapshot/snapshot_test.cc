@@ -55,6 +55,29 @@ TEST(Snapshot, ReadsAStoredVersion1Ledger) {
   EXPECT_EQ(spike.live.bytes, 0);
 }
 
+TEST(Snapshot, ReadsAStoredVersion2Ledger) {
+  Snapshot snapshot;
+  ASSERT_EQ(TakeSnapshot(StringSource(test::StoredVersion2Ledger()), snapshot,
+                         {.samples = true, .regions = true}),
+            ReadStatus::kOk);
+  const LedgerHeader& header = snapshot.header;
+  EXPECT_STREQ(header.process.program, "leaky");
+  EXPECT_TRUE(header.was_killed());
+  EXPECT_EQ(header.totals.live_bytes, 10000U);
+  EXPECT_EQ(header.totals.peak_bytes, 60000U);
+  EXPECT_EQ(header.host.allocator, AllocatorKind::kGlibc);
+  // Its header ends before these, where its first record begins.
+  EXPECT_EQ(header.bypass(), Bypass::kNone);
+  EXPECT_EQ(header.notices.failed_allocations, 0U);
+  EXPECT_EQ(header.notices.last_failure_site, 0U);
+  EXPECT_EQ(header.end_monotonic_nanos, 0);
+  EXPECT_EQ(snapshot.Path(snapshot.modules[0]), "/usr/local/bin/leaky");
+  ASSERT_EQ(snapshot.samples.size(), 10U);
+  EXPECT_EQ(snapshot.sites[snapshot.samples[0].site].live.bytes, 10000);
+  ASSERT_EQ(snapshot.regions.size(), 1U);
+  EXPECT_EQ(snapshot.regions[0].size, 1U << 20);
+}
+
 TEST(Snapshot, CountsOnlyTheChosenSamples) {
   Snapshot snapshot;
   ASSERT_EQ(TakeSnapshot(StringSource(StoredVersion1Ledger()), snapshot,

@@ -108,6 +108,8 @@ void AccountForMissingSites(Snapshot& snapshot) {
   const StackEnd end = snapshot.EndOfMissingSites();
   if (is_full) {
     AddRemainder(snapshot, end, &Site::live, &Amount::bytes, totals.live_bytes);
+  }
+  if (is_full || header.omits_peak_sites) {
     AddRemainder(snapshot, end, &Site::at_peak, &Amount::bytes,
                  totals.peak_bytes);
   }

@@ -103,12 +103,17 @@ bool Version2Parser::ParseSite(std::string_view bytes) {
   const bool changed_since_peak =
       record.counters.peak_bytes >= snapshot_.header.totals.peak_mark;
   if (!SetAmounts(record.counters, changed_since_peak, site)) return false;
+  const StackTrace stack = {
+      {reinterpret_cast<const Frame*>(bytes.data()), shape.depth},
+      static_cast<StackEnd>(shape.end)};
+  if (scope_.regions && site.kind == SiteKind::kFailure &&
+      site.id == snapshot_.header.notices.last_failure_site) {
+    snapshot_.failure_stack = InternStack(stack);
+  }
   if (site.kind > (scope_.regions ? SiteKind::kThread : SiteKind::kMalloc)) {
     return true;
   }
-  site.stack =
-      InternStack({{reinterpret_cast<const Frame*>(bytes.data()), shape.depth},
-                   static_cast<StackEnd>(shape.end)});
+  site.stack = InternStack(stack);
   snapshot_.sites.push_back(site);
   site_links_.push_back({record.module_stamps, record.place.number});
   return true;
@@ -218,7 +223,13 @@ void Version2Parser::Finish() {
       sites_by_number_.Set(site_links_[i].number, i + 1);
     }
   }
-  LinkToSites(sites_by_number_, snapshot_.samples);
+  // It has the totals of the sites for which the ledger had no room.
+  const Snapshot::Site* overflow =
+      scope_.samples && snapshot_.header.missing_bytes != 0
+          ? snapshot_.CatchAllSite(StackEnd::kOverflow)
+          : nullptr;
+  LinkToSites(sites_by_number_, snapshot_.samples,
+              overflow != nullptr ? overflow - snapshot_.sites.data() + 1 : 0);
   LinkToSites(sites_by_number_, snapshot_.regions);
   for (Snapshot::SyntheticFrame& frame : snapshot_.synthetic_frames) {
     LinkString(frame.function);

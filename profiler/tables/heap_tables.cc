@@ -9,6 +9,8 @@
 namespace heapsift {
 namespace {
 
+constexpr int kPicksPerInterval = 256;
+
 double ToDouble(uint64_t fixed_point) {
   return static_cast<double>(static_cast<int64_t>(fixed_point)) / Weight::kOne;
 }
@@ -53,6 +55,7 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
   names_.Initialize(records_, max_memory / 32);
   sites_.Initialize(records_, max_memory / 2 - max_memory / 16 -
                                   max_memory / 32 - for_history);
+  sites_.frames().Initialize(records_, names_.budget());
   regions_.Initialize(records_, sites_, max_memory / 16);
 }
 
@@ -105,7 +108,11 @@ void HeapTables::Add(const Sample& sample, const StackTrace& stack) {
   }
   const Ref site = sites_.Pin(stack, sample.size, sample.labels);
   const std::optional<uint8_t> doublings = Gamble(sample.weight);
-  Handle slot = doublings ? samples_.TakeSlot() : 0;
+  if (doublings && records_.FindPlaceInLedger(sites_.At(site).record))
+      [[unlikely]] {
+    ThinToPlaceInLedger(site);
+  }
+  Handle slot = doublings ? TakeSlot() : 0;
   if (doublings && slot == 0) [[unlikely]] {
     slot = ThinUntilASlotIsFree();
   }
@@ -130,6 +137,29 @@ void HeapTables::Add(const Sample& sample, const StackTrace& stack) {
   // The pin is now the sample's.
   samples_.Fill(slot, filled);
   records_.CatchUp();
+}
+
+Handle HeapTables::TakeSlot() {
+  if (widened_interval() == 0) [[likely]] {
+    return samples_.TakeSlot();
+  }
+  const size_t capacity = samples_.capacity();
+  const Handle slot = samples_.TakeSlot();
+  // Only a ledger that was cramped, and has room again, lets the table grow.
+  if (samples_.capacity() > capacity) SetWidenedInterval(0);
+  return slot;
+}
+
+void HeapTables::NoteFailure(size_t size, int64_t monotonic_nanos,
+                             const StackTrace& stack) {
+  const Ref site = sites_.PinForRegion(stack, v2::SiteKind::kFailure);
+  v2::Notices& notices = header().notices;
+  ++Atomic(notices.failed_allocations);
+  Store(notices.last_failure_size, size);
+  Store(notices.last_failure_monotonic_nanos, monotonic_nanos);
+  Store(notices.last_failure_site, Load(sites_.At(site).id));
+  records_.HeaderChanged(notices);
+  if (const Ref earlier = failure_site_.exchange(site)) sites_.Unpin(earlier);
 }
 
 bool HeapTables::TryRemove(SampleTable::Seen seen) {
@@ -204,6 +234,11 @@ void HeapTables::SetRuntimeFact(uint64_t v2::Runtimes::*fact, uint64_t value) {
   if (Load(header().runtimes.*fact, std::memory_order_relaxed) == value) return;
   Atomic(header().runtimes.*fact).store(value);
   records_.HeaderChanged(header().runtimes);
+}
+
+void HeapTables::SetNotice(uint64_t v2::Notices::*notice, uint64_t value) {
+  Atomic(header().notices.*notice).store(value);
+  records_.HeaderChanged(header().notices);
 }
 
 void HeapTables::CountRuntimeLoss(uint64_t v2::Runtimes::*loss) {
@@ -307,7 +342,6 @@ void HeapTables::Thin(const SampleTable::Seen& seen) {
 // Slots are picked at random, so that a run of large blocks cannot pass for the
 // whole table, and the work is the same however large that is.
 [[gnu::noinline]] Handle HeapTables::ThinUntilASlotIsFree() {
-  constexpr int kPicksPerInterval = 256;
   for (bool more = true; more;) {
     const uint64_t widened = widened_interval();
     bool saw_sample = false;
@@ -325,6 +359,25 @@ void HeapTables::Thin(const SampleTable::Seen& seen) {
   }
   CountMissedSamples(1);
   return 0;
+}
+
+// Sites that lose their last sample give up their places to new ones.
+[[gnu::noinline]] void HeapTables::ThinToPlaceInLedger(Ref site) {
+  // Fewer say too little of the whole heap.
+  constexpr size_t kFewestSamples = 200;
+  const size_t before = samples_.size();
+  if (before < kFewestSamples || !records_.LedgerIsCramped()) return;
+  const auto thin_some = [this] {
+    for (int i = 0; i < kPicksPerInterval; ++i) {
+      const std::optional<SampleTable::Seen> seen = samples_.Pick(NextRandom());
+      if (seen && seen->state.site != 0 && seen->state.detached == 0)
+        Thin(*seen);
+    }
+  };
+  const uint64_t widened = widened_interval();
+  thin_some();
+  if (samples_.size() >= before && Widen(widened)) thin_some();
+  records_.FindPlaceInLedger(sites_.At(site).record);
 }
 
 // Doubling from the start, since a few huge blocks would mislead any guess from
@@ -351,9 +404,13 @@ bool HeapTables::Widen(uint64_t from) {
       !narrow_below_.compare_exchange_strong(threshold, threshold / 2)) {
     return;
   }
-  v2::Settings& settings = header().settings;
   const bool is_last = threshold == 1 || samples_.size() == 0;
-  Atomic(settings.widened_interval).store(is_last ? 0 : widened_interval() / 2);
+  SetWidenedInterval(is_last ? 0 : widened_interval() / 2);
+}
+
+void HeapTables::SetWidenedInterval(uint64_t interval) {
+  v2::Settings& settings = header().settings;
+  Atomic(settings.widened_interval).store(interval);
   records_.HeaderChanged(settings);
 }
 

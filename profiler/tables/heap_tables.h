@@ -5,8 +5,9 @@
 // out, so a thread may be suspended, jumped out of or forked away from
 // anywhere. That miscounts at most the one sample that it had in hand.
 //
-// At the cap, samples that stand for less than a widened interval play double
-// or nothing, which frees slots and keeps every estimate unbiased.
+// At the cap, or when the ledger cannot grow, samples that stand for less than
+// a widened interval play double or nothing. That frees slots, and keeps every
+// estimate unbiased.
 
 #ifndef HEAPSIFT_PROFILER_TABLES_HEAP_TABLES_H_
 #define HEAPSIFT_PROFILER_TABLES_HEAP_TABLES_H_
@@ -79,6 +80,10 @@ class HeapTables {
 
   void SetHost(AllocatorKind allocator, bool records_regions);
   void SetRuntimeFact(uint64_t v2::Runtimes::*fact, uint64_t value);
+  void SetNotice(uint64_t v2::Notices::*notice, uint64_t value);
+  // Keeps the stack until the next failure.
+  void NoteFailure(size_t size, int64_t monotonic_nanos,
+                   const StackTrace& stack);
   void CountRuntimeLoss(uint64_t v2::Runtimes::*loss);
   void CountMissedSamples(uint64_t count);
   void CountUnknownModules(uint64_t count);
@@ -119,10 +124,13 @@ class HeapTables {
   bool TryRemove(SampleTable::Seen seen);
 
   std::optional<uint8_t> Gamble(Weight weight);
+  Handle TakeSlot();
   Handle ThinUntilASlotIsFree();
+  void ThinToPlaceInLedger(Ref site);
   void Thin(const SampleTable::Seen& seen);
   bool Widen(uint64_t from);
   void Narrow();
+  void SetWidenedInterval(uint64_t interval);
   uint64_t NextRandom();
 
   Records records_;
@@ -134,6 +142,7 @@ class HeapTables {
   PeakJudge peak_;
   AddressFilter* filter_ = nullptr;
   std::atomic<uint32_t> generation_ = 0;
+  std::atomic<Ref> failure_site_ = 0;
   // The interval narrows again when fewer samples than this are live.
   std::atomic<size_t> narrow_below_ = 0;
   std::atomic<uint64_t> random_ = 0;

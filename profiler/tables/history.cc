@@ -131,6 +131,12 @@ bool History::TakeOverTrack(Ref site) {
 
 void History::Assign(Track& track, Ref site, uint64_t id, uint32_t tick) {
   const Ref old = track.record.load();
+  // In a cramped ledger, samples are worth more than further histories.
+  constexpr ptrdiff_t kFewestTracks = 3;
+  if (old == 0 && &track - tracks_ >= kFewestTracks &&
+      records_->LedgerIsCramped()) {
+    return;
+  }
   const Ref ref = old != 0 ? old : records_->Reserve(sizeof(Stored));
   if (ref == 0) return;
   v2::HistoryRecord& head = records_->At<Stored>(ref).head;

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <climits>
-#include <cstring>
 
 #include "base/align.h"
 #include "base/atomic_words.h"
 #include "base/hash.h"
+#include "profiler/tables/stored_text.h"
 
 namespace heapsift {
 namespace {
@@ -131,12 +131,7 @@ Ref ModuleTable::Add(const Module& module) {
   auto& record = records_->At<v2::ModuleRecord>(ref);
   StoreWords(&record.record + 1, &filled.record + 1,
              sizeof filled - sizeof filled.record);
-  auto* text = reinterpret_cast<AnyWord*>(&record + 1);
-  for (size_t at = 0; at < path.size(); at += kWordSize) {
-    uint64_t word = 0;
-    memcpy(&word, path.data() + at, std::min(kWordSize, path.size() - at));
-    StoreWords(text++, &word, kWordSize);
-  }
+  StoreText(&record + 1, path);
   return ref;
 }
 

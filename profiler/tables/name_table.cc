@@ -1,37 +1,15 @@
 #include "profiler/tables/name_table.h"
 
-#include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "base/align.h"
 #include "base/atomic_words.h"
 #include "base/hash.h"
+#include "profiler/tables/stored_text.h"
 
 namespace heapsift {
-namespace {
 
 using v2::RecordType;
-
-// Up to a word of `text` from `at` on, padded with zeroes.
-uint64_t WordAt(std::string_view text, size_t at) {
-  uint64_t word = 0;
-  if (text.size() - at >= kWordSize) {
-    memcpy(&word, text.data() + at, kWordSize);
-  } else {
-    memcpy(&word, text.data() + at, text.size() - at);
-  }
-  return word;
-}
-
-uint64_t HashText(std::string_view text) {
-  uint64_t hash = text.size();
-  for (size_t at = 0; at < text.size(); at += kWordSize)
-    hash = Mix(hash + kGoldenRatio) ^ WordAt(text, at);
-  return Mix(hash);
-}
-
-}  // namespace
 
 void NameTable::Initialize(Records& records, size_t budget) {
   records_ = &records;
@@ -80,38 +58,8 @@ Ref NameTable::InternString(std::string_view text) {
   if (const Ref known = FindString(text)) return known;
   return Add(HashText(text), RecordType::kString,
              sizeof(v2::StringRecord) + text.size(), [&](Ref ref) {
-               auto& string = records_->At<v2::StringRecord>(ref);
-               const v2::StringRecord filled = {
-                   {}, ref, static_cast<uint32_t>(text.size())};
-               StoreWords(&string.record + 1, &filled.record + 1, kWordSize);
-               for (size_t at = 0; at < text.size(); at += kWordSize) {
-                 const uint64_t word = WordAt(text, at);
-                 StoreWords(reinterpret_cast<char*>(&string + 1) + at, &word,
-                            kWordSize);
-               }
+               FillString(records_->At<v2::StringRecord>(ref), ref, text);
              });
-}
-
-Frame NameTable::InternFrame(std::string_view function, std::string_view file,
-                             uint32_t line) {
-  const uint64_t hash = HashWords({HashText(function), HashText(file)}, line);
-  const Frame frame = MakeFrame(kSyntheticModule, hash & kFrameAddressMask);
-  if (Find(hash) != 0) [[likely]] {
-    return frame;
-  }
-  const v2::SyntheticFrameRecord filled = {
-      {}, frame, InternString(function), InternString(file), line};
-  if (filled.function != 0 && filled.file != 0 &&
-      Add(hash, RecordType::kSyntheticFrame, sizeof filled, [&](Ref ref) {
-        StoreWords(&records_->At<v2::Record>(ref) + 1, &filled.record + 1,
-                   sizeof filled - sizeof filled.record);
-      }) != 0) {
-    return frame;
-  }
-  v2::Runtimes& runtimes = records_->header().runtimes;
-  ++Atomic(runtimes.missed_names);
-  records_->HeaderChanged(runtimes);
-  return kUnnamedSyntheticFrame;
 }
 
 Ref NameTable::InternLabelSet(std::span<const Label> labels, uint32_t most) {

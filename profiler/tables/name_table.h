@@ -1,4 +1,4 @@
-// Strings, the names of interpreters' frames, and sets of labels, with no lock.
+// Sets of labels, and their strings, with no lock.
 //
 // Each is found by a hash of its content, and stays for good. Threads that race
 // may each add the same one.
@@ -13,7 +13,6 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "base/stack_trace.h"
 #include "profiler/tables/hash_index.h"
 #include "profiler/tables/memory_budget.h"
 #include "profiler/tables/records.h"
@@ -27,6 +26,8 @@ class NameTable {
   constexpr NameTable() = default;
 
   void Initialize(Records& records, size_t budget);
+  // The names of frames draw on it too.
+  MemoryBudget& budget() { return budget_; }
 
   // A string's id; 0 if it is not there, or if there is no room.
   Ref FindString(std::string_view text) const;
@@ -34,9 +35,6 @@ class NameTable {
 
   // Equal for equal strings, as their ids need not be. 0 for the id 0.
   uint64_t HashOf(Ref string) const;
-
-  Frame InternFrame(std::string_view function, std::string_view file,
-                    uint32_t line);
 
   // Likewise 0. Only while there are fewer than `most` sets is a new one added.
   Ref InternLabelSet(std::span<const Label> labels, uint32_t most);

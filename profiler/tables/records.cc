@@ -103,6 +103,7 @@ void Records::Attach(Ledger& ledger, bool is_child) {
   HeaderChanged(original.totals);
   HeaderChanged(original.host);
   HeaderChanged(original.runtimes);
+  HeaderChanged(original.notices);
   const Ref end = EndRef();
   // The profile itself cannot wait for later samples, which may never come.
   for (Ref ref = kFirstRecord; ref < end; ref = After(ref)) {
@@ -163,24 +164,38 @@ void Records::WorkOffBacklog(Ledger& ledger) {
                                     : Ledger::Backlog{});
 }
 
-void Records::FindPlaceInLedger(v2::Record& record) {
-  Ledger* ledger = ledger_->load();
-  if (ledger == nullptr || !ledger->IsMissing(record)) [[likely]] {
-    return;
-  }
-  constexpr size_t kMostLooks = 64;
-  Sweep(donor_cursor_, kMostLooks, [&](Ref /*ref*/, v2::Record& donor) {
+bool Records::LookForDonor(Ledger& ledger, v2::Record& record) {
+  bool saw_nearly_free = false;
+  const auto take_place = [&](v2::Record& donor, bool spares_peak) {
     const v2::SiteRecord* site = AsSite(donor);
-    const RecordUsers users(donor);
-    if (site == nullptr || !ledger->HasCopy(donor) ||
-        Load(donor.header.size) < Load(record.header.size) ||
-        !IsIdle(*site, header()) || !users.TryClaim()) {
-      return true;
+    if (site == nullptr || !ledger.HasCopy(donor) ||
+        Load(donor.header.size) < Load(record.header.size)) {
+      return false;
     }
-    ledger->PassPlaceOn(donor, record);
+    saw_nearly_free |= Load(donor.users) <= 2;
+    const bool is_idle = IsIdle(*site, header());
+    const RecordUsers users(donor);
+    if ((spares_peak && !is_idle) || !users.TryClaim()) return false;
+    ledger.NoteOmittedSites(/*of_the_peak=*/!is_idle);
+    ledger.PassPlaceOn(donor, record);
     users.Reopen(0);
-    return false;
-  });
+    return true;
+  };
+  // What is in use now matters more than what was at the peak.
+  for (const bool spares_peak : {true, false}) {
+    constexpr size_t kMostLooks = 64;
+    Sweep(donor_cursor_, kMostLooks, [&](Ref /*ref*/, v2::Record& donor) {
+      return !take_place(donor, spares_peak);
+    });
+    if (!ledger.IsMissing(record)) return false;
+  }
+  return saw_nearly_free;
+}
+
+bool Records::LedgerIsCramped() const {
+  Ledger* ledger = ledger_->load();
+  return ledger != nullptr && Load(header().settings.interval) != 1 &&
+         !ledger->storage().HasRoomToSpare();
 }
 
 }  // namespace heapsift

@@ -110,9 +110,18 @@ class Records {
       WorkOffBacklog(*ledger);
     }
   }
-  // If the ledger has had no room for `record`, looks for an idle site that can
-  // give up its place there.
-  void FindPlaceInLedger(v2::Record& record);
+  // If the ledger has had no room for `record`, looks for a site with nothing
+  // in use that can give up its place there. Returns true if it found none, but
+  // saw one that the loss of a sample or two would free.
+  bool FindPlaceInLedger(v2::Record& record) {
+    Ledger* ledger = ledger_->load();
+    return ledger != nullptr && ledger->IsMissing(record) &&
+           LookForDonor(*ledger, record);
+  }
+
+  // Whether the ledger cannot grow, so that the tables should not either. Where
+  // every allocation is to be recorded, exact profiles matter more than it.
+  bool LedgerIsCramped() const;
 
  private:
   bool MakeRoom(uint64_t end);
@@ -121,6 +130,7 @@ class Records {
     return ref + Load(At<v2::RecordHeader>(ref).size) / kWordSize;
   }
   void WorkOffBacklog(Ledger& ledger);
+  bool LookForDonor(Ledger& ledger, v2::Record& record);
   size_t CopyIfWanted(Ledger& ledger, Ref ref) const;
 
   RecordLog log_;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
+#include "base/align.h"
 #include "base/atomic_words.h"
 #include "base/hash.h"
 
@@ -13,9 +15,17 @@ bool IsThread(const Region& region) {
   return (region.detail.flags & v2::RegionSlot::kThread) != 0;
 }
 
-bool IsReserved(const Region& region) {
-  return (region.detail.flags &
-          (v2::RegionSlot::kInaccessible | v2::RegionSlot::kCommitted)) != 0;
+// One of the two flags of reserved addresses, or 0.
+uint16_t ReservationOf(const Region& region) {
+  return region.detail.flags &
+         (v2::RegionSlot::kInaccessible | v2::RegionSlot::kCommitted);
+}
+
+bool IsReserved(const Region& region) { return ReservationOf(region) != 0; }
+
+// A mapping that overlaps `address` starts no lower than this.
+uint64_t LowestStart(uint64_t address, int scale) {
+  return address - std::min(address, uint64_t{1} << scale);
 }
 
 // The even exponent of the least power of four that is at least `size`.
@@ -51,6 +61,7 @@ void RegionTable::Initialize(Records& records, SiteTable& sites,
   records_ = &records;
   sites_ = &sites;
   pool_.Initialize(records, budget);
+  occupancy_.Initialize(pool_.budget());
   most_reserved_ = budget / 2 / records.CostOf(sizeof(v2::RegionSlot) + 16);
 }
 
@@ -66,10 +77,42 @@ RegionTable::Seen RegionTable::Read(Handle handle) const {
 void RegionTable::ForEach(Visitor visit) const {
   const size_t blocks = pool_.block_count();
   for (size_t number = 0; number < blocks; ++number) {
-    const Handle slots = pool_.FirstSlotOfBlock(number);
-    for (size_t i = 0; slots != 0 && i < Pool::kSlotsPerBlock; ++i) {
-      if (const Seen seen = Read(slots + i); seen.state.site != 0) visit(seen);
+    ForEachInBlock(pool_.FirstSlotOfBlock(number), visit);
+  }
+}
+
+void RegionTable::ForEachInBlock(Handle first_slot, Visitor visit) const {
+  for (size_t i = 0; first_slot != 0 && i < Pool::kSlotsPerBlock; ++i) {
+    if (const Seen seen = Read(first_slot + i); seen.state.site != 0)
+      visit(seen);
+  }
+}
+
+uint64_t RegionTable::OwnBytesSince(uint32_t generation) const {
+  using Slot = v2::RegionSlot;
+  constexpr uint64_t kSmallestStack = 16 << 10;
+  uint64_t bytes = 0;
+  ForEach([&](const Seen& seen) {
+    const Region& region = seen.region;
+    if (region.birth.generation >= generation &&
+        (region.detail.flags & (Slot::kOfFile | Slot::kInaccessible)) == 0) {
+      bytes += IsThread(region) ? kSmallestStack : CountedSize(region);
     }
+  });
+  return bytes;
+}
+
+void RegionTable::CountInOccupancy(const Region& region, Handle slot,
+                                   int change) {
+  Handle first = first_block_.load();
+  if (first == 0)
+    first_block_.compare_exchange_strong(first, Pool::FirstSlotBeside(slot));
+  if (IsThread(region) || Pool::FirstSlotBeside(slot) == first_block_.load())
+    return;
+  const int scale = ScaleOf(region.size);
+  occupancy_.Count(0, region.address, scale, change);
+  if (IsReserved(region)) {
+    occupancy_.Count(ReservationOf(region), region.address, scale, change);
   }
 }
 
@@ -125,6 +168,7 @@ RegionTable::Seen RegionTable::Insert(const Region& region, Ref site,
     ++reserved_count_;
   }
   Count(region, site, change);
+  CountInOccupancy(region, handle, 1);
   const Pool::Place place = pool_.At(handle);
   State state{};
   state.site = site;
@@ -147,8 +191,9 @@ bool RegionTable::TryRemove(const Seen& seen) {
   }
   records_->Changed(place.block, place.slot.state);
   // Read again, since the version may have come round meanwhile.
-  pool_.index().Erase(place.index_level(), HashOf(Read(seen.slot).region),
-                      seen.slot);
+  const Region region = Read(seen.slot).region;
+  pool_.index().Erase(place.index_level(), HashOf(region), seen.slot);
+  CountInOccupancy(region, seen.slot, -1);
   pool_.GiveBack(seen.slot);
   if (IsReserved(seen.region)) --reserved_count_;
   Count(seen.region, seen.state.site, Change::kGone);
@@ -180,65 +225,119 @@ bool RegionTable::TryRemove(const Seen& seen) {
   return false;
 }
 
-void RegionTable::CutFrom(const Seen& seen, Cut& cut) {
+bool RegionTable::CutFrom(const Seen& seen, Cut& cut) {
   const Region& region = seen.region;
   const uint64_t from = std::max(region.address, cut.address);
   const uint64_t to = std::min(region.end(), cut.end);
   if (from >= to || IsThread(region) || region.detail.order > cut.newest ||
       (region.detail.flags & cut.required_flags) != cut.required_flags) {
-    return;
+    return true;
   }
-  if (to - from == region.size ? TryRemove(seen) : TrySplit(seen, cut)) {
-    cut.removed_bytes += to - from;
-    cut.flags = region.detail.flags;
+  if (!(to - from == region.size ? TryRemove(seen) : TrySplit(seen, cut))) {
+    return false;
   }
+  cut.flags = region.detail.flags;
+  return true;
 }
 
-void RegionTable::CutAtScale(int scale, Cut& cut) {
-  const uint64_t first = std::max<uint64_t>(cut.address >> scale, 1) - 1;
-  for (uint64_t cell = first; cell <= (cut.end - 1) >> scale; ++cell) {
+void RegionTable::CutInCells(int scale, uint64_t first, uint64_t last,
+                             Cut& cut) {
+  for (uint64_t cell = first >> scale; cell <= last >> scale; ++cell) {
     ForEachWithHash(CellHash(scale, cell),
                     [&](const Seen& seen) { CutFrom(seen, cut); });
   }
 }
 
-void RegionTable::CutAtLargerScales(uint64_t scales, Cut& cut) {
-  const uint64_t size = cut.end - cut.address;
-  for (uint64_t rest = scales & (~uint64_t{0} << ScaleOf(size));
-       rest != 0 && cut.removed_bytes < size; rest &= rest - 1) {
-    CutAtScale(std::countr_zero(rest), cut);
-  }
+void RegionTable::CutAtScale(int scale, Cut& cut) {
+  CutInCells(scale, LowestStart(cut.address, scale), cut.end - 1, cut);
 }
 
-[[gnu::noinline]] void RegionTable::CutAtEveryScale(
-    const std::atomic<uint64_t>& all_scales, Cut& cut) {
-  const uint64_t size = cut.end - cut.address;
-  // Another thread's split can move a part to where we have looked already.
-  constexpr int kMostPasses = 8;
-  for (int pass = 0; pass < kMostPasses; ++pass) {
-    const uint64_t splits = splits_.load();
-    const uint64_t scales = all_scales.load();
-    if (scales == 0) return;
-    if (size >> std::countr_zero(scales) >
-        pool_.block_count() * Pool::kSlotsPerBlock / 4) {
-      ForEach([&](const Seen& seen) { CutFrom(seen, cut); });
-    } else {
-      for (uint64_t rest = scales; rest != 0; rest &= rest - 1) {
-        CutAtScale(std::countr_zero(rest), cut);
+bool RegionTable::CutFirst(uint64_t scales, Cut& cut) {
+  uint64_t reached = cut.address;
+  const auto cut_if_first = [&](const Seen& seen) {
+    const Region& region = seen.region;
+    if (!IsThread(region) && region.detail.order <= cut.newest &&
+        region.address <= cut.address && cut.address < region.end() &&
+        CutFrom(seen, cut)) {
+      reached = std::max(reached, region.end());
+    }
+  };
+  // From its own scale up, since most calls undo or trim exactly one other.
+  const int own = ScaleOf(cut.end - cut.address);
+  for (uint64_t rest = std::rotr(scales, own);
+       rest != 0 && reached == cut.address; rest &= rest - 1) {
+    const int scale = (own + std::countr_zero(rest)) % 64;
+    for (uint64_t cell = LowestStart(cut.address, scale) >> scale;
+         cell <= cut.address >> scale; ++cell) {
+      ForEachWithHash(CellHash(scale, cell), cut_if_first);
+    }
+  }
+  return std::exchange(cut.address, reached) != reached;
+}
+
+// A walk down the tree of cells, which enters only those that may hold one.
+bool RegionTable::CutOccupiedCells(uint64_t scales, int top_level, Cut& cut) {
+  constexpr int kStep = Occupancy::kLevelStep;
+  // Where the counters are mostly shared, the slots are the shorter way.
+  size_t cells_left = pool_.block_count() * Pool::kSlotsPerBlock / 16;
+  int level = top_level;
+  for (uint64_t at = cut.address; at < cut.end;) {
+    const uint64_t last = at | ((uint64_t{1} << level) - 1);
+    if (occupancy_.MayHold(cut.required_flags, level, at)) {
+      if (cells_left-- == 0) return false;
+      for (const int scale : {level - 2, level - kStep}) {
+        if ((scales >> scale & 1) == 0) continue;
+        CutInCells(scale, at, std::min(last, cut.end - 1), cut);
+      }
+      if (std::countr_zero(scales) < level - kStep) {
+        level -= kStep;
+        continue;
       }
     }
-    if (cut.removed_bytes >= size || splits_.load() == splits) return;
+    at = last + 1;
+    level = std::min(top_level, std::countr_zero(at) / kStep * kStep);
   }
+  return true;
+}
+
+[[gnu::noinline]] void RegionTable::CutBySearch(uint64_t scales, Cut& cut) {
+  const auto cut_from = [&](const Seen& seen) { CutFrom(seen, cut); };
+  if (pool_.block_count() > 1) {
+    const int top_level = static_cast<int>(
+        std::min<uint64_t>(RoundUp(std::max(ScaleOf(cut.end - cut.address), 1),
+                                   Occupancy::kLevelStep),
+                           Occupancy::kTopLevel));
+    if (!occupancy_.is_complete() ||
+        !CutOccupiedCells(scales, top_level, cut)) {
+      return ForEach(cut_from);
+    }
+    for (uint64_t rest = scales; rest != 0; rest &= rest - 1) {
+      const int scale = std::countr_zero(rest);
+      CutInCells(scale, LowestStart(cut.address, scale),
+                 scale < top_level ? cut.address : cut.end - 1, cut);
+    }
+  }
+  ForEachInBlock(first_block_.load(), cut_from);
+}
+
+uint16_t RegionTable::Remove(const std::atomic<uint64_t>& scales, Cut cut) {
+  // An mprotect may cover a great many that it leaves as they are.
+  for (int steps = 8; steps > 0 && CutFirst(scales.load(), cut); --steps) {
+    if (cut.address >= cut.end) return cut.flags;
+  }
+  // Another thread's split can move a part to where we have looked already.
+  constexpr int kMostPasses = 8;
+  for (int pass = 0; pass < kMostPasses && scales.load() != 0; ++pass) {
+    const uint64_t splits = splits_.load();
+    CutBySearch(scales.load(), cut);
+    if (splits_.load() == splits) break;
+  }
+  return cut.flags;
 }
 
 uint16_t RegionTable::RemoveMappings(uint64_t address, uint64_t size,
                                      uint64_t newest) {
-  if (size == 0) return 0;
-  Cut cut = {address, address + size, newest};
-  // Most calls undo or trim exactly one other.
-  CutAtLargerScales(scales_.load(), cut);
-  if (cut.removed_bytes < size) CutAtEveryScale(scales_, cut);
-  return cut.flags;
+  return size != 0 ? Remove(scales_, {address, address + size, newest}) : 0;
 }
 
 uint16_t RegionTable::RemoveReserved(uint64_t address, uint64_t size,
@@ -248,10 +347,8 @@ uint16_t RegionTable::RemoveReserved(uint64_t address, uint64_t size,
     CountMissed();
     return 0;
   }
-  Cut cut = {address, address + size, last_order(), flag};
-  CutAtLargerScales(reserved_scales_.load(), cut);
-  if (cut.removed_bytes < size) CutAtEveryScale(reserved_scales_, cut);
-  return cut.flags;
+  return Remove(reserved_scales_,
+                {address, address + size, last_order(), flag});
 }
 
 void RegionTable::AddMapping(const Region& mapping, Ref site,

@@ -3,7 +3,9 @@
 // An unmapping can cut any part out of any mapping, so mappings must be found
 // by overlap. Each has a scale, the power of four that its size reaches, and is
 // indexed by the cell of that width in which it starts. Whatever overlaps an
-// address thus starts in one of two cells at each scale.
+// address thus starts in one of two cells at each scale. A removal goes from
+// each mapping to the one at its end. Past a gap it must search, and there the
+// occupancy keeps its cost from growing with the number of other mappings.
 //
 // Calls are recorded after the kernel has carried them out, when another thread
 // may have been given the same addresses. So each region has its place in one
@@ -22,6 +24,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "profiler/format/version2.h"
+#include "profiler/tables/occupancy.h"
 #include "profiler/tables/records.h"
 #include "profiler/tables/site_table.h"
 #include "profiler/tables/slot_pool.h"
@@ -60,6 +63,10 @@ class RegionTable {
 
   void CountMissed();
 
+  // About the least that the program's own mappings and threads from
+  // `generation` on hold once they are used. It looks at them all.
+  uint64_t OwnBytesSince(uint32_t generation) const;
+
   void AddThread(const Region& thread, Ref site);
   // Only the records that have all of `flags`.
   void RemoveThread(uint64_t address, uint64_t newest, uint16_t flags = 0);
@@ -83,13 +90,13 @@ class RegionTable {
     uint64_t end;
     uint64_t newest;
     uint16_t required_flags = 0;
-    uint64_t removed_bytes = 0;
     uint16_t flags = 0;
   };
 
   Seen Read(Handle slot) const;
   // These pass over free slots.
   void ForEach(Visitor visit) const;
+  void ForEachInBlock(Handle first_slot, Visitor visit) const;
   void ForEachWithHash(uint64_t hash, Visitor visit) const;
 
   // Keeps the site's totals, from which its history is made. Only kNew uses
@@ -101,11 +108,21 @@ class RegionTable {
   Seen Insert(const Region& region, Ref site, Change change);
   bool TryRemove(const Seen& seen);
 
+  void CountInOccupancy(const Region& region, Handle slot, int change);
+
+  // `scales` has a bit for each that a mapping of interest may have.
+  uint16_t Remove(const std::atomic<uint64_t>& scales, Cut cut);
+  // Deals with the mapping at the start of the cut, and moves that start past
+  // it. False if it found none.
+  bool CutFirst(uint64_t scales, Cut& cut);
+  void CutBySearch(uint64_t scales, Cut& cut);
+  // From those that start in the range. False if it gave up.
+  bool CutOccupiedCells(uint64_t scales, int top_level, Cut& cut);
+  // From those that start in the cells from that of `first` to that of `last`.
+  void CutInCells(int scale, uint64_t first, uint64_t last, Cut& cut);
   void CutAtScale(int scale, Cut& cut);
-  // Those of `scales` that are at least the cut's own, until it is complete.
-  void CutAtLargerScales(uint64_t scales, Cut& cut);
-  void CutAtEveryScale(const std::atomic<uint64_t>& scales, Cut& cut);
-  void CutFrom(const Seen& seen, Cut& cut);
+  // False if it lost a race for the mapping.
+  bool CutFrom(const Seen& seen, Cut& cut);
   bool TrySplit(const Seen& seen, const Cut& cut);
 
   Records* records_ = nullptr;
@@ -117,6 +134,10 @@ class RegionTable {
   size_t most_reserved_ = 0;
   std::atomic<uint64_t> splits_ = 0;
   Pool pool_;
+  // Most processes need only one block. It is searched slot by slot, which
+  // spares them the occupancy.
+  std::atomic<Handle> first_block_ = 0;
+  Occupancy occupancy_;
   std::atomic<uint64_t> last_order_ = 0;
 };
 

@@ -87,6 +87,35 @@ TEST_F(RegionTableTest, MatchesAModelUnderRandomCuts) {
   }
 }
 
+// Large cuts through thousands of scattered mappings must search past gaps.
+TEST_F(RegionTableTest, MatchesAModelAcrossGapsAtEveryScale) {
+  Start(256 << 20);
+  std::mt19937_64 random(2);
+  const auto up_to_bits = [&](int bits) {
+    return 1 + random() % (uint64_t{1} << random() % bits);
+  };
+  Pages expected;
+  for (int round = 0; round < 40; ++round) {
+    for (int i = 0; i < 500; ++i) {
+      const uint64_t page = up_to_bits(28);
+      const uint64_t count = up_to_bits(7);
+      const Frame leaf = 0x1000 + random() % 50;
+      Map(page, count, leaf);
+      for (uint64_t at = page; at < page + count; ++at) expected[at] = leaf;
+    }
+    for (int i = 0; i < 5; ++i) {
+      const uint64_t page = up_to_bits(28);
+      const uint64_t count = up_to_bits(26);
+      Unmap(page, count);
+      expected.erase(expected.lower_bound(page),
+                     expected.lower_bound(page + count));
+    }
+    if (round % 8 == 7) {
+      ASSERT_TRUE(Read() == expected) << round;
+    }
+  }
+}
+
 TEST_F(RegionTableTest, ALateRemovalSparesAMappingThatCameAfterItsCall) {
   Start(64 << 20);
   Map(0, 2, 0x1000);

@@ -21,11 +21,9 @@ Handle SampleTable::TakeSlot() {
 }
 
 [[gnu::noinline]] Handle SampleTable::AddBlock() {
+  if (capacity() != 0 && records_->LedgerIsCramped()) return 0;
   const Handle slot = pool_.TakeFromNewBlock();
-  if (slot != 0) {
-    filter_->GrowFor(pool_.block_count() * Pool::kSlotsPerBlock,
-                     pool_.budget());
-  }
+  if (slot != 0) filter_->GrowFor(capacity(), pool_.budget());
   return slot;
 }
 

@@ -43,8 +43,9 @@ class SampleTable {
 
   void Initialize(Records& records, AddressFilter& filter, size_t budget);
 
-  // A slot for the caller alone; 0 if the budget has no more.
+  // A slot for the caller alone; 0 if the budget or the ledger has no more.
   Handle TakeSlot();
+  size_t capacity() const { return pool_.block_count() * Pool::kSlotsPerBlock; }
   // Of `sample`'s state, only the site and the doublings count.
   void Fill(Handle slot, const v2::SampleSlot& sample);
 

@@ -118,7 +118,8 @@ Ref SiteTable::FindAndPin(const Key& key) {
 
 [[gnu::noinline]] Ref SiteTable::Add(const Key& key) {
   const std::optional<uint64_t> module_stamps = modules_.Intern(key.frames);
-  if (!module_stamps) return 0;
+  // Before any site retires, and takes with it a name that this one needs.
+  if (!module_stamps || !frames_.Hold(key.frames)) return 0;
   const size_t length_class = LengthClassFor(key.frames.size());
   Ref ref = TakeRetiredRecord(length_class);
   if (ref == 0 && budget_.remaining() < reserve_) {
@@ -130,7 +131,10 @@ Ref SiteTable::FindAndPin(const Key& key) {
     ref = NewRecord(std::max(length_class, LengthClassFor(kDefaultMaxDepth)));
   }
   if (ref == 0) ref = NewRecord(length_class);
-  if (ref == 0) return 0;
+  if (ref == 0) {
+    frames_.Release(key.frames);
+    return 0;
+  }
 
   v2::SiteRecord& site = At(ref);
   const v2::SiteCounters zeroes{};
@@ -190,24 +194,40 @@ void SiteTable::ReclaimSomeModules() {
   constexpr size_t kMostLooks = 256;
   records_->Sweep(module_cursor_, kMostLooks,
                   [this](Ref ref, v2::Record& record) {
-                    if (Load(record.header.type) == v2::RecordType::kSite &&
-                        Load(record.users) == 0 && IsInUnloadedModule(ref)) {
-                      RetireIfIdle(ref);
+                    if (Load(record.header.type) == v2::RecordType::kSite) {
+                      RetireIfIdleIn(ref, [](ModuleId id) {
+                        return IsLoadedModule(id) && IsUnloaded(id);
+                      });
                     }
                     return true;
                   });
   ReclaimModuleIds([this](ModuleId id) { modules_.Forget(id); });
 }
 
-bool SiteTable::IsInUnloadedModule(Ref site) {
-  if (!TryPin(site)) return false;
+void SiteTable::ReclaimSomeNames() {
+  const size_t looks = frames_.TakeLooks();
+  if (looks == 0) [[likely]] {
+    return;
+  }
+  records_->Sweep(name_cursor_, looks, [this](Ref ref, v2::Record& record) {
+    const v2::RecordType type = Load(record.header.type);
+    if (type == v2::RecordType::kSyntheticFrame) frames_.RetireIfUnused(ref);
+    if (type == v2::RecordType::kSite) {
+      RetireIfIdleIn(ref, [](ModuleId id) { return id == kSyntheticModule; });
+    }
+    return true;
+  });
+}
+
+void SiteTable::RetireIfIdleIn(Ref site, bool (*matches)(ModuleId)) {
+  if (Load(At(site).record.users) != 0 || !TryPin(site)) return;
   ModuleId previous = kNoModule;
   const bool found = std::ranges::any_of(FramesOf(At(site)), [&](Frame frame) {
     return std::exchange(previous, FrameModule(frame)) != FrameModule(frame) &&
-           IsLoadedModule(previous) && IsUnloaded(previous);
+           matches(previous);
   });
   Unpin(site);
-  return found;
+  if (found) RetireIfIdle(site);
 }
 
 void SiteTable::RetireIfIdle(Ref site) {
@@ -228,6 +248,7 @@ void SiteTable::Retire(Ref ref) {
   const Key key = KeyOf(ref);
   index_.Erase(site.place.writers_own, key.hash, ref);
   ReleaseModules(key.frames);
+  frames_.Release(key.frames);
   const size_t frames =
       (Load(site.record.header.size) - sizeof site) / sizeof(Frame);
   retired_[LengthClassFor(frames)].Push(ref, site.module_stamps);

@@ -13,6 +13,7 @@
 #include <cstdint>
 
 #include "base/stack_trace.h"
+#include "profiler/tables/frame_table.h"
 #include "profiler/tables/free_list.h"
 #include "profiler/tables/hash_index.h"
 #include "profiler/tables/memory_budget.h"
@@ -38,11 +39,15 @@ class SiteTable {
   // A step towards reusing the ids of unloaded modules. Sites in those retire
   // if they are idle.
   void ReclaimSomeModules();
+  // Likewise for the names of frames, if they are short of room. Not between
+  // interning a stack's frames and pinning its site.
+  void ReclaimSomeNames();
 
   v2::SiteRecord& At(Ref site) const {
     return records_->At<v2::SiteRecord>(site);
   }
   ModuleTable& modules() { return modules_; }
+  FrameTable& frames() { return frames_; }
 
   // What stacks with a frame in no module have taken of the budget.
   uint64_t generated_bytes() const {
@@ -71,7 +76,8 @@ class SiteTable {
   Ref NewRecord(size_t length_class);
   Ref TakeRetiredRecord(size_t length_class);
   void RetireSome();
-  bool IsInUnloadedModule(Ref site);
+  // Retires it if it is idle, and `matches` one of its frames' modules.
+  void RetireIfIdleIn(Ref site, bool (*matches)(ModuleId));
   void RetireIfIdle(Ref site);
   void Retire(Ref site);
 
@@ -83,8 +89,10 @@ class SiteTable {
   FreeList retired_[kLengthClasses];
   std::atomic<Ref> sweep_cursor_ = 0;
   std::atomic<Ref> module_cursor_ = 0;
+  std::atomic<Ref> name_cursor_ = 0;
   std::atomic<uint64_t> last_id_ = 0;
   std::atomic<uint64_t> generated_bytes_ = 0;
+  FrameTable frames_;
   ModuleTable modules_;
 };
 

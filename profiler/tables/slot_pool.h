@@ -97,6 +97,9 @@ class SlotPool {
   Handle FirstSlotOfBlock(size_t number) const {
     return Handle{Load(directory_.load()[number])} << kSlotBits;
   }
+  static Handle FirstSlotBeside(Handle slot) {
+    return slot >> kSlotBits << kSlotBits;
+  }
   Handle first_free(size_t shard) const { return shards_[shard].free.first(); }
 
   HashIndex& index() { return index_; }

@@ -79,7 +79,8 @@ void TablesValidator::CheckSite(Ref ref) {
                     site.counters.live.bytes == sum.weight.bytes,
           "a site's total is its samples' sum");
   const bool is_overflow = ref == sites.overflow_site_;
-  Require(site.record.users == sum.samples + (is_overflow ? 1 : 0),
+  Require(site.record.users == sum.samples + (is_overflow ? 1 : 0) +
+                                   (ref == tables_.failure_site_ ? 1 : 0),
           "a site has a pin for each sample");
   const auto is_this = [ref](Handle found) { return found == ref; };
   Require(is_overflow || sites.index_.Find(sites.KeyOf(ref).hash, is_this),

@@ -18,5 +18,4 @@ process_test(
         ":known_totals",
         ":table_filler",
     ],
-    deps = ["//tests/memory_errors:failure_reports"],
 )

@@ -8,7 +8,6 @@
 #include "gtest/gtest.h"
 #include "tests/harness/emulator.h"
 #include "tests/harness/profiled_run.h"
-#include "tests/memory_errors/failure_reports.h"
 
 namespace heapsift::test {
 namespace {
@@ -62,9 +61,7 @@ Experiment RunPattern(const std::string& pattern, int divisor,
     truth.inuse_space.Add(live, size, probability);
   }
   EXPECT_FALSE(experiment.sites.empty());
-  const Messages messages = SortMessages(run.outcome());
-  EXPECT_TRUE(messages.others.empty()) << run.outcome();
-  EXPECT_EQ(messages.failure_reports > 0, pattern == "failed_reallocs");
+  EXPECT_EQ(run.outcome().err, "");
   return experiment;
 }
 

@@ -1,9 +1,31 @@
-load("//tests/harness:rules.bzl", "ALLOCATOR_LINKOPTS", "SUBJECT_COPTS", "process_test", "subject_program")
+load("//tests/harness:rules.bzl", "ALLOCATOR_LINKOPTS", "process_test", "subject_program")
+
+OWN_FUNCTION_CALLERS = {
+    "mallocx_caller": "jemalloc",
+    "mi_caller": "mimalloc",
+    "tc_caller": "tcmalloc",
+}
+
+# Each is a program, and a plugin whose main plugin_runner calls.
+[subject_program(
+    name = caller + suffix,
+    srcs = [caller + ".cc"],
+    linkopts = [ALLOCATOR_LINKOPTS[allocator]],
+    linkshared = suffix != "",
+    deps = ["//tests/harness:entry_points"],
+) for caller, allocator in OWN_FUNCTION_CALLERS.items() for suffix in [
+    "",
+    ".so",
+]]
+
+subject_program(name = "plugin_runner")
+
+subject_program(name = "name_prober")
 
 subject_program(
-    name = "tc_caller",
-    linkopts = [ALLOCATOR_LINKOPTS["tcmalloc"]],
-    deps = ["//tests/harness:entry_points"],
+    name = "libwiper.so",
+    srcs = ["wiper.cc"],
+    linkshared = True,
 )
 
 subject_program(
@@ -14,30 +36,6 @@ subject_program(
 subject_program(
     name = "statistics",
     linkopts = [ALLOCATOR_LINKOPTS["tcmalloc"]],
-)
-
-cc_library(
-    name = "mallocx_scenarios",
-    testonly = True,
-    srcs = ["mallocx_caller.cc"],
-    copts = SUBJECT_COPTS,
-    deps = [
-        "//tests/harness:entry_points",
-        "//tests/harness:subject",
-    ],
-)
-
-subject_program(
-    name = "mallocx_caller",
-    srcs = [],
-    linkopts = [ALLOCATOR_LINKOPTS["jemalloc"]],
-    deps = [":mallocx_scenarios"],
-)
-
-subject_program(
-    name = "mallocx_caller_without_jemalloc",
-    srcs = ["//malloc_hooks:libheapsift_jemalloc.so"],
-    deps = [":mallocx_scenarios"],
 )
 
 IMPORTS = [
@@ -70,11 +68,6 @@ subject_program(
     srcs = ["copying_allocator.cc"],
     linkopts = [ALLOCATOR_LINKOPTS["mimalloc"]],
     linkshared = True,
-)
-
-subject_program(
-    name = "reallocf_caller",
-    linkopts = [ALLOCATOR_LINKOPTS["mimalloc"]],
 )
 
 subject_program(name = "deep_host")
@@ -115,6 +108,7 @@ process_test(
         "jemalloc_test.cc",
         "malloc_debug_test.cc",
         "mimalloc_test.cc",
+        "own_functions_test.cc",
         "replacement_test.cc",
         "subjects.h",
     ],
@@ -128,15 +122,18 @@ process_test(
         ":leaker_with_static_tcmalloc",
         ":libcopying_allocator.so",
         ":libforwarder.so",
-        ":mallocx_caller",
-        ":mallocx_caller_without_jemalloc",
-        ":reallocf_caller",
+        ":libwiper.so",
+        ":name_prober",
+        ":plugin_runner",
         ":statistics",
-        ":tc_caller",
         ":tc_edges",
-    ] + [":imports_" + function for function in IMPORTS],
-    deps = [
-        "//tests/harness:allocators",
-        "//tests/memory_errors:failure_reports",
+    ] + [":imports_" + function for function in IMPORTS] + [
+        ":" + caller + suffix
+        for caller in OWN_FUNCTION_CALLERS
+        for suffix in [
+            "",
+            ".so",
+        ]
     ],
+    deps = ["//tests/harness:allocators"],
 )

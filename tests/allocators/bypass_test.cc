@@ -27,11 +27,9 @@ TEST_P(BypassTest, NamesAnAllocatorInTheExecutable) {
 }
 
 TEST_P(BypassTest, IsSilentWhenAnEarlierMallocForwards) {
-  // The jemalloc library would say that jemalloc is missing.
-  const std::string ours = library_ + ":" + kJemalloc;
   for (const auto& [program, environment] :
-       {std::pair("leaker", Preload(Subject("libforwarder.so"), ours)),
-        {"leaker_with_forwarder", Preload(ours)}}) {
+       {std::pair("leaker", Preload(Subject("libforwarder.so"), library_)),
+        {"leaker_with_forwarder", Preload(library_)}}) {
     SCOPED_TRACE(program);
     const ProfiledRun run = RunSubject(program, environment);
     EXPECT_EQ(run.outcome().err, "");
@@ -40,8 +38,7 @@ TEST_P(BypassTest, IsSilentWhenAnEarlierMallocForwards) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Libraries, BypassTest,
-                         testing::Values("libheapsift", "libheapsift_jemalloc",
-                                         "libheapsift_tcmalloc"),
+                         testing::Values("libheapsift", "libheapsift_tcmalloc"),
                          [](const auto& info) { return info.param; });
 
 }  // namespace

@@ -3,13 +3,10 @@
 #include <string>
 
 #include "tests/allocators/subjects.h"
-#include "tests/harness/redis_server.h"
-#include "tests/memory_errors/failure_reports.h"
 
 namespace heapsift::test {
 namespace {
 
-constexpr char kAdvice[] = "libheapsift_jemalloc.so";
 constexpr const char* kImporters[] = {"imports_mallocx", "imports_rallocx",
                                       "imports_xallocx", "imports_dallocx",
                                       "imports_sdallocx"};
@@ -17,20 +14,19 @@ constexpr const char* kImporters[] = {"imports_mallocx", "imports_rallocx",
 class MallocxTest : public testing::TestWithParam<std::string> {};
 
 TEST_P(MallocxTest, IsCountedExactly) {
-  const ProfiledRun run =
-      RunSubject("mallocx_caller",
-                 RecordEverything(Preload(JemallocShimPath())), GetParam());
-  const Messages messages = SortMessages(run.outcome());
-  EXPECT_THAT(messages.others, testing::IsEmpty());
-  EXPECT_EQ(messages.failure_reports > 0, GetParam() == "failures");
+  const ProfiledRun run = RunSubject(
+      "mallocx_caller", RecordEverything(Preload(ShimPath())), GetParam());
+  EXPECT_EQ(run.outcome().err, "");
+  EXPECT_EQ(run.ExitProfile().Comment("failed allocations").empty(),
+            GetParam() != "failures");
   ExpectPrintedTotals(run);
 }
 
 TEST_P(MallocxTest, WorksAtTheDefaultInterval) {
   const ProfiledRun run =
-      RunSubject("mallocx_caller", Preload(JemallocShimPath()), GetParam());
+      RunSubject("mallocx_caller", Preload(ShimPath()), GetParam());
   EXPECT_TRUE(run.outcome().ok()) << run.outcome();
-  EXPECT_THAT(SortMessages(run.outcome()).others, testing::IsEmpty());
+  EXPECT_EQ(run.outcome().err, "");
   const Profile profile = run.ExitProfile();
   EXPECT_EQ(profile.period, 512 << 10);
   EXPECT_EQ(profile.AtLeaf("LeakBlock"), kLeakedBlock);
@@ -42,26 +38,13 @@ TEST_P(MallocxTest, WorksAtTheDefaultInterval) {
   }
 }
 
-TEST_P(MallocxTest, IsEmulatedWithOneMessageWithoutJemalloc) {
-  if (GetParam() == "xallocx") GTEST_SKIP() << "only jemalloc resizes in place";
-  const ProfiledRun run =
-      RunSubject("mallocx_caller_without_jemalloc",
-                 RecordEverything(Preload(JemallocShimPath())), GetParam());
-  const Messages messages = SortMessages(run.outcome());
-  EXPECT_THAT(messages.others, testing::ElementsAre(testing::StartsWith(
-                                   "heapsift: jemalloc is not loaded")));
-  EXPECT_EQ(messages.failure_reports > 0, GetParam() == "failures");
-  ExpectPrintedTotals(run);
-}
-
 // On tcmalloc, jemalloc would be handed blocks that are not its own.
-TEST_P(MallocxTest, StillWorksUnderTheOtherLibraries) {
-  for (const std::string& library : {ShimPath(), ReplacementPath()}) {
-    SCOPED_TRACE(library);
-    ExpectOneMessage(RunSubject("mallocx_caller",
-                                RecordEverything(Preload(library)), GetParam()),
-                     kAdvice);
-  }
+TEST_P(MallocxTest, IsCountedExactlyByTheReplacementToo) {
+  const ProfiledRun run =
+      RunSubject("mallocx_caller", RecordEverything(Preload(ReplacementPath())),
+                 GetParam());
+  ExpectOneMessage(run, "stays on jemalloc");
+  ExpectPrintedTotals(run);
 }
 
 INSTANTIATE_TEST_SUITE_P(Scenarios, MallocxTest,
@@ -69,11 +52,14 @@ INSTANTIATE_TEST_SUITE_P(Scenarios, MallocxTest,
                                          "failures", "xallocx"),
                          [](const auto& info) { return info.param; });
 
-TEST(MallocxImportTest, TheShimPointsToTheJemallocLibrary) {
-  for (const char* program : kImporters) {
-    SCOPED_TRACE(program);
-    ExpectOneMessage(RunSubject(program, {}), kAdvice);
-  }
+TEST(MallocxImportTest, TheJemallocLibraryIsTheShimByAnotherName) {
+  const ProfiledRun run =
+      RunSubject("mallocx_caller",
+                 RecordEverything(
+                     Preload(Runfile("malloc_hooks/libheapsift_jemalloc.so"))),
+                 "entry_points");
+  EXPECT_EQ(run.outcome().err, "");
+  ExpectPrintedTotals(run);
 }
 
 TEST(MallocxImportTest, TheReplacementStaysOnJemalloc) {
@@ -91,14 +77,9 @@ TEST(MallocxImportTest, TheReplacementStaysOnJemalloc) {
 
 TEST(MallocxImportTest, AskingForSizesAloneGetsNoMessage) {
   EXPECT_EQ(RunSubject("imports_nallocx", {}).outcome().err, "");
-  const ScratchDirectory directory;
-  for (const std::string& library : {RedisShimPath(), JemallocShimPath()}) {
-    const Outcome redis =
-        RedisServer(Profiled({.argv = {}, .environment = Preload(library)},
-                             directory.path()))
-            .Stop();
-    EXPECT_TRUE(redis.ok() && redis.err.empty()) << redis;
-  }
+  EXPECT_EQ(
+      RunSubject("imports_nallocx", Preload(ReplacementPath())).outcome().err,
+      "");
 }
 
 }  // namespace

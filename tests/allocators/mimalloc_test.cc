@@ -23,9 +23,9 @@ TEST_P(MimallocTest, CopiesAreCountedAndCanBeFreed) {
   EXPECT_EQ(profile.Under("ViaRealpath").inuse_objects, 1);
 }
 
-TEST_P(MimallocTest, SaysThatReallocfIsNotCovered) {
-  ExpectOneMessage(RunSubject("reallocf_caller", Preload(library_)),
-                   "mimalloc's own functions");
+TEST_P(MimallocTest, ItsOwnFunctionsAreCounted) {
+  ExpectPrintedTotals(
+      RunSubject("mi_caller", RecordEverything(Preload(library_))));
 }
 
 INSTANTIATE_TEST_SUITE_P(Libraries, MimallocTest,

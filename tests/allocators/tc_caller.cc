@@ -28,7 +28,10 @@ ENTRY_POINT(TcValloc, tc_valloc(size), tc_free(block), kPageSize);
 ENTRY_POINT(TcPvalloc, tc_pvalloc(size), tc_free(block), kPageSize,
             /*throws=*/false, /*rounds_to_pages=*/true);
 ENTRY_POINT(TcFreeAlignedSized, tc_memalign(kWide, size),
-            tc_free_aligned_sized(block, kWide, size), kWide);
+            tc_free_aligned_sized != nullptr
+                ? tc_free_aligned_sized(block, kWide, size)
+                : tc_free(block),
+            kWide);
 ENTRY_POINT(TcFreedByFree, tc_malloc(size), free(block), kNatural);
 ENTRY_POINT(TcMadeByMalloc, malloc(size), tc_free(block), kNatural);
 

@@ -26,18 +26,17 @@ TEST_F(HeapsiftRun, ProfilesOnTheChosenAllocator) {
 TEST_F(HeapsiftRun, PreloadsJemallocUnlessItIsPreloadedAlready) {
   const std::vector<std::string> arguments = {"--allocator=jemalloc", "--",
                                               "printenv", "LD_PRELOAD"};
-  EXPECT_THAT(
-      Profile(arguments, Preload("libm.so.6")).out,
-      EndsWith("/libheapsift_jemalloc.so:libjemalloc.so.2:libm.so.6\n"));
+  EXPECT_THAT(Profile(arguments, Preload("libm.so.6")).out,
+              EndsWith("/libheapsift.so:libjemalloc.so.2:libm.so.6\n"));
   EXPECT_THAT(Profile(arguments, Preload(kJemalloc)).out,
-              EndsWith("/libheapsift_jemalloc.so:libjemalloc.so.2\n"));
+              EndsWith("/libheapsift.so:libjemalloc.so.2\n"));
 }
 
 TEST_F(HeapsiftRun, PreloadsNoJemallocForAProgramThatLinksOne) {
   EXPECT_THAT(Profile({"--allocator=jemalloc", "--",
                        Runfile("tests/cli/print_preload")})
                   .out,
-              EndsWith("/libheapsift_jemalloc.so\n"));
+              EndsWith("/libheapsift.so\n"));
 }
 
 TEST_F(HeapsiftRun, NamesThePackageOfAnAllocatorThatCannotBeLoaded) {

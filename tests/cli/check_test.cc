@@ -25,7 +25,7 @@ TEST_F(CheckTest, TriesEverythingAndLeavesNothing) {
           StartsWith("ok    glibc 2."),
           "ok    libheapsift.so (chosen) loads and samples",
           "ok    libheapsift_tcmalloc.so loads and samples",
-          "ok    libheapsift_jemalloc.so loads and samples",
+          "ok    libheapsift.so over jemalloc loads and samples",
           "ok    method cfi (chosen) finds every caller in the test stack",
           "note  method fp loses callers in code without frame pointers",
           "ok    method libunwind finds every caller in the test stack",

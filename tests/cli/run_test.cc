@@ -145,7 +145,6 @@ class InstalledRun : public HeapsiftRun {
   Outcome InstallAndProfile(const std::string& prefix) {
     Copy(ShimPath(), prefix + "/lib/libheapsift.so");
     Copy(ReplacementPath(), prefix + "/lib/libheapsift_tcmalloc.so");
-    Copy(JemallocShimPath(), prefix + "/lib/libheapsift_jemalloc.so");
     heapsift_ = Copy(heapsift_, prefix + "/bin/heapsift");
     return Profile({"--", subject_, "leak"});
   }

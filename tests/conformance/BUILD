@@ -84,6 +84,7 @@ cc_library(
         "//tests/harness:entry_points",
         "//tests/harness:subject",
     ],
+    alwayslink = True,
 )
 
 [cc_library(
@@ -102,6 +103,15 @@ cc_library(
     subject_program(
         name = kind + "_in_executable",
         srcs = [],
+        deps = [
+            ":operator_caller",
+            ":replace_" + kind,
+        ],
+    ),
+    subject_program(
+        name = kind + "_in_plugin.so",
+        srcs = [],
+        linkshared = True,
         deps = [
             ":operator_caller",
             ":replace_" + kind,
@@ -135,9 +145,9 @@ process_test(
     ] + [kind + place for kind in REPLACEMENTS for place in [
         "_in_executable",
         "_in_library",
+        "_in_plugin.so",
     ]] + ["conformance_" + allocator for allocator in ALLOCATOR_LINKOPTS],
     deps = [
         "//tests/harness:allocators",
-        "//tests/memory_errors:failure_reports",
     ],
 )

@@ -8,7 +8,6 @@
 #include "gtest/gtest.h"
 #include "tests/harness/allocators.h"
 #include "tests/harness/profiled_run.h"
-#include "tests/memory_errors/failure_reports.h"
 
 namespace heapsift::test {
 namespace {
@@ -52,10 +51,6 @@ std::vector<Configuration> Configurations() {
        "conformance_mimalloc"},
       {"replacement_of_linked_tcmalloc", kTcmalloc, ReplacementPath, "",
        "conformance_tcmalloc"},
-      {"jemalloc_shim_over_glibc", "libc.so", JemallocShimPath},
-      {"jemalloc_shim_over_preloaded", kJemalloc, JemallocShimPath, kJemalloc},
-      {"jemalloc_shim_over_linked", kJemalloc, JemallocShimPath, "",
-       "conformance_jemalloc"},
   };
 }
 
@@ -89,7 +84,7 @@ class ConformanceTest : public testing::TestWithParam<Configuration> {
             .environment = environment};
   }
 
-  // Nothing may be said, except about allocations that are meant to fail.
+  // Nothing may be said, even of allocations that fail.
   static void ExpectSuccess(const Command& command, const std::string& variable,
                             const std::string& value) {
     Command with_setting = command;
@@ -98,15 +93,7 @@ class ConformanceTest : public testing::TestWithParam<Configuration> {
     const std::string& last = command.argv.back();
     SCOPED_TRACE(last + " with " + variable + "=" + value);
     EXPECT_TRUE(outcome.ok()) << outcome;
-    const Messages messages = SortMessages(outcome);
-    // This library says when jemalloc is missing.
-    EXPECT_EQ(messages.others.size(),
-              GetParam().name == "jemalloc_shim_over_glibc" ? 1 : 0)
-        << outcome;
-    const bool fails = last.ends_with(".so") || last == "new_failures" ||
-                       last == "impossible_sizes" || last == "calloc" ||
-                       last == "realloc" || last == "posix_memalign";
-    EXPECT_EQ(messages.failure_reports > 0, fails && value != "0") << outcome;
+    EXPECT_EQ(outcome.err, "");
   }
 
   static void ExpectSuccessUnguarded(const Command& command) {
@@ -193,6 +180,22 @@ TEST(NewFailureTest, OnlySuccessesAreCountedAndProfilingGoesOn) {
   }
 }
 
+TEST(PluginTest, KeepsItsOwnOperatorsInAHostThatHasNone) {
+  for (const std::string kind : {"plain", "array", "aligned"}) {
+    const Command command = {
+        .argv = {Subject("c_host"), Subject(kind + "_in_plugin.so"), "main"},
+        .environment = RecordEverything()};
+    const std::string expected = OutputOf(command);
+    ASSERT_THAT(expected, testing::HasSubstr("replaced new"));
+    const ProfiledRun run(command);
+    EXPECT_EQ(run.outcome().out, expected);
+    const Profile profile = run.ExitProfile();
+    EXPECT_EQ(profile.Under("UseEntryPoint").alloc_objects, kOperatorPairs);
+    EXPECT_EQ(profile.Under("UseEntryPoint").inuse_objects, 0);
+    EXPECT_EQ(profile.Under("_Znwm"), Values());
+  }
+}
+
 class ReplacementTest : public testing::TestWithParam<std::string> {};
 
 TEST_P(ReplacementTest, GetsTheSameCallsAsWithoutTheShim) {
@@ -204,8 +207,7 @@ TEST_P(ReplacementTest, GetsTheSameCallsAsWithoutTheShim) {
   ASSERT_THAT(expected, testing::HasSubstr("replaced new"));
   for (const Environment& environment :
        {Environment(), RecordEverything(), Preload(ReplacementPath()),
-        RecordEverything(Preload(ReplacementPath())),
-        Preload(JemallocShimPath())}) {
+        RecordEverything(Preload(ReplacementPath()))}) {
     const ProfiledRun run(
         {.argv = {Subject(GetParam())}, .environment = environment});
     EXPECT_TRUE(run.outcome().ok()) << run.outcome();

@@ -6,8 +6,11 @@
 #include <filesystem>
 #include <random>
 
+#include "base/file.h"
+#include "profiler/format/ledger_protocol.h"
 #include "profiler/ledger/cleanup_bookmark.h"
 #include "profiler/ledger/ledger_cleanup.h"
+#include "profiler/ledger/roster.h"
 #include "profiler/snapshot/testing/ledgers.h"
 #include "tests/crowds/crowd_test.h"
 
@@ -51,13 +54,70 @@ TEST_F(CleanupTest, KeepsTheKilledTheLargeAndTheNewest) {
   const std::string newest =
       AddDead({.peak_bytes = 0, .ending = Ending::kExitWithoutProfile});
   const std::string exited =
-      AddDead({.peak_bytes = 900 * kMiB, .ending = Ending::kExit});
+      AddDead({.peak_bytes = 900 * kMiB, .ending = Ending::kDiscarded});
   CleanUp();
   EXPECT_THAT(FindLedgers(ledgers()),
               AllOf(SizeIs(kMostDeadLedgers),
                     testing::IsSupersetOf({killed, large, newest})));
   EXPECT_FALSE(fs::exists(exited));
   EXPECT_FALSE(fs::exists(bookmark()));
+}
+
+TEST_F(CleanupTest, NoOtherEndingEvictsAKill) {
+  Words kills;
+  for (size_t i = 0; i < kMostDeadLedgers; ++i) {
+    kills.push_back(AddDead({.peak_bytes = 3 * kMiB, .seconds_ago = 3600}));
+  }
+  for (const Ending ending : {Ending::kExit, Ending::kImmediateExit,
+                              Ending::kExec, Ending::kUntold}) {
+    AddManyDead(25, {.peak_bytes = 900 * kMiB, .ending = ending});
+    CleanUp();
+    EXPECT_THAT(FindLedgers(ledgers()),
+                testing::UnorderedElementsAreArray(kills));
+  }
+}
+
+TEST_F(CleanupTest, AStoppedServiceOutlastsABuildAndAPileOfSmallKills) {
+  const std::string service = AddDead({.peak_bytes = 40 * kMiB,
+                                       .ending = Ending::kExit,
+                                       .seconds_ago = 3600,
+                                       .program = "service"});
+  AddManyDead(50, {.peak_bytes = 0, .program = "yes"});
+  AddManyDead(50, {.peak_bytes = 900 * kMiB,
+                   .ending = Ending::kExit,
+                   .program = "cc1plus"});
+  CleanUp();
+  EXPECT_THAT(FindLedgers(ledgers()),
+              AllOf(SizeIs(kMostDeadLedgers), testing::Contains(service)));
+}
+
+TEST_F(CleanupTest, ARosterBoundsTheDeadWithoutListingTheDirectory) {
+  const auto enter = [&](const Past& past) {
+    const uint64_t id = NewLedgerId(5'000'000);
+    Path path(ledgers(), "/");
+    AppendLedgerName(id, path);
+    fs::rename(AddDead(past), path.c_str());
+    CleanUpByRoster(ledgers().c_str(), geteuid(), id);
+    return std::string(path.view());
+  };
+  const std::string wanted = enter({.peak_bytes = 1024 * kMiB});
+  const std::string roster =
+      ledgers() + "/.heapsift-roster." + std::to_string(geteuid());
+  EXPECT_EQ(fs::status(roster).permissions(), fs::perms(0600));
+  // More than it has slots, so it must use them again.
+  for (int i = 0; i < 2500; ++i) enter({.peak_bytes = 3 * kMiB});
+  EXPECT_EQ(Count(), kMostDeadLedgers + 1);
+  EXPECT_TRUE(fs::exists(wanted));
+
+  // Anyone can guess its name.
+  const std::string precious = output() + "/precious";
+  WriteFile(precious, "untouched");
+  for (auto* make : {symlink, link}) {
+    fs::remove(roster);
+    ASSERT_EQ(make(precious.c_str(), roster.c_str()), 0);
+    enter({});
+    EXPECT_EQ(ReadFile(precious), "untouched");
+  }
 }
 
 TEST_F(CleanupTest, NeitherAnOldHeapNorAnInheritedOneCountsInFull) {
@@ -78,7 +138,7 @@ TEST_F(CleanupTest, KeepsAVersion1Ledger) {
   // An unreadable file would still be too young to go, but has no rank.
   DeadLedgers dead(ledgers().c_str(), geteuid());
   dead.Meet("heapsift.7.1.ledger");
-  EXPECT_STREQ(dead.Trim().front().data(), "heapsift.7.1.ledger");
+  EXPECT_STREQ(dead.Trim(0).front().data(), "heapsift.7.1.ledger");
   EXPECT_THAT(PsRows(path), ElementsAre(HasSubstr(" unknown ")));
 }
 
@@ -143,7 +203,7 @@ TEST_F(CleanupTest, RecoversFromACorruptBookmark) {
 TEST_F(CleanupTest, NamesInABookmarkCannotRemoveWhatShouldStay) {
   const std::string wanted = AddDead({.peak_bytes = 1024 * kMiB});
   const std::string outside = output() + "/a.ledger";
-  fs::rename(AddDead({.ending = Ending::kExit}), outside);
+  fs::rename(AddDead({.ending = Ending::kDiscarded}), outside);
   fs::create_directory_symlink(output(), ledgers() + "/heapsift.link");
   AddManyDead(400);
   Bookmark forged{};

@@ -35,11 +35,13 @@ std::string CrowdTest::AddDead(const Past& past) {
   ledger.header.process.pid = pid;
   ledger.header.process.start_nanos =
       ClockNanos(CLOCK_REALTIME) - past.seconds_ago * kNanosPerSecond;
+  past.program.copy(ledger.header.process.program,
+                    sizeof ledger.header.process.program - 1);
   ledger.header.process.inherited_bytes = past.inherited_bytes;
   ledger.header.totals.allocated_bytes = static_cast<double>(past.peak_bytes);
   ledger.header.totals.peak_bytes = past.peak_bytes * Weight::kOne;
   Path name(ledgers(), "/");
-  AppendNewLedgerName(pid, name);
+  AppendLedgerName(NewLedgerId(pid), name);
   WriteFile(name.c_str(), ledger.bytes() + std::string(past.padding, 'x'));
   return name.c_str();
 }

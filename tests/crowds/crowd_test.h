@@ -30,11 +30,12 @@ inline constexpr int64_t kMiB = 1 << 20;
 
 // What a made-up ledger says of its process.
 struct Past {
-  uint64_t peak_bytes = kMiB;
+  uint64_t peak_bytes = 3 * kMiB;
   Ending ending = Ending::kUnknown;
   int64_t seconds_ago = 0;
   uint64_t inherited_bytes = 0;
   size_t padding = 0;  // Of the file.
+  std::string program = "";
 };
 
 class CrowdTest : public testing::Test {

@@ -19,7 +19,6 @@ class ExitProfilesTest : public CrowdTest {
     const Outcome outcome =
         RunCommand(Family({"children", "exit"}, environment));
     EXPECT_TRUE(outcome.ok()) << outcome;
-    EXPECT_THAT(ListDirectory(ledgers()), IsEmpty());
     return outcome.pid;
   }
 
@@ -29,7 +28,11 @@ class ExitProfilesTest : public CrowdTest {
                      {"run", "--exit-profiles", wanted, "--", family_});
     const Outcome outcome = RunCommand(Heapsift(arguments));
     EXPECT_TRUE(outcome.ok()) << outcome;
-    EXPECT_THAT(ListDirectory(ledgers()), IsEmpty());
+    // Only a process that was to write no profile keeps its ledger.
+    for (const std::string& ledger : ListDirectory(ledgers())) {
+      EXPECT_NE(wanted, "all");
+      EXPECT_THAT(PsRows(ledger), ElementsAre(HasSubstr(" exit ")));
+    }
     return outcome.err;
   }
 };

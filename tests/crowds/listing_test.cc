@@ -88,7 +88,7 @@ TEST_F(ListingTest, ShowsHowEachProcessEnded) {
   EXPECT_THAT(rows_after("_exit"), ended_by("_exit"));
   EXPECT_THAT(rows_after("exec"), ended_by("exec"));
   EXPECT_THAT(rows_after("filter"), ended_by("confined exit"));
-  EXPECT_THAT(rows_after("exit"), IsEmpty());
+  EXPECT_THAT(rows_after("exit"), ended_by("exit"));
 }
 
 }  // namespace

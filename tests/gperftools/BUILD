@@ -49,7 +49,6 @@ process_test(
         ":api_user_relinked",
         ":workload",
         ":workload_with_gperftools",
-        "//malloc_hooks:libheapsift_jemalloc.so",
         "//malloc_hooks:libheapsift_tcmalloc.so",
     ],
 )

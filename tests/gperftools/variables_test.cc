@@ -200,8 +200,7 @@ TEST_P(Variables, OurOutputVariableWins) {
 
 TEST_P(Variables, AnEmptyPrefixMeansUnset) {
   Run("many", {{"HEAPPROFILE", ""}});
-  EXPECT_THAT(Files(),
-              ElementsAre(EndsWith(".peak.pb.gz"), EndsWith(".exit.pb.gz")));
+  EXPECT_THAT(Files(), SizeIs(0));
 }
 
 TEST_P(Variables, ABadValueGetsOneMessageAndLosesNoProfile) {
@@ -259,17 +258,15 @@ INSTANTIATE_TEST_SUITE_P(, SameAsGperftools,
                          testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(
     , Variables,
-    testing::Values(Host{"Shim", "workload", {kShim}},
-                    Host{"Replacement", "workload", {kReplacement}},
-                    Host{"JemallocShim",
-                         "workload",
-                         {"libheapsift_jemalloc.so", "libjemalloc.so.2"}},
-                    Host{"ShimOverLinked", "workload_with_gperftools", {kShim}},
-                    Host{"ReplacementOverLinked",
-                         "workload_with_gperftools",
-                         {kReplacement}},
-                    Host{
-                        "ShimOverPreloaded", "workload", {kShim, kGperftools}}),
+    testing::Values(
+        Host{"Shim", "workload", {kShim}},
+        Host{"Replacement", "workload", {kReplacement}},
+        Host{"ShimOverJemalloc", "workload", {kShim, "libjemalloc.so.2"}},
+        Host{"ShimOverLinked", "workload_with_gperftools", {kShim}},
+        Host{"ReplacementOverLinked",
+             "workload_with_gperftools",
+             {kReplacement}},
+        Host{"ShimOverPreloaded", "workload", {kShim, kGperftools}}),
     testing::PrintToStringParamName());
 
 }  // namespace

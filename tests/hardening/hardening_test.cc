@@ -120,8 +120,7 @@ TEST_P(HardeningTest, TheDemanglerHasLandingPadsOrNoIndirectBranch) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Libraries, HardeningTest,
-                         testing::Values("libheapsift", "libheapsift_jemalloc",
-                                         "libheapsift_tcmalloc"),
+                         testing::Values("libheapsift", "libheapsift_tcmalloc"),
                          [](const auto& info) { return info.param; });
 
 class Aarch64HardeningTest : public testing::Test {

@@ -3,20 +3,11 @@
 #include <sstream>
 
 #include "gtest/gtest.h"
-#include "tests/harness/redis_server.h"
 
 namespace heapsift::test {
 
 std::string ReplacementPath() {
   return Runfile("malloc_hooks/libheapsift_tcmalloc.so");
-}
-
-std::string JemallocShimPath() {
-  return Runfile("malloc_hooks/libheapsift_jemalloc.so");
-}
-
-std::string RedisShimPath() {
-  return RedisCallsMallocx() ? JemallocShimPath() : ShimPath();
 }
 
 Environment Preload(const std::string& first, const std::string& second) {

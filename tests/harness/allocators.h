@@ -18,12 +18,6 @@ inline constexpr char kTcmalloc[] = "libtcmalloc_minimal.so.4";
 // The absolute path of libheapsift_tcmalloc.so.
 std::string ReplacementPath();
 
-// The absolute path of libheapsift_jemalloc.so.
-std::string JemallocShimPath();
-
-// The library that leaves this machine's Redis its allocator, and sees it all.
-std::string RedisShimPath();
-
 // An environment that preloads one library, or two in this order.
 Environment Preload(const std::string& first, const std::string& second = "");
 

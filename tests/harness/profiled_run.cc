@@ -17,6 +17,7 @@ Command Profiled(Command command, const std::string& directory) {
   if (!command.environment.contains("LD_PRELOAD")) {
     command.environment["LD_PRELOAD"] = ShimPath();
   }
+  command.environment.emplace("HEAPSIFT_EXIT_PROFILES", "all");
   if (command.directory.empty()) command.directory = directory;
   return command;
 }

@@ -19,8 +19,8 @@ std::string ShimPath();
 // `environment` with the setting that records every allocation.
 Environment RecordEverything(Environment environment = {});
 
-// Returns `command` set to run under the shim, in `directory`, where profiles
-// go by default. A preload or a directory that `command` already has stays.
+// Returns `command` set to run under the shim in `directory`, and to write its
+// exit profiles there. A variable or a directory that it already has stays.
 Command Profiled(Command command, const std::string& directory);
 
 // The exit profile of process `pid`. Throws unless there is exactly one.

@@ -13,7 +13,7 @@ namespace heapsift::test {
 // A TCP port on 127.0.0.1 that was free a moment ago.
 int FreeLoopbackPort();
 
-// Debian 13's does, and so needs libheapsift_jemalloc.so. Debian 12's does not.
+// Debian 13's does, and so stays on jemalloc. Debian 12's does not.
 bool RedisCallsMallocx();
 
 class RedisServer {

@@ -242,10 +242,7 @@ TEST(HostsTest, ProfilesRedisInTheHostsOwnRoot) {
   const char* root = std::getenv("HOST_ROOT");
   if (root == nullptr) GTEST_SKIP() << "only for a whole distribution";
   // Redis 8 calls mallocx.
-  EXPECT_THAT(
-      ExpectProfileOfRedis(root, ShimPath()),
-      testing::AnyOf(IsEmpty(), HasSubstr("preload libheapsift_jemalloc.so")));
-  EXPECT_EQ(ExpectProfileOfRedis(root, JemallocShimPath()), "");
+  EXPECT_EQ(ExpectProfileOfRedis(root, ShimPath()), "");
 }
 
 // It has no MADV_WIPEONFORK or MADV_POPULATE_WRITE, as gVisor has not, and no

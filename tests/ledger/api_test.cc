@@ -52,7 +52,7 @@ TEST(CApiTest, WithoutTheLibraryEveryCallSaysSo) {
 TEST(CApiTest, WorksWithEachLibrary) {
   for (const Environment& preload :
        {Preload(ShimPath()), Preload(ReplacementPath()),
-        Preload(JemallocShimPath(), kJemalloc)}) {
+        Preload(ShimPath(), kJemalloc)}) {
     SCOPED_TRACE(preload.at("LD_PRELOAD"));
     Command command = {.argv = {Runfile("tests/ledger/c_caller")},
                        .environment = preload};

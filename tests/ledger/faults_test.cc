@@ -132,7 +132,11 @@ TEST_F(FaultsTest, SurvivesAnyShortageOfAddressSpace) {
       if (headroom == "64M") {
         EXPECT_THAT(paths, SizeIs(3));
       }
-      EXPECT_THAT(FindLedgers(ledgers(), actor.pid()), IsEmpty());
+      for (const std::string& ledger : FindLedgers(ledgers(), actor.pid())) {
+        Snapshot snapshot;
+        ReadSoundLedger(ledger, snapshot);
+        EXPECT_EQ(snapshot.header.ending, Ending::kExit);
+      }
     }
   }
 }
@@ -260,7 +264,8 @@ TEST_F(FaultsTest, LinksAndPipesWithALedgersNameAreLeftAlone) {
   ASSERT_EQ(mkfifo((ledgers() + "/heapsift.2.0.ledger").c_str(), 0600), 0);
   Run("large=16M");
   EXPECT_EQ(ReadFile(target), "precious");
-  EXPECT_THAT(FindLedgers(ledgers()), SizeIs(2));
+  // With its own.
+  EXPECT_THAT(FindLedgers(ledgers()), SizeIs(3));
 }
 
 }  // namespace

@@ -138,7 +138,8 @@ TEST_F(TriggersTest, ChildrenCanBeLeftUnprofiled) {
               ElementsAre(std::strerror(ENOTSUP), std::strerror(ENOTSUP)));
   EXPECT_THAT(FindProfiles(output(), "exit", outcome.pid), SizeIs(1));
   EXPECT_THAT(ListDirectory(output()), SizeIs(2));
-  EXPECT_THAT(ListDirectory(ledgers()), IsEmpty());
+  EXPECT_THAT(ListDirectory(ledgers()),
+              ElementsAre(LedgerOf(ledgers(), outcome.pid)));
 }
 
 // As when a wrapper script ends by executing the service.

@@ -123,7 +123,6 @@ TEST_P(LinkageTest, FastPathsReachTheAllocatorInTenInstructions) {
 
 INSTANTIATE_TEST_SUITE_P(Libraries, LinkageTest,
                          testing::Values(Library{"shim", "", {}},
-                                         Library{"jemalloc", "_jemalloc", {}},
                                          Library{"tcmalloc",
                                                  "_tcmalloc",
                                                  {"[libtcmalloc_minimal.so.4]",

@@ -25,8 +25,10 @@ using testing::StartsWith;
 // The methods that the promise covers.
 constexpr const char* kOwnMethods[] = {"cfi", "fp", "none"};
 
-Command Host(const std::string& scenario, const Environment& environment = {},
+Command Host(const std::string& scenario, Environment environment = {},
              const std::function<void()>& before_exec = {}) {
+  // Also in the run without us, since the host prints its environment.
+  environment.emplace("HEAPSIFT_EXIT_PROFILES", "all");
   return {.argv = {Runfile("tests/library/host"), scenario},
           .environment = environment,
           .before_exec = before_exec};
@@ -98,7 +100,7 @@ TEST(NoHarmTest, UsesUnder2KiBOfTheCallersStack) {
 
 TEST(NoHarmTest, TheOtherLibrariesLeaveNoTraceEither) {
   for (const Environment& preload :
-       {Preload(ReplacementPath()), Preload(JemallocShimPath(), kJemalloc)}) {
+       {Preload(ReplacementPath()), Preload(ShimPath(), kJemalloc)}) {
     SCOPED_TRACE(preload.at("LD_PRELOAD"));
     const Environment environment = RecordEverything(preload);
     EXPECT_EQ(ProfiledRun(Host("print_state", environment)).outcome().out,

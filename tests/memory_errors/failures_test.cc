@@ -46,15 +46,21 @@ int64_t HoardInProfile(const ProfiledRun& run) {
 
 class FailuresTest : public LibraryTest {
  protected:
+  // `heapsift run` asks for reports of sampled failures.
+  static Environment AsUnderRun(Environment environment = {}) {
+    environment["HEAPSIFT_RUN_ID"] = "1";
+    return WithLibrary(environment);
+  }
+
   // The program checks for null and ENOMEM, or bad_alloc.
   static Command Exhauster(const std::string& scenario,
                            const Environment& environment = {}) {
-    return Subject({"exhauster", scenario}, WithLibrary(environment));
+    return Subject({"exhauster", scenario}, AsUnderRun(environment));
   }
 };
 
 TEST_P(FailuresTest, NamesTheConstructorThatWroteToNull) {
-  const ProfiledRun run = Run({"careless_host"});
+  const ProfiledRun run = ProfiledRun(Subject({"careless_host"}, AsUnderRun()));
   EXPECT_EQ(run.outcome().signal, SIGSEGV) << run.outcome();
   ExpectReport(run, kAddressSpace, kOutOfMemory, "BuildLookupTable");
   ASSERT_EQ(OomProfiles(run).size(), 1);
@@ -157,7 +163,7 @@ TEST_P(FailuresTest, TheHeapLimitCreditsFreesAndReallocs) {
 }
 
 TEST_P(FailuresTest, ALongReportDoesNotWaitForAStalledReader) {
-  Command command = Subject({"exhauster", "far_down"}, WithLibrary({}));
+  Command command = Subject({"exhauster", "far_down"}, AsUnderRun());
   command.time_limit = std::chrono::seconds(20);
   // One page, and a reader that never reads.
   command.before_exec = [] {

@@ -263,26 +263,23 @@ Outcome RunJemallocUser(const std::string& scenario,
 }
 
 TEST(AllocatorApiTest, TheMallocxFamilyTakesGuardedBlocks) {
-  ExpectSilentSuccess(RunJemallocUser("guarded_blocks", JemallocShimPath()));
-  const Outcome misuse = RunJemallocUser("double_free", JemallocShimPath());
+  ExpectSilentSuccess(RunJemallocUser("guarded_blocks", ShimPath()));
+  const Outcome misuse = RunJemallocUser("double_free", ShimPath());
   EXPECT_EQ(misuse.signal, SIGABRT);
   EXPECT_THAT(misuse.err, StartsWith("heapsift: double free"));
 }
 
-TEST(AllocatorApiTest, GuardsStayOffIfTheLibraryLacksTheProgramsFunctions) {
-  for (const std::string& library : {ShimPath(), ReplacementPath()}) {
-    const Outcome outcome = RunJemallocUser("any_block", library);
-    EXPECT_TRUE(outcome.ok()) << outcome;
-    EXPECT_THAT(outcome.err, HasSubstr("guards are off"));
-  }
+TEST(AllocatorApiTest,
+     GuardsStayOffIfTheReplacementLeavesTheProgramOnJemalloc) {
+  const Outcome outcome = RunJemallocUser("any_block", ReplacementPath());
+  EXPECT_TRUE(outcome.ok()) << outcome;
+  EXPECT_THAT(outcome.err, HasSubstr("guards are off"));
 }
 
-TEST(AllocatorApiTest, GuardsStayOffIfTheProgramAsksItsAllocatorForSizes) {
+TEST(AllocatorApiTest, AnAllocatorsOwnFunctionGivesTheSizeOfAGuardedBlock) {
   for (const char* program : {"jemalloc_size_asker", "tcmalloc_size_asker"}) {
-    const Outcome outcome =
-        ProfiledRun(Subject({program}, GuardEverything())).outcome();
-    EXPECT_TRUE(outcome.ok()) << outcome;
-    EXPECT_THAT(outcome.err, HasSubstr("guards are off"));
+    ExpectSilentSuccess(
+        ProfiledRun(Subject({program}, GuardEverything())).outcome());
   }
 }
 

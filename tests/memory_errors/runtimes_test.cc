@@ -47,9 +47,7 @@ print(sum(sizes), subprocess.check_output(["echo", "child"], text=True), end="")
 TEST_P(RuntimesTest, Redis) {
   const ScratchDirectory directory;
   Command launcher = Guarded({});
-  if (GetParam() == "shim") {
-    launcher.environment["LD_PRELOAD"] = RedisShimPath();
-  } else if (RedisCallsMallocx()) {
+  if (GetParam() != "shim" && RedisCallsMallocx()) {
     GTEST_SKIP() << "this Redis stays on jemalloc, without guards";
   }
   const RedisServer redis(Profiled(launcher, directory.path()));

@@ -1,4 +1,5 @@
-// Calls one function of its allocator's, which must never see a guarded block.
+// Calls one function of its allocator's, which must be answered for a
+// guarded block.
 
 #include <cstdlib>
 
@@ -14,6 +15,6 @@ size_t SizeOf(void* block) { return tc_malloc_size(block); }
 
 int main() {
   void* block = malloc(101);
-  REQUIRE(SizeOf(block) == 112);
+  REQUIRE(SizeOf(block) == 101);
   free(block);
 }

@@ -35,8 +35,7 @@ bool HasInOrder(const Sample& sample,
 
 TEST(RealProgramsTest, Redis) {
   const ScratchDirectory directory;
-  const RedisServer redis(Profiled(
-      {.argv = {}, .environment = Preload(RedisShimPath())}, directory.path()));
+  const RedisServer redis(Profiled({.argv = {}}, directory.path()));
   constexpr int64_t kValueSize = 4000;
   redis.Benchmark({"-t", "set,get", "-n", "20000", "-r", "1000000", "-P", "16",
                    "-d", std::to_string(kValueSize)});

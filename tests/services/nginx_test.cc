@@ -86,7 +86,7 @@ class NginxTest : public testing::Test {
     EXPECT_EQ(HeaderBuffers(OutsideDump(nginx_->master()).Read()), Values());
     ASSERT_TRUE(nginx_->Stop()) << nginx_->ErrorLog();
     EXPECT_EQ(nginx_->ErrorLog(), "");
-    EXPECT_THAT(FindLedgers(ledgers_.path()), IsEmpty());
+    EXPECT_THAT(FindLedgers(ledgers_.path(), nginx_->master()), IsEmpty());
   }
 
   ScratchDirectory output_;

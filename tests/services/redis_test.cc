@@ -47,8 +47,7 @@ TEST(RedisTest, TheServerAndItsSaveChildEachHaveAProfile) {
   const RedisServer redis(Profiled(
       {.argv = {},
        .environment =
-           RecordEverything({{"LD_PRELOAD", RedisShimPath()},
-                             {"HEAPSIFT_LEDGER_DIR", ledgers.path()}})},
+           RecordEverything({{"HEAPSIFT_LEDGER_DIR", ledgers.path()}})},
       output.path()));
   const int64_t keys_at_save = StoreValues(redis);
   ASSERT_GT(keys_at_save, 1900);
@@ -69,7 +68,9 @@ TEST(RedisTest, TheServerAndItsSaveChildEachHaveAProfile) {
   ASSERT_TRUE(outcome.ok()) << outcome;
   EXPECT_EQ(outcome.err, "");
   ExpectStoredValues(ReadExitProfile(output.path(), outcome.pid), keys);
-  EXPECT_THAT(FindLedgers(ledgers.path()), ElementsAre(child_ledger));
+  ExpectStoredValues(OutsideDump(LedgerOf(ledgers.path(), outcome.pid)).Read(),
+                     keys);
+  EXPECT_THAT(FindLedgers(ledgers.path(), child), ElementsAre(child_ledger));
   OutputOf({.argv = {"redis-check-rdb", output.Path("dump.rdb")}});
 }
 

@@ -82,9 +82,6 @@ INSTANTIATE_TEST_SUITE_P(
         Allocator{"glibc", [] { return Environment(); }, "MALLOC_ARENA_MAX"},
         Allocator{"jemalloc", [] { return Preload(ShimPath(), kJemalloc); },
                   "MALLOC_CONF"},
-        Allocator{"jemalloc_shim",
-                  [] { return Preload(JemallocShimPath(), kJemalloc); },
-                  "MALLOC_CONF"},
         Allocator{"tcmalloc", [] { return Preload(ShimPath(), kTcmalloc); },
                   "ReleaseFreeMemory"},
         Allocator{"replacement", [] { return Preload(ReplacementPath()); },
@@ -233,7 +230,7 @@ TEST_F(HolderTest, AFullLedgerDoesNotMakeALeakLookFreed) {
                                 Runfile("tests/why/holder"), "small"},
                        .environment = {{"HEAPSIFT_SAMPLE_BYTES", "16K"}}}));
   EXPECT_LT(why.Part("allocator_free"), 5 * kMebibyte) << why.Summary();
-  EXPECT_THAT(why["notes"].dump(), HasSubstr("ledger is full"));
+  EXPECT_THAT(why["notes"].dump(), HasSubstr("samples are coarser"));
   EXPECT_THAT(why["notes"].dump(), Not(HasSubstr("never touched")));
 }
 

@@ -10,6 +10,7 @@
 #include "base/dynamic_symbols.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/launcher.h"
 #include "base/libc.h"
 #include "base/permanent_memory.h"
 #include "unwind/process/probed_memory.h"
@@ -60,10 +61,17 @@ void ChooseFingerprint(Module& module) {
 
 LinkTarget AppendMappedFile(const Module& module, Text& path) {
   const AddressRange first = module.image.segments[0].range;
+  if (MayBeUnderLaunchersFilter()) return AppendPathMappedAt(first.begin, path);
   const TextBuffer<80> link("/proc/self/map_files/",
                             Hex{RoundDown(first.begin, RealPageSize())}, "-",
                             Hex{RoundUp(first.end, RealPageSize())});
   return AppendLinkTarget(link.c_str(), path);
+}
+
+LinkTarget AppendExecutable(Text& path) {
+  return MayBeUnderLaunchersFilter()
+             ? AppendPathMappedAt(startup.executable_headers, path)
+             : AppendLinkTarget("/proc/self/exe", path);
 }
 
 void AppendPath(const Module& module, Text& path) {
@@ -117,7 +125,7 @@ void InitializeModules(const link_map* hidden) {
 
   Path path;
   if (!startup.has_interpreter ||
-      AppendLinkTarget("/proc/self/exe", path) == LinkTarget::kUnreadable) {
+      AppendExecutable(path) == LinkTarget::kUnreadable) {
     AppendAbsolutePath(executed != nullptr ? executed : "unknown", path);
   }
   startup.executable_path = CopyPermanent(path.view());

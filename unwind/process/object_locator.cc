@@ -216,6 +216,10 @@ bool LocateObject(uint64_t address, LocatedObject& found) {
                                : Search(address, found);
 }
 
+absl::Span<const Elf64_Phdr> ProgramHeadersOf(const link_map* object) {
+  return MeasurePermanent(object).value_or(Extent{}).headers;
+}
+
 const link_map* ObjectAt(const void* pointer) {
   const auto address = reinterpret_cast<uint64_t>(pointer);
   if (ask_loader != nullptr) {

@@ -13,6 +13,8 @@
 
 #include <cstdint>
 
+#include "absl/types/span.h"
+
 namespace heapsift {
 
 struct LocatedObject {
@@ -26,6 +28,9 @@ void InitializeLocator();
 
 // The object must stay loaded during the call.
 bool LocateObject(uint64_t address, LocatedObject& found);
+
+// Empty if they cannot be found. The same goes for this object.
+absl::Span<const Elf64_Phdr> ProgramHeadersOf(const link_map* object);
 
 // These two read nothing of the object, which may be going away.
 // Null if no object holds `address`.

@@ -1,12 +1,14 @@
 #include "unwind/process/probed_memory.h"
 
 #include <linux/futex.h>
+#include <sys/mman.h>
 
 #include <atomic>
 #include <cerrno>
 
 #include "base/align.h"
 #include "base/hash.h"
+#include "base/launcher.h"
 #include "base/system.h"
 
 namespace heapsift {
@@ -35,8 +37,21 @@ Readable ProbeByFutex(uint64_t page) {
                                                    : Readable::kUnknown;
 }
 
+// valgrind prints a line for each invalid operation on the signal mask, and
+// does not look at this call's memory.
+[[gnu::noinline]] Readable ProbeUnderValgrind(uint64_t page) {
+  const intptr_t result = Syscall(SYS_madvise, RoundDown(page, RealPageSize()),
+                                  kPageSize, MADV_POPULATE_READ);
+  // That is also the answer of a kernel before 5.14.
+  if (result == -EINVAL || result == -EPERM) return ProbeByFutex(page);
+  return result == 0 ? Readable::kYes : Readable::kNo;
+}
+
 Readable ProbePage(uint64_t page) {
   if (page == 0) return Readable::kNo;
+  if (RunsUnderValgrind()) [[unlikely]] {
+    return ProbeUnderValgrind(page);
+  }
   const bool filtered = HostHasFilter();
   const Readable answer =
       filtered ? ProbeByFutex(page) : ProbeBySignalMask(page);

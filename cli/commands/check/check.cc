@@ -30,7 +30,10 @@ std::string Subject(const std::string& name, bool chosen) {
 
 Judgement CheckLibrary(Allocator allocator, bool chosen,
                        const absl::Status& trial) {
-  const std::string subject = Subject(LibraryName(allocator), chosen);
+  const std::string subject = Subject(
+      absl::StrCat(LibraryName(allocator),
+                   allocator == Allocator::kJemalloc ? " over jemalloc" : ""),
+      chosen);
   if (trial.ok()) return {Judgement::kOk, subject + " loads and samples"};
   return {chosen ? Judgement::kFailure : Judgement::kNote,
           absl::StrCat(subject, ": ", trial.message())};

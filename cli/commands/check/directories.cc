@@ -71,6 +71,18 @@ fs::path OutputDirectory(const Options& options) {
 Judgement CheckOutputDirectory(const Options& options) {
   const fs::path directory = OutputDirectory(options);
   const absl::StatusOr<Disk> disk = InspectDirectory(directory);
+  if (!AsksForFiles(options)) {
+    constexpr char kUnasked[] =
+        "the library writes no profile unless HEAPSIFT_OUTPUT is set; ";
+    if (disk.ok()) {
+      return {Judgement::kOk,
+              absl::StrCat(kUnasked, "those of `heapsift run` go to ",
+                           disk->description)};
+    }
+    return {Judgement::kNote,
+            absl::StrCat(kUnasked, "`heapsift run` cannot write profiles to ",
+                         directory.string(), ": ", disk.status().message())};
+  }
   if (disk.ok()) return {Judgement::kOk, "profiles go to " + disk->description};
   return {Judgement::kFailure,
           absl::StrCat("cannot write profiles to ", directory.string(), ": ",

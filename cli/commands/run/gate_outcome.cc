@@ -14,7 +14,7 @@ namespace {
 // Null if a gate can work with these options.
 const char* Objection(const Gate& gate, const Options& options) {
   constexpr uint64_t kLeastDepth = 8;
-  if (options.exit_profiles != ExitProfiles::kAll)
+  if (options.exit_profiles.value_or(ExitProfiles::kAll) != ExitProfiles::kAll)
     return "the exit profile of every process (--exit-profiles all)";
   if (options.sample_bytes == 0U) return "samples (--sample-bytes above 0)";
   if (gate.leak_limit &&

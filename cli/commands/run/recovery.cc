@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "cli/commands/run/summary.h"
-#include "cli/launch/executable.h"
 #include "cli/ledgers/ledger_search.h"
 #include "cli/profiles/profile_output.h"
 #include "cli/text.h"
@@ -18,9 +17,8 @@ namespace heapsift::cli {
 namespace {
 
 bool IsWanted(const LedgerHeader& header, ExitProfiles wanted, pid_t command) {
-  if (header.exited() || header.totals.samples == 0) return false;
-  if (header.ending == Ending::kUnknown || wanted == ExitProfiles::kAll)
-    return true;
+  if (header.is_discarded() || header.totals.samples == 0) return false;
+  if (!header.ended_cleanly() || wanted == ExitProfiles::kAll) return true;
   return wanted == ExitProfiles::kFirst &&
          std::cmp_equal(header.process.pid, command);
 }
@@ -31,14 +29,9 @@ bool RanToItsEnd(const Snapshot& snapshot) {
   constexpr std::array<std::string_view, 7> kShells = {
       "sh", "dash", "ash", "busybox", "ksh", "mksh", "zsh"};
   const LedgerHeader& header = snapshot.header;
-  if (header.process.parent_pid != 0 || header.ending == Ending::kExec ||
-      std::ranges::count(kShells, header.process.program) != 0)
-    return false;
-  // Go leaves by a system call of its own, which looks like a kill.
-  return header.ending != Ending::kUnknown ||
-         std::ranges::any_of(snapshot.modules, [&](const auto& module) {
-           return InspectCommand(std::string(snapshot.Path(module))).uses_cgo;
-         });
+  return header.process.parent_pid == 0 && header.ending != Ending::kExec &&
+         !header.was_killed() &&
+         std::ranges::count(kShells, header.process.program) == 0;
 }
 
 absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
@@ -57,7 +50,7 @@ absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
     if (!profile.ok()) return profile.status();
     const absl::StatusOr<std::string> path = WriteIntoDirectory(
         {output.text, output.never_made}, ledger.header().process,
-        at_peak ? "peak" : "recovered", *profile);
+        at_peak ? "peak" : "recovered", *profile, AtomicFile::Readers::kOwner);
     if (path.ok() && !at_peak && RanToItsEnd(snapshot))
       leftovers.finished.emplace(BaseName(*path));
     return path.status();
@@ -81,7 +74,8 @@ void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
     return;
   }
   const absl::Status status =
-      IsWanted(ledger.header(), options.exit_profiles, command.pid)
+      IsWanted(ledger.header(),
+               options.exit_profiles.value_or(ExitProfiles::kAll), command.pid)
           ? Recover(ledger, options.output, always_peak, symbolizer, leftovers)
           : absl::OkStatus();
   if (status.ok()) {
@@ -109,6 +103,8 @@ Leftovers RecoverProfiles(uint64_t run_id, const ChildResult& command,
           ++leftovers.running;
           return;
         }
+        // It wrote no exit profile, since none was wanted.
+        if (ledger->header().ending == Ending::kExit) return;
         if (ledger->header().ending == Ending::kExec &&
             std::cmp_equal(ledger->pid(), command.pid))
           ++leftovers.execs_of_command;

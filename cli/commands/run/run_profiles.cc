@@ -43,7 +43,8 @@ void MakeRustReadable(const std::string& path, Symbolizer& symbolizer) {
   const absl::StatusOr<std::string> profile =
       ReadWithRustNames(path, symbolizer);
   const absl::Status status =
-      profile.ok() ? WriteToPath(path, *profile) : profile.status();
+      profile.ok() ? WriteToPath(path, *profile, AtomicFile::Readers::kOwner)
+                   : profile.status();
   if (!status.ok()) PrintMessage(std::string(status.message()));
 }
 

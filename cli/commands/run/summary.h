@@ -16,11 +16,6 @@ namespace heapsift::cli {
 using ProfileOpener =
     absl::FunctionRef<absl::StatusOr<Reading>(const std::string& path)>;
 
-// Whether a heap that ended with `in_use` bytes is better known by its peak.
-inline bool PeakIsTheStory(double peak, double in_use) {
-  return peak > 2 * in_use + 0x1p22;
-}
-
 // Puts first the last profile of the process that allocated most.
 void RankProfiles(std::vector<ProfileDigest>& profiles);
 

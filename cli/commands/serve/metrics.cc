@@ -47,8 +47,7 @@ std::string FormatKilled(const std::vector<ListedProcess>& processes) {
   };
   std::map<std::string, Kills> by_program;
   for (const ListedProcess& process : processes) {
-    if (process.live || !process.header ||
-        process.header->ending != Ending::kUnknown)
+    if (process.live || !process.header || !process.header->was_killed())
       continue;
     const LedgerHeader& header = *process.header;
     const auto start =

@@ -83,10 +83,10 @@ int Serve(const ServeOptions& options) {
   const absl::StatusOr<ListenAddress> address =
       ParseListenAddress(options.listen);
   if (!address.ok()) return Fail(address.status(), kUsageError);
-  const absl::StatusOr<std::string> target =
+  const absl::StatusOr<ResolvedName> target =
       ResolveName(options.target, options.ledger_dir, /*tree=*/false);
   if (!target.ok()) return Fail(target.status());
-  Processes processes(*target, options.ledger_dir);
+  Processes processes(target->target, options.ledger_dir);
   std::string subject = "every profiled process";
   if (!processes.offers_all()) {
     const absl::StatusOr<SharedLedger> ledger = processes.Find(0);

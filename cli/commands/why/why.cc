@@ -33,9 +33,11 @@ int Why(const WhyOptions& options) {
       Service::Open(options, /*needs_ledger=*/false);
   if (!service.ok()) return Fail(service.status());
   NameCache names(NamingFor(options));
-  const absl::StatusOr<Reading> reading = service->ReadInFull(names);
+  absl::StatusOr<Reading> reading = service->ReadInFull(names);
   ShowProgress("");
   if (!reading.ok()) return Fail(reading.status());
+  reading->shows_peak =
+      reading->processes == 1 && ExitedFarBelowPeak(reading->snapshot.header);
   const Explanation explanation(*reading);
   const std::string target = AsArguments(options);
   const absl::Status status = PrintResult(

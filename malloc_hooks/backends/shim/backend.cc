@@ -3,7 +3,6 @@
 #include "malloc_hooks/backend.h"
 
 #include "base/dynamic_symbols.h"
-#include "base/log.h"
 #include "malloc_hooks/allocator.h"
 #include "malloc_hooks/program_inspection.h"
 
@@ -15,24 +14,20 @@ const link_map* ChooseAllocatorObject() {
 
 bool ReplacesAllocator() { return false; }
 
-bool PrepareBackendForGuards() { return !ProgramCallsAllocatorDirectly(); }
-
-void FinishStartingBackend() {
-  if (NextAllocatorKind() == AllocatorKind::kJemalloc &&
-      ProgramCallsMallocx()) {
-    Log("this program calls jemalloc's mallocx family, so profiles will miss "
-        "blocks and show false leaks; preload libheapsift_jemalloc.so instead "
-        "(heapsift run --allocator jemalloc)");
-  } else if (NextAllocatorKind() == AllocatorKind::kTcmalloc &&
-             ProgramCallsTcmalloc()) {
-    Log("this program calls tcmalloc's tc_* functions, so profiles will miss "
-        "blocks and show false leaks; preload libheapsift_tcmalloc.so instead "
-        "(heapsift run --allocator tcmalloc)");
-  } else if (NextAllocatorKind() == AllocatorKind::kMimalloc &&
-             ProgramCallsMimalloc()) {
-    Log("this program calls mimalloc's own functions; blocks that pass through "
-        "those are missed or shown as leaks");
+bool BackendAllowsGuards() {
+  switch (NextAllocatorKind()) {
+    case AllocatorKind::kGlibcDebug:
+      return !ProgramImports({"mprobe"});
+    case AllocatorKind::kTcmalloc:
+      return !ProgramImports(
+          {"MallocExtension_Get", "_ZN15MallocExtension8instance"});
+    case AllocatorKind::kMimalloc:
+      return !ProgramImports({"mi_heap_contains_block"});
+    default:
+      return true;
   }
 }
+
+void FinishStartingBackend() {}
 
 }  // namespace heapsift

@@ -15,9 +15,10 @@ const link_map* ChooseAllocatorObject() {
   // Such a program hands blocks from one family to the other, so replacing only
   // malloc would crash it.
   const link_map* next = FindNextDefinition("malloc").object;
-  if ((next == FindNextDefinition("mallocx").object && ProgramCallsMallocx()) ||
+  if ((next == FindNextDefinition("mallocx").object &&
+       ProgramCalls(Family::kJemalloc)) ||
       (next == FindNextDefinition("mi_malloc").object &&
-       ProgramCallsMimalloc())) {
+       ProgramCalls(Family::kMimalloc))) {
     return next;
   }
   return FindNextDefinition("tc_malloc").object;
@@ -27,18 +28,15 @@ bool ReplacesAllocator() {
   return NextAllocatorKind() == AllocatorKind::kTcmalloc;
 }
 
-bool PrepareBackendForGuards() { return ReplacesAllocator(); }
+bool BackendAllowsGuards() { return ReplacesAllocator(); }
 
 void FinishStartingBackend() {
   PatchMallocExtension();
-  if (NextAllocatorKind() == AllocatorKind::kJemalloc) {
-    Log("this program calls jemalloc's mallocx family, so it stays on "
-        "jemalloc; for a correct profile, preload libheapsift_jemalloc.so "
-        "instead (heapsift run --allocator jemalloc)");
-  } else if (NextAllocatorKind() == AllocatorKind::kMimalloc) {
-    Log("this program calls mimalloc's own functions, so it stays on mimalloc; "
-        "blocks that pass through those are missed or shown as leaks");
-  }
+  if (ReplacesAllocator()) return;
+  const char* allocator =
+      NextAllocatorKind() == AllocatorKind::kJemalloc ? "jemalloc" : "mimalloc";
+  Log("this program calls ", allocator, "'s own functions, so it stays on ",
+      allocator, "; libheapsift.so would do the same");
 }
 
 }  // namespace heapsift

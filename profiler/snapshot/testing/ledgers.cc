@@ -27,13 +27,16 @@ void AddSamples(LedgerBuilder& ledger) {
       BytesOf(v2::SampleSlot{}) + later_field + BytesOf(slot) + later_field);
 }
 
-}  // namespace
-
-std::string StoredVersion1Ledger() {
-  std::ifstream file("profiler/snapshot/testdata/version1.ledger",
-                     std::ios::binary);
+std::string ReadTestData(const std::string& name) {
+  std::ifstream file("profiler/snapshot/testdata/" + name, std::ios::binary);
   return {std::istreambuf_iterator<char>(file), {}};
 }
+
+}  // namespace
+
+std::string StoredVersion1Ledger() { return ReadTestData("version1.ledger"); }
+
+std::string StoredVersion2Ledger() { return ReadTestData("version2.ledger"); }
 
 void LedgerBuilder::AddBytes(v2::RecordType type, std::string record) {
   record.resize(RoundUp(record.size(), kWordSize));

@@ -14,6 +14,8 @@ namespace heapsift::test {
 // Left by a process that leaked ten blocks of 1000 bytes, allocated and freed
 // 50000, and was killed. Released files must stay readable: never replace it.
 std::string StoredVersion1Ledger();
+// Likewise, from heapsift 0.2.0. Its process also mapped 1 MiB.
+std::string StoredVersion2Ledger();
 
 template <typename T>
 std::string BytesOf(const T& value) {
