@@ -1,0 +1,33 @@
+load("//tests/harness:rules.bzl", "process_test", "subject_program")
+
+subject_program(name = "service")
+
+subject_program(name = "mapper")
+
+subject_program(
+    name = "jailer",
+    linkopts = ["-lseccomp"],
+)
+
+process_test(
+    name = "defaults_test",
+    size = "large",
+    srcs = [
+        "defaults_test.cc",
+        "defaults_test.h",
+        "evidence_test.cc",
+        "footprint_test.cc",
+        "traces_test.cc",
+    ],
+    data = [
+        ":jailer",
+        ":mapper",
+        ":service",
+    ],
+    deps = [
+        "//tests/harness:allocators",
+        "//tests/harness:ledgers",
+        "//tests/harness:postgres_server",
+        "//tests/harness:why",
+    ],
+)

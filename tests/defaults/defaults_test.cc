@@ -1,0 +1,60 @@
+#include "tests/defaults/defaults_test.h"
+
+#include <sched.h>
+#include <sys/mount.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <utility>
+
+namespace heapsift::test {
+
+void DefaultsTest::SetUp() {
+  mounted_ = unshare(CLONE_NEWNS) == 0 &&
+             mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+             mount("tmpfs", kShm, "tmpfs", 0, "size=64m") == 0;
+  if (!mounted_) GTEST_SKIP() << "needs the right to mount";
+  ShareWithAllUsers(directory());
+  ShareWithAllUsers(installed_.path());
+  std::filesystem::copy_file(ShimPath(), library());
+}
+
+void DefaultsTest::TearDown() {
+  if (mounted_) umount2(kShm, MNT_DETACH);
+}
+
+Command DefaultsTest::Plain(Words argv, Environment environment) const {
+  return {.argv = std::move(argv),
+          .environment = std::move(environment),
+          .directory = directory(),
+          .before_exec = [] { unsetenv("HEAPSIFT_LEDGER_DIR"); },
+          .time_limit = 5 * kDefaultTimeLimit};
+}
+
+Command DefaultsTest::Preloaded(Words argv, Environment environment) const {
+  environment.emplace("LD_PRELOAD", library());
+  return Plain(std::move(argv), std::move(environment));
+}
+
+Command DefaultsTest::Heapsift(Words arguments) const {
+  return Plain(HeapsiftCommand(std::move(arguments)).argv);
+}
+
+Command DefaultsTest::Service(Words arguments, Environment environment) const {
+  arguments.insert(arguments.begin(), Runfile("tests/defaults/service"));
+  return Preloaded(std::move(arguments), std::move(environment));
+}
+
+Why DefaultsTest::Ask(const std::string& target) const {
+  return Why(Heapsift({"why", target, "--json"}));
+}
+
+Why DefaultsTest::AskAfter(const Command& command) const {
+  const Outcome outcome = RunCommand(command);
+  EXPECT_EQ(outcome.err, "");
+  return Ask(std::to_string(outcome.pid));
+}
+
+std::string NotesOf(const Why& why) { return why["notes"].dump(); }
+
+}  // namespace heapsift::test

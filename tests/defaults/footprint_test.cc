@@ -1,0 +1,96 @@
+// What the default path asks of the kernel, and what a wrapped call costs.
+
+#include <algorithm>
+#include <climits>
+#include <csignal>
+#include <set>
+#include <string>
+
+#include "tests/defaults/defaults_test.h"
+
+namespace heapsift::test {
+namespace {
+
+class FootprintTest : public DefaultsTest {
+ protected:
+  // Under a filter that allows only what the program calls without us, and the
+  // calls of docs/deploying.md that a ledger needs.
+  Command Jailed(const Words& program, const Words& more = {}) const {
+    Words traced = {"strace", "-fqq", "-e", "signal=none"};
+    traced.insert(traced.end(), program.begin(), program.end());
+    std::set<std::string> calls = {"fcntl",   "ftruncate", "futex",
+                                   "getpid",  "mremap",    "rt_sigprocmask",
+                                   "unlinkat"};
+    calls.insert(more.begin(), more.end());
+    for (std::string line : Lines(RunCommand(Plain(traced)).err)) {
+      if (line.starts_with("[pid")) line.erase(0, line.find("] ") + 2);
+      const size_t end = line.find('(');
+      if (end < line.find(' ')) calls.insert(line.substr(0, end));
+    }
+    Words argv = {Runfile("tests/defaults/jailer")};
+    argv.insert(argv.end(), calls.begin(), calls.end());
+    argv.insert(argv.end(), {"--", library()});
+    argv.insert(argv.end(), program.begin(), program.end());
+    return Plain(argv);
+  }
+};
+
+TEST_F(FootprintTest, ALaunchersFilterNeedAllowOnlyWhatALedgerNeeds) {
+  for (const char* ending : {"exit", "_exit", "kill", "fail", "workers"}) {
+    SCOPED_TRACE(ending);
+    const Outcome outcome = RunCommand(Jailed(Service({ending}).argv));
+    ASSERT_NE(outcome.signal, SIGSYS);
+    EXPECT_EQ(Ask(std::to_string(outcome.pid)).Under("Hold"), 20 * kMebibyte);
+  }
+}
+
+TEST_F(FootprintTest, AJailedPythonGrowsItsLedger) {
+  const Why why = AskAfter(Jailed({kPython, "-c",
+                                   "import os\nkept = [bytes(1 << 20) for i in "
+                                   "range(2000)]\nos._exit(0)"}));
+  EXPECT_NEAR(why["malloc_requested"], 2000 * kMebibyte, 100 * kMebibyte);
+  EXPECT_THAT(NotesOf(why), Not(ContainsRegex("coarser|is full")));
+}
+
+TEST_F(FootprintTest, JailedProcessesCleanUpAfterEachOther) {
+  const Command killed = Jailed(Service({"kill"}).argv);
+  for (int i = 0; i < 40; ++i) ASSERT_EQ(RunCommand(killed).signal, SIGKILL);
+  EXPECT_THAT(FindLedgers(kShm), SizeIs(25));
+}
+
+TEST_F(FootprintTest, NoCallCostsMoreAsMappingsMultiply) {
+#ifndef __x86_64__
+  GTEST_SKIP() << "elsewhere, an atomic operation may never pass a single step";
+#endif
+  for (const char* kind : {"flip", "reserve", "reset", "hole"}) {
+    // The least of several, since addresses are random and hashes may collide.
+    const auto steps = [&](const char* mappings) {
+      int least = INT_MAX;
+      for (int run = 0; run < 6; ++run) {
+        least = std::min(
+            least, std::stoi(OutputOf(Preloaded(
+                       {Runfile("tests/defaults/mapper"), kind, mappings}))));
+      }
+      return least;
+    };
+    // A search of them all takes thirty times as many.
+    EXPECT_LT(steps("30000"), 4 * steps("1000")) << kind;
+  }
+}
+
+TEST_F(FootprintTest, TheReplacementSetsErrnoWhenCallocOverflows) {
+  constexpr char kScript[] = R"(
+import ctypes, errno
+libc = ctypes.CDLL(None, use_errno=True)
+half = ctypes.c_size_t(2**63)
+for call in lambda: libc.calloc(half, 4), lambda: libc.pvalloc(ctypes.c_size_t(-1)):
+    ctypes.set_errno(0)
+    print(call(), errno.errorcode.get(ctypes.get_errno()))
+)";
+  EXPECT_EQ(
+      OutputOf(Preloaded({kPython, "-c", kScript}, Preload(ReplacementPath()))),
+      "0 ENOMEM\n0 ENOMEM\n");
+}
+
+}  // namespace
+}  // namespace heapsift::test
