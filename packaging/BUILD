@@ -16,7 +16,6 @@ exports_files(["heapsift.1"])
         "//cli:version.h",
         "//malloc_hooks:heapsift.h",
         "//malloc_hooks:libheapsift.so",
-        "//malloc_hooks:libheapsift_jemalloc.so",
         "//malloc_hooks:libheapsift_tcmalloc.so",
     ],
     outs = [file],

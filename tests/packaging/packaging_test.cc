@@ -151,6 +151,12 @@ int main(void) { return PlantedLeak() < 0; }
   }
 }
 
+TEST_P(PackageTest, HasTheShimUnderItsNameForJemallocToo) {
+  EXPECT_EQ(
+      std::filesystem::read_symlink(prefix_ + "/lib/libheapsift_jemalloc.so"),
+      "libheapsift.so");
+}
+
 // So that it installs on old systems too.
 TEST_P(PackageTest, NeedsOnlyTheGlibcThatTheShimNeeds) {
   EXPECT_THAT(Shell("readelf -ld moved/bin/heapsift"),
