@@ -113,9 +113,9 @@ grep -v ' LOG: ' log || true
 }
 
 TEST_F(TracesTest, CpythonsTestsFindTheirEnvironmentUnchanged) {
-  const Outcome outcome =
-      RunCommand(Preloaded({kPython, "-m", "test", "-W", "--fail-env-changed",
-                            "test_sys", "test_tempfile"}));
+  const Outcome outcome = RunCommand(Preloaded(
+      {kPython, "-m", "test", "-W", "--fail-env-changed", "test_sys", "test_os",
+       "test_posix", "test_tempfile", "test_venv", "test_embed"}));
   EXPECT_TRUE(outcome.ok()) << outcome;
 }
 

@@ -1,5 +1,6 @@
 // Unpacks each package away from the checkout, and uses every part of it.
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
