@@ -4,6 +4,7 @@
 #ifndef HEAPSIFT_BASE_SYSTEM_H_
 #define HEAPSIFT_BASE_SYSTEM_H_
 
+#include <linux/futex.h>
 #include <sys/syscall.h>
 
 #include <csignal>
@@ -86,6 +87,12 @@ class ScopedSignalBlock {
   uint64_t previous_ = 0;
   bool blocked_ = false;
 };
+
+// Has the kernel add 0 to an aligned word. False where a store would fault.
+inline bool WriteThroughKernel(const void* word) {
+  return Syscall(SYS_futex, word, FUTEX_WAKE_OP_PRIVATE, 0, 0, word,
+                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
+}
 
 }  // namespace heapsift
 

@@ -170,11 +170,10 @@ CLI::Option* AddTarget(CLI::App& command, std::string& target) {
       ->type_name("");
 }
 
-// Returns the flag --tree.
-CLI::Option* AddService(CLI::App& command, TargetOptions& options) {
+void AddService(CLI::App& command, TargetOptions& options) {
   AddTarget(command, options.target)->required();
-  CLI::Option* tree = command.add_flag(
-      "--tree", options.tree, "Take it and its descendants as one service");
+  command.add_flag("--tree", options.tree,
+                   "Take it and its descendants as one service");
   command
       .add_option("--label", options.labels,
                   "Only the sites with this label; it may be repeated")
@@ -196,7 +195,6 @@ CLI::Option* AddService(CLI::App& command, TargetOptions& options) {
       ->check(CLI::ExistingDirectory.description(""));
   command.add_flag("--debuginfod", options.search.debuginfod,
                    "Fetch missing debug files from DEBUGINFOD_URLS");
-  return tree;
 }
 
 void AddByLabel(CLI::App& command, TargetOptions& options) {
@@ -237,13 +235,12 @@ void AddDump(CLI::App& app, Invocation& invocation) {
   const auto [dump, options] = AddLedgerCommand(
       app, invocation, "dump",
       "Write a profile of a running, stopped or dead process", Dump);
-  CLI::Option* tree = AddService(*dump, *options);
+  AddService(*dump, *options);
   dump->add_option("-o,--output", options->output,
                    "A file, a directory (the current one), or - for stdout")
       ->type_name("FILE");
   CLI::Option* peak =
-      dump->add_flag("--peak", options->peak, "Show the heap at its peak")
-          ->excludes(tree);
+      dump->add_flag("--peak", options->peak, "Show the heap at its peak");
   CLI::Option* mappings =
       dump->add_flag("--mappings", options->mappings,
                      "Show mappings and thread stacks instead of the heap")

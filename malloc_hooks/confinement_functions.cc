@@ -17,6 +17,7 @@
 #include "base/dynamic_symbols.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/launcher.h"
 #include "base/options.h"
 #include "base/permanent_memory.h"
 #include "base/private_stack.h"
@@ -31,6 +32,7 @@
 #include "profiler/recorder/before_confinement.h"
 #include "profiler/recorder/labels.h"
 #include "profiler/recorder/lifecycle.h"
+#include "profiler/recorder/own_ledger.h"
 #include "unwind/process/probed_memory.h"
 
 namespace heapsift {
@@ -48,6 +50,7 @@ constexpr NextFunction<int(const char*, const char*)> next_pivot_root(
 
 constinit std::atomic<bool> new_programs_are_confined = false;
 constinit bool loaded_by_variable = false;
+constinit pthread_t first_thread = {};
 
 // A child of vfork would confine its parent's profiler.
 bool BeginConfining() { return TryToStart() && !StateIsParents(); }
@@ -98,6 +101,8 @@ Word InstallFilter(absl::Span<const sock_filter> program, Word flags,
   if (result == 0 ||
       (result > 0 && (flags & SECCOMP_FILTER_FLAG_NEW_LISTENER) != 0)) {
     RunOnPrivateStack(TellNewPrograms);
+    // Without it, we cannot tell this process's ending from a vfork child's.
+    if (!MayCall(SYS_getpid)) ExpectUntoldEnding();
   } else if (filter != nullptr) {
     WithdrawHostFilter(*filter);
   }
@@ -165,10 +170,15 @@ bool MayEnd(Word number) {
          number == SYS_execve || number == SYS_execveat;
 }
 
+bool IsMainThread() {
+  return MayBeUnderLaunchersFilter() ? pthread_self() == first_thread
+                                     : ThreadId() == ProcessId();
+}
+
 // So that it is not taken for a kill.
 Word MakeEndingCall(Word number, Word a, Word b, Word c, Word d, Word e) {
   const auto call = [&] { return (*next_syscall)(number, a, b, c, d, e, 0); };
-  if (!started.load() || (number == SYS_exit && ThreadId() != ProcessId())) {
+  if (!started.load() || (number == SYS_exit && !IsMainThread())) {
     return call();
   }
   // The main thread may or may not be the last.
@@ -182,6 +192,7 @@ Word MakeEndingCall(Word number, Word a, Word b, Word c, Word d, Word e) {
 }  // namespace
 
 void InheritConfinement() {
+  first_thread = pthread_self();
   const char* preloads = VariableValue("LD_PRELOAD");
   loaded_by_variable =
       preloads != nullptr &&

@@ -137,6 +137,8 @@ inline constexpr Hook kHooks[] = {
     {"_Exit", Family::kProcess},
     {"setsid", Family::kProcess},
     {"daemon", Family::kProcess},
+    {"raise", Family::kProcess},
+    {"kill", Family::kProcess},
     {"execl", Family::kProcess},
     {"execle", Family::kProcess},
     {"execlp", Family::kProcess},

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/dynamic_symbols.h"
+#include "malloc_hooks/allocator.h"
 #include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/own_functions.h"
 #include "malloc_hooks/patching.h"
@@ -24,6 +25,9 @@ constinit const link_map* hooked_objects[std::size(kSigns)] = {};
 const link_map* FindAllocatorWith(std::string_view name) {
   const link_map* object = OwnObject();
   if (DynamicSymbols(object).Find(name) != nullptr) return nullptr;
+  // Before a library that only wraps that function.
+  if (DynamicSymbols(AllocatorObject()).Find(name) != nullptr)
+    return AllocatorObject();
   do {
     object = FindDefinition(object->l_next, name).object;
   } while (object != nullptr && DynamicSymbols(object).Imports("malloc"));

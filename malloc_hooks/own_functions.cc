@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/align.h"
+#include "base/private_stack.h"
 #include "malloc_hooks/guarded_allocator.h"
 #include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/hooks.h"
@@ -189,9 +190,9 @@ void ForgetHeap(Word heap) {
     }
     return true;
   };
-  if (heap != 0 && *kVisitBlocks != nullptr) {
-    (*kVisitBlocks)(heap, true, forget, nullptr);
-  }
+  if (heap == 0 || *kVisitBlocks == nullptr) return;
+  // mimalloc's walk takes 8 KiB of stack.
+  RunOnPrivateStack([&] { (*kVisitBlocks)(heap, true, forget, nullptr); });
 }
 
 // Follows CountdownExpires where ChargesFirst says so.

@@ -41,7 +41,8 @@ class WriteAccess {
       // The loader protects no page that reaches past its end.
       const AddressRange relro = {first_page, RoundDown(end, RealPageSize())};
       if (header.p_type == PT_GNU_RELRO && relro.Contains(address)) {
-        return Open(relro);
+        // We may have been started by a resolver, while it is being relocated.
+        return WriteThroughKernel(place) || Open(relro);
       }
       if (header.p_type != PT_LOAD || address < start || address >= end) {
         continue;

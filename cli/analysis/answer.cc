@@ -87,12 +87,14 @@ std::string AnswerFromLedger(const Explanation& explanation) {
             ? StrCat(FormatBytes(*reading.resident_bytes), " resident, and ")
             : "");
   } else {
-    absl::StrAppend(&answer, " is dead (",
-                    reading.ended_by == "unknown" ? "how it ended is not known"
-                                                  : reading.ended_by,
-                    "; last seen ", DateMoment(reading, SecondsLived(reading)),
-                    "), and ",
-                    reading.shows_peak ? "at its peak had " : "had ");
+    absl::StrAppend(
+        &answer, " is dead (",
+        reading.ended_by == "unknown" ? "how it ended is not known"
+                                      : reading.ended_by,
+        "; last seen ", DateMoment(reading, SecondsLived(reading)), "), and ",
+        !reading.shows_peak      ? "had "
+        : reading.processes == 1 ? "at its peak had "
+                                 : "with each process at its own peak had ");
   }
   const double in_use = explanation.RequestedIn(kMallocInUse);
   absl::StrAppend(&answer, FormatBytes(in_use), " in use from malloc");
@@ -155,6 +157,30 @@ void StateFailures(const Explanation& explanation,
     absl::StrAppend(&fact, ", in ", calls[LeadOf(calls)]->WithLine());
   }
   facts.push_back(fact + ".");
+}
+
+// PHP, for one, keeps its heap in mappings, and gives them back on the way out.
+void StateUnmapped(const Explanation& explanation,
+                   std::vector<std::string>& facts) {
+  const Reading& reading = explanation.reading;
+  if (reading.live || !reading.has_cleaned_up) return;
+  const Finding* most = nullptr;
+  for (const Finding& finding : explanation.findings) {
+    if (finding.kind != SiteKind::kMapping) continue;
+    double left = explanation.RequestedIn(kMallocInUse);
+    for (const uint32_t site : finding.sites) {
+      left += static_cast<double>(reading.snapshot.sites[site].live.bytes);
+    }
+    if (PeakIsTheStory(finding.allocated, left) &&
+        (most == nullptr || finding.allocated > most->allocated)) {
+      most = &finding;
+    }
+  }
+  if (most == nullptr) return;
+  facts.push_back(StrCat(
+      most->lead().WithLine(), " mapped ", FormatBytes(most->allocated),
+      " in all, and most of that was unmapped before the end. How much it held "
+      "at one time is not known."));
 }
 
 void StateKernelFacts(const Reading& reading, std::vector<std::string>& facts) {
@@ -270,12 +296,17 @@ std::vector<std::string> StateFacts(const Explanation& explanation) {
         "of a dead process.");
   }
   if (reading.shows_peak) {
-    const HeapTotals& totals = reading.snapshot.header.totals;
-    facts.push_back(StrCat(
-        "The peak was ",
-        FormatSeconds(SecondsAfterStart(reading, totals.peak_monotonic_nanos)),
-        " after the start. It exited with only ", Bytes(totals.live_bytes),
-        " in use, so nothing shows which sites were growing."));
+    if (reading.processes == 1) {
+      facts.push_back(StrCat(
+          "The peak was ",
+          FormatSeconds(SecondsAfterStart(
+              reading, reading.snapshot.header.totals.peak_monotonic_nanos)),
+          " after the start."));
+    }
+    facts.push_back(
+        StrCat("It ended with only ",
+               FormatBytes(HeapBytes(reading, &Snapshot::Site::live)),
+               " in use, so nothing shows which sites were growing."));
   } else if (reading.processes == 1 && !reading.is_filtered &&
              static_cast<double>(reading.snapshot.header.totals.peak_bytes) >
                  1.5 * explanation.RequestedIn(kMallocInUse) + 0x1p23) {
@@ -284,6 +315,7 @@ std::vector<std::string> StateFacts(const Explanation& explanation) {
   }
   if (std::string unsettled = StateUnsettled(explanation); !unsettled.empty())
     facts.push_back(std::move(unsettled));
+  StateUnmapped(explanation, facts);
   StateFailures(explanation, facts);
   StateUntouched(explanation, facts);
   StateKernelFacts(reading, facts);

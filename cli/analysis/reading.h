@@ -35,6 +35,8 @@ struct Reading {
   bool is_profile = false;  // It has totals only: no samples, and no times.
   bool shows_peak = false;  // Of blocks, too, it then has totals only.
   std::string ended_by;
+  // One of its processes ended in a way that follows its own clean-up.
+  bool has_cleaned_up = false;
   size_t processes = 1;
   size_t processes_without_ledger = 0;
   // If that is all of them: why, for the first.
@@ -78,11 +80,22 @@ inline bool PeakIsTheStory(double peak, double in_use) {
   return peak > 2 * in_use + 0x1p22;
 }
 
+// The heap's size in one of a site's columns.
+inline double HeapBytes(const Reading& reading,
+                        Amount Snapshot::Site::*column) {
+  double bytes = 0;
+  for (const Snapshot::Site& site : reading.snapshot.sites) {
+    if (site.kind == SiteKind::kMalloc)
+      bytes += static_cast<double>((site.*column).bytes);
+  }
+  return bytes;
+}
+
 // As many programs do, which free their heap on the way out.
-inline bool ExitedFarBelowPeak(const LedgerHeader& header) {
-  return header.ending == Ending::kExit &&
-         PeakIsTheStory(static_cast<double>(header.totals.peak_bytes),
-                        static_cast<double>(header.totals.live_bytes));
+inline bool EndedFarBelowPeak(const Reading& reading) {
+  return !reading.live && reading.has_cleaned_up &&
+         PeakIsTheStory(HeapBytes(reading, &Snapshot::Site::at_peak),
+                        HeapBytes(reading, &Snapshot::Site::live));
 }
 
 inline double SecondsAfterStart(const Reading& reading,

@@ -141,6 +141,11 @@ void SnapshotMerger::AddLastFailure(const Snapshot& one, size_t first_stack) {
 std::vector<SnapshotMerger::NewFrame> SnapshotMerger::Add(Snapshot& one) {
   DropInherited(one);
   DropInheritedTotals(one);
+  // What a child inherited is part of its parent's peak.
+  for (Snapshot::Site& site : one.sites) {
+    if (site.allocated.bytes < site.at_peak.bytes && !is_first_)
+      site.at_peak = site.allocated;
+  }
   std::map<ModuleId, ModuleId> module_ids = AddModules(one);
   AddHeader(one.header);
 

@@ -45,12 +45,12 @@ absl::StatusOr<std::string> MakeProfile(Reading& reading,
   }
   if (header.totals.samples == 0)
     Warn("the profile is empty: no sample has been taken");
-  if (!options.peak && reading.processes == 1 && ExitedFarBelowPeak(header)) {
+  if (!options.peak && EndedFarBelowPeak(reading)) {
     Warn(absl::StrCat(
-        "it exited with ",
-        FormatBytes(static_cast<double>(header.totals.live_bytes)),
+        "it ended with ",
+        FormatBytes(HeapBytes(reading, &Snapshot::Site::live)),
         " in use; --peak gives its peak of ",
-        FormatBytes(static_cast<double>(header.totals.peak_bytes))));
+        FormatBytes(HeapBytes(reading, &Snapshot::Site::at_peak))));
   }
   KeepOnlyBlocks(reading);
   view.at_peak = options.peak;

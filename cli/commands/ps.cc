@@ -27,6 +27,12 @@ HeapTotals TotalsOf(const ListedProcess& process) {
   return process.header ? process.header->totals : HeapTotals();
 }
 
+uint64_t IntervalOf(const SamplingSettings& settings) {
+  return settings.interval != 0
+             ? std::max(settings.interval, settings.widened_interval)
+             : 0;
+}
+
 void PrintTable(const std::vector<ListedProcess>& processes) {
   int width = sizeof "PROGRAM" - 1;
   for (const ListedProcess& process : processes) {
@@ -44,7 +50,7 @@ void PrintTable(const std::vector<ListedProcess>& processes) {
         header ? SizeOr(header->totals.live_bytes, "0 B") : "-",
         header ? SizeOr(header->totals.peak_bytes, "0 B") : "-",
         SizeOr(process.resident_bytes, "-"),
-        header ? SizeOr(header->settings.interval, "paused") : "-",
+        header ? SizeOr(IntervalOf(header->settings), "paused") : "-",
         absl::FormatTime("%Y-%m-%d %H:%M",
                          absl::FromUnixNanos(process.start_nanos),
                          absl::LocalTimeZone()),

@@ -41,7 +41,8 @@ ListedProcess ListingOf(const LedgerFile& ledger) {
 }
 
 std::string EndedBy(const ListedProcess& process) {
-  if (process.live || !process.header) return "";
+  if (process.live) return "";
+  if (!process.header) return "unknown";
   switch (process.header->ending) {
     case Ending::kDiscarded:
     case Ending::kExit:
@@ -52,6 +53,8 @@ std::string EndedBy(const ListedProcess& process) {
       return "exec";
     case Ending::kExitWithoutProfile:
       return "confined exit";
+    case Ending::kOwnSignal:
+      return "own signal";
     case Ending::kUntold:
       return "unknown";
     case Ending::kUnknown:

@@ -8,8 +8,10 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "cli/ledgers/proc.h"
 #include "cli/text.h"
@@ -27,12 +29,18 @@ Birth BirthOf(const ListedProcess& process) {
                         : Birth(process.pid, process.start_nanos);
 }
 
+// Of one that has a ledger.
+Birth ParentOf(const ListedProcess& process) {
+  return {process.header->process.parent_pid,
+          process.header->process.parent_start_nanos};
+}
+
 // Whether a dead process may have been running at `nanos`. Only a clean ending
 // has its time on record.
 bool LastedUntil(int64_t nanos, const ListedProcess& process) {
   const LedgerHeader& header = *process.header;
   return !header.ended_cleanly() ||
-         (header.ending == Ending::kExit && header.LastSeenNanos() >= nanos);
+         (header.ending != Ending::kExec && header.LastSeenNanos() >= nanos);
 }
 
 // Knows parents from the kernel, and from ledgers for those that have died or
@@ -44,9 +52,7 @@ class Genealogy {
     for (const ListedProcess& process : profiled_) {
       if (process.resident_bytes != 0) running_[process.pid] = &process;
       if (!process.header || process.header->process.parent_pid == 0) continue;
-      const ProcessIdentity& identity = process.header->process;
-      forked_.emplace(Birth(identity.parent_pid, identity.parent_start_nanos),
-                      &process);
+      forked_.emplace(ParentOf(process), &process);
     }
     for (const pid_t pid : ListProcesses()) {
       children_.emplace(StatusNumber(pid, "PPid").value_or(0), pid);
@@ -155,82 +161,145 @@ absl::Status Ambiguity(const std::string& name,
       is_tree ? ", or use --tree to take them as one service" : ""));
 }
 
-uint64_t PeakOf(const ListedProcess& process) {
-  return process.header ? process.header->OwnPeakBytes() : 0;
+uint64_t WorthOf(const ListedProcess& dead) {
+  return dead.header->Worth(absl::GetCurrentTimeNanos());
 }
 
-// "pid 41, last seen 2026-05-04 10:32:07 with a peak of 1.2 GiB".
+// "pid 41 (exit, last seen 2026-05-04 10:32:07, peak 1.2 GiB)".
 std::string DescribeDead(const ListedProcess& process) {
   return absl::StrCat(
-      "pid ", process.pid, ", last seen ",
+      "pid ", process.pid, " (", EndedBy(process), ", last seen ",
       absl::FormatTime("%Y-%m-%d %H:%M:%S",
                        absl::FromUnixNanos(process.header->LastSeenNanos()),
                        absl::LocalTimeZone()),
-      ", with a peak of ",
-      FormatBytes(static_cast<double>(process.header->totals.peak_bytes)));
+      ", peak ",
+      FormatBytes(static_cast<double>(process.header->totals.peak_bytes)), ")");
 }
 
-// Each restart of a service leaves ledgers. These are of its last run: they
-// share a first ancestor with the one that was seen last.
-std::vector<ListedProcess> LastRunOf(std::vector<ListedProcess> dead) {
-  std::map<Birth, Birth> parents;
-  for (const ListedProcess& process : dead) {
-    const ProcessIdentity& identity = process.header->process;
-    if (identity.parent_pid == 0) continue;
-    parents[BirthOf(process)] = {identity.parent_pid,
-                                 identity.parent_start_nanos};
+// Stands for the parent of a dead process, if that left no ledger.
+ListedProcess LostParent(Birth birth, const ListedProcess& child) {
+  return {.pid = birth.first,
+          .program = child.program,
+          .start_nanos = birth.second};
+}
+
+// Dead namesakes. Each restart of a service leaves a run of them, which have
+// one first ancestor.
+class Runs {
+ public:
+  explicit Runs(const std::vector<ListedProcess>& dead) : dead_(dead) {
+    for (const ListedProcess& process : dead) {
+      if (process.header->process.parent_pid != 0) {
+        parents_[BirthOf(process)] = ParentOf(process);
+      }
+    }
   }
-  const auto founder = [&](const ListedProcess& process) {
+
+  Birth FounderOf(const ListedProcess& process) const {
     Birth birth = BirthOf(process);
     // Bounded, since ledgers may claim to be each other's parents.
-    for (size_t i = 0; i < parents.size() && parents.contains(birth); ++i) {
-      birth = parents.at(birth);
+    for (size_t i = 0; i < parents_.size() && parents_.contains(birth); ++i) {
+      birth = parents_.at(birth);
     }
     return birth;
-  };
-  const Birth last =
-      founder(*std::ranges::max_element(dead, {}, [](const ListedProcess& one) {
-        return one.header->LastSeenNanos();
-      }));
-  std::erase_if(dead, [&](const ListedProcess& process) {
-    return founder(process) != last;
-  });
-  return dead;
-}
+  }
+
+  // The largest of the last run, or else a larger one that was killed.
+  const ListedProcess& Likeliest() const {
+    const Birth last = FounderOf(*std::ranges::max_element(
+        dead_, {},
+        [](const ListedProcess& one) { return one.header->LastSeenNanos(); }));
+    return *std::ranges::max_element(dead_, {}, [&](const ListedProcess& one) {
+      return std::pair(FounderOf(one) == last || one.header->was_killed(),
+                       WorthOf(one));
+    });
+  }
+
+  // A header says whatever its owner likes, so one user must have a part in
+  // every run. Nobody else knows a parent's birth to the nanosecond.
+  bool HaveOneOwner() const {
+    std::map<uid_t, std::set<Birth>> by_owner;
+    std::set<Birth> all;
+    for (const ListedProcess& process : dead_) {
+      by_owner[process.owner].insert(FounderOf(process));
+      all.insert(FounderOf(process));
+    }
+    return std::ranges::any_of(
+        by_owner, [&](const auto& owned) { return owned.second == all; });
+  }
+
+ private:
+  const std::vector<ListedProcess>& dead_;
+  std::map<Birth, Birth> parents_;
+};
 
 // For whoever has restarted a swollen service, and now finds the new one.
 std::string RemarkOnPredecessor(const std::string& name,
-                                const ListedProcess& chosen,
+                                const std::vector<ListedProcess>& live,
                                 const std::vector<ListedProcess>& dead) {
   if (dead.empty()) return "";
-  const ListedProcess largest = std::ranges::max(LastRunOf(dead), {}, PeakOf);
-  if (PeakOf(largest) <= PeakOf(chosen)) return "";
-  return absl::StrCat("using the running ", name, ". A larger one has ended (",
-                      DescribeDead(largest), "); give its pid to read that.");
+  const ListedProcess& ended = Runs(dead).Likeliest();
+  for (const ListedProcess& process : live) {
+    // A daemon's parent ends, but its heap lives on.
+    if (process.header &&
+        (process.header->totals.peak_bytes >= ended.header->totals.peak_bytes ||
+         ParentOf(process) == BirthOf(ended))) {
+      return "";
+    }
+  }
+  return absl::StrCat("using the running ", name,
+                      ". A larger one has ended: ", DescribeDead(ended),
+                      ". Give its pid to read that.");
 }
 
-// A header says whatever its owner likes, so it ranks only one user's ledgers.
 absl::StatusOr<ResolvedName> ChooseAmongDead(
     const std::string& name, const std::vector<ListedProcess>& dead,
-    const Genealogy& genealogy, bool tree) {
+    bool tree) {
   if (dead.size() == 1) return ResolvedName{dead.front().path};
-  const std::vector<ListedProcess> run = LastRunOf(dead);
-  const ListedProcess* root = CommonAncestor(run, genealogy);
-  const bool is_one_tree = root != nullptr && run.size() == dead.size();
-  if (tree && is_one_tree) return ResolvedName{root->path};
-  if (std::ranges::any_of(dead, [&](const ListedProcess& process) {
-        return process.owner != dead.front().owner;
-      })) {
-    return Ambiguity(name, dead, is_one_tree);
+  const Runs runs(dead);
+  if (!runs.HaveOneOwner()) {
+    return absl::AbortedError(absl::StrCat(
+        "dead processes of different users are called ", name,
+        "; give one's pid, which `heapsift ps ", ShellQuote(name), "` lists"));
   }
-  const ListedProcess& chosen =
-      tree && root != nullptr ? *root
-                              : *std::ranges::max_element(run, {}, PeakOf);
-  return ResolvedName{
-      chosen.path,
+  const ListedProcess& chosen = runs.Likeliest();
+  ResolvedName resolved = {chosen.path};
+  const Birth founder = runs.FounderOf(chosen);
+  const auto in_run = std::ranges::count_if(
+      dead,
+      [&](const ListedProcess& one) { return runs.FounderOf(one) == founder; });
+  if (tree && in_run > 1) {
+    if (const auto root = std::ranges::find(dead, founder, BirthOf);
+        root != dead.end()) {
+      resolved.target = root->path;
+    } else {
+      resolved.lost_parent = LostParent(founder, chosen);
+    }
+    if (std::cmp_equal(in_run, dead.size())) return resolved;
+  }
+  resolved.remark =
       absl::StrCat(dead.size(), " dead processes are called ", name, "; using ",
-                   DescribeDead(chosen), ". `heapsift ps ", ShellQuote(name),
-                   "` lists the others.")};
+                   tree ? "the run of " : "", DescribeDead(chosen),
+                   ". `heapsift ps ", ShellQuote(name), "` lists the others.");
+  return resolved;
+}
+
+// For a pid that only the ledgers of its dead children have.
+std::optional<ListedProcess> FindLostParent(const std::string& target,
+                                            const std::string& directory) {
+  pid_t pid = 0;
+  if (!absl::SimpleAtoi(target, &pid) || pid <= 0 || StatusNumber(pid, "Pid")) {
+    return std::nullopt;
+  }
+  std::optional<ListedProcess> parent;
+  for (const ListedProcess& process : ListProfiled(directory).processes) {
+    if (std::cmp_equal(process.pid, pid)) return std::nullopt;
+    if (!process.live && std::cmp_equal(ParentOf(process).first, pid) &&
+        (!parent || ParentOf(process).second > parent->start_nanos)) {
+      parent = LostParent(ParentOf(process), process);
+    }
+  }
+  return parent;
 }
 
 }  // namespace
@@ -238,7 +307,10 @@ absl::StatusOr<ResolvedName> ChooseAmongDead(
 absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
                                          const std::string& directory,
                                          bool tree) {
-  if (!IsName(target)) return ResolvedName{target};
+  if (!IsName(target)) {
+    return ResolvedName{
+        target, "", tree ? FindLostParent(target, directory) : std::nullopt};
+  }
   Listing listing = ListProfiled(directory);
   std::vector<ListedProcess> live;
   std::vector<ListedProcess> dead;
@@ -251,18 +323,16 @@ absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
         absl::StrCat("no profiled process or ledger is called ", target,
                      "; `heapsift ps` lists them"));
   }
-  const ListedProcess* chosen = live.size() == 1 ? live.data() : nullptr;
-  if (chosen == nullptr) {
-    const Genealogy genealogy(std::move(listing.processes));
-    if (live.empty()) return ChooseAmongDead(target, dead, genealogy, tree);
-    chosen = CommonAncestor(live, genealogy);
-    if (chosen == nullptr || !tree) {
-      return Ambiguity(target, live, chosen != nullptr);
-    }
+  if (live.empty()) return ChooseAmongDead(target, dead, tree);
+  const ListedProcess* chosen =
+      live.size() == 1
+          ? live.data()
+          : CommonAncestor(live, Genealogy(std::move(listing.processes)));
+  if (live.size() > 1 && (chosen == nullptr || !tree)) {
+    return Ambiguity(target, live, chosen != nullptr);
   }
-  return ResolvedName{
-      TargetFor(*chosen),
-      RemarkOnPredecessor(target, std::ranges::max(live, {}, PeakOf), dead)};
+  return ResolvedName{TargetFor(*chosen),
+                      RemarkOnPredecessor(target, live, dead)};
 }
 
 std::vector<ListedProcess> DescendantsOf(const ListedProcess& root,

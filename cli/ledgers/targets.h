@@ -4,6 +4,7 @@
 #ifndef HEAPSIFT_CLI_LEDGERS_TARGETS_H_
 #define HEAPSIFT_CLI_LEDGERS_TARGETS_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,11 +17,14 @@ struct ResolvedName {
   std::string target;
   // For stderr, if the user may have meant another.
   std::string remark = {};
+  // For a tree whose first process is dead, and has left no ledger.
+  std::optional<ListedProcess> lost_parent = {};
 };
 
 // For a program's name, the pid or path of the one live process that has it.
 // With `tree`, its descendants may have that name too. If all are dead, it is
-// the largest of their last run. Anything else comes back as it is.
+// the largest of their last run, or a larger kill. Anything else comes back as
+// it is.
 absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
                                          const std::string& directory,
                                          bool tree);

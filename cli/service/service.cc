@@ -96,8 +96,6 @@ class Reader {
   CountedPages counted_;
   std::set<uint64_t> parents_;
   std::vector<Named> named_;
-  // The peak and pid of each process that had freed most of its heap.
-  std::set<std::pair<uint64_t, uint64_t>> emptied_;
   size_t added_ = 0;
   size_t unread_ = 0;
   size_t unmeasured_ = 0;
@@ -161,9 +159,8 @@ absl::Status Reader::Add(const ListedProcess& process,
                    .regions = depth_ != Depth::kSites});
     if (!status.ok()) return status;
     ResolveRegions(snapshot);
-    if (is_tree_ && ExitedFarBelowPeak(snapshot.header)) {
-      emptied_.emplace(snapshot.header.totals.peak_bytes, process.pid);
-    }
+    reading_.has_cleaned_up |= snapshot.header.ending == Ending::kExit ||
+                               snapshot.header.ending == Ending::kOwnSignal;
     reading_.now_nanos =
         std::max(reading_.now_nanos, ledger->MonotonicNow(snapshot.header));
     for (const Snapshot::Region& region : snapshot.regions) {
@@ -229,15 +226,6 @@ absl::StatusOr<Reading> Reader::Finish(const ListedProcess& root) && {
   if (unread_ != 0) {
     notes.push_back(absl::StrCat("The ledgers of ", unread_,
                                  " descendants could not be read."));
-  }
-  if (!emptied_.empty() && added_ > 1) {
-    const auto [peak, pid] = *emptied_.rbegin();
-    notes.push_back(absl::StrCat(
-        emptied_.size(),
-        " of the processes freed most of their heap before they exited. The "
-        "largest peak, ",
-        FormatBytes(static_cast<double>(peak)), ", was that of pid ", pid,
-        "; ask about that one alone to see it."));
   }
   if (unmeasured_ != 0) {
     notes.push_back(absl::StrCat(
@@ -309,10 +297,12 @@ absl::StatusOr<Service> Service::Open(const TargetOptions& options,
   const absl::StatusOr<ResolvedName> resolved =
       ResolveName(options.target, options.ledger_dir, options.tree);
   if (!resolved.ok()) return resolved.status();
-  const auto& [target, remark] = *resolved;
+  const auto& [target, remark, lost_parent] = *resolved;
   if (!remark.empty()) PrintMessage(remark);
   Service service;
   service.options_ = options;
+  service.lost_parent_ = lost_parent;
+  if (lost_parent) return service;
   absl::StatusOr<LedgerFile> ledger = OpenLedger(target, options.ledger_dir);
   if (ledger.ok()) {
     service.ledger_ = std::make_shared<const LedgerFile>(*std::move(ledger));
@@ -373,8 +363,9 @@ absl::StatusOr<Reading> Service::ReadInFull(NameCache& names) const {
 }
 
 absl::StatusOr<Reading> Service::ReadOnce(Depth depth, NameCache& names) const {
-  ListedProcess root =
-      ledger_ != nullptr ? ListingOf(*ledger_) : ListingWithoutLedger(pid_);
+  ListedProcess root = lost_parent_         ? *lost_parent_
+                       : ledger_ != nullptr ? ListingOf(*ledger_)
+                                            : ListingWithoutLedger(pid_);
   if (root.live && root.resident_bytes == 0 && pid_ != 0 &&
       InspectProcess(pid_).state == Running::kHidden) {
     root.resident_bytes = ResidentBytesOf(ProcDirectory(pid_));

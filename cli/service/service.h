@@ -4,6 +4,7 @@
 #define HEAPSIFT_CLI_SERVICE_SERVICE_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -72,6 +73,7 @@ class Service {
 
   TargetOptions options_;
   pid_t pid_ = 0;  // If there is no ledger.
+  std::optional<ListedProcess> lost_parent_;
   std::shared_ptr<const LedgerFile> ledger_;
 };
 

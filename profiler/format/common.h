@@ -38,6 +38,8 @@ enum class Ending : uint8_t {
   // It still runs, or it has ended in any way: it is a program that exits by a
   // system call of its own.
   kUntold,
+  // It sent itself SIGTERM or SIGINT, as many do once they have cleaned up.
+  kOwnSignal,
 };
 
 // What samples stand for, in fixed point, so that removing a sample takes away

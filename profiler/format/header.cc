@@ -76,7 +76,7 @@ ReadStatus Decode(const ByteSource& source, size_t size, LedgerHeader& header) {
   header.begin = preamble.size;
   header.end = preamble.end;
   header.missing_bytes = preamble.missing_bytes;
-  if (preamble.ending <= static_cast<uint64_t>(Ending::kUntold)) {
+  if (preamble.ending <= static_cast<uint64_t>(Ending::kOwnSignal)) {
     header.ending = static_cast<Ending>(preamble.ending);
   }
   CopyIdentity(stored.process, header.process);
@@ -112,6 +112,12 @@ int64_t LedgerHeader::LastSeenNanos() const {
 uint64_t LedgerHeader::OwnPeakBytes() const {
   return std::min(totals.peak_bytes,
                   Excess(totals.allocated_bytes, process.inherited_bytes));
+}
+
+uint64_t LedgerHeader::Worth(int64_t now_nanos) const {
+  constexpr uint64_t kDay = uint64_t{86'400} * 1'000'000'000;
+  return OwnPeakBytes() /
+         (1 + Excess(now_nanos, std::max<int64_t>(LastSeenNanos(), 0)) / kDay);
 }
 
 ReadStatus ReadLedgerHeader(const ByteSource& source, LedgerHeader& header) {

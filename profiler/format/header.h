@@ -85,6 +85,8 @@ struct LedgerHeader {
   int64_t LastSeenNanos() const;
   // A child gets credit for no more than it allocated itself.
   uint64_t OwnPeakBytes() const;
+  // That, fading by the day so that old giants give way.
+  uint64_t Worth(int64_t now_nanos) const;
 
   uint32_t version = 0;
   // Where the records begin and end, in bytes.

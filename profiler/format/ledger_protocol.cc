@@ -51,7 +51,14 @@ bool PidExists(uint64_t pid) {
 
 // On overlayfs a mapping holds the file underneath, and so not the lock.
 bool MayHaveLostItsLock(const File& file) {
-  if (MayBeUnderLaunchersFilter()) return true;
+  if (struct stat status{}; MayBeUnderLaunchersFilter() && file.Stat(status)) {
+    // A file there may show a device that no mount has.
+    bool may_be_overlay = IsVirtualDevice(status.st_dev);
+    VisitVirtualMount(status.st_dev, [&](std::string_view line) {
+      may_be_overlay = line.find(" - overlay ") != std::string_view::npos;
+    });
+    return may_be_overlay;
+  }
   struct statfs system {};
   return Syscall(SYS_fstatfs, file.fd(), &system) == 0 &&
          system.f_type == OVERLAYFS_SUPER_MAGIC;
@@ -93,7 +100,7 @@ bool LedgerIsLive(const File& file, const LedgerHeader& header) {
     // A child forked while the file was still open holds its parent's lock.
     return pid_exists || !in_our_namespace();
   }
-  return pid_exists && MayHaveLostItsLock(file) && in_our_namespace();
+  return pid_exists && in_our_namespace() && MayHaveLostItsLock(file);
 }
 
 uint64_t OwnPidNamespace() {

@@ -22,14 +22,6 @@ constexpr size_t kPlacesForAnyKill = 20;
 
 constexpr uint64_t kMostBytes = 128 << 20;
 
-// The peak heap, fading by the day so that old giants give way.
-uint64_t Worth(const LedgerHeader& header, int64_t now) {
-  constexpr uint64_t kDay = kNanosPerSecond * 3600 * 24;
-  const auto age = static_cast<uint64_t>(
-      now - std::clamp<int64_t>(header.LastSeenNanos(), 0, now));
-  return header.OwnPeakBytes() / (1 + age / kDay);
-}
-
 }  // namespace
 
 DeadLedgers::DeadLedgers(const char* directory, uid_t user)
@@ -68,7 +60,7 @@ DeadLedgers::Met DeadLedgers::Meet(std::string_view name) {
     return Met::kNothing;
   }
   entry.bytes = status.st_blocks * uint64_t{512};
-  entry.worth = Worth(header, now_);
+  entry.worth = header.Worth(now_);
   entry.last_seen_nanos = header.LastSeenNanos();
   entry.program = HashBytes(header.process.program);
   entry.killed = header.was_killed();

@@ -37,19 +37,11 @@ uint64_t SizeOfMount(std::string_view line) {
 
 uint64_t SizeFromMounts(const char* path) {
   struct stat status {};
-  if (!StatPath(path, status)) return kAssumedSize;
-  // A file system with no device has the major number 0.
-  const TextBuffer<32> device(
-      "0:", (status.st_dev & 0xff) | (status.st_dev >> 12 & ~uint64_t{0xff}));
   uint64_t size = kAssumedSize;
-  if ((status.st_dev & 0xfff00) != 0) return size;
-  ForEachLine("/proc/self/mountinfo", [&](std::string_view line) {
-    TakeUntil(line, ' ');
-    TakeUntil(line, ' ');
-    if (TakeUntil(line, ' ') != device.view()) return true;
-    size = SizeOfMount(line);
-    return false;
-  });
+  if (StatPath(path, status)) {
+    VisitVirtualMount(status.st_dev,
+                      [&](std::string_view line) { size = SizeOfMount(line); });
+  }
   return size;
 }
 

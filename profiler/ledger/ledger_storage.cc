@@ -31,12 +31,9 @@ bool Commit(char* start, size_t size) {
           : Syscall(SYS_madvise, start, size, MADV_POPULATE_WRITE);
   if (result != -EINVAL && result != -EPERM) return result == 0;
   // Before Linux 5.14, or under a filter. Any write that the kernel makes for
-  // us does the same, and this one adds 0.
+  // us does the same.
   for (char* page = start; page < start + size; page += kPageSize) {
-    if (Syscall(SYS_futex, page, FUTEX_WAKE_OP_PRIVATE, 0, 0, page,
-                FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) < 0) {
-      return false;
-    }
+    if (!WriteThroughKernel(page)) return false;
   }
   return true;
 }
@@ -133,7 +130,8 @@ int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity,
 void LedgerStorage::TakeShareBlindly(size_t ledgers_in_use) {
   const uint64_t total = SizeOfFileSystemAt(path_);
   blind_limit_ =
-      total != 0 ? total / 16 / std::max<size_t>(ledgers_in_use, 1) : capacity_;
+      total != 0 ? total / 16 / std::max(ledgers_in_use, kLiveLedgersInACrowd)
+                 : capacity_;
 }
 
 int LedgerStorage::MapFirstChunk(const File& file) {

@@ -35,9 +35,9 @@ class LedgerStorage {
   uint64_t id() const { return id_; }
   uid_t owner() const { return owner_; }
 
-  // Where the free space cannot be asked at all, the Nth of the ledgers that
-  // are in use takes 1/16N of the total. A thousand then take under half. It
-  // needs a roomy stack.
+  // Where the free space cannot be asked at all, the host may need nearly all
+  // of it. The first few ledgers then get only their floor, and the Nth gets
+  // 1/16N of the total. It needs a roomy stack.
   void TakeShareBlindly(size_t ledgers_in_use);
 
   // The place of a new record; 0 if the file cannot grow for now.

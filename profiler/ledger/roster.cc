@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
+#include <utility>
 
 #include "base/file.h"
 #include "base/system.h"
@@ -30,16 +32,18 @@ static_assert(sizeof(Roster) == RecordLog::kFirstChunkSize);
 // Marks the few that every clean-up must weigh against each other.
 constexpr uint64_t kSeenDead = uint64_t{1} << 63;
 
-Roster* MapRoster(const char* directory, uid_t user) {
-  const Path path(directory, "/.heapsift-roster.", user);
+// Nothing if the name is someone else's, and null on any other failure.
+std::optional<Roster*> MapFile(const Path& path, uid_t user) {
   const File file = File::Open(
       path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0600);
   // Anyone can guess the name, and put there a hard link to a file of ours.
   struct stat status {};
   if (!file.Stat(status) || !S_ISREG(status.st_mode) || status.st_uid != user ||
-      status.st_nlink != 1 ||
-      (status.st_size != sizeof(Roster) &&
-       Syscall(SYS_ftruncate, file.fd(), sizeof(Roster)) != 0)) {
+      status.st_nlink != 1) {
+    return std::nullopt;
+  }
+  if (status.st_size != sizeof(Roster) &&
+      Syscall(SYS_ftruncate, file.fd(), sizeof(Roster)) != 0) {
     return nullptr;
   }
   void* pages =
@@ -52,6 +56,17 @@ Roster* MapRoster(const char* directory, uid_t user) {
     return nullptr;
   }
   return static_cast<Roster*>(pages);
+}
+
+// Users in different namespaces may have the same number, and so the same name.
+Roster* MapRoster(const char* directory, uid_t user) {
+  constexpr int kMostNames = 64;
+  std::optional<Roster*> roster;
+  for (int number = 0; !roster && number < kMostNames; ++number) {
+    roster =
+        MapFile(Path(directory, "/.heapsift-roster.", user, ".", number), user);
+  }
+  return roster.value_or(nullptr);
 }
 
 LedgerName NameOf(uint64_t word) {

@@ -30,6 +30,7 @@ namespace {
 
 struct LedgerLife {
   std::atomic<bool> opened;
+  std::atomic<uint64_t> region_bytes;
   std::atomic<bool> has_forked;
   std::atomic<bool> left_parents;
   std::atomic<uint32_t> first_generation;
@@ -218,11 +219,20 @@ bool IsWorthAskingAbout() {
                totals.allocated_bytes - Load(header.process.inherited_bytes));
   return heap >= kHeapWorthAskingAbout ||
          Load(header.notices.failed_allocations) != 0 ||
-         own_tables.regions().OwnBytesSince(life->first_generation.load()) >=
-             kHeapWorthAskingAbout;
+         life->region_bytes.load() >= kHeapWorthAskingAbout;
 }
 
-void ExpectUntoldEnding() { ending_until_told = Ending::kUntold; }
+void NoteOwnRegion(uint64_t bytes) {
+  if (life->region_bytes.load(std::memory_order_relaxed) <
+      kHeapWorthAskingAbout) {
+    life->region_bytes += bytes;
+  }
+}
+
+void ExpectUntoldEnding() {
+  ending_until_told = Ending::kUntold;
+  RetractEnding();
+}
 
 void TellEnding(Ending ending) {
   if (Ledger* ledger = OwnLedger()) {

@@ -40,9 +40,11 @@ std::optional<uint64_t> TakeRequestedInterval();
 // Whether the ledger should outlive a clean ending. People restart a swollen
 // service first, and ask afterwards.
 bool IsWorthAskingAbout();
+// For each mapping or thread of the program's own, which count towards that.
+void NoteOwnRegion(uint64_t bytes);
 
 // For a program that exits by a system call of its own, so that silence is no
-// sign of a kill. Call before there is a ledger.
+// sign of a kill.
 void ExpectUntoldEnding();
 // The second is for an ending that did not come after all.
 void TellEnding(Ending ending);

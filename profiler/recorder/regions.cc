@@ -51,6 +51,11 @@ Ref PinCallersSite(v2::SiteKind kind, uint64_t size, uint16_t flags) {
   }
   const BusyScope busy;
   EnsureLedgerIfLarge(size, flags);
+  if ((flags & (Slot::kOfFile | Slot::kInaccessible)) == 0) {
+    // Few threads use much of their stacks.
+    constexpr uint64_t kSmallestStack = 16 << 10;
+    NoteOwnRegion(kind == v2::SiteKind::kThread ? kSmallestStack : size);
+  }
   RetryLedger(ClockNanos(CLOCK_MONOTONIC_COARSE));
   const Workspace::Lease workspace(ProfilerOptions().max_depth);
   return own_tables.sites().PinForRegion(CaptureHostStack(workspace.get()),

@@ -88,20 +88,6 @@ void RegionTable::ForEachInBlock(Handle first_slot, Visitor visit) const {
   }
 }
 
-uint64_t RegionTable::OwnBytesSince(uint32_t generation) const {
-  using Slot = v2::RegionSlot;
-  constexpr uint64_t kSmallestStack = 16 << 10;
-  uint64_t bytes = 0;
-  ForEach([&](const Seen& seen) {
-    const Region& region = seen.region;
-    if (region.birth.generation >= generation &&
-        (region.detail.flags & (Slot::kOfFile | Slot::kInaccessible)) == 0) {
-      bytes += IsThread(region) ? kSmallestStack : CountedSize(region);
-    }
-  });
-  return bytes;
-}
-
 void RegionTable::CountInOccupancy(const Region& region, Handle slot,
                                    int change) {
   Handle first = first_block_.load();

@@ -63,10 +63,6 @@ class RegionTable {
 
   void CountMissed();
 
-  // About the least that the program's own mappings and threads from
-  // `generation` on hold once they are used. It looks at them all.
-  uint64_t OwnBytesSince(uint32_t generation) const;
-
   void AddThread(const Region& thread, Ref site);
   // Only the records that have all of `flags`.
   void RemoveThread(uint64_t address, uint64_t newest, uint16_t flags = 0);

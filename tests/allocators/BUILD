@@ -23,6 +23,14 @@ subject_program(name = "plugin_runner")
 subject_program(name = "name_prober")
 
 subject_program(
+    name = "early_resolver",
+    linkopts = [
+        ALLOCATOR_LINKOPTS["jemalloc"],
+        "-Wl,-z,now",
+    ],
+)
+
+subject_program(
     name = "libwiper.so",
     srcs = ["wiper.cc"],
     linkshared = True,
@@ -122,6 +130,7 @@ process_test(
         ":leaker_with_static_tcmalloc",
         ":libcopying_allocator.so",
         ":libforwarder.so",
+        ":early_resolver",
         ":libwiper.so",
         ":name_prober",
         ":plugin_runner",

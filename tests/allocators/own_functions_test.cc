@@ -97,6 +97,21 @@ TEST_P(OwnFunctionsTest, AWrapperInFrontOfTheAllocatorGetsItsCalls) {
   }
 }
 
+TEST(OwnFunctionsWrapperTest, IsNotTakenForTheAllocator) {
+  const Profile profile =
+      RunSubject("mallocx_caller",
+                 RecordEverything(Preload(ShimPath(), Subject("libwiper.so"))),
+                 "entry_points")
+          .ExitProfile();
+  EXPECT_EQ(profile.Under("ViaDallocx").inuse_objects, 6);
+  EXPECT_EQ(profile.Under("ViaMadeByMalloc").inuse_objects, 6);
+}
+
+TEST(OwnFunctionsStartTest, MayComeWhileTheProgramIsBeingRelocated) {
+  const ProfiledRun run = RunSubject("early_resolver", {});
+  EXPECT_TRUE(run.outcome().ok()) << run.outcome();
+}
+
 INSTANTIATE_TEST_SUITE_P(Allocators, OwnFunctionsTest,
                          testing::Values(Caller{"mallocx_caller", kJemalloc},
                                          Caller{"tc_caller", kTcmalloc},

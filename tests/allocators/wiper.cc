@@ -1,5 +1,5 @@
-// A preload that wraps only free, to wipe each block. It says at exit whether
-// it has seen a large one.
+// A preload that wraps only free and sdallocx, to wipe each block. It says at
+// exit whether it has seen a large one.
 
 #include <dlfcn.h>
 #include <malloc.h>
@@ -21,6 +21,12 @@ void (*next_free)(void*) = nullptr;
 }
 
 }  // namespace
+
+extern "C" void sdallocx(void* block, size_t size, int flags) {
+  explicit_bzero(block, size);
+  reinterpret_cast<decltype(&sdallocx)>(dlsym(RTLD_NEXT, "sdallocx"))(
+      block, size, flags);
+}
 
 extern "C" void free(void* block) noexcept {
   if (block == nullptr || next_free == nullptr) return;

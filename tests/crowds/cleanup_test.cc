@@ -102,7 +102,7 @@ TEST_F(CleanupTest, ARosterBoundsTheDeadWithoutListingTheDirectory) {
   };
   const std::string wanted = enter({.peak_bytes = 1024 * kMiB});
   const std::string roster =
-      ledgers() + "/.heapsift-roster." + std::to_string(geteuid());
+      ledgers() + "/.heapsift-roster." + std::to_string(geteuid()) + ".0";
   EXPECT_EQ(fs::status(roster).permissions(), fs::perms(0600));
   // More than it has slots, so it must use them again.
   for (int i = 0; i < 2500; ++i) enter({.peak_bytes = 3 * kMiB});
@@ -118,6 +118,9 @@ TEST_F(CleanupTest, ARosterBoundsTheDeadWithoutListingTheDirectory) {
     enter({});
     EXPECT_EQ(ReadFile(precious), "untouched");
   }
+  // It goes on under another name.
+  for (int i = 0; i < 100; ++i) enter({});
+  EXPECT_EQ(Count(), 2 * (kMostDeadLedgers + 1));
 }
 
 TEST_F(CleanupTest, NeitherAnOldHeapNorAnInheritedOneCountsInFull) {

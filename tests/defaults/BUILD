@@ -1,6 +1,6 @@
 load("//tests/harness:rules.bzl", "process_test", "subject_program")
 
-subject_program(name = "service")
+subject_program(name = "holdout")
 
 subject_program(name = "mapper")
 
@@ -22,7 +22,7 @@ process_test(
     data = [
         ":jailer",
         ":mapper",
-        ":service",
+        ":holdout",
     ],
     deps = [
         "//tests/harness:allocators",

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/mount.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -17,6 +18,12 @@ void DefaultsTest::SetUp() {
   ShareWithAllUsers(directory());
   ShareWithAllUsers(installed_.path());
   std::filesystem::copy_file(ShimPath(), library());
+  std::filesystem::copy_file(Runfile("tests/defaults/holdout"),
+                             installed_.Path(name()));
+}
+
+std::string DefaultsTest::name() {
+  return "holdout" + std::to_string(getpid());
 }
 
 void DefaultsTest::TearDown() {
@@ -40,8 +47,14 @@ Command DefaultsTest::Heapsift(Words arguments) const {
   return Plain(HeapsiftCommand(std::move(arguments)).argv);
 }
 
-Command DefaultsTest::Service(Words arguments, Environment environment) const {
-  arguments.insert(arguments.begin(), Runfile("tests/defaults/service"));
+Command DefaultsTest::HeapsiftAlone(Words arguments) const {
+  Command command = Heapsift(std::move(arguments));
+  command.argv.insert(command.argv.begin(), {"unshare", "-pf", "--mount-proc"});
+  return command;
+}
+
+Command DefaultsTest::Holdout(Words arguments, Environment environment) const {
+  arguments.insert(arguments.begin(), installed_.Path(name()));
   return Preloaded(std::move(arguments), std::move(environment));
 }
 

@@ -36,14 +36,18 @@ class DefaultsTest : public testing::Test {
   Command Plain(Words argv, Environment environment = {}) const;
   Command Preloaded(Words argv, Environment environment = {}) const;
   Command Heapsift(Words arguments) const;
-  // See service.cc for the arguments.
-  Command Service(Words arguments, Environment environment = {}) const;
+  // It sees no running process, since other tests have some of the same names.
+  Command HeapsiftAlone(Words arguments) const;
+  // See holdout.cc for the arguments.
+  Command Holdout(Words arguments, Environment environment = {}) const;
 
   Why Ask(const std::string& target) const;
   // Runs the command to its end, and asks about it.
   Why AskAfter(const Command& command) const;
 
   const std::string& directory() const { return directory_.path(); }
+  // That of its program, which no other process on the machine has.
+  static std::string name();
   // A copy that every user can load.
   std::string library() const { return installed_.Path("libheapsift.so"); }
 

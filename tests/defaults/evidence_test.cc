@@ -16,7 +16,7 @@ class EvidenceTest : public DefaultsTest {
  protected:
   Profile Dump(Words arguments) const {
     arguments.insert(arguments.begin(), {"dump", "-o", "dump.pb.gz"});
-    OutputOf(Heapsift(arguments));
+    OutputOf(HeapsiftAlone(arguments));
     return ReadProfile(directory() + "/dump.pb.gz");
   }
 
@@ -54,7 +54,7 @@ for key in range(10000):
   ASSERT_TRUE(outcome.ok()) << outcome;
   EXPECT_THAT(ListDirectory(directory()), IsEmpty());
 
-  const Why why = Ask("memcached");
+  const Why why(HeapsiftAlone({"why", "memcached", "--json"}));
   EXPECT_EQ(why["ended_by"], "exit");
   EXPECT_NEAR(why["malloc_requested"], 110 * kMebibyte, 25 * kMebibyte);
   EXPECT_NEAR(Dump({"memcached"}).Total().inuse_space, why["malloc_requested"],
@@ -80,19 +80,23 @@ TEST_F(EvidenceTest, RedisGivesItsProfileAfterAGracefulStop) {
 }
 
 TEST_F(EvidenceTest, ACleanEndingIsNeverAKill) {
-  for (const auto& [how, name] : {std::pair("exit", "exit"),
-                                  {"pthread_exit", "exit"},
-                                  {"_exit", "_exit"},
-                                  {"quick_exit", "_exit"},
-                                  {"exit_group", "_exit"}}) {
-    const Why why = AskAfter(Service({how}));
-    EXPECT_EQ(why["ended_by"], name) << how;
+  for (const auto& [how, ending] : {std::pair("exit", "exit"),
+                                    {"pthread_exit", "exit"},
+                                    {"_exit", "_exit"},
+                                    {"quick_exit", "_exit"},
+                                    {"exit_group", "_exit"},
+                                    {"raise", "own signal"},
+                                    {"kill_itself", "own signal"},
+                                    {"thread_exit", "unknown"},
+                                    {"strict", "unknown"}}) {
+    const Why why = AskAfter(Holdout({how}));
+    EXPECT_EQ(why["ended_by"], ending) << how;
     EXPECT_EQ(why.Under("Hold"), 20 * kMebibyte) << how;
   }
-  EXPECT_THAT(Metrics(), Not(HasSubstr("service")));
-  EXPECT_EQ(AskAfter(Service({"kill"}))["ended_by"], "kill or crash");
-  EXPECT_THAT(Metrics(),
-              ContainsRegex("heapsift_killed[a-z_]*.[^\n]*service\". 1\n"));
+  EXPECT_THAT(Metrics(), Not(HasSubstr("heapsift_killed_processes{")));
+  EXPECT_EQ(AskAfter(Holdout({"jump"}))["ended_by"], "kill or crash");
+  EXPECT_THAT(Metrics(), ContainsRegex("heapsift_killed[a-z_]*.[^\n]*" +
+                                       name() + "\". 1\n"));
 }
 
 TEST_F(EvidenceTest, HowAGoProgramEndedIsNotKnown) {
@@ -105,14 +109,14 @@ func main() { C.malloc(20 << 20) }
   const Why why = AskAfter(Preloaded({"./gopher"}));
   EXPECT_EQ(why["ended_by"], "unknown");
   EXPECT_THAT(why["answer"], HasSubstr("how it ended is not known"));
-  EXPECT_THAT(Metrics(), Not(HasSubstr("gopher")));
+  EXPECT_THAT(Metrics(), Not(HasSubstr("heapsift_killed_processes{")));
 }
 
 TEST_F(EvidenceTest, CleanEndingsDoNotEvictAKill) {
-  const pid_t killed = RunCommand(Service({"kill", "8"})).pid;
+  const pid_t killed = RunCommand(Holdout({"kill", "8"})).pid;
   for (int i = 0; i < 25; ++i) {
     for (const char* how : {"exit", "quick_exit", "exit_group"}) {
-      ASSERT_TRUE(RunCommand(Service({how, "200"})).ok());
+      ASSERT_TRUE(RunCommand(Holdout({how, "200"})).ok());
     }
   }
   EXPECT_THAT(FindLedgers(kShm, killed), SizeIs(1));
@@ -121,45 +125,87 @@ TEST_F(EvidenceTest, CleanEndingsDoNotEvictAKill) {
 
 TEST_F(EvidenceTest, ASmallHeapLeavesNothing) {
   for (int i = 0; i < 20; ++i)
-    ASSERT_TRUE(RunCommand(Service({"exit", "1"})).ok());
+    ASSERT_TRUE(RunCommand(Holdout({"exit", "1"})).ok());
   EXPECT_THAT(ListDirectory(kShm), IsEmpty());
 }
 
 TEST_F(EvidenceTest, AHeapThatWasFreedOnTheWayOutIsShownAtItsPeak) {
-  const Why why = AskAfter(Service({"tidy_exit", "100"}));
+  const Why why = AskAfter(Holdout({"tidy_exit", "100"}));
   EXPECT_THAT(why["answer"], ContainsRegex("at its peak had 100.* by Hold"));
   EXPECT_EQ(why["growth"], "");
   EXPECT_THAT(why["advice"].dump(), HasSubstr("dump --peak"));
-  EXPECT_THAT(RunCommand(Heapsift({"dump", "service"})).err,
-              HasSubstr("--peak"));
-  EXPECT_EQ(Dump({"service", "--peak"}).Under("Hold").inuse_space, 100 << 20);
+  EXPECT_THAT(RunCommand(Heapsift({"dump", name()})).err, HasSubstr("--peak"));
+  EXPECT_EQ(Dump({name(), "--peak"}).Under("Hold").inuse_space, 100 << 20);
 }
 
 TEST_F(EvidenceTest, ANameMeansTheLargestOfTheLastRun) {
-  RunCommand(Service({"exit", "500"}));
+  RunCommand(Holdout({"exit", "500"}));
   usleep(20'000);  // Endings are timed by the coarse clock.
-  RunCommand(Service({"workers", "0"}));
-  EXPECT_EQ(Ask("service").Under("Hold"), 30 * kMebibyte);
-  EXPECT_THAT(RunCommand(Heapsift({"why", "service"})).err,
-              HasSubstr("3 dead processes are called service; using pid"));
+  RunCommand(Holdout({"workers", "0"}));
+  EXPECT_EQ(Ask(name()).Under("Hold"), 30 * kMebibyte);
+  EXPECT_THAT(
+      RunCommand(Heapsift({"why", name()})).err,
+      HasSubstr("3 dead processes are called " + name() + "; using pid"));
+}
+
+TEST_F(EvidenceTest, ALaterSmallRunDoesNotHideALargeKill) {
+  RunCommand(Holdout({"kill", "500"}));
+  usleep(20'000);
+  RunCommand(Holdout({"exit", "5"}));
+  EXPECT_EQ(Ask(name())["ended_by"], "kill or crash");
+}
+
+TEST_F(EvidenceTest, AStoppedTreeAddsUpItsWorkersPeaks) {
+  // With no heap, the master leaves no ledger.
+  for (const int master : {0, 20}) {
+    const pid_t pid =
+        RunCommand(Holdout({"workers", std::to_string(master)})).pid;
+    for (const std::string& target : {name(), std::to_string(pid)}) {
+      const Why why(Heapsift({"why", target, "--tree", "--json"}));
+      EXPECT_EQ(why.Under("Hold"), (40 + master) * kMebibyte) << why.Summary();
+      EXPECT_THAT(why["answer"], HasSubstr("each process at its own peak"));
+    }
+    EXPECT_EQ(Dump({name(), "--tree", "--peak"}).Under("Hold").inuse_space,
+              (40 + master) << 20);
+  }
+}
+
+TEST_F(EvidenceTest, ANameChoosesAmongUsersOnlyWithinOneRun) {
+  const auto give_away = [](const std::string& ledger) {
+    ASSERT_EQ(chown(ledger.c_str(), 65534, 65534), 0);
+  };
+  const pid_t master = RunCommand(Holdout({"workers"})).pid;
+  for (const std::string& ledger : FindLedgers(kShm)) {
+    if (ledger != LedgerOf(kShm, master)) give_away(ledger);
+  }
+  EXPECT_TRUE(RunCommand(Heapsift({"why", name()})).ok());
+  give_away(LedgerOf(kShm, RunCommand(Holdout({"exit", "900"})).pid));
+  RunCommand(Holdout({"exit"}));
+  EXPECT_THAT(RunCommand(Heapsift({"why", name()})).err,
+              HasSubstr("dead processes of different users"));
+}
+
+TEST_F(EvidenceTest, MappingsThatWereGivenBackAreStillNamed) {
+  EXPECT_THAT(NotesOf(AskAfter(Holdout({"map", "0"}))),
+              ContainsRegex("MapForAWhile .* mapped 100.0 MiB in all"));
 }
 
 TEST_F(EvidenceTest, ARestartedServicePointsToItsPredecessor) {
-  const pid_t swollen = RunCommand(Service({"exit", "500"})).pid;
-  const Process restarted(Service({"stay"}));
+  const pid_t swollen = RunCommand(Holdout({"exit", "500"})).pid;
+  const Process restarted(Holdout({"stay"}));
   ASSERT_TRUE(
       WaitUntil([&] { return !FindLedgers(kShm, restarted.pid()).empty(); }));
-  const Outcome outcome = RunCommand(Heapsift({"why", "service"}));
+  const Outcome outcome = RunCommand(Heapsift({"why", name()}));
   EXPECT_THAT(outcome.out,
               HasSubstr("(pid " + std::to_string(restarted.pid())));
-  EXPECT_THAT(outcome.err, HasSubstr("A larger one has ended (pid " +
+  EXPECT_THAT(outcome.err, HasSubstr("A larger one has ended: pid " +
                                      std::to_string(swollen)));
 }
 
 TEST_F(EvidenceTest, LeaksShowFromCoarserSamplesWhereLedgersCannotGrow) {
   WriteFile(std::string(kShm) + "/the hosts own", std::string(30 << 20, 'x'));
   std::list<Process> leakers;
-  for (int i = 0; i < 4; ++i) leakers.emplace_back(Service({"swell", "0"}));
+  for (int i = 0; i < 4; ++i) leakers.emplace_back(Holdout({"swell", "0"}));
   for (const Process& leaker : leakers) {
     const auto total = [&] {
       return std::stod(Lines("0\n" + leaker.out()).back());

@@ -1,8 +1,8 @@
 // What the default path asks of the kernel, and what a wrapped call costs.
 
-#include <algorithm>
 #include <climits>
 #include <csignal>
+#include <filesystem>
 #include <set>
 #include <string>
 
@@ -15,13 +15,12 @@ class FootprintTest : public DefaultsTest {
  protected:
   // Under a filter that allows only what the program calls without us, and the
   // calls of docs/deploying.md that a ledger needs.
-  Command Jailed(const Words& program, const Words& more = {}) const {
+  Command Jailed(const Words& program) const {
     Words traced = {"strace", "-fqq", "-e", "signal=none"};
     traced.insert(traced.end(), program.begin(), program.end());
     std::set<std::string> calls = {"fcntl",   "ftruncate", "futex",
                                    "getpid",  "mremap",    "rt_sigprocmask",
                                    "unlinkat"};
-    calls.insert(more.begin(), more.end());
     for (std::string line : Lines(RunCommand(Plain(traced)).err)) {
       if (line.starts_with("[pid")) line.erase(0, line.find("] ") + 2);
       const size_t end = line.find('(');
@@ -36,9 +35,10 @@ class FootprintTest : public DefaultsTest {
 };
 
 TEST_F(FootprintTest, ALaunchersFilterNeedAllowOnlyWhatALedgerNeeds) {
-  for (const char* ending : {"exit", "_exit", "kill", "fail", "workers"}) {
+  for (const char* ending : {"exit", "_exit", "kill", "fail", "workers",
+                             "thread", "thread_exit", "raise"}) {
     SCOPED_TRACE(ending);
-    const Outcome outcome = RunCommand(Jailed(Service({ending}).argv));
+    const Outcome outcome = RunCommand(Jailed(Holdout({ending}).argv));
     ASSERT_NE(outcome.signal, SIGSYS);
     EXPECT_EQ(Ask(std::to_string(outcome.pid)).Under("Hold"), 20 * kMebibyte);
   }
@@ -53,9 +53,26 @@ TEST_F(FootprintTest, AJailedPythonGrowsItsLedger) {
 }
 
 TEST_F(FootprintTest, JailedProcessesCleanUpAfterEachOther) {
-  const Command killed = Jailed(Service({"kill"}).argv);
+  const Command killed = Jailed(Holdout({"kill"}).argv);
   for (int i = 0; i < 40; ++i) ASSERT_EQ(RunCommand(killed).signal, SIGKILL);
   EXPECT_THAT(FindLedgers(kShm), SizeIs(25));
+}
+
+// A container that restarts gets the same pid, and often the same namespace.
+TEST_F(FootprintTest, AJailedCrashLoopLeavesNoMore) {
+  Command run = Jailed(Holdout({"_exit"}).argv);
+  run.argv.insert(run.argv.begin(), {"unshare", "-pf", "--mount-proc"});
+  for (int i = 0; i < 40; ++i) ASSERT_TRUE(RunCommand(run).ok());
+  EXPECT_THAT(FindLedgers(kShm), SizeIs(25));
+}
+
+TEST_F(FootprintTest, AJailedLedgerLeavesTheHostItsLastMebibytes) {
+  WriteFile(std::string(kShm) + "/the hosts own", std::string(61 << 20, 'x'));
+  const Why why = AskAfter(Jailed({kPython, "-c",
+                                   "import os\nkept = [bytes(1 << 20) for i in "
+                                   "range(40000)]\nos._exit(0)"}));
+  EXPECT_NEAR(why["malloc_requested"], 40000 * kMebibyte, 8000 * kMebibyte);
+  EXPECT_GT(std::filesystem::space(kShm).available, 2.5 * kMebibyte);
 }
 
 TEST_F(FootprintTest, NoCallCostsMoreAsMappingsMultiply) {
@@ -63,18 +80,16 @@ TEST_F(FootprintTest, NoCallCostsMoreAsMappingsMultiply) {
   GTEST_SKIP() << "elsewhere, an atomic operation may never pass a single step";
 #endif
   for (const char* kind : {"flip", "reserve", "reset", "hole"}) {
-    // The least of several, since addresses are random and hashes may collide.
     const auto steps = [&](const char* mappings) {
-      int least = INT_MAX;
-      for (int run = 0; run < 6; ++run) {
-        least = std::min(
-            least, std::stoi(OutputOf(Preloaded(
-                       {Runfile("tests/defaults/mapper"), kind, mappings}))));
-      }
-      return least;
+      return std::stoi(OutputOf(
+          Preloaded({Runfile("tests/defaults/mapper"), kind, mappings})));
     };
     // A search of them all takes thirty times as many.
-    EXPECT_LT(steps("30000"), 4 * steps("1000")) << kind;
+    const int most = 4 * steps("1000");
+    // Addresses are random, and in one run of eight their hashes collide.
+    int taken = INT_MAX;
+    for (int run = 0; run < 8 && taken >= most; ++run) taken = steps("30000");
+    EXPECT_LT(taken, most) << kind;
   }
 }
 

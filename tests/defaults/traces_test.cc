@@ -109,7 +109,8 @@ trap - EXIT
 as_postgres pg_ctl -s -D data stop
 grep -v ' LOG: ' log || true
 )");
-  EXPECT_THAT(Ask("postgres")["answer"], HasSubstr("is dead (exit"));
+  EXPECT_THAT(Why(HeapsiftAlone({"why", "postgres", "--json"}))["answer"],
+              HasSubstr("is dead (exit"));
 }
 
 TEST_F(TracesTest, CpythonsTestsFindTheirEnvironmentUnchanged) {
@@ -120,7 +121,7 @@ TEST_F(TracesTest, CpythonsTestsFindTheirEnvironmentUnchanged) {
 }
 
 TEST_F(TracesTest, ForkedChildrenWriteNoProfiles) {
-  EXPECT_EQ(RunCommand(Service({"workers"})).err, "");
+  EXPECT_EQ(RunCommand(Holdout({"workers"})).err, "");
   EXPECT_THAT(ListDirectory(directory()), IsEmpty());
 }
 
@@ -128,7 +129,7 @@ TEST_F(TracesTest, EachWayOfAskingGivesAProfileForItsOwnerAlone) {
   for (const auto& [name, value] : {std::pair("HEAPSIFT_OUTPUT", "."),
                                     {"HEAPSIFT_EXIT_PROFILES", "all"},
                                     {"HEAPPROFILE", "text"}}) {
-    Command command = Service({"exit"}, {{name, value}});
+    Command command = Holdout({"exit"}, {{name, value}});
     command.before_exec = [] { umask(0); };
     ASSERT_TRUE(RunCommand(command).ok());
     const Words files = ListDirectory(directory());
@@ -139,7 +140,7 @@ TEST_F(TracesTest, EachWayOfAskingGivesAProfileForItsOwnerAlone) {
     }
   }
   RunCommand(
-      Heapsift({"run", "--", Runfile("tests/defaults/service"), "kill"}));
+      Heapsift({"run", "--", Runfile("tests/defaults/holdout"), "kill"}));
   const Words recovered = ListDirectory(directory());
   ASSERT_THAT(recovered, SizeIs(1));
   EXPECT_EQ(fs::status(recovered[0]).permissions(), fs::perms(0600));
@@ -147,11 +148,11 @@ TEST_F(TracesTest, EachWayOfAskingGivesAProfileForItsOwnerAlone) {
 
 TEST_F(TracesTest, NowhereToWriteIsForTheCommandToSay) {
   ASSERT_EQ(mount(nullptr, kShm, nullptr, MS_REMOUNT | MS_RDONLY, nullptr), 0);
-  Command command = Service({"exit"});
+  Command command = Holdout({"exit"});
   command.directory = "/proc";
   EXPECT_EQ(RunCommand(command).err, "");
 
-  const Process process(Service({"stay"}));
+  const Process process(Holdout({"stay"}));
   const std::string pid = std::to_string(process.pid());
   ASSERT_TRUE(WaitUntil([&] {
     return RunCommand(Heapsift({"why", pid})).ok();
@@ -161,7 +162,7 @@ TEST_F(TracesTest, NowhereToWriteIsForTheCommandToSay) {
 }
 
 TEST_F(TracesTest, AFailedAllocationIsForTheCommandToSay) {
-  EXPECT_THAT(NotesOf(AskAfter(Service({"fail", "0"}))),
+  EXPECT_THAT(NotesOf(AskAfter(Holdout({"fail", "0"}))),
               ContainsRegex("An allocation of .* failed .*, in AskTooMuch"));
   EXPECT_THAT(ListDirectory(directory()), IsEmpty());
 }
@@ -186,7 +187,7 @@ TEST_F(TracesTest, ValgrindHasNothingToSayOfUs) {
   for (const char* tool : {"--tool=none", "--tool=memcheck"}) {
     const Outcome outcome =
         RunCommand(Preloaded({"valgrind", "-q", tool,
-                              Runfile("tests/defaults/service"), "workers"}));
+                              Runfile("tests/defaults/holdout"), "workers"}));
     EXPECT_TRUE(outcome.ok()) << outcome;
     EXPECT_EQ(outcome.err, "") << tool;
   }

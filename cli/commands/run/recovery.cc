@@ -18,7 +18,9 @@ namespace {
 
 bool IsWanted(const LedgerHeader& header, ExitProfiles wanted, pid_t command) {
   if (header.is_discarded() || header.totals.samples == 0) return false;
-  if (!header.ended_cleanly() || wanted == ExitProfiles::kAll) return true;
+  if (!header.ended_cleanly() || header.ending == Ending::kOwnSignal ||
+      wanted == ExitProfiles::kAll)
+    return true;
   return wanted == ExitProfiles::kFirst &&
          std::cmp_equal(header.process.pid, command);
 }
@@ -30,7 +32,7 @@ bool RanToItsEnd(const Snapshot& snapshot) {
       "sh", "dash", "ash", "busybox", "ksh", "mksh", "zsh"};
   const LedgerHeader& header = snapshot.header;
   return header.process.parent_pid == 0 && header.ending != Ending::kExec &&
-         !header.was_killed() &&
+         header.ending != Ending::kOwnSignal && !header.was_killed() &&
          std::ranges::count(kShells, header.process.program) == 0;
 }
 

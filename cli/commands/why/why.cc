@@ -36,8 +36,7 @@ int Why(const WhyOptions& options) {
   absl::StatusOr<Reading> reading = service->ReadInFull(names);
   ShowProgress("");
   if (!reading.ok()) return Fail(reading.status());
-  reading->shows_peak =
-      reading->processes == 1 && ExitedFarBelowPeak(reading->snapshot.header);
+  reading->shows_peak = EndedFarBelowPeak(*reading);
   const Explanation explanation(*reading);
   const std::string target = AsArguments(options);
   const absl::Status status = PrintResult(

@@ -1,10 +1,14 @@
 // Holds some memory, and then ends in the way that it is told to.
-// Usage: service HOW [MEBIBYTES].
+// Usage: holdout HOW [MEBIBYTES].
 
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csetjmp>
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
@@ -16,6 +20,12 @@ namespace heapsift::subject {
 
 SITE void* Hold(size_t size) { return Opaque(malloc(size)); }
 SITE void Swell() { REQUIRE(Opaque(malloc(256 << 10)) != nullptr); }
+SITE void MapForAWhile() {
+  constexpr size_t kSize = 100 << 20;
+  munmap(Opaque(mmap(nullptr, kSize, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
+         kSize);
+}
 SITE void AskTooMuch() { REQUIRE(Opaque(malloc(size_t{1} << 50)) == nullptr); }
 
 namespace {
@@ -35,11 +45,45 @@ void SwellUntilKilled() {
   }
 }
 
-// The parent holds little, as a master does.
+// Two at once, which free their blocks on the way out.
 void RunWorkers() {
+  int ends[2];
+  REQUIRE(pipe(ends) == 0);
   for (const size_t mebibytes : {30, 10}) {
-    RunInChild(fork, [=] { Hold(mebibytes << 20); });
+    if (fork() != 0) continue;
+    void* block = Hold(mebibytes << 20);
+    close(ends[1]);
+    char nothing = 0;
+    REQUIRE(read(ends[0], &nothing, 1) == 0);
+    // Endings are timed by the coarse clock.
+    usleep(50'000);
+    free(block);
+    exit(0);
   }
+  close(ends[1]);
+  while (wait(nullptr) > 0) continue;
+}
+
+void RunThread() {
+  pthread_t thread;
+  const auto work = [](void*) -> void* {
+    Churn(8 << 20);
+    return nullptr;
+  };
+  REQUIRE(pthread_create(&thread, nullptr, work, nullptr) == 0);
+  REQUIRE(pthread_join(thread, nullptr) == 0);
+}
+
+void JumpOutOfHandlerAndDie() {
+  static sigjmp_buf place;
+  signal(SIGINT, [](int) { siglongjmp(place, 1); });
+  if (sigsetjmp(place, 1) == 0) raise(SIGINT);
+  raise(SIGKILL);
+}
+
+void ExitInStrictMode() {
+  REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
+  syscall(SYS_exit, 0);
 }
 
 int Main(int argc, char** argv) {
@@ -52,6 +96,13 @@ int Main(int argc, char** argv) {
                          {"exit_group", [] { syscall(SYS_exit_group, 0); }},
                          {"pthread_exit", [] { pthread_exit(nullptr); }},
                          {"kill", [] { raise(SIGKILL); }},
+                         {"raise", [] { raise(SIGTERM); }},
+                         {"kill_itself", [] { kill(getpid(), SIGINT); }},
+                         {"jump", JumpOutOfHandlerAndDie},
+                         {"thread_exit", [] { syscall(SYS_exit, 0); }},
+                         {"strict", ExitInStrictMode},
+                         {"thread", RunThread},
+                         {"map", MapForAWhile},
                          {"tidy_exit", [] { free(held); }},
                          {"fail", AskTooMuch},
                          {"stay", [] { pause(); }},
