@@ -4,13 +4,8 @@
 
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 
-#include "absl/functional/function_ref.h"
-#include "base/launcher.h"
-#include "base/libc.h"
-#include "base/system.h"
 #include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/started.h"
@@ -25,22 +20,6 @@ constexpr NextFunction<pid_t()> next_setsid("setsid");
 constexpr NextFunction<int(int, int)> next_daemon("daemon");
 constexpr NextFunction<void(int)> next_exit("_exit");
 constexpr NextFunction<void(int)> next_c_exit("_Exit");
-constexpr NextFunction<int(int)> next_raise("raise");
-constexpr NextFunction<int(pid_t, int)> next_kill("kill");
-
-bool AsksToStop(int signal) { return signal == SIGTERM || signal == SIGINT; }
-
-// `send` sends this process `signal`.
-[[gnu::noinline]] int StopBySignal(int signal, absl::FunctionRef<int()> send) {
-  // A handler might jump away, and leave the ending told for good.
-  struct sigaction action = {};
-  if (!MayBeUnderLaunchersFilter() && !HostHasFilter() && TryToStart()) {
-    LibcSigaction(signal, nullptr, &action);
-  }
-  if (action.sa_handler != SIG_DFL) return send();
-  const ScopedEnding ending(Ending::kOwnSignal);
-  return send();
-}
 
 [[noreturn]] void ExitAtOnce(NextFunction<void(int)> next, int status) {
   NoteEnding(Ending::kImmediateExit);
@@ -75,18 +54,6 @@ HEAPSIFT_EXPORT int daemon(int keep_directory, int keep_descriptors) noexcept {
   const int result = (*next_daemon)(keep_directory, keep_descriptors);
   if (result == 0 && started.load()) AfterNewSession();
   return result;
-}
-
-HEAPSIFT_EXPORT int raise(int signal) noexcept {
-  const auto send = [signal] { return (*next_raise)(signal); };
-  return AsksToStop(signal) ? StopBySignal(signal, send)
-                            : (*next_raise)(signal);
-}
-
-HEAPSIFT_EXPORT int kill(pid_t pid, int signal) noexcept {
-  const auto send = [pid, signal] { return (*next_kill)(pid, signal); };
-  return AsksToStop(signal) && pid == ProcessId() ? StopBySignal(signal, send)
-                                                  : (*next_kill)(pid, signal);
 }
 
 HEAPSIFT_EXPORT void _exit(int status) { ExitAtOnce(next_exit, status); }

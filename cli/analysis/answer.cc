@@ -304,7 +304,7 @@ std::vector<std::string> StateFacts(const Explanation& explanation) {
           " after the start."));
     }
     facts.push_back(
-        StrCat("It ended with only ",
+        StrCat("It ended with ",
                FormatBytes(HeapBytes(reading, &Snapshot::Site::live)),
                " in use, so nothing shows which sites were growing."));
   } else if (reading.processes == 1 && !reading.is_filtered &&

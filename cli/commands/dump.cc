@@ -54,6 +54,13 @@ absl::StatusOr<std::string> MakeProfile(Reading& reading,
   }
   KeepOnlyBlocks(reading);
   view.at_peak = options.peak;
+  // The header has the peak of the first process alone.
+  if (options.peak && reading.processes > 1) {
+    HeapTotals& totals = reading.snapshot.header.totals;
+    totals.peak_bytes =
+        static_cast<uint64_t>(HeapBytes(reading, &Snapshot::Site::at_peak));
+    totals.peak_monotonic_nanos = 0;
+  }
   std::string note;
   if (age_nanos) {
     const absl::Status status =

@@ -86,6 +86,7 @@ TEST_F(EvidenceTest, ACleanEndingIsNeverAKill) {
                                     {"quick_exit", "_exit"},
                                     {"exit_group", "_exit"},
                                     {"raise", "own signal"},
+                                    {"raise_again", "own signal"},
                                     {"kill_itself", "own signal"},
                                     {"thread_exit", "unknown"},
                                     {"strict", "unknown"}}) {

@@ -81,6 +81,14 @@ void JumpOutOfHandlerAndDie() {
   raise(SIGKILL);
 }
 
+void RaiseAgainFromHandler() {
+  struct sigaction action = {};
+  action.sa_handler = [](int signal) { raise(signal); };
+  action.sa_flags = SA_RESETHAND;
+  sigaction(SIGTERM, &action, nullptr);
+  raise(SIGTERM);
+}
+
 void ExitInStrictMode() {
   REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
   syscall(SYS_exit, 0);
@@ -98,6 +106,7 @@ int Main(int argc, char** argv) {
                          {"kill", [] { raise(SIGKILL); }},
                          {"raise", [] { raise(SIGTERM); }},
                          {"kill_itself", [] { kill(getpid(), SIGINT); }},
+                         {"raise_again", RaiseAgainFromHandler},
                          {"jump", JumpOutOfHandlerAndDie},
                          {"thread_exit", [] { syscall(SYS_exit, 0); }},
                          {"strict", ExitInStrictMode},
