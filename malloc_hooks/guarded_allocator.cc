@@ -18,8 +18,8 @@ constinit Allocator plain_libc = {};
 // Has the allocator resize a block of its own in place of the guarded one, so
 // that a size of 0, and a failure, get the allocator's answer.
 template <typename Resize>
-[[gnu::noinline]] void* MoveOutOfPool(void* block, size_t size,
-                                      const Allocator& plain, Resize resize) {
+[[gnu::noinline]] void* MoveToAllocator(void* block, size_t size,
+                                        const Allocator& plain, Resize resize) {
   const size_t old_size = GuardedSizeBeforeFree(block);
   void* stand_in = plain.malloc(1);
   // Some forms of realloc zero all but what they copy.
@@ -50,7 +50,7 @@ void Wrap(Allocator& allocator) {
   allocator.realloc = [](void* block, size_t size) {
     const auto resize = [=](void* old) { return kPlain.realloc(old, size); };
     if (IsGuarded(block)) [[unlikely]] {
-      return MoveOutOfPool(block, size, kPlain, resize);
+      return MoveToAllocator(block, size, kPlain, resize);
     }
     return resize(block);
   };
@@ -59,9 +59,9 @@ void Wrap(Allocator& allocator) {
       const auto resize = [=](void* old) {
         return kPlain.reallocarray(old, count, size);
       };
-      return IsGuarded(block)
-                 ? MoveOutOfPool(block, ArraySize(count, size), kPlain, resize)
-                 : resize(block);
+      return IsGuarded(block) ? MoveToAllocator(block, ArraySize(count, size),
+                                                kPlain, resize)
+                              : resize(block);
     };
   }
   allocator.usable_size = [](void* block) {
@@ -90,7 +90,7 @@ void StartGuardsIfWanted() {
 
 void* MoveOutOfPool(void* block, size_t size,
                     absl::FunctionRef<void*(void*)> resize) {
-  return MoveOutOfPool(block, size, plain_next, resize);
+  return MoveToAllocator(block, size, plain_next, resize);
 }
 
 bool GuardsAreOn() { return plain_next.malloc != nullptr; }

@@ -23,24 +23,31 @@
 namespace heapsift {
 namespace {
 
-using Word = uintptr_t;
-using Words = std::array<Word, 6>;
+using Register = uintptr_t;
+using Registers = std::array<Register, 6>;
 
 constexpr size_t kAbsent = std::string_view::npos;
 
+// Under UBSan, GCC does not take string_view::find for a constant expression.
 constexpr size_t PositionOf(const Hook& hook, char letter) {
-  return std::string_view(hook.arguments).find(letter);
+  for (size_t position = 0; hook.arguments[position] != '\0'; ++position) {
+    if (hook.arguments[position] == letter) return position;
+  }
+  return kAbsent;
 }
 
-Word ToWord(const void* pointer) { return reinterpret_cast<Word>(pointer); }
+Register ToRegister(const void* pointer) {
+  return reinterpret_cast<Register>(pointer);
+}
 
 // One call of a hook.
-class Call {
+class OwnCall {
  public:
-  Call(size_t row, const Words& arguments) : row_(row), words_(arguments) {}
+  OwnCall(size_t row, const Registers& arguments)
+      : row_(row), words_(arguments) {}
 
   Action action() const { return kHooks[row_].action; }
-  Word word(size_t position) const { return words_[position]; }
+  Register word(size_t position) const { return words_[position]; }
 
   // Null if it has no such argument.
   void* Pointer(char letter) const {
@@ -51,11 +58,11 @@ class Call {
   void* block() const { return Pointer('p'); }
   void** out() const { return static_cast<void**>(Pointer('o')); }
   void set_block(void* block) {
-    words_[PositionOf(kHooks[row_], 'p')] = ToWord(block);
+    words_[PositionOf(kHooks[row_], 'p')] = ToRegister(block);
   }
   size_t size() const {
     const size_t count = PositionOf(kHooks[row_], 'n');
-    const size_t size = ToWord(Pointer('s'));
+    const size_t size = ToRegister(Pointer('s'));
     if (action() == Action::kAllocatePages) return WholePages(size);
     return count != kAbsent ? ArraySize(words_[count], size) : size;
   }
@@ -63,13 +70,14 @@ class Call {
   template <typename Result = void*>
   Result PassOn() const {
     const auto& [a, b, c, d, e, f] = words_;
-    return reinterpret_cast<Result (*)(Word, Word, Word, Word, Word, Word)>(
-        originals[row_])(a, b, c, d, e, f);
+    return reinterpret_cast<Result (*)(Register, Register, Register, Register,
+                                       Register, Register)>(originals[row_])(
+        a, b, c, d, e, f);
   }
 
  private:
   size_t row_;
-  Words words_;
+  Registers words_;
 };
 
 // Callers of these use the whole of the size class that nallocx promises, or
@@ -79,7 +87,7 @@ constexpr size_t kNeverGuarded = 2 * kPageSize;
 
 // Follows CountdownExpires. `allocate` frees `old_block` unless it fails.
 template <typename Allocate>
-[[gnu::always_inline]] inline void* Serve(const Call& call, void* old_block,
+[[gnu::always_inline]] inline void* Serve(const OwnCall& call, void* old_block,
                                           Allocate allocate) {
   if (old_block != nullptr && call.size() == 0) {
     RecordFree(old_block);
@@ -93,7 +101,7 @@ template <typename Allocate>
 }
 
 // The allocator must never see a guarded block.
-void* PassOnBlock(Call& call) {
+void* PassOnBlock(OwnCall& call) {
   void* const block = call.block();
   if (!IsGuarded(block)) return call.PassOn();
   return MoveOutOfPool(block, call.size(), [&](void* stand_in) {
@@ -103,7 +111,7 @@ void* PassOnBlock(Call& call) {
 }
 
 // It has the same effect as realloc, and a free if that fails.
-void* ResizeOrFree(Call& call) {
+void* ResizeOrFree(OwnCall& call) {
   void* const block = call.block();
   bool is_freed = false;
   void* resized = Serve(call, block, [&] {
@@ -116,7 +124,7 @@ void* ResizeOrFree(Call& call) {
   return resized;
 }
 
-int AllocateInto(const Call& call) {
+int AllocateInto(const OwnCall& call) {
   int error = ENOMEM;  // For a failure that is injected.
   void** const out = call.out();
   void* const old_block =
@@ -141,7 +149,7 @@ void CountNewSize(void* block, size_t size) {
   CountAfterwards(block, size);
 }
 
-void* ResizeInPlace(const Call& call) {
+void* ResizeInPlace(const OwnCall& call) {
   void* const block = call.block();
   if (IsGuarded(block)) {
     return call.size() <= GuardedSize(block) ? block : nullptr;
@@ -151,7 +159,7 @@ void* ResizeInPlace(const Call& call) {
   return same;
 }
 
-size_t ResizeBetween(const Call& call) {
+size_t ResizeBetween(const OwnCall& call) {
   constexpr NextFunction<size_t(const void*, int)> kRealSize("sallocx");
   void* const block = call.block();
   if (IsGuarded(block)) return GuardedSize(block);
@@ -176,15 +184,15 @@ void* CountText(void* copy) {
 }
 
 // It frees every block of the heap, and names none of them.
-void ForgetHeap(Word heap) {
+void ForgetHeap(Register heap) {
   using Visitor = bool(const void*, const void*, void*, size_t, void*);
-  constexpr NextFunction<bool(Word, bool, Visitor*, void*)> kVisitBlocks(
+  constexpr NextFunction<bool(Register, bool, Visitor*, void*)> kVisitBlocks(
       "mi_heap_visit_blocks");
   Visitor* const forget = [](const void*, const void*, void* block, size_t size,
                              void*) {
     // An aligned block may start at any more aligned address within its room.
-    for (Word at = ToWord(block); at != 0 && at < ToWord(block) + size;
-         at += at & (0 - at)) {
+    for (Register at = ToRegister(block);
+         at != 0 && at < ToRegister(block) + size; at += at & (0 - at)) {
       const auto* start = reinterpret_cast<const void*>(at);
       if (MayBeSampled(start)) RecordFree(start);
     }
@@ -196,28 +204,28 @@ void ForgetHeap(Word heap) {
 }
 
 // Follows CountdownExpires where ChargesFirst says so.
-[[gnu::noinline]] Word Handle(Call& call) {
+[[gnu::noinline]] Register Handle(OwnCall& call) {
   void* const block = call.block();
   switch (call.action()) {
     case Action::kAllocate:
     case Action::kNew:
     case Action::kAllocatePages:
     case Action::kResize:
-      return ToWord(Serve(call, block, [&] { return PassOnBlock(call); }));
+      return ToRegister(Serve(call, block, [&] { return PassOnBlock(call); }));
     case Action::kResizeOrFree:
-      return ToWord(ResizeOrFree(call));
+      return ToRegister(ResizeOrFree(call));
     case Action::kAllocateInto:
     case Action::kResizeThrough:
       return AllocateInto(call);
     case Action::kResizeInPlace:
-      return ToWord(ResizeInPlace(call));
+      return ToRegister(ResizeInPlace(call));
     case Action::kResizeBetween:
       return ResizeBetween(call);
     case Action::kCopyText:
       if (call.Pointer('b') != nullptr) break;
-      return ToWord(CountText<char>(call.PassOn()));
+      return ToRegister(CountText<char>(call.PassOn()));
     case Action::kCopyWideText:
-      return ToWord(CountText<char16_t>(call.PassOn()));
+      return ToRegister(CountText<char16_t>(call.PassOn()));
     case Action::kCopyTextInto: {
       const int error = call.PassOn<int>();
       if (error == 0) CountText<char>(*call.out());
@@ -237,7 +245,7 @@ void ForgetHeap(Word heap) {
     case Action::kNone:
       break;
   }
-  return call.PassOn<Word>();
+  return call.PassOn<Register>();
 }
 
 // Whether the size is known, and sure to count, before the call.
@@ -252,17 +260,17 @@ constexpr bool HasFastPath(Action action) {
 }
 
 template <size_t kRow, typename... Arguments>
-[[gnu::noinline]] Word SlowPath(Arguments... arguments) {
-  Call call(kRow, {arguments...});
+[[gnu::noinline]] Register SlowPath(Arguments... arguments) {
+  OwnCall call(kRow, {arguments...});
   return Handle(call);
 }
 
 template <size_t kRow, bool kForGuards, typename... Arguments>
-Word HookOf(Arguments... arguments) {
+Register HookOf(Arguments... arguments) {
   constexpr const Hook& kHook = kHooks[kRow];
   constexpr size_t kBlock = PositionOf(kHook, 'p');
   constexpr size_t kCount = PositionOf(kHook, 'n');
-  const std::array<Word, sizeof...(Arguments)> words = {arguments...};
+  const std::array<Register, sizeof...(Arguments)> words = {arguments...};
   if constexpr (ChargesFirst(kHook.action)) {
     size_t size = std::get<PositionOf(kHook, 's')>(words);
     if constexpr (kCount != kAbsent) size = ArraySize(words[kCount], size);
@@ -279,19 +287,19 @@ Word HookOf(Arguments... arguments) {
     }
   }
   if (!HasFastPath(kHook.action)) return SlowPath<kRow>(arguments...);
-  return reinterpret_cast<Word (*)(Arguments...)>(originals[kRow])(
+  return reinterpret_cast<Register (*)(Arguments...)>(originals[kRow])(
       arguments...);
 }
 
 template <size_t>
-using WordFor = Word;
+using RegisterFor = Register;
 
 template <size_t kRow, size_t... kPositions>
 void* HookWithArguments(bool for_guards, std::index_sequence<kPositions...>) {
   constexpr bool kTakesBlock = PositionOf(kHooks[kRow], 'p') != kAbsent;
   return reinterpret_cast<void*>(
-      for_guards ? &HookOf<kRow, kTakesBlock, WordFor<kPositions>...>
-                 : &HookOf<kRow, false, WordFor<kPositions>...>);
+      for_guards ? &HookOf<kRow, kTakesBlock, RegisterFor<kPositions>...>
+                 : &HookOf<kRow, false, RegisterFor<kPositions>...>);
 }
 
 // A search and not an array, which the loader would have to relocate in every

@@ -238,6 +238,13 @@ std::string ExpectProfileOfRedis(const std::string& root,
   return outcome.err;
 }
 
+// An old glibc keeps its symbol table beside its code.
+TEST(HostsTest, SeesAPluginThatIsBoundDeeply) {
+  EXPECT_EQ(
+      QuietProfile(Resident("bind_deeply")).Under("OlderSite").alloc_space,
+      1000);
+}
+
 TEST(HostsTest, ProfilesRedisInTheHostsOwnRoot) {
   const char* root = std::getenv("HOST_ROOT");
   if (root == nullptr) GTEST_SKIP() << "only for a whole distribution";

@@ -220,6 +220,16 @@ static void SwapPlugins(void) {
   }
 }
 
+static void BindDeeply(void) {
+#ifdef RTLD_DEEPBIND
+  void* plugin = dlopen(arguments[0], RTLD_LAZY | RTLD_DEEPBIND);
+#else
+  void* plugin = Load(arguments[0]);
+#endif
+  REQUIRE(plugin != NULL);
+  CallPlugin(plugin);
+}
+
 static void LoadWhileWalking(void) {
   void* churned = Load(arguments[0]);
   pthread_t thread;
@@ -326,6 +336,7 @@ int main(int argc, char** argv) {
                     {"reuse_descriptors", ReuseDescriptors},
                     {"stack_bounds", StackBounds},
                     {"swap_plugins", SwapPlugins},
+                    {"bind_deeply", BindDeeply},
                     {"load_while_walking", LoadWhileWalking},
                     {"fork", Fork},
                     {"raw_clone", RawClone},
