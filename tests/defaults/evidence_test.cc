@@ -194,8 +194,9 @@ TEST_F(EvidenceTest, MappingsThatWereGivenBackAreStillNamed) {
 TEST_F(EvidenceTest, ARestartedServicePointsToItsPredecessor) {
   const pid_t swollen = RunCommand(Holdout({"exit", "500"})).pid;
   const Process restarted(Holdout({"stay"}));
-  ASSERT_TRUE(
-      WaitUntil([&] { return !FindLedgers(kShm, restarted.pid()).empty(); }));
+  ASSERT_TRUE(WaitUntil([&] {
+    return RunCommand(Heapsift({"dump", std::to_string(restarted.pid())})).ok();
+  }));
   const Outcome outcome = RunCommand(Heapsift({"why", name()}));
   EXPECT_THAT(outcome.out,
               HasSubstr("(pid " + std::to_string(restarted.pid())));

@@ -106,7 +106,7 @@ for _ in 1 2 3; do
   psql -c 'select length(array_agg(i)::text) from generate_series(1, 500000) i'
 done
 trap - EXIT
-as_postgres pg_ctl -s -D data stop
+as_postgres pg_ctl -s -D data -m smart stop
 grep -v ' LOG: ' log || true
 )");
   EXPECT_THAT(Why(HeapsiftAlone({"why", "postgres", "--json"}))["answer"],
