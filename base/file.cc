@@ -148,20 +148,18 @@ bool ForEachLine(const char* path,
   }
 }
 
-bool VisitVirtualMount(dev_t device,
+void VisitVirtualMount(dev_t device,
                        absl::FunctionRef<void(std::string_view)> visit) {
-  if (!IsVirtualDevice(device)) return false;
+  if (!IsVirtualDevice(device)) return;
   const TextBuffer<32> name("0:",
                             (device & 0xff) | (device >> 12 & ~dev_t{0xff}));
-  bool found = false;
   ForEachLine("/proc/self/mountinfo", [&](std::string_view line) {
     TakeUntil(line, ' ');
     TakeUntil(line, ' ');
-    found = TakeUntil(line, ' ') == name.view();
+    const bool found = TakeUntil(line, ' ') == name.view();
     if (found) visit(line);
     return !found;
   });
-  return found;
 }
 
 int MakeDirectories(Directory directory) {

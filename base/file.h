@@ -68,9 +68,8 @@ bool ForEachLine(const char* path,
 
 // A file system with no disk has the major number 0.
 inline bool IsVirtualDevice(dev_t device) { return (device & 0xfff00) == 0; }
-// Visits the line of such a device in /proc/self/mountinfo. False if it has
-// none.
-bool VisitVirtualMount(dev_t device,
+// Visits the line of such a device in /proc/self/mountinfo, if it has one.
+void VisitVirtualMount(dev_t device,
                        absl::FunctionRef<void(std::string_view)> visit);
 
 // A directory to write in, which is created if it is missing.

@@ -45,11 +45,7 @@ class CopyFunction {
       copy = Next()(arguments...);
       thread_sampler = sampler;
     }
-    if (copy != nullptr) {
-      size_t length = 0;
-      while (copy[length] != 0) ++length;
-      CountAfterwards(copy, (length + 1) * sizeof(Character));
-    }
+    CountText<Character>(copy);
     return copy;
   }
 

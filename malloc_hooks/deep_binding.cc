@@ -68,8 +68,7 @@ void RedirectAllocator() {
 }  // namespace
 
 void CatchDeepBoundPlugins() {
-  const bool loads_libraries =
-      ProcessIsProfiled() && ProgramImportsExactly({"dlopen", "dlmopen"});
+  const bool loads_libraries = ProcessIsProfiled() && ProgramLoadsLibraries();
   if (loads_libraries || ReplacesAllocator()) RedirectLibc(loads_libraries);
   const AllocatorKind kind = NextAllocatorKind();
   if (loads_libraries && ObjectWithEarlierMalloc() == nullptr &&

@@ -8,7 +8,6 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
-#include <string>
 #include <string_view>
 #include <utility>
 
@@ -172,15 +171,6 @@ size_t ResizeBetween(const OwnCall& call) {
         block, after < least ? after : least + std::min(extra, after - least));
   }
   return after;
-}
-
-template <typename Character>
-void* CountText(void* copy) {
-  if (const auto* text = static_cast<const Character*>(copy)) {
-    CountAfterwards(copy, (std::char_traits<Character>::length(text) + 1) *
-                              sizeof(Character));
-  }
-  return copy;
 }
 
 // It frees every block of the heap, and names none of them.

@@ -50,6 +50,10 @@ bool ProgramCalls(Family family) {
   });
 }
 
+bool ProgramLoadsLibraries() {
+  return ProgramImportsExactly({"dlopen", "dlmopen"});
+}
+
 bool ProgramExitsByItself() {
   const DynamicSymbols executable(FirstObject());
   return executable.FindSymbol("_cgo_topofstack") != nullptr ||

@@ -24,8 +24,9 @@ bool ProgramImports(std::initializer_list<std::string_view> prefixes);
 // The same for whole names. Our own imports do not count.
 bool ProgramImportsExactly(std::initializer_list<std::string_view> names);
 
-// The same for the names of one family.
+// The same for the names of one family, and for dlopen and dlmopen.
 bool ProgramCalls(Family family);
+bool ProgramLoadsLibraries();
 
 // Whether it ends by a system call of its own, and not through libc. Go does,
 // and so may any program that libc did not start.

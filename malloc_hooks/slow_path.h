@@ -70,6 +70,17 @@ template <typename Allocate>
 // For a block whose size was not known before it was allocated.
 void CountAfterwards(const void* block, size_t size);
 
+// The same for a block that holds a terminated text, or for null. Returns it.
+template <typename Character>
+void* CountText(void* copy) {
+  if (const auto* text = static_cast<const Character*>(copy)) {
+    size_t length = 0;
+    while (text[length] != 0) ++length;
+    CountAfterwards(copy, (length + 1) * sizeof(Character));
+  }
+  return copy;
+}
+
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_MALLOC_HOOKS_SLOW_PATH_H_

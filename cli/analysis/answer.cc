@@ -164,10 +164,11 @@ void StateUnmapped(const Explanation& explanation,
                    std::vector<std::string>& facts) {
   const Reading& reading = explanation.reading;
   if (reading.live || !reading.has_cleaned_up) return;
+  const double heap = explanation.RequestedIn(kMallocInUse);
   const Finding* most = nullptr;
   for (const Finding& finding : explanation.findings) {
     if (finding.kind != SiteKind::kMapping) continue;
-    double left = explanation.RequestedIn(kMallocInUse);
+    double left = heap;
     for (const uint32_t site : finding.sites) {
       left += static_cast<double>(reading.snapshot.sites[site].live.bytes);
     }
@@ -236,11 +237,10 @@ void StateLosses(const Reading& reading, std::vector<std::string>& facts) {
     facts.emplace_back(
         "Sampling is or was paused, so some blocks have no call site.");
   }
-  if (header.settings.widened_interval > header.settings.interval) {
+  if (header.settings.is_widened()) {
     facts.push_back(
         StrCat("Its ledger or HEAPSIFT_MAX_MEMORY is short of room, so the "
-               "samples are "
-               "coarser: one for each ",
+               "samples are coarser: one for each ",
                Bytes(header.settings.widened_interval), "."));
   }
   if (header.missing_bytes != 0)
@@ -305,7 +305,7 @@ std::vector<std::string> StateFacts(const Explanation& explanation) {
     }
     facts.push_back(
         StrCat("It ended with ",
-               FormatBytes(HeapBytes(reading, &Snapshot::Site::live)),
+               FormatBytes(HeapBytes(reading.snapshot, &Snapshot::Site::live)),
                " in use, so nothing shows which sites were growing."));
   } else if (reading.processes == 1 && !reading.is_filtered &&
              static_cast<double>(reading.snapshot.header.totals.peak_bytes) >

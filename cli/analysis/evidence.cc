@@ -137,8 +137,7 @@ Evidence EvidenceIndex::Of(std::span<const uint32_t> sites) const {
   std::vector<Birth> births;
   for (const uint32_t site : sites) {
     if (reading_.snapshot.sites[site].kind == SiteKind::kMalloc) {
-      evidence.interval = static_cast<double>(
-          std::max(settings.interval, settings.widened_interval));
+      evidence.interval = static_cast<double>(settings.coarser_interval());
     }
     births.insert(births.end(), births_[site].begin(), births_[site].end());
     auto freed =

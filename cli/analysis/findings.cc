@@ -100,13 +100,14 @@ std::vector<SiteFigures> MeasureSites(const Reading& reading) {
       figures[i].variance =
           figures[i].requested * size / std::expm1(size / interval);
   }
-  for (const Snapshot::Sample& sample : snapshot.samples) {
-    if (reading.shows_peak) break;
-    ++figures[sample.site].samples;
-    figures[sample.site].sampled +=
-        static_cast<double>(sample.weight.bytes) / Weight::kOne;
-    figures[sample.site].variance +=
-        VarianceOf(sample, static_cast<double>(sample.size));
+  if (!reading.shows_peak) {
+    for (const Snapshot::Sample& sample : snapshot.samples) {
+      ++figures[sample.site].samples;
+      figures[sample.site].sampled +=
+          static_cast<double>(sample.weight.bytes) / Weight::kOne;
+      figures[sample.site].variance +=
+          VarianceOf(sample, static_cast<double>(sample.size));
+    }
   }
   for (const Snapshot::Region& region : snapshot.regions) {
     if (snapshot.sites[region.site].kind == SiteKind::kMalloc ||

@@ -123,9 +123,7 @@ std::string StateUnsettled(const Explanation& explanation) {
     const std::string unsettled =
         StrCat(namesake_grows ? "Another path to " : "", name,
                " has too few samples to tell if it grows; ");
-    if (const SamplingSettings& settings =
-            explanation.reading.snapshot.header.settings;
-        settings.widened_interval > settings.interval) {
+    if (explanation.reading.snapshot.header.settings.is_widened()) {
       return unsettled + "more room for samples would settle it.";
     }
     // Its samples date from before the interval was changed.

@@ -81,10 +81,10 @@ inline bool PeakIsTheStory(double peak, double in_use) {
 }
 
 // The heap's size in one of a site's columns.
-inline double HeapBytes(const Reading& reading,
+inline double HeapBytes(const Snapshot& snapshot,
                         Amount Snapshot::Site::*column) {
   double bytes = 0;
-  for (const Snapshot::Site& site : reading.snapshot.sites) {
+  for (const Snapshot::Site& site : snapshot.sites) {
     if (site.kind == SiteKind::kMalloc)
       bytes += static_cast<double>((site.*column).bytes);
   }
@@ -94,8 +94,8 @@ inline double HeapBytes(const Reading& reading,
 // As many programs do, which free their heap on the way out.
 inline bool EndedFarBelowPeak(const Reading& reading) {
   return !reading.live && reading.has_cleaned_up &&
-         PeakIsTheStory(HeapBytes(reading, &Snapshot::Site::at_peak),
-                        HeapBytes(reading, &Snapshot::Site::live));
+         PeakIsTheStory(HeapBytes(reading.snapshot, &Snapshot::Site::at_peak),
+                        HeapBytes(reading.snapshot, &Snapshot::Site::live));
 }
 
 inline double SecondsAfterStart(const Reading& reading,

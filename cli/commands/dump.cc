@@ -48,17 +48,17 @@ absl::StatusOr<std::string> MakeProfile(Reading& reading,
   if (!options.peak && EndedFarBelowPeak(reading)) {
     Warn(absl::StrCat(
         "it ended with ",
-        FormatBytes(HeapBytes(reading, &Snapshot::Site::live)),
+        FormatBytes(HeapBytes(reading.snapshot, &Snapshot::Site::live)),
         " in use; --peak gives its peak of ",
-        FormatBytes(HeapBytes(reading, &Snapshot::Site::at_peak))));
+        FormatBytes(HeapBytes(reading.snapshot, &Snapshot::Site::at_peak))));
   }
   KeepOnlyBlocks(reading);
   view.at_peak = options.peak;
   // The header has the peak of the first process alone.
   if (options.peak && reading.processes > 1) {
     HeapTotals& totals = reading.snapshot.header.totals;
-    totals.peak_bytes =
-        static_cast<uint64_t>(HeapBytes(reading, &Snapshot::Site::at_peak));
+    totals.peak_bytes = static_cast<uint64_t>(
+        HeapBytes(reading.snapshot, &Snapshot::Site::at_peak));
     totals.peak_monotonic_nanos = 0;
   }
   std::string note;

@@ -28,9 +28,7 @@ HeapTotals TotalsOf(const ListedProcess& process) {
 }
 
 uint64_t IntervalOf(const SamplingSettings& settings) {
-  return settings.interval != 0
-             ? std::max(settings.interval, settings.widened_interval)
-             : 0;
+  return settings.interval != 0 ? settings.coarser_interval() : 0;
 }
 
 void PrintTable(const std::vector<ListedProcess>& processes) {

@@ -149,9 +149,9 @@ void RouteDelete() {
 // or to its runtime's. One that inlines its own delete cannot take blocks from
 // our new. So ours are withdrawn, and those blocks are counted at malloc.
 void WithdrawUnusedOperators() {
-  if (!ProgramImportsExactly({"dlopen", "dlmopen"}) ||
-      FindDefinition(OwnObject()->l_next, "_Znwm").object != nullptr ||
-      ProgramImports({"_Zn", "_Zd"})) {
+  // The lookup comes first, since it spares a C++ program both scans.
+  if (FindDefinition(OwnObject()->l_next, "_Znwm").object != nullptr ||
+      !ProgramLoadsLibraries() || ProgramImports({"_Zn", "_Zd"})) {
     return;
   }
   // The loader passes over a symbol whose value is 0.

@@ -22,8 +22,8 @@ void AppendFileName(const ProcessIdentity& process, uint64_t sequence,
 // A file that appears whole or not at all.
 class AtomicFile {
  public:
-  // A profile shows a process's addresses and labels, so only a file that
-  // someone has named on a command line is left to the umask.
+  // A profile shows a process's addresses and labels, so only a file that a
+  // command such as `heapsift dump` was asked for is left to the umask.
   enum class Readers : uint8_t { kOwner, kByUmask };
 
   // Writes `contents` under a temporary name in `directory`.

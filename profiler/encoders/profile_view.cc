@@ -140,12 +140,10 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
     }
   }
   if (header.losses.thinnings != 0) {
-    comment(
-        "memory cap: live samples were thinned to fit ",
-        header.settings.max_memory,
-        " bytes and the ledger's room; the interval is now ",
-        std::max(header.settings.interval, header.settings.widened_interval),
-        " bytes");
+    comment("memory cap: live samples were thinned to fit ",
+            header.settings.max_memory,
+            " bytes and the ledger's room; the interval is now ",
+            header.settings.coarser_interval(), " bytes");
   }
   if (std::ranges::count(snapshot.frames, kGeneratedFrame) != 0) {
     comment(

@@ -35,8 +35,8 @@ enum class Ending : uint8_t {
   kExec,
   kExitWithoutProfile,  // It was to write one, and could not.
   kExit,
-  // It still runs, or it has ended in any way: it is a program that exits by a
-  // system call of its own.
+  // It still runs, or it has ended in any way: it is a program whose exit we
+  // cannot see, such as one that makes the system call itself.
   kUntold,
   // It sent itself SIGTERM or SIGINT, as many do once they have cleaned up.
   kOwnSignal,

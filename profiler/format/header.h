@@ -29,6 +29,11 @@ struct ProcessIdentity {
 };
 
 struct SamplingSettings {
+  bool is_widened() const { return widened_interval > interval; }
+  uint64_t coarser_interval() const {
+    return is_widened() ? widened_interval : interval;
+  }
+
   uint64_t method = 0;
   uint64_t interval = 0;          // As asked for; 0 while paused.
   uint64_t widened_interval = 0;  // The least that the memory cap allows; or 0.

@@ -43,8 +43,8 @@ bool IsWorthAskingAbout();
 // For each mapping or thread of the program's own, which count towards that.
 void NoteOwnRegion(uint64_t bytes);
 
-// For a program that exits by a system call of its own, so that silence is no
-// sign of a kill.
+// For a program whose exit we will not see, or could not record, so that
+// silence is no sign of a kill.
 void ExpectUntoldEnding();
 // The second is for an ending that did not come after all.
 void TellEnding(Ending ending);

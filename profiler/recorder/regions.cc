@@ -22,11 +22,10 @@ constinit WipedOnFork<std::atomic<uint64_t>> bytes_so_far;
 
 // A process may grow by regions alone, and never take a sample. It gets its
 // ledger once they come to as much as a sample stands for.
-void EnsureLedgerIfLarge(uint64_t size, uint16_t flags) {
+void EnsureLedgerIfLarge(uint64_t size) {
   const uint64_t enough = own_tables.interval();
-  if ((flags & (Slot::kOfFile | Slot::kInaccessible)) == 0 &&
-      (bytes_so_far->load(std::memory_order_relaxed) >= enough ||
-       (*bytes_so_far += size) >= enough)) {
+  if (bytes_so_far->load(std::memory_order_relaxed) >= enough ||
+      (*bytes_so_far += size) >= enough) {
     EnsureLedger();
   }
 }
@@ -50,8 +49,8 @@ Ref PinCallersSite(v2::SiteKind kind, uint64_t size, uint16_t flags) {
     return PinSiteWithoutStack(kind);
   }
   const BusyScope busy;
-  EnsureLedgerIfLarge(size, flags);
   if ((flags & (Slot::kOfFile | Slot::kInaccessible)) == 0) {
+    EnsureLedgerIfLarge(size);
     // Few threads use much of their stacks.
     constexpr uint64_t kSmallestStack = 16 << 10;
     NoteOwnRegion(kind == v2::SiteKind::kThread ? kSmallestStack : size);

@@ -113,7 +113,7 @@ void Judge::Hold(const ProfileDigest& profile, uint64_t limit) {
   // Lines are slow to find, and matter only if the process may fail.
   absl::StatusOr<Reading> reading = ReadCounted(profile, nullptr);
   if (reading.ok() &&
-      is_over(SumOf(reading->snapshot, &Snapshot::Site::live))) {
+      is_over(HeapBytes(reading->snapshot, &Snapshot::Site::live))) {
     reading = ReadCounted(profile, &symbolizer_);
   }
   if (!reading.ok()) {
@@ -124,7 +124,7 @@ void Judge::Hold(const ProfileDigest& profile, uint64_t limit) {
   notes_.insert(reading->notes.begin(), reading->notes.end());
   Violation violation = {!profile.is_final(),
                          profile.name,
-                         SumOf(reading->snapshot, &Snapshot::Site::live),
+                         HeapBytes(reading->snapshot, &Snapshot::Site::live),
                          limit,
                          {}};
   if (!is_over(violation.bytes)) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cli/analysis/reading.h"
 #include "cli/profiles/profile_output.h"
 #include "cli/profiles/profile_reader.h"
 #include "cli/profiles/rust_names.h"
@@ -50,13 +51,6 @@ void MakeRustReadable(const std::string& path, Symbolizer& symbolizer) {
 
 }  // namespace
 
-double SumOf(const Snapshot& snapshot, Amount Snapshot::Site::*column) {
-  double bytes = 0;
-  for (const Snapshot::Site& site : snapshot.sites)
-    bytes += static_cast<double>((site.*column).bytes);
-  return bytes;
-}
-
 RunProfiles::RunProfiles(std::string directory)
     : directory_(std::move(directory)),
       run_id_(RandomRunId()),
@@ -81,9 +75,9 @@ std::vector<ProfileDigest> RunProfiles::Collect(Symbolizer& symbolizer) {
       continue;
     }
     if (HasRustNames(profile->names)) MakeRustReadable(path, symbolizer);
-    digests.push_back({path, *name,
-                       SumOf(profile->snapshot, &Snapshot::Site::live),
-                       SumOf(profile->snapshot, &Snapshot::Site::allocated)});
+    digests.push_back(
+        {path, *name, HeapBytes(profile->snapshot, &Snapshot::Site::live),
+         HeapBytes(profile->snapshot, &Snapshot::Site::allocated)});
   }
   return digests;
 }

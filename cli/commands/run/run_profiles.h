@@ -11,7 +11,6 @@
 
 #include "cli/names/symbolizer.h"
 #include "cli/profiles/profile_name.h"
-#include "profiler/snapshot/snapshot.h"
 
 namespace heapsift::cli {
 
@@ -27,9 +26,6 @@ struct ProfileDigest {
   double in_use = 0;  // In bytes, as is the next.
   double allocated = 0;
 };
-
-// The bytes in one column of the sites.
-double SumOf(const Snapshot& snapshot, Amount Snapshot::Site::*column);
 
 class RunProfiles {
  public:

@@ -50,13 +50,8 @@ std::string FormatKilled(const std::vector<ListedProcess>& processes) {
     if (process.live || !process.header || !process.header->was_killed())
       continue;
     const LedgerHeader& header = *process.header;
-    const auto start =
-        static_cast<double>(header.process.start_monotonic_nanos);
-    const double lived = std::max(
-        static_cast<double>(header.totals.last_sample_monotonic_nanos) - start,
-        0.0);
     const double seconds =
-        (static_cast<double>(process.start_nanos) + lived) / kNanosPerSecond;
+        static_cast<double>(header.LastSeenNanos()) / kNanosPerSecond;
     Kills& kills = by_program[process.program];
     ++kills.count;
     if (seconds < kills.last_seconds) continue;

@@ -34,8 +34,7 @@ std::string FormatRow(const Finding& finding, const std::string& column,
 
 Lines Heading(const Reading& reading, double in_use) {
   const LedgerHeader& header = reading.snapshot.header;
-  const uint64_t interval =
-      std::max(header.settings.interval, header.settings.widened_interval);
+  const uint64_t interval = header.settings.coarser_interval();
   std::string state = "sampling paused";
   if (!reading.live) {
     state = reading.is_profile ? "from a profile" : "dead";
