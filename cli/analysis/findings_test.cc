@@ -8,12 +8,14 @@
 #include <utility>
 #include <vector>
 
+#include "cli/analysis/answer.h"
 #include "cli/analysis/explanation.h"
 #include "cli/analysis/growth_text.h"
 
 namespace heapsift::cli {
 namespace {
 
+using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::Pair;
 using ::testing::StartsWith;
@@ -108,6 +110,23 @@ TEST(FindingsTest, ADoubtDoesNotSeemToTakeBackANamesakesVerdict) {
   explanation.findings[0].trend.verdict = Verdict::kGrowing;
   EXPECT_THAT(StateUnsettled(explanation),
               StartsWith("Another path to parse? has too few"));
+}
+
+TEST(FindingsTest, ASiteWhoseSamplesAFullLedgerLacksGetsNoVerdict) {
+  Reading reading;
+  reading.snapshot = SnapshotOf({{1, {kParse, kMain, kStart}, 3000}});
+  reading.snapshot.header.settings.interval = 1;
+  reading.snapshot.samples.push_back(
+      {.size = 1000, .weight = {Weight::kOne, 1000 * Weight::kOne}});
+  reading.names = std::make_shared<FrameNames>(TestNames());
+  const auto verdict = [&] {
+    return NameVerdict(reading, Explanation(reading).findings.at(0));
+  };
+  EXPECT_NE(verdict(), "cannot tell");
+  reading.snapshot.header.missing_bytes = 64;
+  EXPECT_EQ(verdict(), "cannot tell");
+  EXPECT_THAT(StateFacts(Explanation(reading)),
+              Contains(StartsWith("The ledger is full")));
 }
 
 }  // namespace

@@ -1,9 +1,7 @@
 #include "tests/crowds/crowd_test.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 
 #include <stdexcept>
 
@@ -16,15 +14,10 @@ namespace heapsift::test {
 CrowdTest::~CrowdTest() {
   processes_.clear();
   for (void* page : locks_) munmap(page, kPageSize);
-  if (mounted_) umount2(ledgers().c_str(), MNT_DETACH);
 }
 
 bool CrowdTest::MountLedgers(const std::string& size) {
-  mounted_ = unshare(CLONE_NEWNS) == 0 &&
-             mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
-             mount("tmpfs", ledgers().c_str(), "tmpfs", 0,
-                   ("size=" + size).c_str()) == 0;
-  return mounted_;
+  return disk_.emplace(ledgers(), size).mounted();
 }
 
 std::string CrowdTest::AddDead(const Past& past) {

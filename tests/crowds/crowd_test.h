@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -71,7 +72,7 @@ class CrowdTest : public testing::Test {
  private:
   ScratchDirectory ledgers_;
   ScratchDirectory output_;
-  bool mounted_ = false;
+  std::optional<SmallDisk> disk_;
   int files_ = 0;
   std::vector<void*> locks_;
 };

@@ -19,6 +19,9 @@ class ExitProfilesTest : public CrowdTest {
     const Outcome outcome =
         RunCommand(Family({"children", "exit"}, environment));
     EXPECT_TRUE(outcome.ok()) << outcome;
+    for (const std::string& ledger : ListDirectory(ledgers())) {
+      EXPECT_THAT(PsRows(ledger), ElementsAre(HasSubstr(" exit ")));
+    }
     return outcome.pid;
   }
 

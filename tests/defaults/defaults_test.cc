@@ -1,7 +1,5 @@
 #include "tests/defaults/defaults_test.h"
 
-#include <sched.h>
-#include <sys/mount.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -11,10 +9,8 @@
 namespace heapsift::test {
 
 void DefaultsTest::SetUp() {
-  mounted_ = unshare(CLONE_NEWNS) == 0 &&
-             mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
-             mount("tmpfs", kShm, "tmpfs", 0, "size=64m") == 0;
-  if (!mounted_) GTEST_SKIP() << "needs the right to mount";
+  shm_.emplace(kShm, "64m");
+  if (!shm_->mounted()) GTEST_SKIP() << "needs the right to mount";
   ShareWithAllUsers(directory());
   ShareWithAllUsers(installed_.path());
   std::filesystem::copy_file(ShimPath(), library());
@@ -24,10 +20,6 @@ void DefaultsTest::SetUp() {
 
 std::string DefaultsTest::name() {
   return "holdout" + std::to_string(getpid());
-}
-
-void DefaultsTest::TearDown() {
-  if (mounted_) umount2(kShm, MNT_DETACH);
 }
 
 Command DefaultsTest::Plain(Words argv, Environment environment) const {

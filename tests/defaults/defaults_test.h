@@ -3,6 +3,7 @@
 #ifndef TESTS_DEFAULTS_DEFAULTS_TEST_H_
 #define TESTS_DEFAULTS_DEFAULTS_TEST_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,6 @@
 namespace heapsift::test {
 
 using testing::ContainsRegex;
-using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
@@ -30,7 +30,6 @@ inline constexpr char kPython[] = "/usr/bin/python3";
 class DefaultsTest : public testing::Test {
  protected:
   void SetUp() override;
-  void TearDown() override;
 
   // In directory(), with no variable of the harness's.
   Command Plain(Words argv, Environment environment = {}) const;
@@ -54,7 +53,7 @@ class DefaultsTest : public testing::Test {
  private:
   ScratchDirectory directory_;
   ScratchDirectory installed_;
-  bool mounted_ = false;
+  std::optional<SmallDisk> shm_;
 };
 
 // All that `why` has noted, as one text.

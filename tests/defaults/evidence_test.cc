@@ -36,6 +36,8 @@ class EvidenceTest : public DefaultsTest {
 };
 
 TEST_F(EvidenceTest, MemcachedAnswersAfterAGracefulStop) {
+  if (access("/usr/bin/memcached", X_OK) != 0)
+    GTEST_SKIP() << "needs memcached";
   const std::string port = std::to_string(FreeLoopbackPort());
   const Process memcached(Preloaded(
       {"memcached", "-u", "root", "-m", "256", "-l", "127.0.0.1", "-p", port}));

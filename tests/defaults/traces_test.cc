@@ -2,6 +2,7 @@
 
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <string>
@@ -62,6 +63,7 @@ git add -A; git commit -m first; git gc -q; git status --short; git log --stat
 }
 
 TEST_F(TracesTest, NginxWithCgi) {
+  if (access("/usr/sbin/fcgiwrap", X_OK) != 0) GTEST_SKIP() << "needs fcgiwrap";
   ExpectNoTrace(R"(
 mkdir www
 printf '#!/usr/bin/python3\nbytes(9 << 20)\nprint("Status: 200\\n\\nhello")' >www/hello

@@ -1,5 +1,8 @@
 #include "tests/harness/files.h"
 
+#include <sched.h>
+#include <sys/mount.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
@@ -67,6 +70,22 @@ ScratchDirectory::ScratchDirectory()
 ScratchDirectory::~ScratchDirectory() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
+}
+
+SmallDisk::SmallDisk(const std::string& directory, const std::string& size)
+    : directory_(directory),
+      mounted_(unshare(CLONE_NEWNS) == 0 &&
+               mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) ==
+                   0 &&
+               mount("tmpfs", directory.c_str(), "tmpfs", 0,
+                     ("size=" + size).c_str()) == 0) {}
+
+SmallDisk::~SmallDisk() {
+  if (mounted_) umount2(directory_.c_str(), MNT_DETACH);
+}
+
+void SmallDisk::Fill() const {
+  std::ofstream(filler()) << std::string(1 << 20, 'x');
 }
 
 }  // namespace heapsift::test

@@ -36,6 +36,26 @@ class ScratchDirectory {
   std::string path_;
 };
 
+// A tmpfs over `directory` that only this test and its children can see.
+class SmallDisk {
+ public:
+  // `size` is as for mount, such as "16m".
+  SmallDisk(const std::string& directory, const std::string& size);
+  ~SmallDisk();
+  SmallDisk(const SmallDisk&) = delete;
+  SmallDisk& operator=(const SmallDisk&) = delete;
+
+  // False without the right to mount.
+  bool mounted() const { return mounted_; }
+  std::string filler() const { return directory_ + "/filler"; }
+  // Writes a mebibyte there, or as much as fits.
+  void Fill() const;
+
+ private:
+  std::string directory_;
+  bool mounted_;
+};
+
 }  // namespace heapsift::test
 
 #endif  // TESTS_HARNESS_FILES_H_

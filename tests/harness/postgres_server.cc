@@ -47,8 +47,7 @@ PostgresServer::PostgresServer(const Environment& environment) {
                      .environment = environment,
                      .directory = files_.path()};
   command.environment["LD_PRELOAD"] = files_.Path("libheapsift.so");
-  command.environment.insert({{"HEAPSIFT_LEDGER_DIR", files_.path()},
-                              {"HEAPSIFT_EXIT_PROFILES", "none"}});
+  command.environment.emplace("HEAPSIFT_LEDGER_DIR", files_.path());
   process_ = std::make_unique<Process>(AsPostgres(command));
   WaitUntil([&] {
     return process_->err().find("ready to accept") != std::string::npos ||

@@ -1,7 +1,5 @@
 // Limits, full disks and other users cost the service nothing but profiles.
 
-#include <sched.h>
-#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,7 +7,6 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 
 #include "tests/ledger/actor_test.h"
 
@@ -21,31 +18,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
-
-// A small tmpfs that only this test and its children can see.
-class SmallDisk {
- public:
-  SmallDisk(const std::string& directory, const std::string& size)
-      : directory_(directory),
-        mounted_(unshare(CLONE_NEWNS) == 0 &&
-                 mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) ==
-                     0 &&
-                 mount("tmpfs", directory.c_str(), "tmpfs", 0,
-                       ("size=" + size).c_str()) == 0) {}
-  ~SmallDisk() {
-    if (mounted_) umount2(directory_.c_str(), MNT_DETACH);
-  }
-  SmallDisk(const SmallDisk&) = delete;
-  SmallDisk& operator=(const SmallDisk&) = delete;
-
-  bool mounted() const { return mounted_; }
-  std::string filler() const { return directory_ + "/filler"; }
-  void Fill() const { std::ofstream(filler()) << std::string(kMiB, 'x'); }
-
- private:
-  std::string directory_;
-  bool mounted_;
-};
 
 constexpr char kCannotMount[] = "needs the right to mount a file system";
 

@@ -45,5 +45,6 @@ process_test(
     deps = [
         "//tests/harness:allocators",
         "//tests/harness:ledgers",
+        "//tests/harness:why",
     ],
 )

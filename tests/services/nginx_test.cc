@@ -16,6 +16,7 @@
 #include "tests/harness/ledgers.h"
 #include "tests/harness/nginx_server.h"
 #include "tests/harness/profiled_run.h"
+#include "tests/harness/why.h"
 
 namespace heapsift::test {
 namespace {
@@ -87,6 +88,11 @@ class NginxTest : public testing::Test {
     ASSERT_TRUE(nginx_->Stop()) << nginx_->ErrorLog();
     EXPECT_EQ(nginx_->ErrorLog(), "");
     EXPECT_THAT(FindLedgers(ledgers_.path(), nginx_->master()), IsEmpty());
+    // A worker may have had a heap worth asking about.
+    for (const std::string& ledger : FindLedgers(ledgers_.path())) {
+      EXPECT_EQ(Why(HeapsiftCommand({"why", ledger, "--json"}))["ended_by"],
+                "exit");
+    }
   }
 
   ScratchDirectory output_;
