@@ -9,16 +9,6 @@ exports_files(["version.h"])
 # Bazel would pass --start-lib, which GNU ld lacks.
 NOT_GOLD = ["-supports_start_end_lib"]
 
-COMMANDS = [
-    ":commands",
-    ":commands/check",
-    ":commands/report",
-    ":commands/run",
-    ":commands/serve",
-    ":commands/top",
-    ":commands/why",
-]
-
 cc_binary(
     name = "heapsift",
     srcs = ["main.cc"],
@@ -42,7 +32,11 @@ cc_binary(
         ],
     }),
     visibility = ["//visibility:public"],
-    deps = COMMANDS,
+    deps = [
+        ":check",
+        ":commands",
+        ":serve",
+    ],
 )
 
 config_setting(
@@ -99,12 +93,12 @@ cc_library(
     hdrs = glob(["test_program/*.h"]),
 )
 
-PAGE = "cli/commands/report/page/"
+PAGE = "cli/render/page/"
 
 embed_text(
     name = "report_assets",
-    srcs = glob(["commands/report/page/*"]),
-    header = "commands/report/assets.h",
+    srcs = glob(["render/page/*"]),
+    header = "render/page_assets.h",
     texts = {
         # From Debian's node-d3.
         "kD3": "/usr/share/nodejs/d3/dist/d3.min.js",
@@ -118,14 +112,12 @@ cc_library(
     name = "text",
     srcs = ["text.cc"],
     hdrs = [
-        "exit_status.h",
         "text.h",
         "version.h",
     ],
     deps = [
         "//base",
         "//third_party:absl",
-        "//third_party:iberty",
     ],
 )
 
@@ -140,83 +132,57 @@ cc_library(
         "//cli/fuzz:__pkg__",
         "//tests:__subpackages__",
     ],
-    deps = deps + [":text"],
+    deps = deps,
 ) for folder, deps in {
-    "accounting": ["//profiler:snapshot"],
-    "analysis": [
-        ":accounting",
+    "model": [
         "//profiler:encoders",
+        "//third_party:absl",
     ],
-    "launch": [
-        "//base:options",
-        "//third_party:elf",
+    "system": [
+        ":model",
+        ":text",
     ],
-    "ledgers": [
-        ":launch",
-        "//profiler:ledger",
-        "//profiler:snapshot",
-    ],
-    "json": [
-        ":analysis",
-        ":ledgers",
-    ],
-    "memory": [
-        ":accounting",
-        ":ledgers",
-    ],
-    "names": [
-        ":analysis",
-        ":ledgers",
-        "//profiler:names",
+    "layout": [":system"],
+    "symbols": [
+        ":system",
         "//third_party:dw",
+        "//third_party:iberty",
         "//third_party:lzma",
         "//third_party:zlib",
     ],
-    "profiles": [
-        ":names",
-        "//profiler:encoders",
+    "sources": [
+        ":layout",
+        ":symbols",
+        "//profiler:ledger",
         "//third_party:protozero",
-        "//third_party:zlib",
     ],
-    "service": [
+    "analysis": [":model"],
+    "render": [
         ":analysis",
-        ":memory",
-        ":profiles",
+        ":report_assets",
+        ":sources",
+        "//third_party:deflate",
     ],
-    "commands": [
-        ":json",
-        ":service",
+    "launch": [
+        ":system",
+        "//base:options",
+        "//third_party:elf",
     ],
-    "commands/check": [
-        ":json",
+    "check": [
         ":launch",
-        ":profiles",
+        ":render",
         ":test_program_image",
         "//unwind:default_method_value",
     ],
-    "commands/report": [
-        ":json",
-        ":report_assets",
-        ":service",
-    ],
-    "commands/run": [
-        ":json",
-        ":launch",
-        ":profiles",
-    ],
-    "commands/serve": [
-        ":service",
+    "serve": [
+        ":render",
         "//third_party:beast",
-        "//third_party:zlib",
     ],
-    "commands/top": [
-        ":json",
-        ":service",
+    "commands": [
+        ":launch",
+        ":render",
     ],
-    "commands/why": [
-        ":json",
-        ":service",
-    ],
+    "testing": [":render"],
 }.items()]
 
 cc_test(
@@ -228,10 +194,8 @@ cc_test(
         "-U_FORTIFY_SOURCE",
     ],
     deps = [
-        ":analysis",
-        ":commands/run",
-        ":memory",
-        ":profiles",
+        ":serve",
+        ":testing",
         "//third_party:gtest",
     ],
 )

@@ -11,17 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "cli/commands/check/check.h"
-#include "cli/commands/dump.h"
-#include "cli/commands/ps.h"
-#include "cli/commands/report/report.h"
-#include "cli/commands/run/run.h"
-#include "cli/commands/serve/serve.h"
-#include "cli/commands/set.h"
-#include "cli/commands/top/top.h"
-#include "cli/commands/why/why.h"
-#include "cli/exit_status.h"
-#include "cli/launch/variable_flags.h"
+#include "cli/check/check.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/run.h"
+#include "cli/serve/serve.h"
 #include "cli/text.h"
 #include "cli/version.h"
 
@@ -170,8 +163,12 @@ CLI::Option* AddTarget(CLI::App& command, std::string& target) {
       ->type_name("");
 }
 
-void AddService(CLI::App& command, TargetOptions& options) {
-  AddTarget(command, options.target)->required();
+void AddService(CLI::App& command, ReadOptions& options) {
+  AddTarget(command, options.target)
+      ->required()
+      ->description(
+          "A process id, a program's name, or the path of a ledger or a "
+          "profile");
   command.add_flag("--tree", options.tree,
                    "Take it and its descendants as one service");
   command
@@ -197,7 +194,7 @@ void AddService(CLI::App& command, TargetOptions& options) {
                    "Fetch missing debug files from DEBUGINFOD_URLS");
 }
 
-void AddByLabel(CLI::App& command, TargetOptions& options) {
+void AddByLabel(CLI::App& command, ReadOptions& options) {
   command
       .add_option("--by", options.by_label,
                   "Divide the sites by a label, such as thread")
@@ -255,7 +252,8 @@ void AddTop(CLI::App& app, Invocation& invocation) {
       app, invocation, "top",
       "Show a process's largest and fastest-growing sites", Top);
   AddService(*top, *options);
-  top->add_option("--interval", options->interval, "Time between readings (2s)")
+  top->add_option("--interval", options->interval,
+                  "Time between refreshes on a terminal (2s)")
       ->type_name("TIME");
   top->add_option("-n,--sites", options->sites,
                   "Sites in each list (what fits the terminal, or 10)")
@@ -270,7 +268,6 @@ void AddReport(CLI::App& app, Invocation& invocation) {
       "Write a web page with the verdicts, a timeline and a flame graph",
       Report);
   AddService(*report, *options);
-  report->footer("TARGET may also be a profile (.pb.gz).");
   AddOptional(*report, "-o,--output", options->output, "FILE",
               "A file (PROGRAM.PID.html), or - for stdout");
   AddOptional(*report, "--base,--diff-base", options->base, "PROFILE",

@@ -1,15 +1,11 @@
 #include "cli/text.h"
 
 #include <cxxabi.h>
-// Or libiberty would declare it again, differently.
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdio>
-#include <cstdlib>
-#include <memory>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -17,95 +13,37 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/text.h"
 
 namespace heapsift::cli {
-namespace {
 
-// The length of the operator name that starts `text`, or 0. Its brackets and
-// spaces are part of the name, not punctuation.
-size_t OperatorLength(absl::string_view text) {
-  absl::string_view rest = text;
-  if (!absl::ConsumePrefix(&rest, "operator") || rest.empty()) return 0;
-  const size_t keyword = text.size() - rest.size();
-  if (absl::StartsWith(rest, "()")) return keyword + 2;
-  const size_t name = rest.front() == ' '
-                          ? rest.find_first_of("(<")
-                          : rest.find_first_not_of("+-*/%^&|~!=<>,[]");
-  if (name == 0 || name == absl::string_view::npos) return 0;
-  // "operator<< <char>" has a space before its template arguments.
-  return keyword + name + (rest[name] == ' ' ? 1 : 0);
-}
-
-std::string StripSignature(const std::string& signature) {
-  absl::string_view rest = signature;
-  rest = rest.substr(0, rest.find(" [clone "));
-  std::string name;
-  int depth = 0;
-  while (!rest.empty()) {
-    if (const size_t length = OperatorLength(rest); length > 0) {
-      if (depth == 0) {
-        absl::StrAppend(&name, absl::StripSuffix(rest.substr(0, length), " "));
-      }
-      rest.remove_prefix(length);
-      continue;
-    }
-    const char next = rest.front();
-    rest.remove_prefix(1);
-    if (next == '<' || next == '(') {
-      ++depth;
-    } else if (next == '>' || next == ')') {
-      --depth;
-      for (const char* qualifier : {" const", " volatile", " &&", " &"}) {
-        absl::ConsumePrefix(&rest, qualifier);
-      }
-    } else if (depth == 0 && next == ' ') {
-      name.clear();  // That was the return type.
-    } else if (depth == 0) {
-      name += next;
-    }
-  }
-  return depth == 0 && !name.empty() ? name : signature;
-}
-
-}  // namespace
-
-std::string PlainText(const std::string& text) {
+std::string PlainText(absl::string_view text) {
   // Cleaning keeps the length, and ends with a NUL.
   std::string plain(text.size(), '\0');
-  Text(plain.data(), plain.size() + 1).Append(Plain{text});
+  Text(plain.data(), plain.size() + 1)
+      .Append(Plain{{text.data(), text.size()}});
   return plain;
 }
 
-std::string RustName(const std::string& symbol) {
-  const std::unique_ptr<char, decltype(&std::free)> name(
-      rust_demangle(symbol.c_str(), 0), &std::free);
-  return name != nullptr ? name.get() : "";
-}
-
-std::string Demangle(const std::string& symbol) {
-  if (std::string name = RustName(symbol); !name.empty()) return name;
-  // Without this test a C function named "f" would demangle to "float".
-  if (!absl::StartsWith(symbol, "_Z")) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
-      &std::free);
-  return demangled != nullptr ? demangled.get() : symbol;
-}
-
-std::string ShortFunctionName(const std::string& symbol) {
-  if (std::string name = RustName(symbol); !name.empty()) return name;
-  const std::string demangled = Demangle(symbol);
-  if (demangled == symbol) return symbol;
-  return StripSignature(absl::StrReplaceAll(
-      demangled, {{"(anonymous namespace)::", ""}, {"[abi:cxx11]", ""}}));
+std::string Shorten(absl::string_view name, size_t most) {
+  if (name.size() <= most) return std::string(name);
+  const auto is_inside_character = [&](size_t at) {
+    return at < name.size() && (name[at] & 0xc0) == 0x80;
+  };
+  constexpr absl::string_view kGap = "...";
+  const size_t room = most - std::min(most, kGap.size());
+  size_t head = room / 2;
+  size_t tail = name.size() - (room - head);
+  while (head > 0 && is_inside_character(head)) --head;
+  while (is_inside_character(tail)) ++tail;
+  return absl::StrCat(name.substr(0, head), kGap, name.substr(tail));
 }
 
 std::string FormatBytes(double bytes) {
   constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
   size_t unit = 0;
-  for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
+  for (; std::abs(bytes) >= 1024 && unit + 1 < kUnits.size(); ++unit)
+    bytes /= 1024;
   return absl::StrFormat("%.*f %s", unit == 0 ? 0 : 1, bytes, kUnits[unit]);
 }
 
@@ -118,10 +56,11 @@ std::string FormatSeconds(double seconds) {
 }
 
 std::string FormatCount(double count, const std::string& noun) {
-  std::string digits = absl::StrFormat("%.0f", count);
+  std::string digits = absl::StrFormat("%.0f", std::abs(count));
   for (size_t end = digits.size(); end > 3; end -= 3)
     digits.insert(end - 3, 1, ',');
-  return absl::StrCat(digits, " ", noun, digits == "1" ? "" : "s");
+  return absl::StrCat(count <= -0.5 ? "-" : "", digits, " ", noun,
+                      digits == "1" ? "" : "s");
 }
 
 std::vector<std::string> WrapWords(const std::string& text, size_t width,
@@ -157,6 +96,31 @@ std::string ShellQuote(const std::string& word) {
 
 void PrintMessage(const std::string& message) {
   absl::FPrintF(stderr, "heapsift: %s\n", PlainText(message));
+}
+
+int ExitStatus(const absl::Status& status, int on_error) {
+  if (status.ok()) return 0;
+  PrintMessage(std::string(status.message()));
+  return on_error;
+}
+
+absl::Status PrintResult(const std::string& text) {
+  return std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0
+             ? absl::OkStatus()
+             : absl::DataLossError("cannot write to standard output");
+}
+
+absl::Status BadValue(const std::string& flag, const std::string& value,
+                      const std::string& expected) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      "bad value '", value, "' for ", flag, ": expected ", expected));
+}
+
+absl::Status UnexpandedTilde(const std::string& flag, const std::string& path) {
+  return absl::InvalidArgumentError(
+      "bad value '" + path + "' for " + flag +
+      ": the shell did not expand the ~; write the home directory out, or put "
+      "./ in front if the name really starts with ~");
 }
 
 }  // namespace heapsift::cli

@@ -1,27 +1,25 @@
-// Text for people: names, sizes and commands that are safe on a terminal.
+// Names, sizes, commands and errors as text that is safe on a terminal.
 
 #ifndef HEAPSIFT_CLI_TEXT_H_
 #define HEAPSIFT_CLI_TEXT_H_
 
+#include <cstddef>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 
 namespace heapsift::cli {
 
 // Replaces control characters and broken UTF-8 with '?'. Names come from other
 // people's files and must not drive the terminal.
-std::string PlainText(const std::string& text);
+std::string PlainText(absl::string_view text);
 
-// Without its hash. Empty unless `symbol` is in one of Rust's two manglings.
-std::string RustName(const std::string& symbol);
-
-// With its parameters. Anything that is not a C++ or Rust symbol comes back
-// unchanged.
-std::string Demangle(const std::string& symbol);
-
-// Demangles `symbol` and drops its return type, template arguments and
-// parameters. A name of Rust keeps all of those.
-std::string ShortFunctionName(const std::string& symbol);
+// At most `most` bytes of a name, cut between characters. Its middle goes,
+// since its end tells a method from the others of its class.
+std::string Shorten(absl::string_view name, size_t most);
 
 // "512 B", "1.5 MiB".
 std::string FormatBytes(double bytes);
@@ -41,6 +39,26 @@ std::string ShellQuote(const std::string& word);
 
 // Prints "heapsift: MESSAGE" on stderr, as one line of plain text.
 void PrintMessage(const std::string& message);
+
+// Abseil's is a type of its own in Debian 12.
+inline absl::string_view AbslView(std::string_view text) {
+  return {text.data(), text.size()};
+}
+
+inline constexpr int kFailure = 1;
+// For a wrong command line.
+inline constexpr int kUsageError = 2;
+
+// Prints the error, if it is one, and then returns `on_error`. Else 0.
+int ExitStatus(const absl::Status& status, int on_error = kFailure);
+
+// Writes all of `text`, which is a command's result.
+absl::Status PrintResult(const std::string& text);
+
+absl::Status BadValue(const std::string& flag, const std::string& value,
+                      const std::string& expected);
+// Taken literally, the path would make a directory named ~.
+absl::Status UnexpandedTilde(const std::string& flag, const std::string& path);
 
 }  // namespace heapsift::cli
 

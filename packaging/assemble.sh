@@ -9,8 +9,8 @@ umask 022
 
 # The Debian packages whose code is inside our binaries.
 COMPILED_IN=(
-  libabsl-dev libc6-dev libcli11-dev libdw-dev libelf-dev libiberty-dev liblzma-dev
-  libprotozero-dev libstdc++6 nlohmann-json3-dev zlib1g-dev
+  libabsl-dev libc6-dev libcli11-dev libdeflate-dev libdw-dev libelf-dev libiberty-dev
+  liblzma-dev libprotozero-dev libstdc++6 nlohmann-json3-dev zlib1g-dev
 )
 [[ $(pkg-config --static --libs libelf) != *-lzstd* ]] || COMPILED_IN+=(libzstd-dev)
 

@@ -10,7 +10,7 @@ debian_python_version() {
 
 # bazel-bootstrap brings the JDK that it runs on.
 BUILD_PACKAGES=(
-  bazel-bootstrap g++ libabsl-dev libcli11-dev libelf-dev zlib1g-dev
+  bazel-bootstrap g++ libabsl-dev libcli11-dev libdeflate-dev libelf-dev zlib1g-dev
   libboost-dev libdw-dev libgoogle-perftools-dev libiberty-dev liblzma-dev libprotozero-dev
   nlohmann-json3-dev node-d3 pkgconf
 )
@@ -25,6 +25,7 @@ TEST_PACKAGES=(
   libcpp-httplib-dev musl-tools rocksdb-tools rpm cpio chromium chromium-driver
   debuginfod gunicorn python3-dev python3-flask python3-numpy rustc xz-utils
   android-libboringssl cmake curl git libseccomp-dev valgrind
+  lua5.4 mariadb-client-core mariadb-server-core php-cli python3-greenlet
 )
 # CPython's own tests, whose package is named after Debian's version.
 TEST_PACKAGES+=(python3-venv "libpython$(debian_python_version)-testsuite")

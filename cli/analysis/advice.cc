@@ -1,237 +1,182 @@
 #include "cli/analysis/advice.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
 
-#include "absl/strings/str_cat.h"
-#include "cli/analysis/plumbing.h"
-#include "cli/text.h"
+#include "cli/analysis/notes.h"
+#include "cli/analysis/runtimes.h"
 
 namespace heapsift::cli {
 namespace {
 
-using absl::StrCat;
+using enum FactId;
 
-std::string AdviseOnGlibc(const Accounts& accounts) {
+Facts AdviseOnGlibc(const Accounts& accounts) {
   const double free = accounts.parts[kAllocatorFree];
-  std::string advice;
-  if (accounts.trimmable > free / 10) {
-    advice = StrCat("A call to malloc_trim(0) would return about ",
-                    FormatBytes(accounts.trimmable), ".");
-  } else if (accounts.in_fast_bins > free / 2) {
-    advice =
-        "Most of the free memory is in fast bins. malloc_trim(0) merges them, "
-        "and GLIBC_TUNABLES=glibc.malloc.mxfast=0 turns them off.";
-  } else if (accounts.arenas != 0) {
-    advice =
-        "malloc_trim(0) would return little, since the free memory shares its "
-        "pages with blocks in use. Keep long-lived blocks apart from "
-        "short-lived ones, or try jemalloc.";
-  } else {
-    advice = "Try a call to malloc_trim(0), and MALLOC_ARENA_MAX=2.";
-  }
-  if (accounts.arenas > 2) {
-    absl::StrAppend(&advice, " It has ", accounts.arenas,
-                    " arenas, which do not share free memory; "
-                    "MALLOC_ARENA_MAX=2 limits them.");
-  }
+  Facts advice = {accounts.trimmable > free / 10
+                      ? Fact{kTrim, {{"size", accounts.trimmable}}}
+                  : accounts.in_fast_bins > free / 2 ? Fact{kFastBins}
+                  : accounts.arenas != 0             ? Fact{kTrimUseless}
+                                                     : Fact{kTryTrim}};
+  if (accounts.arenas > 2)
+    advice.push_back(
+        {kManyArenas, {{"count", static_cast<double>(accounts.arenas)}}});
   return advice;
 }
 
-std::string AdviseOnFreeMemory(const Reading& reading) {
-  const Accounts& accounts = *reading.accounts;
-  if (reading.snapshot.header.python() == PythonState::kHooked &&
-      accounts.trimmable < accounts.parts[kAllocatorFree] / 4) {
-    return "Python returns an arena only once all its objects are freed. Build "
-           "large temporary data in a child process, or in smaller batches.";
-  }
-  switch (reading.snapshot.header.host.allocator) {
-    case AllocatorKind::kGlibc:
-    case AllocatorKind::kGlibcDebug:
-      return AdviseOnGlibc(*reading.accounts);
-    case AllocatorKind::kJemalloc:
-      return StrCat(
-          "jemalloc returns empty pages sooner with "
-          "MALLOC_CONF=background_thread:true,dirty_decay_ms:1000. A page that "
-          "still holds one block stays",
-          reading.program.starts_with("redis")
-              ? "; try MEMORY PURGE, and activedefrag where Redis has it."
-              : " until that is freed or moved.");
-    case AllocatorKind::kTcmalloc:
-      return "tcmalloc returns empty pages at a call to "
-             "MallocExtension::instance()->ReleaseFreeMemory(), and sooner by "
-             "itself with TCMALLOC_RELEASE_RATE=10.";
-    case AllocatorKind::kMimalloc:
-      return "mimalloc returns empty pages at a call to mi_collect(true).";
-    case AllocatorKind::kOther:
-      break;
-  }
-  return reading.accounts->arenas != 0
-             ? AdviseOnGlibc(*reading.accounts)
-             : "Free memory stays while a block in use shares its page. Keep "
-               "long-lived blocks apart from short-lived ones.";
+Facts AdviseOnFreeMemory(const Capture& capture) {
+  const Accounts& accounts = *capture.accounts;
+  const Process& process = ProcessOfAllocator(capture);
+  if (process.header.python() == PythonState::kHooked &&
+      accounts.trimmable < accounts.parts[kAllocatorFree] / 4)
+    return {{kPythonArenasStay}};
+  const KnownAllocator* known = FindAllocator(process);
+  if (known == nullptr && accounts.arenas == 0) return {{kSeparateLifetimes}};
+  if (known == nullptr || !known->on_free_memory)
+    return AdviseOnGlibc(accounts);
+  const bool is_redis = known->kind == AllocatorKind::kJemalloc &&
+                        process.program.starts_with("redis");
+  return {{is_redis ? kRedisPurge : *known->on_free_memory}};
 }
 
-std::string AdviseOnMappings(const Finding* largest,
-                             const std::string& target) {
-  std::string profile = StrCat("`heapsift dump --mappings ", target,
-                               "` writes their stacks for pprof.");
-  if (largest == nullptr) return profile;
-  const Call& lead = largest->lead();
-  if (largest->calls[0]->module == "libjvm.so") {
-    return "The JVM mapped this, mostly for its heap. -Xmx limits that, and "
-           "`jcmd PID GC.class_histogram` shows what is in it.";
-  }
-  if (std::ranges::any_of(largest->calls, [](const Call* call) {
-        return call->function.starts_with("v8::");
-      })) {
-    return "V8 mapped this for JavaScript's heap. --max-old-space-size limits "
-           "that, and a heap snapshot shows what is in it.";
-  }
-  if (largest->calls[0]->function == "x_cgo_mmap") {
-    return "Go's runtime mapped this for its heap. GOMEMLIMIT limits that, and "
-           "Go's own heap profile shows what is in it.";
-  }
-  if (largest->calls[0]->module.starts_with("php") ||
-      largest->calls[0]->module.starts_with("libphp")) {
-    return "PHP mapped this for its heap. memory_limit limits that, and with "
-           "USE_ZEND_ALLOC=0 it comes from malloc, where heapsift sees blocks.";
-  }
-  if (IsInterpreter(largest->calls[0]->module)) {
-    return StrCat("Python mapped this for ", lead.WithLine(),
-                  ". Unless that uses the mmap module, these are arenas of "
-                  "small objects, which HEAPSIFT_PYTHON=all looks into.");
-  }
-  return StrCat("See that the mappings of ", lead.WithLine(),
-                " get their munmap. ", profile);
+Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
+  const Capture& capture = explanation.capture;
+  if (!capture.profile && !capture.first_recorded().has_ledger())
+    return {{kNeedsLedger}};
+  if (largest == nullptr)
+    return {{explanation.query.labels.empty() ? kNothingSampled
+                                              : kChooseOtherLabels}};
+  if (const std::optional<FactId> script =
+          UnreadScriptOf(explanation, *largest))
+    return {{*script}};
+  const bool may_keep = !largest->is_steady() && largest->requested > 0 &&
+                        explanation.query.figure != Figure::kAllocated;
+  return {{may_keep ? kLookAtKeepers : kLookAtBlocks,
+           {{"site", &largest->lead.call()}}},
+          {capture.profile            ? kOpenInPprof
+           : explanation.shows_peak() ? kDumpPeakStacks
+                                      : kDumpStacks}};
 }
 
-std::string AdviseOnThreads(const Explanation& explanation) {
+Facts AdviseOnMappings(const Explanation& explanation, const Finding* largest) {
+  if (largest == nullptr) return {{kDumpMappings}};
+  Fact advice = {kUnmap, {{"site", &largest->lead.call()}}};
+  const KnownRuntime* mapper =
+      FindRuntime(explanation.CallsOf(*largest).front()->runtime);
+  if (mapper == nullptr || !mapper->on_mappings)
+    return {advice, {kDumpMappings}};
+  advice.id = *mapper->on_mappings;
+  return {advice};
+}
+
+Facts AdviseOnThreads(const Explanation& explanation) {
   const Finding& worst = *std::ranges::max_element(explanation.findings, {},
                                                    &Finding::unjoined_threads);
   const Finding* named = worst.unjoined_threads != 0
                              ? &worst
                              : explanation.LargestIn(kThreadStacks);
-  return StrCat(
-      explanation.reading.accounts ? "Call" : "If they had ended, call",
-      " pthread_join or pthread_detach for the threads",
-      named != nullptr ? StrCat(" of ", named->lead().WithLine()) : "",
-      "; until then, one that has ended keeps its stack.");
+  Fact advice = {explanation.capture.accounts ? kJoinThreads : kJoinIfEnded};
+  if (named != nullptr) advice.values["site"] = &named->lead.call();
+  return {advice};
 }
 
-std::string AdviseOnFiles(const Accounts& accounts) {
-  if (accounts.written_in_files > accounts.parts[kFiles] / 2) {
-    return StrCat(FormatBytes(accounts.written_in_files),
-                  " of it is static data or privately mapped files that "
-                  "the program has written to, which the kernel cannot "
-                  "drop. Look for large global arrays and MAP_PRIVATE.");
+Facts AdviseOnFiles(const Accounts& accounts) {
+  if (accounts.written_in_files > accounts.parts[kFiles] / 2)
+    return {{kWrittenFiles, {{"size", accounts.written_in_files}}}};
+  if (accounts.allocator_tables > accounts.parts[kFiles] / 10)
+    return {{kAllocatorTables, {{"size", accounts.allocator_tables}}},
+            {kFilesAreDropped}};
+  return {{kFilesAreDropped}};
+}
+
+// By the processes that have most of it.
+Facts AdviseOnUnexplained(const Capture& capture) {
+  std::map<FactId, double> by_cause = {{kUnexplainedUnseen, 0}};
+  for (const Process& process : capture.processes) {
+    if (!process.accounts) continue;
+    by_cause[!process.has_ledger() ? kUnexplainedWithoutLedger
+             : !process.header.host.records_regions
+                 ? kUnexplainedWithoutMappings
+                 : kUnexplainedUnseen] += process.accounts->parts[kUnexplained];
   }
-  return StrCat(
-      accounts.allocator_tables > accounts.parts[kFiles] / 10
-          ? StrCat("The allocator's own tables take ",
-                   FormatBytes(accounts.allocator_tables), " of it. ")
-          : "",
-      "Nothing needs doing for code and files that are only read: the "
-      "kernel drops their pages when it needs the room.");
+  return {{std::ranges::max_element(by_cause, {}, [](const auto& cause) {
+             return cause.second;
+           })->first}};
 }
 
-std::string AdviseOnBypass(Bypass bypass) {
-  if (bypass == Bypass::kValgrind) return "Run it without valgrind.";
-  return bypass == Bypass::kExecutable
-             ? "Link its allocator as a shared library, or have it call "
-               "heapsift_record_alloc."
-             : "Put heapsift's library first in LD_PRELOAD.";
-}
-
-std::string AdviseOn(const Explanation& explanation, Part part,
-                     const Finding* largest, const std::string& target) {
-  const Reading& reading = explanation.reading;
+Facts AdviseOn(const Explanation& explanation, Part part,
+               const Finding* largest) {
+  const Capture& capture = explanation.capture;
   switch (part) {
     case kMallocInUse:
-      if (!reading.has_ledger())
-        return "Only a ledger can show which sites hold the blocks.";
-      if (largest == nullptr && reading.is_filtered)
-        return "Choose other labels, or leave out --label.";
-      if (largest == nullptr)
-        return "No block in use has been sampled, so there is no site to look "
-               "at yet.";
-      return StrCat(
-          largest->trend.verdict == Verdict::kSteady
-              ? "To use less, look at the blocks of "
-              : "Look at what keeps the blocks of ",
-          largest->lead().WithLine(),
-          reading.is_profile
-              ? StrCat(". `pprof -top ", target, "` shows every stack.")
-              : StrCat(". `heapsift dump ", reading.shows_peak ? "--peak " : "",
-                       target, "` writes every stack for pprof."));
+      return AdviseOnBlocks(explanation, largest);
     case kAllocatorFree:
-      return AdviseOnFreeMemory(reading);
+      return AdviseOnFreeMemory(capture);
     case kMappings:
-      return AdviseOnMappings(largest, target);
+      return AdviseOnMappings(explanation, largest);
     case kThreadStacks:
       if (largest != nullptr &&
-          (!reading.accounts || reading.accounts->unjoined_threads != 0))
+          (!capture.accounts || capture.accounts->unjoined_threads != 0))
         return AdviseOnThreads(explanation);
-      return "A stack keeps every page that it has ever touched. Use fewer "
-             "threads, or keep large arrays off their stacks.";
+      return {{kFewerThreads}};
     case kFiles:
-      return AdviseOnFiles(reading.accounts.value_or(Accounts{}));
+      return AdviseOnFiles(capture.accounts.value_or(Accounts{}));
     case kShared:
       if (largest != nullptr && largest->is_growing())
-        return AdviseOnMappings(largest, target);
-      return "Shared memory counts in the RSS of each process that touches it, "
-             "and once against a limit. The program's settings give its size.";
+        return AdviseOnMappings(explanation, largest);
+      return {{kSharedMemory}};
     case kProfiler:
-      return "HEAPSIFT_MAX_MEMORY limits heapsift's own memory, and a larger "
-             "HEAPSIFT_SAMPLE_BYTES needs less.";
+      return {{kProfilerMemory}};
     case kUnexplained:
-      if (reading.accounts && reading.unexplained_without_ledger >
-                                  reading.accounts->parts[kUnexplained] / 2) {
-        return "The unexplained memory may be the program's own mappings, "
-               "which only a ledger can show.";
-      }
-      if (!reading.snapshot.header.host.records_regions) {
-        return "The unexplained memory may be the program's own mappings. To "
-               "see them, restart it with this library and "
-               "HEAPSIFT_MAPPINGS=1.";
-      }
       break;
   }
-  return "The unexplained memory was mapped by calls that heapsift cannot see, "
-         "such as a runtime's own system calls. Ask that runtime's own "
-         "profiler.";
+  return AdviseOnUnexplained(capture);
 }
 
 }  // namespace
 
-std::vector<std::string> Advise(const Explanation& explanation,
-                                const std::string& target) {
-  if (const Bypass bypass = explanation.reading.snapshot.header.bypass();
-      bypass != Bypass::kNone && explanation.findings.empty()) {
-    return {AdviseOnBypass(bypass)};
+const Process& ProcessOfAllocator(const Capture& capture) {
+  const auto free_in = [](const Process& process) {
+    return process.accounts && process.has_ledger()
+               ? process.accounts->parts[kAllocatorFree]
+               : 0;
+  };
+  const Process& most =
+      *std::ranges::max_element(capture.processes, {}, free_in);
+  return free_in(most) > 0 ? most : capture.first_recorded();
+}
+
+std::vector<Facts> Advise(const Explanation& explanation) {
+  const Capture& capture = explanation.capture;
+  for (const Process& process : capture.processes) {
+    const Bypass bypass = process.header.bypass();
+    if (bypass == Bypass::kNone || !explanation.findings.empty()) continue;
+    return {{{bypass == Bypass::kValgrind     ? kLeaveValgrind
+              : bypass == Bypass::kExecutable ? kShareAllocator
+                                              : kPreloadFirst}}};
   }
   const std::vector<Part> parts = explanation.RankedParts();
   const auto on_part = [&](Part part) {
-    return AdviseOn(explanation, part, explanation.LargestIn(part), target);
+    return AdviseOn(explanation, part, explanation.LargestIn(part));
   };
-  std::vector<std::string> advice = {on_part(parts[0])};
+  std::vector<Facts> advice = {on_part(parts[0])};
   // What grows matters more than what is large.
   if (const auto growing = explanation.Growing();
       !growing.empty() && growing[0]->part != kFiles) {
-    const std::string first =
-        AdviseOn(explanation, growing[0]->part, growing[0], target);
+    const Facts first = AdviseOn(explanation, growing[0]->part, growing[0]);
     if (growing[0]->part == parts[0]) return {first};
     return {first, advice.front()};
   }
-  if (!explanation.reading.accounts) {
+  if (!capture.accounts) {
     // Of a dead process's mappings, little may have been resident.
-    if (parts[0] != kMallocInUse &&
-        explanation.RequestedIn(kMallocInUse) >
-            explanation.RequestedIn(parts[0]) / 10) {
+    if (parts[0] != kMallocInUse && explanation.RequestedIn(kMallocInUse) >
+                                        explanation.RequestedIn(parts[0]) / 10)
       advice.push_back(on_part(kMallocInUse));
-    }
     return advice;
   }
-  const Accounts& accounts = *explanation.reading.accounts;
+  const Accounts& accounts = *capture.accounts;
   // A few threads may simply be waiting for their join.
   constexpr uint64_t kManyUnjoined = 16;
   if (accounts.unjoined_threads >= kManyUnjoined && parts[0] != kThreadStacks &&
@@ -241,13 +186,9 @@ std::vector<std::string> Advise(const Explanation& explanation,
              parts[1] != kFiles) {
     advice.push_back(on_part(parts[1]));
   }
-  if (static_cast<double>(explanation.reading.huge_page_bytes) >
-          accounts.total() / 4 &&
-      parts[0] == kAllocatorFree) {
-    advice.emplace_back(
-        "One block keeps a whole huge page resident; try the mode madvise or "
-        "never.");
-  }
+  if (accounts.in_huge_pages > accounts.total() / 4 &&
+      parts[0] == kAllocatorFree)
+    advice.push_back({{kHugePagesStay}});
   return advice;
 }
 

@@ -1,17 +1,20 @@
+// What to do about an explanation.
+
 #ifndef HEAPSIFT_CLI_ANALYSIS_ADVICE_H_
 #define HEAPSIFT_CLI_ANALYSIS_ADVICE_H_
 
-#include <string>
 #include <vector>
 
 #include "cli/analysis/explanation.h"
 
 namespace heapsift::cli {
 
-// What to do next, most useful first, in whole sentences. Never empty. `target`
-// names the process in a command, quoted and with its flags.
-std::vector<std::string> Advise(const Explanation& explanation,
-                                const std::string& target);
+// Most useful first, and never empty. Each piece of advice is a few facts.
+std::vector<Facts> Advise(const Explanation& explanation);
+
+// The process whose allocator holds the most free memory, or else the first
+// that has a ledger.
+const Process& ProcessOfAllocator(const Capture& capture);
 
 }  // namespace heapsift::cli
 

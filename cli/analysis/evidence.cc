@@ -1,11 +1,10 @@
 #include "cli/analysis/evidence.h"
 
 #include <algorithm>
-#include <iterator>
-#include <unordered_map>
+#include <cstddef>
+#include <functional>
 
 #include "base/system.h"
-#include "cli/accounting/blocks_in_use.h"
 
 namespace heapsift::cli {
 namespace {
@@ -37,15 +36,63 @@ Evidence::Track TrackOf(const std::vector<Level>& history,
   return track;
 }
 
+// Workers that come and go would each add their start-up data anew. So what a
+// descendant allocated before this moment counts as there from the beginning.
+int64_t EndOfStartUp(const Capture& capture, const Process& process) {
+  if (&process == &capture.root()) return 0;
+  const int64_t start = std::clamp<int64_t>(
+      process.header.process.start_monotonic_nanos, 0, capture.now_nanos);
+  return start + std::max(kNanosPerSecond, (capture.now_nanos - start) / 10);
+}
+
+// In order.
+std::vector<Birth> BirthsOf(const Capture& capture, const Row& row,
+                            Evidence& evidence) {
+  const int64_t started = EndOfStartUp(capture, *row.process);
+  std::vector<Birth> births;
+  const auto add = [&](int64_t nanos, double bytes, double variance,
+                       double size) {
+    const double time = nanos < started ? 0 : capture.SecondsAfterStart(nanos);
+    births.push_back({std::min(time, evidence.now), bytes, variance, 1});
+    evidence.largest_block = std::max(evidence.largest_block, size);
+  };
+  for (const Snapshot::Sample& sample : row.detail().samples) {
+    const auto size = static_cast<double>(sample.size);
+    add(sample.birth_monotonic_nanos, BytesOf(sample), VarianceOf(sample, size),
+        size);
+  }
+  for (const Snapshot::Region& region : row.detail().regions) {
+    if (!CountsAsHeld(*row.process, region)) continue;
+    const auto size = static_cast<double>(
+        region.Is(Slot::kThread) ? Slot::kUsualStackSize : region.size);
+    add(region.birth_monotonic_nanos, size, 0, size);
+  }
+  std::ranges::sort(births, {}, &Birth::time);
+  return births;
+}
+
+// Verdicts take time with the square of the tracks, of which a service or a
+// damaged ledger has any number.
+std::vector<const Row*> RowsToTrack(std::span<const Row> rows) {
+  std::vector<const Row*> tracked;
+  for (const Row& row : rows) {
+    if (!row.detail().history.empty()) tracked.push_back(&row);
+  }
+  std::ranges::stable_sort(tracked, std::greater(), [](const Row* row) {
+    return row->site->live.bytes;
+  });
+  tracked.resize(std::min(tracked.size(), kMostTracks));
+  return tracked;
+}
+
 }  // namespace
 
-bool CountsAsHeld(const Reading& reading, const Snapshot::Region& region) {
-  return reading.accounts ||
+bool CountsAsHeld(const Process& process, const Snapshot::Region& region) {
+  return process.accounts ||
          !(region.Is(Slot::kOfAllocator) || region.Is(Slot::kInaccessible) ||
            region.Is(Slot::kDetached) ||
-           (region.Is(Slot::kThread) && reading.processes == 1 &&
-            region.generation <
-                reading.snapshot.header.process.first_generation));
+           (region.Is(Slot::kThread) &&
+            region.generation < process.header.process.first_generation));
 }
 
 double LevelAt(std::span<const Level> levels, double time) {
@@ -72,86 +119,43 @@ double Evidence::LostAt(double time) const {
   return lost;
 }
 
-EvidenceIndex::EvidenceIndex(const Reading& reading)
-    : reading_(reading),
-      births_(reading.snapshot.sites.size()),
-      histories_(births_.size()),
-      largest_blocks_(births_.size()) {
-  const Snapshot& snapshot = reading.snapshot;
-  const double now = SecondsAt(reading.now_nanos);
-  const auto add = [&](uint32_t site, int64_t nanos, double bytes,
-                       double variance, double size) {
-    // Workers that come and go would each add their start-up data anew.
-    const bool is_start_up =
-        site < reading.site_starts.size() && nanos < reading.site_starts[site];
-    births_[site].push_back({is_start_up ? 0 : std::min(SecondsAt(nanos), now),
-                             bytes, variance, 1});
-    largest_blocks_[site] = std::max(largest_blocks_[site], size);
-  };
-  for (const Snapshot::Sample& sample : snapshot.samples) {
-    const auto size = static_cast<double>(sample.size);
-    add(sample.site, sample.birth_monotonic_nanos,
-        static_cast<double>(sample.weight.bytes) / Weight::kOne,
-        VarianceOf(sample, size), size);
+std::vector<Level> LevelsOf(const Capture& capture,
+                            std::span<const Snapshot::HistoryPoint> history) {
+  std::vector<Level> levels;
+  for (const Snapshot::HistoryPoint& point : history) {
+    const double time = capture.SecondsAfterStart(point.monotonic_nanos);
+    if (time > 0 && time <= capture.SecondsLived() &&
+        levels.size() < kMostPoints)
+      levels.push_back({time, static_cast<double>(point.live_bytes)});
   }
-  for (const Snapshot::Region& region : snapshot.regions) {
-    if (snapshot.sites[region.site].kind == SiteKind::kMalloc ||
-        !CountsAsHeld(reading, region))
-      continue;
-    const auto size = static_cast<double>(
-        region.Is(Slot::kThread) ? Slot::kUsualStackSize : region.size);
-    add(region.site, region.birth_monotonic_nanos, size, 0, size);
-  }
-  for (std::vector<Birth>& births : births_)
-    std::ranges::sort(births, {}, &Birth::time);
-
-  std::unordered_map<uint64_t, std::vector<Level>> by_id;
-  for (const Snapshot::HistoryPoint& point : snapshot.history) {
-    const double time = SecondsAt(point.monotonic_nanos);
-    if (time > 0 && time <= now && by_id[point.site_id].size() < kMostPoints)
-      by_id[point.site_id].push_back(
-          {time, static_cast<double>(point.live_bytes)});
-  }
-  for (auto& [id, levels] : by_id) std::ranges::sort(levels, {}, &Level::time);
-  for (size_t i = 0; i < histories_.size() && !by_id.empty(); ++i) {
-    if (auto found = by_id.extract(snapshot.sites[i].id))
-      histories_[i] = std::move(found.mapped());
-  }
-  heap_ = std::move(by_id[0]);
+  std::ranges::sort(levels, {}, &Level::time);
+  return levels;
 }
 
-Evidence EvidenceIndex::Of(std::span<const uint32_t> sites) const {
-  const SamplingSettings& settings = reading_.snapshot.header.settings;
+Evidence EvidenceOf(const Capture& capture, std::span<const Row> rows) {
   Evidence evidence;
-  evidence.now = SecondsAt(reading_.now_nanos);
-  // Verdicts take time with the square of the tracks, of which a service or a
-  // damaged ledger has any number.
-  std::vector<uint32_t> tracked;
-  std::ranges::copy_if(sites, std::back_inserter(tracked), [&](uint32_t site) {
-    return !histories_[site].empty();
-  });
-  std::ranges::stable_sort(tracked, std::greater(), [&](uint32_t site) {
-    return reading_.snapshot.sites[site].live.bytes;
-  });
-  tracked.resize(std::min(tracked.size(), kMostTracks));
+  evidence.now = capture.SecondsLived();
+  const std::vector<const Row*> tracked = RowsToTrack(rows);
   std::vector<Birth> births;
-  for (const uint32_t site : sites) {
-    if (reading_.snapshot.sites[site].kind == SiteKind::kMalloc) {
-      evidence.interval = static_cast<double>(settings.coarser_interval());
+  for (const Row& row : rows) {
+    if (row.is_malloc()) {
+      evidence.interval = std::max(
+          evidence.interval,
+          static_cast<double>(row.process->header.settings.coarser_interval()));
     }
-    births.insert(births.end(), births_[site].begin(), births_[site].end());
-    auto freed =
-        static_cast<double>(reading_.snapshot.sites[site].allocated.bytes);
-    for (const Birth& birth : births_[site]) freed -= birth.bytes;
+    const std::vector<Birth> own = BirthsOf(capture, row, evidence);
+    births.insert(births.end(), own.begin(), own.end());
+    auto freed = static_cast<double>(row.site->allocated.bytes);
+    for (const Birth& birth : own) freed -= birth.bytes;
     freed = std::max(freed, 0.0);
     evidence.freed += freed;
-    evidence.largest_block =
-        std::max(evidence.largest_block, largest_blocks_[site]);
-    if (std::ranges::count(tracked, site) == 0) continue;
-    evidence.tracks.push_back(
-        TrackOf(histories_[site], births_[site], evidence.now));
+    if (std::ranges::count(tracked, &row) == 0) continue;
+    const std::vector<Level> history = LevelsOf(capture, row.detail().history);
+    if (history.empty()) continue;
+    evidence.tracks.push_back(TrackOf(history, own, evidence.now));
     evidence.tracks.back().freed = freed;
   }
+
   std::ranges::sort(births, {}, &Birth::time);
   for (const Birth& birth : births) {
     if (evidence.births.empty() || evidence.births.back().time != birth.time) {

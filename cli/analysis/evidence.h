@@ -1,5 +1,5 @@
-// What the ledger shows of how some sites came to hold their memory. Times are
-// seconds since the process started.
+// What the ledgers show of how some sites came to hold their memory. Times are
+// seconds since the capture's first process started.
 
 #ifndef HEAPSIFT_CLI_ANALYSIS_EVIDENCE_H_
 #define HEAPSIFT_CLI_ANALYSIS_EVIDENCE_H_
@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "cli/analysis/reading.h"
+#include "cli/model/query.h"
 
 namespace heapsift::cli {
 
@@ -53,30 +53,15 @@ struct Evidence {
 // Between two levels it takes a straight line, and before the first it is flat.
 double LevelAt(std::span<const Evidence::Level> levels, double time);
 
-// Gathers evidence in time that depends only on the sites asked for.
-class EvidenceIndex {
- public:
-  explicit EvidenceIndex(const Reading& reading);
+Evidence EvidenceOf(const Capture& capture, std::span<const Row> rows);
 
-  Evidence Of(std::span<const uint32_t> sites) const;
-  // Of the whole heap. Empty for a service, and for a small or young process.
-  const std::vector<Evidence::Level>& heap() const { return heap_; }
-
- private:
-  double SecondsAt(int64_t nanos) const {
-    return SecondsAfterStart(reading_, nanos);
-  }
-
-  const Reading& reading_;
-  std::vector<std::vector<Evidence::Birth>> births_;  // By site, and in order.
-  std::vector<std::vector<Evidence::Level>> histories_;
-  std::vector<double> largest_blocks_;
-  std::vector<Evidence::Level> heap_;
-};
+// The points of a history that lie within the capture's time, in order.
+std::vector<Evidence::Level> LevelsOf(
+    const Capture& capture, std::span<const Snapshot::HistoryPoint> history);
 
 // Without a look at the process, this leaves out what most likely costs
 // nothing: reserved addresses, and threads that need no join.
-bool CountsAsHeld(const Reading& reading, const Snapshot::Region& region);
+bool CountsAsHeld(const Process& process, const Snapshot::Region& region);
 
 }  // namespace heapsift::cli
 

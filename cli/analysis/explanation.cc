@@ -1,19 +1,22 @@
 #include "cli/analysis/explanation.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <functional>
+#include <utility>
 
 namespace heapsift::cli {
 
-Explanation::Explanation(const Reading& reading)
-    : reading(reading),
-      calls(reading.snapshot, *reading.names),
-      evidence(reading),
-      labels(reading),
-      findings(GroupSites(reading, calls, evidence, labels)) {}
+Explanation::Explanation(const Capture& capture, Query query)
+    : capture(capture),
+      query(std::move(query)),
+      rows(Select(capture, this->query)),
+      findings(GroupSites(capture, this->query, rows)) {}
 
 const Finding* Explanation::LargestIn(Part part) const {
   const auto found = std::ranges::find(findings, part, &Finding::part);
-  return found != findings.end() && found->cost() > 0 ? &*found : nullptr;
+  return found != findings.end() && found->cost() != 0 ? &*found : nullptr;
 }
 
 double Explanation::RequestedIn(Part part) const {
@@ -44,16 +47,16 @@ double Explanation::GrowthPerSecond() const {
 
 std::optional<double> Explanation::SecondsToLimit() const {
   const double rate = GrowthPerSecond();
-  return reading.room_bytes && rate > 0
-             ? std::optional(*reading.room_bytes / rate)
+  return capture.room_bytes && rate > 0
+             ? std::optional(*capture.room_bytes / rate)
              : std::nullopt;
 }
 
 std::optional<double> Explanation::SecondsToLimit(
     const Finding& finding) const {
   const double rate = finding.CostPerSecond();
-  return reading.room_bytes && rate > 0 && finding.part != kFiles
-             ? std::optional(*reading.room_bytes / rate)
+  return capture.room_bytes && rate > 0 && finding.part != kFiles
+             ? std::optional(*capture.room_bytes / rate)
              : std::nullopt;
 }
 
@@ -62,27 +65,10 @@ std::vector<Part> Explanation::RankedParts() const {
   for (size_t part = 0; part < kPartCount; ++part)
     parts.push_back(static_cast<Part>(part));
   std::ranges::stable_sort(parts, std::greater(), [&](Part part) {
-    if (reading.accounts) return reading.accounts->parts[part];
-    return RequestedIn(part) * LikelyResidentShare(part);
+    if (capture.accounts) return capture.accounts->parts[part];
+    return std::abs(RequestedIn(part)) * LikelyResidentShare(part);
   });
   return parts;
-}
-
-std::string AllocatorName(const Reading& reading) {
-  switch (reading.snapshot.header.host.allocator) {
-    case AllocatorKind::kGlibc:
-    case AllocatorKind::kGlibcDebug:
-      return "glibc";
-    case AllocatorKind::kJemalloc:
-      return "jemalloc";
-    case AllocatorKind::kTcmalloc:
-      return "tcmalloc";
-    case AllocatorKind::kMimalloc:
-      return "mimalloc";
-    case AllocatorKind::kOther:
-      break;
-  }
-  return "the allocator";
 }
 
 }  // namespace heapsift::cli

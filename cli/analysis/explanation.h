@@ -1,37 +1,23 @@
-// A reading with its findings: what answers, advice and reports are made from.
+// The findings of one query over a capture: what every answer is made from.
 
 #ifndef HEAPSIFT_CLI_ANALYSIS_EXPLANATION_H_
 #define HEAPSIFT_CLI_ANALYSIS_EXPLANATION_H_
 
-#include <array>
-#include <string>
+#include <optional>
 #include <vector>
 
-#include "cli/analysis/calls.h"
 #include "cli/analysis/findings.h"
-#include "cli/analysis/reading.h"
 
 namespace heapsift::cli {
 
-struct PartName {
-  const char* key;    // In JSON.
-  const char* title;  // In a table.
-};
-
-inline constexpr std::array<PartName, kPartCount> kPartNames = {{
-    {"malloc_in_use", "blocks in use"},
-    {"allocator_free", "the allocator's free memory"},
-    {"mappings", "the program's own mappings"},
-    {"thread_stacks", "thread stacks"},
-    {"files", "files, code and static data"},
-    {"shared", "shared memory"},
-    {"profiler", "heapsift itself"},
-    {"unexplained", "unexplained"},
-}};
-
 struct Explanation {
-  // `reading` must outlive this.
-  explicit Explanation(const Reading& reading);
+  // `capture` must outlive this.
+  explicit Explanation(const Capture& capture, Query query = {});
+
+  bool shows_peak() const { return query.figure == Figure::kAtPeak; }
+  Calls CallsOf(const Finding& finding) const {
+    return capture.stacks.CallsOf(finding.stack);
+  }
 
   // The costliest finding of a part that holds something; null if none does.
   const Finding* LargestIn(Part part) const;
@@ -48,15 +34,11 @@ struct Explanation {
   // Largest first.
   std::vector<Part> RankedParts() const;
 
-  const Reading& reading;
-  const CallTable calls;
-  const EvidenceIndex evidence;
-  const LabelIndex labels;
-  std::vector<Finding> findings;
+  const Capture& capture;
+  const Query query;
+  const std::vector<Row> rows;
+  const std::vector<Finding> findings;
 };
-
-// "glibc", or "the allocator" if it is unknown.
-std::string AllocatorName(const Reading& reading);
 
 }  // namespace heapsift::cli
 

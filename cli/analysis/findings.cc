@@ -2,306 +2,292 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
+#include <functional>
+#include <iterator>
 #include <map>
 #include <tuple>
+#include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "cli/accounting/blocks_in_use.h"
-#include "cli/analysis/plumbing.h"
-#include "cli/text.h"
-#include "profiler/encoders/profile_view.h"
+#include "absl/strings/string_view.h"
+#include "cli/analysis/evidence.h"
 
 namespace heapsift::cli {
 namespace {
 
-using Slot = v2::RegionSlot;
+// A profile and a peak have totals only.
+bool HasSamples(const Capture& capture, const Query& query) {
+  return !capture.profile && query.figure == Figure::kInUse;
+}
 
-// Callers tell apart the users of a wrapper that we do not know.
-constexpr size_t kCallersInGroup = 3;
-
-// From the lead outwards. Only start-up code is left after main.
-Calls LeadAndCallers(const Calls& calls) {
-  Calls shown = {calls[LeadOf(calls)]};
-  const Standing least = std::clamp(shown[0]->standing, Standing::kNative,
-                                    Standing::kRuntimeLibrary);
-  for (size_t i = LeadOf(calls) + 1;
-       i < calls.size() && shown.size() <= kCallersInGroup &&
-       shown.back()->function != "main";
-       ++i) {
-    if (calls[i]->standing >= least &&
-        calls[i]->function != shown.back()->function)
-      shown.push_back(calls[i]);
+Part PartOf(const Row& row) {
+  using Flag = v2::RegionSlot;
+  if (row.is_malloc()) return kMallocInUse;
+  if (row.site->kind == SiteKind::kThread) return kThreadStacks;
+  Part part = kMappings;
+  for (const Snapshot::Region& region : row.detail().regions) {
+    if (!CountsAsHeld(*row.process, region)) continue;
+    part = row.detail().use.maps_shared_memory ? kShared
+           : region.Is(Flag::kOfFile)          ? kFiles
+           : region.Is(Flag::kShared)          ? kShared
+                                               : kMappings;
   }
-  return shown;
+  return part;
 }
 
-std::string GroupKey(const Calls& calls) {
-  Calls shown = LeadAndCallers(calls);
-  // A JIT's tiers inline different callers.
-  if (shown[0]->is_generated && shown[0]->standing > Standing::kNative)
-    shown.resize(1);
-  std::string key = absl::StrCat(shown[0]->file, ":", shown[0]->line);
-  for (const Call* call : shown) absl::StrAppend(&key, "\n", call->function);
-  return key;
-}
-
-std::string Via(const Calls& calls) {
-  const size_t lead = LeadOf(calls);
-  for (size_t i = lead; i-- > 0;) {
-    // What an interpreter does for a line tells nothing about it.
-    if (calls[lead]->standing <= Standing::kNative ||
-        calls[i]->standing > Standing::kNative ||
-        (calls[i]->standing == Standing::kNative && calls[i]->is_named &&
-         !IsInterpreter(calls[i]->module))) {
-      return " via " + calls[i]->function;
-    }
-  }
-  return "";
-}
-
-struct SiteFigures {
-  Part part = kMallocInUse;
-  double requested = 0;
+struct Holding {
+  double bytes = 0;
   double count = 0;
-  double variance = 0;
-  uint64_t samples = 0;
-  double sampled = 0;  // The bytes that its samples stand for.
 };
 
-Part PartOf(const Snapshot::Region& region) {
-  if (region.Is(Slot::kThread)) return kThreadStacks;
-  if (region.Is(Slot::kOfFile)) return kFiles;
-  return region.Is(Slot::kShared) ? kShared : kMappings;
+Holding HoldingOf(const Row& row) {
+  if (row.is_malloc())
+    return {static_cast<double>(row.held.bytes),
+            static_cast<double>(row.held.objects)};
+  Holding holding;
+  for (const Snapshot::Region& region : row.detail().regions) {
+    if (!CountsAsHeld(*row.process, region)) continue;
+    holding.bytes += static_cast<double>(region.size);
+    ++holding.count;
+  }
+  return holding;
 }
 
-std::vector<SiteFigures> MeasureSites(const Reading& reading) {
-  const Snapshot& snapshot = reading.snapshot;
-  std::vector<SiteFigures> figures(snapshot.sites.size());
-  for (size_t i = 0; i < figures.size(); ++i) {
-    const Snapshot::Site& site = snapshot.sites[i];
-    if (site.kind != SiteKind::kMalloc) {
-      figures[i].part =
-          site.kind == SiteKind::kThread ? kThreadStacks : kMappings;
-      continue;
-    }
-    const Amount& held = reading.HeldBy(site);
-    figures[i].requested =
-        static_cast<double>(std::max<int64_t>(held.bytes, 0));
-    figures[i].count = static_cast<double>(std::max<int64_t>(held.objects, 0));
-    // A profile has no samples. Blocks of its mean size stand in for them.
-    const auto interval =
-        static_cast<double>(snapshot.header.settings.interval);
-    if (!(reading.is_profile || reading.shows_peak) || interval <= 1 ||
-        figures[i].count == 0)
-      continue;
-    const double size = figures[i].requested / figures[i].count;
-    if (size > 0)
-      figures[i].variance =
-          figures[i].requested * size / std::expm1(size / interval);
-  }
-  if (!reading.shows_peak) {
-    for (const Snapshot::Sample& sample : snapshot.samples) {
-      ++figures[sample.site].samples;
-      figures[sample.site].sampled +=
-          static_cast<double>(sample.weight.bytes) / Weight::kOne;
-      figures[sample.site].variance +=
-          VarianceOf(sample, static_cast<double>(sample.size));
-    }
-  }
-  for (const Snapshot::Region& region : snapshot.regions) {
-    if (snapshot.sites[region.site].kind == SiteKind::kMalloc ||
-        !CountsAsHeld(reading, region))
-      continue;
-    SiteFigures& site = figures[region.site];
-    site.part =
-        reading.accounts && reading.site_uses[region.site].maps_shared_memory
-            ? kShared
-            : PartOf(region);
-    site.requested += static_cast<double>(region.size);
-    ++site.count;
-    ++site.samples;
-  }
-  return figures;
+// Names are shortened, so the id tells functions apart. The name orders them.
+using Function = std::pair<absl::string_view, uint32_t>;
+using Line = std::tuple<absl::string_view, uint32_t, Function>;
+
+Line LineOf(const Call& call) {
+  return {call.file, call.line, {call.function, call.function_id}};
+}
+
+// A leading line, and its callers.
+using Path = std::pair<Line, std::vector<Function>>;
+
+Path PathOf(const Lead& lead) {
+  Path path = {LineOf(lead.call()), {}};
+  // A JIT's tiers inline different callers.
+  if (lead.call().is_script() && lead.call().language != Language::kPython)
+    return path;
+  for (const Call* caller : lead.path)
+    path.second.emplace_back(caller->function, caller->function_id);
+  return path;
 }
 
 class Grouper {
  public:
-  Grouper(const Reading& reading, const CallTable& table,
-          const EvidenceIndex& evidence, const LabelIndex& labels)
-      : reading_(reading),
-        table_(table),
-        evidence_(evidence),
-        labels_(labels),
-        figures_(MeasureSites(reading)) {}
+  Grouper(const Capture& capture, const Query& query)
+      : capture_(capture), query_(query) {}
 
-  std::vector<Finding> ByLineAndCallers() const;
+  std::vector<Finding> ByPath(std::span<const Row> rows, LeadRule rule) const;
+  // One line of a script may start a whole program, and then hides its leak
+  // among all else that the program holds.
+  void SplitWhereThatShowsGrowth(std::vector<Finding>& findings) const;
   // One leak may be reached along many paths, each with too few samples.
-  void UniteWhereThatShowsGrowth(std::vector<Finding>& findings) const;
+  void UniteWhereThatShowsGrowth(std::vector<Finding>& findings,
+                                 LeadRule rule) const;
 
  private:
-  // The first string is the value of the dividing label.
-  using Key = std::tuple<SiteKind, Part, std::string, std::string>;
-
-  Calls CallsOf(uint32_t site, size_t most) const {
-    const Snapshot& snapshot = reading_.snapshot;
-    const Snapshot::Stack& stack = snapshot.stacks[snapshot.sites[site].stack];
-    return table_.Of({snapshot.Frames(stack), stack.end}, most);
+  Finding Sum(std::vector<Row> rows, LeadRule rule) const;
+  void Judge(Finding& finding) const;
+  const std::string& DividingLabelOf(const Row& row) const {
+    return query_.by_label.empty()
+               ? query_.by_label
+               : LabelOf(capture_, *row.site, query_.by_label);
   }
-  Finding Sum(const Key& key, std::vector<uint32_t> sites) const;
 
-  const Reading& reading_;
-  const CallTable& table_;
-  const EvidenceIndex& evidence_;
-  const LabelIndex& labels_;
-  const std::vector<SiteFigures> figures_;
+  const Capture& capture_;
+  const Query& query_;
 };
 
-Finding Grouper::Sum(const Key& key, std::vector<uint32_t> sites) const {
+Finding Grouper::Sum(std::vector<Row> rows, LeadRule rule) const {
   Finding finding;
-  std::tie(finding.kind, finding.part, finding.label, std::ignore) = key;
+  finding.kind = rows.front().site->kind;
+  finding.part = PartOf(rows.front());
+  finding.label = DividingLabelOf(rows.front());
   double variance = 0;
-  double sampled = 0;
-  for (const uint32_t site : sites) {
-    sampled += figures_[site].sampled;
-    finding.requested += figures_[site].requested;
-    finding.count += figures_[site].count;
-    finding.samples += figures_[site].samples;
-    finding.allocated +=
-        static_cast<double>(reading_.snapshot.sites[site].allocated.bytes);
-    variance += figures_[site].variance;
-    if (!reading_.accounts) continue;
-    finding.resident =
-        finding.resident.value_or(0) + reading_.site_uses[site].resident;
-    finding.unjoined_threads += reading_.site_uses[site].unjoined_threads;
+  double largest = -1;
+  for (const Row& row : rows) {
+    const Holding holding = HoldingOf(row);
+    finding.requested += holding.bytes;
+    finding.count += holding.count;
+    finding.allocated += static_cast<double>(row.site->allocated.bytes);
+    variance += VarianceOf(capture_, query_, row);
+    if (!row.is_malloc()) {
+      finding.samples += static_cast<uint64_t>(holding.count);
+    } else if (HasSamples(capture_, query_)) {
+      finding.samples += row.detail().samples.size();
+    }
+    if (std::abs(holding.bytes) > largest) {
+      largest = std::abs(holding.bytes);
+      finding.stack = row.site->stack;
+    }
+    if (!capture_.accounts) continue;
+    finding.resident = finding.resident.value_or(0) + row.detail().use.resident;
+    finding.unjoined_threads += row.detail().use.unjoined_threads;
   }
   finding.error = 2 * std::sqrt(variance);
-  const uint32_t largest = std::ranges::max(
-      sites, {}, [&](uint32_t site) { return figures_[site].requested; });
-  finding.calls = CallsOf(largest, SIZE_MAX);
-  const Snapshot& snapshot = reading_.snapshot;
-  // A profile has the mark as a frame.
-  const auto ends_as = [&](StackEnd end) {
-    const std::string_view mark = RootFrameName(end);
-    return RootFrameName(snapshot.stacks[snapshot.sites[largest].stack].end) ==
-               mark ||
-           finding.calls.back()->function == mark;
-  };
-  finding.is_cut = ends_as(StackEnd::kNoTable);
-  finding.is_truncated = ends_as(StackEnd::kTruncated);
-  finding.sites = std::move(sites);
-  // The newest are the ones that a full ledger lacks, so a leak looks steady.
-  finding.lacks_samples =
-      finding.kind == SiteKind::kMalloc &&
-      (reading_.shows_peak ||
-       (snapshot.header.missing_bytes != 0 && !snapshot.samples.empty() &&
-        sampled < 0.9 * finding.requested));
-  if (finding.samples == 0 || finding.lacks_samples ||
-      (finding.kind == SiteKind::kMalloc && reading_.is_paused()))
-    return finding;
-  const Evidence evidence = evidence_.Of(finding.sites);
-  finding.trend = JudgeTrend(evidence);
-  if (finding.kind != SiteKind::kMalloc && finding.is_growing()) {
-    const double scale = finding.bytes() / evidence.sums.back();
-    finding.trend.bytes_per_second *= scale;
-    finding.trend.error *= scale;
-    if (scale == 0) finding.trend = {Verdict::kSteady};
-  }
+  finding.lead = FindLead(capture_.stacks.CallsOf(finding.stack), rule);
+  finding.rows = std::move(rows);
+  Judge(finding);
   return finding;
 }
 
-std::vector<Finding> Grouper::ByLineAndCallers() const {
-  const Snapshot& snapshot = reading_.snapshot;
-  std::vector<std::string> keys(snapshot.stacks.size());
-  std::map<Key, std::vector<uint32_t>> groups;
-  for (uint32_t i = 0; i < figures_.size(); ++i) {
-    const Snapshot::Site& site = snapshot.sites[i];
-    if (figures_[i].count == 0 && figures_[i].requested == 0 &&
-        site.allocated.bytes == 0)
+// Each site is taken by the settings of its own process.
+void Grouper::Judge(Finding& finding) const {
+  if (capture_.profile) return;
+  std::vector<Row> watched;
+  double unsampled = 0;
+  for (const Row& row : finding.rows) {
+    if (!row.is_malloc() || !row.process->is_paused()) watched.push_back(row);
+    if (!row.is_malloc() || row.process->header.missing_bytes == 0) continue;
+    unsampled += static_cast<double>(row.held.bytes);
+    for (const Snapshot::Sample& sample : row.detail().samples)
+      unsampled -= BytesOf(sample);
+  }
+  // The newest are the ones that a full ledger lacks, so a leak looks steady.
+  if (finding.kind == SiteKind::kMalloc &&
+      (!HasSamples(capture_, query_) || unsampled > finding.requested / 10)) {
+    finding.hindrance = Finding::kLacksSamples;
+  } else if (finding.samples != 0) {
+    const Evidence evidence = EvidenceOf(capture_, watched);
+    finding.trend = JudgeTrend(evidence);
+    if (finding.kind != SiteKind::kMalloc && finding.is_growing()) {
+      const double scale = finding.bytes() / evidence.sums.back();
+      finding.trend.bytes_per_second *= scale;
+      finding.trend.error *= scale;
+      if (scale == 0) finding.trend = {Verdict::kSteady};
+    }
+  }
+  // What the others show can prove growth, but not its absence.
+  if (watched.size() < finding.rows.size() && !finding.is_growing()) {
+    finding.trend = {};
+    finding.hindrance = Finding::kPaused;
+  }
+}
+
+std::vector<Finding> Grouper::ByPath(std::span<const Row> rows,
+                                     LeadRule rule) const {
+  std::map<std::tuple<SiteKind, Part, absl::string_view, Path>,
+           std::vector<Row>>
+      groups;
+  for (const Row& row : rows) {
+    const Holding holding = HoldingOf(row);
+    if (holding.count == 0 && holding.bytes == 0 &&
+        row.site->allocated.bytes == 0)
       continue;
-    std::string& key = keys[site.stack];
-    if (key.empty()) key = GroupKey(CallsOf(i, 4 * kCallersInGroup));
-    const std::string& divider = reading_.dividing_label;
-    groups[{site.kind, figures_[i].part,
-            divider.empty() ? "" : labels_.ValueOf(i, divider), key}]
-        .push_back(i);
+    groups[{row.site->kind, PartOf(row), DividingLabelOf(row),
+            PathOf(FindLead(capture_.stacks.CallsOf(row.site->stack), rule))}]
+        .push_back(row);
   }
   std::vector<Finding> findings;
   findings.reserve(groups.size());
-  for (auto& [key, sites] : groups)
-    findings.push_back(Sum(key, std::move(sites)));
+  for (auto& [key, members] : groups)
+    findings.push_back(Sum(std::move(members), rule));
   return findings;
 }
 
-void Grouper::UniteWhereThatShowsGrowth(std::vector<Finding>& findings) const {
-  std::map<Key, std::vector<Finding*>> by_line;
+void Grouper::SplitWhereThatShowsGrowth(std::vector<Finding>& findings) const {
+  for (size_t i = 0, count = findings.size(); i < count; ++i) {
+    const Finding& whole = findings[i];
+    if (whole.lead.call().language != Language::kPython ||
+        whole.lead.path.size() > 1 || whole.lead.via == nullptr ||
+        whole.lead.via->origin < Origin::kDependency ||
+        !whole.lead.via->is_script())
+      continue;
+    std::vector<Finding> parts = ByPath(whole.rows, LeadRule::kBelowScript);
+    double steady = 0;
+    for (const Finding& part : parts)
+      steady += part.is_steady() ? part.requested : 0;
+    if (steady < whole.requested / 4 ||
+        std::ranges::none_of(parts, &Finding::is_growing))
+      continue;
+    findings[i].rows.clear();
+    std::ranges::move(parts, std::back_inserter(findings));
+  }
+  std::erase_if(findings,
+                [](const Finding& finding) { return finding.rows.empty(); });
+}
+
+void Grouper::UniteWhereThatShowsGrowth(std::vector<Finding>& findings,
+                                        LeadRule rule) const {
+  std::map<std::tuple<SiteKind, Part, std::string, Line, int>,
+           std::vector<Finding*>>
+      by_line;
   for (Finding& finding : findings) {
-    if (finding.trend.verdict == Verdict::kSteady) continue;
-    by_line[{finding.kind, finding.part, finding.label,
-             finding.lead().WithLine()}]
+    const bool by_wrapper = rule == LeadRule::kWrapper;
+    const Call* call = by_wrapper ? finding.lead.wrapper : &finding.lead.call();
+    if (finding.is_steady() || finding.samples == 0 || call == nullptr)
+      continue;
+    // Only blocks of one size can be the wrapper's own doing.
+    const int size =
+        by_wrapper
+            ? std::ilogb(1 + finding.requested / std::max(finding.count, 1.0))
+            : 0;
+    by_line[{finding.kind, finding.part, finding.label, LineOf(*call), size}]
         .push_back(&finding);
   }
   for (const auto& [key, members] : by_line) {
-    std::vector<uint32_t> sites;
-    double growing = 0;
-    for (const Finding* member : members) {
-      sites.insert(sites.end(), member->sites.begin(), member->sites.end());
-      growing += member->trend.bytes_per_second;
-    }
     if (members.size() < 2) continue;
-    Finding united = Sum(key, std::move(sites));
+    std::vector<Row> rows;
+    double growing = 0;
+    const Finding* largest = members.front();
+    for (const Finding* member : members) {
+      rows.insert(rows.end(), member->rows.begin(), member->rows.end());
+      growing += member->trend.bytes_per_second;
+      if (member->requested > largest->requested) largest = member;
+    }
+    Finding united = Sum(std::move(rows), rule);
     if (!united.is_growing() || united.trend.bytes_per_second < 1.25 * growing)
       continue;
-    united.has_many_callers = true;
-    for (Finding* member : members) member->sites.clear();
+    united.has_many_callers = largest->requested < 0.9 * united.requested;
+    if (!united.has_many_callers) {
+      united.stack = largest->stack;
+      united.lead = largest->lead;
+    }
+    for (Finding* member : members) member->rows.clear();
     *members.front() = std::move(united);
   }
   std::erase_if(findings,
-                [](const Finding& finding) { return finding.sites.empty(); });
+                [](const Finding& finding) { return finding.rows.empty(); });
 }
 
 }  // namespace
 
-std::string Finding::Describe(size_t width) const {
-  const Calls shown = LeadAndCallers(calls);
-  std::string text = (label.empty() ? "" : label + ": ") + shown[0]->WithLine();
-  const auto append = [&](const std::string& more) {
-    const bool fits = text.size() + more.size() <= width;
-    if (fits) text += more;
-    return fits;
-  };
-  append(Via(calls));
-  for (size_t i = 1; i < shown.size() && !has_many_callers; ++i) {
-    if (!append(" <- " + shown[i]->function)) break;
+double Finding::CostPerSecond() const {
+  if (!resident) return trend.bytes_per_second * LikelyResidentShare(part);
+  const double filled = std::clamp(*resident, trend.filled_share * bytes(),
+                                   std::max(bytes(), 1.0));
+  return trend.bytes_per_second * *resident / std::max(filled, 1.0);
+}
+
+double VarianceOf(const Capture& capture, const Query& query, const Row& row) {
+  double variance = 0;
+  if (HasSamples(capture, query)) {
+    for (const Snapshot::Sample& sample : row.detail().samples)
+      variance += VarianceOf(sample, static_cast<double>(sample.size));
+    return variance;
   }
-  return text;
+  // Blocks of the site's mean size stand in for its samples.
+  const auto interval =
+      static_cast<double>(row.process->header.settings.interval);
+  const double bytes = std::abs(static_cast<double>(row.held.bytes));
+  if (!row.is_malloc() || interval <= 1 || row.held.objects == 0 || bytes == 0)
+    return 0;
+  const double size = bytes / std::abs(static_cast<double>(row.held.objects));
+  return bytes * size / std::expm1(size / interval);
 }
 
-std::string Finding::DescribeLead() const {
-  return lead().WithLine() + Via(calls);
-}
-
-std::string Finding::DescribeCallers() const {
-  const Calls shown = LeadAndCallers(calls);
-  return absl::StrJoin(
-      shown.begin() + 1, shown.end(), " <- ",
-      [](std::string* out, const Call* call) { *out += call->function; });
-}
-
-std::string Finding::DescribeCount() const {
-  if (kind == SiteKind::kMalloc) return FormatCount(count, "block");
-  return FormatCount(count, kind == SiteKind::kThread ? "thread" : "mapping");
-}
-
-std::vector<Finding> GroupSites(const Reading& reading, const CallTable& table,
-                                const EvidenceIndex& evidence,
-                                const LabelIndex& labels) {
-  const Grouper grouper(reading, table, evidence, labels);
-  std::vector<Finding> findings = grouper.ByLineAndCallers();
-  grouper.UniteWhereThatShowsGrowth(findings);
+std::vector<Finding> GroupSites(const Capture& capture, const Query& query,
+                                std::span<const Row> rows) {
+  const Grouper grouper(capture, query);
+  std::vector<Finding> findings = grouper.ByPath(rows, LeadRule::kUsual);
+  grouper.SplitWhereThatShowsGrowth(findings);
+  grouper.UniteWhereThatShowsGrowth(findings, LeadRule::kUsual);
+  grouper.UniteWhereThatShowsGrowth(findings, LeadRule::kWrapper);
   std::ranges::stable_sort(
       findings, std::greater(), [](const Finding& finding) {
-        return std::pair(finding.cost(), finding.requested);
+        return std::pair(std::abs(finding.cost()), finding.requested);
       });
   return findings;
 }

@@ -1,20 +1,18 @@
-// Groups the sites of a reading by the line that a person would go to.
+// Groups the sites that a query has chosen by the line that a person would go
+// to, and judges each group.
 
 #ifndef HEAPSIFT_CLI_ANALYSIS_FINDINGS_H_
 #define HEAPSIFT_CLI_ANALYSIS_FINDINGS_H_
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "cli/accounting/accounts.h"
-#include "cli/analysis/calls.h"
-#include "cli/analysis/evidence.h"
-#include "cli/analysis/labels.h"
-#include "cli/analysis/reading.h"
+#include "cli/analysis/lead.h"
 #include "cli/analysis/trend.h"
+#include "cli/model/query.h"
 
 namespace heapsift::cli {
 
@@ -26,7 +24,9 @@ inline double LikelyResidentShare(Part part) {
 
 // Sites of one kind that share their leading line and its nearest callers.
 struct Finding {
-  const Call& lead() const { return *calls[LeadOf(calls)]; }
+  // What keeps it from having a verdict, whatever its samples say.
+  enum Hindrance : uint8_t { kNone, kPaused, kLacksSamples };
+
   // What it costs, as well as that is known.
   double cost() const { return resident.value_or(requested); }
   // Requested for blocks, and else the cost.
@@ -34,47 +34,37 @@ struct Finding {
     return kind == SiteKind::kMalloc ? requested : cost();
   }
   // In resident bytes, as well as that is known.
-  double CostPerSecond() const {
-    if (!resident) return trend.bytes_per_second * LikelyResidentShare(part);
-    const double filled = std::clamp(*resident, trend.filled_share * bytes(),
-                                     std::max(bytes(), 1.0));
-    return trend.bytes_per_second * *resident / std::max(filled, 1.0);
-  }
+  double CostPerSecond() const;
   bool is_growing() const { return trend.verdict == Verdict::kGrowing; }
-  // "Load (cache.cc:12) via zmalloc <- main", with callers while they fit.
-  std::string Describe(size_t width) const;
-  // "Load (cache.cc:12) via zmalloc".
-  std::string DescribeLead() const;
-  // The callers alone: "Serve <- main".
-  std::string DescribeCallers() const;
-  // "300 mappings".
-  std::string DescribeCount() const;
+  bool is_steady() const { return trend.verdict == Verdict::kSteady; }
 
   SiteKind kind = SiteKind::kMalloc;
   Part part = kMallocInUse;
-  Calls calls;                // Of the largest site.
-  bool is_cut = false;        // The unwinder could not finish that one.
-  bool is_truncated = false;  // It was deeper than the limit.
   std::string label;  // Its value of the dividing label, if there is one.
-  std::vector<uint32_t> sites;  // Positions in the snapshot.
+  std::vector<Row> rows;
+  uint32_t stack = 0;  // Of the largest of those.
+  Lead lead;           // Of that stack.
 
-  double requested = 0;  // Bytes of blocks in use, or of address space.
+  double requested = 0;  // Bytes of blocks, or of address space.
   std::optional<double> resident;
   double error = 0;  // Of `requested`: two standard deviations.
   double count = 0;
   uint64_t samples = 0;
   uint64_t unjoined_threads = 0;
-  double allocated = 0;        // Ever, in bytes.
-  Trend trend;                 // Its rate is in the unit of bytes().
-  bool lacks_samples = false;  // Of the blocks that it counts.
+  double allocated = 0;  // Ever, in bytes.
+
+  Trend trend;  // Its rate is in the unit of bytes().
+  Hindrance hindrance = kNone;
   // It unites all callers of its line, since only their sum shows the trend.
   bool has_many_callers = false;
 };
 
+// Of what a row holds.
+double VarianceOf(const Capture& capture, const Query& query, const Row& row);
+
 // The costliest comes first. Those with nothing in use are there too.
-std::vector<Finding> GroupSites(const Reading& reading, const CallTable& table,
-                                const EvidenceIndex& evidence,
-                                const LabelIndex& labels);
+std::vector<Finding> GroupSites(const Capture& capture, const Query& query,
+                                std::span<const Row> rows);
 
 }  // namespace heapsift::cli
 

@@ -3,130 +3,127 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <memory>
-#include <string>
 #include <utility>
-#include <vector>
 
-#include "cli/analysis/answer.h"
+#include "absl/strings/str_cat.h"
 #include "cli/analysis/explanation.h"
-#include "cli/analysis/growth_text.h"
+#include "cli/render/phrases.h"
+#include "cli/testing/hand_made.h"
 
 namespace heapsift::cli {
 namespace {
 
-using ::testing::Contains;
 using ::testing::ElementsAre;
-using ::testing::Pair;
-using ::testing::StartsWith;
+using ::testing::UnorderedElementsAre;
 
-constexpr Frame kZmalloc = 0x1000;
-constexpr Frame kParse = 0x2000;
-constexpr Frame kParseElsewhere = 0x2010;
-constexpr Frame kMain = 0x3000;
-constexpr Frame kStart = 0x4000;
-constexpr Frame kReserve = 0x5000;
-constexpr Frame kWithInlined = 0x6000;
-constexpr Frame kUnnamed = MakeFrame(1, 0x702a);
-
-FrameNames TestNames() {
-  FrameNames names({kZmalloc, kParse, kParseElsewhere, kMain, kStart, kReserve,
-                    kWithInlined, kUnnamed});
-  const auto name = [&](Frame frame, auto... functions) {
-    names.SetLines(names.PositionOf(frame),
-                   {FrameNames::Line{.function = names.Intern(functions)}...});
-  };
-  name(kZmalloc, "zmalloc");
-  name(kParse, "parse\x1b");
-  name(kParseElsewhere, "parse\x1b");
-  name(kMain, "main");
-  name(kStart, "_start");
-  name(kReserve, "_ZNSt6vectorIiSaIiEE7reserveEm");
-  name(kWithInlined, "inner", "outer");
-  return names;
-}
-
-struct TestSite {
-  uint64_t id;
-  std::vector<Frame> frames;
-  int64_t live_bytes;
-  StackEnd end = StackEnd::kComplete;
-};
-
-Snapshot SnapshotOf(const std::vector<TestSite>& sites) {
-  Snapshot snapshot;
-  snapshot.AddModule(
-      {.id = 1, .segment_count = 1, .code_segments = {{0x7000, 0x8000, 0}}},
-      "/lib/libx.so");
-  for (const TestSite& site : sites) {
-    snapshot.sites.push_back(
-        {.id = site.id,
-         .stack = snapshot.AddStack({site.frames, site.end}),
-         .allocated = {1, 9},
-         .live = {1, site.live_bytes}});
-  }
-  return snapshot;
-}
-
-std::vector<std::pair<std::string, double>> Find(
-    const std::vector<TestSite>& sites) {
-  Reading reading;
-  reading.snapshot = SnapshotOf(sites);
-  reading.names = std::make_shared<FrameNames>(TestNames());
-  const Explanation explanation(reading);
-  std::vector<std::pair<std::string, double>> found;
+// "Load <- main: steady" for each, the largest first.
+std::vector<std::string> Rows(const Capture& capture, const Query& query = {}) {
+  const Explanation explanation(capture, query);
+  std::vector<std::string> rows;
   for (const Finding& finding : explanation.findings)
-    found.emplace_back(finding.Describe(100), finding.requested);
-  return found;
+    rows.push_back(Describe(finding, 300) + ": " +
+                   NameVerdict(explanation, finding));
+  return rows;
 }
 
-TEST(FindingsTest, LeadsWithTheCallerOfAWrapper) {
-  EXPECT_THAT(Find({{1, {kZmalloc, kParse, kMain, kStart}, 10},
-                    {2, {kZmalloc, kReserve, kReserve, kUnnamed}, 25},
-                    {3, {kZmalloc, kParseElsewhere, kMain, kStart}, 20},
-                    {4, {}, 2}}),
-              ElementsAre(Pair("parse? via zmalloc <- main", 30),
-                          Pair("libx.so+0x2a via std::vector::reserve", 25),
-                          Pair("[no stack]", 2)));
+void Pause(Process& process) { process.header.settings.interval = 0; }
+
+const MadeSite kCache = {.stack = {"Load", "main", "_start"},
+                         .bytes = 90 * kMiB};
+const MadeSite kLeak = {.stack = {"Leak", "main", "_start"}, .born = kAllAlong};
+
+TEST(FindingsTest, GroupsByLineAndCallers) {
+  const Capture capture =
+      OneProcess({{{"parse\x1b|a.c:1", "main|m.c:1"}, 10 * kMiB},
+                  {{"parse\x1b|a.c:1", "main|m.c:2"}, 20 * kMiB},
+                  {{"parse\x1b|a.c:2", "main|m.c:2"}, 9 * kMiB},
+                  {{"_ZNSt6vectorIiSaIiEE7reserveEm", "?||libx.so"}, 8 * kMiB},
+                  {{}, 2 * kMiB},
+                  {.stack = {}, .bytes = kMiB, .end = StackEnd::kOverflow}});
+  EXPECT_THAT(Rows(capture),
+              ElementsAre("parse? (a.c:1) <- main: steady",
+                          "parse? (a.c:2) <- main: steady",
+                          "libx.so+0x5 via std::vector::reserve: steady",
+                          "[no stack]: steady", "[overflow]: steady"));
 }
 
-TEST(FindingsTest, NamesInlinedCallsAndMissingStacks) {
-  EXPECT_THAT(Find({{1, {kParse, kWithInlined}, 3},
-                    {2, {kMain, kStart}, 2},
-                    {3, {}, 1, StackEnd::kOverflow}}),
-              ElementsAre(Pair("parse? <- inner <- outer", 3), Pair("main", 2),
-                          Pair("[overflow]", 1)));
+TEST(FindingsTest, AShortenedNameMergesNothing) {
+  const std::string name(120, 'C');
+  const std::string shown = name.substr(0, 48) + "..." + name.substr(0, 44);
+  EXPECT_THAT(Rows(OneProcess({{{"_ZN4PoolI7SessionE4GrowEv|pool.h:9"}},
+                               {{"_ZN4PoolI7TextureE4GrowEv|pool.h:9"}},
+                               {{"_ZN5CacheIiE4GrowEv"}},
+                               {{"_Z4Loadi"}},
+                               {{"_Z4Loadl"}},
+                               {{"_ZN120" + name + "3OneEv"}},
+                               {{"_ZN120" + name + "3TwoEv"}}})),
+              UnorderedElementsAre("Pool<Session>::Grow (pool.h:9): steady",
+                                   "Pool<Texture>::Grow (pool.h:9): steady",
+                                   "Cache::Grow: steady", "Load: steady",
+                                   "Load: steady", shown + "::One: steady",
+                                   shown + "::Two: steady"));
 }
 
-TEST(FindingsTest, ADoubtDoesNotSeemToTakeBackANamesakesVerdict) {
-  Reading reading;
-  reading.snapshot = SnapshotOf(
-      {{1, {kParse, kMain, kStart}, 30}, {2, {kParse, kWithInlined}, 20}});
-  reading.names = std::make_shared<FrameNames>(TestNames());
-  Explanation explanation(reading);
-  ASSERT_EQ(explanation.findings.size(), 2);
-  explanation.findings[1].trend.wanted_interval = 1024;
-  EXPECT_THAT(StateUnsettled(explanation), StartsWith("parse? has too few"));
-  explanation.findings[0].trend.verdict = Verdict::kGrowing;
-  EXPECT_THAT(StateUnsettled(explanation),
-              StartsWith("Another path to parse? has too few"));
+TEST(FindingsTest, EachProcessIsJudgedByItsOwnSettings) {
+  EXPECT_THAT(Rows(HandMade({{{kCache}, Pause}, {{kLeak}}})),
+              ElementsAre("Load <- main: paused", "Leak <- main: growing"));
+  EXPECT_THAT(Rows(HandMade({{{kCache}}, {{kLeak}, Pause}})),
+              ElementsAre("Load <- main: steady", "Leak <- main: paused"));
+  // One worker can show growth for both, but not that both are steady.
+  EXPECT_THAT(Rows(HandMade({{{kLeak, kCache}}, {{kLeak, kCache}, Pause}})),
+              ElementsAre("Load <- main: paused", "Leak <- main: growing"));
 }
 
 TEST(FindingsTest, ASiteWhoseSamplesAFullLedgerLacksGetsNoVerdict) {
-  Reading reading;
-  reading.snapshot = SnapshotOf({{1, {kParse, kMain, kStart}, 3000}});
-  reading.snapshot.header.settings.interval = 1;
-  reading.snapshot.samples.push_back(
-      {.size = 1000, .weight = {Weight::kOne, 1000 * Weight::kOne}});
-  reading.names = std::make_shared<FrameNames>(TestNames());
-  const auto verdict = [&] {
-    return NameVerdict(reading, Explanation(reading).findings.at(0));
+  const auto lose_samples = [](Process& process) {
+    process.details[0].samples.resize(8);
+    process.header.missing_bytes = 64;
   };
-  EXPECT_NE(verdict(), "cannot tell");
-  reading.snapshot.header.missing_bytes = 64;
-  EXPECT_EQ(verdict(), "cannot tell");
-  EXPECT_THAT(StateFacts(Explanation(reading)),
-              Contains(StartsWith("The ledger is full")));
+  EXPECT_THAT(Rows(HandMade({{{kCache}}, {{kLeak}, lose_samples}})),
+              ElementsAre("Load <- main: steady", "Leak <- main: cannot tell"));
+}
+
+TEST(FindingsTest, UnitesCallersWhoseSumAloneShowsGrowth) {
+  for (const int callers : {3, 12}) {
+    std::vector<MadeSite> sites;
+    for (int i = 0; i < callers; ++i) {
+      const double step = 100.0 / 3 / callers;
+      sites.push_back({.stack = {"Remember|r.c:6", absl::StrCat("Handler", i)},
+                       .bytes = 3 * kMiB,
+                       .blocks = 3,
+                       .born = {-i * step, 100 - i * step},
+                       .weight = 100});
+    }
+    EXPECT_THAT(Rows(OneProcess(sites)),
+                ElementsAre("Remember (r.c:6): growing"))
+        << callers;
+  }
+}
+
+TEST(FindingsTest, SplitsTheOneLineOfAScriptOnlyWhereItHidesALeak) {
+  const auto under_script = [](const std::string& function,
+                               std::pair<double, double> born) {
+    return MadeSite{.stack = {function + "|/site-packages/shop/a.py:1|py",
+                              "run|/site-packages/shop/cli.py:2|py",
+                              "<module>|/run.py:3|py"},
+                    .born = born};
+  };
+  EXPECT_THAT(
+      Rows(OneProcess(
+          {under_script("load", {}), under_script("leak", kAllAlong)})),
+      UnorderedElementsAre("load (a.py:1) <- run <- <module>: steady",
+                           "leak (a.py:1) <- run <- <module>: growing"));
+  EXPECT_THAT(
+      Rows(OneProcess({under_script("load", {}), under_script("index", {})})),
+      ElementsAre("<module> (run.py:3) via run: steady"));
+}
+
+TEST(FindingsTest, DividesByALabel) {
+  MadeSite labelled = kLeak;
+  labelled.labels = {{"tenant", "acme"}};
+  EXPECT_THAT(Rows(OneProcess({kLeak, labelled}), {.by_label = "tenant"}),
+              UnorderedElementsAre("acme: Leak <- main: growing",
+                                   "[none]: Leak <- main: growing"));
 }
 
 }  // namespace

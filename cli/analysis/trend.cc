@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <optional>
+#include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 

@@ -1,73 +1,61 @@
-#include "cli/commands/dump.h"
+// `dump`: writes a profile of a running, stopped or dead process.
 
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <filesystem>
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/file.h"
 #include "base/parse.h"
-#include "cli/exit_status.h"
-#include "cli/ledgers/files.h"
-#include "cli/profiles/profile_output.h"
-#include "cli/profiles/rust_names.h"
-#include "cli/service/encoding.h"
-#include "cli/service/progress.h"
+#include "base/system.h"
+#include "cli/analysis/notes.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/shared.h"
+#include "cli/model/query.h"
+#include "cli/render/facts.h"
+#include "cli/render/profile.h"
+#include "cli/sources/process_capture.h"
+#include "cli/sources/profile_capture.h"
+#include "cli/sources/source.h"
+#include "cli/symbols/symbolizer.h"
+#include "cli/system/files.h"
+#include "cli/system/screen.h"
 #include "cli/text.h"
+#include "profiler/encoders/profile_file.h"
 
 namespace heapsift::cli {
 namespace {
 
-absl::StatusOr<Reading> Read(const DumpOptions& options) {
-  const absl::StatusOr<Service> service = Service::Open(options);
-  if (!service.ok()) return service.status();
-  ShowProgress("reading the ledger");
-  NameCache names(NamingFor(options));
-  if (options.mappings) return service->Read(Depth::kPages, names);
-  return service->Read(options.older_than ? Depth::kSamples : Depth::kSites,
-                       names);
-}
-
-absl::StatusOr<std::string> MakeProfile(Reading& reading,
-                                        const DumpOptions& options,
-                                        std::optional<uint64_t> age_nanos) {
-  for (const std::string& note : reading.notes) Warn(note);
-  const LedgerHeader& header = reading.snapshot.header;
-  ProfileView view = ViewOf(reading);
-  if (options.mappings) {
-    if (!header.host.records_regions) {
+// What the profile will not show, though the user may expect it to.
+void WarnOfGaps(const Capture& capture, const ProfileOptions& profile) {
+  for (const std::string& note : SayEach(capture.obstacles)) Warn(note);
+  for (const std::string& note : SayEach(LabelNotesOf(capture, profile.query)))
+    Warn(note);
+  const LedgerHeader sum = SumOfHeaders(capture);
+  if (profile.of_regions) {
+    if (std::ranges::none_of(capture.processes, [](const Process& process) {
+          return process.header.host.records_regions;
+        }))
       Warn(
           "the profile is empty: the process has HEAPSIFT_MAPPINGS=0, or an "
           "older library");
-    }
-    KeepOnlyRegions(reading, view);
-    return EncodeReading(reading, view);
+    return;
   }
-  if (header.totals.samples == 0)
+  if (sum.totals.samples == 0)
     Warn("the profile is empty: no sample has been taken");
-  if (!options.peak && EndedFarBelowPeak(reading)) {
-    Warn(absl::StrCat(
-        "it ended with ",
-        FormatBytes(HeapBytes(reading.snapshot, &Snapshot::Site::live)),
-        " in use; --peak gives its peak of ",
-        FormatBytes(HeapBytes(reading.snapshot, &Snapshot::Site::at_peak))));
+  if (profile.query.figure != Figure::kAtPeak &&
+      EndedFarBelowPeak(capture, profile.query)) {
+    Warn(absl::StrCat("it ended with ",
+                      FormatBytes(capture.HeapBytes(&Site::live)),
+                      " in use; --peak gives its peak of ",
+                      FormatBytes(capture.HeapBytes(&Site::at_peak))));
   }
-  KeepOnlyBlocks(reading);
-  view.at_peak = options.peak;
-  // The header has the peak of the first process alone.
-  if (options.peak && reading.processes > 1) {
-    HeapTotals& totals = reading.snapshot.header.totals;
-    totals.peak_bytes = static_cast<uint64_t>(
-        HeapBytes(reading.snapshot, &Snapshot::Site::at_peak));
-    totals.peak_monotonic_nanos = 0;
-  }
-  std::string note;
-  if (age_nanos) {
-    const absl::Status status =
-        KeepOnlyOlder(*age_nanos, reading.snapshot, view, note);
-    if (!status.ok()) return status;
-  }
-  return EncodeReading(reading, view);
 }
 
 const char* ReasonOf(const DumpOptions& options) {
@@ -91,9 +79,7 @@ absl::Status Deliver(const std::string& profile, const ProcessIdentity& process,
                       : SystemError("cannot write to standard output", error);
   }
   absl::StatusOr<std::string> path = options.output;
-  std::error_code ignored;
-  if (options.output.ends_with('/') ||
-      std::filesystem::is_directory(options.output, ignored)) {
+  if (NamesDirectory(options.output)) {
     path = WriteIntoDirectory({options.output}, process, ReasonOf(options),
                               profile, AtomicFile::Readers::kByUmask);
   } else if (absl::Status status = WriteToPath(options.output, profile);
@@ -104,24 +90,47 @@ absl::Status Deliver(const std::string& profile, const ProcessIdentity& process,
   return path.status();
 }
 
+absl::Status DumpProcess(const DumpOptions& options,
+                         std::optional<uint64_t> age_nanos) {
+  const absl::StatusOr<Source> source = Source::Open(options);
+  if (!source.ok()) return source.status();
+  ShowProgress("reading the ledger");
+  NameCache names(NamingFor(options, Naming::kPprof));
+  const absl::StatusOr<Capture> capture =
+      source->Read(options.mappings ? Depth::kPages
+                   : age_nanos      ? Depth::kSamples
+                                    : Depth::kSites,
+                   names);
+  ShowProgress("");
+  if (!capture.ok()) return capture.status();
+  ProfileOptions wanted = {.query = QueryFor(options, *capture),
+                           .of_regions = options.mappings,
+                           .time_nanos = ClockNanos(CLOCK_REALTIME)};
+  wanted.query.older_than_nanos = age_nanos;
+  if (options.peak) wanted.query.figure = Figure::kAtPeak;
+  WarnOfGaps(*capture, wanted);
+  const absl::StatusOr<std::string> profile = FormatProfile(*capture, wanted);
+  return profile.ok()
+             ? Deliver(*profile, capture->first_recorded().header.process,
+                       options)
+             : profile.status();
+}
+
 int CopyProfile(const DumpOptions& options) {
-  std::error_code ignored;
   if (options.tree || options.peak || options.mappings || options.older_than ||
-      !options.labels.empty() || options.output.ends_with('/') ||
-      std::filesystem::is_directory(options.output, ignored)) {
+      !options.labels.empty() || NamesDirectory(options.output)) {
     PrintMessage(options.target +
-                 " is a profile, which `heapsift top`, `heapsift report` and "
-                 "pprof read. "
+                 " is a profile, which `heapsift why`, `heapsift top`, "
+                 "`heapsift report` and pprof read. "
                  "dump can only copy it with Rust's names demangled, and takes "
                  "-o FILE and no other flag for that");
     return kUsageError;
   }
-  Symbolizer symbolizer(NamingFor(options));
+  NameCache names(NamingFor(options, Naming::kPprof));
   const absl::StatusOr<std::string> profile =
-      ReadWithRustNames(options.target, symbolizer);
-  const absl::Status status =
-      profile.ok() ? Deliver(*profile, {}, options) : profile.status();
-  return status.ok() ? 0 : Fail(status);
+      WithRustNames(options.target, names);
+  return ExitStatus(profile.ok() ? Deliver(*profile, {}, options)
+                                 : profile.status());
 }
 
 }  // namespace
@@ -131,34 +140,22 @@ int Dump(const DumpOptions& options) {
   if (options.older_than) {
     age_nanos = ParseDuration(*options.older_than);
     if (!age_nanos) {
-      return Fail(BadValue("--older-than", *options.older_than,
-                           "a time such as 30s, 10m or 2h"),
-                  kUsageError);
+      return ExitStatus(BadValue("--older-than", *options.older_than,
+                                 "a time such as 30s, 10m or 2h"),
+                        kUsageError);
     }
   }
-  if (options.output.empty()) {
-    return Fail(BadValue("--output", "", "a path, or -"), kUsageError);
-  }
-  if (options.output.starts_with('~')) {
-    return Fail(UnexpandedTilde("--output", options.output), kUsageError);
-  }
+  if (const absl::Status status = CheckOutput(options.output); !status.ok())
+    return ExitStatus(status, kUsageError);
   if (IsStandardOutput(options.output) && isatty(STDOUT_FILENO) != 0) {
     PrintMessage(
         "will not write a binary profile to a terminal; "
         "redirect it, or use -o FILE");
     return kUsageError;
   }
-  if (IsProfileFile(options.target)) return CopyProfile(options);
-  absl::StatusOr<Reading> reading = Read(options);
-  const absl::StatusOr<std::string> profile =
-      reading.ok() ? MakeProfile(*reading, options, age_nanos)
-                   : reading.status();
-  ShowProgress("");
-  const absl::Status status =
-      profile.ok()
-          ? Deliver(*profile, reading->snapshot.header.process, options)
-          : profile.status();
-  return status.ok() ? 0 : Fail(status);
+  return IsProfileFile(options.target)
+             ? CopyProfile(options)
+             : ExitStatus(DumpProcess(options, age_nanos));
 }
 
 }  // namespace heapsift::cli

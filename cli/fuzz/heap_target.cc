@@ -6,9 +6,8 @@
 #include <map>
 #include <set>
 
-#include "cli/accounting/accountant.h"
-#include "cli/accounting/glibc_heap.h"
-#include "cli/accounting/regions.h"
+#include "cli/layout/accountant.h"
+#include "cli/layout/glibc_heap.h"
 #include "tests/fuzz/bytes.h"
 #include "tests/fuzz/fuzz_target.h"
 
@@ -57,7 +56,7 @@ class Memory final : public ByteSource {
 
 cli::ProcessImage ImageOf(const Memory& memory) {
   cli::ProcessImage image;
-  image.memory = &memory;
+  image.memory = {std::shared_ptr<void>(), &memory};
   image.areas = {
       {Range::Of(kBreak, kAreaSize), Area::kBreak},
       {Range::Of(kArena, kAreaSize)},

@@ -5,8 +5,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/parse.h"
-#include "cli/exit_status.h"
 #include "cli/launch/loader.h"
+#include "cli/launch/preload.h"
+#include "cli/text.h"
 
 namespace heapsift::cli {
 namespace {

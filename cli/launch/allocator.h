@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "cli/launch/executable.h"
-#include "cli/launch/preload.h"
+#include "cli/system/programs.h"
 
 namespace heapsift::cli {
 

@@ -7,9 +7,6 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstdlib>
-
-#include "cli/launch/capture.h"
 
 namespace heapsift::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/launch/preload.h"
+#include "cli/system/programs.h"
 
 namespace heapsift::cli {
 

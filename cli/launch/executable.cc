@@ -11,15 +11,19 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <cstdlib>
+#include <cstddef>
 #include <cstring>
 #include <fstream>
+#include <initializer_list>
+#include <optional>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
+#include "cli/system/programs.h"
 
 // The linker's name for this program's own ELF header.
 extern "C" const Elf64_Ehdr __ehdr_start;
@@ -130,12 +134,6 @@ class ProgramFile {
   bool valid_ = false;
 };
 
-bool IsExecutableFile(const std::string& path) {
-  struct stat file;
-  return stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) &&
-         access(path.c_str(), X_OK) == 0;
-}
-
 // The program that a script's #! line runs, looking through env.
 std::optional<std::string> FindInterpreter(const std::string& path) {
   std::array<char, kMaxShebangLength> buffer = {};
@@ -195,21 +193,6 @@ Obstacle FindObstacle(const std::string& path, const ProgramFile& elf) {
 }
 
 }  // namespace
-
-std::optional<std::string> FindInPath(const std::string& command) {
-  if (absl::StrContains(command, '/')) {
-    if (IsExecutableFile(command)) return command;
-    return std::nullopt;
-  }
-  const char* variable = std::getenv("PATH");
-  const char* search_path = variable != nullptr ? variable : "/bin:/usr/bin";
-  for (const absl::string_view directory : absl::StrSplit(search_path, ':')) {
-    std::string path =
-        absl::StrCat(directory.empty() ? "." : directory, "/", command);
-    if (IsExecutableFile(path)) return path;
-  }
-  return std::nullopt;
-}
 
 Executable InspectCommand(const std::string& command) {
   std::optional<std::string> path = FindInPath(command);

@@ -3,7 +3,6 @@
 #ifndef HEAPSIFT_CLI_LAUNCH_EXECUTABLE_H_
 #define HEAPSIFT_CLI_LAUNCH_EXECUTABLE_H_
 
-#include <optional>
 #include <string>
 
 namespace heapsift::cli {
@@ -28,9 +27,6 @@ struct Executable {
   std::string loader = {};
   bool uses_dlmopen = false;
 };
-
-// Finds the file that execvp would run for `command`.
-std::optional<std::string> FindInPath(const std::string& command);
 
 // Inspects the program that `command` starts for the current user, following
 // PATH and #! lines. Nothing is run.

@@ -5,8 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/parse.h"
-#include "cli/exit_status.h"
-#include "cli/launch/capture.h"
+#include "cli/text.h"
 
 namespace heapsift::cli {
 namespace {

@@ -4,11 +4,19 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdlib>
+#include <system_error>
+
+#include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "cli/launch/capture.h"
+#include "absl/strings/string_view.h"
+#include "cli/launch/preload.h"
 
 namespace heapsift::cli {
 namespace {
@@ -50,6 +58,18 @@ std::string RealPath(const Executable& program) {
   std::error_code error;
   const fs::path path = fs::canonical(program.path, error);
   return error ? program.path : path.string();
+}
+
+// A shared ASan exits unless it is the first library.
+bool AsanMustComeFirst(const LoaderReport& listing) {
+  if (listing.Find("libasan.so") == nullptr &&
+      listing.Find("libclang_rt.asan") == nullptr) {
+    return false;
+  }
+  const char* options = std::getenv("ASAN_OPTIONS");
+  return options == nullptr ||
+         !(absl::StrContains(options, "verify_asan_link_order=0") ||
+           absl::StrContains(options, "verify_asan_link_order=false"));
 }
 
 }  // namespace
@@ -101,6 +121,32 @@ LoaderReport ListAndBindLibraries(const Executable& program,
                     {"LD_BIND_NOW", "1"},
                     {"LD_WARN", "1"}});
   return AskLoader({program.loader, RealPath(program)}, variables);
+}
+
+std::string FindPreloadConflict(const Executable& program,
+                                const Variables& preload) {
+  if (program.loader.empty() || program.obstacle == Obstacle::kMissingLoader) {
+    return "";
+  }
+  LoaderReport listing = ListAndBindLibraries(program, preload);
+  if (AsanMustComeFirst(listing)) {
+    return program.path +
+           " uses AddressSanitizer, which does not start behind a preloaded "
+           "library. Profile a build without it, or set "
+           "ASAN_OPTIONS=verify_asan_link_order=0.";
+  }
+  if (listing.errors.empty()) return "";
+  const std::vector<std::string> own_errors =
+      ListAndBindLibraries(program).errors;
+  std::erase_if(listing.errors, [&](const std::string& error) {
+    return std::ranges::count(own_errors, error) != 0;
+  });
+  if (listing.errors.empty()) return "";
+  return absl::StrCat(
+      "the loader of ", program.path, ", ", program.loader,
+      ", cannot load heapsift's library: ",
+      absl::StrReplaceAll(listing.errors.front(), {{"\t", " "}}),
+      listing.errors.front().ends_with('.') ? "" : ".");
 }
 
 }  // namespace heapsift::cli

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "cli/launch/executable.h"
-#include "cli/launch/preload.h"
+#include "cli/system/programs.h"
 
 namespace heapsift::cli {
 
@@ -43,6 +43,11 @@ LoaderReport ListLibraries(const Executable& program,
 // symbol, even one that would be bound lazily.
 LoaderReport ListAndBindLibraries(const Executable& program,
                                   Variables variables = {});
+
+// Says why `program` cannot start with the variables `preload`, and what to do
+// about it. Empty if it can, or if they are not the cause.
+std::string FindPreloadConflict(const Executable& program,
+                                const Variables& preload);
 
 }  // namespace heapsift::cli
 

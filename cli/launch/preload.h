@@ -4,15 +4,12 @@
 #define HEAPSIFT_CLI_LAUNCH_PRELOAD_H_
 
 #include <filesystem>
-#include <map>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "cli/system/programs.h"
 
 namespace heapsift::cli {
-
-// Environment variables to set, by name.
-using Variables = std::map<std::string, std::string>;
 
 // The absolute path of this program's file.
 std::filesystem::path OwnPath();

@@ -134,7 +134,7 @@ int Dumper::DumpPprof(const ByteSource& records, DumpReason reason,
   if (names.failed()) return ENOMEM;
   NameOwnFrames(snapshot, names);
   const auto write = [&](DumpReason as) {
-    ProfileView view;
+    ProfileView view(snapshot);
     view.at_peak = as == DumpReason::kPeak;
     view.time_nanos = ClockNanos(CLOCK_REALTIME);
     view.monotonic_nanos = ClockNanos(CLOCK_MONOTONIC);

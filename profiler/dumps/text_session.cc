@@ -133,7 +133,7 @@ bool TextSession::Encode(const ByteSource& records,
                       std::max<int64_t>(site.allocated.bytes, 0)};
   }
   SayIfCapped(snapshot);
-  return EncodeText(snapshot, nullptr, {}, out);
+  return EncodeText(snapshot, nullptr, ProfileView(snapshot), out);
 }
 
 Directory TextSession::directory() const {

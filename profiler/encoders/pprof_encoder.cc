@@ -6,69 +6,19 @@
 #include "base/text.h"
 #include "base/word_map.h"
 #include "profiler/encoders/gzip_writer.h"
+#include "profiler/encoders/pprof_fields.h"
 #include "profiler/encoders/proto_writer.h"
 
 namespace heapsift {
 namespace {
-
-// Field numbers of profile.proto.
-struct ProfileField {
-  enum {
-    kSampleType = 1,
-    kSample,
-    kMapping,
-    kLocation,
-    kFunction,
-    kString,
-    kDropFrames,
-    kTimeNanos = 9,
-    kDurationNanos,
-    kPeriodType,
-    kPeriod,
-    kComment,
-    kDefaultSampleType
-  };
-};
-struct ValueTypeField {
-  enum { kType = 1, kUnit };
-};
-struct SampleField {
-  enum { kLocations = 1, kValues, kLabel };
-};
-struct LabelField {
-  enum { kKey = 1, kText, kNumber, kUnit };
-};
-struct MappingField {
-  enum {
-    kId = 1,
-    kStart,
-    kLimit,
-    kOffset,
-    kFile,
-    kBuildId,
-    kHasFunctions,
-    kHasFiles,
-    kHasLines,
-    kHasInlineFrames
-  };
-};
-struct LocationField {
-  enum { kId = 1, kMapping, kAddress, kLine };
-};
-struct LineField {
-  enum { kFunction = 1, kNumber };
-};
-struct FunctionField {
-  enum { kId = 1, kName, kSystemName, kFile };
-};
 
 // Repeated fields may be interleaved, so strings, functions and root locations
 // are written as they come up, between other messages.
 class Encoder {
  public:
   Encoder(const Snapshot& snapshot, const FrameNames& names,
-          const ProfileView& view, ScratchVector<char>& out)
-      : snapshot_(snapshot), names_(names), view_(view), gzip_(out) {}
+          const ProfileView& view, ByteSink out)
+      : snapshot_(snapshot), names_(names), view_(view), out_(out) {}
 
   bool Encode() {
     // The strings of `names_` come first, and so keep their numbers.
@@ -89,12 +39,11 @@ class Encoder {
     }
     is_synthetic_ = false;
     WriteLabelStrings();
-    for (const Snapshot::Site& site : snapshot_.sites) {
+    for (const Snapshot::Site& site : view_.sites) {
       if (view_.Shows(site)) WriteSample(site);
     }
-    gzip_.Write(proto_.view());
-    return gzip_.Finish() && !proto_.failed() && !functions_.failed() &&
-           !labels_by_set_.failed();
+    out_(proto_.view());
+    return !proto_.failed() && !functions_.failed() && !labels_by_set_.failed();
   }
 
  private:
@@ -106,7 +55,7 @@ class Encoder {
 
   void FlushIfLarge() {
     if (proto_.view().size() < 3072) return;
-    gzip_.Write(proto_.view());
+    out_(proto_.view());
     proto_.Clear();
   }
 
@@ -141,7 +90,7 @@ class Encoder {
   const Snapshot& snapshot_;
   const FrameNames& names_;
   const ProfileView& view_;
-  GzipWriter gzip_;
+  const ByteSink out_;
   ProtoWriter proto_;
   WordMap functions_;
   // The position of a set's first label, from 1. Its others follow it.
@@ -166,7 +115,7 @@ void Encoder::WriteHeapTypes() {
   WriteValueType(ProfileField::kSampleType, "inuse_objects", count);
   WriteValueType(ProfileField::kSampleType, "inuse_space", bytes_);
   WriteValueType(ProfileField::kPeriodType, "space", bytes_);
-  proto_.Integer(ProfileField::kPeriod, snapshot_.header.settings.interval);
+  proto_.Integer(ProfileField::kPeriod, view_.header->settings.interval);
   // In a C program, the plugins' calls come to malloc through this.
   proto_.Integer(ProfileField::kDropFrames,
                  AddString(R"(operator new(\[\])?|_Zn[aw]m.*)"));
@@ -197,7 +146,7 @@ void Encoder::WriteHeader() {
   proto_.Integer(ProfileField::kTimeNanos, view_.time_nanos);
   proto_.Integer(ProfileField::kDurationNanos, view_.duration_nanos);
 
-  ForEachComment(snapshot_, view_, [&](std::string_view comment) {
+  ForEachComment(snapshot_, names_, view_, [&](std::string_view comment) {
     proto_.Integer(ProfileField::kComment, AddString(comment));
   });
 }
@@ -245,12 +194,16 @@ void Encoder::WriteMappings(const Snapshot::Module& module) {
   const FrameNames::Run run = names_.FramesOf(module.id);
   for (const CodeSegment& segment : module.segments()) {
     const uint32_t id = ++mapping_count_;
-    bool has_lines = false;
+    bool is_complete = false;
     for (size_t i = run.begin; i < run.end; ++i) {
       const uint64_t address = FrameAddress(names_.frames()[i]);
       if (address < segment.start || address >= segment.limit) continue;
       mapping_of_[i] = id;
-      has_lines |= !names_.Lines(i).empty() && names_.Lines(i)[0].number != 0;
+      if (names_.Lines(i).empty()) continue;
+      const FrameNames::Line& line = names_.Lines(i)[0];
+      // pprof would replace a readable name by the mangled one.
+      is_complete |=
+          line.number != 0 || (line.readable != 0 && !view_.for_scrapers);
     }
     Message(ProfileField::kMapping, [&] {
       proto_.Integer(MappingField::kId, id);
@@ -262,7 +215,7 @@ void Encoder::WriteMappings(const Snapshot::Module& module) {
       // Any of these stops pprof from adding what it knows, so they are set
       // only when there is nothing left to add.
       for (int flag = MappingField::kHasFunctions;
-           has_lines && flag <= MappingField::kHasInlineFrames; ++flag) {
+           is_complete && flag <= MappingField::kHasInlineFrames; ++flag) {
         proto_.Integer(flag, 1);
       }
     });
@@ -311,20 +264,19 @@ uint32_t Encoder::RootLocation(StackEnd end) {
   uint32_t& location = root_locations_[static_cast<size_t>(end)];
   if (location == 0 && end != StackEnd::kComplete) {
     const FrameNames::Line line = {.function = AddString(RootFrameName(end))};
-    location = WriteLocation(
-        0, view_.for_scrapers ? static_cast<uint64_t>(end) : 0, {&line, 1});
+    // The address gives the cause, and is all that Alloy tells frames apart by.
+    location = WriteLocation(0, static_cast<uint64_t>(end), {&line, 1});
   }
   return location;
 }
 
 void Encoder::WriteSample(const Snapshot::Site& site) {
   const Snapshot::Stack& stack = snapshot_.stacks[site.stack];
-  const uint32_t root = RootLocation(stack.end);
+  const uint32_t root = view_.stored_comments ? 0 : RootLocation(stack.end);
   Message(ProfileField::kSample, [&] {
     proto_.Nested(SampleField::kLocations, [&] {
-      for (const Frame frame : snapshot_.Frames(stack)) {
-        proto_.Varint(names_.PositionOf(frame) + 1);
-      }
+      proto_.Varints(snapshot_.Frames(stack),
+                     [&](Frame frame) { return names_.PositionOf(frame) + 1; });
       if (root != 0) proto_.Varint(root);
     });
     proto_.Nested(SampleField::kValues, [&] {
@@ -349,9 +301,17 @@ void Encoder::WriteSample(const Snapshot::Site& site) {
 
 }  // namespace
 
+bool WritePprof(const Snapshot& snapshot, const FrameNames& names,
+                const ProfileView& view, ByteSink out) {
+  return !names.failed() && Encoder(snapshot, names, view, out).Encode();
+}
+
 bool EncodePprof(const Snapshot& snapshot, const FrameNames& names,
                  const ProfileView& view, ScratchVector<char>& out) {
-  return !names.failed() && Encoder(snapshot, names, view, out).Encode();
+  GzipWriter gzip(out);
+  return WritePprof(snapshot, names, view,
+                    [&](std::string_view bytes) { gzip.Write(bytes); }) &&
+         gzip.Finish();
 }
 
 }  // namespace heapsift

@@ -8,8 +8,14 @@
 
 namespace heapsift {
 
-// Appends a gzipped profile.proto with Go's four heap sample types. `names`
-// must cover the snapshot's frames. Returns false if memory ran out.
+using ByteSink = absl::FunctionRef<void(std::string_view)>;
+
+// Writes a profile.proto with Go's four heap sample types. `names` must cover
+// the snapshot's frames. Returns false if memory ran out.
+bool WritePprof(const Snapshot& snapshot, const FrameNames& names,
+                const ProfileView& view, ByteSink out);
+
+// The same, gzipped without the heap's help.
 bool EncodePprof(const Snapshot& snapshot, const FrameNames& names,
                  const ProfileView& view, ScratchVector<char>& out);
 

@@ -71,8 +71,28 @@ std::string_view PythonTrouble(PythonState state) {
   }
 }
 
-void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
-                    absl::FunctionRef<void(std::string_view)> emit) {
+namespace {
+
+void ForEachFactComment(const Snapshot& snapshot, const LedgerHeader& header,
+                        absl::FunctionRef<void(std::string_view)> emit) {
+  TextBuffer<640> facts(kFactsComment);
+  ForEachProfileFact(header, [&](const char* name, uint64_t value) {
+    if (value != 0) facts.Append(" ", name, "=", value);
+  });
+  emit(facts.view());
+  emit(TextBuffer<256>(kProgramComment, Plain{header.process.program}).view());
+  for (const Snapshot::Module& module : snapshot.modules) {
+    // It stands in for a build id, so that names can be added later.
+    if (module.file_identity == 0) continue;
+    emit(TextBuffer<320>(kFileComment, module.file_identity, " ",
+                         Plain{BaseName(snapshot.Path(module))})
+             .view());
+  }
+}
+
+void ForEachRemark(const Snapshot& snapshot, const FrameNames& names,
+                   const ProfileView& view,
+                   absl::FunctionRef<void(std::string_view)> emit) {
   const auto comment = [&](const auto&... pieces) {
     emit(TextBuffer<256>(pieces...).view());
   };
@@ -80,14 +100,14 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
   double by_end[kStackEndCount] = {};
   double allocated = 0;
   double in_use = 0;
-  for (const Snapshot::Site& site : snapshot.sites) {
+  for (const Snapshot::Site& site : view.sites) {
     const auto bytes = static_cast<double>(site.allocated.bytes);
     by_end[static_cast<size_t>(snapshot.stacks[site.stack].end)] += bytes;
     allocated += bytes;
     in_use += static_cast<double>(view.InUse(site).bytes);
   }
 
-  const LedgerHeader& header = snapshot.header;
+  const LedgerHeader& header = *view.header;
   comment("process: ", Plain{header.process.program}, ", pid ",
           header.process.pid);
   comment("method: ", MethodName(static_cast<Method>(header.settings.method)));
@@ -113,12 +133,6 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
             runtimes.missed_labels);
   if (runtimes.uses_dlmopen != 0)
     comment("dlmopen: what its namespaces allocate is unseen");
-  for (const Snapshot::Module& module : snapshot.modules) {
-    // It stands in for a build id, so that names can be added later.
-    if (module.file_identity != 0)
-      comment("file identity: ", module.file_identity, " ",
-              Plain{BaseName(snapshot.Path(module))});
-  }
   if (view.of_regions) {
     if (!header.host.records_regions) comment("mappings: not recorded");
     if (header.host.missed_regions != 0) {
@@ -145,7 +159,7 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
             " bytes and the ledger's room; the interval is now ",
             header.settings.coarser_interval(), " bytes");
   }
-  if (std::ranges::count(snapshot.frames, kGeneratedFrame) != 0) {
+  if (std::ranges::binary_search(names.frames(), kGeneratedFrame)) {
     comment(
         "memory cap: JIT frames of newer stacks merged into [generated code]");
   }
@@ -205,6 +219,19 @@ void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
     comment("forked from: pid ", header.process.parent_pid);
   if (!view.note.empty()) comment(Plain{view.note});
   if (header.process.run_id != 0) comment("run: ", header.process.run_id);
+}
+
+}  // namespace
+
+void ForEachComment(const Snapshot& snapshot, const FrameNames& names,
+                    const ProfileView& view,
+                    absl::FunctionRef<void(std::string_view)> emit) {
+  if (view.stored_comments) {
+    for (const std::string_view comment : *view.stored_comments) emit(comment);
+    return;
+  }
+  ForEachRemark(snapshot, names, view, emit);
+  ForEachFactComment(snapshot, *view.header, emit);
 }
 
 }  // namespace heapsift

@@ -4,14 +4,20 @@
 #define HEAPSIFT_PROFILER_ENCODERS_PROFILE_VIEW_H_
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
+#include "profiler/names/frame_names.h"
 #include "profiler/snapshot/snapshot.h"
 
 namespace heapsift {
 
 struct ProfileView {
+  // All of it, as it is.
+  explicit ProfileView(const Snapshot& snapshot)
+      : header(&snapshot.header), sites(snapshot.sites) {}
+
   // The in-use values, now or at the peak.
   const Amount& InUse(const Snapshot::Site& site) const {
     return at_peak ? site.at_peak : site.live;
@@ -21,6 +27,11 @@ struct ProfileView {
             InUse(site).objects | InUse(site).bytes) != 0;
   }
 
+  // These stand in for the snapshot's own. The sites name its stacks and
+  // labels.
+  const LedgerHeader* header;
+  absl::Span<const Snapshot::Site> sites;
+
   bool at_peak = false;
   // The sites are of mappings and threads. `allocated` is their count and size,
   // and `live` has their resident bytes, if those are known.
@@ -28,7 +39,7 @@ struct ProfileView {
   bool knows_residence = false;
   // Makes pprof open the profile on alloc_space, as Go's `allocs` does.
   bool prefer_allocated = false;
-  // Alloy tells frames apart by address alone, so marks get addresses too.
+  // Every frame then has a readable name, which does not mean that it is known.
   bool for_scrapers = false;
   int64_t time_nanos = 0;
   int64_t monotonic_nanos = 0;
@@ -36,6 +47,8 @@ struct ProfileView {
   int64_t duration_nanos = 0;
   uint64_t resident_bytes = 0;  // 0 if unknown.
   std::string_view note;        // A further comment.
+  // For a copy of a stored profile, whose stacks have their marks already.
+  std::optional<absl::Span<const std::string_view>> stored_comments;
 };
 
 // The frame that stands in for what is missing from a stack; empty if nothing
@@ -45,8 +58,40 @@ std::string_view RootFrameName(StackEnd end);
 // What is amiss with Python's frames or objects; empty if nothing is.
 std::string_view PythonTrouble(PythonState state);
 
-// The lines that tell a reader how far to trust the profile.
-void ForEachComment(const Snapshot& snapshot, const ProfileView& view,
+// A profile's facts, for programs. pprof hides a comment that starts with #.
+// The other comments are for people, and may be reworded at any time.
+//
+// Followed by NAME=NUMBER words, for the facts that are not 0.
+inline constexpr std::string_view kFactsComment = "#heapsift-facts";
+// Followed by the name.
+inline constexpr std::string_view kProgramComment = "#heapsift-program ";
+// Followed by the identity of a file that has no build id, and by its name.
+inline constexpr std::string_view kFileComment = "#heapsift-file ";
+
+// The names are stored in profiles: never change one.
+template <typename Header, typename Visit>
+void ForEachProfileFact(Header& header, Visit visit) {
+  visit("pid", header.process.pid);
+  visit("parent", header.process.parent_pid);
+  visit("run", header.process.run_id);
+  visit("method", header.settings.method);
+  visit("start", header.process.start_monotonic_nanos);
+  visit("peak_time", header.totals.peak_monotonic_nanos);
+  visit("peak", header.totals.peak_bytes);
+  visit("paused", header.settings.paused_nanos);
+  visit("paused_since", header.settings.paused_since_monotonic);
+  visit("widened_interval", header.settings.widened_interval);
+  visit("ledger_lacks", header.missing_bytes);
+  visit("python", header.runtimes.python_state);
+  visit("missed_names", header.runtimes.missed_names);
+  visit("missed_labels", header.runtimes.missed_labels);
+  visit("dlmopen", header.runtimes.uses_dlmopen);
+  visit("unhooked", header.notices.unhooked_functions);
+}
+
+// The lines that tell a reader how far to trust the profile, and its facts.
+void ForEachComment(const Snapshot& snapshot, const FrameNames& names,
+                    const ProfileView& view,
                     absl::FunctionRef<void(std::string_view)> emit);
 
 }  // namespace heapsift

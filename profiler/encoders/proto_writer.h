@@ -50,6 +50,24 @@ class ProtoWriter {
     buffer_.push_back(static_cast<char>(value));
   }
 
+  // As Varint for each, but it checks for room only now and then.
+  template <typename Items, typename ValueOf>
+  void Varints(const Items& items, ValueOf value_of) {
+    char bytes[16 * kLongestVarint];
+    size_t size = 0;
+    for (const auto& item : items) {
+      if (size + kLongestVarint > sizeof bytes) {
+        buffer_.Append({bytes, size});
+        size = 0;
+      }
+      uint64_t value = value_of(item);
+      for (; value >= 0x80; value >>= 7)
+        bytes[size++] = static_cast<char>(value | 0x80);
+      bytes[size++] = static_cast<char>(value);
+    }
+    buffer_.Append({bytes, size});
+  }
+
   std::string_view view() const { return View(buffer_); }
   void Clear() { buffer_.clear(); }
   bool failed() const { return buffer_.failed(); }

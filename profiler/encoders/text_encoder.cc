@@ -108,7 +108,7 @@ bool EncodeText(const Snapshot& snapshot, const FrameNames* names,
   ScratchVector<Row> rows;
   if (!rows.Resize(snapshot.stacks.size())) return false;
   Row total{};
-  for (const Snapshot::Site& site : snapshot.sites) {
+  for (const Snapshot::Site& site : view.sites) {
     rows[site.stack].stack = site.stack;
     rows[site.stack].Add(view.InUse(site), site.allocated);
     total.Add(view.InUse(site), site.allocated);

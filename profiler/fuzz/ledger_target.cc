@@ -87,7 +87,7 @@ bool CheckInput(std::string_view input) {
 
   FrameNames names(snapshot.frames);
   names.NameSyntheticFrames(snapshot);
-  ProfileView view;
+  ProfileView view(snapshot);
   view.at_peak = snapshot.sites.size() % 2 == 1;
   view.monotonic_nanos = 1'000'000'000;
   ScratchVector<char> out;

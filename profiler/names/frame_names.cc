@@ -1,6 +1,7 @@
 #include "profiler/names/frame_names.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -8,8 +9,12 @@
 namespace heapsift {
 
 FrameNames::FrameNames(absl::Span<const Frame> frames) {
+  // Neighbouring stacks share most of their frames.
+  Frame recent[64] = {};
   for (const Frame frame : frames) {
-    if (positions_.Find(frame) != 0) continue;
+    const bool is_recent =
+        std::exchange(recent[frame % std::size(recent)], frame) == frame;
+    if ((is_recent && frame != 0) || positions_.Find(frame) != 0) continue;
     positions_.Set(frame, 1);
     frames_.push_back(frame);
     if (failed()) return;
@@ -86,7 +91,8 @@ void FrameNames::CopyLines(Frame frame, const FrameNames& other,
   const size_t first = lines_.size();
   for (const Line& line : other.Lines(other.PositionOf(original))) {
     if (!lines_.push_back({copy(line.function), copy(line.file), line.number,
-                           copy(line.readable)}))
+                           copy(line.readable), line.callers_in_code,
+                           line.has_type_of_malloc}))
       return;
   }
   line_runs_[PositionOf(frame)] = {

@@ -26,6 +26,9 @@ class FrameNames {
     uint32_t number = 0;
     // For readers that cannot demangle. It may stand in for `function`.
     StringId readable = 0;
+    // Signs of a wrapper, which only the command looks for.
+    uint16_t callers_in_code = 0;
+    bool has_type_of_malloc = false;
   };
 
   // A run of positions in frames().

@@ -18,7 +18,8 @@ constinit HeapTables own_tables;
 void InitializeOwnTables() {
   const Options& options = ProfilerOptions();
   own_tables.Initialize(address_filter, *attached_ledger, options.max_memory,
-                        options.ledger_directory.empty() ? 1 : 2, RandomSeed());
+                        options.ledger_directory.empty() ? 1 : 2,
+                        options.seed != 0 ? options.seed : RandomSeed());
 }
 
 const ByteSource& OwnRecords() {

@@ -81,7 +81,7 @@ void EncodeHeapAsText(ScratchVector<char>& out) {
   RunOnPrivateStack([&] {
     Snapshot snapshot;
     if (TakeSnapshot(OwnRecords(), snapshot) != ReadStatus::kOk ||
-        !EncodeText(snapshot, nullptr, {}, out)) {
+        !EncodeText(snapshot, nullptr, ProfileView(snapshot), out)) {
       out.clear();
     }
   });

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <optional>
 
+#include "base/hash.h"
 #include "base/private_stack.h"
 #include "base/system.h"
 #include "profiler/dumps/dump.h"
@@ -28,12 +29,15 @@ namespace {
 constinit WipedOnFork<std::atomic<bool>> took_sample;
 // The birth of the process in which this thread's draws were seeded.
 constinit thread_local int64_t seeded_for = 0;
+constinit std::atomic<uint64_t> seeded_threads = 0;
 
 // For a new thread, and for the one thread of a new child.
 [[gnu::noinline]] void BeginThread(Birth birth) {
   seeded_for = birth.nanos;
+  const uint64_t seed = ProfilerOptions().seed;
   // Under a coarse clock, only the pid separates siblings.
-  thread_sampler.Seed(RandomSeed() + birth.pid);
+  thread_sampler.Seed(seed != 0 ? Mix(Mix(seed) + seeded_threads++)
+                                : RandomSeed() + birth.pid);
   ForgetGuardDraw();
   LeaveParentsLedger();
 }

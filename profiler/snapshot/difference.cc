@@ -13,18 +13,17 @@ void Deduct(const Amount& amount, Amount& from) {
 
 Baseline::Baseline(const Snapshot& earlier) {
   for (const Snapshot::Site& site : earlier.sites) {
-    if (!sites_.push_back({site.allocated, site.live})) return;
+    if (!sites_.push_back(site.allocated)) return;
     positions_.Set(site.id, sites_.size());
   }
 }
 
-bool Baseline::Subtract(Amount Site::*earlier, Amount Snapshot::Site::*column,
-                        Snapshot& later) const {
+bool Baseline::SubtractAllocated(Snapshot& later) const {
   ScratchVector<bool> survives;
   if (failed() || !survives.Resize(sites_.size())) return false;
   for (Snapshot::Site& site : later.sites) {
     if (const uint32_t position = positions_.Find(site.id)) {
-      Deduct(sites_[position - 1].*earlier, site.*column);
+      Deduct(sites_[position - 1], site.allocated);
       survives[position - 1] = true;
     }
   }
@@ -35,7 +34,7 @@ bool Baseline::Subtract(Amount Site::*earlier, Amount Snapshot::Site::*column,
       retired = later.CatchAllSite(later.EndOfMissingSites());
       if (retired == nullptr) return false;
     }
-    Deduct(sites_[i].*earlier, retired->*column);
+    Deduct(sites_[i], retired->allocated);
   }
   return true;
 }

@@ -1,4 +1,4 @@
-// What has changed between two snapshots of one process.
+// What a process has allocated since an earlier snapshot, for gperftools' API.
 
 #ifndef HEAPSIFT_PROFILER_SNAPSHOT_DIFFERENCE_H_
 #define HEAPSIFT_PROFILER_SNAPSHOT_DIFFERENCE_H_
@@ -20,26 +20,12 @@ class Baseline {
   // It ran out of memory.
   bool failed() const { return sites_.failed() || positions_.failed(); }
 
-  // Each subtracts one column from the sites of `later`, which may leave them
-  // negative. What sites had that have retired since comes off the site that
-  // stands for those. False if there is no memory.
-  bool SubtractAllocated(Snapshot& later) const {
-    return Subtract(&Site::allocated, &Snapshot::Site::allocated, later);
-  }
-  bool SubtractLive(Snapshot& later) const {
-    return Subtract(&Site::live, &Snapshot::Site::live, later);
-  }
+  // What sites had that have retired since comes off the site that stands for
+  // those. False if there is no memory.
+  bool SubtractAllocated(Snapshot& later) const;
 
  private:
-  struct Site {
-    Amount allocated;
-    Amount live;
-  };
-
-  bool Subtract(Amount Site::*earlier, Amount Snapshot::Site::*column,
-                Snapshot& later) const;
-
-  ScratchVector<Site> sites_;
+  ScratchVector<Amount> sites_;
   WordMap positions_;  // From 1, by id.
 };
 

@@ -29,15 +29,11 @@ TEST(Baseline, MatchesSitesByIdAndAccountsForRetiredOnes) {
   const Baseline baseline(SnapshotOf(earlier));
   Snapshot change = SnapshotOf(later);
   ASSERT_TRUE(baseline.SubtractAllocated(change));
-  ASSERT_TRUE(baseline.SubtractLive(change));
   ASSERT_EQ(change.sites.size(), 3U);
   EXPECT_EQ(change.sites[0].allocated.objects, 7);
-  EXPECT_EQ(change.sites[0].live.objects, 7);
   EXPECT_EQ(change.sites[1].allocated.objects, 6);
-  EXPECT_EQ(change.sites[1].live.objects, -2);
   EXPECT_EQ(change.stacks[change.sites[2].stack].end, StackEnd::kRetired);
   EXPECT_EQ(change.sites[2].allocated.objects, 2);
-  EXPECT_EQ(change.sites[2].live.objects, -4);
 }
 
 }  // namespace

@@ -103,10 +103,4 @@ void CountInherited(Snapshot& snapshot) {
   }
 }
 
-bool CountOnlyOlder(Snapshot& snapshot, int64_t monotonic_nanos) {
-  return CountOnlySamples(snapshot, [&](const Snapshot::Sample& sample) {
-    return sample.birth_monotonic_nanos <= monotonic_nanos;
-  });
-}
-
 }  // namespace heapsift

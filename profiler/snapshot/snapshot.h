@@ -164,9 +164,6 @@ bool CountOnlySamples(Snapshot& snapshot,
 // Finds what each site of a forked child still has of its parent's.
 void CountInherited(Snapshot& snapshot);
 
-// As CountOnlySamples, for the samples that were born by `monotonic_nanos`.
-bool CountOnlyOlder(Snapshot& snapshot, int64_t monotonic_nanos);
-
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_PROFILER_SNAPSHOT_SNAPSHOT_H_

@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "cli/launch/executable.h"
+#include "cli/system/programs.h"
 #include "tests/cli/heapsift_run.h"
 
 namespace heapsift::test {

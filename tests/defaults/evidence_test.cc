@@ -134,9 +134,10 @@ TEST_F(EvidenceTest, ASmallHeapLeavesNothing) {
 
 TEST_F(EvidenceTest, AHeapThatWasFreedOnTheWayOutIsShownAtItsPeak) {
   const Why why = AskAfter(Holdout({"tidy_exit", "100"}));
-  EXPECT_THAT(why["answer"], ContainsRegex("at its peak had 100.* by Hold"));
+  EXPECT_THAT(why["answer"],
+              ContainsRegex("at its peak had 100.* by .*holdout.cc"));
   EXPECT_EQ(why["growth"], "");
-  EXPECT_THAT(why["advice"].dump(), HasSubstr("dump --peak"));
+  EXPECT_THAT(why.FactIds(), testing::Contains("dump_peak_stacks"));
   EXPECT_THAT(RunCommand(Heapsift({"dump", name()})).err, HasSubstr("--peak"));
   EXPECT_EQ(Dump({name(), "--peak"}).Under("Hold").inuse_space, 100 << 20);
 }

@@ -12,7 +12,10 @@ cc_library(
 
 subject_program(name = "grower")
 
-subject_program(name = "many_stacks")
+subject_program(
+    name = "many_stacks",
+    visibility = ["//tests/pipeline:__pkg__"],
+)
 
 subject_program(
     name = "player",
@@ -32,7 +35,7 @@ cc_test(
     srcs = ["simulation_test.cc"],
     deps = [
         ":shapes",
-        "//cli:analysis",
+        "//cli:testing",
         "//profiler:sampling",
         "//profiler:tables",
         "//third_party:gtest",

@@ -200,6 +200,23 @@ TEST_F(FleetTest, SixtyScrapesAtOnceTakeTheMemoryOfAFew) {
   EXPECT_LT(highest(), 6 * for_one);
 }
 
+TEST_F(FleetTest, MetricsGoBeforeSixtyClientsThatNeverRead) {
+  Start({Runfile("tests/growth/many_stacks")}, "1", "ready");
+  Serve();
+  for (const char* path : {"heap?debug=1&", "mappings?"}) {
+    std::list<Socket> clients;
+    for (int i = 0; i < 60; ++i) {
+      clients.emplace_back(port_).Send("GET /debug/pprof/" + std::string(path) +
+                                       "pid=" + pid_ + " HTTP/1.1\r\n\r\n");
+    }
+    EXPECT_THAT(Get(port_, "/metrics").body, HasSubstr("pid=\"" + pid_));
+    EXPECT_GT(std::ranges::count(clients, "", &Socket::Receive), 15) << path;
+    // The next round must not wait for this one.
+    port_ = FreeLoopbackPort();
+    Serve();
+  }
+}
+
 TEST_F(FleetTest, ListsEveryProcessOrRefuses) {
   std::list<Process> crowd;
   for (int i = 0; i < 80; ++i) {

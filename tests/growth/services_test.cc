@@ -22,7 +22,7 @@ void ExpectNoGrowth(pid_t pid) {
   std::this_thread::sleep_for(std::chrono::seconds(8));
   for (int i = 0; i < 5; ++i) {
     const Why why(pid, {"--tree", "--no-dwarf"});
-    EXPECT_EQ(why["growth"], "No site shows growth.") << why.Summary();
+    EXPECT_THAT(why.FactIds(), testing::Contains("no_growth")) << why.Summary();
     std::this_thread::sleep_for(std::chrono::milliseconds(500));
   }
 }
@@ -44,7 +44,7 @@ TEST_F(GrowthInServicesTest, RedisIsSteadyUntilAModuleLeaks) {
   const Process leak({.argv = {"redis-cli", "-p", std::to_string(redis.port()),
                                "-r", "-1", "-i", "0.02", "leak"}});
   ASSERT_TRUE(WaitUntil([&] {
-    return Why(redis.process().pid())["growth"] != "No site shows growth.";
+    return Why(redis.process().pid()).FactIds().at(0) != "no_growth";
   }));
   EXPECT_THAT(
       Why(redis.process().pid())["growth"],

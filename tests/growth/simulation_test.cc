@@ -7,6 +7,7 @@
 
 #include "base/system.h"
 #include "cli/analysis/explanation.h"
+#include "cli/testing/hand_made.h"
 #include "gtest/gtest.h"
 #include "profiler/sampling/sampling_math.h"
 #include "profiler/snapshot/take_snapshot.h"
@@ -56,14 +57,12 @@ class SimulatedHeap final : public Heap {
         address_);  // NOLINT(performance-no-int-to-ptr)
   }
 
-  cli::Reading Read() const {
-    cli::Reading reading;
-    EXPECT_EQ(TakeSnapshot(Records::Source(tables_->records()),
-                           reading.snapshot, {.samples = true}),
+  cli::Capture Read() const {
+    Snapshot snapshot;
+    EXPECT_EQ(TakeSnapshot(Records::Source(tables_->records()), snapshot,
+                           {.samples = true}),
               ReadStatus::kOk);
-    reading.names = std::make_shared<FrameNames>(reading.snapshot.frames);
-    reading.now_nanos = now_;
-    return reading;
+    return cli::CaptureOfSnapshot(std::move(snapshot), now_);
   }
   double peak() const {
     return static_cast<double>(tables_->totals().peak_bytes);
@@ -95,14 +94,11 @@ TEST(SimulationTest, TellsLeaksFromTheRestInLivesOfMinutesToWeeks) {
       heap.SetTime(time * life);
       for (Player& player : players) player.AdvanceTo(time, heap);
     }
-    const cli::Reading reading = heap.Read();
-    const Snapshot& snapshot = reading.snapshot;
-    const cli::Explanation explanation(reading);
+    const cli::Capture capture = heap.Read();
+    const Snapshot& records = capture.stacks.records;
+    const cli::Explanation explanation(capture);
     for (const cli::Finding& finding : explanation.findings) {
-      const size_t shape =
-          snapshot.Frames(
-              snapshot.stacks[snapshot.sites[finding.sites[0]].stack])[0] -
-          1;
+      const size_t shape = records.Frames(records.stacks[finding.stack])[0] - 1;
       score.Add(shape, players[shape], finding.samples,
                 finding.trend.bytes_per_second * life);
     }

@@ -107,21 +107,20 @@ TEST_F(GrowerTest, GrowthThatHasJustStoppedIsStillNamed) {
 
 TEST_F(GrowerTest, AMasterPointsToItsWorkers) {
   Start({grower_, "master"}, "512K", "1 s");
-  EXPECT_THAT(Why(process_->pid())["notes"].dump(),
-              ContainsRegex("1 profiled descendant.*--tree"));
-  EXPECT_THAT(Why(process_->pid(), {"--tree"})["notes"].dump(),
-              Not(HasSubstr("--tree")));
+  EXPECT_THAT(Why(process_->pid()).FactIds(),
+              testing::Contains("descendants_left_out"));
+  EXPECT_THAT(Why(process_->pid(), {"--tree"}).FactIds(),
+              Not(testing::Contains("descendants_left_out")));
 }
 
 TEST_F(GrowerTest, WhatIsNotResidentBringsNoLimitNearer) {
   const auto top = [&] {
-    return nlohmann::json::parse(
-        OutputOf(HeapsiftCommand({"top", "--json", pid_})));
+    return Why(HeapsiftCommand({"top", "--json", pid_}));
   };
   Start({grower_, "window"}, "512K", "4 s");
-  EXPECT_THAT(top()["growth"], Not(HasSubstr("growing")));
+  EXPECT_THAT(top().FactIds(), Not(testing::Contains("growing")));
   Start({grower_, "untouched"}, "512K", "3 s");
-  EXPECT_THAT(top()["growth"], HasSubstr("growing"));
+  EXPECT_THAT(top().FactIds(), testing::Contains("growing"));
   EXPECT_GT(top()["seconds_to_limit"], 600);
 }
 
@@ -140,9 +139,8 @@ TEST_F(GrowerTest, SaysWhichIntervalWouldSettleIt) {
   ASSERT_TRUE(WaitUntil([&] {
     return !why.emplace(process_->pid()).SitesUnder("ParseRequest").empty();
   }));
-  EXPECT_THAT((*why)["growth"], Not(HasSubstr("growing")));
-  EXPECT_THAT((*why)["notes"].dump(),
-              ContainsRegex("too few samples.*--sample-bytes [0-9]+K"));
+  EXPECT_THAT(why->FactIds(), Not(testing::Contains("growing")));
+  EXPECT_THAT(why->FactIds(), testing::Contains("unsettled"));
 }
 
 TEST_F(GrowerTest, AHeapJustUnderItsLimitDoesNotFail) {

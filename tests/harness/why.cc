@@ -45,6 +45,13 @@ double Why::Under(const std::string& function, const std::string& key) const {
   return sum;
 }
 
+std::vector<std::string> Why::FactIds() const {
+  std::vector<std::string> ids;
+  for (const nlohmann::json& fact : json_.at("facts"))
+    ids.push_back(fact.at("id"));
+  return ids;
+}
+
 std::string Why::Summary() const {
   nlohmann::json summary = json_;
   for (nlohmann::json& site : summary.at("sites")) {

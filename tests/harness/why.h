@@ -35,6 +35,7 @@ class Why {
   std::vector<nlohmann::json> SitesUnder(const std::string& function) const;
   double Under(const std::string& function,
                const std::string& key = "bytes") const;
+  std::vector<std::string> FactIds() const;
   // Without the stacks, for the message of a failure.
   std::string Summary() const;
 

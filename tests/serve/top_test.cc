@@ -7,15 +7,25 @@
 namespace heapsift::test {
 namespace {
 
-using TopTest = ServiceTest;
+class TopTest : public ServiceTest {
+ protected:
+  // With an interval that it could not wait out.
+  std::string ReportOnceItShows(const std::string& text) const {
+    std::string report;
+    EXPECT_TRUE(WaitUntil([&] {
+      report = OutputOf(Heapsift({"top", pid_, "--interval", "24h"}));
+      return report.find(text) != std::string::npos;
+    })) << report;
+    return report;
+  }
+};
 
 std::string GrowthList(const std::string& report) {
   return report.substr(report.rfind("Fastest-growing"));
 }
 
-TEST_F(TopTest, PrintsOnceWithoutATerminal) {
-  const std::string report =
-      OutputOf(Heapsift({"top", pid_, "--interval", "3s"}));
+TEST_F(TopTest, PrintsAtOnceWithoutATerminal) {
+  const std::string report = ReportOnceItShows("B/s  Growing");
   EXPECT_THAT(report, HasSubstr("service (pid " + pid_ + "), a sample every"));
   EXPECT_THAT(report,
               ContainsRegex("Largest\n +8.0 MiB +[0-9.]+%  Cache "
@@ -27,7 +37,7 @@ TEST_F(TopTest, PrintsOnceWithoutATerminal) {
 }
 
 TEST_F(TopTest, ALastBurstIsNotGrowth) {
-  OutputOf(Heapsift({"top", pid_, "--interval", "3s"}));
+  ReportOnceItShows("B/s  Growing");
   EndService(SIGHUP);
   const std::string report =
       OutputOf(Heapsift({"top", pid_, "--interval", "500ms", "-n", "1"}));

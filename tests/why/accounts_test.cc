@@ -124,7 +124,7 @@ TEST_F(HolderTest, OnlyUnjoinedThreadsAreBlamed) {
   EXPECT_LT(why.Under("JoinedTask") + why.Under("DetachedTask"), kMebibyte);
   EXPECT_THAT(why["answer"],
               HasSubstr("300 threads ended without being joined"));
-  EXPECT_THAT(why["advice"][0], HasSubstr("pthread_detach"));
+  EXPECT_THAT(why.FactIds(), testing::Contains("join_threads"));
 }
 
 TEST_F(HolderTest, WhatWasNeverWrittenIsNotResident) {
@@ -163,17 +163,16 @@ TEST_F(HolderTest, FollowsEveryCutAndTrustsTheKernel) {
 TEST_F(HolderTest, AMappingThatWasMissedIsUnexplained) {
   const Why why(Hold("unseen"));
   EXPECT_NEAR(why.Part("unexplained"), 64 * kMebibyte, kMebibyte);
-  EXPECT_THAT(why["advice"][0], HasSubstr("cannot see"));
+  EXPECT_THAT(why.FactIds(), testing::Contains("unexplained_unseen"));
 }
 
 TEST_F(HolderTest, NoRuntimeIsBlamedForMappingsThatWereNotRecorded) {
-  EXPECT_THAT(
-      Why(Hold("mappings", {{"HEAPSIFT_MAPPINGS", "0"},
-                            {"HEAPSIFT_SAMPLE_BYTES", "1"}}))["advice"][0],
-      HasSubstr("HEAPSIFT_MAPPINGS=1"));
-  EXPECT_THAT(
-      Why(Hold("mappings", {{"HEAPSIFT_LEDGER_DIR", "off"}}))["advice"][0],
-      HasSubstr("mappings, which only a ledger can show"));
+  EXPECT_THAT(Why(Hold("mappings", {{"HEAPSIFT_MAPPINGS", "0"},
+                                    {"HEAPSIFT_SAMPLE_BYTES", "1"}}))
+                  .FactIds(),
+              testing::Contains("unexplained_without_mappings"));
+  EXPECT_THAT(Why(Hold("mappings", {{"HEAPSIFT_LEDGER_DIR", "off"}})).FactIds(),
+              testing::Contains("unexplained_without_ledger"));
 }
 
 TEST_F(HolderTest, AnUnprofiledHelperChangesNeitherAdviceNorCount) {
@@ -183,18 +182,18 @@ TEST_F(HolderTest, AnUnprofiledHelperChangesNeitherAdviceNorCount) {
   // The helper has the library until it executes sleep.
   EXPECT_TRUE(WaitUntil(
       [&] {
-        return Why(parent)["notes"].dump().find("descendant") ==
-               std::string::npos;
+        return std::ranges::count(Why(parent).FactIds(),
+                                  "descendants_left_out") == 0;
       },
       std::chrono::seconds(30)));
   const Why tree(parent, {"--tree"});
   EXPECT_EQ(tree["processes"], 2);
-  EXPECT_THAT(tree["advice"][0], HasSubstr("cannot see"));
+  EXPECT_THAT(tree.FactIds(), testing::Contains("unexplained_unseen"));
 }
 
 TEST_F(HolderTest, WithoutALedgerNoSitesArePromised) {
-  EXPECT_THAT(Why(Hold("small", {{"HEAPSIFT_LEDGER_DIR", "off"}}))["advice"][0],
-              HasSubstr("Only a ledger can show"));
+  EXPECT_THAT(Why(Hold("small", {{"HEAPSIFT_LEDGER_DIR", "off"}})).FactIds(),
+              testing::Contains("needs_ledger"));
 }
 
 TEST_F(HolderTest, APrivateMappingOfDevZeroIsTheProgramsOwn) {
@@ -214,7 +213,8 @@ TEST_F(HolderTest, AVastMappingGetsWhatIsNowhereElse) {
 }
 
 TEST_F(HolderTest, StaticDataIsNotCalledDroppable) {
-  EXPECT_THAT(Why(Hold("static"))["advice"][0], HasSubstr("cannot drop"));
+  EXPECT_THAT(Why(Hold("static")).FactIds(),
+              testing::Contains("written_files"));
 }
 
 TEST_F(HolderTest, TheAllocatorsStaticDataIsNotThePrograms) {
@@ -222,7 +222,7 @@ TEST_F(HolderTest, TheAllocatorsStaticDataIsNotThePrograms) {
   Start({.argv = {"sh", "-c", "{ sleep 60; :; } & echo $!; wait"},
          .environment = Preload(ReplacementPath())});
   const Why why(std::stoi(holder().out()));
-  EXPECT_THAT(why["advice"].dump(), Not(HasSubstr("global arrays")));
+  EXPECT_THAT(why.FactIds(), Not(testing::Contains("written_files")));
 }
 
 TEST_F(HolderTest, AFullLedgerDoesNotMakeALeakLookFreed) {
@@ -230,8 +230,9 @@ TEST_F(HolderTest, AFullLedgerDoesNotMakeALeakLookFreed) {
                                 Runfile("tests/why/holder"), "small"},
                        .environment = {{"HEAPSIFT_SAMPLE_BYTES", "16K"}}}));
   EXPECT_LT(why.Part("allocator_free"), 5 * kMebibyte) << why.Summary();
-  EXPECT_THAT(why["notes"].dump(), HasSubstr("samples are coarser"));
-  EXPECT_THAT(why["notes"].dump(), Not(HasSubstr("never touched")));
+  EXPECT_THAT(why.FactIds(), testing::Contains("coarser_samples"));
+  EXPECT_THAT(why.FactIds(),
+              Not(testing::Contains(testing::StartsWith("untouched"))));
 }
 
 TEST_F(HolderTest, OurTablesStayOutOfARangeThatWasJustUnmapped) {
@@ -245,7 +246,7 @@ TEST_F(HolderTest, ANewThreadMayFreeThePlaceOfItsId) {
 TEST_F(HolderTest, SaysWhenMappingsAreNotRecorded) {
   const Why why(Hold("mixed", {{"HEAPSIFT_MAPPINGS", "0"}}));
   EXPECT_THAT(why.SitesUnder("OwnMapping"), IsEmpty());
-  EXPECT_THAT(why["notes"].dump(), HasSubstr("HEAPSIFT_MAPPINGS=0"));
+  EXPECT_THAT(why.FactIds(), testing::Contains("mappings_unrecorded"));
   EXPECT_NEAR(why.Part("thread_stacks"), 32 * kMebibyte, kMebibyte);
 }
 

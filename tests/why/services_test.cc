@@ -122,7 +122,7 @@ TEST_F(ServicesTest, Java) {
   ExpectExplained(why);
   EXPECT_GT(why.Part("mappings"), 190 * kMebibyte);
   // A site that has grown throughout this short life may come first.
-  EXPECT_THAT(why["advice"].dump(), HasSubstr("-Xmx"));
+  EXPECT_THAT(why.FactIds(), testing::Contains("jvm_heap"));
 }
 
 }  // namespace

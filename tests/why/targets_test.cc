@@ -107,7 +107,7 @@ TEST_F(TargetsTest, WithoutPermissionItSaysWhatIsMissing) {
   EXPECT_GT(why.Rss(), 100 * kMebibyte);
   EXPECT_TRUE(why["memory"]["mappings"].is_null());
   EXPECT_EQ(why.Under("MapSegment"), 100 * kMebibyte);
-  EXPECT_THAT(why["notes"].dump(), HasSubstr("could not be examined"));
+  EXPECT_THAT(why.FactIds(), testing::Contains("unread_pages"));
 }
 
 TEST_F(TargetsTest, ANameWillDoUnlessItIsAmbiguous) {

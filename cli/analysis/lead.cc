@@ -1,0 +1,82 @@
+#include "cli/analysis/lead.h"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <utility>
+
+namespace heapsift::cli {
+namespace {
+
+// They tell apart the users of a wrapper that was not recognised.
+constexpr size_t kCallersNamed = 3;
+// In a compiler or a parser, every function has many callers.
+constexpr size_t kMostWrappers = 4;
+
+// From the lead outwards. Only start-up code is left after main.
+Calls PathFrom(const Calls& calls, size_t lead) {
+  Calls path = {calls[lead]};
+  for (size_t i = lead + 1; i < calls.size() && path.size() <= kCallersNamed &&
+                            path.back()->function != "main";
+       ++i) {
+    const bool is_worth_naming = calls[lead]->is_script()
+                                     ? calls[i]->is_script()
+                                     : StandingOf(*calls[i]) > 0;
+    if (is_worth_naming && calls[i]->function != path.back()->function)
+      path.push_back(calls[i]);
+  }
+  return path;
+}
+
+const Call* ViaOf(const Calls& calls, size_t lead) {
+  for (size_t i = lead; i-- > 0;) {
+    const Call& call = *calls[i];
+    // What an interpreter does for a line tells nothing about it.
+    if (!calls[lead]->is_script() || call.is_script() ||
+        (StandingOf(call) > 0 && call.is_named &&
+         call.runtime == Runtime::kNone))
+      return &call;
+  }
+  return nullptr;
+}
+
+// The position of the call that has the wrapper at `position` allocate for it.
+std::optional<size_t> UserOf(std::span<const Call* const> calls,
+                             size_t position) {
+  const Call& wrapper = *calls[position];
+  for (size_t i = position + 1; wrapper.is_wrapper && i < calls.size(); ++i) {
+    if (StandingOf(*calls[i]) != StandingOf(wrapper) ||
+        calls[i]->function_id == wrapper.function_id)
+      continue;
+    return calls[i]->CanLeadForWrapper() ? std::optional(i) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Lead FindLead(const Calls& calls, LeadRule rule) {
+  std::span<const Call* const> candidates = calls;
+  if (rule == LeadRule::kBelowScript) {
+    const auto root =
+        std::find_if(calls.rbegin(), calls.rend(),
+                     [](const Call* call) { return call->is_script(); });
+    if (calls.rend() - root > 1)
+      candidates = candidates.first(calls.rend() - root - 1);
+  }
+  size_t lead =
+      std::ranges::max_element(
+          candidates, {}, [](const Call* call) { return StandingOf(*call); }) -
+      candidates.begin();
+  std::optional<size_t> wrapper;
+  for (size_t passed = 0; passed < kMostWrappers; ++passed) {
+    const std::optional<size_t> user = UserOf(candidates, lead);
+    if (!user) break;
+    wrapper = std::exchange(lead, *user);
+  }
+  if (rule == LeadRule::kWrapper && wrapper) lead = *std::exchange(wrapper, {});
+  return {lead, PathFrom(calls, lead), ViaOf(calls, lead),
+          wrapper ? calls[*wrapper] : nullptr};
+}
+
+}  // namespace heapsift::cli

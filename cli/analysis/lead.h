@@ -1,0 +1,38 @@
+// Chooses the call of a stack that a person would look at first.
+
+#ifndef HEAPSIFT_CLI_ANALYSIS_LEAD_H_
+#define HEAPSIFT_CLI_ANALYSIS_LEAD_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cli/model/stacks.h"
+
+namespace heapsift::cli {
+
+struct Lead {
+  const Call& call() const { return *path.front(); }
+
+  size_t position = 0;  // In the stack.
+  Calls path;  // That call, and the nearest callers that are worth naming.
+  // What it called to get the memory; null if that tells nothing.
+  const Call* via = nullptr;
+  // The outermost wrapper that was passed over for it, if any.
+  const Call* wrapper = nullptr;
+};
+
+enum class LeadRule : uint8_t {
+  // The innermost call of the highest standing that is no wrapper.
+  kUsual,
+  // The wrapper that the usual one calls, if there is one.
+  kWrapper,
+  // As if the line at the root of the script were a launcher.
+  kBelowScript,
+};
+
+// `calls` must not be empty.
+Lead FindLead(const Calls& calls, LeadRule rule = LeadRule::kUsual);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_ANALYSIS_LEAD_H_

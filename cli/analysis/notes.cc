@@ -1,0 +1,506 @@
+#include "cli/analysis/notes.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/match.h"
+#include "base/method.h"
+#include "cli/analysis/runtimes.h"
+#include "profiler/encoders/profile_view.h"
+
+namespace heapsift::cli {
+namespace {
+
+using enum FactId;
+
+// A site that holds less of the heap than this is not worth a note.
+constexpr double kNotableShare = 1.0 / 20;
+
+double Number(uint64_t value) { return static_cast<double>(value); }
+
+void Append(Facts more, Facts& facts) {
+  std::ranges::move(more, std::back_inserter(facts));
+}
+
+// Asks `rule` of each process that has a record of its own. A fact that is true
+// of several comes once, with the sum of its counts and the most of its other
+// numbers.
+Facts OfEachProcess(const Capture& capture,
+                    absl::FunctionRef<void(const Process&, Facts&)> rule) {
+  Facts facts;
+  size_t recorded = 0;
+  for (const Process& process : capture.processes) {
+    if (!process.has_ledger() && !capture.profile) continue;
+    ++recorded;
+    Facts own;
+    rule(process, own);
+    for (Fact& fact : own) {
+      const auto earlier = std::ranges::find(facts, fact.id, &Fact::id);
+      if (earlier == facts.end()) {
+        fact.pids = {process.pid};
+        facts.push_back(std::move(fact));
+        continue;
+      }
+      earlier->pids.push_back(process.pid);
+      for (auto& [name, value] : earlier->values) {
+        auto& number = std::get<double>(value);
+        const double other = std::get<double>(fact.values.at(name));
+        number = name == "count" ? number + other : std::max(number, other);
+      }
+    }
+  }
+  for (Fact& fact : facts) {
+    if (fact.pids.size() == recorded) fact.pids.clear();
+  }
+  return facts;
+}
+
+void NoteBypass(const Process& process, Facts& facts) {
+  const Bypass bypass = process.header.bypass();
+  if (bypass == Bypass::kExecutable) facts.push_back({kOwnAllocator});
+  if (bypass == Bypass::kEarlierLibrary) facts.push_back({kEarlierAllocator});
+  if (bypass == Bypass::kValgrind) facts.push_back({kUnderValgrind});
+}
+
+void NoteUnseen(const Process& process, Facts& facts) {
+  const LedgerHeader& header = process.header;
+  if (!PythonTrouble(header.python()).empty())
+    facts.push_back(
+        {kPythonTrouble, {{"state", Number(header.runtimes.python_state)}}});
+  if (header.runtimes.missed_names != 0) facts.push_back({kPythonNamesMissed});
+  if (header.runtimes.missed_labels != 0) facts.push_back({kLabelsMissed});
+  if (header.notices.unhooked_functions != 0)
+    facts.push_back({kFunctionsUnhooked});
+  if (header.runtimes.uses_dlmopen != 0) facts.push_back({kUsesDlmopen});
+}
+
+void NoteSampling(const Process& process, Facts& facts) {
+  const LedgerHeader& header = process.header;
+  if (header.bypass() != Bypass::kNone) return;
+  if (process.is_paused() || header.settings.paused_nanos != 0 ||
+      header.settings.paused_since_monotonic != 0)
+    facts.push_back({kPaused});
+  if (header.settings.is_widened())
+    facts.push_back({kCoarserSamples,
+                     {{"interval", Number(header.settings.widened_interval)}}});
+  if (header.missing_bytes != 0) facts.push_back({kLedgerFull});
+  if (!process.has_ledger()) return;
+  if (!header.host.records_regions) {
+    facts.push_back({kMappingsUnrecorded});
+  } else if (header.host.missed_regions != 0) {
+    facts.push_back(
+        {kMappingsMissed, {{"count", Number(header.host.missed_regions)}}});
+  }
+}
+
+// What the stacks of the larger sites have in them.
+struct Signs {
+  const Finding* cut = nullptr;
+  const Finding* short_of_own_code = nullptr;
+  const Process* java = nullptr;
+  bool unnamed_generated_code = false;
+  bool node = false;
+  bool node_interpreter = false;
+};
+
+Signs LookForSigns(const Explanation& explanation) {
+  Signs signs;
+  const double least = kNotableShare * explanation.RequestedIn(kMallocInUse);
+  for (const Finding& finding : explanation.findings) {
+    if (finding.kind != SiteKind::kMalloc || finding.requested <= least)
+      continue;
+    const StackEnd end = explanation.capture.stacks.EndOf(finding.stack);
+    if (signs.cut == nullptr &&
+        RootFrameName(end) == RootFrameName(StackEnd::kNoTable))
+      signs.cut = &finding;
+    if (const Call& lead = finding.lead.call();
+        signs.short_of_own_code == nullptr && end == StackEnd::kTruncated &&
+        lead.origin != Origin::kProgram)
+      signs.short_of_own_code = &finding;
+    for (const Call* call : explanation.CallsOf(finding)) {
+      signs.unnamed_generated_code |=
+          call->language == Language::kUnknownJit &&
+          (!call->is_named || absl::StartsWith(call->function, "["));
+      if (call->runtime == Runtime::kJvm || call->module == "libjava.so" ||
+          call->module == "libzip.so")
+        signs.java = finding.rows.front().process;
+      signs.node |= call->runtime == Runtime::kNode;
+      signs.node_interpreter |=
+          call->function == "Builtins_InterpreterEntryTrampoline";
+    }
+  }
+  return signs;
+}
+
+// Only where the last frame is to blame. A stack that a coroutine library has
+// moved also ends early, but at a frame that makes no sense.
+std::optional<Fact> CauseOfCut(const Explanation& explanation,
+                               const Finding& cut) {
+  Calls calls = explanation.CallsOf(cut);
+  std::erase_if(calls, [](const Call* call) {
+    return call->language == Language::kNone;
+  });
+  const bool follows_pointers =
+      cut.rows.front().process->header.settings.method ==
+      static_cast<uint64_t>(Method::kFp);
+  // What is no frame pointer leads anywhere.
+  while (follows_pointers && !calls.empty() && calls.back()->module.empty())
+    calls.pop_back();
+  const StackEnd end = explanation.capture.stacks.EndOf(cut.stack);
+  if (calls.empty() || calls.back()->module.empty() ||
+      !(follows_pointers || end == StackEnd::kNoTable ||
+        end == StackEnd::kBadTable))
+    return std::nullopt;
+  return Fact{follows_pointers ? kNoFramePointer : kNoUnwindTable,
+              {{"last", calls.back()}}};
+}
+
+std::optional<Fact> GapInStacks(const Explanation& explanation) {
+  const Signs signs = LookForSigns(explanation);
+  if (signs.java != nullptr && signs.unnamed_generated_code)
+    return Fact{kJavaNeedsNames}.AddIf(signs.java->live, "pid",
+                                       Number(signs.java->pid));
+  if (signs.java != nullptr && signs.cut != nullptr)
+    return Fact{kJavaNeedsFramePointers};
+  if (signs.node && (signs.unnamed_generated_code || signs.node_interpreter)) {
+    // Even with both flags, node's own start-up code has no names.
+    if (std::ranges::none_of(
+            explanation.capture.stacks.calls, [](const auto& calls) {
+              return calls.front().language == Language::kJavaScript;
+            }))
+      return Fact{kNodeNeedsNames};
+    if (signs.node_interpreter) return Fact{kNodeNeedsInterpretedFrames};
+  }
+  if (signs.cut != nullptr) return CauseOfCut(explanation, *signs.cut);
+  if (signs.short_of_own_code == nullptr) return std::nullopt;
+  return Fact{kStackTooDeep, {{"site", &signs.short_of_own_code->lead.call()}}};
+}
+
+void NoteUnreadScripts(const Explanation& explanation, Facts& facts) {
+  const double least = kNotableShare * (explanation.RequestedIn(kMallocInUse) +
+                                        explanation.RequestedIn(kMappings));
+  std::map<FactId, double> bytes;
+  for (const Finding& finding : explanation.findings) {
+    if (const std::optional<FactId> id = UnreadScriptOf(explanation, finding))
+      bytes[*id] += finding.requested;
+  }
+  for (const auto& [id, sum] : bytes) {
+    if (sum > least) facts.push_back({id});
+  }
+}
+
+void NotePeak(const Explanation& explanation, Facts& facts) {
+  const Capture& capture = explanation.capture;
+  const HeapTotals& totals = capture.root().header.totals;
+  const bool is_alone = capture.processes.size() == 1;
+  const double after = capture.SecondsAfterStart(totals.peak_monotonic_nanos);
+  if (explanation.shows_peak()) {
+    if (is_alone) facts.push_back({kPeakTime, {{"after", after}}});
+    double left = 0;
+    for (const Row& row : explanation.rows)
+      left += row.is_malloc() ? static_cast<double>(row.site->live.bytes) : 0;
+    facts.push_back({kEndedBelowPeak, {{"left", left}}});
+  } else if (is_alone && explanation.query.labels.empty() &&
+             Number(totals.peak_bytes) >
+                 1.5 * explanation.RequestedIn(kMallocInUse) + 0x1p23) {
+    facts.push_back(
+        Fact{kOnceLarger, {{"peak", Number(totals.peak_bytes)}}}.AddIf(
+            totals.peak_monotonic_nanos != 0, "after", after));
+  }
+}
+
+// PHP, for one, keeps its heap in mappings, and gives them back on the way out.
+void NoteUnmapped(const Explanation& explanation, Facts& facts) {
+  if (explanation.capture.root().live || !explanation.capture.HasCleanedUp())
+    return;
+  const double heap = explanation.RequestedIn(kMallocInUse);
+  const Finding* most = nullptr;
+  for (const Finding& finding : explanation.findings) {
+    if (finding.kind != SiteKind::kMapping) continue;
+    double left = heap;
+    for (const Row& row : finding.rows)
+      left += static_cast<double>(row.held.bytes);
+    if (PeakIsTheStory(finding.allocated, left) &&
+        (most == nullptr || finding.allocated > most->allocated))
+      most = &finding;
+  }
+  if (most == nullptr) return;
+  facts.push_back(
+      {kUnmappedBeforeEnd,
+       {{"site", &most->lead.call()}, {"mapped", most->allocated}}});
+}
+
+// The count is a least one, since only sampled calls are looked at.
+void NoteFailures(const Capture& capture, Facts& facts) {
+  uint64_t count = 0;
+  const Process* last = nullptr;
+  for (const Process& process : capture.processes) {
+    const v2::Notices& notices = process.header.notices;
+    count += notices.failed_allocations;
+    if (notices.failed_allocations != 0 &&
+        (last == nullptr ||
+         notices.last_failure_monotonic_nanos >=
+             last->header.notices.last_failure_monotonic_nanos))
+      last = &process;
+  }
+  if (last == nullptr) return;
+  const v2::Notices& notices = last->header.notices;
+  Fact fact = {count == 1 ? kFailedAllocation : kFailedAllocations,
+               {{"count", Number(count)},
+                {"size", Number(notices.last_failure_size)},
+                {"after", capture.SecondsAfterStart(
+                              notices.last_failure_monotonic_nanos)}}};
+  if (last->failure_stack)
+    fact.values["site"] =
+        &FindLead(capture.stacks.CallsOf(*last->failure_stack)).call();
+  facts.push_back(std::move(fact));
+}
+
+void NoteResidence(const Explanation& explanation, Facts& facts) {
+  const Capture& capture = explanation.capture;
+  if (!capture.accounts) return;
+  const Accounts& accounts = *capture.accounts;
+  double untouched = 0;
+  for (const Finding& finding : explanation.findings) {
+    if (finding.kind == SiteKind::kMalloc)
+      untouched += finding.requested - finding.cost();
+  }
+  if (untouched > std::max(accounts.total() / 10, 0x1p23)) {
+    facts.push_back({accounts.swapped != 0 ? kUntouchedOrSwapped : kUntouched,
+                     {{"requested", explanation.RequestedIn(kMallocInUse)},
+                      {"absent", untouched}}});
+  }
+  if (accounts.swapped > accounts.total() / 100)
+    facts.push_back({kSwap, {{"size", accounts.swapped}}});
+  if (accounts.in_huge_pages > kNotableShare * accounts.total())
+    facts.push_back(
+        {kHugePages,
+         {{"size", accounts.in_huge_pages}, {"mode", capture.huge_page_mode}}});
+  if (accounts.in_hugetlb != 0)
+    facts.push_back({kHugetlb, {{"size", accounts.in_hugetlb}}});
+}
+
+void NoteCgroup(const CgroupUse& cgroup, Facts& facts) {
+  if (!cgroup.limit && cgroup.oom_kills == 0) return;
+  facts.push_back(
+      Fact{kCgroup, {{"usage", Number(cgroup.usage)}}}
+          .AddIf(cgroup.limit.has_value(), "limit",
+                 Number(cgroup.limit.value_or(0)))
+          .AddIf(cgroup.reclaimable > cgroup.usage / 10, "cache",
+                 Number(cgroup.reclaimable))
+          .AddIf(cgroup.shared_memory > cgroup.usage / 10, "shared",
+                 Number(cgroup.shared_memory))
+          .AddIf(cgroup.oom_kills != 0, "kills", Number(cgroup.oom_kills)));
+}
+
+void NoteMissingLedgers(const Capture& capture, Facts& facts) {
+  const size_t lacking =
+      std::ranges::count(capture.processes, false, &Process::has_ledger);
+  if (lacking == capture.processes.size()) {
+    facts.push_back({kNoLedger, {{"causes", capture.causes_of_no_ledger}}});
+  } else if (lacking != 0) {
+    facts.push_back({kSomeWithoutLedger, {{"count", Number(lacking)}}});
+  }
+}
+
+// Of the largest such site, since a pause in the load also pauses a leak.
+std::optional<Fact> PastGrowthOf(const Explanation& explanation) {
+  const double least = kNotableShare * explanation.RequestedIn(kMallocInUse);
+  for (const Finding& finding : explanation.findings) {
+    const std::optional<PastGrowth>& past = finding.trend.past;
+    if (!past || finding.kind != SiteKind::kMalloc || finding.requested < least)
+      continue;
+    return Fact{kGrewAndStopped,
+                {{"site", &finding.lead.call()},
+                 {"rate", past->bytes_per_second},
+                 {"for", past->seconds},
+                 {"ago", past->seconds_ago}}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<FactId> UnreadScriptOf(const Explanation& explanation,
+                                     const Finding& finding) {
+  if (finding.lead.call().is_script() || finding.requested == 0)
+    return std::nullopt;
+  const Calls calls = explanation.CallsOf(finding);
+  for (size_t i = finding.lead.position + 1; i-- > 0;) {
+    const Call& call = *calls[i];
+    if (call.runtime == Runtime::kJvm &&
+        absl::StartsWith(call.function, "Unsafe_"))
+      return kJavaDirectBuffers;
+    if (const KnownRuntime* known = FindRuntime(call.runtime);
+        known != nullptr && known->on_scripts)
+      return known->on_scripts;
+  }
+  return std::nullopt;
+}
+
+Facts GrowthOf(const Explanation& explanation) {
+  const Capture& capture = explanation.capture;
+  const std::vector<const Finding*> growing = explanation.Growing();
+  if (growing.empty()) {
+    if (std::optional<Fact> past = PastGrowthOf(explanation))
+      return {*std::move(past)};
+    const bool is_shown =
+        std::ranges::any_of(explanation.findings, &Finding::is_steady) &&
+        std::ranges::none_of(explanation.findings, &Finding::hindrance) &&
+        std::ranges::none_of(capture.processes, &Process::is_paused);
+    return is_shown ? Facts{{kNoGrowth}} : Facts();
+  }
+  const Finding& fastest = *growing.front();
+  const Trend& trend = fastest.trend;
+  const double lived = capture.SecondsLived();
+  Facts facts = {
+      Fact{kGrowing,
+           {{"site", &fastest.lead.call()},
+            {"rate", trend.bytes_per_second},
+            {"error_share", trend.error / trend.bytes_per_second},
+            {"for", trend.seconds},
+            {"onset", lived - trend.seconds}}}
+          .AddIf(fastest.kind != SiteKind::kMalloc && !fastest.resident,
+                 "of_addresses", 1.0)};
+  constexpr double kLongStartUp = 120;
+  if (!capture.root().live && lived < kLongStartUp &&
+      trend.seconds > 0.9 * lived)
+    facts.push_back({kMayBeStartUp});
+  if (growing.size() > 1)
+    facts.push_back({kOthersGrow, {{"count", Number(growing.size() - 1)}}});
+  if (const std::optional<double> seconds = explanation.SecondsToLimit())
+    facts.push_back(
+        {capture.is_limited_by_cgroup ? kReachesCgroupLimit : kRunsOutOfMemory,
+         {{"in", *seconds}}});
+  return facts;
+}
+
+std::optional<Fact> UnsettledOf(const Explanation& explanation) {
+  const std::vector<const Finding*> growing = explanation.Growing();
+  // Beside a leak that has been found, a small site is only a distraction.
+  const double least =
+      explanation.RequestedIn(kMallocInUse) / (growing.empty() ? 100 : 10);
+  for (const Finding& finding : explanation.findings) {
+    const uint64_t wanted = finding.trend.wanted_interval;
+    if (wanted == 0 || finding.requested < least) continue;
+    const Process& process =
+        *std::ranges::max(finding.rows, {}, [](const Row& row) {
+           return row.held.bytes;
+         }).process;
+    const SamplingSettings& settings = process.header.settings;
+    // In the second case, its samples date from before the interval was
+    // changed.
+    const FactId id = settings.is_widened()         ? kUnsettledForRoom
+                      : !process.live               ? kUnsettledWhenDead
+                      : settings.interval <= wanted ? kUnsettledForTime
+                                                    : kUnsettled;
+    const Call& lead = finding.lead.call();
+    // Or it would seem to take back the verdict on its namesake.
+    const bool namesake_grows =
+        std::ranges::any_of(growing, [&](const Finding* other) {
+          return other->lead.call().function == lead.function &&
+                 other->lead.call().line == lead.line;
+        });
+    return Fact{id,
+                {{"site", &lead},
+                 {"interval", Number(wanted)},
+                 {"pid", Number(process.pid)}}}
+        .AddIf(namesake_grows, "namesake_grows", 1.0);
+  }
+  return std::nullopt;
+}
+
+Facts LabelNotesOf(const Capture& capture, const Query& query) {
+  Facts facts;
+  if (query.labels.empty() && query.by_label.empty()) return facts;
+  const LabelShares known =
+      DivideByLabels(capture, Select(capture, {.figure = query.figure}));
+  const auto unknown_key = [&](const std::string& key) {
+    Fact::Shares keys;
+    for (const auto& [other, shares] : known) keys[other];
+    return Fact{kUnknownLabelKey, {{"key", key}}}.AddIf(!keys.empty(), "keys",
+                                                        keys);
+  };
+  for (const auto& [key, value] : query.labels) {
+    if (!known.contains(key)) {
+      facts.push_back(unknown_key(key));
+    } else if (!known.at(key).contains(value)) {
+      facts.push_back(
+          {kUnknownLabelValue,
+           {{"key", key}, {"value", value}, {"shares", known.at(key)}}});
+    } else {
+      facts.push_back(Fact{kFiltered, {{"key", key}, {"value", value}}}.AddIf(
+          capture.accounts.has_value(), "has_parts", 1.0));
+    }
+  }
+  if (query.by_label.empty()) return facts;
+  LabelShares chosen = DivideByLabels(capture, Select(capture, query));
+  facts.push_back(
+      chosen.contains(query.by_label)
+          ? Fact{kDivided,
+                 {{"key", query.by_label}, {"shares", chosen[query.by_label]}}}
+          : unknown_key(query.by_label));
+  return facts;
+}
+
+Facts LossesOf(const Capture& capture) {
+  Facts facts = OfEachProcess(capture, NoteUnseen);
+  Append(OfEachProcess(capture, NoteSampling), facts);
+  const Snapshot& records = capture.stacks.records;
+  if (capture.root().header.missing_bytes == 0 &&
+      std::ranges::count(records.stacks, StackEnd::kOverflow,
+                         &Snapshot::Stack::end) != 0)
+    facts.push_back({kStacksMerged});
+  if (std::ranges::binary_search(capture.stacks.names->frames(),
+                                 kGeneratedFrame) &&
+      capture.profile && capture.profile->is_ours)
+    facts.push_back({kGeneratedFramesMerged});
+  return facts;
+}
+
+Facts CaveatsOf(const Explanation& explanation) {
+  const Capture& capture = explanation.capture;
+  Facts facts = capture.obstacles;
+  if (capture.is_difference()) facts.push_back({kDifference});
+  if (capture.profile && !capture.profile->has_in_use)
+    facts.push_back({kOnlyAllocated});
+  Append(LabelNotesOf(capture, explanation.query), facts);
+  Append(OfEachProcess(capture, NoteBypass), facts);
+  if (std::optional<Fact> gap = GapInStacks(explanation))
+    facts.push_back(*std::move(gap));
+  NoteUnreadScripts(explanation, facts);
+  Append(
+      capture.profile ? LossesOf(capture) : OfEachProcess(capture, NoteUnseen),
+      facts);
+  return facts;
+}
+
+Facts NotesOf(const Explanation& explanation) {
+  const Capture& capture = explanation.capture;
+  Facts facts = CaveatsOf(explanation);
+  if (capture.profile) {
+    facts.push_back({kProfileHasNoAges});
+    return facts;
+  }
+  if (!capture.root().live && !capture.accounts)
+    facts.push_back({kResidenceUnknown});
+  NotePeak(explanation, facts);
+  if (std::optional<Fact> fact = UnsettledOf(explanation))
+    facts.push_back(*std::move(fact));
+  NoteUnmapped(explanation, facts);
+  NoteFailures(capture, facts);
+  NoteResidence(explanation, facts);
+  if (capture.cgroup) NoteCgroup(*capture.cgroup, facts);
+  NoteMissingLedgers(capture, facts);
+  Append(OfEachProcess(capture, NoteSampling), facts);
+  return facts;
+}
+
+}  // namespace heapsift::cli

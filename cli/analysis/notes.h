@@ -1,0 +1,39 @@
+// The facts that go with the findings. Each list is in the order of its
+// telling.
+
+#ifndef HEAPSIFT_CLI_ANALYSIS_NOTES_H_
+#define HEAPSIFT_CLI_ANALYSIS_NOTES_H_
+
+#include <optional>
+
+#include "cli/analysis/explanation.h"
+
+namespace heapsift::cli {
+
+// What grows, or that nothing does. Empty if that cannot be told.
+Facts GrowthOf(const Explanation& explanation);
+
+// The site that most needs more samples for a verdict.
+std::optional<Fact> UnsettledOf(const Explanation& explanation);
+
+// What qualifies any list of sites: what was not read, what labels have chosen,
+// and why frames or blocks are missing.
+Facts CaveatsOf(const Explanation& explanation);
+
+// What a query's labels have chosen, or why they chose nothing.
+Facts LabelNotesOf(const Capture& capture, const Query& query);
+
+// What the recorder had to leave out. These are among the caveats of a profile.
+Facts LossesOf(const Capture& capture);
+
+// The caveats, and whatever else matters: the peak, swap, limits and losses.
+Facts NotesOf(const Explanation& explanation);
+
+// Says what a finding's memory is, if a runtime took it for code whose lines we
+// cannot name.
+std::optional<FactId> UnreadScriptOf(const Explanation& explanation,
+                                     const Finding& finding);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_ANALYSIS_NOTES_H_

@@ -1,0 +1,388 @@
+// Each fact of an answer, and a capture that calls for it. Advice is here too,
+// so that one table shows that no id is left without a case.
+
+#include "cli/analysis/notes.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/method.h"
+#include "cli/analysis/advice.h"
+#include "cli/render/facts.h"
+#include "cli/testing/hand_made.h"
+#include "profiler/names/frame_names.h"
+
+namespace heapsift::cli {
+namespace {
+
+using enum FactId;
+using Cause = std::function<void(Capture&)>;
+
+const MadeSite kSteadySite = {.stack = {"Load", "main"}};
+const MadeSite kGrowingSite = {.stack = {"Leak", "main"}, .born = kAllAlong};
+const MadeSite kThinSite = {.stack = {"Leak", "Retry"},
+                            .bytes = 16 * kMiB,
+                            .blocks = 2,
+                            .born = {40, 90},
+                            .weight = 500};
+
+MadeSite Under(std::vector<std::string> stack,
+               StackEnd end = StackEnd::kComplete) {
+  return {.stack = std::move(stack), .end = end};
+}
+MadeSite MappedBy(const std::string& leaf) {
+  return {.stack = {leaf}, .kind = SiteKind::kMapping};
+}
+
+LedgerHeader& HeaderOf(Capture& capture) { return capture.processes[0].header; }
+
+#define IN_HEADER(assignment) \
+  [](Capture& capture) { HeaderOf(capture).assignment; }
+#define IN_CAPTURE(assignment) [](Capture& capture) { capture.assignment; }
+
+const Cause kDead = IN_CAPTURE(processes[0].live = false);
+const Cause kExited = IN_HEADER(ending = Ending::kExit);
+const Cause kNoLedgerAtAll = IN_HEADER(version = 0);
+const Cause kProfile = [](Capture& capture) {
+  HeaderOf(capture).version = 0;
+  capture.profile = {.is_ours = true};
+};
+
+// 1 GiB is resident, all in that part.
+Cause Mostly(Part part, const std::function<void(Accounts&)>& change = {}) {
+  return [=](Capture& capture) {
+    Accounts accounts;
+    accounts.parts[part] = 1024 * kMiB;
+    if (change) change(accounts);
+    SetAccounts(accounts, capture);
+  };
+}
+Cause FreeIn(AllocatorKind allocator) {
+  return [=](Capture& capture) {
+    HeaderOf(capture).host.allocator = allocator;
+    Mostly(kAllocatorFree)(capture);
+  };
+}
+#define WITH(assignment) [](Accounts& accounts) { accounts.assignment; }
+
+Cause Bypassed(Bypass bypass) {
+  return [=](Capture& capture) {
+    HeaderOf(capture).notices.bypass = static_cast<uint64_t>(bypass);
+  };
+}
+Cause InPython(PythonState state) {
+  return [=](Capture& capture) {
+    HeaderOf(capture).runtimes.python_state = static_cast<uint64_t>(state);
+  };
+}
+
+struct FactCase {
+  FactId id;
+  std::vector<Cause> causes = {};
+  std::vector<MadeSite> sites = {kSteadySite};
+  Query query = {};
+  std::map<std::string, double> numbers = {};
+};
+
+std::vector<FactCase> FactCases() {
+  const Cause untouched =
+      IN_CAPTURE(processes[0].details[0].use = {.resident = kMiB});
+  const Cause room = IN_CAPTURE(room_bytes = 64 * kMiB);
+  const MadeSite labelled = {.stack = {"Load"}, .labels = {{"tenant", "acme"}}};
+  const MadeSite threads = {.stack = {"Start"}, .kind = SiteKind::kThread};
+  const Query peak = {.figure = Figure::kAtPeak};
+  return {
+      {kGrowing, {}, {kGrowingSite}, {}, {{"rate", 0.64 * kMiB}, {"for", 100}}},
+      {kMayBeStartUp, {kDead}, {kGrowingSite}},
+      {kOthersGrow,
+       {},
+       {kGrowingSite, {.stack = {"Log"}, .born = kAllAlong}},
+       {},
+       {{"count", 1}}},
+      {kReachesCgroupLimit,
+       {room, IN_CAPTURE(is_limited_by_cgroup = true)},
+       {kGrowingSite},
+       {},
+       {{"in", 100}}},
+      {kRunsOutOfMemory, {room}, {kGrowingSite}, {}, {{"in", 100}}},
+      {kGrewAndStopped,
+       {},
+       {{.stack = {"Leak"}, .born = {0, 60}}},
+       {},
+       {{"for", 60}, {"ago", 40}}},
+      {kNoGrowth},
+      {kUnsettledForRoom,
+       {IN_HEADER(settings.widened_interval = 1 << 20)},
+       {kThinSite}},
+      {kUnsettledWhenDead, {kDead}, {kThinSite}, {}, {{"interval", 256 << 10}}},
+      {kUnsettledForTime, {IN_HEADER(settings.interval = 1)}, {kThinSite}},
+      {kUnsettled, {}, {kThinSite}, {}, {{"pid", 10}}},
+      {kUnsettled,
+       {},
+       {{.stack = {"Leak", "Idle"},
+         .bytes = 8 * kMiB,
+         .blocks = 2,
+         .born = {20, 30},
+         .weight = 500},
+        kGrowingSite},
+       {},
+       {{"namesake_grows", 1}}},
+
+      {kUnknownLabelKey, {}, {labelled}, {.by_label = "thread"}},
+      {kUnknownLabelValue, {}, {labelled}, {.labels = {{"tenant", "other"}}}},
+      {kFiltered, {}, {labelled}, {.labels = {{"tenant", "acme"}}}},
+      {kDivided, {}, {labelled}, {.by_label = "tenant"}},
+
+      {kOwnAllocator, {Bypassed(Bypass::kExecutable)}},
+      {kEarlierAllocator, {Bypassed(Bypass::kEarlierLibrary)}},
+      {kUnderValgrind, {Bypassed(Bypass::kValgrind)}},
+      {kJavaNeedsNames,
+       {},
+       {Under({"inflate||libzip.so", "?||jit"})},
+       {},
+       {{"pid", 10}}},
+      {kJavaNeedsFramePointers,
+       {},
+       {Under({"inflate||libzip.so"}, StackEnd::kNoTable)}},
+      {kNodeNeedsNames, {}, {Under({"v8::New||node", "?||jit"})}},
+      {kNodeNeedsInterpretedFrames,
+       {},
+       {Under({"Builtins_InterpreterEntryTrampoline||node", "f|/a.js:1|jit"})}},
+      {kStackTooDeep,
+       {},
+       {Under({"f|/usr/lib/python3.11/re.py:1|py"}, StackEnd::kTruncated)}},
+      {kNoFramePointer,
+       {IN_HEADER(settings.method = static_cast<uint64_t>(Method::kFp))},
+       {Under({"Load", "?||jit"}, StackEnd::kBadFrame)}},
+      {kNoUnwindTable, {}, {Under({"Load"}, StackEnd::kNoTable)}},
+      {kPerlLinesUnread, {}, {Under({"?||perl"})}},
+      {kPhpLinesUnread, {}, {MappedBy("?||php-fpm8.2")}},
+      {kLuaLinesUnread, {}, {Under({"luaM_malloc_", "Script"})}},
+      {kJavaDirectBuffers, {}, {Under({"Unsafe_AllocateMemory0||libjvm.so"})}},
+      {kPythonTrouble, {InPython(PythonState::kDisplaced)}},
+      {kPythonNamesMissed, {IN_HEADER(runtimes.missed_names = 1)}},
+      {kLabelsMissed, {IN_HEADER(runtimes.missed_labels = 1)}},
+      {kFunctionsUnhooked, {IN_HEADER(notices.unhooked_functions = 1)}},
+      {kUsesDlmopen, {IN_HEADER(runtimes.uses_dlmopen = 1)}},
+
+      {kNoLedger, {kNoLedgerAtAll}, {}},
+      {kSomeWithoutLedger,
+       {IN_CAPTURE(processes.emplace_back())},
+       {kSteadySite},
+       {},
+       {{"count", 1}}},
+      {kPaused, {IN_HEADER(settings.paused_nanos = 1)}},
+      {kCoarserSamples,
+       {IN_HEADER(settings.widened_interval = 1 << 20)},
+       {kSteadySite},
+       {},
+       {{"interval", kMiB}}},
+      {kLedgerFull, {IN_HEADER(missing_bytes = 1)}},
+      {kStacksMerged, {kProfile}, {Under({}, StackEnd::kOverflow)}},
+      {kGeneratedFramesMerged,
+       {kProfile, IN_CAPTURE(stacks.names = std::make_shared<FrameNames>(
+                                 std::vector{kGeneratedFrame}))},
+       {}},
+      {kMappingsUnrecorded, {IN_HEADER(host.records_regions = false)}},
+      {kMappingsMissed,
+       {IN_HEADER(host.missed_regions = 3)},
+       {kSteadySite},
+       {},
+       {{"count", 3}}},
+      {kProfileHasNoAges, {kProfile}},
+      {kOnlyAllocated, {kProfile, IN_CAPTURE(profile->has_in_use = false)}},
+      {kDifference, {kProfile, IN_CAPTURE(profile->is_difference = true)}},
+      {kResidenceUnknown, {kDead}},
+
+      {kPeakTime, {}, {kSteadySite}, peak},
+      {kEndedBelowPeak, {}, {kSteadySite}, peak, {{"left", 64 * kMiB}}},
+      {kOnceLarger,
+       {IN_HEADER(totals.peak_bytes = 200 << 20)},
+       {kSteadySite},
+       {},
+       {{"peak", 200 * kMiB}}},
+      {kUnmappedBeforeEnd,
+       {kDead, kExited},
+       {{.stack = {"Map"}, .freed = 936 * kMiB, .kind = SiteKind::kMapping}},
+       {},
+       {{"mapped", 1000 * kMiB}}},
+      {kFailedAllocation, {IN_HEADER(notices.failed_allocations = 1)}},
+      {kFailedAllocations,
+       {IN_HEADER(notices.failed_allocations = 2)},
+       {kSteadySite},
+       {},
+       {{"count", 2}}},
+      {kUntouched,
+       {Mostly(kFiles, WITH(parts[kFiles] = kMiB)), untouched},
+       {kSteadySite},
+       {},
+       {{"absent", 63 * kMiB}}},
+      {kUntouchedOrSwapped,
+       {Mostly(kFiles, WITH(swapped = 1)), untouched},
+       {{{"Load"}, 500 * kMiB}}},
+      {kSwap,
+       {Mostly(kFiles, WITH(swapped = 20 * kMiB))},
+       {},
+       {},
+       {{"size", 20 * kMiB}}},
+      {kHugePages, {Mostly(kFiles, WITH(in_huge_pages = 99 * kMiB))}},
+      {kHugetlb, {Mostly(kFiles, WITH(in_hugetlb = kMiB))}},
+      {kCgroup,
+       {IN_CAPTURE(cgroup.emplace().limit = 100)},
+       {},
+       {},
+       {{"limit", 100}}},
+
+      {kLeaveValgrind, {Bypassed(Bypass::kValgrind)}, {}},
+      {kShareAllocator, {Bypassed(Bypass::kExecutable)}, {}},
+      {kPreloadFirst, {Bypassed(Bypass::kEarlierLibrary)}, {}},
+      {kNeedsLedger, {kNoLedgerAtAll}, {}},
+      {kChooseOtherLabels, {}, {labelled}, {.labels = {{"tenant", "other"}}}},
+      {kNothingSampled, {}, {}},
+      {kLookAtBlocks},
+      {kLookAtKeepers, {}, {kGrowingSite}},
+      {kDumpStacks},
+      {kDumpPeakStacks, {}, {kSteadySite}, peak},
+      {kOpenInPprof, {kProfile}},
+      {kTrim,
+       {Mostly(kAllocatorFree, WITH(trimmable = 500 * kMiB))},
+       {},
+       {},
+       {{"size", 500 * kMiB}}},
+      {kFastBins, {Mostly(kAllocatorFree, WITH(in_fast_bins = 900 * kMiB))}},
+      {kTrimUseless, {Mostly(kAllocatorFree, WITH(arenas = 1))}},
+      {kTryTrim, {Mostly(kAllocatorFree)}},
+      {kManyArenas,
+       {Mostly(kAllocatorFree, WITH(arenas = 9))},
+       {},
+       {},
+       {{"count", 9}}},
+      {kPythonArenasStay,
+       {Mostly(kAllocatorFree), InPython(PythonState::kHooked)}},
+      {kJemallocDecay, {FreeIn(AllocatorKind::kJemalloc)}},
+      {kRedisPurge,
+       {FreeIn(AllocatorKind::kJemalloc),
+        IN_CAPTURE(processes[0].program = "redis-server")}},
+      {kTcmallocRelease, {FreeIn(AllocatorKind::kTcmalloc)}},
+      {kMimallocCollect, {FreeIn(AllocatorKind::kMimalloc)}},
+      {kSeparateLifetimes, {FreeIn(AllocatorKind::kOther)}},
+      {kJvmHeap, {}, {MappedBy("?||libjvm.so")}},
+      {kV8Heap, {}, {MappedBy("v8::base::OS::Allocate")}},
+      {kGoHeap, {}, {MappedBy("x_cgo_mmap")}},
+      {kPhpHeap, {}, {MappedBy("?||php8.2")}},
+      {kPythonMappings, {}, {MappedBy("?||python3.11")}},
+      {kUnmap, {}, {MappedBy("?||phpstan")}},
+      {kDumpMappings, {Mostly(kMappings)}},
+      {kJoinThreads,
+       {Mostly(kThreadStacks, WITH(unjoined_threads = 64))},
+       {threads}},
+      {kJoinIfEnded, {kDead}, {threads}},
+      {kFewerThreads, {Mostly(kThreadStacks)}, {threads}},
+      {kWrittenFiles, {Mostly(kFiles, WITH(written_in_files = 900 * kMiB))}},
+      {kAllocatorTables, {Mostly(kFiles, WITH(allocator_tables = 200 * kMiB))}},
+      {kFilesAreDropped, {Mostly(kFiles)}},
+      {kSharedMemory, {Mostly(kShared)}},
+      {kProfilerMemory, {Mostly(kProfiler)}},
+      {kUnexplainedWithoutLedger, {Mostly(kUnexplained), kNoLedgerAtAll}},
+      {kUnexplainedWithoutMappings,
+       {Mostly(kUnexplained), IN_HEADER(host.records_regions = false)}},
+      {kUnexplainedUnseen, {Mostly(kUnexplained)}},
+      {kHugePagesStay,
+       {Mostly(kAllocatorFree, WITH(in_huge_pages = 500 * kMiB))}},
+  };
+}
+
+Facts AllFacts(const Explanation& explanation) {
+  std::vector<Facts> lists = Advise(explanation);
+  lists.insert(lists.begin(), {GrowthOf(explanation), NotesOf(explanation)});
+  Facts facts;
+  for (const Facts& list : lists)
+    facts.insert(facts.end(), list.begin(), list.end());
+  return facts;
+}
+
+std::vector<FactId> IdsOf(const Capture& capture) {
+  std::vector<FactId> ids;
+  for (const Fact& fact : AllFacts(Explanation(capture)))
+    ids.push_back(fact.id);
+  return ids;
+}
+
+TEST(FactsTest, EachComesFromItsCauseWithAllThatItsSentenceNeeds) {
+  for (const FactCase& one : FactCases()) {
+    SCOPED_TRACE(NameOf(one.id));
+    Capture capture = OneProcess(one.sites);
+    for (const Cause& cause : one.causes) cause(capture);
+    const Facts facts = AllFacts(Explanation(capture, one.query));
+    const auto fact = std::ranges::find(facts, one.id, &Fact::id);
+    if (fact == facts.end()) {
+      ADD_FAILURE() << SayAll(facts, {&capture});
+      continue;
+    }
+    for (const auto& [name, number] : one.numbers)
+      EXPECT_NEAR(std::get<double>(fact->values.at(name)), number, number / 20)
+          << name;
+    // A value that is missing would show in capitals.
+    EXPECT_THAT(Say(*fact, {&capture, "7"}),
+                testing::Not(testing::ContainsRegex(
+                    "[{}<]|[A-Z]:[A-Z]+\\b[^_a-z]|SITE|COUNT|KEY")));
+  }
+}
+
+TEST(FactsTest, NoneLacksACase) {
+  // Those of sources and of `run` come from no capture.
+  std::set<FactId> ids;
+  for (const auto& [first, last] :
+       {std::pair(kUnreadLedgers, kDescendantsLeftOut),
+        {kGatePeakSuppressed, kGateNothingEnded}}) {
+    for (auto id = static_cast<int>(first); id <= static_cast<int>(last); ++id)
+      ids.insert(static_cast<FactId>(id));
+  }
+  for (const FactCase& one : FactCases()) ids.insert(one.id);
+  EXPECT_EQ(ids.size(), kFactCount);
+}
+
+TEST(FactsTest, NoneComesWithoutItsCause) {
+  // The last two are as a coroutine library leaves a stack that it has moved.
+  for (const MadeSite& site :
+       {kSteadySite, Under({"Load", "g_switch"}, StackEnd::kBadFrame),
+        Under({"Load", "g_switch", "?||jit"}, StackEnd::kNoTable)}) {
+    EXPECT_THAT(IdsOf(OneProcess({site})),
+                testing::ElementsAre(kNoGrowth, kLookAtBlocks, kDumpStacks));
+  }
+}
+
+TEST(FactsTest, OneOfSeveralProcessesSpeaksOnlyForItself) {
+  const auto pause = [](Process& process) {
+    process.header.settings.interval = 0;
+  };
+  const Capture capture = HandMade({{{kSteadySite}}, {{}, pause}, {{}}});
+  EXPECT_THAT(IdsOf(capture),
+              testing::ElementsAre(kPaused, kLookAtBlocks, kDumpStacks));
+  EXPECT_THAT(NotesOf(Explanation(capture)).at(0).pids,
+              testing::ElementsAre(11));
+  EXPECT_THAT(
+      NotesOf(Explanation(HandMade({{{}, pause}, {{}, pause}}))).at(0).pids,
+      testing::IsEmpty());
+
+  Capture mixed = HandMade(
+      {{{}}, {{}, [](Process& process) {
+                process.header.host.allocator = AllocatorKind::kTcmalloc;
+                process.accounts.emplace().parts[kAllocatorFree] = kMiB;
+              }}});
+  mixed.accounts = mixed.processes[1].accounts;
+  EXPECT_THAT(IdsOf(mixed), testing::ElementsAre(kTcmallocRelease));
+}
+
+}  // namespace
+}  // namespace heapsift::cli

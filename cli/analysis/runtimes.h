@@ -1,0 +1,61 @@
+// What is known about the runtimes and allocators that a host may use.
+
+#ifndef HEAPSIFT_CLI_ANALYSIS_RUNTIMES_H_
+#define HEAPSIFT_CLI_ANALYSIS_RUNTIMES_H_
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "cli/model/capture.h"
+
+namespace heapsift::cli {
+
+struct KnownRuntime {
+  Runtime runtime;
+  // Advice on what it maps, which is mostly a heap of its own.
+  std::optional<FactId> on_mappings;
+  // For one whose scripts' lines we do not read.
+  std::optional<FactId> on_scripts;
+};
+
+inline constexpr auto kKnownRuntimes = std::to_array<KnownRuntime>({
+    {Runtime::kGo, FactId::kGoHeap, {}},
+    {Runtime::kPython, FactId::kPythonMappings, {}},
+    {Runtime::kJvm, FactId::kJvmHeap, {}},
+    {Runtime::kNode, FactId::kV8Heap, {}},
+    {Runtime::kPerl, {}, FactId::kPerlLinesUnread},
+    {Runtime::kPhp, FactId::kPhpHeap, FactId::kPhpLinesUnread},
+    {Runtime::kLua, {}, FactId::kLuaLinesUnread},
+});
+
+struct KnownAllocator {
+  AllocatorKind kind;
+  const char* name;
+  // Advice on its free memory. glibc's depends on what was measured.
+  std::optional<FactId> on_free_memory;
+};
+
+inline constexpr auto kKnownAllocators = std::to_array<KnownAllocator>({
+    {AllocatorKind::kGlibc, "glibc", {}},
+    {AllocatorKind::kGlibcDebug, "glibc", {}},
+    {AllocatorKind::kJemalloc, "jemalloc", FactId::kJemallocDecay},
+    {AllocatorKind::kTcmalloc, "tcmalloc", FactId::kTcmallocRelease},
+    {AllocatorKind::kMimalloc, "mimalloc", FactId::kMimallocCollect},
+});
+
+// Both are null for one that is not in its table.
+inline const KnownRuntime* FindRuntime(Runtime runtime) {
+  const auto* found =
+      std::ranges::find(kKnownRuntimes, runtime, &KnownRuntime::runtime);
+  return found != kKnownRuntimes.end() ? found : nullptr;
+}
+inline const KnownAllocator* FindAllocator(const Process& process) {
+  const auto* found = std::ranges::find(
+      kKnownAllocators, process.header.host.allocator, &KnownAllocator::kind);
+  return found != kKnownAllocators.end() ? found : nullptr;
+}
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_ANALYSIS_RUNTIMES_H_

@@ -1,0 +1,43 @@
+// Finds the owner of each address of a process, and sums its resident pages by
+// owner.
+//
+// The kernel's map is the truth. Files and shared memory say what they are.
+// Anonymous memory goes to the first that can show a claim to it: what can be
+// checked in the process's memory, then what the ledger recorded, then guesses
+// from shape. So a call that was missed leaves no false leak, and no byte
+// counts twice.
+
+#ifndef HEAPSIFT_CLI_LAYOUT_ACCOUNTANT_H_
+#define HEAPSIFT_CLI_LAYOUT_ACCOUNTANT_H_
+
+#include <vector>
+
+#include "cli/layout/pages.h"
+#include "cli/model/memory.h"
+#include "cli/system/process_image.h"
+#include "profiler/snapshot/snapshot.h"
+
+namespace heapsift::cli {
+
+struct Measurement {
+  AddressMap map;
+  Accounts accounts;
+  std::vector<SiteUse> sites;  // By position in the snapshot.
+  // What is left of the snapshot's.
+  std::vector<Snapshot::Region> regions;
+  bool was_moving = false;  // A large block was not where its sample said.
+};
+
+// `snapshot` has its samples and resolved regions, or is empty for a process
+// with no ledger. `counted` is null unless the process is one of several.
+Measurement Account(const ProcessImage& image, const Snapshot& snapshot,
+                    CountedPages* counted);
+
+// Turns the regions in a ledger into those that can still exist.
+// Afterwards no two mappings overlap, no two threads share an address, each
+// thread has a size and its kDetached flag, and the newest region comes first.
+void ResolveRegions(Snapshot& snapshot);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_LAYOUT_ACCOUNTANT_H_

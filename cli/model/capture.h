@@ -1,0 +1,137 @@
+// All that one look at a target has shown. A source makes a capture, and from
+// then on it is only read:
+//
+//   Capture ─┬─ Process ─── Site ─── SiteDetail: samples, regions, history
+//            ├─ Process ─── Site ─┐
+//            └─ Stacks ◄──────────┘  Call, Call, ...
+//
+// A process keeps its own settings and figures, so no code may judge one by
+// another's. A site's stack and labels are positions in the shared Stacks.
+
+#ifndef HEAPSIFT_CLI_MODEL_CAPTURE_H_
+#define HEAPSIFT_CLI_MODEL_CAPTURE_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/model/fact.h"
+#include "cli/model/memory.h"
+#include "cli/model/stacks.h"
+#include "profiler/snapshot/snapshot.h"
+
+namespace heapsift::cli {
+
+using Site = Snapshot::Site;
+
+struct SiteDetail {
+  std::vector<Snapshot::Sample> samples;
+  std::vector<Snapshot::Region> regions;  // Those that can still exist.
+  std::vector<Snapshot::HistoryPoint> history;
+  SiteUse use;  // If its process has accounts.
+};
+
+struct Process {
+  bool has_ledger() const { return header.version != 0; }
+  bool is_paused() const {
+    return has_ledger() && header.settings.interval == 0;
+  }
+
+  std::string program;  // Plain text.
+  uint64_t pid = 0;
+  bool live = false;
+  std::string ended_by;
+  // For a profile, what that says of it. All 0 for a process with no ledger.
+  LedgerHeader header;
+
+  // Those of mappings and threads have their count and size as `live`.
+  ScratchVector<Site> sites;
+  std::vector<SiteDetail> details;  // One for each site, or none at all.
+  std::vector<Snapshot::HistoryPoint> heap_history;
+  std::optional<uint32_t> failure_stack;
+
+  // The rest is known only while it runs, and with permission. A page that an
+  // earlier process of the capture shares is counted there.
+  std::optional<double> resident_bytes;
+  std::optional<Accounts> accounts;
+  AddressMap address_map;
+};
+
+// What only a capture of a profile file has.
+struct ProfileFile {
+  bool is_ours = false;
+  // Which of the usual sample types it has.
+  bool has_in_use = true;
+  bool has_counts = true;
+  bool is_difference = false;  // Its figures may be negative.
+
+  // For a copy.
+  std::vector<std::string> comments = {};
+  int64_t time_nanos = 0;
+  int64_t duration_nanos = 0;
+};
+
+struct Capture {
+  const Process& root() const { return processes.front(); }
+  // The first process that has a ledger, from whose start times are counted.
+  // Else the root.
+  const Process& first_recorded() const;
+  bool is_difference() const { return profile && profile->is_difference; }
+
+  double SecondsAfterStart(int64_t monotonic_nanos) const;
+  double SecondsLived() const { return SecondsAfterStart(now_nanos); }
+
+  // The sum over all processes, of one of a site's columns.
+  double HeapBytes(Amount Site::*column) const;
+  // Whether one of them ended in a way that follows its own clean-up.
+  bool HasCleanedUp() const;
+  // Empty where a sum would repeat what is shared.
+  std::optional<double> ResidentBytes() const;
+
+  std::vector<Process> processes;  // Parents come first. Never empty.
+  Stacks stacks;
+  std::optional<ProfileFile> profile;
+  // On the ledgers' clock; for the dead, their last sign of life. Nothing that
+  // reads a capture asks a clock.
+  int64_t now_nanos = 0;
+  Facts obstacles;  // What could not be read.
+
+  std::optional<Accounts> accounts;  // The sum of the processes'.
+  // These are of the root, while it runs.
+  std::string causes_of_no_ledger;
+  std::string huge_page_mode;
+  std::optional<CgroupUse> cgroup;
+  // What it may still take: up to the cgroup's limit, or else the machine's.
+  std::optional<double> room_bytes;
+  bool is_limited_by_cgroup = false;
+};
+
+// For a heading or a profile, which have room for one header only. It has the
+// sums of the processes' losses and totals, and else is the first one's. Judge
+// nothing by it.
+LedgerHeader SumOfHeaders(const Capture& capture);
+
+// Whether a heap that ended with `in_use` bytes is better known by its peak.
+inline bool PeakIsTheStory(double peak, double in_use) {
+  return peak > 2 * in_use + 0x1p22;
+}
+
+// How many blocks a sample stands for, and how many bytes.
+inline double BlocksOf(const Snapshot::Sample& sample) {
+  return static_cast<double>(sample.weight.objects) / Weight::kOne;
+}
+inline double BytesOf(const Snapshot::Sample& sample) {
+  return static_cast<double>(sample.weight.bytes) / Weight::kOne;
+}
+
+// What a sample adds to the variance of a sum, if each of its blocks adds
+// `bytes` to that sum.
+inline double VarianceOf(const Snapshot::Sample& sample, double bytes) {
+  return BlocksOf(sample) * std::max(BlocksOf(sample) - 1, 0.0) * bytes * bytes;
+}
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_MODEL_CAPTURE_H_

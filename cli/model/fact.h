@@ -1,0 +1,182 @@
+// What the command has to say, before it has words. render/facts.cc has the
+// name and the sentence of each id, and so shows which values it takes.
+
+#ifndef HEAPSIFT_CLI_MODEL_FACT_H_
+#define HEAPSIFT_CLI_MODEL_FACT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "cli/model/stacks.h"
+
+namespace heapsift::cli {
+
+enum class FactId : uint8_t {
+  // Growth.
+  kGrowing,
+  kMayBeStartUp,
+  kOthersGrow,
+  kReachesCgroupLimit,
+  kRunsOutOfMemory,
+  kGrewAndStopped,
+  kNoGrowth,
+  kUnsettledForRoom,
+  kUnsettledWhenDead,
+  kUnsettledForTime,
+  kUnsettled,
+
+  // What could not be read.
+  kUnreadLedgers,
+  kUnreadPages,
+  kUnreadPagesOfSome,
+  kSharingGuessed,
+  kMemoryDenied,
+  kDescendantsLeftOut,
+
+  // Labels.
+  kUnknownLabelKey,
+  kUnknownLabelValue,
+  kFiltered,
+  kDivided,
+
+  // Frames and blocks that are missing.
+  kOwnAllocator,
+  kEarlierAllocator,
+  kUnderValgrind,
+  kJavaNeedsNames,
+  kJavaNeedsFramePointers,
+  kNodeNeedsNames,
+  kNodeNeedsInterpretedFrames,
+  kStackTooDeep,
+  kNoFramePointer,
+  kNoUnwindTable,
+  kPerlLinesUnread,
+  kPhpLinesUnread,
+  kLuaLinesUnread,
+  kJavaDirectBuffers,
+  kPythonTrouble,
+  kPythonNamesMissed,
+  kLabelsMissed,
+  kFunctionsUnhooked,
+  kUsesDlmopen,
+
+  // What the recorder lost.
+  kNoLedger,
+  kSomeWithoutLedger,
+  kPaused,
+  kCoarserSamples,
+  kLedgerFull,
+  kStacksMerged,
+  kGeneratedFramesMerged,
+  kMappingsUnrecorded,
+  kMappingsMissed,
+
+  // What the target can and cannot show.
+  kProfileHasNoAges,
+  kOnlyAllocated,
+  kDifference,
+  kResidenceUnknown,
+
+  // The heap and the kernel.
+  kPeakTime,
+  kEndedBelowPeak,
+  kOnceLarger,
+  kUnmappedBeforeEnd,
+  kFailedAllocation,
+  kFailedAllocations,
+  kUntouched,
+  kUntouchedOrSwapped,
+  kSwap,
+  kHugePages,
+  kHugetlb,
+  kCgroup,
+
+  // The gate of `heapsift run`.
+  kGatePeakSuppressed,
+  kGateSkippedCutShort,
+  kGateSkippedRunning,
+  kGateEstimates,
+  kGateUnreadProfile,
+  kGateNotStarted,
+  kGateFilesLost,
+  kGateLastProgramUnseen,
+  kGateCannotSee,
+  kGateLedgersOff,
+  kGateNothingEnded,
+
+  // Advice.
+  kLeaveValgrind,
+  kShareAllocator,
+  kPreloadFirst,
+  kNeedsLedger,
+  kChooseOtherLabels,
+  kNothingSampled,
+  kLookAtBlocks,
+  kLookAtKeepers,
+  kDumpStacks,
+  kDumpPeakStacks,
+  kOpenInPprof,
+  kTrim,
+  kFastBins,
+  kTrimUseless,
+  kTryTrim,
+  kManyArenas,
+  kPythonArenasStay,
+  kJemallocDecay,
+  kRedisPurge,
+  kTcmallocRelease,
+  kMimallocCollect,
+  kSeparateLifetimes,
+  kJvmHeap,
+  kV8Heap,
+  kGoHeap,
+  kPhpHeap,
+  kPythonMappings,
+  kUnmap,
+  kDumpMappings,
+  kJoinThreads,
+  kJoinIfEnded,
+  kFewerThreads,
+  kWrittenFiles,
+  kAllocatorTables,
+  kFilesAreDropped,
+  kSharedMemory,
+  kProfilerMemory,
+  kUnexplainedWithoutLedger,
+  kUnexplainedWithoutMappings,
+  kUnexplainedUnseen,
+  kHugePagesStay,
+};
+
+inline constexpr size_t kFactCount =
+    static_cast<size_t>(FactId::kHugePagesStay) + 1;
+
+struct Fact {
+  // Bytes by the value of a label.
+  using Shares = std::map<std::string, double>;
+  // A number is in bytes or seconds, or is a count. A string is a name, or the
+  // system's words for an error. A call lives as long as its capture.
+  using Value = std::variant<double, std::string, const Call*, Shares>;
+
+  // Adds a value that the sentence can do without.
+  Fact& AddIf(bool condition, const std::string& name, Value value) {
+    if (condition) values.emplace(name, std::move(value));
+    return *this;
+  }
+
+  FactId id;
+  std::map<std::string, Value> values = {};
+  // Of several processes, those that it is true of. Empty for all.
+  std::vector<uint64_t> pids = {};
+};
+
+using Facts = std::vector<Fact>;
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_MODEL_FACT_H_

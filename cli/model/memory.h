@@ -1,0 +1,131 @@
+// Where the resident memory of a process is, and who owns each address.
+
+#ifndef HEAPSIFT_CLI_MODEL_MEMORY_H_
+#define HEAPSIFT_CLI_MODEL_MEMORY_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/model/ranges.h"
+
+namespace heapsift::cli {
+
+// A line of /proc/PID/maps.
+struct Area {
+  enum Kind : uint8_t {
+    kAnonymous,
+    kBreak,      // [heap]
+    kMainStack,  // [stack]
+    kFile,
+    kSharedMemory,
+  };
+
+  Range range;
+  Kind kind = kAnonymous;
+  bool accessible = true;
+  bool writable = true;
+  bool executable = false;
+  bool shared = false;
+  bool skipped = false;  // It is too large for its pages to be looked at.
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t offset = 0;
+  std::string name = {};  // Untrusted, and without " (deleted)".
+};
+
+enum Part : uint8_t {
+  kMallocInUse,
+  kAllocatorFree,
+  kMappings,
+  kThreadStacks,
+  kFiles,  // With the static data of programs and libraries.
+  kShared,
+  kProfiler,
+  kUnexplained,
+};
+
+inline constexpr size_t kPartCount = kUnexplained + 1;
+
+// Addresses that have one owner.
+struct Extent {
+  Range range;
+  // Empty for the allocator's own memory, in which blocks in use lie among free
+  // ones. A block that has a mapping to itself is kMallocInUse.
+  std::optional<Part> part;
+  double resident = 0;
+  // The position in its process of the site that mapped it, or started its
+  // thread.
+  std::optional<uint32_t> site = {};
+  std::string name = {};  // Untrusted.
+};
+
+// The owner of each mapped address.
+class AddressMap {
+ public:
+  AddressMap() = default;
+  // No two may overlap.
+  explicit AddressMap(std::vector<Extent> extents);
+
+  // By address.
+  const std::vector<Extent>& extents() const { return extents_; }
+  // Null if `address` is not mapped.
+  const Extent* Find(uint64_t address) const;
+
+ private:
+  std::vector<Extent> extents_;
+};
+
+// All figures are in resident bytes, unless they count something else.
+struct Accounts {
+  Accounts& operator+=(const Accounts& other);
+  double total() const;
+
+  std::array<double, kPartCount> parts = {};
+  // Of the line between the first two parts.
+  double in_use_variance = 0;
+  // What a part holds that has a name, but no call site. Names are untrusted.
+  std::array<std::map<std::string, double>, kPartCount> named = {};
+
+  // These three are known for glibc only.
+  uint64_t arenas = 0;  // The most in one process.
+  double trimmable = 0;
+  double in_fast_bins = 0;  // Free, but not merged with its neighbours.
+
+  // Of kFiles: static data and private copies, which cannot be dropped.
+  double written_in_files = 0;
+  double allocator_tables = 0;  // The same, but not the program's doing.
+  uint64_t unjoined_threads = 0;
+
+  double swapped = 0;
+  double in_huge_pages = 0;  // Transparent ones; 0 before Linux 6.7.
+  double in_hugetlb = 0;     // Not in RSS. The most in one process.
+};
+
+// What was measured of one site.
+struct SiteUse {
+  double resident = 0;
+  uint64_t unjoined_threads = 0;
+  // What it mapped as a file is in a tmpfs, or the like.
+  bool maps_shared_memory = false;
+};
+
+// Of the memory cgroup that is nearest to its limit, among a process's own and
+// those above it. In bytes.
+struct CgroupUse {
+  std::string path;  // Untrusted.
+  uint64_t usage = 0;
+  std::optional<uint64_t> limit = {};
+  // Page cache, which the kernel takes back before it kills. Not tmpfs.
+  uint64_t reclaimable = 0;
+  uint64_t shared_memory = 0;
+  uint64_t oom_kills = 0;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_MODEL_MEMORY_H_

@@ -1,0 +1,64 @@
+// Selects the sites of a capture, and measures them. It changes nothing.
+
+#ifndef HEAPSIFT_CLI_MODEL_QUERY_H_
+#define HEAPSIFT_CLI_MODEL_QUERY_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cli/model/capture.h"
+
+namespace heapsift::cli {
+
+enum class Figure : uint8_t { kInUse, kAtPeak, kAllocated };
+
+struct Query {
+  // Of blocks. Mappings and threads are always taken as they are now.
+  Figure figure = Figure::kInUse;
+  // A site must have each of these keys and values.
+  std::vector<std::pair<std::string, std::string>> labels = {};
+  // Sites that differ in the label with this key are different findings.
+  std::string by_label = {};
+  // Counts only the blocks that are at least this old. It needs their samples.
+  std::optional<uint64_t> older_than_nanos = {};
+  // Leaves out what a forked child has of its parent's blocks.
+  bool without_inherited = false;
+  // If set, it leaves out the sites for which this is true.
+  std::function<bool(const Site&)> excuses = {};
+};
+
+// A site that a query has chosen. It points into the capture.
+struct Row {
+  const SiteDetail& detail() const;
+  bool is_malloc() const { return site->kind == SiteKind::kMalloc; }
+
+  const Process* process;
+  const Site* site;
+  Amount held;  // What the query counts of it.
+};
+
+std::vector<Row> Select(const Capture& capture, const Query& query);
+
+// Whether its processes freed most of what the query chooses on their way out.
+bool EndedFarBelowPeak(const Capture& capture, const Query& query);
+
+// "[none]" if the site lacks that key.
+const std::string& LabelOf(const Capture& capture, const Site& site,
+                           const std::string& key);
+
+// By key, and then by value.
+using LabelShares = std::map<std::string, Fact::Shares>;
+
+// Divides what the rows of `kind` hold.
+LabelShares DivideByLabels(const Capture& capture, std::span<const Row> rows,
+                           SiteKind kind = SiteKind::kMalloc);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_MODEL_QUERY_H_

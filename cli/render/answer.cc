@@ -1,0 +1,182 @@
+#include "cli/render/answer.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "cli/analysis/advice.h"
+#include "cli/analysis/notes.h"
+#include "cli/analysis/runtimes.h"
+#include "cli/render/facts.h"
+#include "cli/render/phrases.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+// ", most of it from Load (cache.cc:12)".
+std::string NameSource(const Finding* largest, double total,
+                       const std::string& verb) {
+  if (largest == nullptr || largest->cost() < total / 10) return "";
+  return absl::StrCat(
+      ", ", largest->cost() > total / 2 ? "most" : FormatBytes(largest->cost()),
+      " of it ", verb, " ", WithLine(largest->lead.call()));
+}
+
+std::string NameLargestEntry(const Accounts& accounts, Part part) {
+  for (const auto& [name, bytes] : accounts.named[part]) {
+    if (bytes > accounts.parts[part] / 2)
+      return ", most of it " + PlainText(name);
+  }
+  return "";
+}
+
+std::string NameAllocator(const Capture& capture) {
+  const KnownAllocator* known = FindAllocator(ProcessOfAllocator(capture));
+  return known != nullptr ? known->name : "the allocator";
+}
+
+std::string DescribePart(const Explanation& explanation, Part part) {
+  const Accounts& accounts = *explanation.capture.accounts;
+  const Finding* largest = explanation.LargestIn(part);
+  const double bytes = accounts.parts[part];
+  const std::string mapper = NameSource(largest, bytes, "mapped by");
+  switch (part) {
+    case kMallocInUse:
+      return "is in blocks from malloc that are still in use" +
+             NameSource(largest, bytes, "allocated by");
+    case kAllocatorFree:
+      return absl::StrCat(
+          "has been freed, but ", NameAllocator(explanation.capture),
+          " has not given it back to the system (fragmentation)");
+    case kMappings:
+      return "is in the program's own mappings, outside malloc" + mapper;
+    case kThreadStacks:
+      return absl::StrCat(
+          "is in thread stacks",
+          accounts.unjoined_threads == 0
+              ? ""
+              : absl::StrCat(
+                    ", and ",
+                    FormatCount(static_cast<double>(accounts.unjoined_threads),
+                                "thread"),
+                    " ended without being joined"),
+          largest == nullptr || largest->cost() < bytes / 2
+              ? ""
+              : absl::StrCat("; most were started by ",
+                             WithLine(largest->lead.call())));
+    case kFiles:
+      return "is files, code and static data" +
+             NameLargestEntry(accounts, part);
+    case kShared:
+      return "is shared memory" +
+             (mapper.empty() ? NameLargestEntry(accounts, part) : mapper);
+    case kProfiler:
+      return "is heapsift's own";
+    case kUnexplained:
+      break;
+  }
+  return "is anonymous memory that no recorded call explains";
+}
+
+// Up to the heap's size.
+std::string OpenWithoutAccounts(const Explanation& explanation) {
+  const Capture& capture = explanation.capture;
+  const Process& root = capture.root();
+  if (capture.profile) return " had ";
+  if (root.live) {
+    const std::optional<double> resident = capture.ResidentBytes();
+    return " has " +
+           (resident ? FormatBytes(*resident) + " resident, and " : "");
+  }
+  return absl::StrCat(
+      " is dead (",
+      root.ended_by == "unknown" ? "how it ended is not known" : root.ended_by,
+      "; last seen ", DateMoment(capture, capture.SecondsLived()), "), and ",
+      !explanation.shows_peak() ? "had "
+      : capture.processes.size() == 1
+          ? "at its peak had "
+          : "with each process at its own peak had ");
+}
+
+// For a profile that shows something else than what is in use.
+std::string HeadlineOfOtherFigure(const Explanation& explanation) {
+  const Capture& capture = explanation.capture;
+  const double total = explanation.RequestedIn(kMallocInUse);
+  const Finding* largest = explanation.LargestIn(kMallocInUse);
+  if (!capture.is_difference()) {
+    return absl::StrCat(NameSubject(capture), " allocated ", FormatBytes(total),
+                        " in total", NameSource(largest, total, "in"), ".");
+  }
+  return absl::StrCat(
+      NameSubject(capture), " shows a change of ", FormatSize(capture, total),
+      capture.profile->has_in_use ? " in use" : " allocated",
+      largest == nullptr
+          ? ""
+          : absl::StrCat("; the largest is ",
+                         FormatSize(capture, largest->requested), ", in ",
+                         WithLine(largest->lead.call())),
+      ".");
+}
+
+std::string HeadlineWithoutAccounts(const Explanation& explanation) {
+  const Capture& capture = explanation.capture;
+  std::string answer = NameSubject(capture) + OpenWithoutAccounts(explanation);
+  const double in_use = explanation.RequestedIn(kMallocInUse);
+  absl::StrAppend(&answer, FormatBytes(in_use),
+                  capture.profile && !capture.profile->is_ours
+                      ? " in use"
+                      : " in use from malloc");
+  const Part part = explanation.RankedParts().front();
+  const Finding* largest = explanation.LargestIn(part);
+  const double bytes = explanation.RequestedIn(part);
+  if (part == kMallocInUse || largest == nullptr)
+    return answer + NameSource(largest, in_use, "allocated by") + ".";
+  if (part == kThreadStacks) {
+    return absl::StrCat(answer, ", and ", DescribeCount(capture, *largest),
+                        " from ", WithLine(largest->lead.call()),
+                        ", running or not joined.");
+  }
+  return absl::StrCat(answer,
+                      in_use > bytes / 10
+                          ? NameSource(explanation.LargestIn(kMallocInUse),
+                                       in_use, "allocated by")
+                          : "",
+                      ", and ", FormatBytes(bytes), " of mappings",
+                      NameSource(largest, bytes, "mapped by"), ".");
+}
+
+std::string HeadlineOf(const Explanation& explanation) {
+  const Capture& capture = explanation.capture;
+  if (capture.is_difference() || explanation.query.figure == Figure::kAllocated)
+    return HeadlineOfOtherFigure(explanation);
+  if (!capture.accounts) return HeadlineWithoutAccounts(explanation);
+  const Part part = explanation.RankedParts().front();
+  return absl::StrCat(
+      NameSubject(capture), " has ", FormatBytes(capture.accounts->total()),
+      " resident, of which ", FormatBytes(capture.accounts->parts[part]), " ",
+      DescribePart(explanation, part), ".");
+}
+
+}  // namespace
+
+Answer::Answer(const Explanation& explanation, const std::string& target)
+    : headline(HeadlineOf(explanation)) {
+  const Context context = {&explanation.capture, target};
+  const auto tell = [&](const Facts& some) {
+    for (const Fact& fact : some)
+      facts.emplace_back(fact.id, Say(fact, context));
+    return SayAll(some, context);
+  };
+  growth = tell(GrowthOf(explanation));
+  const std::vector<Facts> pieces = Advise(explanation);
+  for (const Fact& note : NotesOf(explanation)) {
+    const bool is_advice = std::ranges::any_of(pieces, [&](const Facts& piece) {
+      return piece.front().id == note.id;
+    });
+    if (!is_advice) notes.push_back(tell({note}));
+  }
+  for (const Facts& piece : pieces) advice.push_back(tell(piece));
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,473 @@
+// A sentence is text with these in it:
+//
+//   {name}            A value: a whole number, a name, a call with its line, or
+//   shares {name:bytes}      Also seconds, date, percent, option, python, keys,
+//   in module {name:block}      "3 blocks", for any other word {name:has|have}
+//   By whether the value is 1
+//   {@has|had}        By whether the process lives
+//   <...>             Left out unless the fact has every value that it names
+//   {name:if}         Nothing, for a part that only needs the value to be there
+
+#include "cli/render/facts.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <variant>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
+#include "cli/render/phrases.h"
+#include "cli/text.h"
+#include "profiler/encoders/profile_view.h"
+
+namespace heapsift::cli {
+namespace {
+
+struct Wording {
+  FactId id;
+  const char* name;
+  const char* sentence;
+};
+
+constexpr std::array<Wording, kFactCount> kWordings = {{
+    {FactId::kGrowing, "growing",
+     "{site} {@has|had} been growing by {rate:bytes}/s "
+     "(±{error_share:percent})<{of_addresses:if} of address space> for "
+     "{for:seconds}, since {onset:date}."},
+    {FactId::kMayBeStartUp, "may_be_start_up",
+     "That may have been its start-up, if it ran on without allocating."},
+    {FactId::kOthersGrow, "others_grow",
+     "{count:other site} <{live:if}{count:grows|grow}>{@|grew} too."},
+    {FactId::kReachesCgroupLimit, "reaches_cgroup_limit",
+     "At this pace, its cgroup reaches its limit in {in:seconds}."},
+    {FactId::kRunsOutOfMemory, "runs_out_of_memory",
+     "At this pace, the machine runs out of memory in {in:seconds}."},
+    {FactId::kGrewAndStopped, "grew_and_stopped",
+     "{site} grew by {rate:bytes}/s for {for:seconds}, and stopped "
+     "{ago:seconds} {@ago|before the process was last seen}. If the load "
+     "stopped then too, it may be a leak."},
+    {FactId::kNoGrowth, "no_growth", "No site {@shows|showed} growth."},
+    {FactId::kUnsettledForRoom, "unsettled_for_room",
+     "<{namesake_grows:if}Another path to >{site} has too few samples to tell "
+     "if it grows; more room for samples would settle it."},
+    {FactId::kUnsettledWhenDead, "unsettled_when_dead",
+     "<{namesake_grows:if}Another path to >{site} has too few samples to tell "
+     "if it grows; HEAPSIFT_SAMPLE_BYTES={interval:option} would settle it."},
+    {FactId::kUnsettledForTime, "unsettled_for_time",
+     "<{namesake_grows:if}Another path to >{site} has too few samples to tell "
+     "if it grows; the present interval will settle it in time."},
+    {FactId::kUnsettled, "unsettled",
+     "<{namesake_grows:if}Another path to >{site} has too few samples to tell "
+     "if it grows; `heapsift set {pid} --sample-bytes {interval:option}` would "
+     "settle it."},
+    {FactId::kUnreadLedgers, "unread_ledgers",
+     "The ledgers of {count} descendants could not be read."},
+    {FactId::kUnreadPages, "unread_pages",
+     "Its pages could not be examined: {error}.<{denied:if} Run as root.>"},
+    {FactId::kUnreadPagesOfSome, "unread_pages_of_some",
+     "The pages of {count} of the processes could not be examined: "
+     "{error}.<{denied:if} Run as root.>"},
+    {FactId::kSharingGuessed, "sharing_guessed",
+     "Without CAP_SYS_ADMIN, pages that siblings share are matched by address, "
+     "so the total may be low."},
+    {FactId::kMemoryDenied, "memory_denied",
+     "Without permission to read its memory, free memory and stacks are "
+     "estimated. Run as root for more."},
+    {FactId::kDescendantsLeftOut, "descendants_left_out",
+     "This leaves out its {count:profiled descendant}; add --tree for the "
+     "whole service."},
+    {FactId::kUnknownLabelKey, "unknown_label_key",
+     "No block has the label {key}<; the keys are: {keys:keys}>."},
+    {FactId::kUnknownLabelValue, "unknown_label_value",
+     "No block has {key}={value}; the heap divides {shares}."},
+    {FactId::kFiltered, "filtered",
+     "Only the sites with {key}={value} are counted<{has_parts:if}, but the "
+     "parts of RSS are whole>."},
+    {FactId::kDivided, "divided", "The heap {shares}."},
+    {FactId::kOwnAllocator, "own_allocator",
+     "No block is seen, since its executable has an allocator of its own."},
+    {FactId::kEarlierAllocator, "earlier_allocator",
+     "No block is seen, since a library with a malloc of its own comes before "
+     "heapsift's."},
+    {FactId::kUnderValgrind, "under_valgrind",
+     "No block is seen, since valgrind has replaced malloc."},
+    {FactId::kJavaNeedsNames, "java_needs_names",
+     "For Java's callers, it must have been started with "
+     "-XX:+PreserveFramePointer. Then run `jcmd {pid} Compiler.perfmap` while "
+     "it lives."},
+    {FactId::kJavaNeedsFramePointers, "java_needs_frame_pointers",
+     "For the rest of Java's callers, start it with "
+     "-XX:+PreserveFramePointer."},
+    {FactId::kNodeNeedsNames, "node_needs_names",
+     "For JavaScript's callers, start node with --perf-basic-prof "
+     "--interpreted-frames-native-stack."},
+    {FactId::kNodeNeedsInterpretedFrames, "node_needs_interpreted_frames",
+     "For JavaScript's callers, start node with "
+     "--interpreted-frames-native-stack."},
+    {FactId::kStackTooDeep, "stack_too_deep",
+     "The stack of {site} is cut before it reaches your own code. A larger "
+     "HEAPSIFT_MAX_DEPTH keeps more of it."},
+    {FactId::kNoFramePointer, "no_frame_pointer",
+     "Stacks stop at {last:in module}, which keeps no frame pointer. Use the "
+     "default method of unwinding in place of fp."},
+    {FactId::kNoUnwindTable, "no_unwind_table",
+     "Stacks stop at {last:in module}, which has no usable unwind table. Build "
+     "it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer."},
+    {FactId::kPerlLinesUnread, "perl_lines_unread",
+     "Perl's interpreter holds this memory for a script, whose lines heapsift "
+     "does not read. Test::LeakTrace gives the lines, and Devel::MAT the "
+     "variables."},
+    {FactId::kPhpLinesUnread, "php_lines_unread",
+     "PHP's interpreter holds this memory for a script, whose lines heapsift "
+     "does not read. The memprof extension (php-memprof) gives the script's "
+     "functions."},
+    {FactId::kLuaLinesUnread, "lua_lines_unread",
+     "Lua's interpreter holds this memory for a script, whose lines heapsift "
+     "does not read. The lmprof module gives the script's functions."},
+    {FactId::kJavaDirectBuffers, "java_direct_buffers",
+     "The blocks of Unsafe_AllocateMemory0 are Java's direct buffers and other "
+     "off-heap memory, which -XX:MaxDirectMemorySize limits if they are "
+     "ByteBuffers. async-profiler's nativemem mode gives the Java lines."},
+    {FactId::kPythonTrouble, "python_trouble",
+     "It runs Python, but {state:python}."},
+    {FactId::kPythonNamesMissed, "python_names_missed",
+     "HEAPSIFT_MAX_MEMORY left no room for the names of some Python frames."},
+    {FactId::kLabelsMissed, "labels_missed",
+     "It has had too many labels, so the later ones count as [overflow]."},
+    {FactId::kFunctionsUnhooked, "functions_unhooked",
+     "Its allocator's own functions could not be hooked, so blocks that pass "
+     "through those are missed or shown as leaks."},
+    {FactId::kUsesDlmopen, "uses_dlmopen",
+     "It calls dlmopen, whose namespaces have a malloc of their own that "
+     "heapsift cannot see."},
+    {FactId::kNoLedger, "no_ledger",
+     "It has no ledger, so there are no call sites: {causes}."},
+    {FactId::kSomeWithoutLedger, "some_without_ledger",
+     "{count} of the processes {count:has|have} no ledger, and so no call "
+     "sites."},
+    {FactId::kPaused, "paused",
+     "Sampling is or was paused, so some blocks have no call site."},
+    {FactId::kCoarserSamples, "coarser_samples",
+     "Its ledger or HEAPSIFT_MAX_MEMORY is short of room, so the samples are "
+     "coarser: one for each {interval:bytes}."},
+    {FactId::kLedgerFull, "ledger_full",
+     "The ledger is full, so new sites count as [overflow]."},
+    {FactId::kStacksMerged, "stacks_merged",
+     "It reached its memory cap, HEAPSIFT_MAX_MEMORY, so new stacks count as "
+     "[overflow]."},
+    {FactId::kGeneratedFramesMerged, "generated_frames_merged",
+     "It reached its memory cap, HEAPSIFT_MAX_MEMORY, so the JIT frames of "
+     "newer stacks count as [generated code]."},
+    {FactId::kMappingsUnrecorded, "mappings_unrecorded",
+     "Mappings and threads have no call sites: it has HEAPSIFT_MAPPINGS=0, or "
+     "an older library."},
+    {FactId::kMappingsMissed, "mappings_missed",
+     "HEAPSIFT_MAX_MEMORY left no room to record {count:call} to mmap or "
+     "pthread_create."},
+    {FactId::kProfileHasNoAges, "profile_has_no_ages",
+     "A profile has no ages and no RSS, so it gives no verdicts."},
+    {FactId::kOnlyAllocated, "only_allocated",
+     "The profile does not say what is in use, so its sizes are of all that "
+     "was allocated."},
+    {FactId::kDifference, "difference",
+     "The profile is a difference, so its sizes are changes, and shares are of "
+     "the rises and falls together."},
+    {FactId::kResidenceUnknown, "residence_unknown",
+     "What was resident, and what the allocator held free, cannot be known of "
+     "a dead process."},
+    {FactId::kPeakTime, "peak_time",
+     "The peak was {after:seconds} after the start."},
+    {FactId::kEndedBelowPeak, "ended_below_peak",
+     "It ended with {left:bytes} in use, so nothing shows which sites were "
+     "growing."},
+    {FactId::kOnceLarger, "once_larger",
+     "The heap was once much larger: peak {peak:bytes}<, {after:seconds} after "
+     "the start>."},
+    {FactId::kUnmappedBeforeEnd, "unmapped_before_end",
+     "{site} mapped {mapped:bytes} in all, and most of that was unmapped "
+     "before the end. How much it held at one time is not known."},
+    {FactId::kFailedAllocation, "failed_allocation",
+     "An allocation of {size:bytes} failed {after:seconds} after the start<, "
+     "in {site}>."},
+    {FactId::kFailedAllocations, "failed_allocations",
+     "At least {count} allocations failed. The last, of {size:bytes}, was "
+     "{after:seconds} after the start<, in {site}>."},
+    {FactId::kUntouched, "untouched",
+     "Of the {requested:bytes} requested from malloc, {absent:bytes} is not in "
+     "RSS, since it was never touched."},
+    {FactId::kUntouchedOrSwapped, "untouched_or_swapped",
+     "Of the {requested:bytes} requested from malloc, {absent:bytes} is not in "
+     "RSS, since it was never touched or is in swap."},
+    {FactId::kSwap, "swap", "Another {size:bytes} is in swap."},
+    {FactId::kHugePages, "huge_pages",
+     "{size:bytes} is in transparent huge pages (mode {mode})."},
+    {FactId::kHugetlb, "hugetlb",
+     "Another {size:bytes} is in reserved huge pages, which RSS leaves out."},
+    {FactId::kCgroup, "cgroup",
+     "Its cgroup uses {usage:bytes}< of a limit of {limit:bytes}><, with "
+     "{cache:bytes} of page cache that can be dropped><, with {shared:bytes} "
+     "of tmpfs and shared memory><, and has had {kills:OOM kill}>."},
+    {FactId::kGatePeakSuppressed, "gate_peak_suppressed",
+     "A peak passed only by its suppressions. Other moments were not judged, "
+     "since only the highest is recorded."},
+    {FactId::kGateSkippedCutShort, "gate_skipped_cut_short",
+     "Not checked for leaks: {count} {count:process|processes} that ended by "
+     "_exit, exec or a signal ({programs})."},
+    {FactId::kGateSkippedRunning, "gate_skipped_running",
+     "Not judged, since they still run: {count} of its processes."},
+    {FactId::kGateEstimates, "gate_estimates",
+     "The figures are estimates, from one sample per {interval:bytes}."},
+    {FactId::kGateUnreadProfile, "gate_unread_profile", "{error}"},
+    {FactId::kGateNotStarted, "gate_not_started", "The command did not start."},
+    {FactId::kGateFilesLost, "gate_files_lost",
+     "Its profiles could not be written or read."},
+    {FactId::kGateLastProgramUnseen, "gate_last_program_unseen",
+     "The program that the command executed last left no profile. It is "
+     "static, lost LD_PRELOAD, or allocated nothing."},
+    {FactId::kGateCannotSee, "gate_cannot_see",
+     "heapsift cannot see into the command."},
+    {FactId::kGateLedgersOff, "gate_ledgers_off",
+     "With ledgers off, a program that leaves by _exit is not seen."},
+    {FactId::kGateNothingEnded, "gate_nothing_ended",
+     "No process has ended with a profile."},
+    {FactId::kLeaveValgrind, "leave_valgrind", "Run it without valgrind."},
+    {FactId::kShareAllocator, "share_allocator",
+     "Link its allocator as a shared library, or have it call "
+     "heapsift_record_alloc."},
+    {FactId::kPreloadFirst, "preload_first",
+     "Put heapsift's library first in LD_PRELOAD."},
+    {FactId::kNeedsLedger, "needs_ledger",
+     "Only a ledger can show which sites hold the blocks."},
+    {FactId::kChooseOtherLabels, "choose_other_labels",
+     "Choose other labels, or leave out --label."},
+    {FactId::kNothingSampled, "nothing_sampled",
+     "No block in use has been sampled, so there is no site to look at yet."},
+    {FactId::kLookAtBlocks, "look_at_blocks",
+     "To use less, look at the blocks of {site}."},
+    {FactId::kLookAtKeepers, "look_at_keepers",
+     "Look at what keeps the blocks of {site}."},
+    {FactId::kDumpStacks, "dump_stacks",
+     "`heapsift dump {target}` writes every stack for pprof."},
+    {FactId::kDumpPeakStacks, "dump_peak_stacks",
+     "`heapsift dump --peak {target}` writes every stack for pprof."},
+    {FactId::kOpenInPprof, "open_in_pprof",
+     "`pprof -top {target}` shows every stack."},
+    {FactId::kTrim, "trim",
+     "A call to malloc_trim(0) would return about {size:bytes}."},
+    {FactId::kFastBins, "fast_bins",
+     "Most of the free memory is in fast bins. malloc_trim(0) merges them, and "
+     "GLIBC_TUNABLES=glibc.malloc.mxfast=0 turns them off."},
+    {FactId::kTrimUseless, "trim_useless",
+     "malloc_trim(0) would return little, since the free memory shares its "
+     "pages with blocks in use. Keep long-lived blocks apart from short-lived "
+     "ones, or try jemalloc."},
+    {FactId::kTryTrim, "try_trim",
+     "Try a call to malloc_trim(0), and MALLOC_ARENA_MAX=2."},
+    {FactId::kManyArenas, "many_arenas",
+     "It has {count} arenas, which do not share free memory; "
+     "MALLOC_ARENA_MAX=2 limits them."},
+    {FactId::kPythonArenasStay, "python_arenas_stay",
+     "Python returns an arena only once all its objects are freed. Build large "
+     "temporary data in a child process, or in smaller batches."},
+    {FactId::kJemallocDecay, "jemalloc_decay",
+     "jemalloc returns empty pages sooner with "
+     "MALLOC_CONF=background_thread:true,dirty_decay_ms:1000. A page that "
+     "still holds one block stays until that is freed or moved."},
+    {FactId::kRedisPurge, "redis_purge",
+     "jemalloc returns empty pages sooner with "
+     "MALLOC_CONF=background_thread:true,dirty_decay_ms:1000. A page that "
+     "still holds one block stays; try MEMORY PURGE, and activedefrag where "
+     "Redis has it."},
+    {FactId::kTcmallocRelease, "tcmalloc_release",
+     "tcmalloc returns empty pages at a call to "
+     "MallocExtension::instance()->ReleaseFreeMemory(), and sooner by itself "
+     "with TCMALLOC_RELEASE_RATE=10."},
+    {FactId::kMimallocCollect, "mimalloc_collect",
+     "mimalloc returns empty pages at a call to mi_collect(true)."},
+    {FactId::kSeparateLifetimes, "separate_lifetimes",
+     "Free memory stays while a block in use shares its page. Keep long-lived "
+     "blocks apart from short-lived ones."},
+    {FactId::kJvmHeap, "jvm_heap",
+     "The JVM mapped this, mostly for its heap. -Xmx limits that, and `jcmd "
+     "PID GC.class_histogram` shows what is in it."},
+    {FactId::kV8Heap, "v8_heap",
+     "V8 mapped this for JavaScript's heap. --max-old-space-size limits that, "
+     "and a heap snapshot shows what is in it."},
+    {FactId::kGoHeap, "go_heap",
+     "Go's runtime mapped this for its heap. GOMEMLIMIT limits that, and Go's "
+     "own heap profile shows what is in it."},
+    {FactId::kPhpHeap, "php_heap",
+     "PHP mapped this for its heap. memory_limit limits that, and with "
+     "USE_ZEND_ALLOC=0 it comes from malloc, where heapsift sees blocks."},
+    {FactId::kPythonMappings, "python_mappings",
+     "Python mapped this for {site}. Unless that uses the mmap module, these "
+     "are arenas of small objects, which HEAPSIFT_PYTHON=all looks into."},
+    {FactId::kUnmap, "unmap",
+     "See that the mappings of {site} get their munmap."},
+    {FactId::kDumpMappings, "dump_mappings",
+     "`heapsift dump --mappings {target}` writes their stacks for pprof."},
+    {FactId::kJoinThreads, "join_threads",
+     "Call pthread_join or pthread_detach for the threads< of {site}>; until "
+     "then, one that has ended keeps its stack."},
+    {FactId::kJoinIfEnded, "join_if_ended",
+     "If they had ended, call pthread_join or pthread_detach for the threads< "
+     "of {site}>; until then, one that has ended keeps its stack."},
+    {FactId::kFewerThreads, "fewer_threads",
+     "A stack keeps every page that it has ever touched. Use fewer threads, or "
+     "keep large arrays off their stacks."},
+    {FactId::kWrittenFiles, "written_files",
+     "{size:bytes} of it is static data or privately mapped files that the "
+     "program has written to, which the kernel cannot drop. Look for large "
+     "global arrays and MAP_PRIVATE."},
+    {FactId::kAllocatorTables, "allocator_tables",
+     "The allocator's own tables take {size:bytes} of it."},
+    {FactId::kFilesAreDropped, "files_are_dropped",
+     "Nothing needs doing for code and files that are only read: the kernel "
+     "drops their pages when it needs the room."},
+    {FactId::kSharedMemory, "shared_memory",
+     "Shared memory counts in the RSS of each process that touches it, and "
+     "once against a limit. The program's settings give its size."},
+    {FactId::kProfilerMemory, "profiler_memory",
+     "HEAPSIFT_MAX_MEMORY limits heapsift's own memory, and a larger "
+     "HEAPSIFT_SAMPLE_BYTES needs less."},
+    {FactId::kUnexplainedWithoutLedger, "unexplained_without_ledger",
+     "The unexplained memory may be the program's own mappings, which only a "
+     "ledger can show."},
+    {FactId::kUnexplainedWithoutMappings, "unexplained_without_mappings",
+     "The unexplained memory may be the program's own mappings. To see them, "
+     "restart it with this library and HEAPSIFT_MAPPINGS=1."},
+    {FactId::kUnexplainedUnseen, "unexplained_unseen",
+     "The unexplained memory was mapped by calls that heapsift cannot see, "
+     "such as a runtime's own system calls. Ask that runtime's own profiler."},
+    {FactId::kHugePagesStay, "huge_pages_stay",
+     "One block keeps a whole huge page resident; try the mode madvise or "
+     "never."},
+}};
+
+static_assert(
+    [] {
+      for (size_t i = 0; i < kFactCount; ++i) {
+        if (static_cast<size_t>(kWordings[i].id) != i) return false;
+      }
+      return true;
+    }(),
+    "one row for each id, in order");
+
+using Halves = std::pair<absl::string_view, absl::string_view>;
+
+std::string FormatNumber(double number, absl::string_view form,
+                         const Context& context) {
+  if (form.empty()) return absl::StrFormat("%.0f", number);
+  if (form == "bytes") return FormatBytes(number);
+  if (form == "seconds") return FormatSeconds(number);
+  if (form == "date") return DateMoment(*context.capture, number);
+  if (form == "percent") return FormatError(number);
+  if (form == "python")
+    return std::string(PythonTrouble(static_cast<PythonState>(
+        static_cast<uint64_t>(std::min(number, 255.0)))));
+  if (form == "option")
+    return number >= 1024 ? absl::StrFormat("%.0fK", number / 1024)
+                          : absl::StrCat(number);
+  if (!absl::StrContains(form, '|'))
+    return FormatCount(number, std::string(form));
+  const Halves words = absl::StrSplit(form, '|');
+  return std::string(number == 1 ? words.first : words.second);
+}
+
+// Empty if the fact lacks that value.
+std::optional<std::string> Fill(absl::string_view slot, const Fact& fact,
+                                const Context& context) {
+  const bool live = context.capture != nullptr && context.capture->root().live;
+  if (absl::ConsumePrefix(&slot, "@")) {
+    const Halves tenses = absl::StrSplit(slot, '|');
+    return std::string(live ? tenses.first : tenses.second);
+  }
+  const auto [name, form] =
+      Halves(absl::StrSplit(slot, absl::MaxSplits(':', 1)));
+  if (name == "target") return context.target;
+  if (name == "live")
+    return live ? std::optional<std::string>("") : std::nullopt;
+  const auto found = fact.values.find(std::string(name));
+  if (found == fact.values.end()) return std::nullopt;
+  const Fact::Value& value = found->second;
+  if (form == "if") return "";
+  if (const auto* number = std::get_if<double>(&value))
+    return FormatNumber(*number, form, context);
+  if (const auto* text = std::get_if<std::string>(&value))
+    return PlainText(*text);
+  if (const auto* call = std::get_if<const Call*>(&value))
+    return form.empty() ? WithLine(**call)
+                        : absl::StrCat(Shown(**call), " in ", (*call)->module);
+  const auto& shares = std::get<Fact::Shares>(value);
+  constexpr size_t kWidth = 200;
+  if (form.empty())
+    return DescribeShares(std::get<std::string>(fact.values.at("key")), shares,
+                          kWidth);
+  return absl::StrJoin(shares, ", ", [](std::string* out, const auto& share) {
+    *out += share.first;
+  });
+}
+
+// In a part that must be there, a missing value shows as its name in capitals,
+// as the PID of a command does.
+std::string FillAll(absl::string_view text, bool is_optional, const Fact& fact,
+                    const Context& context) {
+  std::string filled;
+  for (size_t open = 0; (open = text.find('{')) != absl::string_view::npos;) {
+    const size_t close = text.find('}', open);
+    const absl::string_view slot = text.substr(open + 1, close - open - 1);
+    const std::optional<std::string> value = Fill(slot, fact, context);
+    if (!value && is_optional) return "";
+    absl::StrAppend(&filled, text.substr(0, open),
+                    value.value_or(absl::AsciiStrToUpper(slot)));
+    text.remove_prefix(close + 1);
+  }
+  return absl::StrCat(filled, text);
+}
+
+}  // namespace
+
+const char* NameOf(FactId id) {
+  return kWordings.at(static_cast<size_t>(id)).name;
+}
+
+std::string Say(const Fact& fact, const Context& context) {
+  absl::string_view rest = kWordings.at(static_cast<size_t>(fact.id)).sentence;
+  std::string text;
+  for (bool is_optional = false; !rest.empty(); is_optional = !is_optional) {
+    const Halves halves =
+        absl::StrSplit(rest, absl::MaxSplits(is_optional ? '>' : '<', 1));
+    text += FillAll(halves.first, is_optional, fact, context);
+    rest = halves.second;
+  }
+  if (fact.pids.empty()) return text;
+  constexpr size_t kMostPids = 4;
+  absl::StrAppend(&text, " That applies to ",
+                  fact.pids.size() > kMostPids
+                      ? absl::StrCat(fact.pids.size(), " of the processes")
+                      : absl::StrCat(fact.pids.size() == 1 ? "pid " : "pids ",
+                                     absl::StrJoin(fact.pids, ", ")),
+                  " only.");
+  return text;
+}
+
+std::vector<std::string> SayEach(const Facts& facts, const Context& context) {
+  std::vector<std::string> sentences;
+  for (const Fact& fact : facts) sentences.push_back(Say(fact, context));
+  return sentences;
+}
+
+std::string SayAll(const Facts& facts, const Context& context) {
+  return absl::StrJoin(SayEach(facts, context), " ");
+}
+
+}  // namespace heapsift::cli

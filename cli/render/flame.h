@@ -1,0 +1,20 @@
+// The page's flame graph, in each of its views.
+
+#ifndef HEAPSIFT_CLI_RENDER_FLAME_H_
+#define HEAPSIFT_CLI_RENDER_FLAME_H_
+
+#include <span>
+
+#include "cli/analysis/changes.h"
+#include "cli/analysis/explanation.h"
+#include "cli/render/json.h"
+
+namespace heapsift::cli {
+
+Json FlameOf(const Explanation& explanation);
+Json FlameOfChanges(std::span<const Change> changes, const Explanation& earlier,
+                    const Explanation& later);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_RENDER_FLAME_H_

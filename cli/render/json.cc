@@ -1,0 +1,167 @@
+#include "cli/render/json.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "cli/analysis/advice.h"
+#include "cli/analysis/runtimes.h"
+#include "cli/render/answer.h"
+#include "cli/render/facts.h"
+
+namespace heapsift::cli {
+namespace {
+
+Json LabelsJson(const LabelShares& bytes) {
+  Json json = Json::object();
+  for (const auto& [key, by_value] : bytes) {
+    for (const auto& [value, live] : by_value) json[key][value] = Whole(live);
+  }
+  return json;
+}
+
+Json FramesJson(const Explanation& explanation, const Finding& finding) {
+  // No real stack comes near, and a profile can repeat a long name for free.
+  constexpr size_t kMostText = 1 << 20;
+  Json frames = Json::array();
+  size_t text = 0;
+  for (const Call* call : explanation.CallsOf(finding)) {
+    text += call->function.size() + call->file.size() + sizeof(Call);
+    const bool is_shown =
+        text < kMostText || frames.size() == finding.lead.position;
+    if (!is_shown && frames.size() > finding.lead.position) break;
+    frames.push_back({{"function", is_shown ? std::string(call->function) : ""},
+                      {"file", is_shown ? std::string(call->file) : ""},
+                      {"line", call->line}});
+  }
+  return frames;
+}
+
+void AddMemory(const Capture& capture, Json& json) {
+  const bool known = capture.accounts.has_value();
+  const Accounts accounts = capture.accounts.value_or(Accounts());
+  Json memory;
+  int64_t sum = 0;
+  for (size_t part = 0; part < kPartCount; ++part) {
+    memory[kPartNames[part].key] = If(known, Whole(accounts.parts[part]));
+    sum += Whole(accounts.parts[part]);
+  }
+  json["rss"] = known ? Json(sum) : WholeOrNull(capture.ResidentBytes());
+  json["memory"] = std::move(memory);
+  json["malloc_in_use_error"] =
+      If(known, Whole(2 * std::sqrt(accounts.in_use_variance)));
+  json["arenas"] = If(accounts.arenas != 0, accounts.arenas);
+  json["trimmable"] = If(accounts.arenas != 0, Whole(accounts.trimmable));
+  json["unjoined_threads"] = If(known, accounts.unjoined_threads);
+  json["swap"] = If(known, Whole(accounts.swapped));
+  json["huge_pages"] = If(known, Whole(accounts.in_huge_pages));
+  json["hugetlb"] = If(known, Whole(accounts.in_hugetlb));
+  json["cgroup"] = nullptr;
+  if (const std::optional<CgroupUse>& cgroup = capture.cgroup) {
+    json["cgroup"] = {
+        {"path", cgroup->path},
+        {"usage", cgroup->usage},
+        {"limit", If(cgroup->limit.has_value(), cgroup->limit.value_or(0))},
+        {"page_cache", cgroup->reclaimable},
+        {"shared", cgroup->shared_memory},
+        {"oom_kills", cgroup->oom_kills}};
+  }
+}
+
+}  // namespace
+
+std::string Print(const Json& json) {
+  return json.dump(2, ' ', /*ensure_ascii=*/true,
+                   Json::error_handler_t::replace) +
+         "\n";
+}
+
+int64_t Whole(double value) {
+  return std::llround(std::clamp(value, -0x1p62, 0x1p62));
+}
+
+double Tenths(double value) { return std::round(10 * value) / 10; }
+
+Json WholeOrNull(std::optional<double> value) {
+  return value ? Json(Whole(*value)) : Json();
+}
+
+Json If(bool known, Json value) { return known ? std::move(value) : Json(); }
+
+Json SiteJson(const Explanation& explanation, const Finding& finding) {
+  constexpr std::array kVerdicts = {"unknown", "steady", "growing"};
+  const Trend& trend = finding.trend;
+  const bool is_known = trend.verdict != Verdict::kUnknown;
+  constexpr std::array kKinds = {"malloc", "mmap", "thread"};
+  const Capture& capture = explanation.capture;
+  Json site = {
+      {"kind", kKinds.at(static_cast<size_t>(finding.kind))},
+      {"bytes", Whole(finding.bytes())},
+      {"error", Whole(finding.error)},
+      {"requested_bytes", Whole(finding.requested)},
+      {"resident_bytes", WholeOrNull(finding.resident)},
+      {"count", If(!capture.profile || capture.profile->has_counts,
+                   Whole(finding.count))},
+      {"samples", finding.samples},
+      {"verdict", kVerdicts.at(static_cast<size_t>(trend.verdict))},
+      {"bytes_per_second", If(is_known, Tenths(trend.bytes_per_second))},
+      {"bytes_per_second_error", If(finding.is_growing(), Tenths(trend.error))},
+      {"growing_for_seconds", If(is_known, Tenths(trend.seconds))},
+      {"seconds_to_limit", WholeOrNull(explanation.SecondsToLimit(finding))},
+      {"wanted_sample_bytes",
+       If(trend.wanted_interval != 0, trend.wanted_interval)}};
+  if (finding.kind == SiteKind::kThread)
+    site["unjoined"] =
+        If(finding.resident.has_value(), finding.unjoined_threads);
+  if (!finding.label.empty()) site["label"] = finding.label;
+  site["labels"] =
+      LabelsJson(DivideByLabels(capture, finding.rows, finding.kind));
+  site["lead"] = finding.lead.position;
+  site["frames"] = FramesJson(explanation, finding);
+  return site;
+}
+
+Json ExplanationJson(const Explanation& explanation, const std::string& target,
+                     size_t most_sites) {
+  const Capture& capture = explanation.capture;
+  const Process& root = capture.root();
+  const Answer answer(explanation, target);
+  const KnownAllocator* allocator = FindAllocator(ProcessOfAllocator(capture));
+  const bool is_alone = capture.processes.size() == 1;
+  const HeapTotals& totals = root.header.totals;
+  Json json = {
+      {"answer", answer.headline},
+      {"program", root.program},
+      {"pid", root.pid},
+      {"processes", capture.processes.size()},
+      {"live", root.live},
+      {"ended_by", If(!root.live, root.ended_by)},
+      {"allocator", allocator != nullptr ? Json(allocator->name) : Json()},
+      {"malloc_requested", If(explanation.query.figure != Figure::kAllocated,
+                              Whole(explanation.RequestedIn(kMallocInUse)))},
+      {"at_peak", explanation.shows_peak()},
+      {"growth", answer.growth},
+      {"age_seconds", If(!capture.profile, Tenths(capture.SecondsLived()))},
+      {"peak", If(is_alone && totals.peak_bytes != 0, totals.peak_bytes)},
+      {"peak_after_seconds",
+       If(is_alone && totals.peak_monotonic_nanos != 0,
+          Tenths(capture.SecondsAfterStart(totals.peak_monotonic_nanos)))},
+      {"seconds_to_limit", WholeOrNull(explanation.SecondsToLimit())}};
+  AddMemory(capture, json);
+  json["labels"] = LabelsJson(DivideByLabels(capture, explanation.rows));
+  json["notes"] = answer.notes;
+  json["advice"] = answer.advice;
+  Json& facts = json["facts"] = Json::array();
+  for (const auto& [id, text] : answer.facts)
+    facts.push_back({{"id", NameOf(id)}, {"text", text}});
+  Json& sites = json["sites"] = Json::array();
+  for (const Finding& finding : explanation.findings) {
+    if (finding.requested != 0 &&
+        (sites.size() < most_sites || finding.is_growing()))
+      sites.push_back(SiteJson(explanation, finding));
+  }
+  return json;
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,230 @@
+#include "cli/render/run.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "cli/analysis/explanation.h"
+#include "cli/analysis/notes.h"
+#include "cli/render/facts.h"
+#include "cli/render/json.h"
+#include "cli/render/phrases.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+constexpr size_t kMaxListedFiles = 8;
+constexpr size_t kLeadingSites = 5;
+constexpr size_t kOtherSites = 3;
+constexpr size_t kMostSitesInJson = 20;
+constexpr size_t kMostPrintedViolations = 10;
+constexpr size_t kMostPrintedCalls = 16;
+
+std::string FormatSites(const std::string& title,
+                        const Explanation& explanation, size_t most_sites) {
+  const double total = explanation.RequestedIn(kMallocInUse);
+  std::string text = absl::StrFormat("  %s: %s\n", title, FormatBytes(total));
+  for (const Finding& finding : explanation.findings) {
+    if (finding.requested == 0 || most_sites-- == 0) break;
+    absl::StrAppendFormat(
+        &text, "  %10s %5.1f%%  %s; %s\n", FormatBytes(finding.requested),
+        100 * finding.requested / total, DescribeLead(finding.lead),
+        DescribeCount(explanation.capture, finding));
+    if (const std::string callers = DescribeCallers(finding.lead);
+        !callers.empty())
+      absl::StrAppendFormat(&text, "%23s<- %s\n", "", callers);
+  }
+  return text;
+}
+
+std::string FormatPeak(const Capture& peak) {
+  const double seconds =
+      peak.SecondsAfterStart(peak.root().header.totals.peak_monotonic_nanos);
+  return FormatSites(
+      "At its peak, " + FormatSeconds(seconds) + " after the start",
+      Explanation(peak), kLeadingSites);
+}
+
+std::string FormatNotes(const std::vector<std::string>& sentences) {
+  std::string text;
+  for (const std::string& sentence : sentences)
+    absl::StrAppend(&text, "heapsift: note: ", sentence, "\n");
+  return text;
+}
+
+std::string FormatLast(const RunSummary& run) {
+  const std::string& reason = run.profiles.front().name.reason;
+  const Explanation in_use(run.last);
+  return FormatSites(reason == "recovered" ? "In use when it ended (recovered)"
+                                           : "In use at " + PlainText(reason),
+                     in_use,
+                     run.peak != nullptr ? kOtherSites : kLeadingSites) +
+         FormatSites("Allocated in total",
+                     Explanation(run.last, {.figure = Figure::kAllocated}),
+                     kOtherSites) +
+         FormatNotes(SayEach(CaveatsOf(in_use)));
+}
+
+std::string FormatFiles(std::span<const ProfileDigest> profiles) {
+  if (profiles.size() == 1) {
+    return absl::StrCat("heapsift: wrote ", PlainText(profiles[0].path), "\n");
+  }
+  std::string text =
+      absl::StrFormat("heapsift: wrote %d profiles:\n  %10s  %10s\n",
+                      profiles.size(), "in use", "allocated");
+  const size_t listed = std::min(profiles.size(), kMaxListedFiles);
+  for (size_t i = 0; i < listed; ++i) {
+    absl::StrAppendFormat(
+        &text, "  %10s  %10s  %s\n", FormatBytes(profiles[i].in_use),
+        FormatBytes(profiles[i].allocated), PlainText(profiles[i].path));
+  }
+  if (listed < profiles.size()) {
+    absl::StrAppendFormat(&text, "  and %d more in the same directory\n",
+                          profiles.size() - listed);
+  }
+  return text;
+}
+
+std::string FormatViolation(const Violation& violation) {
+  const auto limit = static_cast<double>(violation.limit);
+  const auto format = [&](double bytes) {
+    return FormatBytes(violation.bytes) != FormatBytes(limit)
+               ? FormatBytes(bytes)
+               : FormatCount(bytes, "byte");
+  };
+  std::string text = absl::StrFormat(
+      "heapsift: FAILED: %s (pid %d) %s %s, which is over the limit of %s\n",
+      violation.program, violation.pid,
+      violation.is_peak ? "peaked at" : "leaked", format(violation.bytes),
+      format(limit));
+  for (const Violation::Culprit& site : violation.sites) {
+    absl::StrAppend(&text, "  ", FormatBytes(site.bytes), " in ",
+                    FormatCount(site.blocks, "block"), " from\n");
+    for (size_t i = 0; i < std::min(site.stack.size(), kMostPrintedCalls);
+         ++i) {
+      const Violation::Caller& call = site.stack[i];
+      absl::StrAppend(&text, "    ",
+                      WithLine({.function = call.function,
+                                .file = call.file,
+                                .line = call.line}),
+                      call.line == 0 && !call.function.starts_with(call.module)
+                          ? " (" + call.module + ")"
+                          : "",
+                      "\n");
+      if (call.function == "main") break;
+    }
+  }
+  if (violation.more_sites != 0) {
+    absl::StrAppend(
+        &text, "  and ",
+        FormatCount(static_cast<double>(violation.more_sites), "smaller site"),
+        "\n");
+  }
+  return text;
+}
+
+// Many processes may have the same to say.
+std::vector<std::string> NotesOf(const GateResult& gate) {
+  std::vector<std::string> notes;
+  for (std::string& note : SayEach(gate.notes)) {
+    if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
+  }
+  return notes;
+}
+
+Json ViolationJson(const Violation& violation) {
+  Json sites = Json::array();
+  for (const Violation::Culprit& site : violation.sites) {
+    Json frames = Json::array();
+    for (const Violation::Caller& call : site.stack)
+      frames.push_back({{"function", call.function},
+                        {"file", call.file},
+                        {"line", call.line}});
+    sites.push_back({{"bytes", Whole(site.bytes)},
+                     {"count", Whole(site.blocks)},
+                     {"frames", frames}});
+  }
+  return {{"program", violation.program},
+          {"pid", violation.pid},
+          {"kind", violation.is_peak ? "peak" : "leak"},
+          {"bytes", Whole(violation.bytes)},
+          {"limit", violation.limit},
+          {"sites", sites}};
+}
+
+Json GateJson(const GateResult& gate) {
+  Json violations = Json::array();
+  for (const Violation& violation : gate.violations)
+    violations.push_back(ViolationJson(violation));
+  return {{"passed", gate.is_complete && gate.violations.empty()},
+          {"violations", violations},
+          {"notes", NotesOf(gate)}};
+}
+
+Json SitesJson(const Capture& capture) {
+  Json sites = Json::array();
+  const Explanation explanation(capture);
+  for (const Finding& finding : explanation.findings) {
+    if (finding.requested > 0 && sites.size() < kMostSitesInJson)
+      sites.push_back(SiteJson(explanation, finding));
+  }
+  return sites;
+}
+
+}  // namespace
+
+std::string FormatSummary(const RunSummary& run, const std::string& pprof) {
+  const ProfileDigest& last = run.profiles.front();
+  const ProfileDigest& opened = run.peak != nullptr ? *run.peak_file : last;
+  // pprof's default view would be empty for a program that freed everything.
+  const char* view =
+      opened.in_use > 0 ? "-top" : "-top -sample_index=alloc_space";
+  const char* which = run.profiles.size() == 1 ? "it" : "the first";
+  return absl::StrCat(
+      absl::StrFormat("heapsift: top allocation sites of %s (pid %d)\n",
+                      PlainText(last.name.program), last.name.pid),
+      run.peak != nullptr ? FormatPeak(*run.peak) : "", FormatLast(run),
+      FormatFiles(run.profiles),
+      absl::StrFormat("heapsift: to open %s:\n  %s %s %s\n",
+                      run.peak != nullptr ? "the peak" : which,
+                      ShellQuote(pprof), view, ShellQuote(opened.path)));
+}
+
+std::string FormatGateResult(const GateResult& result) {
+  std::string text = FormatNotes(NotesOf(result));
+  const size_t printed =
+      std::min(result.violations.size(), kMostPrintedViolations);
+  for (size_t i = 0; i < printed; ++i)
+    text += FormatViolation(result.violations[i]);
+  if (printed < result.violations.size()) {
+    absl::StrAppend(&text,
+                    "heapsift: FAILED: ", result.violations.size() - printed,
+                    " more, which --json lists\n");
+  }
+  return text;
+}
+
+std::string RunAsJson(RunEnding ending, std::span<const ProfileDigest> profiles,
+                      const Capture* last, const GateResult* gate) {
+  Json files = Json::array();
+  for (const ProfileDigest& profile : profiles) {
+    files.push_back({{"program", profile.name.program},
+                     {"pid", profile.name.pid},
+                     {"reason", profile.name.reason},
+                     {"path", profile.path},
+                     {"in_use", Whole(profile.in_use)},
+                     {"allocated", Whole(profile.allocated)}});
+  }
+  return Print({{"status", ending.status},
+                {"command_status", ending.command_status},
+                {"signal", If(ending.signal != 0, ending.signal)},
+                {"gate", gate != nullptr ? GateJson(*gate) : Json()},
+                {"profiles", files},
+                {"sites", last != nullptr ? SitesJson(*last) : Json::array()}});
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,338 @@
+#include "cli/sources/process_capture.h"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <string_view>
+#include <unordered_map>
+
+#include "absl/strings/str_cat.h"
+#include "base/hash.h"
+#include "cli/layout/accountant.h"
+#include "cli/sources/ledger_search.h"
+#include "cli/symbols/calls.h"
+#include "cli/system/cgroup.h"
+#include "cli/system/files.h"
+#include "cli/system/proc.h"
+#include "cli/system/process_image.h"
+#include "cli/text.h"
+#include "profiler/names/frame_names.h"
+
+namespace heapsift::cli {
+namespace {
+
+absl::Status OutOfMemory() {
+  return absl::ResourceExhaustedError("out of memory while reading");
+}
+
+template <typename T, typename Predicate>
+void EraseIf(ScratchVector<T>& values, Predicate predicate) {
+  values.Resize(std::remove_if(values.begin(), values.end(), predicate) -
+                values.begin());
+}
+
+void FindRoom(Capture& capture) {
+  capture.cgroup =
+      ReadCgroup(ReadText(absl::StrCat("/proc/", capture.root().pid, "/cgroup"))
+                     .value_or(""),
+                 ReadText("/proc/self/mountinfo").value_or(""));
+  if (KeyedNumbers machine = ReadKeyedNumbers("/proc/meminfo");
+      machine.contains("MemAvailable")) {
+    capture.room_bytes = static_cast<double>(machine["MemAvailable"]);
+  }
+  if (!capture.cgroup || !capture.cgroup->limit) return;
+  const CgroupUse& cgroup = *capture.cgroup;
+  const auto room = static_cast<double>(
+      *cgroup.limit -
+      std::min(*cgroup.limit, cgroup.usage - cgroup.reclaimable));
+  capture.is_limited_by_cgroup =
+      !capture.room_bytes || room < *capture.room_bytes;
+  if (capture.is_limited_by_cgroup) capture.room_bytes = room;
+}
+
+}  // namespace
+
+void CaptureBuilder::Measure(Snapshot& snapshot, Process& process) {
+  const absl::StatusOr<ProcessImage> image =
+      ReadProcessImage(static_cast<pid_t>(process.pid));
+  if (!image.ok()) {
+    if (absl::IsNotFound(image.status())) return;
+    ++unmeasured_;
+    obstacle_ = image.status();
+    return;
+  }
+  Measurement measured =
+      Account(*image, snapshot, is_tree() ? &counted_ : nullptr);
+  snapshot.regions.clear();
+  snapshot.regions.Append(measured.regions);
+  process.details.resize(measured.sites.size());
+  for (size_t i = 0; i < measured.sites.size(); ++i)
+    process.details[i].use = measured.sites[i];
+  process.address_map = std::move(measured.map);
+  if (!capture_.accounts) capture_.accounts.emplace();
+  *capture_.accounts += process.accounts.emplace(std::move(measured.accounts));
+  was_moving_ |= measured.was_moving;
+  was_denied_memory_ |= image->memory == nullptr;
+}
+
+void CaptureBuilder::DropInherited(Snapshot& snapshot) {
+  const auto is_repeat = [&](const auto& block) {
+    const bool is_new =
+        blocks_
+            .emplace(block.address, block.size, block.birth_monotonic_nanos,
+                     block.generation)
+            .second;
+    return !is_new &&
+           block.generation < snapshot.header.process.first_generation;
+  };
+  const size_t count = snapshot.samples.size();
+  EraseIf(snapshot.samples, is_repeat);
+  EraseIf(snapshot.regions, is_repeat);
+  if (snapshot.samples.size() != count) {
+    CountOnlySamples(snapshot, [](const Snapshot::Sample&) { return true; });
+  }
+}
+
+void CaptureBuilder::DropInheritedTotals(Snapshot& snapshot) {
+  std::vector<Amount> repeated;
+  double sum = 0;
+  const ProcessIdentity& process = snapshot.header.process;
+  const bool is_first_heir = !allocated_.contains(process.parent_pid);
+  Allocated& parents = allocated_[process.parent_pid];
+  Allocated own;
+  for (const Snapshot::Site& site : snapshot.sites) {
+    const std::pair key(site.id,
+                        HashWords(snapshot.Frames(snapshot.stacks[site.stack]),
+                                  site.size_class));
+    own[key] = site.allocated;
+    const Amount earlier =
+        site.kind == SiteKind::kMalloc && parents.contains(key) ? parents[key]
+                                                                : Amount();
+    repeated.push_back(earlier.bytes < site.allocated.bytes ? earlier
+                                                            : site.allocated);
+    sum += static_cast<double>(repeated.back().bytes);
+  }
+  if (is_first_heir) parents = own;
+  allocated_[process.pid] = std::move(own);
+  if (sum == 0) return;
+  const double share = std::min(
+      1.0, static_cast<double>(snapshot.header.process.inherited_bytes) / sum);
+  const auto deduct = [&](int64_t& total, int64_t part, int64_t live) {
+    total = std::max<int64_t>(
+        live, total - std::llround(share * static_cast<double>(part)));
+  };
+  for (size_t i = 0; i < repeated.size(); ++i) {
+    Snapshot::Site& site = snapshot.sites[i];
+    deduct(site.allocated.objects, repeated[i].objects, site.live.objects);
+    deduct(site.allocated.bytes, repeated[i].bytes, site.live.bytes);
+  }
+}
+
+// Returns the capture's id for each of the snapshot's.
+std::map<ModuleId, ModuleId> CaptureBuilder::ShareModules(
+    const Snapshot& snapshot) {
+  Snapshot& shared = capture_.stacks.records;
+  std::map<ModuleId, ModuleId> ids = {{kSyntheticModule, kSyntheticModule}};
+  for (Snapshot::Module module : snapshot.modules) {
+    const std::string_view path = snapshot.Path(module);
+    ModuleId& id = modules_[{std::string(path), std::string(module.build_id()),
+                             module.bias}];
+    // Past that, frames have no module and so no name.
+    if (id == kNoModule && shared.modules.size() + 1 < kSyntheticModule) {
+      id = shared.modules.size() + 1;
+      ids[std::exchange(module.id, id)] = id;
+      module.is_executable &= new_frames_.empty();
+      shared.AddModule(module, path);
+    } else {
+      ids[module.id] = id;
+    }
+  }
+  return ids;
+}
+
+// Adds the snapshot's stacks and labels to the capture's, and makes its sites
+// refer to them there.
+absl::Status CaptureBuilder::ShareStacks(const LedgerFile& ledger,
+                                         Snapshot& snapshot) {
+  Snapshot& shared = capture_.stacks.records;
+  std::map<ModuleId, ModuleId> module_ids = ShareModules(snapshot);
+  NewFrames& fresh = new_frames_.emplace_back();
+  const size_t first_frame = shared.frames.size();
+  for (const Frame own : snapshot.frames) {
+    const Frame frame =
+        MakeFrame(module_ids[FrameModule(own)], FrameAddress(own));
+    shared.frames.push_back(frame);
+    if (!frames_.insert(frame).second) continue;
+    fresh.own.push_back(own);
+    fresh.shared.push_back(frame);
+  }
+  const absl::StatusOr<NameCache::Names> names =
+      names_.NameFrames(ledger.identity(), ledger.host(), snapshot, fresh.own);
+  if (!names.ok()) return names.status();
+  fresh.names = *names;
+
+  const size_t first_stack = shared.stacks.size();
+  for (Snapshot::Stack stack : snapshot.stacks) {
+    stack.first_frame += first_frame;
+    shared.stacks.push_back(stack);
+  }
+  if (snapshot.failure_stack) *snapshot.failure_stack += first_stack;
+  std::map<uint32_t, uint32_t> label_sets;
+  for (const Snapshot::Label& label : snapshot.labels) {
+    uint32_t& id = label_sets[label.label_set];
+    if (id == 0) id = shared.labels.size() + 1;
+    shared.labels.push_back({id, shared.AddText(snapshot.Text(label.key)),
+                             shared.AddText(snapshot.Text(label.value))});
+  }
+  for (Site& site : snapshot.sites) {
+    site.stack += first_stack;
+    site.label_set = label_sets[site.label_set];
+    // What a child inherited is part of its parent's peak.
+    if (new_frames_.size() > 1 && site.allocated.bytes < site.at_peak.bytes)
+      site.at_peak = site.allocated;
+  }
+  return shared.failed() ? OutOfMemory() : absl::OkStatus();
+}
+
+absl::Status CaptureBuilder::Add(const ListedProcess& listed,
+                                 const LedgerFile* ledger) {
+  Snapshot snapshot;
+  if (ledger != nullptr) {
+    absl::Status status = ledger->TakeSnapshot(
+        snapshot, {.samples = is_tree() || depth_ != Depth::kSites,
+                   .regions = depth_ != Depth::kSites});
+    if (!status.ok()) return status;
+    ResolveRegions(snapshot);
+    int64_t& now = capture_.now_nanos;
+    now = std::max(now, ledger->MonotonicNow(snapshot.header));
+    for (const Snapshot::Region& region : snapshot.regions)
+      now = std::max(now, region.birth_monotonic_nanos);
+  }
+  Process process;
+  process.program = listed.program;
+  process.pid = listed.pid;
+  process.live = listed.live;
+  process.ended_by = EndedBy(listed);
+  process.header = snapshot.header;
+  if (listed.resident_bytes != 0) {
+    process.resident_bytes = static_cast<double>(listed.resident_bytes);
+    counted_.BeginProcess(
+        {listed.pid, listed.parent_pid, parents_.contains(listed.pid)});
+    if (depth_ == Depth::kPages) Measure(snapshot, process);
+  }
+  if (ledger != nullptr && is_tree()) {
+    DropInherited(snapshot);
+    DropInheritedTotals(snapshot);
+    if (absl::Status status = ShareStacks(*ledger, snapshot); !status.ok())
+      return status;
+  } else if (ledger != nullptr) {
+    CountInherited(snapshot);
+    capture_.stacks.stack_of_missing =
+        snapshot.AddStack({{}, snapshot.EndOfMissingSites()});
+    const absl::StatusOr<NameCache::Names> names = names_.NameFrames(
+        ledger->identity(), ledger->host(), snapshot, snapshot.frames);
+    if (!names.ok()) return names.status();
+    capture_.stacks.names = *names;
+  }
+  if (snapshot.failed()) return OutOfMemory();
+
+  process.sites = std::move(snapshot.sites);
+  process.failure_stack = snapshot.failure_stack;
+  if (depth_ != Depth::kSites) HandOutDetails(snapshot, process);
+  capture_.processes.push_back(std::move(process));
+  if (!is_tree()) {
+    Snapshot& records = capture_.stacks.records;
+    records.modules = std::move(snapshot.modules);
+    records.stacks = std::move(snapshot.stacks);
+    records.frames = std::move(snapshot.frames);
+    records.labels = std::move(snapshot.labels);
+    records.text = std::move(snapshot.text);
+  }
+  return absl::OkStatus();
+}
+
+void CaptureBuilder::NoteObstacles() {
+  Facts& facts = capture_.obstacles;
+  const size_t processes = capture_.processes.size();
+  if (unread_ != 0)
+    facts.push_back(
+        {FactId::kUnreadLedgers, {{"count", static_cast<double>(unread_)}}});
+  if (unmeasured_ != 0) {
+    facts.push_back(
+        {processes == 1 ? FactId::kUnreadPages : FactId::kUnreadPagesOfSome,
+         {{"count", static_cast<double>(unmeasured_)},
+          {"error", std::string(obstacle_.message())}}});
+    facts.back().AddIf(absl::IsPermissionDenied(obstacle_), "denied", 1.0);
+  }
+  if (processes > 2 && counted_.has_guessed())
+    facts.push_back({FactId::kSharingGuessed});
+  if (was_denied_memory_) facts.push_back({FactId::kMemoryDenied});
+}
+
+absl::StatusOr<Capture> CaptureBuilder::Finish() && {
+  Stacks& stacks = capture_.stacks;
+  if (stacks.names == nullptr) {
+    const auto names = std::make_shared<FrameNames>(stacks.records.frames);
+    if (names->failed()) return OutOfMemory();
+    for (const NewFrames& fresh : new_frames_) {
+      for (size_t i = 0; i < fresh.own.size(); ++i)
+        names->CopyLines(fresh.shared[i], *fresh.names, fresh.own[i]);
+    }
+    stacks.names = names;
+  }
+  CompleteStacks(names_.naming(), capture_);
+
+  if (!capture_.first_recorded().has_ledger())
+    capture_.causes_of_no_ledger =
+        CausesOfNoLedger(static_cast<pid_t>(capture_.root().pid));
+  if (capture_.accounts) capture_.huge_page_mode = HugePageMode();
+  if (capture_.root().resident_bytes && depth_ != Depth::kSites)
+    FindRoom(capture_);
+  NoteObstacles();
+  return std::move(capture_);
+}
+
+void HandOutDetails(const Snapshot& snapshot, Process& process) {
+  process.details.resize(process.sites.size());
+  for (const Snapshot::Sample& sample : snapshot.samples)
+    process.details[sample.site].samples.push_back(sample);
+
+  // The writer's own sums include regions that are gone.
+  for (Site& site : process.sites) {
+    if (site.kind != SiteKind::kMalloc) site.live = {};
+  }
+  for (const Snapshot::Region& region : snapshot.regions) {
+    Site& site = process.sites[region.site];
+    // The overflow site stands for blocks too.
+    if (site.kind == SiteKind::kMalloc) continue;
+    process.details[region.site].regions.push_back(region);
+    if (region.Is(v2::RegionSlot::kOfAllocator)) continue;
+    ++site.live.objects;
+    site.live.bytes = std::min<uint64_t>(
+        site.live.bytes + std::min(region.size, uint64_t{1} << 56),
+        uint64_t{1} << 61);
+  }
+
+  std::unordered_map<uint64_t, std::vector<Snapshot::HistoryPoint>> by_id;
+  for (const Snapshot::HistoryPoint& point : snapshot.history)
+    by_id[point.site_id].push_back(point);
+  for (size_t i = 0; i < process.sites.size() && !by_id.empty(); ++i) {
+    if (auto found = by_id.extract(process.sites[i].id))
+      process.details[i].history = std::move(found.mapped());
+  }
+  process.heap_history = std::move(by_id[0]);
+}
+
+void CompleteStacks(Naming naming, Capture& capture) {
+  const Snapshot& records = capture.stacks.records;
+  for (const Snapshot::Label& label : records.labels) {
+    // A full ledger may lack its text.
+    if (label.key.size == 0 || label.value.size == 0) continue;
+    capture.stacks.label_sets[label.label_set]
+                             [PlainText(AbslView(records.Text(label.key)))] =
+        PlainText(AbslView(records.Text(label.value)));
+  }
+  if (naming == Naming::kAnalysis) DescribeCalls(capture);
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,121 @@
+#include "cli/sources/source.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "cli/sources/ledger_search.h"
+#include "cli/sources/profile_capture.h"
+#include "cli/sources/targets.h"
+#include "cli/system/proc.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+
+absl::StatusOr<Source> Source::Open(const TargetOptions& options,
+                                    bool needs_ledger) {
+  Source source;
+  source.options_ = options;
+  source.is_profile_ = IsProfileFile(options.target);
+  if (source.is_profile_) return source;
+
+  const absl::StatusOr<ResolvedName> resolved =
+      ResolveName(options.target, options.ledger_dir, options.tree);
+  if (!resolved.ok()) return resolved.status();
+  const auto& [target, remark, lost_parent] = *resolved;
+  if (!remark.empty()) PrintMessage(remark);
+  source.lost_parent_ = lost_parent;
+  if (lost_parent) return source;
+  absl::StatusOr<LedgerFile> ledger = OpenLedger(target, options.ledger_dir);
+  if (ledger.ok()) {
+    source.ledger_ = std::make_shared<const LedgerFile>(*std::move(ledger));
+    // Only its name leads to a process whose mappings are hidden from us.
+    if (!absl::SimpleAtoi(target, &source.pid_)) source.pid_ = 0;
+    return source;
+  }
+  if (!absl::IsFailedPrecondition(ledger.status()) ||
+      !absl::SimpleAtoi(target, &source.pid_)) {
+    return ledger.status();
+  }
+  if (!needs_ledger && InspectProcess(source.pid_).state == Running::kNoLedger)
+    return source;
+  // The first process may be a wrapper, or a parent that allocates little.
+  if (options.tree &&
+      std::ranges::any_of(
+          DescendantsOf(ListingWithoutLedger(source.pid_), options.ledger_dir),
+          [](const ListedProcess& process) {
+            return process.header.has_value();
+          })) {
+    return source;
+  }
+  return ledger.status();
+}
+
+ListedProcess Source::Root() const {
+  ListedProcess root = lost_parent_         ? *lost_parent_
+                       : ledger_ != nullptr ? ListingOf(*ledger_)
+                                            : ListingWithoutLedger(pid_);
+  if (root.live && root.resident_bytes == 0 && pid_ != 0 &&
+      InspectProcess(pid_).state == Running::kHidden) {
+    root.resident_bytes = ResidenceOf(ProcDirectory(pid_)).bytes;
+  }
+  if (ledger_ == nullptr) root.live = root.resident_bytes != 0;
+  return root;
+}
+
+absl::Status Source::AddDescendant(const ListedProcess& process,
+                                   CaptureBuilder& builder) const {
+  if (!process.header) return builder.Add(process, nullptr);
+  const absl::StatusOr<LedgerFile> ledger =
+      process.resident_bytes != 0
+          ? InspectProcess(process.pid).ledger
+          : OpenLedger(process.path, options_.ledger_dir);
+  absl::Status status =
+      ledger.ok() ? builder.Add(process, &*ledger) : ledger.status();
+  if (absl::IsResourceExhausted(status)) return status;
+  // One that has just ended is no loss.
+  if (!status.ok() && !absl::IsNotFound(status)) builder.NoteUnread();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Capture> Source::Read(Depth depth, NameCache& names) const {
+  if (is_profile_) return CaptureProfile(options_.target, &names);
+  for (int retries = 2;; --retries) {
+    const ListedProcess root = Root();
+    const std::vector<ListedProcess> descendants =
+        options_.tree ? DescendantsOf(root, options_.ledger_dir)
+                      : std::vector<ListedProcess>();
+    std::set<uint64_t> parents;
+    for (const ListedProcess& process : descendants)
+      parents.insert(process.parent_pid);
+    CaptureBuilder builder(depth, std::move(parents), names);
+    absl::Status status = builder.Add(root, ledger_.get());
+    for (size_t i = 0; i < descendants.size() && status.ok(); ++i)
+      status = AddDescendant(descendants[i], builder);
+    if (!status.ok()) return status;
+    if (!builder.was_moving() || retries == 0)
+      return std::move(builder).Finish();
+  }
+}
+
+absl::StatusOr<Capture> Source::ReadInFull(NameCache& names) const {
+  absl::StatusOr<Capture> capture = Read(Depth::kPages, names);
+  if (!capture.ok() || options_.tree || is_profile_) return capture;
+  const auto profiled = std::ranges::count_if(
+      DescendantsOf(Root(), options_.ledger_dir),
+      [](const ListedProcess& process) {
+        return process.header.has_value() ||
+               InspectProcess(process.pid).state == Running::kNoLedger;
+      });
+  if (profiled != 0) {
+    capture->obstacles.push_back({FactId::kDescendantsLeftOut,
+                                  {{"count", static_cast<double>(profiled)}}});
+  }
+  return capture;
+}
+
+}  // namespace heapsift::cli

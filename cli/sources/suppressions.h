@@ -1,0 +1,30 @@
+// LeakSanitizer's suppression files.
+
+#ifndef HEAPSIFT_CLI_SOURCES_SUPPRESSIONS_H_
+#define HEAPSIFT_CLI_SOURCES_SUPPRESSIONS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace heapsift::cli {
+
+class Suppressions {
+ public:
+  // Each line is `leak:PATTERN`, a # comment, or empty. Errors name the line.
+  static absl::StatusOr<Suppressions> Parse(const std::string& text);
+  static absl::StatusOr<Suppressions> Read(const std::string& path);
+
+  bool empty() const { return globs_.empty(); }
+  // A pattern may match any part of `name`. In it, * stands for any text, and
+  // ^ and $ for the name's start and end.
+  bool Match(const std::string& name) const;
+
+ private:
+  std::vector<std::string> globs_;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_SOURCES_SUPPRESSIONS_H_

@@ -1,0 +1,223 @@
+#include "cli/system/proc.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/arch.h"
+#include "base/system.h"
+#include "cli/system/files.h"
+
+namespace heapsift::cli {
+namespace {
+
+std::vector<pid_t> NumberedEntries(const std::string& directory) {
+  std::vector<pid_t> numbers;
+  ForEachName(directory.c_str(), [&](std::string_view name) {
+    pid_t number = 0;
+    if (absl::SimpleAtoi(std::string(name), &number)) numbers.push_back(number);
+  });
+  return numbers;
+}
+
+Area::Kind KindOf(const Area& area) {
+  const std::string& name = area.name;
+  if (name == "[heap]") return Area::kBreak;
+  if (name == "[stack]") return Area::kMainStack;
+  // The third is how Linux 3.10 names a thread's stack.
+  if (name.empty() || name.starts_with("[anon:") ||
+      name.starts_with("[stack:") || (name == "/dev/zero" && !area.shared)) {
+    return Area::kAnonymous;
+  }
+  for (const char* start :
+       {"/dev/zero", "/SYSV", "/memfd:", "/dev/shm/", "[anon_shmem:"}) {
+    if (name.starts_with(start)) return Area::kSharedMemory;
+  }
+  return Area::kFile;
+}
+
+// "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE   NAME".
+Area ParseArea(absl::string_view line) {
+  const auto take = [&](char end) {
+    const absl::string_view word = line.substr(0, line.find(end));
+    line.remove_prefix(std::min(word.size() + 1, line.size()));
+    return word;
+  };
+  const auto take_number = [&](char end, int base = 16) {
+    const absl::string_view word = take(end);
+    uint64_t number = 0;
+    std::from_chars(word.begin(), word.end(), number, base);
+    return number;
+  };
+  Area area = {.range = {take_number('-'), take_number(' ')}};
+  const absl::string_view permissions = take(' ');
+  area.accessible = !absl::StartsWith(permissions, "---");
+  area.writable = absl::StartsWith(permissions, "rw");
+  area.executable = absl::StrContains(permissions, 'x');
+  area.shared = absl::EndsWith(permissions, "s");
+  area.offset = take_number(' ');
+  const uint64_t major_number = take_number(':');
+  area.device = makedev(major_number, take_number(' '));
+  area.inode = take_number(' ', 10);
+  area.name = std::string(
+      absl::StripSuffix(absl::StripLeadingAsciiWhitespace(line), " (deleted)"));
+  area.kind = KindOf(area);
+  if (area.shared && area.name == "/dev/zero")
+    area.name = "anonymous shared memory";
+  return area;
+}
+
+// 0 if there is none at that position.
+int64_t NumberAt(const std::vector<int64_t>& numbers, size_t position) {
+  return position < numbers.size() ? numbers[position] : 0;
+}
+
+std::vector<int64_t> ReadNumbers(const std::string& path) {
+  return ParseNumbers(ReadText(path).value_or(""));
+}
+
+// On btrfs and overlayfs, stat and /proc disagree about a file's device. So ask
+// /proc about both files.
+bool AppearsInProcAs(const File& file, const Area& area) {
+  void* page = mmap(nullptr, kPageSize, PROT_NONE, MAP_SHARED, file.fd(), 0);
+  if (page == MAP_FAILED) return false;
+  const std::vector<Area> own =
+      ParseMaps(ReadText("/proc/self/maps").value_or(""));
+  munmap(page, kPageSize);
+  return std::ranges::any_of(own, [&](const Area& ours) {
+    return ours.range.start == reinterpret_cast<uintptr_t>(page) &&
+           ours.device == area.device && ours.inode == area.inode;
+  });
+}
+
+}  // namespace
+
+std::vector<Area> ParseMaps(absl::string_view text) {
+  std::vector<Area> areas;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    Area area = ParseArea(line);
+    if (!areas.empty())
+      area.range.start = std::max(area.range.start, areas.back().range.end);
+    if (!area.range.empty()) areas.push_back(std::move(area));
+  }
+  return areas;
+}
+
+KeyedNumbers ParseKeyedNumbers(absl::string_view text) {
+  KeyedNumbers numbers;
+  for (absl::string_view line : absl::StrSplit(text, '\n')) {
+    const int shift = absl::ConsumeSuffix(&line, " kB") ? 10 : 0;
+    const size_t last_space = line.find_last_of(" \t");
+    if (uint64_t number = 0;
+        last_space != absl::string_view::npos &&
+        absl::SimpleAtoi(line.substr(last_space), &number)) {
+      numbers[std::string(line.substr(0, line.find_first_of(": \t")))] =
+          number << shift;
+    }
+  }
+  return numbers;
+}
+
+std::vector<int64_t> ParseNumbers(absl::string_view text) {
+  std::vector<int64_t> numbers;
+  // A name may hold anything, a parenthesis included.
+  for (const absl::string_view word :
+       absl::StrSplit(text.substr(text.rfind(')') + 1), absl::ByAnyChar(" \n"),
+                      absl::SkipEmpty())) {
+    int64_t number = 0;
+    numbers.push_back(absl::SimpleAtoi(word, &number) ? number : 0);
+  }
+  return numbers;
+}
+
+KeyedNumbers ReadKeyedNumbers(const std::string& path) {
+  return ParseKeyedNumbers(ReadText(path).value_or(""));
+}
+
+std::optional<uint64_t> StatusNumber(pid_t pid, const std::string& name) {
+  const KeyedNumbers status =
+      ReadKeyedNumbers(absl::StrCat("/proc/", pid, "/status"));
+  const auto found = status.find(name);
+  return found != status.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::vector<pid_t> ListProcesses() { return NumberedEntries("/proc"); }
+
+std::string ProcDirectory(pid_t pid) {
+  const auto has_exited = [](const std::string& directory) {
+    return access((directory + "/root").c_str(), F_OK) != 0 && errno == ENOENT;
+  };
+  std::string directory = absl::StrCat("/proc/", pid);
+  if (!has_exited(directory)) return directory;
+  for (const pid_t thread : NumberedEntries(directory + "/task")) {
+    std::string other = absl::StrCat("/proc/", thread);
+    if (!has_exited(other)) return other;
+  }
+  return directory;
+}
+
+absl::StatusOr<std::vector<Area>> ReadAreas(pid_t pid) {
+  const absl::StatusOr<std::string> maps =
+      ReadText(ProcDirectory(pid) + "/maps");
+  if (!maps.ok()) return maps.status();
+  if (maps->empty()) return absl::NotFoundError("no such process");
+  return ParseMaps(*maps);
+}
+
+std::string LinkTo(const Area& area, const std::string& proc_directory) {
+  return absl::StrFormat("%s/map_files/%x-%x", proc_directory, area.range.start,
+                         area.range.end);
+}
+
+bool IsMappedFile(const File& file, const Area& area) {
+  struct stat status {};
+  return file.Stat(status) &&
+         ((status.st_dev == area.device && status.st_ino == area.inode) ||
+          AppearsInProcAs(file, area));
+}
+
+std::vector<std::string> FirstEnvironmentOf(const std::string& proc_directory) {
+  return absl::StrSplit(ReadText(proc_directory + "/environ").value_or(""),
+                        '\0');
+}
+
+std::string ProgramNameOf(const std::string& proc_directory) {
+  const std::string name = ReadText(proc_directory + "/comm").value_or("");
+  return name.substr(0, name.find('\n'));
+}
+
+int64_t StartNanosOf(const std::string& proc_directory) {
+  constexpr size_t kStartTime = 19;  // Field 22 in proc(5).
+  const std::vector<int64_t> fields = ReadNumbers(proc_directory + "/stat");
+  if (fields.size() <= kStartTime) return 0;
+  return ClockNanos(CLOCK_REALTIME) - ClockNanos(CLOCK_BOOTTIME) +
+         fields[kStartTime] * (kNanosPerSecond / sysconf(_SC_CLK_TCK));
+}
+
+Residence ResidenceOf(const std::string& proc_directory) {
+  const std::vector<int64_t> pages = ReadNumbers(proc_directory + "/statm");
+  return {NumberAt(pages, 1) * RealPageSize(),
+          NumberAt(pages, 2) * RealPageSize()};
+}
+
+int64_t MonotonicOffsetNanos(const std::string& proc_directory) {
+  const std::vector<int64_t> words =
+      ReadNumbers(proc_directory + "/timens_offsets");
+  return NumberAt(words, 1) * kNanosPerSecond + NumberAt(words, 2);
+}
+
+}  // namespace heapsift::cli

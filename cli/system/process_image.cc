@@ -1,0 +1,216 @@
+#include "cli/system/process_image.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <fstream>
+#include <thread>
+#include <utility>
+
+#include "base/align.h"
+#include "base/arch.h"
+#include "base/file.h"
+#include "cli/system/files.h"
+#include "cli/system/proc.h"
+
+namespace heapsift::cli {
+namespace {
+
+// One read of pagemap holds the lock for at most this many pages.
+constexpr uint64_t kPagesAtATime = 2048;
+
+// Reading another process takes its lock on its address space. A reader that
+// takes that again at once can keep the process's own mmap waiting, so call
+// this between reads.
+class Pacer {
+ public:
+  void Pace() {
+    if (Clock::now() - rested_ < std::chrono::microseconds(400)) return;
+    std::this_thread::sleep_for(std::chrono::microseconds(30));
+    rested_ = Clock::now();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point rested_ = Clock::now();
+};
+
+// process_vm_readv would pin the pages, and so copy those shared since a fork.
+class PacedMemory final : public ByteSource {
+ public:
+  explicit PacedMemory(File file) : file_(std::move(file)) {}
+
+  bool Read(uint64_t address, void* out, size_t size) const override {
+    pacer_.Pace();
+    return std::cmp_equal(
+        pread(file_.fd(), out, size, static_cast<off_t>(address)), size);
+  }
+
+ private:
+  File file_;
+  mutable Pacer pacer_;
+};
+
+// See the kernel's admin-guide/mm/pagemap.
+void AddPage(uint64_t entry, uint64_t address, uint32_t area,
+             ProcessImage& image) {
+  constexpr uint64_t kPresent = uint64_t{1} << 63;
+  constexpr uint64_t kOfFile = uint64_t{1} << 61;
+  constexpr uint64_t kExclusive = uint64_t{1} << 56;
+  constexpr uint64_t kFrame = (uint64_t{1} << 55) - 1;
+  if ((entry & kPresent) == 0) return;
+  PageRun::Owner owner =
+      (entry & kExclusive) != 0 ? PageRun::kProcess : PageRun::kFamily;
+  if ((entry & kOfFile) != 0) {
+    // Some kernels mark the huge page of zeroes so.
+    owner = image.areas[area].kind >= Area::kFile ? PageRun::kFile
+                                                  : PageRun::kFamily;
+  }
+  if (const uint64_t frame = entry & kFrame;
+      frame != 0 && owner == PageRun::kFamily)
+    image.frames.push_back(frame);
+  std::vector<PageRun>& runs = image.runs;
+  if (runs.empty() || runs.back().range.end != address ||
+      runs.back().owner != owner || runs.back().area != area) {
+    runs.push_back({{address, address}, owner, area});
+  }
+  runs.back().range.end += image.page_size;
+}
+
+// Runtimes and sanitizers reserve terabytes, and each page of them takes time
+// to ask about.
+uint64_t LargestAreaToScan(const ProcessImage& image, uint64_t resident) {
+  std::vector<uint64_t> sizes;
+  for (const Area& area : image.areas) {
+    if (area.accessible) sizes.push_back(area.range.size());
+  }
+  std::ranges::sort(sizes);
+  uint64_t budget = (uint64_t{256} << 30) + 16 * resident;
+  for (const uint64_t size : sizes) {
+    if (size > budget) return size - 1;
+    budget -= size;
+  }
+  return UINT64_MAX;
+}
+
+void ScanPages(const File& pagemap, uint64_t resident, ProcessImage& image) {
+  constexpr uint64_t kLargestInaccessible = 16 << 20;
+  const uint64_t largest = LargestAreaToScan(image, resident);
+  std::array<uint64_t, kPagesAtATime> entries{};
+  Pacer pacer;
+  for (uint32_t index = 0; index < image.areas.size(); ++index) {
+    Area& area = image.areas[index];
+    if (area.range.size() >
+        (area.accessible ? largest : kLargestInaccessible)) {
+      area.skipped = area.accessible;
+      continue;
+    }
+    // MAP_HUGETLB. Its pages are present, but no part of RSS.
+    if (area.name == "/anon_hugepage") continue;
+    const uint64_t end = area.range.end / image.page_size;
+    for (uint64_t page = area.range.start / image.page_size; page < end;
+         page += kPagesAtATime) {
+      pacer.Pace();
+      const ssize_t length =
+          pread(pagemap.fd(), entries.data(),
+                std::min(kPagesAtATime, end - page) * sizeof entries[0],
+                static_cast<off_t>(page * sizeof entries[0]));
+      if (length <= 0) break;
+      for (size_t i = 0; i < length / sizeof entries[0]; ++i) {
+        AddPage(entries[i], (page + i) * image.page_size, index, image);
+      }
+    }
+  }
+}
+
+// By PAGEMAP_SCAN, which is newer than the headers that we build with.
+uint64_t CountHugePages(const File& pagemap, const ProcessImage& image) {
+  struct Request {
+    uint64_t size, flags, start, end, walk_end, results, result_count,
+        most_pages, inverted, all_of, any_of, wanted;
+  };
+  struct Result {
+    uint64_t start, end, categories;
+  };
+  constexpr uint64_t kIsHuge = 1 << 6;
+  const uint64_t huge_size =
+      image.page_size / sizeof(uint64_t) * image.page_size;
+  uint64_t bytes = 0;
+  Pacer pacer;
+  for (const PageRun& run : image.runs) {
+    if (run.owner != PageRun::kProcess) continue;
+    const uint64_t end = RoundDown(run.range.end, huge_size);
+    std::array<Result, 4> results{};
+    const uint64_t step = results.size() * huge_size;
+    for (uint64_t at = RoundUp(run.range.start, huge_size); at < end;
+         at += step) {
+      pacer.Pace();
+      Request request = {sizeof request,
+                         0,
+                         at,
+                         std::min(at + step, end),
+                         0,
+                         reinterpret_cast<uintptr_t>(results.data()),
+                         results.size(),
+                         0,
+                         0,
+                         kIsHuge,
+                         0,
+                         kIsHuge};
+      const int count = ioctl(pagemap.fd(), _IOWR('f', 16, Request), &request);
+      if (count < 0) return bytes;
+      for (int i = 0; i < count; ++i)
+        bytes += results[i].end - results[i].start;
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+absl::StatusOr<ProcessImage> ReadProcessImage(pid_t pid) {
+  const std::string proc = ProcDirectory(pid);
+  const File pagemap = File::Open((proc + "/pagemap").c_str(), O_RDONLY);
+  absl::StatusOr<std::vector<Area>> areas = ReadAreas(pid);
+  if (!areas.ok()) return areas.status();
+  if (!pagemap.ok()) {
+    return absl::UnavailableError(
+        SystemError("cannot read " + proc + "/pagemap", pagemap.error())
+            .message());
+  }
+  ProcessImage image;
+  image.page_size = RealPageSize();
+  image.areas = *std::move(areas);
+  ScanPages(pagemap, ResidenceOf(proc).bytes, image);
+  image.huge_page_bytes = CountHugePages(pagemap, image);
+
+  KeyedNumbers status = ReadKeyedNumbers(proc + "/status");
+  if (!status.contains("VmRSS")) return absl::NotFoundError("no such process");
+  // Older kernels have only statm for this.
+  image.file_bytes = status.contains("RssFile")
+                         ? status["RssFile"] + status["RssShmem"]
+                         : ResidenceOf(proc).in_files;
+  image.anonymous_bytes =
+      status["VmRSS"] - std::min(image.file_bytes, status["VmRSS"]);
+  image.running_threads = std::max<uint64_t>(status["Threads"], 1);
+  image.swapped_bytes = status["VmSwap"];
+  image.hugetlb_bytes = status["HugetlbPages"];
+  if (File memory = File::Open((proc + "/mem").c_str(), O_RDONLY); memory.ok())
+    image.memory = std::make_shared<PacedMemory>(std::move(memory));
+  return image;
+}
+
+std::string HugePageMode() {
+  std::ifstream choices("/sys/kernel/mm/transparent_hugepage/enabled");
+  std::string mode;
+  std::getline(std::getline(choices, mode, '['), mode, ']');
+  return choices ? mode : "";
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,61 @@
+// Reads a running process's map, pages and memory, without stopping it. It
+// never reads smaps or smaps_rollup, which can hold the process up for seconds.
+
+#ifndef HEAPSIFT_CLI_SYSTEM_PROCESS_IMAGE_H_
+#define HEAPSIFT_CLI_SYSTEM_PROCESS_IMAGE_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/byte_source.h"
+#include "cli/model/memory.h"
+
+namespace heapsift::cli {
+
+// Neighbouring pages of one area that are present.
+struct PageRun {
+  enum Owner : uint8_t {
+    kProcess,
+    kFamily,  // Shared since a fork, or else the kernel's page of zeroes.
+    kFile,    // Or shared memory.
+  };
+
+  Range range;
+  Owner owner = kProcess;
+  uint32_t area = 0;  // An index into `areas`.
+};
+
+// Its parts were read at different moments, so they need not agree.
+struct ProcessImage {
+  std::vector<Area> areas;    // By address.
+  std::vector<PageRun> runs;  // Likewise.
+  // The physical frame of each page of the kFamily runs, in order. Empty
+  // without CAP_SYS_ADMIN.
+  std::vector<uint64_t> frames;
+  uint64_t page_size = 4096;
+  // The kernel's own counts.
+  uint64_t anonymous_bytes = 0;
+  uint64_t file_bytes = 0;  // With shared memory.
+  uint64_t running_threads = 1;
+  uint64_t swapped_bytes = 0;
+  uint64_t huge_page_bytes = 0;
+  uint64_t hugetlb_bytes = 0;
+
+  // Null without permission. Its offsets are addresses.
+  std::shared_ptr<const ByteSource> memory;
+};
+
+// NotFound if the process has ended.
+absl::StatusOr<ProcessImage> ReadProcessImage(pid_t pid);
+
+// "always", "madvise" or "never"; empty if unknown.
+std::string HugePageMode();
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_SYSTEM_PROCESS_IMAGE_H_

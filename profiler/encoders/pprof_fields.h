@@ -1,0 +1,60 @@
+// The field numbers of profile.proto, for its writer and its reader.
+
+#ifndef HEAPSIFT_PROFILER_ENCODERS_PPROF_FIELDS_H_
+#define HEAPSIFT_PROFILER_ENCODERS_PPROF_FIELDS_H_
+
+namespace heapsift {
+
+struct ProfileField {
+  enum {
+    kSampleType = 1,
+    kSample,
+    kMapping,
+    kLocation,
+    kFunction,
+    kString,
+    kDropFrames,
+    kTimeNanos = 9,
+    kDurationNanos,
+    kPeriodType,
+    kPeriod,
+    kComment,
+    kDefaultSampleType
+  };
+};
+struct ValueTypeField {
+  enum { kType = 1, kUnit };
+};
+struct SampleField {
+  enum { kLocations = 1, kValues, kLabel };
+};
+struct LabelField {
+  enum { kKey = 1, kText, kNumber, kUnit };
+};
+struct MappingField {
+  enum {
+    kId = 1,
+    kStart,
+    kLimit,
+    kOffset,
+    kFile,
+    kBuildId,
+    kHasFunctions,
+    kHasFiles,
+    kHasLines,
+    kHasInlineFrames
+  };
+};
+struct LocationField {
+  enum { kId = 1, kMapping, kAddress, kLine };
+};
+struct LineField {
+  enum { kFunction = 1, kNumber };
+};
+struct FunctionField {
+  enum { kId = 1, kName, kSystemName, kFile };
+};
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_PROFILER_ENCODERS_PPROF_FIELDS_H_
