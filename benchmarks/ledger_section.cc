@@ -39,7 +39,8 @@ void CompareFork(const Settings& settings) {
   }
 }
 
-double SecondsPerDump(int stacks, int rounds) {
+// The seconds, and the size as a share of what gzip -6 makes of the same bytes.
+std::vector<std::string> MeasureDump(int stacks, int rounds) {
   const test::ScratchDirectory ledgers;
   test::OutputOf(CommandFor(
       WithVariables(Shim(), {{"HEAPSIFT_SAMPLE_BYTES", "1"},
@@ -56,7 +57,12 @@ double SecondsPerDump(int stacks, int rounds) {
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
             .count();
   }
-  return Median(times);
+  const std::string file = ledgers.Path("out.pb.gz");
+  const auto size = static_cast<double>(test::ReadFile(file).size());
+  const auto by_gzip = static_cast<double>(
+      test::OutputOf({{"sh", "-c", "zcat $0 | gzip -6", file}}).size());
+  return {std::to_string(stacks), Fixed(Median(times), 2),
+          Fixed(size / by_gzip, 2)};
 }
 
 }  // namespace
@@ -64,10 +70,9 @@ double SecondsPerDump(int stacks, int rounds) {
 void CompareLedger(const Settings& settings) {
   CompareFork(settings);
   StartTable("`heapsift dump --no-dwarf`, with stacks about 30 frames deep:",
-             {"Stacks", "Seconds"});
+             {"Stacks", "Seconds", "Size over gzip -6"});
   for (const int stacks : {settings.Work(100'000), settings.Work(1'000'000)}) {
-    PrintRow({std::to_string(stacks),
-              Fixed(SecondsPerDump(stacks, settings.RoundsOr(3)), 2)});
+    PrintRow(MeasureDump(stacks, settings.RoundsOr(3)));
   }
 }
 

@@ -19,6 +19,19 @@ process_test(
 )
 
 process_test(
+    name = "leads_test",
+    srcs = [
+        "leads_test.cc",
+        "runtime_test.h",
+    ],
+    data = glob(["programs/*"]),
+    deps = [
+        "//tests/harness:why",
+        "//third_party:httplib",
+    ],
+)
+
+process_test(
     name = "names_test",
     srcs = [
         "labels_test.cc",

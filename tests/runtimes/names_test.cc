@@ -200,6 +200,8 @@ TEST_F(NamesTest, JavaIsToldItsTwoSteps) {
   EXPECT_THAT(Heapsift({"why", pid_}).out,
               ContainsRegex("-XX:.PreserveFramePointer.*jcmd " + pid_ +
                             " Compiler.perfmap"));
+  EXPECT_THAT(Why(process_->pid()).FactIds(),
+              testing::Contains("java_direct_buffers"));
   const pid_t pid =
       Start({"java", "-XX:+PreserveFramePointer", "-XX:CompileCommand=quiet",
              "-XX:CompileCommand=dontinline,Buffers.leakDirect", "Buffers"});
@@ -214,7 +216,7 @@ TEST_F(NamesTest, JavaIsToldItsTwoSteps) {
                                   }),
             1);
   EXPECT_GT(why["sites"][0].at("bytes"), 90 << 20);
-  EXPECT_THAT(why["notes"].dump(), Not(HasSubstr("jcmd")));
+  EXPECT_THAT(why.FactIds(), Not(testing::Contains("java_needs_names")));
 }
 
 TEST_F(NamesTest, NodeLeadsWithItsFunctionInOneRow) {

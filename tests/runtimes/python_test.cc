@@ -201,7 +201,7 @@ TEST_F(PythonTest, TheVariableTurnsEachPartOff) {
   const Why frames(Start({Python(), Source("small.py"), "plain"},
                          {{"HEAPSIFT_PYTHON", "frames"}}));
   EXPECT_THAT(frames["answer"], ContainsRegex("own mappings.*chain .small.py"));
-  EXPECT_THAT(frames["notes"].dump(), HasSubstr("HEAPSIFT_PYTHON=frames"));
+  EXPECT_THAT(frames.FactIds(), testing::Contains("python_trouble"));
   const Why off(Start({Python(), Source("small.py"), "plain"},
                       {{"HEAPSIFT_PYTHON", "off"}}));
   EXPECT_THAT(off.SitesUnder("chain"), IsEmpty());

@@ -1,0 +1,34 @@
+/* Wrappers whose names do not say so, and a site whose name does. Only Leaks,
+ * Pairs and session_alloc ever run. */
+
+#include <stdlib.h>
+
+#define KEPT __attribute__((noinline, noclone, no_icf))
+
+void* volatile kept;
+
+KEPT void Refill(int shift) { kept = malloc(1 << shift); }
+
+#define USER(name) \
+  KEPT void name(void) { Refill(23); }
+#define FOUR(name) USER(name##0) USER(name##1) USER(name##2) USER(name##3)
+FOUR(IdleA)
+FOUR(IdleB)
+FOUR(IdleC)
+FOUR(IdleD)
+USER(Leaks)
+
+static inline __attribute__((always_inline)) void* Get(size_t size) {
+  return malloc(size);
+}
+
+KEPT void Pairs(void) { kept = Get(8 << 20); }
+KEPT void session_alloc(void) { kept = malloc(8 << 20); }
+
+int main(void) {
+  Leaks();
+  Pairs();
+  kept = Get(8 << 20);
+  session_alloc();
+  return 0;
+}
