@@ -55,6 +55,9 @@ int ExitStatus(const absl::Status& status, int on_error = kFailure);
 // Writes all of `text`, which is a command's result.
 absl::Status PrintResult(const std::string& text);
 
+inline absl::Status OutOfMemory() {
+  return absl::ResourceExhaustedError("out of memory");
+}
 absl::Status BadValue(const std::string& flag, const std::string& value,
                       const std::string& expected);
 // Taken literally, the path would make a directory named ~.

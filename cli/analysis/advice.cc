@@ -45,9 +45,16 @@ Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
   const Capture& capture = explanation.capture;
   if (!capture.profile && !capture.first_recorded().has_ledger())
     return {{kNeedsLedger}};
-  if (largest == nullptr)
-    return {{explanation.query.labels.empty() ? kNothingSampled
-                                              : kChooseOtherLabels}};
+  if (largest == nullptr) {
+    return {{!explanation.query.labels.empty() ? kChooseOtherLabels
+             : capture.profile                 ? kNothingInProfile
+                                               : kNothingSampled}};
+  }
+  if (capture.is_difference()) {
+    largest = &*std::ranges::max_element(explanation.findings, {},
+                                         &Finding::requested);
+    if (largest->requested <= 0) return {{kNothingRose}};
+  }
   if (const std::optional<FactId> script =
           UnreadScriptOf(explanation, *largest))
     return {{*script}};

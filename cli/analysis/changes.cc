@@ -12,12 +12,18 @@
 namespace heapsift::cli {
 namespace {
 
-uint64_t HashOfFunctions(const Calls& calls) {
+// `known` has the hashes of names, by function id.
+uint64_t HashOfFunctions(const Calls& calls,
+                         absl::flat_hash_map<uint32_t, uint64_t>& known) {
   uint64_t hash = 0;
   for (const Call* call : calls) {
     // Only a profile has these, where its stack was cut.
     if (call->language == Language::kNone && calls.size() > 1) continue;
-    hash = HashBytes({call->signature.data(), call->signature.size()}, hash);
+    const auto [name, is_new] = known.try_emplace(call->function_id);
+    if (is_new)
+      name->second =
+          HashBytes({call->signature.data(), call->signature.size()});
+    hash = absl::HashOf(hash, name->second);
   }
   return hash;
 }
@@ -38,13 +44,14 @@ EarlierSites::EarlierSites(const Capture& capture, std::span<const Row> rows,
 
 void EarlierSites::Add(const Capture& capture, std::span<const Row> rows,
                        Change::Side Change::*side) {
+  absl::flat_hash_map<uint32_t, uint64_t> known;
   for (size_t i = 0; i < rows.size(); ++i) {
     const Row& row = rows[i];
     if (!row.is_malloc()) continue;
     const uint64_t identity =
         sameness_ == Sameness::kRecord
             ? row.site->id
-            : HashOfFunctions(capture.stacks.CallsOf(row.site->stack));
+            : HashOfFunctions(capture.stacks.CallsOf(row.site->stack), known);
     const auto [position, is_new] =
         positions_.try_emplace(identity, changes_.size());
     Change& change =

@@ -46,6 +46,9 @@ double Explanation::GrowthPerSecond() const {
 }
 
 std::optional<double> Explanation::SecondsToLimit() const {
+  // It may be growing too, at any rate.
+  if (std::ranges::any_of(capture.processes, &Process::is_paused))
+    return std::nullopt;
   const double rate = GrowthPerSecond();
   return capture.room_bytes && rate > 0
              ? std::optional(*capture.room_bytes / rate)

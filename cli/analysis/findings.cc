@@ -83,13 +83,16 @@ class Grouper {
   // One line of a script may start a whole program, and then hides its leak
   // among all else that the program holds.
   void SplitWhereThatShowsGrowth(std::vector<Finding>& findings) const;
-  // One leak may be reached along many paths, each with too few samples.
+  // One leak may be reached along many paths, each with too few samples. And a
+  // wrapper that grows for most of its callers is itself the place to look.
   void UniteWhereThatShowsGrowth(std::vector<Finding>& findings,
                                  LeadRule rule) const;
 
  private:
   Finding Sum(std::vector<Row> rows, LeadRule rule) const;
   void Judge(Finding& finding) const;
+  // `members` share a line. It empties those that it unites.
+  void Unite(std::vector<Finding*> members, LeadRule rule) const;
   const std::string& DividingLabelOf(const Row& row) const {
     return query_.by_label.empty()
                ? query_.by_label
@@ -187,19 +190,30 @@ std::vector<Finding> Grouper::ByPath(std::span<const Row> rows,
   return findings;
 }
 
+double SteadyBytes(const std::vector<Finding>& findings) {
+  double bytes = 0;
+  for (const Finding& finding : findings)
+    bytes += finding.is_steady() && finding.kind == SiteKind::kMalloc
+                 ? finding.requested
+                 : 0;
+  return bytes;
+}
+
+// Whether it is a line at the top of a script or in its main, and calls an
+// installed package.
+bool MayStartProgram(const Lead& lead) {
+  return lead.call().language == Language::kPython && lead.path.size() == 1 &&
+         lead.via != nullptr && lead.via->is_script() &&
+         lead.via->origin >= Origin::kDependency;
+}
+
 void Grouper::SplitWhereThatShowsGrowth(std::vector<Finding>& findings) const {
+  const double steady_elsewhere = SteadyBytes(findings);
   for (size_t i = 0, count = findings.size(); i < count; ++i) {
     const Finding& whole = findings[i];
-    if (whole.lead.call().language != Language::kPython ||
-        whole.lead.path.size() > 1 || whole.lead.via == nullptr ||
-        whole.lead.via->origin < Origin::kDependency ||
-        !whole.lead.via->is_script())
-      continue;
+    if (!MayStartProgram(whole.lead)) continue;
     std::vector<Finding> parts = ByPath(whole.rows, LeadRule::kBelowScript);
-    double steady = 0;
-    for (const Finding& part : parts)
-      steady += part.is_steady() ? part.requested : 0;
-    if (steady < whole.requested / 4 ||
+    if (SteadyBytes(parts) <= std::min(whole.requested / 4, steady_elsewhere) ||
         std::ranges::none_of(parts, &Finding::is_growing))
       continue;
     findings[i].rows.clear();
@@ -209,45 +223,68 @@ void Grouper::SplitWhereThatShowsGrowth(std::vector<Finding>& findings) const {
                 [](const Finding& finding) { return finding.rows.empty(); });
 }
 
+// Leaves those of a wrapper's callers whose growth may be its own doing.
+// Returns whether that is so because they are most of its callers. Else they
+// are those whose blocks have about one size.
+bool KeepSuspects(const Call& wrapper, size_t callers_seen,
+                  std::vector<Finding*>& members) {
+  if (!wrapper.has_type_of_malloc &&
+      2 * members.size() >
+          std::max<size_t>(callers_seen, wrapper.callers_in_code))
+    return true;
+  const auto size_of = [](const Finding* finding) {
+    return std::ilogb(1 + finding->requested / std::max(finding->count, 1.0));
+  };
+  const int size = size_of(std::ranges::max(members, {}, &Finding::requested));
+  std::erase_if(members,
+                [&](const Finding* one) { return size_of(one) != size; });
+  return false;
+}
+
+void Grouper::Unite(std::vector<Finding*> members, LeadRule rule) const {
+  // Fewer may well be as many leaks.
+  constexpr int kManyGrowing = 4;
+  const size_t callers_seen = members.size();
+  std::erase_if(members, [](const Finding* one) { return one->is_steady(); });
+  const bool is_for_most_callers =
+      rule == LeadRule::kWrapper && !members.empty() &&
+      KeepSuspects(*members.front()->lead.wrapper, callers_seen, members);
+  if (members.size() < 2) return;
+  std::vector<Row> rows;
+  double rate_of_parts = 0;
+  for (const Finding* member : members) {
+    rows.insert(rows.end(), member->rows.begin(), member->rows.end());
+    rate_of_parts += member->trend.bytes_per_second;
+  }
+  Finding united = Sum(std::move(rows), rule);
+  const bool is_common =
+      is_for_most_callers &&
+      std::ranges::count_if(members, &Finding::is_growing) >= kManyGrowing;
+  if (!united.is_growing() ||
+      (!is_common && united.trend.bytes_per_second < 1.25 * rate_of_parts))
+    return;
+  const Finding* largest = std::ranges::max(members, {}, &Finding::requested);
+  united.has_many_callers = largest->requested < 0.9 * united.requested;
+  if (!united.has_many_callers) {
+    united.stack = largest->stack;
+    united.lead = largest->lead;
+  }
+  for (Finding* member : members) member->rows.clear();
+  *members.front() = std::move(united);
+}
+
 void Grouper::UniteWhereThatShowsGrowth(std::vector<Finding>& findings,
                                         LeadRule rule) const {
-  std::map<std::tuple<SiteKind, Part, std::string, Line, int>,
-           std::vector<Finding*>>
+  std::map<std::tuple<SiteKind, Part, std::string, Line>, std::vector<Finding*>>
       by_line;
   for (Finding& finding : findings) {
-    const bool by_wrapper = rule == LeadRule::kWrapper;
-    const Call* call = by_wrapper ? finding.lead.wrapper : &finding.lead.call();
-    if (finding.is_steady() || finding.samples == 0 || call == nullptr)
-      continue;
-    // Only blocks of one size can be the wrapper's own doing.
-    const int size =
-        by_wrapper
-            ? std::ilogb(1 + finding.requested / std::max(finding.count, 1.0))
-            : 0;
-    by_line[{finding.kind, finding.part, finding.label, LineOf(*call), size}]
-        .push_back(&finding);
+    const Call* call = rule == LeadRule::kWrapper ? finding.lead.wrapper
+                                                  : &finding.lead.call();
+    if (finding.samples != 0 && call != nullptr)
+      by_line[{finding.kind, finding.part, finding.label, LineOf(*call)}]
+          .push_back(&finding);
   }
-  for (const auto& [key, members] : by_line) {
-    if (members.size() < 2) continue;
-    std::vector<Row> rows;
-    double growing = 0;
-    const Finding* largest = members.front();
-    for (const Finding* member : members) {
-      rows.insert(rows.end(), member->rows.begin(), member->rows.end());
-      growing += member->trend.bytes_per_second;
-      if (member->requested > largest->requested) largest = member;
-    }
-    Finding united = Sum(std::move(rows), rule);
-    if (!united.is_growing() || united.trend.bytes_per_second < 1.25 * growing)
-      continue;
-    united.has_many_callers = largest->requested < 0.9 * united.requested;
-    if (!united.has_many_callers) {
-      united.stack = largest->stack;
-      united.lead = largest->lead;
-    }
-    for (Finding* member : members) member->rows.clear();
-    *members.front() = std::move(united);
-  }
+  for (auto& [line, members] : by_line) Unite(std::move(members), rule);
   std::erase_if(findings,
                 [](const Finding& finding) { return finding.rows.empty(); });
 }

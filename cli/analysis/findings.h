@@ -55,7 +55,7 @@ struct Finding {
 
   Trend trend;  // Its rate is in the unit of bytes().
   Hindrance hindrance = kNone;
-  // It unites all callers of its line, since only their sum shows the trend.
+  // It unites the callers of its line, since the growth is not that of one.
   bool has_many_callers = false;
 };
 

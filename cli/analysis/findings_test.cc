@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -100,6 +101,37 @@ TEST(FindingsTest, UnitesCallersWhoseSumAloneShowsGrowth) {
   }
 }
 
+TEST(FindingsTest, AWrapperThatGrowsForMostOfItsCallersIsTheSite) {
+  const struct {
+    const char* name;
+    int growing, steady;
+    uint32_t callers_in_code;
+    bool has_type_of_malloc, unites;
+  } cases[] = {
+      {"all of them", 4, 0, 4, false, true},
+      {"most of them", 4, 3, 0, false, true},
+      {"a few leaks", 3, 1, 0, false, false},
+      {"half of those seen", 4, 4, 0, false, false},
+      {"half of those in the code", 4, 0, 8, false, false},
+      {"it hands its blocks on", 4, 0, 4, true, false},
+  };
+  for (const auto& one : cases) {
+    std::vector<MadeSite> sites;
+    for (int i = 0; i < one.growing + one.steady; ++i) {
+      sites.push_back({.stack = {"Log", absl::StrCat("Handler", i)},
+                       .bytes = (64 << i) * kMiB,
+                       .born = {0, i < one.growing ? 100 : 0}});
+    }
+    Capture capture = OneProcess(sites);
+    for (std::vector<Call>& calls : capture.stacks.calls) {
+      calls[0].callers_in_code = one.callers_in_code;
+      calls[0].has_type_of_malloc = one.has_type_of_malloc;
+    }
+    EXPECT_EQ(std::ranges::count(Rows(capture), "Log: growing"), one.unites)
+        << one.name;
+  }
+}
+
 TEST(FindingsTest, SplitsTheOneLineOfAScriptOnlyWhereItHidesALeak) {
   const auto under_script = [](const std::string& function,
                                std::pair<double, double> born) {
@@ -116,6 +148,20 @@ TEST(FindingsTest, SplitsTheOneLineOfAScriptOnlyWhereItHidesALeak) {
   EXPECT_THAT(
       Rows(OneProcess({under_script("load", {}), under_script("index", {})})),
       ElementsAre("<module> (run.py:3) via run: steady"));
+
+  // As Django's manage.py, long after the leak has outgrown the rest.
+  std::vector<MadeSite> sites = {under_script("load", {}),
+                                 under_script("leak", kAllAlong)};
+  sites[1].bytes *= 20;
+  for (MadeSite& site : sites)
+    site.stack.insert(site.stack.end() - 1, "main|/run.py:2|py");
+  EXPECT_THAT(Rows(OneProcess(sites)),
+              ElementsAre("leak (a.py:1) <- run <- main: growing",
+                          "load (a.py:1) <- run <- main: steady"));
+  // An import on first use is a small part of what a program holds.
+  sites.push_back({{"<module>|/run.py:1|py"}, 100 * kMiB});
+  EXPECT_THAT(Rows(OneProcess(sites)).at(0),
+              "main (run.py:2) via run: growing");
 }
 
 TEST(FindingsTest, DividesByALabel) {

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "cli/analysis/explanation.h"
 
@@ -107,7 +108,10 @@ bool IsSuppressed(const Call& call, const GateRule& rule) {
   const auto matches = [&](absl::string_view name) {
     return rule.suppresses(std::string(name));
   };
-  return (call.is_named && (matches(call.signature) || matches(call.brief))) ||
+  return (call.is_named &&
+          (matches(call.signature) || matches(call.brief) ||
+           (!call.clone.empty() &&
+            matches(absl::StrCat(call.signature, call.clone))))) ||
          matches(call.module_path) || matches(call.module) ||
          matches(call.file) ||
          matches(call.file.substr(call.file.rfind('/') + 1));

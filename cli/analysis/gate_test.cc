@@ -28,6 +28,8 @@ TEST(GateRuleTest, CountsOnlyWhatTheProgramItselfLeft) {
       {{"?||ld-linux-x86-64.so.2", "main"}, "", false, false},
       {{"_ZN4PoolIiE4GrowEv", "main"}, "Pool::Grow", false, false},
       {{"_ZN4PoolIiE4GrowEv", "main"}, "Pool<int>::Grow()", true, false},
+      {{"_Z4Leaki.isra.0"}, "Leak(int)", false, false},
+      {{"_Z4Leaki.isra.0"}, "Leak(int) [clone .isra.0]", false, false},
       {{"Leak", "Load|/src/db.cc:3"}, "db.cc", false, false},
       {{"?||libdb.so"}, "libdb.so", false, false},
       {{"Leak", "main"}, "Other", false, true},

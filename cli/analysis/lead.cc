@@ -58,11 +58,13 @@ std::optional<size_t> UserOf(std::span<const Call* const> calls,
 Lead FindLead(const Calls& calls, LeadRule rule) {
   std::span<const Call* const> candidates = calls;
   if (rule == LeadRule::kBelowScript) {
-    const auto root =
-        std::find_if(calls.rbegin(), calls.rend(),
-                     [](const Call* call) { return call->is_script(); });
-    if (calls.rend() - root > 1)
-      candidates = candidates.first(calls.rend() - root - 1);
+    const auto is_script = [](const Call* call) { return call->is_script(); };
+    const auto root = std::find_if(calls.rbegin(), calls.rend(), is_script);
+    const auto below = std::find_if(root, calls.rend(), [&](const Call* call) {
+      return call->is_script() && call->file != (*root)->file;
+    });
+    if (below != calls.rend())
+      candidates = candidates.first(calls.rend() - below);
   }
   size_t lead =
       std::ranges::max_element(

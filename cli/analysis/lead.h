@@ -26,7 +26,7 @@ enum class LeadRule : uint8_t {
   kUsual,
   // The wrapper that the usual one calls, if there is one.
   kWrapper,
-  // As if the line at the root of the script were a launcher.
+  // As if the file at the root of the script were a launcher.
   kBelowScript,
 };
 

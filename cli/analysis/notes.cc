@@ -375,6 +375,12 @@ Facts GrowthOf(const Explanation& explanation) {
     facts.push_back({kMayBeStartUp});
   if (growing.size() > 1)
     facts.push_back({kOthersGrow, {{"count", Number(growing.size() - 1)}}});
+  Append(OfEachProcess(capture,
+                       [](const Process& process, Facts& own) {
+                         if (process.is_paused())
+                           own.push_back({kGrowthUnseen});
+                       }),
+         facts);
   if (const std::optional<double> seconds = explanation.SecondsToLimit())
     facts.push_back(
         {capture.is_limited_by_cgroup ? kReachesCgroupLimit : kRunsOutOfMemory,

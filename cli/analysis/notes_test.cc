@@ -103,6 +103,9 @@ std::vector<FactCase> FactCases() {
   const Query peak = {.figure = Figure::kAtPeak};
   return {
       {kGrowing, {}, {kGrowingSite}, {}, {{"rate", 0.64 * kMiB}, {"for", 100}}},
+      {kGrowthUnseen,
+       {IN_HEADER(settings.interval = 0)},
+       {{.stack = {"Map"}, .born = kAllAlong, .kind = SiteKind::kMapping}}},
       {kMayBeStartUp, {kDead}, {kGrowingSite}},
       {kOthersGrow,
        {},
@@ -249,6 +252,10 @@ std::vector<FactCase> FactCases() {
       {kNeedsLedger, {kNoLedgerAtAll}, {}},
       {kChooseOtherLabels, {}, {labelled}, {.labels = {{"tenant", "other"}}}},
       {kNothingSampled, {}, {}},
+      {kNothingInProfile, {kProfile}, {}},
+      {kNothingRose,
+       {kProfile, IN_CAPTURE(profile->is_difference = true),
+        IN_CAPTURE(processes[0].sites[0].live.bytes = -1)}},
       {kLookAtBlocks},
       {kLookAtKeepers, {}, {kGrowingSite}},
       {kDumpStacks},
@@ -362,6 +369,15 @@ TEST(FactsTest, NoneComesWithoutItsCause) {
   }
 }
 
+TEST(FactsTest, AdviceOnADifferenceIsOnWhatRose) {
+  Capture capture = OneProcess({{{"Fell"}}, {{"Rose"}, kMiB}});
+  kProfile(capture);
+  capture.profile->is_difference = true;
+  capture.processes[0].sites[0].live.bytes *= -1;
+  EXPECT_THAT(Say(Advise(Explanation(capture)).at(0).at(0)),
+              testing::HasSubstr("Rose"));
+}
+
 TEST(FactsTest, OneOfSeveralProcessesSpeaksOnlyForItself) {
   const auto pause = [](Process& process) {
     process.header.settings.interval = 0;
@@ -374,6 +390,12 @@ TEST(FactsTest, OneOfSeveralProcessesSpeaksOnlyForItself) {
   EXPECT_THAT(
       NotesOf(Explanation(HandMade({{{}, pause}, {{}, pause}}))).at(0).pids,
       testing::IsEmpty());
+
+  Capture partly_seen = HandMade({{{kGrowingSite}}, {{kGrowingSite}, pause}});
+  partly_seen.room_bytes = kMiB;
+  EXPECT_THAT(IdsOf(partly_seen),
+              testing::ElementsAre(kGrowing, kGrowthUnseen, kPaused,
+                                   kLookAtKeepers, kDumpStacks));
 
   Capture mixed = HandMade(
       {{{}}, {{}, [](Process& process) {

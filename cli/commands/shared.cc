@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <string_view>
 #include <system_error>
+#include <unordered_set>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -109,8 +110,12 @@ absl::StatusOr<std::string> WriteIntoDirectory(Directory place,
 
 bool HasRustNames(const Capture& capture) {
   const FrameNames& names = *capture.stacks.names;
+  std::unordered_set<const char*> seen;
   for (size_t i = 0; i < names.frames().size(); ++i) {
-    if (!RustName(std::string(names.Function(i))).empty()) return true;
+    const std::string_view symbol = names.Function(i);
+    if (seen.insert(symbol.data()).second &&
+        !RustName(std::string(symbol)).empty())
+      return true;
   }
   return false;
 }
@@ -119,7 +124,8 @@ absl::StatusOr<std::string> WithRustNames(const std::string& path,
                                           NameCache& names) {
   const absl::StatusOr<Capture> capture = CaptureProfile(path, &names);
   if (!capture.ok()) return capture.status();
-  if (HasRustNames(*capture))
+  // A capture does not keep all that another tool's profile may have.
+  if (capture->profile->is_ours && HasRustNames(*capture))
     return FormatProfile(*capture, {.marks_inherited = true});
   const absl::StatusOr<std::string> unchanged = ReadUnpacked(path);
   if (!unchanged.ok()) return unchanged.status();

@@ -69,18 +69,21 @@ struct Call {
   absl::string_view function = {};
   absl::string_view brief = {};      // Without template arguments, even so.
   absl::string_view signature = {};  // With those, and with its parameters.
+  absl::string_view clone = {};      // What a compiler's copy adds to that.
   absl::string_view file = {};
   absl::string_view module = {};  // Without its directory.
   absl::string_view module_path = {};
   uint32_t line = 0;
-  uint32_t function_id = 0;  // Equal for one function, within a capture.
+  uint32_t function_id = 0;      // Equal for one function, within a capture.
+  uint32_t callers_in_code = 0;  // As far as they could be counted.
 
   Language language = Language::kNative;
   Origin origin = Origin::kProgram;
   Runtime runtime = Runtime::kNone;
   bool is_named = true;
   bool is_inlined = false;
-  bool is_wrapper = false;  // It allocates on behalf of its callers.
+  bool has_type_of_malloc = false;  // Or that of strdup.
+  bool is_wrapper = false;          // It allocates on behalf of its callers.
 };
 
 // From the leaf.

@@ -47,6 +47,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "That may have been its start-up, if it ran on without allocating."},
     {FactId::kOthersGrow, "others_grow",
      "{count:other site} <{live:if}{count:grows|grow}>{@|grew} too."},
+    {FactId::kGrowthUnseen, "growth_unseen",
+     "While sampling is paused, the growth of blocks is not seen, so the whole "
+     "may grow faster."},
     {FactId::kReachesCgroupLimit, "reaches_cgroup_limit",
      "At this pace, its cgroup reaches its limit in {in:seconds}."},
     {FactId::kRunsOutOfMemory, "runs_out_of_memory",
@@ -179,8 +182,7 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "The profile does not say what is in use, so its sizes are of all that "
      "was allocated."},
     {FactId::kDifference, "difference",
-     "The profile is a difference, so its sizes are changes, and shares are of "
-     "the rises and falls together."},
+     "The profile is a difference, so its sizes are changes."},
     {FactId::kResidenceUnknown, "residence_unknown",
      "What was resident, and what the allocator held free, cannot be known of "
      "a dead process."},
@@ -251,6 +253,10 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "Choose other labels, or leave out --label."},
     {FactId::kNothingSampled, "nothing_sampled",
      "No block in use has been sampled, so there is no site to look at yet."},
+    {FactId::kNothingInProfile, "nothing_in_profile",
+     "No site in the profile holds anything, so there is none to look at."},
+    {FactId::kNothingRose, "nothing_rose",
+     "No site rose, so there is none to look at."},
     {FactId::kLookAtBlocks, "look_at_blocks",
      "To use less, look at the blocks of {site}."},
     {FactId::kLookAtKeepers, "look_at_keepers",

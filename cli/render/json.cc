@@ -23,7 +23,7 @@ Json LabelsJson(const LabelShares& bytes) {
 
 Json FramesJson(const Explanation& explanation, const Finding& finding) {
   // No real stack comes near, and a profile can repeat a long name for free.
-  constexpr size_t kMostText = 1 << 20;
+  constexpr size_t kMostText = 256 << 10;
   Json frames = Json::array();
   size_t text = 0;
   for (const Call* call : explanation.CallsOf(finding)) {
@@ -133,10 +133,10 @@ Json ExplanationJson(const Explanation& explanation, const std::string& target,
   Json json = {
       {"answer", answer.headline},
       {"program", root.program},
-      {"pid", root.pid},
+      {"pid", If(root.pid != 0, root.pid)},
       {"processes", capture.processes.size()},
       {"live", root.live},
-      {"ended_by", If(!root.live, root.ended_by)},
+      {"ended_by", If(!root.live && !root.ended_by.empty(), root.ended_by)},
       {"allocator", allocator != nullptr ? Json(allocator->name) : Json()},
       {"malloc_requested", If(explanation.query.figure != Figure::kAllocated,
                               Whole(explanation.RequestedIn(kMallocInUse)))},

@@ -8,16 +8,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "cli/text.h"
 #include "profiler/encoders/pprof_encoder.h"
 #include "profiler/encoders/profile_view.h"
 #include "profiler/encoders/text_encoder.h"
 
 namespace heapsift::cli {
 namespace {
-
-absl::Status OutOfMemory() {
-  return absl::ResourceExhaustedError("out of memory while encoding");
-}
 
 // Wraps, since a ledger may claim any amounts.
 void AddChange(Amount& sum, const Amount& before, const Amount& after) {

@@ -66,6 +66,7 @@ Lines Heading(const Explanation& explanation) {
     state += "; the ledger is full, so new sites count as [overflow]";
   std::string totals = absl::StrCat(
       explanation.query.figure == Figure::kAllocated ? "Allocated " : "In use ",
+      capture.is_difference() ? "changed by " : "",
       FormatSize(capture, explanation.RequestedIn(kMallocInUse)));
   if (const std::optional<double> resident = capture.ResidentBytes())
     absl::StrAppend(&totals, ", RSS ", FormatBytes(*resident));

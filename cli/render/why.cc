@@ -46,7 +46,7 @@ std::string DescribeFinding(const Explanation& explanation,
     details = FormatCount(finding.count, "unjoined thread");
   }
   if (finding.kind != SiteKind::kThread &&
-      finding.requested > 1.25 * finding.cost() + 0x1p20) {
+      finding.requested > 1.25 * std::abs(finding.cost()) + 0x1p20) {
     absl::StrAppend(
         &details, ", ", FormatBytes(finding.requested),
         finding.kind == SiteKind::kMalloc ? " requested" : " mapped");

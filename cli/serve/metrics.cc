@@ -53,7 +53,8 @@ Metrics::Growth Metrics::Judge(const ListedProcess& process, int64_t deadline) {
   const Turns::Turn turn =
       page_turns_.TakeNext(absl::Nanoseconds(deadline - now_()));
   if (turn == nullptr) {
-    const Growth earlier = Recall(process);
+    Growth earlier = Recall(process);
+    earlier.expiry_nanos = growth.expiry_nanos;  // Others get their turn.
     return earlier.bytes_per_second > 0 ? earlier : growth;
   }
   if (judge(Depth::kPages)) growth.expiry_nanos = now_() + kGrowthLifetime;

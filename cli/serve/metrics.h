@@ -58,8 +58,8 @@ class Metrics {
   const Clock now_;
   // Scrapes that come together share one round of verdicts.
   Turns verdict_turns_{1};
-  // Without DWARF, which would keep a first scrape waiting.
-  NameCache names_{{.dwarf = false}};
+  // Without what would keep a first scrape waiting.
+  NameCache names_{{.dwarf = false, .counts_callers = false}};
 
   absl::Mutex mutex_;
   std::map<Key, Growth> growth_ ABSL_GUARDED_BY(mutex_);

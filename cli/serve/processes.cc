@@ -49,11 +49,15 @@ absl::StatusOr<Listing> Processes::ListAll() {
     return target.ok() ? Listing{{ListingOf(**target)}, {}}
                        : Listing{{}, {target.status()}};
   }
+  const uint64_t begun_earlier = listings_begun_;
   const absl::MutexLock lock(&listing_mutex_);
-  Listing listing = ListProfiled(directory_);
+  if (listings_begun_ == begun_earlier) {
+    ++listings_begun_;
+    listing_ = ListProfiled(directory_);
+  }
   const auto shortage =
-      std::ranges::find_if(listing.problems, absl::IsResourceExhausted);
-  if (shortage == listing.problems.end()) return listing;
+      std::ranges::find_if(listing_.problems, absl::IsResourceExhausted);
+  if (shortage == listing_.problems.end()) return listing_;
   return absl::ResourceExhaustedError(
       absl::StrCat("cannot list every process: ", shortage->message()));
 }

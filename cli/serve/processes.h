@@ -3,6 +3,7 @@
 #ifndef HEAPSIFT_CLI_SERVE_PROCESSES_H_
 #define HEAPSIFT_CLI_SERVE_PROCESSES_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -41,8 +42,11 @@ class Processes {
 
   const std::string target_;
   const std::string directory_;
-  // Each listing opens files, and there may be few descriptors.
+  // Each listing opens files, and there may be few descriptors. So there is one
+  // at a time, which answers all who asked before it began.
   absl::Mutex listing_mutex_;
+  std::atomic<uint64_t> listings_begun_ = 0;
+  Listing listing_ ABSL_GUARDED_BY(listing_mutex_);
   absl::Mutex mutex_;
   // Held open, so that the target's last state outlives its file.
   SharedLedger target_ledger_ ABSL_GUARDED_BY(mutex_);

@@ -55,7 +55,7 @@ class Profiles {
   Processes& processes_;
   NameCache names_;
   Turns turns_{4};
-  // A request that waits for the pages must not hold one of those meanwhile.
+  // Requests that wait for the pages must not fill all of those meanwhile.
   Turns mapping_turns_{1};
   // Readers of one process would undo each other's pauses.
   Turns page_turns_{1};

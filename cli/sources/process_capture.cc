@@ -21,10 +21,6 @@
 namespace heapsift::cli {
 namespace {
 
-absl::Status OutOfMemory() {
-  return absl::ResourceExhaustedError("out of memory while reading");
-}
-
 template <typename T, typename Predicate>
 void EraseIf(ScratchVector<T>& values, Predicate predicate) {
   values.Resize(std::remove_if(values.begin(), values.end(), predicate) -

@@ -1,11 +1,11 @@
 #include "cli/sources/profile_capture.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstddef>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <string_view>
@@ -146,12 +146,13 @@ void MigrateStackEnds(const ProfileFile& file, Snapshot& snapshot) {
 }  // namespace
 
 bool IsProfileFile(const std::string& path) {
-  std::array<char, 2> start = {};
+  std::string start(kTextProfileStart.size(), '\0');
   std::error_code ignored;
   if (std::filesystem::is_regular_file(path, ignored))
-    std::ifstream(path).read(start.data(), start.size());
+    std::ifstream(path).read(start.data(), std::ssize(start));
   return path.ends_with(".pb.gz") || path.ends_with(".pb") ||
-         path.ends_with(".pprof") || start == std::array{'\x1f', '\x8b'};
+         path.ends_with(".pprof") || start.starts_with("\x1f\x8b") ||
+         start == kTextProfileStart;
 }
 
 std::optional<ProfileName> ParseProfileName(const std::string& file_name) {

@@ -69,17 +69,17 @@ TEST(ProfileFactsTest, SurviveWhateverTheOtherCommentsSay) {
 TEST(ProfileFactsTest, ThoseOfEarlierReleasesAreMigrated) {
   const LedgerHeader header = HeaderFrom(
       {"process: my app, pid 42", "method: fp",
-       "python: 3.11; its small objects are left out, by "
-       "HEAPSIFT_PYTHON=frames",
+       ("python: 3.11; its small objects are left out, by "
+        "HEAPSIFT_PYTHON=frames"),
        "memory cap: frames left as [Python frame]: 5",
        "label cap: values that became [overflow]: 1",
        "dlmopen: what its namespaces allocate is unseen",
        "sample interval: 1 bytes",
-       "memory cap: live samples were thinned to fit 1024 bytes; the interval "
-       "is now 64 bytes",
+       ("memory cap: live samples were thinned to fit 1024 bytes; the interval "
+        "is now 64 bytes"),
        "paused: 1.500 s in all; what was allocated meanwhile is missing",
-       "ledger full: no room for 96 bytes; the missing sites count under "
-       "[overflow]",
+       ("ledger full: no room for 96 bytes; the missing sites count under "
+        "[overflow]"),
        "peak: 7000 bytes, 2.000 s after the start", "forked from: pid 41",
        "run: 18446744073709551615"});
   EXPECT_STREQ(header.process.program, "my app");

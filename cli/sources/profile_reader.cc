@@ -24,6 +24,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "cli/text.h"
@@ -36,8 +37,9 @@ namespace {
 using protozero::pbf_reader;
 using protozero::pbf_wire_type;
 
-// Each byte of a stack stands for one location, and few have this many calls.
-constexpr size_t kMostCallsPerByte = 16;
+// A location takes about two bytes of a stack, and stands for a few calls.
+constexpr size_t kMostCallsPerByte = 4;
+constexpr size_t kMostCallsInSmallProfile = 1 << 19;
 
 // Fails as protozero does, so that ParseProfile catches all damage alike.
 void Require(bool condition) {
@@ -102,7 +104,8 @@ class ProfileParser {
  public:
   explicit ProfileParser(absl::string_view encoded)
       : root_(encoded.data(), encoded.size()),
-        calls_left_(kMostCallsInStack + kMostCallsPerByte * encoded.size()) {}
+        calls_left_(kMostCallsInSmallProfile +
+                    kMostCallsPerByte * encoded.size()) {}
 
   // Call it first.
   void ParseStringsAndColumns();
@@ -457,6 +460,10 @@ absl::StatusOr<std::string> ReadUnpacked(const std::string& path) {
 }
 
 absl::StatusOr<ParsedProfile> ParseProfile(absl::string_view encoded) {
+  if (absl::StartsWith(encoded, kTextProfileStart)) {
+    return absl::InvalidArgumentError(
+        "it is a profile in text form, which `pprof -proto` converts");
+  }
   ProfileParser parser(encoded);
   bool is_heap_profile = false;
   try {

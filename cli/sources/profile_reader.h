@@ -18,6 +18,7 @@
 
 namespace heapsift::cli {
 
+inline constexpr absl::string_view kTextProfileStart = "heap profile:";
 inline constexpr size_t kMostProfileBytes = size_t{1} << 30;  // Unpacked.
 // In one stack, with the inlined ones.
 inline constexpr size_t kMostCallsInStack = 16'384;

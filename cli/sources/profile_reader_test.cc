@@ -104,6 +104,9 @@ TEST(ProfileReaderTest, RejectsWrongTypes) {
     EXPECT_EQ(ParseProfile(SmallProfile() + fault).status().message(),
               "the profile is damaged");
   }
+  EXPECT_THAT(
+      std::string(ParseProfile("heap profile: 1: 8").status().message()),
+      testing::HasSubstr("pprof -proto"));
   EXPECT_THAT(std::string(ParseProfile("plain text").status().message()),
               testing::StartsWith("damaged, or not a heap profile"));
 }
@@ -179,7 +182,9 @@ TEST(ProfileReaderTest, StoresAStringOnceHoweverOftenItIsNamed) {
   }
   const Capture capture = Stored(encoded);
   EXPECT_EQ(capture.profile->comments.size(), 2);
-  EXPECT_LT(capture.stacks.text.size(), 20);
+  size_t text = 0;
+  for (const std::string& name : capture.stacks.text) text += name.size();
+  EXPECT_LT(text, 20'000);
   EXPECT_LT(capture.stacks.records.text.size(), 1000);
 }
 

@@ -12,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/string_view.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "cli/symbols/demangle.h"
 #include "cli/symbols/origins.h"
 #include "cli/symbols/roles.h"
@@ -48,9 +49,10 @@ std::vector<Place> PlaceFrames(const Snapshot& snapshot,
 }
 
 std::string NamePlace(const Place& place) {
-  return absl::StrFormat("%s%s0x%x",
-                         PlainText(AbslView(BaseName(place.module))),
-                         place.module.empty() ? "" : "+", place.offset);
+  return absl::StrFormat(
+      "%s%s0x%x",
+      PlainText(AbslView(BaseName(place.module).substr(0, NAME_MAX))),
+      place.module.empty() ? "" : "+", place.offset);
 }
 
 class Describer {
@@ -88,6 +90,7 @@ class Describer {
     absl::string_view brief;
     absl::string_view with_arguments;
     absl::string_view signature;
+    absl::string_view clone;
     bool is_rust = false;
   };
 
@@ -95,10 +98,20 @@ class Describer {
     return *stacks_.text.insert(std::move(text)).first;
   }
 
-  // No real name comes near, and a profile can repeat a long one for free.
-  absl::string_view KeepBounded(absl::string_view text) {
+  // A profile can repeat a long name for free. The hash keeps two such apart.
+  absl::string_view KeepBounded(std::string_view text) {
     constexpr size_t kLongest = 4096;
-    return Keep(PlainText(Shorten(text, kLongest)));
+    const std::string kept = PlainText(Shorten(AbslView(text), kLongest));
+    return Keep(text.size() <= kLongest
+                    ? kept
+                    : absl::StrFormat("%s#%x", kept, HashBytes(text)));
+  }
+
+  // `path` lies in the capture, and so is known by its address.
+  absl::string_view KeepPath(std::string_view path) {
+    const auto [entry, is_new] = paths_.try_emplace({path.data(), path.size()});
+    if (is_new) entry->second = KeepBounded(path);
+    return entry->second;
   }
 
   // `signature` and `place` are kept text, and so known by their addresses.
@@ -111,9 +124,9 @@ class Describer {
     const auto [entry, is_new] = symbols_.try_emplace(id);
     if (is_new) {
       const Demangled name = Demangle(std::string(names_.String(id)));
-      entry->second = {KeepBounded(name.brief),
-                       KeepBounded(name.with_arguments),
-                       Keep(PlainText(name.signature)), name.is_rust};
+      entry->second = {
+          KeepBounded(name.brief), KeepBounded(name.with_arguments),
+          KeepBounded(name.signature), KeepBounded(name.clone), name.is_rust};
     }
     return entry->second;
   }
@@ -128,17 +141,20 @@ class Describer {
   }
 
   Call CallAt(Frame frame, const Place& place, const FrameNames::Line& line) {
-    Call call = {.file = KeepBounded(AbslView(names_.String(line.file))),
-                 .module = KeepBounded(AbslView(BaseName(place.module))),
-                 .module_path = KeepBounded(AbslView(place.module)),
+    Call call = {.file = KeepPath(names_.String(line.file)),
+                 .module = KeepPath(BaseName(place.module)),
+                 .module_path = KeepPath(place.module),
                  .line = line.number,
+                 .callers_in_code = line.callers_in_code,
                  .is_named = line.function != 0,
-                 .is_inlined = true};
+                 .is_inlined = true,
+                 .has_type_of_malloc = line.has_type_of_malloc};
     NameSource source = NameSource::kSymbol;
     if (call.is_named) {
       const Symbol& symbol = SymbolOf(line.function);
       call.function = call.brief = symbol.brief;
       call.signature = symbol.signature;
+      call.clone = symbol.clone;
       with_arguments_[call.signature.data()] = symbol.with_arguments;
       if (symbol.is_rust) source = NameSource::kRustSymbol;
     } else {
@@ -175,6 +191,7 @@ class Describer {
   std::unordered_map<FrameNames::StringId, Symbol> symbols_;
   std::unordered_map<const char*, absl::string_view>
       with_arguments_;  // By signature.
+  std::map<std::pair<const char*, size_t>, absl::string_view> paths_;
   std::map<std::pair<const char*, const char*>, uint32_t> ids_;
 };
 

@@ -4,6 +4,7 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <stdexcept>
 
@@ -68,7 +69,8 @@ using Demangler = int (*)(const char*, int, demangle_callbackref, void*);
 // and these demanglers own no memory, so an exception can end them.
 std::string DemangleWith(Demangler demangler, const std::string& symbol,
                          int options) {
-  constexpr size_t kMostExpansion = 64;
+  // Each level of nested containers doubles a real name.
+  constexpr size_t kMostExpansion = 512;
   struct Output {
     std::string text;
     size_t most;
@@ -95,7 +97,7 @@ std::string RustName(const std::string& symbol) {
 
 Demangled Demangle(const std::string& symbol) {
   if (const std::string name = RustName(symbol); !name.empty())
-    return {name, name, name, true};
+    return {name, name, name, "", true};
   const auto demangle = [&](int options) {
     return DemangleWith(cplus_demangle_v3_callback, symbol, options);
   };
@@ -103,11 +105,14 @@ Demangled Demangle(const std::string& symbol) {
     return absl::StrReplaceAll(
         name, {{"(anonymous namespace)::", ""}, {"[abi:cxx11]", ""}});
   };
-  const std::string signature =
-      symbol.starts_with("_Z") ? demangle(DMGL_PARAMS) : "";
-  if (signature.empty()) return {symbol, symbol, symbol};
-  return {StripSignature(tidy(signature)), tidy(demangle(DMGL_NO_OPTS)),
-          signature.substr(0, signature.find(" [clone "))};
+  const std::string name =
+      symbol.starts_with("_Z") ? demangle(DMGL_NO_OPTS) : "";
+  if (name.empty()) return {symbol, symbol, symbol};
+  std::string signature = demangle(DMGL_PARAMS);
+  if (signature.empty()) signature = name;
+  const size_t clone = std::min(signature.find(" [clone "), signature.size());
+  return {StripSignature(tidy(signature)), tidy(name),
+          signature.substr(0, clone), signature.substr(clone)};
 }
 
 }  // namespace heapsift::cli

@@ -16,6 +16,7 @@ struct Demangled {
   std::string brief;           // Pool::Grow
   std::string with_arguments;  // Pool<Session>::Grow
   std::string signature;       // Pool<Session>::Grow(int) const
+  std::string clone = {};      // " [clone .isra.0]", which would follow that.
   bool is_rust = false;
 };
 

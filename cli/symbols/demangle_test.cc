@@ -43,13 +43,14 @@ TEST(DemangleTest, KeepsTheDetailThatTellsFunctionsApart) {
   EXPECT_TRUE(Demangle("_ZN4core3ptr4read17h0123456789abcdefE").is_rust);
 }
 
-TEST(DemangleTest, LeavesASymbolThatStandsForGigabytes) {
+TEST(DemangleTest, LeavesOutParametersThatStandForGigabytes) {
   // Each parameter is a pair of the one before.
   std::string symbol = "_Z1f1PIiiE";
   for (const char level : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUV"))
     symbol += absl::StrFormat("S_IS%c_S%c_E", level, level);
-  EXPECT_EQ(Demangle(symbol.substr(0, 20)).brief, "f");
-  EXPECT_EQ(Demangle(symbol).signature, symbol);
+  EXPECT_EQ(Demangle(symbol).signature, "f");
+  // Ten levels are about what five nested maps come to.
+  EXPECT_GT(Demangle(symbol.substr(0, 110)).signature.size(), 10'000);
 }
 
 }  // namespace

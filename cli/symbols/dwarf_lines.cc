@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <map>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace heapsift::cli {
@@ -44,24 +47,51 @@ bool PlainTypeOf(Dwarf_Die& die, Dwarf_Die& type) {
          dwarf_peel_type(&type, &type) == 0;
 }
 
-// Whether it returns void* and takes a size, so that its caller says how much
-// it wants and what for.
-bool HasTypeOfMalloc(Dwarf_Die& function) {
+// For a parameter or a function, its type or that of its result.
+enum class TypeKind : uint8_t { kRawMemory, kText, kSize, kOther };
+
+TypeKind KindOfType(Dwarf_Die& die) {
   Dwarf_Die type;
   Dwarf_Die pointee;
-  if (!PlainTypeOf(function, type) || dwarf_tag(&type) != DW_TAG_pointer_type ||
-      PlainTypeOf(type, pointee))
-    return false;
+  if (!PlainTypeOf(die, type)) return TypeKind::kOther;
+  if (dwarf_tag(&type) != DW_TAG_pointer_type) {
+    return NumberAttribute(type, DW_AT_encoding) == DW_ATE_unsigned &&
+                   dwarf_bytesize(&type) == sizeof(size_t)
+               ? TypeKind::kSize
+               : TypeKind::kOther;
+  }
+  if (!PlainTypeOf(type, pointee)) return TypeKind::kRawMemory;
+  return std::string_view(FunctionName(pointee)) == "char" ? TypeKind::kText
+                                                           : TypeKind::kOther;
+}
+
+// Whether its caller says how much it wants, and what for: it returns void* and
+// takes a size, or returns char* and takes only a string and sizes.
+bool HasTypeOfMalloc(Dwarf_Die& function) {
+  const TypeKind result = KindOfType(function);
+  if (result != TypeKind::kRawMemory && result != TypeKind::kText) return false;
+  std::multiset<TypeKind> parameters;
   Dwarf_Die child;
   for (int end = dwarf_child(&function, &child); end == 0;
        end = dwarf_siblingof(&child, &child)) {
-    if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
-        PlainTypeOf(child, type) &&
-        NumberAttribute(type, DW_AT_encoding) == DW_ATE_unsigned &&
-        dwarf_bytesize(&type) == sizeof(size_t))
-      return true;
+    if (dwarf_tag(&child) == DW_TAG_formal_parameter)
+      parameters.insert(KindOfType(child));
   }
-  return false;
+  const size_t sizes = parameters.count(TypeKind::kSize);
+  return result == TypeKind::kRawMemory
+             ? sizes != 0
+             : parameters.count(TypeKind::kText) == 1 &&
+                   parameters.size() == sizes + 1;
+}
+
+// What all inlined copies of a function share.
+Dwarf_Off OriginOf(Dwarf_Die& copy) {
+  Dwarf_Attribute attribute;
+  Dwarf_Die origin;
+  return dwarf_formref_die(dwarf_attr(&copy, DW_AT_abstract_origin, &attribute),
+                           &origin) != nullptr
+             ? dwarf_dieoffset(&origin)
+             : 0;
 }
 
 class UnitReader {
@@ -108,6 +138,7 @@ class UnitReader {
     if (nesting == kMaxNesting || dwarf_child(&parent, &die) != 0) return;
     do {
       const int tag = dwarf_tag(&die);
+      if (tag == DW_TAG_inlined_subroutine) ++copies_[OriginOf(die)];
       if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) {
         ForEachFrameIn(die, [&](size_t position) {
           std::vector<Dwarf_Die>& scopes = scopes_[position];
@@ -152,6 +183,10 @@ class UnitReader {
     for (; scopes.size() > 1; scopes.pop_back()) {
       line.function = names_.Intern(FunctionName(scopes.back()));
       line.has_type_of_malloc = HasTypeOfMalloc(scopes.back());
+      // One caller may have many copies, so their number is only a weak sign.
+      if (line.has_type_of_malloc)
+        line.callers_in_code =
+            std::min<size_t>(copies_[OriginOf(scopes.back())], UINT16_MAX);
       if (line.function != 0) lines.push_back(line);
       line = CallSite(scopes.back());
     }
@@ -173,6 +208,7 @@ class UnitReader {
   FrameNames::Run run_ = names_.FramesOf(module_.id);
   // For each frame of this unit: its function, then those inlined into that.
   std::map<size_t, std::vector<Dwarf_Die>> scopes_;
+  std::unordered_map<Dwarf_Off, size_t> copies_;  // By OriginOf.
 };
 
 }  // namespace

@@ -144,8 +144,9 @@ bool IsNativeLibrary(const Call& call) {
   return absl::StartsWith(call.module, "libglib-2") ||
          call.function == "_start" ||
          StartsWithAny(call.function,
-                       {"std::", "__gnu_cxx::", "absl::", "boost::",
-                        "operator new", "__rust_", "__rdl_", "__rg_"}) ||
+                       {"std::", "_ZNSt", "_ZNKSt", "_ZSt",
+                        "__gnu_cxx::", "absl::", "boost::", "operator new",
+                        "__rust_", "__rdl_", "__rg_"}) ||
          absl::StrContains(call.function, "::operator new") ||
          HasAny(call.file, {"/include/c++/", "/usr/include/x86_64-",
                             "/usr/include/aarch64-"});

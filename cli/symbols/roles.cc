@@ -112,7 +112,6 @@ struct FunctionUse {
 
   std::set<uint32_t> callers;  // No more than make it many.
   size_t callers_in_code = 0;
-  bool has_type_of_malloc = false;
   // A bit for each power of two among its blocks: all of them, and those that
   // it asked of the allocator itself.
   uint64_t sizes = 0;
@@ -122,7 +121,7 @@ struct FunctionUse {
 bool IsWrapper(const Call& call, const std::vector<FunctionUse>& uses) {
   const FunctionUse& use = uses[call.function_id];
   const size_t callers = std::max(use.callers.size(), use.callers_in_code);
-  if (use.has_many_callers() || (use.has_type_of_malloc && callers > 1))
+  if (use.has_many_callers() || (call.has_type_of_malloc && callers > 1))
     return true;
   // An object's size in a script says nothing of who chose it.
   if (call.is_script() || std::popcount(use.sizes) < 2) return false;
@@ -161,19 +160,13 @@ void NoteUses(const Calls& calls, uint64_t size_bit,
 
 void FindWrappers(Capture& capture) {
   std::vector<FunctionUse> uses;
-  const Stacks& stacks = capture.stacks;
-  for (size_t position = 0; position < stacks.calls.size(); ++position) {
-    const auto lines = stacks.names->Lines(position);
-    for (size_t i = 0; i < stacks.calls[position].size(); ++i) {
-      const uint32_t id = stacks.calls[position][i].function_id;
-      uses.resize(std::max<size_t>(uses.size(), id + 1));
-      if (i >= lines.size()) continue;
-      uses[id].callers_in_code =
-          std::max<size_t>(uses[id].callers_in_code, lines[i].callers_in_code);
-      uses[id].has_type_of_malloc |= lines[i].has_type_of_malloc;
-    }
-  }
-  uses.resize(uses.size() + stacks.marks.size());
+  ForEachCall(capture.stacks, [&](const Call& call) {
+    uses.resize(std::max<size_t>(uses.size(), call.function_id + 1));
+    FunctionUse& use = uses[call.function_id];
+    use.callers_in_code =
+        std::max<size_t>(use.callers_in_code, call.callers_in_code);
+  });
+  uses.resize(uses.size() + capture.stacks.marks.size());
   std::vector<std::optional<uint64_t>> sizes(
       capture.stacks.records.stacks.size());
   for (const Process& process : capture.processes) {

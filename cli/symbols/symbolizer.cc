@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <unordered_map>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -45,17 +46,25 @@ void AddReadableNames(const Snapshot& snapshot, Naming naming,
   const bool for_scrapers = naming == Naming::kScrapers;
   const std::vector<std::string> places =
       for_scrapers ? NamePlaces(snapshot, names) : std::vector<std::string>();
+  std::unordered_map<FrameNames::StringId, FrameNames::StringId> known;
+  const auto readable = [&](FrameNames::StringId function) {
+    const auto [entry, is_new] = known.try_emplace(function);
+    if (is_new) {
+      const std::string symbol(names.String(function));
+      entry->second = names.Intern(for_scrapers ? Demangle(symbol).brief
+                                                : RustName(symbol));
+    }
+    return entry->second;
+  };
   for (size_t i = 0; i < names.frames().size(); ++i) {
     std::vector<FrameNames::Line> lines(names.Lines(i).begin(),
                                         names.Lines(i).end());
     if (lines.empty() && for_scrapers) lines.emplace_back();
     for (FrameNames::Line& line : lines) {
-      const std::string symbol(names.String(line.function));
-      if (for_scrapers) {
-        line.readable =
-            names.Intern(symbol.empty() ? places[i] : Demangle(symbol).brief);
-      } else if (line.readable == 0) {
-        line.readable = names.Intern(RustName(symbol));
+      if (for_scrapers && line.function == 0) {
+        line.readable = names.Intern(places[i]);
+      } else if (for_scrapers || line.readable == 0) {
+        line.readable = readable(line.function);
       }
     }
     names.SetLines(i, lines);
@@ -115,10 +124,6 @@ bool IsSettled(const FrameNames* known, Frame frame) {
                             frame);
 }
 
-absl::Status OutOfMemory() {
-  return absl::ResourceExhaustedError("out of memory while naming frames");
-}
-
 }  // namespace
 
 Symbolizer::Symbolizer(SymbolizerOptions options)
@@ -171,7 +176,8 @@ void Symbolizer::Name(ModuleFiles& files, const Snapshot& snapshot,
                           ": it is stripped. Install its -dbgsym or -debuginfo "
                           "package, or use --debuginfod or --sysroot"));
   }
-  if (options_.naming == Naming::kAnalysis) files.CountCallers(module, names);
+  if (options_.naming == Naming::kAnalysis && options_.counts_callers)
+    files.CountCallers(module, names);
 }
 
 void Symbolizer::NameFrames(const Host& host, const Snapshot& snapshot,

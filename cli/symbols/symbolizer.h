@@ -44,6 +44,8 @@ struct SymbolizerOptions {
   Naming naming = Naming::kAnalysis;
   // Adds files, lines and inlined frames to the function names.
   bool dwarf = true;
+  // For analysis, scans each module's code for the callers of its functions.
+  bool counts_callers = true;
   DebugSearch search = {};
   // If set, hears of each module that is about to be read, and of each that
   // lacks names or lines for a cause that the user can mend.

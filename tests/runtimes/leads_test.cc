@@ -137,13 +137,14 @@ TEST_F(LeadsTest, AWrapperIsKnownByItsCallersAndItsType) {
   Shell("cc -O2 -g -fno-optimize-sibling-calls " + Source("wrappers.c") +
         " -o wrappers");
   EXPECT_THAT(LargeLeads(WhyOfExit("wrappers")),
-              UnorderedElementsAre("Leaks", "Pairs", "main", "session_alloc"));
+              UnorderedElementsAre("Leaks", "Pairs", "Names", "session_alloc"));
   Shell("strip wrappers");
   const Why stripped = WhyOfExit("wrappers");
   EXPECT_EQ(
       std::ranges::count_if(stripped["sites"],
                             [](const auto& site) { return site["lead"] == 1; }),
-      1);
+      2)
+      << "the callers of Refill and of strdup";
 }
 
 TEST_F(LeadsTest, MariaDbsPreparedStatementsLeadAndNotTheirArena) {

@@ -1,7 +1,8 @@
-/* Wrappers whose names do not say so, and a site whose name does. Only Leaks,
- * Pairs and session_alloc ever run. */
+/* Wrappers whose names do not say so, and a site whose name does. Only those
+ * that main calls ever run. */
 
 #include <stdlib.h>
+#include <string.h>
 
 #define KEPT __attribute__((noinline, noclone, no_icf))
 
@@ -22,13 +23,19 @@ static inline __attribute__((always_inline)) void* Get(size_t size) {
   return malloc(size);
 }
 
+KEPT char* Copy(const char* text) { return strdup(text); }
+
 KEPT void Pairs(void) { kept = Get(8 << 20); }
+KEPT void IdlePair(void) { kept = Get(8); }
+KEPT void Names(const char* text) { kept = Copy(text); }
+KEPT void IdleName(void) { kept = Copy("idle"); }
 KEPT void session_alloc(void) { kept = malloc(8 << 20); }
 
 int main(void) {
   Leaks();
   Pairs();
-  kept = Get(8 << 20);
+  static char name[8 << 20];
+  Names(memset(name, 'x', sizeof name - 1));
   session_alloc();
   return 0;
 }
