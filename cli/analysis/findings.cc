@@ -190,15 +190,6 @@ std::vector<Finding> Grouper::ByPath(std::span<const Row> rows,
   return findings;
 }
 
-double SteadyBytes(const std::vector<Finding>& findings) {
-  double bytes = 0;
-  for (const Finding& finding : findings)
-    bytes += finding.is_steady() && finding.kind == SiteKind::kMalloc
-                 ? finding.requested
-                 : 0;
-  return bytes;
-}
-
 // Whether it is a line at the top of a script or in its main, and calls an
 // installed package.
 bool MayStartProgram(const Lead& lead) {
@@ -208,13 +199,25 @@ bool MayStartProgram(const Lead& lead) {
 }
 
 void Grouper::SplitWhereThatShowsGrowth(std::vector<Finding>& findings) const {
-  const double steady_elsewhere = SteadyBytes(findings);
+  double steady = 0;
+  for (const Finding& finding : findings) {
+    if (finding.is_steady() && finding.kind == SiteKind::kMalloc)
+      steady += finding.requested;
+  }
   for (size_t i = 0, count = findings.size(); i < count; ++i) {
     const Finding& whole = findings[i];
     if (!MayStartProgram(whole.lead)) continue;
     std::vector<Finding> parts = ByPath(whole.rows, LeadRule::kBelowScript);
-    if (SteadyBytes(parts) <= std::min(whole.requested / 4, steady_elsewhere) ||
-        std::ranges::none_of(parts, &Finding::is_growing))
+    std::vector<Row> others;
+    for (const Finding& part : parts) {
+      if (!part.is_growing())
+        others.insert(others.end(), part.rows.begin(), part.rows.end());
+    }
+    if (others.empty() || others.size() == whole.rows.size()) continue;
+    // Less may be only what a library sets up on its first use.
+    const Finding rest = Sum(std::move(others), LeadRule::kBelowScript);
+    if (!rest.is_steady() ||
+        rest.requested < std::min(whole.requested / 4, steady / 2))
       continue;
     findings[i].rows.clear();
     std::ranges::move(parts, std::back_inserter(findings));
@@ -242,8 +245,6 @@ bool KeepSuspects(const Call& wrapper, size_t callers_seen,
 }
 
 void Grouper::Unite(std::vector<Finding*> members, LeadRule rule) const {
-  // Fewer may well be as many leaks.
-  constexpr int kManyGrowing = 4;
   const size_t callers_seen = members.size();
   std::erase_if(members, [](const Finding* one) { return one->is_steady(); });
   const bool is_for_most_callers =
@@ -257,9 +258,10 @@ void Grouper::Unite(std::vector<Finding*> members, LeadRule rule) const {
     rate_of_parts += member->trend.bytes_per_second;
   }
   Finding united = Sum(std::move(rows), rule);
+  // Fewer may well be as many leaks.
   const bool is_common =
-      is_for_most_callers &&
-      std::ranges::count_if(members, &Finding::is_growing) >= kManyGrowing;
+      is_for_most_callers && members.size() >= 4 &&
+      std::ranges::count_if(members, &Finding::is_growing) >= 3;
   if (!united.is_growing() ||
       (!is_common && united.trend.bytes_per_second < 1.25 * rate_of_parts))
     return;

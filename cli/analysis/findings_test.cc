@@ -159,7 +159,7 @@ TEST(FindingsTest, SplitsTheOneLineOfAScriptOnlyWhereItHidesALeak) {
               ElementsAre("leak (a.py:1) <- run <- main: growing",
                           "load (a.py:1) <- run <- main: steady"));
   // An import on first use is a small part of what a program holds.
-  sites.push_back({{"<module>|/run.py:1|py"}, 100 * kMiB});
+  sites.push_back({{"<module>|/run.py:1|py"}, 200 * kMiB});
   EXPECT_THAT(Rows(OneProcess(sites)).at(0),
               "main (run.py:2) via run: growing");
 }
