@@ -117,6 +117,7 @@ TEST(FindingsTest, AWrapperThatGrowsForMostOfItsCallersIsTheSite) {
   };
   for (const auto& one : cases) {
     std::vector<MadeSite> sites;
+    sites.reserve(one.growing + one.steady);
     for (int i = 0; i < one.growing + one.steady; ++i) {
       sites.push_back({.stack = {"Log", absl::StrCat("Handler", i)},
                        .bytes = (64 << i) * kMiB,

@@ -75,7 +75,9 @@ TEST(LeadTest, ChoosesByEvidence) {
        {{"alloc|node:buffer:1|jit", "put|/a/node_modules/lru/i.js:1|jit",
          "upload|/a/app.js:1|jit"}}},
 
-      {"a name is no evidence", "session_alloc", {{"session_alloc", "main"}}},
+      {"a word in a name", "session_alloc", {{"session_alloc", "main"}}},
+      {"a site of malloc", "malloc_leak", {{"malloc_leak", "main"}}},
+      {"named after malloc", "Copy", {{"zmalloc_usable", "Copy", "main"}}},
       {"three callers", "Fill", {{"Fill", "A"}, {"Fill", "B"}, {"Fill", "C"}}},
       {"many callers",
        "A",

@@ -1,6 +1,7 @@
 #include "cli/symbols/roles.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -112,23 +113,36 @@ struct FunctionUse {
 
   std::set<uint32_t> callers;  // No more than make it many.
   size_t callers_in_code = 0;
-  // A bit for each power of two among its blocks: all of them, and those that
-  // it asked of the allocator itself.
+  // A bit for each power of two among the blocks that it asked of the allocator
+  // itself. A container's sizes vary whoever calls its owner.
   uint64_t sizes = 0;
-  uint64_t own_sizes = 0;
 };
+
+// As xmalloc and zrealloc_usable are. That is all that a stripped program says
+// of a function's type.
+bool IsNamedAfterLibc(absl::string_view function) {
+  return std::ranges::any_of(
+      std::array{"malloc", "calloc", "realloc", "strdup"},
+      [&](const char* original) {
+        return absl::StrContains(absl::ClippedSubstr(function, 1), original);
+      });
+}
 
 bool IsWrapper(const Call& call, const std::vector<FunctionUse>& uses) {
   const FunctionUse& use = uses[call.function_id];
+  if (use.has_many_callers()) return true;
+  // A script's names and sizes say nothing of who chose the size.
+  if (call.is_script()) return false;
   const size_t callers = std::max(use.callers.size(), use.callers_in_code);
-  if (use.has_many_callers() || (call.has_type_of_malloc && callers > 1))
+  if (IsNamedAfterLibc(call.brief)
+          ? callers > 1 || use.callers_in_code == 0 || call.has_type_of_malloc
+          : callers > 1 && call.has_type_of_malloc)
     return true;
-  // An object's size in a script says nothing of who chose it.
-  if (call.is_script() || std::popcount(use.sizes) < 2) return false;
-  return (std::popcount(use.own_sizes) > 1 && callers >= kSeveralCallers) ||
-         std::ranges::any_of(use.callers, [&](uint32_t caller) {
-           return uses[caller].has_many_callers();
-         });
+  return std::popcount(use.sizes) > 1 &&
+         (callers >= kSeveralCallers ||
+          std::ranges::any_of(use.callers, [&](uint32_t caller) {
+            return uses[caller].has_many_callers();
+          }));
 }
 
 uint64_t SizeBitOf(const Site& site) {
@@ -143,8 +157,7 @@ void NoteUses(const Calls& calls, uint64_t size_bit,
   const Call* callee = *std::ranges::max_element(
       calls, {}, [](const Call* call) { return StandingOf(*call); });
   const int standing = StandingOf(*callee);
-  // A container's sizes vary whoever calls its owner.
-  if (callee == calls.front()) uses[callee->function_id].own_sizes |= size_bit;
+  if (callee == calls.front()) uses[callee->function_id].sizes |= size_bit;
   size_t depth = 0;
   for (const Call* call : calls) {
     if (StandingOf(*call) != standing ||
@@ -153,7 +166,6 @@ void NoteUses(const Calls& calls, uint64_t size_bit,
     if (!call->CanLeadForWrapper() || ++depth > kWrapperDepth) return;
     FunctionUse& use = uses[callee->function_id];
     if (!use.has_many_callers()) use.callers.insert(call->function_id);
-    use.sizes |= size_bit;
     callee = call;
   }
 }

@@ -12,9 +12,9 @@
 //
 // Which functions are wrappers. Many different callers pass through a wrapper,
 // in the stacks or in its module's code. It takes fewer where there are signs
-// that they choose the size: two, if the function has the type of malloc or
-// strdup; three, if it asks the allocator for several sizes; and one that has
-// many itself, if the sizes vary.
+// that they choose the size: that it has the type of a function of libc, that
+// it is named after one, or that it asks the allocator for several sizes.
+// docs/why.md has the table.
 
 #ifndef HEAPSIFT_CLI_SYMBOLS_ROLES_H_
 #define HEAPSIFT_CLI_SYMBOLS_ROLES_H_
