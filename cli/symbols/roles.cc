@@ -134,15 +134,14 @@ bool IsWrapper(const Call& call, const std::vector<FunctionUse>& uses) {
   // A script's names and sizes say nothing of who chose the size.
   if (call.is_script()) return false;
   const size_t callers = std::max(use.callers.size(), use.callers_in_code);
-  if (IsNamedAfterLibc(call.brief)
-          ? callers > 1 || use.callers_in_code == 0 || call.has_type_of_malloc
-          : callers > 1 && call.has_type_of_malloc)
+  if (IsNamedAfterLibc(call.brief) &&
+      (use.callers_in_code != 1 || callers > 1 || call.has_type_of_malloc))
     return true;
-  return std::popcount(use.sizes) > 1 &&
-         (callers >= kSeveralCallers ||
-          std::ranges::any_of(use.callers, [&](uint32_t caller) {
-            return uses[caller].has_many_callers();
-          }));
+  const bool sizes_vary = std::popcount(use.sizes) > 1;
+  if (callers >= kSeveralCallers) return sizes_vary || call.has_type_of_malloc;
+  return sizes_vary && std::ranges::any_of(use.callers, [&](uint32_t caller) {
+           return uses[caller].has_many_callers();
+         });
 }
 
 uint64_t SizeBitOf(const Site& site) {

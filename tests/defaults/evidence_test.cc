@@ -134,8 +134,7 @@ TEST_F(EvidenceTest, ASmallHeapLeavesNothing) {
 
 TEST_F(EvidenceTest, AHeapThatWasFreedOnTheWayOutIsShownAtItsPeak) {
   const Why why = AskAfter(Holdout({"tidy_exit", "100"}));
-  EXPECT_THAT(why["answer"],
-              ContainsRegex("at its peak had 100.* by .*holdout.cc"));
+  EXPECT_THAT(why["answer"], ContainsRegex("at its peak had 100.* by Hold"));
   EXPECT_EQ(why["growth"], "");
   EXPECT_THAT(why.FactIds(), testing::Contains("dump_peak_stacks"));
   EXPECT_THAT(RunCommand(Heapsift({"dump", name()})).err, HasSubstr("--peak"));

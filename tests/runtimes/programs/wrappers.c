@@ -29,6 +29,7 @@ KEPT void Pairs(void) { kept = Get(8 << 20); }
 KEPT void IdlePair(void) { kept = Get(8); }
 KEPT void Names(const char* text) { kept = Copy(text); }
 KEPT void IdleName(void) { kept = Copy("idle"); }
+KEPT void IdleBoth(void) { kept = Get(strlen(Copy("idle"))); }
 KEPT void session_alloc(void) { kept = malloc(8 << 20); }
 
 int main(void) {
