@@ -28,12 +28,6 @@ uint64_t HashOfFunctions(const Calls& calls,
   return hash;
 }
 
-// Wraps, since a ledger may claim any amounts.
-void AddTo(Amount& sum, const Amount& more) {
-  __builtin_add_overflow(sum.objects, more.objects, &sum.objects);
-  __builtin_add_overflow(sum.bytes, more.bytes, &sum.bytes);
-}
-
 }  // namespace
 
 EarlierSites::EarlierSites(const Capture& capture, std::span<const Row> rows,
@@ -57,8 +51,8 @@ void EarlierSites::Add(const Capture& capture, std::span<const Row> rows,
     Change& change =
         is_new ? changes_.emplace_back() : changes_[position->second];
     Change::Side& sum = change.*side;
-    AddTo(sum.held, row.held);
-    AddTo(sum.allocated, row.site->allocated);
+    sum.held += row.held;
+    sum.allocated += row.site->allocated;
     if (!sum.row || row.held.bytes > rows[*sum.row].held.bytes) sum.row = i;
     change.variance += VarianceOf(capture, {}, row);
   }

@@ -66,10 +66,7 @@ Lead FindLead(const Calls& calls, LeadRule rule) {
     if (below != calls.rend())
       candidates = candidates.first(calls.rend() - below);
   }
-  size_t lead =
-      std::ranges::max_element(
-          candidates, {}, [](const Call* call) { return StandingOf(*call); }) -
-      candidates.begin();
+  size_t lead = FirstOfHighestStanding(candidates);
   std::optional<size_t> wrapper;
   for (size_t passed = 0; passed < kMostWrappers; ++passed) {
     const std::optional<size_t> user = UserOf(candidates, lead);

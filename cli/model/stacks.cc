@@ -1,7 +1,6 @@
 #include "cli/model/stacks.h"
 
 #include <algorithm>
-#include <cstddef>
 
 #include "absl/types/span.h"
 
@@ -11,6 +10,12 @@ int StandingOf(const Call& call) {
   if (!call.is_script()) return call.origin == Origin::kStandardLibrary ? 0 : 1;
   // Generated code serves its caller, as a library does.
   return 1 + static_cast<int>(std::max(call.origin, Origin::kGenerated));
+}
+
+size_t FirstOfHighestStanding(std::span<const Call* const> calls) {
+  return std::ranges::max_element(
+             calls, {}, [](const Call* call) { return StandingOf(*call); }) -
+         calls.begin();
 }
 
 Calls Stacks::CallsOf(uint32_t stack) const {

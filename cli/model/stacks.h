@@ -3,9 +3,11 @@
 #ifndef HEAPSIFT_CLI_MODEL_STACKS_H_
 #define HEAPSIFT_CLI_MODEL_STACKS_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -92,6 +94,8 @@ using Calls = std::vector<const Call*>;
 // A site is named after one of its calls of the highest standing. Any script
 // stands above the native code that it calls.
 int StandingOf(const Call& call);
+// The position of the innermost such call. `calls` must not be empty.
+size_t FirstOfHighestStanding(std::span<const Call* const> calls);
 
 struct Stacks {
   using Labels = std::map<std::string, std::string>;

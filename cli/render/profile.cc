@@ -16,14 +16,6 @@
 namespace heapsift::cli {
 namespace {
 
-// Wraps, since a ledger may claim any amounts.
-void AddChange(Amount& sum, const Amount& before, const Amount& after) {
-  sum = {static_cast<int64_t>(uint64_t{0} + sum.objects + after.objects -
-                              before.objects),
-         static_cast<int64_t>(uint64_t{0} + sum.bytes + after.bytes -
-                              before.bytes)};
-}
-
 // The samples of the profile, in the form that ProfileView describes.
 std::vector<Site> SamplesOf(const Capture& capture,
                             const ProfileOptions& options) {
@@ -60,9 +52,10 @@ std::vector<Site> SamplesOfChanges(const Capture& capture,
                    : samples.emplace_back(Site{.stack = site->stack,
                                                .size_class = site->size_class,
                                                .label_set = site->label_set});
-    AddChange(sample.live, change.before.held, change.after.held);
-    AddChange(sample.allocated, change.before.allocated,
-              change.after.allocated);
+    sample.live += change.after.held;
+    sample.live -= change.before.held;
+    sample.allocated += change.after.allocated;
+    sample.allocated -= change.before.allocated;
   }
   return samples;
 }

@@ -153,8 +153,7 @@ uint64_t SizeBitOf(const Site& site) {
 
 void NoteUses(const Calls& calls, uint64_t size_bit,
               std::vector<FunctionUse>& uses) {
-  const Call* callee = *std::ranges::max_element(
-      calls, {}, [](const Call* call) { return StandingOf(*call); });
+  const Call* callee = calls[FirstOfHighestStanding(calls)];
   const int standing = StandingOf(*callee);
   if (callee == calls.front()) uses[callee->function_id].sizes |= size_bit;
   size_t depth = 0;

@@ -1,15 +1,6 @@
 #include "profiler/snapshot/difference.h"
 
 namespace heapsift {
-namespace {
-
-// Wraps, since a ledger may claim any amounts.
-void Deduct(const Amount& amount, Amount& from) {
-  __builtin_sub_overflow(from.objects, amount.objects, &from.objects);
-  __builtin_sub_overflow(from.bytes, amount.bytes, &from.bytes);
-}
-
-}  // namespace
 
 Baseline::Baseline(const Snapshot& earlier) {
   for (const Snapshot::Site& site : earlier.sites) {
@@ -23,7 +14,7 @@ bool Baseline::SubtractAllocated(Snapshot& later) const {
   if (failed() || !survives.Resize(sites_.size())) return false;
   for (Snapshot::Site& site : later.sites) {
     if (const uint32_t position = positions_.Find(site.id)) {
-      Deduct(sites_[position - 1], site.allocated);
+      site.allocated -= sites_[position - 1];
       survives[position - 1] = true;
     }
   }
@@ -34,7 +25,7 @@ bool Baseline::SubtractAllocated(Snapshot& later) const {
       retired = later.CatchAllSite(later.EndOfMissingSites());
       if (retired == nullptr) return false;
     }
-    Deduct(sites_[i], retired->allocated);
+    retired->allocated -= sites_[i];
   }
   return true;
 }

@@ -20,6 +20,18 @@ namespace heapsift {
 using SiteKind = v2::SiteKind;
 
 struct Amount {
+  // Both wrap, since a ledger may claim any amounts.
+  Amount& operator+=(const Amount& more) {
+    __builtin_add_overflow(objects, more.objects, &objects);
+    __builtin_add_overflow(bytes, more.bytes, &bytes);
+    return *this;
+  }
+  Amount& operator-=(const Amount& less) {
+    __builtin_sub_overflow(objects, less.objects, &objects);
+    __builtin_sub_overflow(bytes, less.bytes, &bytes);
+    return *this;
+  }
+
   int64_t objects = 0;
   int64_t bytes = 0;
 };
