@@ -333,7 +333,7 @@ TEST(FactsTest, EachComesFromItsCauseWithAllThatItsSentenceNeeds) {
     const Facts facts = AllFacts(Explanation(capture, one.query));
     const auto fact = std::ranges::find(facts, one.id, &Fact::id);
     if (fact == facts.end()) {
-      ADD_FAILURE() << SayAll(facts, {&capture});
+      ADD_FAILURE() << testing::PrintToString(SayEach(facts, {&capture}));
       continue;
     }
     for (const auto& [name, number] : one.numbers)

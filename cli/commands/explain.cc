@@ -10,6 +10,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
@@ -72,12 +73,14 @@ absl::StatusOr<Capture> ReadGrowth(const Source& source, NameCache& names) {
 
 // Until the user quits or the process ends. `sites` is 0 for the default, here
 // and below.
-absl::Status Refresh(const Source& source, const TopOptions& options,
-                     NameCache& names, int64_t interval, size_t sites) {
+absl::Status Refresh(const Source& source, std::optional<Capture> first,
+                     const TopOptions& options, NameCache& names,
+                     int64_t interval, size_t sites) {
   Screen screen;
   while (true) {
     const int64_t next = ClockNanos(CLOCK_MONOTONIC) + interval;
-    const absl::StatusOr<Capture> capture = ReadGrowth(source, names);
+    const absl::StatusOr<Capture> capture =
+        first ? *std::exchange(first, std::nullopt) : ReadGrowth(source, names);
     if (!capture.ok()) return capture.status();
     const Explanation explanation(*capture, QueryFor(options, *capture));
     do {
@@ -97,10 +100,11 @@ absl::Status Watch(const TopOptions& options, NameCache& names,
                    int64_t interval, size_t sites) {
   const absl::StatusOr<Source> source = Source::Open(options);
   if (!source.ok()) return source.status();
-  const absl::StatusOr<Capture> capture = ReadGrowth(*source, names);
+  absl::StatusOr<Capture> capture = ReadGrowth(*source, names);
   if (!capture.ok()) return capture.status();
   if (capture->root().live && !options.json && Screen::IsAvailable())
-    return Refresh(*source, options, names, interval, sites);
+    return Refresh(*source, *std::move(capture), options, names, interval,
+                   sites);
   const Explanation explanation(*capture, QueryFor(options, *capture));
   if (sites == 0) sites = kSitesInPipe;
   return PrintResult(

@@ -1,9 +1,11 @@
 #include "cli/render/answer.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "cli/analysis/advice.h"
 #include "cli/analysis/notes.h"
 #include "cli/analysis/runtimes.h"
@@ -164,9 +166,10 @@ Answer::Answer(const Explanation& explanation, const std::string& target)
     : headline(HeadlineOf(explanation)) {
   const Context context = {&explanation.capture, target};
   const auto tell = [&](const Facts& some) {
-    for (const Fact& fact : some)
-      facts.emplace_back(fact.id, Say(fact, context));
-    return SayAll(some, context);
+    const std::vector<std::string> sentences = SayEach(some, context);
+    for (size_t i = 0; i < some.size(); ++i)
+      facts.emplace_back(some[i].id, sentences[i]);
+    return absl::StrJoin(sentences, " ");
   };
   growth = tell(GrowthOf(explanation));
   const std::vector<Facts> pieces = Advise(explanation);

@@ -1,12 +1,12 @@
 // A sentence is text with these in it:
 //
-//   {name}            A value: a whole number, a name, a call with its line, or
-//   shares {name:bytes}      Also seconds, date, percent, option, python, keys,
-//   in module {name:block}      "3 blocks", for any other word {name:has|have}
-//   By whether the value is 1
-//   {@has|had}        By whether the process lives
-//   <...>             Left out unless the fact has every value that it names
-//   {name:if}         Nothing, for a part that only needs the value to be there
+//   {name}           A whole number, a name, a call with its line, or shares.
+//   {name:bytes}     Or any other form that Fill or FormatNumber names.
+//   {name:block}     "3 blocks", and so for any other word.
+//   {name:has|have}  By whether the value is 1.
+//   {@has|had}       By whether the process lives.
+//   <...>            Left out unless the fact has every value that it names.
+//   {name:if}        Nothing, for a part that only needs the value to be there.
 
 #include "cli/render/facts.h"
 
@@ -470,10 +470,6 @@ std::vector<std::string> SayEach(const Facts& facts, const Context& context) {
   std::vector<std::string> sentences;
   for (const Fact& fact : facts) sentences.push_back(Say(fact, context));
   return sentences;
-}
-
-std::string SayAll(const Facts& facts, const Context& context) {
-  return absl::StrJoin(SayEach(facts, context), " ");
 }
 
 }  // namespace heapsift::cli

@@ -25,7 +25,6 @@ const char* NameOf(FactId id);
 std::string Say(const Fact& fact, const Context& context = {});
 std::vector<std::string> SayEach(const Facts& facts,
                                  const Context& context = {});
-std::string SayAll(const Facts& facts, const Context& context = {});
 
 }  // namespace heapsift::cli
 
