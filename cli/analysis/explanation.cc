@@ -46,7 +46,7 @@ double Explanation::GrowthPerSecond() const {
 }
 
 std::optional<double> Explanation::SecondsToLimit() const {
-  // It may be growing too, at any rate.
+  // A paused process may be growing too, and how fast is not known.
   if (std::ranges::any_of(capture.processes, &Process::is_paused))
     return std::nullopt;
   const double rate = GrowthPerSecond();

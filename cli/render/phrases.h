@@ -28,7 +28,7 @@ inline constexpr std::array<PartName, kPartCount> kPartNames = {{
     {"unexplained", "unexplained"},
 }};
 
-// A long name is shortened here, and nowhere before.
+// A long name is shortened here, after the sites have been told apart.
 std::string Shown(const Call& call);
 // "Load (cache.cc:12)", or the function alone.
 std::string WithLine(const Call& call);
