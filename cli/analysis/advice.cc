@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "cli/analysis/notes.h"
+#include "cli/analysis/missing_frames.h"
 #include "cli/analysis/runtimes.h"
 
 namespace heapsift::cli {

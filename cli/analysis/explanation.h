@@ -10,6 +10,9 @@
 
 namespace heapsift::cli {
 
+// A site that holds less of the heap than this is not worth a note.
+inline constexpr double kNotableShare = 1.0 / 20;
+
 struct Explanation {
   // `capture` must outlive this.
   explicit Explanation(const Capture& capture, Query query = {});

@@ -29,11 +29,6 @@ Facts LossesOf(const Capture& capture);
 // The caveats, and whatever else matters: the peak, swap, limits and losses.
 Facts NotesOf(const Explanation& explanation);
 
-// Says what a finding's memory is, if a runtime took it for code whose lines we
-// cannot name.
-std::optional<FactId> UnreadScriptOf(const Explanation& explanation,
-                                     const Finding& finding);
-
 }  // namespace heapsift::cli
 
 #endif  // HEAPSIFT_CLI_ANALYSIS_NOTES_H_

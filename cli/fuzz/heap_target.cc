@@ -8,6 +8,7 @@
 
 #include "cli/layout/accountant.h"
 #include "cli/layout/glibc_heap.h"
+#include "cli/layout/regions.h"
 #include "tests/fuzz/bytes.h"
 #include "tests/fuzz/fuzz_target.h"
 

@@ -33,11 +33,6 @@ struct Measurement {
 Measurement Account(const ProcessImage& image, const Snapshot& snapshot,
                     CountedPages* counted);
 
-// Turns the regions in a ledger into those that can still exist.
-// Afterwards no two mappings overlap, no two threads share an address, each
-// thread has a size and its kDetached flag, and the newest region comes first.
-void ResolveRegions(Snapshot& snapshot);
-
 }  // namespace heapsift::cli
 
 #endif  // HEAPSIFT_CLI_LAYOUT_ACCOUNTANT_H_

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/hash.h"
 #include "cli/layout/accountant.h"
+#include "cli/layout/regions.h"
 #include "cli/sources/ledger_search.h"
 #include "cli/symbols/calls.h"
 #include "cli/system/cgroup.h"
