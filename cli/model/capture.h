@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "cli/model/fact.h"
+#include "cli/model/limits.h"
 #include "cli/model/memory.h"
 #include "cli/model/stacks.h"
 #include "profiler/snapshot/snapshot.h"

@@ -114,18 +114,6 @@ struct SiteUse {
   bool maps_shared_memory = false;
 };
 
-// Of the memory cgroup that is nearest to its limit, among a process's own and
-// those above it. In bytes.
-struct CgroupUse {
-  std::string path;  // Untrusted.
-  uint64_t usage = 0;
-  std::optional<uint64_t> limit = {};
-  // Page cache, which the kernel takes back before it kills. Not tmpfs.
-  uint64_t reclaimable = 0;
-  uint64_t shared_memory = 0;
-  uint64_t oom_kills = 0;
-};
-
 }  // namespace heapsift::cli
 
 #endif  // HEAPSIFT_CLI_MODEL_MEMORY_H_

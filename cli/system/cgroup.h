@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/model/memory.h"
+#include "cli/model/limits.h"
 
 namespace heapsift::cli {
 

@@ -62,6 +62,7 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   if (stored.notices.bypass > static_cast<uint64_t>(Bypass::kValgrind))
     header.notices.bypass = 0;
   header.end_monotonic_nanos = stored.end_monotonic_nanos;
+  header.kernel = stored.kernel;
   header.omits_peak_sites = stored.omits_sites > 1;
 }
 

@@ -108,6 +108,7 @@ struct LedgerHeader {
   v2::Runtimes runtimes = {};
   v2::Notices notices = {};
   int64_t end_monotonic_nanos = 0;
+  v2::Kernel kernel = {};
   bool omits_peak_sites = false;
 };
 

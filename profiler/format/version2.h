@@ -123,6 +123,22 @@ struct Notices {
   uint64_t last_failure_site;  // Its id.
 };
 
+// What the kernel said of the process when it last looked, in bytes. Each is 0
+// if it is not known.
+struct Kernel {
+  int64_t look_monotonic_nanos;
+  uint64_t resident;
+  // What the kernel cannot drop: anonymous and shared memory, swap included.
+  uint64_t held;
+  uint64_t peak_resident;
+  uint64_t resident_at_heap_peak;
+  uint64_t threads;
+  // The least of its memory cgroup and those above it. The count is of the
+  // cgroup that the ledger names, and is stored plus one.
+  uint64_t limit;
+  uint64_t oom_kills_plus_one;
+};
+
 struct Header {
   Preamble preamble;
   Process process;
@@ -137,6 +153,7 @@ struct Header {
   Runtimes runtimes;
   Notices notices;
   int64_t end_monotonic_nanos;  // Stored with the ending; else 0.
+  Kernel kernel;
 };
 
 // The offsets that docs/ledger.md gives.
@@ -147,7 +164,8 @@ static_assert(offsetof(Header, process) == 48 &&
               offsetof(Header, host) == 328 &&
               offsetof(Header, runtimes) == 352 &&
               offsetof(Header, notices) == 400 &&
-              offsetof(Header, end_monotonic_nanos) == 448);
+              offsetof(Header, end_monotonic_nanos) == 448 &&
+              offsetof(Header, kernel) == 456);
 
 // A reader may pass over a record that has this in its type.
 inline constexpr uint32_t kSkippable = uint32_t{1} << 31;
@@ -347,6 +365,10 @@ struct HistoryRecord {
     uint32_t count;
     uint32_t first_tick;  // Earlier points are of a site that had it before.
   };
+
+  // These stand for a site in the histories of Kernel's figures.
+  static constexpr uint64_t kResident = UINT64_MAX;
+  static constexpr uint64_t kHeld = UINT64_MAX - 1;
 
   Record record;
   uint64_t site;  // Its id, or 0 for the whole heap.

@@ -162,6 +162,8 @@ struct Snapshot {
   ScratchVector<char> text;
   // Of the last allocation that failed. Only a scope with regions has it.
   std::optional<uint32_t> failure_stack;
+  // The lines of its /proc/self/cgroup that concern memory. Empty if unknown.
+  String cgroup;
 };
 
 // Rounds a site's estimate, which is never negative, to whole numbers.
