@@ -18,7 +18,8 @@ struct CgroupUse {
   // Whether that is memory.high, past which the kernel throttles and does not
   // kill.
   bool limit_throttles = false;
-  // Page cache, which the kernel takes back before it kills. Not tmpfs.
+  // What the kernel takes back before it kills: page cache other than tmpfs,
+  // and its own caches of names and inodes.
   uint64_t reclaimable = 0;
   uint64_t shared_memory = 0;
   uint64_t oom_kills = 0;
@@ -36,6 +37,8 @@ struct OomKill {
   bool by_cgroup = true;  // Else the whole machine had run out.
   std::optional<uint64_t> limit = {};
   std::optional<uint64_t> resident = {};
+  // Roughly, since the log has a clock of its own. Never before the last time
+  // in the ledger.
   std::optional<int64_t> monotonic_nanos = {};
 };
 
