@@ -114,3 +114,12 @@ cc_library(
     copts = ["-O0"],
     deps = [":harness"],
 )
+
+cc_library(
+    name = "memory_cgroup",
+    testonly = True,
+    srcs = ["memory_cgroup.cc"],
+    hdrs = ["memory_cgroup.h"],
+    copts = ["-O0"],
+    deps = [":harness"],
+)
