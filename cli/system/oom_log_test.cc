@@ -35,6 +35,9 @@ constexpr char kLimit[] = "memory: usage 2040kB, limit 2048kB, failcnt 31";
 constexpr char kConstraint[] =
     "oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),cpuset=/,"
     "mems_allowed=0,oom_memcg=/pod,task_memcg=/pod/app,task=shop,pid=71,uid=0";
+constexpr char kGlobalConstraint[] =
+    "oom-kill:constraint=CONSTRAINT_NONE,nodemask=(null),cpuset=/,"
+    "mems_allowed=0,global_oom,task_memcg=/app,task=shop,pid=71,uid=0";
 
 TEST(OomLogTest, ReadsTheKillOfACgroup) {
   const std::vector<LoggedKill> kills = KillsIn(
@@ -61,8 +64,8 @@ TEST(OomLogTest, ReadsOldKernelsWhichMaySacrificeAChild) {
     const std::vector<LoggedKill> kills = KillsIn(
         {kInvoked, "Task in /pod/app killed as a result of limit of /pod",
          kLimit, "memory+swap: usage 2040kB, limit 4096kB, failcnt 0",
-         "Memory cgroup out of memory: Kill process 70 (boss) score 999 or "
-         "sacrifice child",
+         absl::StrCat(kByCgroup,
+                      "Kill process 70 (boss) score 999 or sacrifice child"),
          "Killed process 71 (shop)" + uid +
              " total-vm:9000kB, anon-rss:1000kB, file-rss:24kB"});
     ASSERT_THAT(kills, SizeIs(1));
@@ -88,9 +91,7 @@ TEST(OomLogTest, JoinsALineThatIsInPieces) {
 TEST(OomLogTest, AKillForTheWholeMachineHasNoLimit) {
   const std::vector<LoggedKill> kills = KillsIn(
       {kInvoked, kLimit, "Out of memory and no killable processes...", kInvoked,
-       "oom-kill:constraint=CONSTRAINT_NONE,nodemask=(null),cpuset=/,"
-       "mems_allowed=0,global_oom,task_memcg=/app,task=shop,pid=71,uid=0",
-       Killed("Out of memory: ", 71),
+       kGlobalConstraint, Killed("Out of memory: ", 71),
        Killed("Out of memory (oom_kill_allocating_task): ", 72),
        "Out of memory: Kill process 73 (shop) score 9 or sacrifice child",
        Killed("", 73)});
