@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <span>
-#include <unordered_set>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "cli/analysis/explanation.h"
 
@@ -104,34 +102,15 @@ bool IsKeptByRuntime(std::span<const Call* const> stack) {
   return in_libc != 0 && !IsHandedOutByLibc(stack.first(in_libc));
 }
 
-bool IsSuppressed(const Call& call, const GateRule& rule) {
-  const auto matches = [&](absl::string_view name) {
-    return rule.suppresses(std::string(name));
-  };
-  return (call.is_named &&
-          (matches(call.signature) || matches(call.brief) ||
-           (!call.clone.empty() &&
-            matches(absl::StrCat(call.signature, call.clone))))) ||
-         matches(call.module_path) || matches(call.module) ||
-         matches(call.file) ||
-         matches(call.file.substr(call.file.rfind('/') + 1));
-}
-
 }  // namespace
 
 std::optional<Violation> ApplyRule(const Capture& capture,
                                    const GateRule& rule) {
-  std::unordered_set<const Call*> suppressed;
-  for (const std::vector<Call>& calls : capture.stacks.calls) {
-    for (const Call& call : calls) {
-      if (rule.suppresses && IsSuppressed(call, rule)) suppressed.insert(&call);
-    }
-  }
+  const std::vector<bool> suppressed =
+      rule.suppresses ? rule.suppresses(capture.stacks) : std::vector<bool>();
   const auto is_excused = [&](const Site& site) {
+    if (rule.suppresses && suppressed[site.stack]) return true;
     Calls calls = capture.stacks.CallsOf(site.stack);
-    if (std::ranges::any_of(
-            calls, [&](const Call* call) { return suppressed.contains(call); }))
-      return true;
     std::erase_if(calls, [](const Call* call) { return call->is_inlined; });
     return !rule.is_peak && IsKeptByRuntime(calls);
   };

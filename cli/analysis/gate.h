@@ -41,9 +41,8 @@ struct Violation {
 struct GateRule {
   uint64_t limit = 0;    // To reach it is not to pass it.
   bool is_peak = false;  // Otherwise the profile is of the process's end.
-  // Whether a suppression matches that function, file or module. It may be
-  // null.
-  std::function<bool(const std::string& name)> suppresses = {};
+  // Says for each stack whether a suppression matches it. It may be null.
+  std::function<std::vector<bool>(const Stacks&)> suppresses = {};
 };
 
 // Empty if what counts is within the limit. What is suppressed does not count,

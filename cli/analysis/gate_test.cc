@@ -11,36 +11,32 @@ namespace {
 TEST(GateRuleTest, CountsOnlyWhatTheProgramItselfLeft) {
   const struct {
     std::vector<std::string> stack;
-    const char* suppression;
+    bool is_suppressed;
     bool is_peak;
     bool fails;
   } cases[] = {
-      {{"Leak", "main"}, "", false, true},
-      {{"strdup||libc.so.6", "main"}, "", false, true},
+      {{"Leak", "main"}, false, false, true},
+      {{"strdup||libc.so.6", "main"}, false, false, true},
       {{"_IO_file_doallocate||libc.so.6", "puts||libc.so.6", "main"},
-       "",
+       false,
        false,
        false},
       {{"_IO_file_doallocate||libc.so.6", "puts||libc.so.6", "main"},
-       "",
+       false,
        true,
        true},
-      {{"?||ld-linux-x86-64.so.2", "main"}, "", false, false},
-      {{"_ZN4PoolIiE4GrowEv", "main"}, "Pool::Grow", false, false},
-      {{"_ZN4PoolIiE4GrowEv", "main"}, "Pool<int>::Grow()", true, false},
-      {{"_Z4Leaki.isra.0"}, "Leak(int)", false, false},
-      {{"_Z4Leaki.isra.0"}, "Leak(int) [clone .isra.0]", false, false},
-      {{"Leak", "Load|/src/db.cc:3"}, "db.cc", false, false},
-      {{"?||libdb.so"}, "libdb.so", false, false},
-      {{"Leak", "main"}, "Other", false, true},
+      {{"?||ld-linux-x86-64.so.2", "main"}, false, false, false},
+      {{"Leak", "main"}, true, false, false},
+      {{"Leak", "main"}, true, true, false},
   };
   for (const auto& one : cases) {
-    const GateRule rule = {.is_peak = one.is_peak,
-                           .suppresses = [&](const std::string& name) {
-                             return !name.empty() && name == one.suppression;
-                           }};
+    const GateRule rule = {
+        .is_peak = one.is_peak, .suppresses = [&](const Stacks& stacks) {
+          return std::vector<bool>(stacks.records.stacks.size(),
+                                   one.is_suppressed);
+        }};
     EXPECT_EQ(ApplyRule(OneProcess({{one.stack}}), rule).has_value(), one.fails)
-        << one.stack[0] << " " << one.suppression;
+        << one.stack[0] << " " << one.is_suppressed;
   }
 }
 

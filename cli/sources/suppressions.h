@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "cli/model/stacks.h"
 
 namespace heapsift::cli {
 
@@ -17,11 +19,17 @@ class Suppressions {
   static absl::StatusOr<Suppressions> Read(const std::string& path);
 
   bool empty() const { return globs_.empty(); }
-  // A pattern may match any part of `name`. In it, * stands for any text, and
-  // ^ and $ for the name's start and end.
-  bool Match(const std::string& name) const;
+  // Says for each stack whether a pattern matches one of its functions, files
+  // or modules, or the allocating function that it called.
+  std::vector<bool> Match(const Stacks& stacks) const;
 
  private:
+  // A pattern may match any part of `name`. In it, * stands for any text, and
+  // ^ and $ for the name's start and end.
+  bool MatchName(absl::string_view name) const;
+  bool MatchCall(const Call& call) const;
+  bool MatchAllocator(const std::string& symbol) const;
+
   std::vector<std::string> globs_;
 };
 

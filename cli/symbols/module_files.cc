@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstring>
 #include <filesystem>
+#include <system_error>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -24,6 +25,7 @@
 #include "cli/system/files.h"
 #include "cli/system/proc.h"
 #include "cli/system/programs.h"
+#include "cli/text.h"
 #include "profiler/names/elf_file.h"
 #include "profiler/names/elf_names.h"
 
@@ -315,22 +317,48 @@ Dwarf* ModuleFiles::LoadDwarf(CheckedElf* file) {
   // Left to itself, libdw would take the supplement without checking its build.
   Snapshot::Module wanted{};
   if (size < 0 || std::cmp_greater(size, sizeof wanted.build_id_bytes)) {
+    dwarf_problem_ = "its link to a dwz supplement is damaged";
     return nullptr;
   }
   std::memcpy(wanted.build_id_bytes, build_id, size);
   wanted.build_id_size = size;
-  supplement_ =
-      Find({BuildIdPath(wanted), fs::path(file->path()).parent_path() / name},
-           wanted);
-  if (supplement_ == nullptr || supplement_->dwarf() == nullptr) return nullptr;
+  supplement_ = FindSupplement(*file, name, wanted);
+  if (supplement_ == nullptr || supplement_->dwarf() == nullptr) {
+    dwarf_problem_ = absl::StrCat(
+        "its dwz supplement ", PlainText(name), " (build id ",
+        absl::BytesToHexString(std::string(wanted.build_id())), ") ",
+        supplement_ != nullptr ? "cannot be read"
+        : search_.debuginfod   ? "is missing, and could not be fetched"
+                               : "is missing. Install its debug package, or "
+                                 "use --debuginfod or --sysroot");
+    return nullptr;
+  }
   dwarf_setalt(dwarf, supplement_->dwarf());
   return dwarf;
+}
+
+// The places that gdb tries.
+std::unique_ptr<CheckedElf> ModuleFiles::FindSupplement(
+    const CheckedElf& file, const std::string& name,
+    const Snapshot::Module& wanted) {
+  std::vector<std::string> paths = {BuildIdPath(wanted),
+                                    fs::path(file.path()).parent_path() / name};
+  // A relative name starts from where the file really is, and not from a link.
+  std::error_code error;
+  const fs::path real = fs::read_symlink(DescriptorPath(file.file()), error);
+  if (!error) paths.push_back(real.parent_path() / name);
+  if (const size_t folder = name.find(".dwz/"); folder != std::string::npos)
+    paths.push_back("/usr/lib/debug/" + name.substr(folder));
+  std::unique_ptr<CheckedElf> found = Find(paths, wanted);
+  if (found == nullptr && search_.debuginfod) found = Fetch(wanted);
+  return found;
 }
 
 void ModuleFiles::AddLines(const Snapshot::Module& module, FrameNames& names) {
   if (!dwarf_) {
     dwarf_ = LoadDwarf(debug_.get());
     if (*dwarf_ == nullptr) dwarf_ = LoadDwarf(binary_.get());
+    if (*dwarf_ != nullptr) dwarf_problem_.clear();
   }
   if (*dwarf_ != nullptr) AddDwarfLines(*dwarf_, module, names);
 }
@@ -350,6 +378,16 @@ void ModuleFiles::CountCallers(const Snapshot::Module& module,
     lines.back().callers_in_code = std::min<uint32_t>(callers, UINT16_MAX);
     names.SetLines(i, lines);
   }
+}
+
+std::string ModuleFiles::ImportCalledAt(const Snapshot::Module& module,
+                                        Frame frame) {
+  const std::optional<uint64_t> bias = BiasOf(module);
+  if (!bias) return "";
+  if (!imported_calls_)
+    imported_calls_.emplace(binary_->elf(), binary_->file());
+  // A frame's address is the last byte of its call.
+  return imported_calls_->CalleeBefore(FrameAddress(frame) + 1 - *bias);
 }
 
 }  // namespace heapsift::cli

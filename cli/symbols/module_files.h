@@ -14,6 +14,7 @@
 
 #include "base/file.h"
 #include "cli/symbols/call_counts.h"
+#include "cli/symbols/imported_calls.h"
 #include "cli/system/users.h"
 #include "profiler/names/frame_names.h"
 #include "profiler/snapshot/snapshot.h"
@@ -80,6 +81,8 @@ class ModuleFiles {
   void AddLines(const Snapshot::Module& module, FrameNames& names);
   // Call it after the other two.
   void CountCallers(const Snapshot::Module& module, FrameNames& names);
+  // As ImportedCalls::CalleeBefore.
+  std::string ImportCalledAt(const Snapshot::Module& module, Frame frame);
 
  private:
   // The first of `paths` that is of `module`'s build; null if none is.
@@ -88,6 +91,10 @@ class ModuleFiles {
                                    std::optional<uint32_t> checksum = {}) const;
   std::unique_ptr<CheckedElf> FindDebugFile(const Snapshot::Module& module,
                                             const std::string& path) const;
+  // `name` is as `file` links to it, and `wanted` has only its build id.
+  std::unique_ptr<CheckedElf> FindSupplement(const CheckedElf& file,
+                                             const std::string& name,
+                                             const Snapshot::Module& wanted);
   std::unique_ptr<CheckedElf> Fetch(const Snapshot::Module& module);
   Dwarf* LoadDwarf(CheckedElf* file);
 
@@ -103,6 +110,7 @@ class ModuleFiles {
   std::unique_ptr<CheckedElf> debug_;
   std::optional<Dwarf*> dwarf_;
   std::optional<CallCounts> call_counts_;
+  std::optional<ImportedCalls> imported_calls_;
 };
 
 }  // namespace heapsift::cli

@@ -167,6 +167,7 @@ void Symbolizer::Name(ModuleFiles& files, const Snapshot& snapshot,
                       const Snapshot::Module& module, FrameNames& names) {
   files.NameFunctions(module, names);
   if (options_.dwarf) files.AddLines(module, names);
+  if (!files.search_problem().empty()) WarnOnce(files.search_problem());
   if (!files.dwarf_problem().empty())
     WarnOnce(absl::StrCat("no lines for ", NameModule(snapshot, module), ": ",
                           files.dwarf_problem()));

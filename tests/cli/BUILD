@@ -80,3 +80,22 @@ process_test(
         "//tests/serve:service",
     ],
 )
+
+process_test(
+    name = "supplement_test",
+    size = "small",
+    srcs = [
+        "heapsift_run.h",
+        "ledger_commands.h",
+        "supplement_test.cc",
+    ],
+    data = [
+        ":command",
+        ":service",
+        "//cli:heapsift",
+    ],
+    deps = [
+        "//tests/harness:ledgers",
+        "//third_party:httplib",
+    ],
+)

@@ -92,6 +92,21 @@ TEST_F(GateTest, TakesSuppressionsAsPeopleSaveThem) {
       0);
 }
 
+TEST_F(GateTest, ASuppressionCanNameTheAllocatingFunction) {
+  const std::string file = directory_.Path("lsan.supp");
+  const auto status = [&](const std::string& scene, const std::string& name) {
+    WriteFile(file, "leak:" + name);
+    return Run({"--fail-on-leak", "0", "--suppressions", file}, {scene})
+        .exit_code;
+  };
+  for (const char* name : {"malloc", "^malloc$", "__interceptor_malloc"})
+    EXPECT_EQ(status("leak", name), 0) << name;
+  for (const char* name : {"calloc", "operator new"})
+    EXPECT_EQ(status("leak", name), 23) << name;
+  EXPECT_EQ(status("string", "^operator new(unsigned long)$"), 0);
+  EXPECT_EQ(status("string", "malloc"), 23);
+}
+
 TEST_F(GateTest, RefusesBadFlagsBeforeTheCommandRuns) {
   for (const std::vector<std::string>& flags :
        std::vector<std::vector<std::string>>{
