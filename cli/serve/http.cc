@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/status.hpp>
@@ -13,10 +14,12 @@
 #include <chrono>
 #include <cstddef>
 #include <exception>
+#include <optional>
 #include <set>
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -57,6 +60,7 @@ std::string HeadOf(const HttpResponse& response) {
 }
 
 struct Target {
+  std::optional<std::string> authority;  // Only in absolute form.
   std::string path;
   std::multimap<std::string, std::string> parameters;
 };
@@ -65,6 +69,12 @@ struct Target {
 absl::Status BodyTooLarge() {
   return absl::OutOfRangeError(
       absl::StrCat("the body may hold ", kMaxBodyBytes >> 20, " MiB at most"));
+}
+
+HttpResponse FieldsTooLarge(const char* fields) {
+  return HttpError(kHeadersTooLarge,
+                   absl::StrCat("the ", fields, " are over ",
+                                kMaxHeaderBytes >> 10, " KiB"));
 }
 
 using Pair = std::pair<absl::string_view, absl::string_view>;
@@ -104,10 +114,19 @@ absl::StatusOr<std::string> Inflate(std::string& packed) {
   return plain;
 }
 
-// Takes "PATH?NAME=VALUE&...". A % that starts no escape stands for itself.
-Target DecodeTarget(const std::string& target) {
+// Takes "[SCHEME://AUTHORITY]PATH?NAME=VALUE&...". A % that starts no escape
+// stands for itself.
+Target DecodeTarget(absl::string_view target) {
+  Target decoded;
+  if (absl::StartsWithIgnoreCase(target, "http://") ||
+      absl::StartsWithIgnoreCase(target, "https://")) {
+    target.remove_prefix(target.find('/') + 2);
+    decoded.authority.emplace(target.substr(0, target.find_first_of("/?")));
+    target.remove_prefix(decoded.authority->size());
+  }
   const Pair halves = absl::StrSplit(target, absl::MaxSplits('?', 1));
-  Target decoded = {Unescape(halves.first), {}};
+  decoded.path =
+      decoded.authority && halves.first.empty() ? "/" : Unescape(halves.first);
   // A scraper may repeat a parameter, which is no conflict if it is the same.
   const std::set<absl::string_view> parameters =
       absl::StrSplit(halves.second, '&', absl::SkipEmpty());
@@ -161,6 +180,12 @@ class Connection {
     return std::string(parser_.get()[name]);
   }
 
+  std::string HostOfHeader() const {
+    return parser_.get().count(http::field::host) != 0
+               ? Header(http::field::host)
+               : LocalAddress(client_.socket).ToString();
+  }
+
   // One answer of any size may be on its way, and small ones always.
   bool Hold(size_t bytes) {
     held_bytes_ += bytes;
@@ -186,9 +211,13 @@ class Connection {
 
   bool Receive() {
     std::array<char, 16 << 10> buffer;
-    const ssize_t length = Await(POLLIN) ? recv(client_.socket, buffer.data(),
-                                                buffer.size(), MSG_DONTWAIT)
-                                         : 0;
+    // The parser sets no limit on a trailer or on the line that starts a chunk,
+    // so it is never given more than a header may hold.
+    const size_t room =
+        std::min(buffer.size(), kMaxHeaderBytes - unparsed_.size());
+    const ssize_t length =
+        Await(POLLIN) ? recv(client_.socket, buffer.data(), room, MSG_DONTWAIT)
+                      : 0;
     if (length > 0) unparsed_.append(buffer.data(), length);
     return length > 0;
   }
@@ -211,8 +240,7 @@ class Connection {
       }
       if (!error) continue;
       if (error != http::error::need_more) return error;
-      // The parser sets no limit on the line that starts a chunk.
-      if (unparsed_.size() > kMaxHeaderBytes) return http::error::header_limit;
+      if (unparsed_.size() == kMaxHeaderBytes) return http::error::header_limit;
       if (!Receive()) return http::error::partial_message;
     }
     client_.TryChange(Client::kSlow, Client::kServed);
@@ -230,6 +258,7 @@ class Connection {
     }
     const ErrorCode error = Parse([this] { return parser_.is_done(); });
     if (error == http::error::body_limit) return BodyTooLarge();
+    has_long_trailer_ = error == http::error::header_limit;
     if (error) return absl::InvalidArgumentError("the body is incomplete");
     return DecodeBody(std::move(parser_.get().body()),
                       Header(http::field::content_encoding));
@@ -239,25 +268,25 @@ class Connection {
     if (error == http::error::body_limit) {
       return HttpError(kContentTooLarge, std::string(BodyTooLarge().message()));
     }
-    if (error == http::error::header_limit) {
-      return HttpError(
-          kHeadersTooLarge,
-          absl::StrCat("the headers are over ", kMaxHeaderBytes >> 10, " KiB"));
-    }
+    if (error == http::error::header_limit) return FieldsTooLarge("headers");
     if (error) return HttpError(kBadRequest, kMalformed);
     const std::string target(parser_.get().target());
     if (target.size() > kMaxTargetBytes)
       return HttpError(kUriTooLong, kMalformed);
     Target decoded = DecodeTarget(target);
+    if (decoded.authority && (decoded.authority->empty() ||
+                              absl::StrContains(*decoded.authority, '@')))
+      return HttpError(kBadRequest, "the target must have a host, and no user");
     try {
-      return handler({.method = std::string(parser_.get().method_string()),
-                      .path = std::move(decoded.path),
-                      .parameters = std::move(decoded.parameters),
-                      .host = parser_.get().count(http::field::host) != 0
-                                  ? Header(http::field::host)
-                                  : LocalAddress(client_.socket).ToString(),
-                      .content_type = Header(http::field::content_type),
-                      .read_body = [this] { return ReadBody(); }});
+      HttpResponse response =
+          handler({.method = std::string(parser_.get().method_string()),
+                   .path = std::move(decoded.path),
+                   .parameters = std::move(decoded.parameters),
+                   .host = decoded.authority.value_or(HostOfHeader()),
+                   .content_type = Header(http::field::content_type),
+                   .read_body = [this] { return ReadBody(); }});
+      if (has_long_trailer_) return FieldsTooLarge("trailers");
+      return response;
     } catch (const std::exception&) {
       return HttpError(kInternalError, "internal error");
     }
@@ -284,6 +313,7 @@ class Connection {
   Client& client_;
   Clock::time_point deadline_ = Clock::now() + kRequestTime;
   size_t held_bytes_ = 0;
+  bool has_long_trailer_ = false;
   std::string unparsed_;
   http::request_parser<http::string_body> parser_;
 };

@@ -33,7 +33,8 @@ struct HttpRequest {
   std::string method;
   std::string path;
   std::multimap<std::string, std::string> parameters;
-  // The Host header, or else the address that was reached.
+  // That of a target in absolute form, or else the Host header, or else the
+  // address that was reached.
   std::string host;
   std::string content_type;
   // Reads the body, and undoes gzip. Fails with OutOfRange beyond

@@ -33,6 +33,12 @@ absl::StatusOr<std::string> Profiles::Fetch(ProfileKind kind,
   absl::StatusOr<Capture> capture = Source(**found).Read(
       asked.older_than ? Depth::kSamples : Depth::kSites, names_);
   if (!capture.ok()) return capture.status();
+  // This is the request whose answers Alloy subtracts from each other.
+  if (kind == ProfileKind::kAllocs && asked.seconds == 0 && asked.debug == 0 &&
+      !asked.older_than) {
+    const absl::Status status = history_.Apply((*found)->identity(), *capture);
+    if (!status.ok()) return status;
+  }
   const ProfileOptions options = {
       .query = {.figure = kind == ProfileKind::kPeak ? Figure::kAtPeak
                                                      : Figure::kInUse,

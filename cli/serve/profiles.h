@@ -12,6 +12,7 @@
 #include "absl/synchronization/mutex.h"
 #include "cli/model/capture.h"
 #include "cli/render/profile.h"
+#include "cli/serve/allocation_counters.h"
 #include "cli/serve/limits.h"
 #include "cli/serve/processes.h"
 #include "cli/serve/request.h"
@@ -54,6 +55,7 @@ class Profiles {
 
   Processes& processes_;
   NameCache names_;
+  ScrapeHistory history_;
   Turns turns_{4};
   // Requests that wait for the pages must not fill all of those meanwhile.
   Turns mapping_turns_{1};

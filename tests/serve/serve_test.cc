@@ -3,9 +3,11 @@
 #include <atomic>
 #include <filesystem>
 #include <future>
+#include <map>
 #include <optional>
 #include <sstream>
 #include <thread>
+#include <utility>
 
 #include "tests/harness/redis_server.h"  // FreeLoopbackPort
 #include "tests/serve/service_test.h"
@@ -280,6 +282,96 @@ TEST_F(ServeTest, SpeaksHttpAsOtherClientsDo) {
       HasSubstr("the body is incomplete"));
   EXPECT_THAT(Exchange(port_, "nonsense\r\n\r\n"), StartsWith("HTTP/1.1 400 "));
   EXPECT_EQ(Get("/targets?pid=" + pid_ + "&pid=" + pid_).status, 200);
+}
+
+TEST_F(ServeTest, TakesATargetInAbsoluteForm) {
+  Start({pid_});
+  const auto get = [&](const std::string& target, const std::string& host) {
+    return Exchange(
+        port_, "GET " + target + " HTTP/1.1\r\nHost: " + host + "\r\n\r\n");
+  };
+  const std::string origin = "http://" + Address();
+  EXPECT_THAT(get(origin + "/pprof/cmdline?pid=" + pid_, Address()),
+              testing::EndsWith("\r\n\r\nservice\n"));
+  for (const std::string& index : {origin, "HTTP://" + Address() + "?a=/b"})
+    EXPECT_THAT(get(index, Address()), HasSubstr("text/html")) << index;
+  // Its host takes the place of the header's.
+  EXPECT_THAT(get(origin + "/targets", "other.invalid"), HasSubstr(Address()));
+  EXPECT_THAT(get("http://other.invalid/targets", Address()),
+              StartsWith("HTTP/1.1 403 "));
+  for (const char* bad : {"http:///targets", "http://me@localhost/targets"})
+    EXPECT_THAT(get(bad, Address()), StartsWith("HTTP/1.1 400 ")) << bad;
+}
+
+TEST_F(ServeTest, RefusesAnOversizedTrailer) {
+  Start({pid_});
+  const auto post = [&](size_t size) {
+    return Exchange(port_,
+                    "POST /pprof/symbol HTTP/1.1\r\nTransfer-Encoding: chunked"
+                    "\r\n\r\n3\r\n0x1\r\n0\r\nNote: " +
+                        std::string(size, 'x') + "\r\n\r\n");
+  };
+  EXPECT_THAT(post(60 << 10), StartsWith("HTTP/1.1 200 "));
+  for (const size_t size : {64 << 10, 70 << 10, 120 << 10})
+    EXPECT_THAT(post(size), StartsWith("HTTP/1.1 431 ")) << size;
+}
+
+// Alloy's rule. It adds up the samples that have the same addresses and labels,
+// and subtracts what it last saw of those, however long ago that was.
+class DeltaScraper {
+ public:
+  // Pyroscope then drops the samples that are negative.
+  int64_t AllocatedSinceLast(const Profile& profile) {
+    std::map<Key, int64_t> now;
+    for (const Sample& sample : profile.samples) {
+      Key key = {{}, sample.labels};
+      for (const Frame& frame : sample.frames)
+        key.first.push_back(frame.address);
+      now[key] += sample.values.alloc_space;
+    }
+    int64_t sum = 0;
+    for (const auto& [key, bytes] : now) {
+      const int64_t delta = bytes - std::exchange(last_[key], bytes);
+      if (delta < 0) ++falls_;
+      sum += std::max<int64_t>(delta, 0);
+    }
+    return sum;
+  }
+  int falls() const { return falls_; }
+
+ private:
+  using Key =
+      std::pair<std::vector<uint64_t>, std::map<std::string, std::string>>;
+
+  std::map<Key, int64_t> last_;
+  int falls_ = 0;
+};
+
+TEST_F(ServeTest, AlloysDeltasAreRightWhileStacksRetire) {
+  Command command = Service(program_);
+  command.argv.emplace_back("wander");
+  command.environment["HEAPSIFT_MAX_MEMORY"] = "256K";
+  const Process wanderer(command);
+  ASSERT_TRUE(WaitForOutput(wanderer, "round 0\n"));
+  Start({std::to_string(wanderer.pid())});
+  const auto fetch = [&](const char* name) { return ReadProfile(Url(name)); };
+  // The second scrapes half as often.
+  DeltaScraper scrapers[2];
+  int64_t counted[2] = {};
+  for (int round = 1; round <= 6; ++round) {
+    wanderer.Signal(SIGUSR1);
+    ASSERT_TRUE(WaitForOutput(wanderer, "round " + std::to_string(round)));
+    const int64_t truth = fetch("heap").Total().alloc_space;
+    for (int i = 0; i < 2 - round % 2; ++i) {
+      const Profile allocs = fetch("allocs");
+      EXPECT_EQ(allocs.Total().alloc_space, truth) << round;
+      counted[i] += scrapers[i].AllocatedSinceLast(allocs);
+      EXPECT_EQ(counted[i], truth) << round;
+    }
+  }
+  EXPECT_EQ(scrapers[0].falls() + scrapers[1].falls(), 0);
+  EXPECT_GT(fetch("heap").Under("[retired stacks]").alloc_space,
+            fetch("allocs").Under("[retired stacks]").alloc_space);
 }
 
 TEST_F(ServeTest, ServesEveryProcessByPid) {
