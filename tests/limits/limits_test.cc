@@ -129,6 +129,13 @@ TEST_F(LimitsTest, TheLogNamesTheProcessThatWasKilledAndNoOther) {
   EXPECT_NEAR(kill->monotonic_nanos.value(), after,
               60.0 * kNanosPerSecond + after / 1e4);
 
+  // As the ledger of a process in a container would be.
+  LedgerHeader contained = header;
+  contained.process.pid = 1;
+  ++contained.process.pid_namespace;
+  contained.kernel.resident = kLimit;
+  EXPECT_EQ(cli::FindOomKill(contained, cgroup_.line()).value().limit, kLimit);
+
   LedgerHeader other = HeaderOf(bystander.pid());
   other.kernel.oom_kills_plus_one = 1;
   EXPECT_FALSE(cli::FindOomKill(other, cgroup_.line()));
