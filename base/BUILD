@@ -8,6 +8,7 @@ runtime_library(
     srcs = [
         "arch_aarch64.cc",
         "arch_x86_64.cc",
+        "brief_read.cc",
         "dynamic_symbols.cc",
         "environment.cc",
         "file.cc",
@@ -30,6 +31,7 @@ runtime_library(
         "arch_aarch64.h",
         "arch_x86_64.h",
         "atomic_words.h",
+        "brief_read.h",
         "byte_source.h",
         "check.h",
         "dynamic_symbols.h",

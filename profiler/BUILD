@@ -95,6 +95,7 @@ cc_test(
     ),
     deps = [
         ":encoders",
+        ":process",
         ":runtimes",
         ":sampling",
         ":snapshot",

@@ -180,6 +180,7 @@ enum class RecordType : uint32_t {
   kLabelSet,
   kHistory,
   kRegionBlock,
+  kCgroup,
 };
 
 struct RecordHeader {
@@ -373,6 +374,12 @@ struct HistoryRecord {
   Record record;
   uint64_t site;  // Its id, or 0 for the whole heap.
   Extent extent;
+};
+
+// Followed by the lines of /proc/self/cgroup that concern memory.
+struct CgroupRecord {
+  Record record;
+  uint64_t size;
 };
 
 }  // namespace heapsift::v2

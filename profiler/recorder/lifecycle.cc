@@ -7,6 +7,7 @@
 #include "profiler/process/confinement.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
+#include "profiler/recorder/kernel_looks.h"
 #include "profiler/recorder/own_ledger.h"
 #include "profiler/recorder/profiles.h"
 #include "profiler/recorder/recorder.h"
@@ -73,12 +74,17 @@ void AfterNewSession() {
 }
 
 void FinishRecording() {
-  if (!IsUnwipedChild()) CloseLedger(WriteExitProfile());
+  if (!IsUnwipedChild()) {
+    if (IsWorthAskingAbout()) TakeLastLook();
+    CloseLedger(WriteExitProfile());
+  }
   CheckGuardsAtExit();
 }
 
 bool NoteEnding(Ending ending) {
   if (OwnLedger() == nullptr || !StateIsOwn()) return false;
+  // The other endings may fail, and be tried many times.
+  if (ending == Ending::kImmediateExit && IsWorthAskingAbout()) TakeLastLook();
   TellEnding(HasTakenSample() || IsWorthAskingAbout() ? ending
                                                       : Ending::kDiscarded);
   return true;

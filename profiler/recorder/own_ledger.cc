@@ -22,6 +22,7 @@
 #include "profiler/process/identity.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
+#include "profiler/recorder/kernel_looks.h"
 #include "profiler/recorder/own_tables.h"
 #include "unwind/process/modules.h"
 
@@ -138,6 +139,7 @@ void NameProcessInTables() {
     if (life->opened.exchange(true)) return;
     LeaveParentsLedger();
     NameProcessInTables();
+    PrepareForLooks();
     if (!ProfilerOptions().ledger_directory.empty()) CreateFile();
   });
 }

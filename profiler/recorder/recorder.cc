@@ -15,6 +15,7 @@
 #include "profiler/process/confinement.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
+#include "profiler/recorder/kernel_looks.h"
 #include "profiler/recorder/labels.h"
 #include "profiler/recorder/own_ledger.h"
 #include "profiler/recorder/own_stack.h"
@@ -85,6 +86,12 @@ uint64_t DecideSample(size_t size) {
       size, asked == 0 ? 0 : std::max(asked, own_tables.widened_interval()));
 }
 
+// With no samples, any of the bytes allocated may have stayed.
+[[gnu::noinline]] void LookWhilePaused(uint64_t allocated) {
+  LookAfterOtherGrowth(ClockNanos(CLOCK_MONOTONIC_COARSE),
+                       std::min(allocated, Sampler::kLongestCountdown));
+}
+
 // What parts below the tables have left for them.
 void KeepHouse() {
   if (const uint64_t lost = BusyScope::TakeLostCalls()) [[unlikely]] {
@@ -125,6 +132,7 @@ void KeepHouse() {
     own_tables.Add(sample, stack);
   }
   KeepHouse();
+  LookAfterSample(sample.monotonic_nanos, size);
   if (dump_schedule.is_on()) [[unlikely]] {
     DumpIfDue(sample.monotonic_nanos);
   }
@@ -154,6 +162,9 @@ AllocationPlan PlanAllocation(size_t size) {
   const Options& options = ProfilerOptions();
   const uint64_t elapsed = thread_sampler.Elapsed(size);
   AllocationPlan plan = {DecideSample(size)};
+  if (own_tables.interval() == 0) [[unlikely]] {
+    LookWhilePaused(elapsed + size);
+  }
   if (options.guard_every != 0) {
     plan.guard = PickGuard(elapsed, size, thread_sampler);
   }

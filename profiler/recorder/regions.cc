@@ -7,6 +7,7 @@
 #include "profiler/process/busy.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
+#include "profiler/recorder/kernel_looks.h"
 #include "profiler/recorder/labels.h"
 #include "profiler/recorder/own_ledger.h"
 #include "profiler/recorder/own_stack.h"
@@ -18,7 +19,14 @@ namespace {
 
 using Slot = v2::RegionSlot;
 
+// Few threads use much of their stacks.
+constexpr uint64_t kSmallestStack = 16 << 10;
+
 constinit WipedOnFork<std::atomic<uint64_t>> bytes_so_far;
+
+bool MayBeHeld(uint16_t flags) {
+  return (flags & (Slot::kOfFile | Slot::kInaccessible)) == 0;
+}
 
 // A process may grow by regions alone, and never take a sample. It gets its
 // ledger once they come to as much as a sample stands for.
@@ -49,10 +57,8 @@ Ref PinCallersSite(v2::SiteKind kind, uint64_t size, uint16_t flags) {
     return PinSiteWithoutStack(kind);
   }
   const BusyScope busy;
-  if ((flags & (Slot::kOfFile | Slot::kInaccessible)) == 0) {
+  if (MayBeHeld(flags)) {
     EnsureLedgerIfLarge(size);
-    // Few threads use much of their stacks.
-    constexpr uint64_t kSmallestStack = 16 << 10;
     NoteOwnRegion(kind == v2::SiteKind::kThread ? kSmallestStack : size);
   }
   RetryLedger(ClockNanos(CLOCK_MONOTONIC_COARSE));
@@ -83,6 +89,8 @@ void RecordMapping(const void* start, size_t size, uint16_t flags,
   own_tables.regions().AddMapping(mapping, site, may_replace);
   own_tables.sites().ReclaimSomeNames();
   own_tables.records().CatchUp();
+  LookAfterOtherGrowth(ClockNanos(CLOCK_MONOTONIC_COARSE),
+                       MayBeHeld(flags) ? size : 0);
 }
 
 uint16_t RecordUnmapping(const void* start, size_t size, Moment before) {
@@ -106,6 +114,7 @@ NewThread PrepareThread(size_t stack_size, uint16_t flags) {
       v2::SiteKind::kThread,
       stack_size != 0 ? stack_size : Slot::kUsualStackSize, flags);
   own_tables.records().CatchUp();
+  LookAfterOtherGrowth(ClockNanos(CLOCK_MONOTONIC_COARSE), kSmallestStack);
   return {stack_size, NewMoment(), site,
           static_cast<uint16_t>(flags | Slot::kThread)};
 }

@@ -52,6 +52,8 @@ bool Version2Parser::Parse(Ref /*ref*/, std::string_view bytes) {
       return ParseLabelSet(bytes);
     case v2::RecordType::kHistory:
       return ParseHistory(bytes);
+    case v2::RecordType::kCgroup:
+      return ParseCgroup(bytes);
   }
   return (static_cast<uint32_t>(header.type) & v2::kSkippable) != 0;
 }
@@ -190,6 +192,13 @@ bool Version2Parser::ParseHistory(std::string_view bytes) {
     snapshot_.history.push_back({record.site, point.tick * kNanosPerTick,
                                  static_cast<uint64_t>(bytes)});
   }
+  return true;
+}
+
+bool Version2Parser::ParseCgroup(std::string_view bytes) {
+  v2::CgroupRecord record{};
+  if (!TakeRecord(bytes, record) || record.size > bytes.size()) return false;
+  snapshot_.cgroup = snapshot_.AddText({bytes.data(), record.size});
   return true;
 }
 

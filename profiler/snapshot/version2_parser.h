@@ -41,6 +41,7 @@ class Version2Parser {
   bool ParseSyntheticFrame(std::string_view bytes);
   bool ParseLabelSet(std::string_view bytes);
   bool ParseHistory(std::string_view bytes);
+  bool ParseCgroup(std::string_view bytes);
 
   uint32_t InternStack(const StackTrace& trace);
   uint64_t SumOfStamps(const Snapshot::Stack& stack) const;

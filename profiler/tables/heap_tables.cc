@@ -49,6 +49,7 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
   random_.store(seed);
   records_.Initialize(ledger, copies);
   header().settings.max_memory = max_memory;
+  kernel_.Initialize(records_);
   // Fixed shares, so that none can starve another.
   samples_.Initialize(records_, filter, max_memory / 2);
   const size_t for_history = history_.Initialize(records_, max_memory / 64);

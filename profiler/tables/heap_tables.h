@@ -22,6 +22,7 @@
 #include "profiler/format/header.h"
 #include "profiler/tables/address_filter.h"
 #include "profiler/tables/history.h"
+#include "profiler/tables/kernel_records.h"
 #include "profiler/tables/name_table.h"
 #include "profiler/tables/peak_judge.h"
 #include "profiler/tables/records.h"
@@ -104,6 +105,7 @@ class HeapTables {
   uint64_t uncertain_bytes() const;
 
   History& history() { return history_; }
+  KernelRecords& kernel() { return kernel_; }
   NameTable& names() { return names_; }
   const SampleTable& samples() const { return samples_; }
   SiteTable& sites() { return sites_; }
@@ -139,6 +141,7 @@ class HeapTables {
   SiteTable sites_;
   NameTable names_;
   History history_;
+  KernelRecords kernel_;
   PeakJudge peak_;
   AddressFilter* filter_ = nullptr;
   std::atomic<uint32_t> generation_ = 0;

@@ -1,7 +1,6 @@
 #include "profiler/tables/history.h"
 
 #include <algorithm>
-#include <bit>
 #include <span>
 
 #include "base/arch.h"
@@ -55,10 +54,7 @@ size_t History::Initialize(Records& records, size_t budget) {
     return;
   const ScopedDefaultFloatingPoint floating_point;
   AdmitLargeSites(tick, site);
-  const size_t level =
-      std::min<size_t>(std::bit_width(step ^ last) - 1, kLevels - 1);
-  const size_t index =
-      level * kPointsPerLevel + (step >> (level + 1)) % kPointsPerLevel;
+  const size_t index = Stored::IndexOf(step, last);
   for (Track& track : std::span(tracks_, track_count_))
     AddPoint(track, index, tick);
 }
@@ -141,7 +137,7 @@ void History::Assign(Track& track, Ref site, uint64_t id, uint32_t tick) {
   if (ref == 0) return;
   v2::HistoryRecord& head = records_->At<Stored>(ref).head;
   // In this order, so that no reader gives the old points to the new site.
-  Store(head.extent, {kLevels * kPointsPerLevel, tick});
+  Store(head.extent, {Stored::kCount, tick});
   if (old != 0) records_->Changed(head.record, head.extent);
   Store(head.site, id);
   if (old != 0) {

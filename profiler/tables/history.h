@@ -1,9 +1,4 @@
 // How the whole heap and its largest sites have changed, in bounded space.
-//
-// Time advances in steps. A step's level is the highest bit in which its number
-// differs from the last one's, and each level keeps its newest points in a
-// ring. So a level reaches twice as far back as the one below, at half the
-// resolution, and no point ever has to be moved.
 
 #ifndef HEAPSIFT_PROFILER_TABLES_HISTORY_H_
 #define HEAPSIFT_PROFILER_TABLES_HISTORY_H_
@@ -12,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "profiler/tables/history_points.h"
 #include "profiler/tables/records.h"
 
 namespace heapsift {
@@ -34,17 +30,11 @@ class History {
   }
 
  private:
-  using Point = v2::HistoryRecord::Point;
+  using Stored = HistoryPoints;
 
   static constexpr uint32_t kTicksPerStep = 2;
-  static constexpr size_t kLevels = 24;  // They reach back 20 months.
-  static constexpr size_t kPointsPerLevel = 16;
   static constexpr size_t kMostTracks = 65;  // The first is the whole heap's.
 
-  struct Stored {
-    v2::HistoryRecord head;
-    Point points[kLevels * kPointsPerLevel];
-  };
   struct Track {
     std::atomic<Ref> record = 0;
     std::atomic<Ref> site = 0;

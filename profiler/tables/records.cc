@@ -104,6 +104,7 @@ void Records::Attach(Ledger& ledger, bool is_child) {
   HeaderChanged(original.host);
   HeaderChanged(original.runtimes);
   HeaderChanged(original.notices);
+  HeaderChanged(original.kernel);
   const Ref end = EndRef();
   // The profile itself cannot wait for later samples, which may never come.
   for (Ref ref = kFirstRecord; ref < end; ref = After(ref)) {

@@ -40,3 +40,14 @@ process_test(
         "//tests/harness:ledgers",
     ],
 )
+
+subject_program(
+    name = "sweller",
+    deps = ["//tests/confinement:filters"],
+)
+
+process_test(
+    name = "kernel_test",
+    data = [":sweller"],
+    deps = ["//profiler:snapshot"],
+)
