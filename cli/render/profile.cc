@@ -152,7 +152,10 @@ absl::StatusOr<std::string> FormatProfile(const Capture& capture,
     view.resident_bytes = std::llround(capture.ResidentBytes().value_or(0));
   view.note = note;
   // Each process of a service has its peak at another time.
-  if (capture.processes.size() > 1) header.totals.peak_monotonic_nanos = 0;
+  if (capture.processes.size() > 1) {
+    header.totals.peak_monotonic_nanos = 0;
+    header.kernel.resident_at_heap_peak = 0;
+  }
   if (header.totals.peak_monotonic_nanos == 0) header.totals.peak_bytes = 0;
   std::vector<std::string_view> comments;
   if (capture.profile) {

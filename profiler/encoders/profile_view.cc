@@ -199,9 +199,10 @@ void ForEachRemark(const Snapshot& snapshot, const FrameNames& names,
   }
   const char* estimate =
       view.at_peak ? "peak heap estimate: " : "heap estimate: ";
-  if (view.resident_bytes != 0) {
-    comment(estimate, Saturated(in_use), " bytes, RSS: ", view.resident_bytes,
-            " bytes");
+  const uint64_t resident =
+      view.at_peak ? header.kernel.resident_at_heap_peak : view.resident_bytes;
+  if (resident != 0) {
+    comment(estimate, Saturated(in_use), " bytes, RSS: ", resident, " bytes");
   } else if (view.duration_nanos == 0) {
     comment(estimate, Saturated(in_use), " bytes, RSS: unknown");
   }

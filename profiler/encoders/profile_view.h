@@ -45,8 +45,9 @@ struct ProfileView {
   int64_t monotonic_nanos = 0;
   // Only for a difference: Parca reads any other value as one.
   int64_t duration_nanos = 0;
-  uint64_t resident_bytes = 0;  // 0 if unknown.
-  std::string_view note;        // A further comment.
+  // At present, or 0 if unknown. That of the peak is in the header.
+  uint64_t resident_bytes = 0;
+  std::string_view note;  // A further comment.
   // For a copy of a stored profile, whose stacks have their marks already.
   std::optional<absl::Span<const std::string_view>> stored_comments;
 };

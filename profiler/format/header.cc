@@ -42,6 +42,17 @@ void DecodeOwnFields(const v1::Header& stored, LedgerHeader& header) {
       .last_sample_monotonic_nanos = stored.totals.last_sample_monotonic_nanos};
 }
 
+// For when the present heap stands in for the peak. It is 0 if looks have ended
+// while samples went on.
+uint64_t PresentResident(const v2::Header& stored) {
+  constexpr int64_t kLongestWait = 20 * kNanosPerTick;
+  const int64_t sampled = stored.totals.last_sample_monotonic_nanos;
+  return stored.kernel.look_monotonic_nanos >=
+                 std::max(sampled, kLongestWait) - kLongestWait
+             ? stored.kernel.resident
+             : 0;
+}
+
 void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   CopyAncestry(stored.process, header.process);
   header.losses.retired_sites =
@@ -63,6 +74,9 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
     header.notices.bypass = 0;
   header.end_monotonic_nanos = stored.end_monotonic_nanos;
   header.kernel = stored.kernel;
+  if (header.totals.peak_mark != stored.totals.peak_bytes) {
+    header.kernel.resident_at_heap_peak = PresentResident(stored);
+  }
   header.omits_peak_sites = stored.omits_sites > 1;
 }
 

@@ -79,13 +79,16 @@ uint64_t HeapTables::CountAllocation(Ref ref, const Sample& sample,
   AddAllocated(sample.allocated, totals);
   AddAllocated(sample.allocated, site.counters);
   const uint64_t total = ChangeLive(site.counters, live);
-  peak_.NoteAllocation(live);
-  if (const uint64_t peak = Load(totals.peak_bytes);
-      static_cast<int64_t>(total) > static_cast<int64_t>(peak) &&
-      peak_.Accept((total - peak) / Weight::kOne,
+  const uint64_t peak = Load(totals.peak_bytes);
+  const PeakJudge::Heap heap = {
+      serial, static_cast<int64_t>(total) > 0 ? total / Weight::kOne : 0,
+      peak / Weight::kOne};
+  peak_.NoteAllocation(live, heap);
+  if (static_cast<int64_t>(total) > static_cast<int64_t>(peak) &&
+      peak_.Accept(heap,
                    static_cast<int64_t>(std::min(
                        Load(totals.allocated_bytes) / ToDouble(total), 0x1p60)),
-                   serial, live) &&
+                   live) &&
       RaiseTo(totals.peak_bytes, total)) {
     Store(totals.peak_monotonic_nanos, sample.monotonic_nanos);
   }

@@ -49,5 +49,8 @@ subject_program(
 process_test(
     name = "kernel_test",
     data = [":sweller"],
-    deps = ["//profiler:snapshot"],
+    deps = [
+        "//profiler:snapshot",
+        "//tests/harness:ledgers",
+    ],
 )

@@ -11,6 +11,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "profiler/snapshot/take_snapshot.h"
+#include "tests/harness/ledgers.h"
 #include "tests/harness/profiled_run.h"
 
 namespace heapsift::test {
@@ -35,11 +36,11 @@ auto MebibytesBetween(uint64_t least, uint64_t most) {
 
 class KernelTest : public testing::Test {
  protected:
-  // Runs it to its end, and reads its ledger if it has left one.
+  // Runs it to its end, and reads its ledger.
   Outcome Run(const std::string& scenario, Environment environment = {}) {
     Outcome outcome = RunCommand(Sweller(scenario, std::move(environment)));
     EXPECT_TRUE(outcome.ok() || outcome.signal == SIGKILL) << outcome;
-    Read(std::to_string(outcome.pid));
+    Read(outcome.pid);
     return outcome;
   }
 
@@ -60,15 +61,11 @@ class KernelTest : public testing::Test {
     return Lines(ReadFile(output_.Path("trace")));
   }
 
-  void Read(const std::string& pid) {
-    for (const std::string& path : ListDirectory(ledgers_.path())) {
-      if (path.find("/heapsift." + pid + ".") == path.npos) continue;
-      const File file = File::OpenForReading(path.c_str());
-      ASSERT_EQ(TakeSnapshot(FileSource(file), snapshot_, {.samples = true}),
-                ReadStatus::kOk);
-      return;
-    }
-    FAIL() << "no ledger of " << pid;
+  void Read(pid_t pid) {
+    const File file =
+        File::OpenForReading(LedgerOf(ledgers_.path(), pid).c_str());
+    ASSERT_EQ(TakeSnapshot(FileSource(file), snapshot_, {.samples = true}),
+              ReadStatus::kOk);
   }
 
   const v2::Kernel& kernel() const { return snapshot_.header.kernel; }
@@ -82,6 +79,7 @@ class KernelTest : public testing::Test {
 
   Snapshot snapshot_;
   ScratchDirectory output_;
+  ScratchDirectory ledgers_;
   double traced_seconds_ = 0;
 
  private:
@@ -93,8 +91,6 @@ class KernelTest : public testing::Test {
                      .environment = environment},
                     output_.path());
   }
-
-  ScratchDirectory ledgers_;
 };
 
 // Only a look opens a file in that way.
@@ -144,6 +140,27 @@ TEST_F(KernelTest, TheExitAndThePeakEachHaveTheirOwnRss) {
   EXPECT_THAT(kernel().resident_at_heap_peak, MebibytesBetween(90, 115));
 }
 
+TEST_F(KernelTest, APeakProfileGivesTheRssOfThePeak) {
+  const pid_t pid = Run("shrink").pid;
+  const std::string dumped = output_.Path("dumped.pb.gz");
+  const std::string written = FindProfiles(output_.path(), "peak").at(0);
+  OutputOf({.argv = {Runfile("cli/heapsift"), "dump", "--peak", "-o", dumped,
+                     LedgerOf(ledgers_.path(), pid)}});
+  ASSERT_GT(kernel().resident_at_heap_peak, 2 * kernel().resident);
+  for (const std::string& path : {written, dumped}) {
+    EXPECT_THAT(
+        ReadProfile(path).Comment("peak heap estimate"),
+        HasSubstr("RSS: " + std::to_string(kernel().resident_at_heap_peak)));
+  }
+}
+
+TEST_F(KernelTest, APeakThatNoLookSawHasNoRss) {
+  Run("shrink_in_filter", {{"HEAPSIFT_OUTPUT", output_.path()}});
+  EXPECT_THAT(ReadProfile(FindProfiles(output_.path(), "peak").at(0))
+                  .Comment("peak heap estimate"),
+              HasSubstr("RSS: unknown"));
+}
+
 TEST_F(KernelTest, ThePeakWaitsForThePagesOfItsLastBlock) {
   Run("one_block");
   EXPECT_THAT(kernel().resident_at_heap_peak, MebibytesBetween(64, 75));
@@ -156,11 +173,11 @@ TEST_F(KernelTest, AChildShowsNothingOfItsParents) {
       std::ranges::min(snapshot_.history, {}, [](const auto& point) {
         return point.site_id == kResident ? point.monotonic_nanos : INT64_MAX;
       }).monotonic_nanos;
-  Read(children[0]);
+  Read(std::stoi(children[0]));
   EXPECT_EQ(kernel().resident | kernel().resident_at_heap_peak, 0U);
   EXPECT_THAT(History(kResident), IsEmpty());
   EXPECT_EQ(snapshot_.cgroup.size, 0U);
-  Read(children[1]);
+  Read(std::stoi(children[1]));
   EXPECT_THAT(kernel().resident, MebibytesBetween(100, 115));
   EXPECT_THAT(History(kResident), SizeIs(Ge(1U)));
   for (const Snapshot::HistoryPoint& point : snapshot_.history) {

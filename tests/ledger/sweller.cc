@@ -142,11 +142,21 @@ void JumpOutOfHandler() {
   REQUIRE(jumps == 2 && LowestFreeDescriptor() == lowest);
 }
 
-void SwellUnderFilter() {
+void InstallMildFilter() {
   Filter(SECCOMP_RET_ALLOW)
       .On({SYS_ptrace}, SECCOMP_RET_KILL_PROCESS)
       .Install();
+}
+
+void SwellUnderFilter() {
+  InstallMildFilter();
   SwellAndDie();
+}
+
+void ShrinkUnderFilter() {
+  Swell(20);
+  InstallMildFilter();
+  SwellAndShrink();
 }
 
 void SwellInJail() {
@@ -209,6 +219,7 @@ int main(int argc, char** argv) {
                       {"no_descriptors", RunOutOfDescriptors},
                       {"jump", JumpOutOfHandler},
                       {"filter", SwellUnderFilter},
+                      {"shrink_in_filter", ShrinkUnderFilter},
                       {"jail", SwellInJail},
                       {"seesaw", Seesaw},
                       {"stack", MeasureStack}});
