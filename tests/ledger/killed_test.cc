@@ -112,6 +112,15 @@ TEST_F(KilledTest, AProcessKilledByItsMemoryCgroupNamesItsLeak) {
   const int64_t leak = profile.AtLeaf("SecondSite").inuse_space;
   EXPECT_NEAR(leak, 56 * kMiB, 16 * kMiB);
   EXPECT_GT(leak, profile.Total().inuse_space * 0.8);
+
+  Snapshot snapshot;
+  ReadSoundLedger(LedgerOf(ledgers(), outcome.pid), snapshot);
+  const v2::Kernel& kernel = snapshot.header.kernel;
+  EXPECT_EQ(kernel.limit, uint64_t{64 * kMiB});
+  EXPECT_NEAR(kernel.held, 56 * kMiB, 8 * kMiB);
+  EXPECT_LE(kernel.oom_kills_plus_one, 1U);
+  EXPECT_THAT(std::string(snapshot.Text(snapshot.cgroup)),
+              testing::HasSubstr("/heapsift-test-"));
 }
 
 TEST_F(KilledTest, ShortLivedChildrenNeitherPileUpNorPushOutAService) {
