@@ -50,10 +50,11 @@ template <typename Allocate>
     }
   }
   void* block = plan.guard ? ServeGuarded(request) : nullptr;
+  FirstTick first_tick;
   if (block == nullptr) {
     const PendingFree old_block(request.old_block);
     block = allocate();
-    old_block.Finish(block != nullptr);
+    first_tick = old_block.Finish(block != nullptr);
   }
   if (block == nullptr) [[unlikely]] {
     if ((plan.interval != 0 || plan.inspect) && !request.may_be_invalid) {
@@ -61,7 +62,10 @@ template <typename Allocate>
     }
     return nullptr;
   }
-  if (plan.interval != 0 && request.size <= kLargestRequest) {
+  if (request.size > kLargestRequest) return block;
+  if (first_tick) {
+    RecordSuccessor(block, request.size, plan, first_tick);
+  } else if (plan.interval != 0) {
     RecordAllocation(block, request.size, plan.interval);
   }
   return block;

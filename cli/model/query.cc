@@ -13,7 +13,7 @@ const std::string kNoLabel = "[none]";
 Amount HeldByOlder(const Row& row, int64_t born_by_nanos) {
   Weight sum = {};
   for (const Snapshot::Sample& sample : row.detail().samples) {
-    if (sample.birth_monotonic_nanos > born_by_nanos) continue;
+    if (sample.first_birth_monotonic_nanos() > born_by_nanos) continue;
     sum.objects += sample.weight.objects;
     sum.bytes += sample.weight.bytes;
   }

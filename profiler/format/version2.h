@@ -280,8 +280,11 @@ struct SampleSlot {
   uint64_t address;
   uint64_t size;
   uint64_t objects;  // In Weight's fixed point, before any doubling.
-  Birth birth;
+  Birth birth;  // For a block that realloc has changed, the last such call.
   State state;
+  // A slot may end before this. In ticks: how long realloc is known to have
+  // carried the block along before that birth.
+  uint64_t age_at_birth;
 };
 
 constexpr Weight SlotWeight(uint64_t size, uint64_t objects,
@@ -325,7 +328,7 @@ struct RegionSlot {
 struct SlotBlockRecord {
   Record record;
   uint32_t slot_count;
-  uint32_t stride;  // At least the size of its kind of slot.
+  uint32_t stride;  // At least up to the end of a slot's state.
 };
 
 // Followed by its text.

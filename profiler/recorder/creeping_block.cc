@@ -63,11 +63,11 @@ void CreepingBlock::RecordAnew(uintptr_t old_address,
                                SampleTable::State old_state, const void* block,
                                size_t size, uint32_t calls) {
   if (IsUnwipedChild()) return;
-  own_tables.Supersede(old_address, old_state,
-                       ClockNanos(CLOCK_MONOTONIC_COARSE));
+  const FirstTick first_tick = own_tables.Supersede(
+      old_address, old_state, ClockNanos(CLOCK_MONOTONIC_COARSE));
   const uint64_t objects = calls * Weight::kOne;
   RecordCertainAllocation(block, Rounded(block, size),
-                          {objects, objects * size});
+                          {objects, objects * size}, first_tick);
 }
 
 }  // namespace heapsift

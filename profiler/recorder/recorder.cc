@@ -79,11 +79,10 @@ void FollowRemoteControl() {
   }
 }
 
-// The interval at which the allocation is a sample; 0 if it is none.
-uint64_t DecideSample(size_t size) {
+// 0 while sampling is paused.
+uint64_t PresentInterval() {
   const uint64_t asked = own_tables.interval();
-  return thread_sampler.Decide(
-      size, asked == 0 ? 0 : std::max(asked, own_tables.widened_interval()));
+  return asked == 0 ? 0 : std::max(asked, own_tables.widened_interval());
 }
 
 // With no samples, any of the bytes allocated may have stayed.
@@ -112,7 +111,8 @@ void KeepHouse() {
 }
 
 [[gnu::always_inline]] inline void Record(const void* block, size_t size,
-                                          Weight live, Weight allocated) {
+                                          Weight live, Weight allocated,
+                                          FirstTick first_tick) {
   const BusyScope busy;
   if (!HasTakenSample()) [[unlikely]] {
     BeginSampling();
@@ -123,7 +123,8 @@ void KeepHouse() {
                          // The coarse clock never needs a system call.
                          .monotonic_nanos = ClockNanos(CLOCK_MONOTONIC_COARSE),
                          .labels = CurrentLabelSet(),
-                         .allocated = allocated};
+                         .allocated = allocated,
+                         .first_tick = first_tick};
   RetryLedger(sample.monotonic_nanos);
   {
     const Workspace::Lease workspace(ProfilerOptions().max_depth);
@@ -136,6 +137,14 @@ void KeepHouse() {
   if (dump_schedule.is_on()) [[unlikely]] {
     DumpIfDue(sample.monotonic_nanos);
   }
+}
+
+void RecordPicked(const void* block, size_t size, uint64_t interval,
+                  FirstTick first_tick) {
+  const ScopedDefaultFloatingPoint floating_point;
+  const auto bytes = static_cast<double>(static_cast<int64_t>(size));
+  const Weight weight = SampleWeight(size, SampleProbability(bytes, interval));
+  Record(block, size, weight, weight, first_tick);
 }
 
 [[gnu::noinline]] void NoteFailureInLedger(size_t size) {
@@ -161,7 +170,9 @@ AllocationPlan PlanAllocation(size_t size) {
   FollowRemoteControl();
   const Options& options = ProfilerOptions();
   const uint64_t elapsed = thread_sampler.Elapsed(size);
-  AllocationPlan plan = {DecideSample(size)};
+  AllocationPlan plan = {
+      .interval = thread_sampler.Decide(size, PresentInterval()),
+      .counts = true};
   if (own_tables.interval() == 0) [[unlikely]] {
     LookWhilePaused(elapsed + size);
   }
@@ -174,18 +185,30 @@ AllocationPlan PlanAllocation(size_t size) {
 }
 
 void RecordAllocation(const void* block, size_t size, uint64_t interval) {
-  const ScopedDefaultFloatingPoint floating_point;
-  const auto bytes = static_cast<double>(static_cast<int64_t>(size));
-  const Weight weight = SampleWeight(size, SampleProbability(bytes, interval));
-  Record(block, size, weight, weight);
+  RecordPicked(block, size, interval, std::nullopt);
 }
 
-void RecordCertainAllocation(const void* block, size_t size, Weight allocated) {
+// One missed draw would lose a buffer's age. So one that is large stays a
+// sample, and stands for itself alone. That is unbiased, since a block that was
+// no sample gets a fresh draw, and so counts once on average too.
+void RecordSuccessor(const void* block, size_t size, AllocationPlan plan,
+                     FirstTick first_tick) {
+  const uint64_t interval = PresentInterval();
+  if (plan.counts && interval != 0 && size > interval / 2) {
+    RecordPicked(block, size, /*interval=*/1, first_tick);
+  } else if (plan.interval != 0) {
+    RecordPicked(block, size, plan.interval, first_tick);
+  }
+}
+
+void RecordCertainAllocation(const void* block, size_t size, Weight allocated,
+                             FirstTick first_tick) {
   BeginThreadIfNew();
   if (!ProcessIsProfiled()) return;
   FollowRemoteControl();
   const ScopedDefaultFloatingPoint floating_point;
-  Record(block, size, {Weight::kOne, Weight::kOne * size}, allocated);
+  Record(block, size, {Weight::kOne, Weight::kOne * size}, allocated,
+         first_tick);
 }
 
 void RecordFree(const void* block) {
@@ -207,12 +230,10 @@ Handle PendingFree::Detach(const void* block, size_t largest) {
                                  ClockNanos(CLOCK_MONOTONIC_COARSE), largest);
 }
 
-void PendingFree::Settle(bool freed) const {
-  if (freed) {
-    own_tables.Release(slot_);
-  } else {
-    own_tables.Reattach(slot_);
-  }
+FirstTick PendingFree::Settle(bool freed) const {
+  if (freed) return own_tables.Release(slot_);
+  own_tables.Reattach(slot_);
+  return std::nullopt;
 }
 
 Failure PickFailure(size_t growth) {

@@ -29,14 +29,21 @@ struct AllocationPlan {
   bool guard = false;
   // Failures are being caused or reported, so every call comes this way.
   bool inspect = false;
+  // False if it is not the program's, or the process is not profiled.
+  bool counts = false;
 };
 
 // Follows CountdownExpires.
 AllocationPlan PlanAllocation(size_t size);
 
 void RecordAllocation(const void* block, size_t size, uint64_t interval);
+// In place of that, whatever the plan, for a block that realloc has made from a
+// sample.
+void RecordSuccessor(const void* block, size_t size, AllocationPlan plan,
+                     FirstTick first_tick);
 // For a block that had no plan. In use, it stands for itself alone.
-void RecordCertainAllocation(const void* block, size_t size, Weight allocated);
+void RecordCertainAllocation(const void* block, size_t size, Weight allocated,
+                             FirstTick first_tick);
 
 // Call before the block can be reused.
 void RecordFree(const void* block);
@@ -49,13 +56,14 @@ class PendingFree {
   explicit PendingFree(const void* block, size_t largest = SIZE_MAX)
       : slot_(block != nullptr && MayBeSampled(block) ? Detach(block, largest)
                                                       : 0) {}
-  void Finish(bool freed) const {
-    if (slot_ != 0) Settle(freed);
+  // The result has a value if a sample was freed.
+  FirstTick Finish(bool freed) const {
+    return slot_ != 0 ? Settle(freed) : std::nullopt;
   }
 
  private:
   static Handle Detach(const void* block, size_t largest);
-  void Settle(bool freed) const;
+  FirstTick Settle(bool freed) const;
 
   Handle slot_;
 };

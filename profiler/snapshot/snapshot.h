@@ -86,12 +86,19 @@ struct Snapshot {
   };
   // A block in use. Version 1 has no addresses or generations.
   struct Sample {
+    // Of the first block that realloc is known to have made this one from.
+    int64_t first_birth_monotonic_nanos() const {
+      return birth_monotonic_nanos - age_at_birth_nanos;
+    }
+
     uint32_t site = 0;  // An index into `sites`.
     uint32_t generation = 0;
     uint64_t address = 0;
     uint64_t size = 0;
-    int64_t birth_monotonic_nanos = 0;  // Rounded down to a tick.
+    // Of its last realloc, if it had any. Rounded down to a tick.
+    int64_t birth_monotonic_nanos = 0;
     Weight weight = {};
+    int64_t age_at_birth_nanos = 0;
   };
   // A mapping or a thread. It may be gone, or lie under a later one.
   struct Region {

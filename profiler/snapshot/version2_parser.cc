@@ -12,17 +12,19 @@ namespace {
 Snapshot::String Unlinked(uint32_t id) { return {id, 0}; }
 
 // Visits the slots that are in use, if they are `wanted`. False if the block is
-// corrupt.
+// corrupt. What lies past the end of a slot reads as zeroes.
 template <typename Slot, typename Visit>
 bool ParseSlots(std::string_view bytes, bool wanted, Visit visit) {
+  constexpr size_t kShortest = offsetof(Slot, state) + sizeof Slot::state;
   v2::SlotBlockRecord block{};
-  if (!TakeRecord(bytes, block) || block.stride < sizeof(Slot) ||
+  if (!TakeRecord(bytes, block) || block.stride < kShortest ||
       uint64_t{block.slot_count} * block.stride > bytes.size()) {
     return false;
   }
   for (size_t i = 0; wanted && i < block.slot_count; ++i) {
     Slot slot{};
-    memcpy(&slot, bytes.data() + i * block.stride, sizeof slot);
+    memcpy(&slot, bytes.data() + i * block.stride,
+           std::min<size_t>(block.stride, sizeof slot));
     if (slot.state.site != 0) visit(slot);
   }
   return true;
@@ -130,8 +132,11 @@ bool Version2Parser::ParseSampleBlock(std::string_view bytes) {
              .address = slot.address,
              .size = slot.size,
              .birth_monotonic_nanos = slot.birth.tick * kNanosPerTick,
-             .weight = v2::SlotWeight(slot.size, slot.objects,
-                                      slot.state.doublings)});
+             .weight =
+                 v2::SlotWeight(slot.size, slot.objects, slot.state.doublings),
+             .age_at_birth_nanos = static_cast<int64_t>(std::min<uint64_t>(
+                                       slot.age_at_birth, slot.birth.tick)) *
+                                   kNanosPerTick});
       });
 }
 

@@ -50,8 +50,27 @@ TEST(Version2, ReadsALongerHeaderAndLongerSlots) {
   EXPECT_EQ(sample.address, 0x5000U);
   EXPECT_EQ(sample.size, 100U);
   EXPECT_EQ(sample.birth_monotonic_nanos, 3'000'000'000);
+  EXPECT_EQ(sample.first_birth_monotonic_nanos(), 1'800'000'000);
   EXPECT_EQ(sample.generation, 2U);
   EXPECT_EQ(sample.weight.bytes, 200 * Weight::kOne);
+}
+
+TEST(Version2, ReadsSlotsThatEndAtTheirState) {
+  constexpr uint32_t kStride = offsetof(v2::SampleSlot, age_at_birth);
+  v2::SampleSlot slot = {};
+  slot.address = 0x5000;
+  slot.birth.tick = 30;
+  slot.state.site = 1;
+  const std::string bytes(reinterpret_cast<const char*>(&slot), kStride);
+  LedgerBuilder ledger;
+  ledger.AddSite(1, 3, 2);
+  ledger.Add(v2::RecordType::kSampleBlock, v2::SlotBlockRecord{{}, 2, kStride},
+             bytes + bytes);
+  const Snapshot snapshot = Read(ledger.bytes(), {.samples = true});
+  ASSERT_EQ(snapshot.samples.size(), 2U);
+  for (const Snapshot::Sample& sample : snapshot.samples) {
+    EXPECT_EQ(sample.first_birth_monotonic_nanos(), 3'000'000'000);
+  }
 }
 
 TEST(Version2, KeepsKindsOfSiteApart) {

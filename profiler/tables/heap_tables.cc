@@ -128,7 +128,11 @@ void HeapTables::Add(const Sample& sample, const StackTrace& stack) {
                            .size = sample.size,
                            .objects = sample.weight.objects,
                            .birth = BirthAt(sample.monotonic_nanos),
-                           .state = {}};
+                           .state = {},
+                           .age_at_birth = 0};
+  if (sample.first_tick && *sample.first_tick < filled.birth.tick) {
+    filled.age_at_birth = filled.birth.tick - *sample.first_tick;
+  }
   filled.state.site = site;
   filled.state.doublings = doublings.value_or(0);
   // First, so that a point holds only what was born before its tick.
@@ -203,9 +207,16 @@ Handle HeapTables::Detach(uintptr_t address, int64_t monotonic_nanos,
   return 0;
 }
 
-void HeapTables::Release(Handle slot) {
+uint32_t HeapTables::FirstTickOf(Handle slot) const {
+  const v2::SampleSlot& sample = samples_.SlotAt(slot);
+  return Load(sample.birth).tick - Load(sample.age_at_birth);
+}
+
+FirstTick HeapTables::Release(Handle slot) {
+  const uint32_t first_tick = FirstTickOf(slot);
   while (!TryRemove(samples_.Read(slot))) {
   }
+  return first_tick;
 }
 
 void HeapTables::Reattach(Handle slot) {
@@ -217,14 +228,22 @@ void HeapTables::Reattach(Handle slot) {
   }
 }
 
-void HeapTables::Supersede(uintptr_t address, SampleTable::State state,
-                           int64_t monotonic_nanos) {
-  if (!sites_.TryPin(state.site)) return;
+FirstTick HeapTables::Supersede(uintptr_t address, SampleTable::State state,
+                                int64_t monotonic_nanos) {
+  if (!sites_.TryPin(state.site)) return std::nullopt;
+  FirstTick first_tick;
   history_.NoteTime(BirthAt(monotonic_nanos).tick, state.site);
   while (const std::optional<SampleTable::Seen> seen = samples_.Find(address)) {
-    if (seen->state.version != state.version || TryRemove(*seen)) break;
+    if (seen->state.version != state.version) break;
+    // First, since the slot may be used again as soon as it is free.
+    const uint32_t tick = FirstTickOf(seen->slot);
+    if (TryRemove(*seen)) {
+      first_tick = tick;
+      break;
+    }
   }
   sites_.Unpin(state.site);
+  return first_tick;
 }
 
 void HeapTables::SetHost(AllocatorKind allocator, bool records_regions) {

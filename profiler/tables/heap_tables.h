@@ -32,6 +32,10 @@
 
 namespace heapsift {
 
+// The tick of the first block that realloc has made a block from. It is known
+// only if the last of those was a sample.
+using FirstTick = std::optional<uint32_t>;
+
 struct Sample {
   uintptr_t address;
   size_t size;
@@ -39,6 +43,7 @@ struct Sample {
   int64_t monotonic_nanos;
   uint32_t labels = 0;
   Weight allocated = weight;  // What it adds to the alloc_* totals.
+  FirstTick first_tick = {};
 };
 
 class HeapTables {
@@ -61,12 +66,12 @@ class HeapTables {
   // it is not a sample; else follow with one of the next two.
   Handle Detach(uintptr_t address, int64_t monotonic_nanos = 0,
                 size_t largest = SIZE_MAX);
-  void Release(Handle slot);
+  FirstTick Release(Handle slot);
   void Reattach(Handle slot);
 
   // Removes a sample that a new one is about to replace, unless it is gone.
-  void Supersede(uintptr_t address, SampleTable::State state,
-                 int64_t monotonic_nanos);
+  FirstTick Supersede(uintptr_t address, SampleTable::State state,
+                      int64_t monotonic_nanos);
 
   // Returns a generation that only samples from now on will reach.
   uint32_t BeginGeneration() { return ++generation_; }
@@ -124,6 +129,7 @@ class HeapTables {
   void CountChange(Ref site, Weight change);
   uint64_t ChangeLive(v2::SiteCounters& counters, Weight change);
   bool TryRemove(SampleTable::Seen seen);
+  uint32_t FirstTickOf(Handle slot) const;
 
   std::optional<uint8_t> Gamble(Weight weight);
   Handle TakeSlot();

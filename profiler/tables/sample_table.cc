@@ -39,6 +39,7 @@ void SampleTable::Fill(Handle handle, const v2::SampleSlot& sample) {
            .filter_level = level,
            .version = sample.state.version};
   StoreWords(&slot, &sample, offsetof(v2::SampleSlot, state));
+  Store(slot.age_at_birth, sample.age_at_birth);
   filter_->Count(level, sample.address);
   pool_.index().Insert(place.index_level(), Mix(sample.address), handle);
   Atomic(slot.state).store(state);

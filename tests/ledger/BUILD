@@ -54,3 +54,14 @@ process_test(
         "//tests/harness:ledgers",
     ],
 )
+
+subject_program(name = "appender")
+
+process_test(
+    name = "ages_test",
+    data = [":appender"],
+    deps = [
+        "//profiler:snapshot",
+        "//tests/harness:ledgers",
+    ],
+)

@@ -17,7 +17,8 @@ void AddSamples(LedgerBuilder& ledger) {
                          .size = kBlockSize,
                          .objects = Weight::kOne,
                          .birth = {.tick = 30, .generation = 2},
-                         .state = {}};
+                         .state = {},
+                         .age_at_birth = 12};
   slot.state.site = 1;
   slot.state.doublings = 1;
   const std::string later_field(kWordSize, '\xff');
