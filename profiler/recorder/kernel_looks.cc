@@ -16,7 +16,7 @@
 namespace heapsift {
 namespace {
 
-using Moment = LookSchedule::Moment;
+using Occasion = LookSchedule::Occasion;
 
 enum class Turn : uint8_t { kFree, kTaken, kNeverAgain };
 
@@ -33,7 +33,7 @@ constinit WipedOnFork<Looks> looks;
 // For the same thread. A private stack would stop others, by mmap and munmap.
 constinit char status_buffer[2048] = {};
 
-int64_t Birth() {
+int64_t StartNanos() {
   return Load(own_tables.records().header().process.start_monotonic_nanos);
 }
 
@@ -55,7 +55,7 @@ bool MayPass(int error) {
 [[gnu::noinline]] void LookAtCgroup(int64_t now) {
   constexpr int64_t kLongestWait = 60 * kNanosPerSecond;
   looks->cgroup_due =
-      now + std::clamp(now - Birth(), kNanosPerSecond, kLongestWait);
+      now + std::clamp(now - StartNanos(), kNanosPerSecond, kLongestWait);
   RunOnPrivateStack([] {
     MemoryCgroup cgroup;
     const int error = ReadMemoryCgroup("", cgroup);
@@ -69,18 +69,18 @@ bool MayPass(int error) {
 }
 
 // Returns 0 or an errno value.
-[[gnu::noinline]] int LookAtStatus(Moment moment) {
+[[gnu::noinline]] int LookAtStatus(Occasion occasion) {
   MemoryStatus status;
   const int error = looks->reader.Read("/proc", status_buffer, status);
-  looks->schedule.NoteLook(moment, error == 0 ? status.resident : 0);
+  looks->schedule.NoteLook(occasion, error == 0 ? status.resident : 0);
   if (error != 0) return error;
-  own_tables.kernel().AddLook({moment.now, moment.heap, status.resident,
+  own_tables.kernel().AddLook({occasion.now, occasion.heap, status.resident,
                                status.held, status.peak_resident,
                                status.threads});
   return 0;
 }
 
-[[gnu::noinline]] void Look(Moment moment, bool is_last) {
+[[gnu::noinline]] void Look(Occasion occasion, bool is_last) {
   if (!MayLook()) return;
   // Or a handler could jump away with the turn, and leave a descriptor open.
   const ScopedSignalBlock block(~kSynchronousSignals);
@@ -90,10 +90,10 @@ bool MayPass(int error) {
     return;
   }
   // Another thread may have just looked.
-  const bool is_due = is_last || looks->schedule.IsDue(moment);
-  const int error = is_due ? LookAtStatus(moment) : 0;
-  if (is_due && !is_last && error == 0 && moment.now >= looks->cgroup_due) {
-    LookAtCgroup(moment.now);
+  const bool is_due = is_last || looks->schedule.IsDue(occasion);
+  const int error = is_due ? LookAtStatus(occasion) : 0;
+  if (is_due && !is_last && error == 0 && occasion.now >= looks->cgroup_due) {
+    LookAtCgroup(occasion.now);
   }
   // For the sake of a filter that we did not see come, which this finds.
   if (error == EPERM || error == EACCES) MayTouchFilesUnasked();
@@ -109,15 +109,15 @@ void LookAfterSample(int64_t now, uint64_t size) {
   if (kernel.HeapHasNewPeak()) {
     kernel.NoteHeapPeak(schedule.IsFresh({now, heap}));
   }
-  const Moment moment = {now, heap - std::min(heap, size)};
-  if (schedule.IsDue(moment)) [[unlikely]] {
-    Look(moment, /*is_last=*/false);
+  const Occasion occasion = {now, heap - std::min(heap, size)};
+  if (schedule.IsDue(occasion)) [[unlikely]] {
+    Look(occasion, /*is_last=*/false);
   }
 }
 
 void LookAfterOtherGrowth(int64_t now, uint64_t bytes) {
-  const Moment moment = {now, own_tables.live_bytes()};
-  if (looks->schedule.IsDue(moment)) Look(moment, /*is_last=*/false);
+  const Occasion occasion = {now, own_tables.live_bytes()};
+  if (looks->schedule.IsDue(occasion)) Look(occasion, /*is_last=*/false);
   // Afterwards, since they have no pages yet.
   if (bytes != 0) looks->schedule.NoteOtherGrowth(bytes);
 }
@@ -129,7 +129,7 @@ void TakeLastLook() {
 
 void PrepareForLooks() {
   own_tables.kernel().Forget();
-  looks->schedule.Start(Birth(), own_tables.live_bytes());
+  looks->schedule.Start(StartNanos(), own_tables.live_bytes());
 }
 
 }  // namespace heapsift

@@ -21,7 +21,7 @@ namespace heapsift {
 // call Start or NoteLook. Times are monotonic, in nanoseconds.
 class LookSchedule {
  public:
-  struct Moment {
+  struct Occasion {
     int64_t now;
     // Without a block that has only just been allocated, and has no pages yet.
     uint64_t heap;
@@ -42,19 +42,19 @@ class LookSchedule {
   // For memory that the heap's estimate leaves out.
   void NoteOtherGrowth(uint64_t bytes) { other_growth_ += bytes; }
 
-  bool IsDue(Moment moment) const {
-    return moment.now >= regular_due_.load(kRelaxed) ||
-           (HasRisen(moment.heap, 1) && MayLookEarly(moment));
+  bool IsDue(Occasion occasion) const {
+    return occasion.now >= regular_due_.load(kRelaxed) ||
+           (HasRisen(occasion.heap, 1) && MayLookEarly(occasion));
   }
   // Whether the last look still tells roughly how things are.
-  bool IsFresh(Moment moment) const {
+  bool IsFresh(Occasion occasion) const {
     return has_answer_.load(kRelaxed) &&
-           moment.now < regular_due_.load(kRelaxed) &&
-           !HasRisen(moment.heap, 2);
+           occasion.now < regular_due_.load(kRelaxed) &&
+           !HasRisen(occasion.heap, 2);
   }
 
   // `resident` is 0 if the look has failed.
-  void NoteLook(Moment moment, uint64_t resident);
+  void NoteLook(Occasion occasion, uint64_t resident);
 
  private:
   static constexpr auto kRelaxed = std::memory_order_relaxed;
@@ -67,7 +67,7 @@ class LookSchedule {
            heap_at_look_.load(kRelaxed) +
                notable_rises * notable_rise_.load(kRelaxed);
   }
-  bool MayLookEarly(Moment moment) const;
+  bool MayLookEarly(Occasion occasion) const;
 
   std::atomic<int64_t> regular_due_ = 0;
   std::atomic<bool> has_answer_ = false;

@@ -81,8 +81,11 @@ TEST_F(FootprintTest, NoCallCostsMoreAsMappingsMultiply) {
 #endif
   for (const char* kind : {"flip", "reserve", "reset", "hole"}) {
     const auto steps = [&](const char* mappings) {
-      return std::stoi(OutputOf(
-          Preloaded({Runfile("tests/defaults/mapper"), kind, mappings})));
+      Command command =
+          Preloaded({Runfile("tests/defaults/mapper"), kind, mappings});
+      // Or a look at the kernel's figures could fall among the steps.
+      command.environment["HEAPSIFT_LEDGER_DIR"] = "off";
+      return std::stoi(OutputOf(command));
     };
     // A search of them all takes thirty times as many.
     const int most = 4 * steps("1000");

@@ -211,16 +211,10 @@ TEST_F(KernelTest, NothingIsReadInAJail) {
 }
 
 TEST_F(KernelTest, ARefusalEndsTheLooks) {
-  // What the loader and start-up open must go through.
-  const Words usual = Trace("shrink", {"-e", "trace=openat"});
-  ASSERT_GT(std::ranges::count_if(usual, StartsALook), 10);
-  const auto first = std::ranges::find_if(usual, StartsALook) - usual.begin();
-  const Words refused = Trace(
-      "shrink",
-      {"-e", "trace=openat", "-e",
-       // The first run's ledger, and what else is opened, may shift the count.
-       "inject=openat:error=ENOENT:when=" + std::to_string(first + 1) + "+"});
-  EXPECT_LE(std::ranges::count_if(refused, StartsALook), 3);
+  // Start-up opens that file once, and the first look does too.
+  const Words calls = Trace("shrink", {"-P", "/proc/self/status", "-e",
+                                       "inject=openat:error=ENOENT:when=3+"});
+  EXPECT_EQ(std::ranges::count_if(calls, StartsALook), 2);
 }
 
 TEST_F(KernelTest, ALookUsesUnder2KiBOfTheCallersStack) {
