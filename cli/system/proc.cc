@@ -117,6 +117,24 @@ std::vector<Area> ParseMaps(absl::string_view text) {
   return areas;
 }
 
+std::set<uint64_t> ParseDevicesInMemory(absl::string_view text) {
+  std::set<uint64_t> devices;
+  // "ID PARENT MAJOR:MINOR ROOT PLACE OPTIONS... - TYPE SOURCE OPTIONS".
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    if (!absl::StrContains(line, " - tmpfs ") &&
+        !absl::StrContains(line, " - ramfs "))
+      continue;
+    const std::vector<absl::string_view> words =
+        absl::StrSplit(line, absl::ByAnyChar(" :"));
+    uint32_t major_number = 0;
+    uint32_t minor_number = 0;
+    if (absl::SimpleAtoi(words[2], &major_number) &&
+        absl::SimpleAtoi(words[3], &minor_number))
+      devices.insert(makedev(major_number, minor_number));
+  }
+  return devices;
+}
+
 KeyedNumbers ParseKeyedNumbers(absl::string_view text) {
   KeyedNumbers numbers;
   for (absl::string_view line : absl::StrSplit(text, '\n')) {

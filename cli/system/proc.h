@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ namespace heapsift::cli {
 // /proc/PID/maps, in the order of addresses. It may change between two reads,
 // so an area is cut where it overlaps the one before.
 std::vector<Area> ParseMaps(absl::string_view text);
+
+// The devices in /proc/PID/mountinfo whose files have no disk behind them.
+std::set<uint64_t> ParseDevicesInMemory(absl::string_view text);
 
 // The lines of status, meminfo or memory.stat that are a name and numbers. It
 // takes the last number of each, and turns kB into bytes. So "NStgid" is the

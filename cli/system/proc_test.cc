@@ -30,6 +30,15 @@ TEST(ProcTest, ParsesMaps) {
                                    Area::kSharedMemory, Area::kAnonymous));
 }
 
+TEST(ProcTest, FindsEveryTmpfs) {
+  EXPECT_THAT(ParseDevicesInMemory(
+                  "25 1 8:1 / /tmpfs rw shared:1 - ext4 tmpfs rw\n"
+                  "26 25 0:23 / /run rw shared:5 master:2 - tmpfs none rw\n"
+                  "27 25 0:41 /a /my\\040keys rw - ramfs none rw\n"
+                  " - tmpfs \n"),
+              testing::ElementsAre(23, 41));
+}
+
 TEST(ProcTest, ParsesKeyedNumbers) {
   EXPECT_EQ(ParseKeyedNumbers(
                 "Name:\tsh\nNStgid:\t900\t1\nVmRSS:\t   12 kB\nshmem 50\n"),

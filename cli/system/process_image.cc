@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cstddef>
 #include <fstream>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -59,11 +60,17 @@ class PacedMemory final : public ByteSource {
 
 // See the kernel's admin-guide/mm/pagemap.
 void AddPage(uint64_t entry, uint64_t address, uint32_t area,
-             ProcessImage& image) {
+             ProcessImage& image, RangeSet& guards) {
   constexpr uint64_t kPresent = uint64_t{1} << 63;
   constexpr uint64_t kOfFile = uint64_t{1} << 61;
+  constexpr uint64_t kGuard = uint64_t{1} << 58;
+  // Linux 3.10 has the page size in these bits, and so sets both.
+  constexpr uint64_t kGuardOrOldSize = kGuard | uint64_t{1} << 57;
   constexpr uint64_t kExclusive = uint64_t{1} << 56;
   constexpr uint64_t kFrame = (uint64_t{1} << 55) - 1;
+  if ((entry & kGuardOrOldSize) == kGuard &&
+      image.areas[area].kind == Area::kAnonymous)
+    guards.Add(Range::Of(address, image.page_size));
   if ((entry & kPresent) == 0) return;
   PageRun::Owner owner =
       (entry & kExclusive) != 0 ? PageRun::kProcess : PageRun::kFamily;
@@ -85,13 +92,13 @@ void AddPage(uint64_t entry, uint64_t address, uint32_t area,
 
 // Runtimes and sanitizers reserve terabytes, and each page of them takes time
 // to ask about.
-uint64_t LargestAreaToScan(const ProcessImage& image, uint64_t resident) {
+uint64_t LargestAreaToScan(const ProcessImage& image, bool accessible,
+                           uint64_t budget) {
   std::vector<uint64_t> sizes;
   for (const Area& area : image.areas) {
-    if (area.accessible) sizes.push_back(area.range.size());
+    if (area.accessible == accessible) sizes.push_back(area.range.size());
   }
   std::ranges::sort(sizes);
-  uint64_t budget = (uint64_t{256} << 30) + 16 * resident;
   for (const uint64_t size : sizes) {
     if (size > budget) return size - 1;
     budget -= size;
@@ -99,15 +106,21 @@ uint64_t LargestAreaToScan(const ProcessImage& image, uint64_t resident) {
   return UINT64_MAX;
 }
 
-void ScanPages(const File& pagemap, uint64_t resident, ProcessImage& image) {
-  constexpr uint64_t kLargestInaccessible = 16 << 20;
-  const uint64_t largest = LargestAreaToScan(image, resident);
+// Returns the guards that it met.
+RangeSet ScanPages(const File& pagemap, uint64_t resident,
+                   ProcessImage& image) {
+  const uint64_t largest = LargestAreaToScan(
+      image, /*accessible=*/true, (uint64_t{256} << 30) + 16 * resident);
+  // Most of these were only reserved, but mprotect leaves pages where they are.
+  const uint64_t largest_inaccessible = LargestAreaToScan(
+      image, /*accessible=*/false, (uint64_t{8} << 30) + 2 * resident);
+  RangeSet guards;
   std::array<uint64_t, kPagesAtATime> entries{};
   Pacer pacer;
   for (uint32_t index = 0; index < image.areas.size(); ++index) {
     Area& area = image.areas[index];
     if (area.range.size() >
-        (area.accessible ? largest : kLargestInaccessible)) {
+        (area.accessible ? largest : largest_inaccessible)) {
       area.skipped = area.accessible;
       continue;
     }
@@ -123,14 +136,68 @@ void ScanPages(const File& pagemap, uint64_t resident, ProcessImage& image) {
                 static_cast<off_t>(page * sizeof entries[0]));
       if (length <= 0) break;
       for (size_t i = 0; i < length / sizeof entries[0]; ++i) {
-        AddPage(entries[i], (page + i) * image.page_size, index, image);
+        AddPage(entries[i], (page + i) * image.page_size, index, image, guards);
       }
     }
   }
+  return guards;
+}
+
+// From glibc 2.42 on, nothing else parts one thread's stack from the next.
+void SplitAtGuards(const RangeSet& guards, ProcessImage& image) {
+  std::vector<Area> areas;
+  for (const Area& area : image.areas) {
+    const auto add = [&](Range range, bool is_guard) {
+      if (range.empty()) return;
+      Area& piece = areas.emplace_back(area);
+      piece.range = range;
+      piece.accessible &= !is_guard;
+      piece.writable &= !is_guard;
+    };
+    Range rest = area.range;
+    for (const Range guard : guards.Inside(area.range)) {
+      add({rest.start, guard.start}, /*is_guard=*/false);
+      add(guard, /*is_guard=*/true);
+      rest.start = guard.end;
+    }
+    add(rest, /*is_guard=*/false);
+  }
+  uint32_t index = 0;
+  for (PageRun& run : image.runs) {
+    while (areas[index].range.end <= run.range.start) ++index;
+    run.area = index;
+  }
+  image.areas = std::move(areas);
+}
+
+// Programs and libraries stay files, since their static data goes with them.
+void MarkFilesInMemory(const std::string& proc, std::vector<Area>& areas) {
+  const std::set<uint64_t> devices =
+      ParseDevicesInMemory(ReadText(proc + "/mountinfo").value_or(""));
+  std::set<std::pair<uint64_t, uint64_t>> with_code;
+  for (const Area& area : areas) {
+    if (area.executable) with_code.emplace(area.device, area.inode);
+  }
+  for (Area& area : areas) {
+    if (area.kind == Area::kFile && devices.contains(area.device) &&
+        !with_code.contains({area.device, area.inode}))
+      area.kind = Area::kSharedMemory;
+  }
+}
+
+std::vector<std::string> AllocatorSettingsOf(const std::string& proc) {
+  std::vector<std::string> entries = FirstEnvironmentOf(proc);
+  // Some versions of glibc cut GLIBC_TUNABLES apart where it lies.
+  std::erase_if(entries, [](const std::string& entry) {
+    return !entry.starts_with("MALLOC_") && !entry.starts_with("MIMALLOC_") &&
+           !entry.starts_with("GLIBC_TUNABLES=") &&
+           !entry.starts_with("glibc.");
+  });
+  return entries;
 }
 
 // By PAGEMAP_SCAN, which is newer than the headers that we build with.
-uint64_t CountHugePages(const File& pagemap, const ProcessImage& image) {
+void FindHugePages(const File& pagemap, ProcessImage& image) {
   struct Request {
     uint64_t size, flags, start, end, walk_end, results, result_count,
         most_pages, inverted, all_of, any_of, wanted;
@@ -141,7 +208,6 @@ uint64_t CountHugePages(const File& pagemap, const ProcessImage& image) {
   constexpr uint64_t kIsHuge = 1 << 6;
   const uint64_t huge_size =
       image.page_size / sizeof(uint64_t) * image.page_size;
-  uint64_t bytes = 0;
   Pacer pacer;
   for (const PageRun& run : image.runs) {
     if (run.owner != PageRun::kProcess) continue;
@@ -164,12 +230,13 @@ uint64_t CountHugePages(const File& pagemap, const ProcessImage& image) {
                          0,
                          kIsHuge};
       const int count = ioctl(pagemap.fd(), _IOWR('f', 16, Request), &request);
-      if (count < 0) return bytes;
-      for (int i = 0; i < count; ++i)
-        bytes += results[i].end - results[i].start;
+      if (count < 0) return;
+      for (int i = 0; i < count; ++i) {
+        image.huge_pages.Add({results[i].start, results[i].end});
+        image.huge_page_bytes += results[i].end - results[i].start;
+      }
     }
   }
-  return bytes;
 }
 
 }  // namespace
@@ -187,8 +254,10 @@ absl::StatusOr<ProcessImage> ReadProcessImage(pid_t pid) {
   ProcessImage image;
   image.page_size = RealPageSize();
   image.areas = *std::move(areas);
-  ScanPages(pagemap, ResidenceOf(proc).bytes, image);
-  image.huge_page_bytes = CountHugePages(pagemap, image);
+  MarkFilesInMemory(proc, image.areas);
+  SplitAtGuards(ScanPages(pagemap, ResidenceOf(proc).bytes, image), image);
+  FindHugePages(pagemap, image);
+  image.allocator_settings = AllocatorSettingsOf(proc);
 
   KeyedNumbers status = ReadKeyedNumbers(proc + "/status");
   if (!status.contains("VmRSS")) return absl::NotFoundError("no such process");
@@ -198,6 +267,8 @@ absl::StatusOr<ProcessImage> ReadProcessImage(pid_t pid) {
                          : ResidenceOf(proc).in_files;
   image.anonymous_bytes =
       status["VmRSS"] - std::min(image.file_bytes, status["VmRSS"]);
+  image.shared_memory_bytes = status["RssShmem"];
+  image.locked_bytes = status["VmLck"];
   image.running_threads = std::max<uint64_t>(status["Threads"], 1);
   image.swapped_bytes = status["VmSwap"];
   image.hugetlb_bytes = status["HugetlbPages"];

@@ -32,15 +32,22 @@ struct PageRun {
 
 // Its parts were read at different moments, so they need not agree.
 struct ProcessImage {
-  std::vector<Area> areas;    // By address.
-  std::vector<PageRun> runs;  // Likewise.
+  // By address. A guard that MADV_GUARD_INSTALL has put into anonymous memory
+  // is an inaccessible area here, as one from mprotect is.
+  std::vector<Area> areas;
+  std::vector<PageRun> runs;  // By address.
   // The physical frame of each page of the kFamily runs, in order. Empty
   // without CAP_SYS_ADMIN.
   std::vector<uint64_t> frames;
+  RangeSet huge_pages;  // Transparent ones.
+  // The entries of its first environment that tune an allocator.
+  std::vector<std::string> allocator_settings;
   uint64_t page_size = 4096;
   // The kernel's own counts.
   uint64_t anonymous_bytes = 0;
-  uint64_t file_bytes = 0;  // With shared memory.
+  uint64_t file_bytes = 0;           // With shared memory.
+  uint64_t shared_memory_bytes = 0;  // With the files of every tmpfs.
+  uint64_t locked_bytes = 0;         // Of address space.
   uint64_t running_threads = 1;
   uint64_t swapped_bytes = 0;
   uint64_t huge_page_bytes = 0;
