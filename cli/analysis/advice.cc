@@ -4,7 +4,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 
+#include "absl/strings/match.h"
+#include "cli/analysis/free_memory_advice.h"
+#include "cli/analysis/library_allocator.h"
 #include "cli/analysis/missing_frames.h"
 #include "cli/analysis/runtimes.h"
 
@@ -13,32 +17,13 @@ namespace {
 
 using enum FactId;
 
-Facts AdviseOnGlibc(const Accounts& accounts) {
-  const double free = accounts.parts[kAllocatorFree];
-  Facts advice = {accounts.trimmable > free / 10
-                      ? Fact{kTrim, {{"size", accounts.trimmable}}}
-                  : accounts.in_fast_bins > free / 2 ? Fact{kFastBins}
-                  : accounts.arenas != 0             ? Fact{kTrimUseless}
-                                                     : Fact{kTryTrim}};
-  if (accounts.arenas > 2)
-    advice.push_back(
-        {kManyArenas, {{"count", static_cast<double>(accounts.arenas)}}});
-  return advice;
-}
-
-Facts AdviseOnFreeMemory(const Capture& capture) {
-  const Accounts& accounts = *capture.accounts;
-  const Process& process = ProcessOfAllocator(capture);
-  if (process.header.python() == PythonState::kHooked &&
-      accounts.trimmable < accounts.parts[kAllocatorFree] / 4)
-    return {{kPythonArenasStay}};
-  const KnownAllocator* known = FindAllocator(process);
-  if (known == nullptr && accounts.arenas == 0) return {{kSeparateLifetimes}};
-  if (known == nullptr || !known->on_free_memory)
-    return AdviseOnGlibc(accounts);
-  const bool is_redis = known->kind == AllocatorKind::kJemalloc &&
-                        process.program.starts_with("redis");
-  return {{is_redis ? kRedisPurge : *known->on_free_memory}};
+// Changing it would make no difference that anyone could see.
+bool IsMinor(const Explanation& explanation, const Finding& finding) {
+  if (finding.is_growing() || explanation.capture.is_difference()) return false;
+  double whole = 0;
+  for (const Finding& other : explanation.findings)
+    whole += other.part == finding.part ? other.cost() : 0;
+  return finding.cost() < kNotableShare * whole;
 }
 
 Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
@@ -58,24 +43,53 @@ Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
   if (const std::optional<FactId> script =
           UnreadScriptOf(explanation, *largest))
     return {{*script}};
-  const bool may_keep = !largest->is_steady() && largest->requested > 0 &&
-                        explanation.query.figure != Figure::kAllocated;
-  return {{may_keep ? kLookAtKeepers : kLookAtBlocks,
+  const Fact stacks = {capture.profile            ? kOpenInPprof
+                       : explanation.shows_peak() ? kDumpPeakStacks
+                                                  : kDumpStacks};
+  if (IsMinor(explanation, *largest)) return {{kNoSiteStandsOut}, stacks};
+  const bool has_risen =
+      largest->is_growing() || (capture.is_difference() &&
+                                explanation.query.figure != Figure::kAllocated);
+  return {{has_risen ? kLookAtKeepers : kLookAtBlocks,
            {{"site", &largest->lead.call()}}},
-          {capture.profile            ? kOpenInPprof
-           : explanation.shows_peak() ? kDumpPeakStacks
-                                      : kDumpStacks}};
+          stacks};
+}
+
+// Empty unless the mappings may be the heap of a language's runtime.
+std::optional<FactId> OnRuntimesHeap(const Explanation& explanation,
+                                     const Finding& finding) {
+  const KnownRuntime* mapper =
+      FindRuntime(explanation.CallsOf(finding).front()->runtime);
+  if (mapper == nullptr) return std::nullopt;
+  // Otherwise the setting is made already, or would not help.
+  const PythonState python = finding.rows.front().process->header.python();
+  if (mapper->runtime == Runtime::kPython && python != PythonState::kOff &&
+      python != PythonState::kFramesOnly)
+    return std::nullopt;
+  return mapper->on_mappings;
 }
 
 Facts AdviseOnMappings(const Explanation& explanation, const Finding* largest) {
   if (largest == nullptr) return {{kDumpMappings}};
-  Fact advice = {kUnmap, {{"site", &largest->lead.call()}}};
-  const KnownRuntime* mapper =
-      FindRuntime(explanation.CallsOf(*largest).front()->runtime);
-  if (mapper == nullptr || !mapper->on_mappings)
-    return {advice, {kDumpMappings}};
-  advice.id = *mapper->on_mappings;
-  return {advice};
+  const Call* site = &largest->lead.call();
+  if (const std::optional<FactId> id = OnRuntimesHeap(explanation, *largest))
+    return {{*id, {{"site", site}}}};
+  if (const Call* library = LibraryAllocatorOf(explanation, *largest)) {
+    Facts advice = {
+        {kLibraryAllocator,
+         {{"library", std::string(library->module)}, {"site", site}}}};
+    if (absl::StartsWith(library->module, "libarrow."))
+      advice.push_back({kArrowSystemPool});
+    return advice;
+  }
+  if (IsMinor(explanation, *largest))
+    return {{kNoSiteStandsOut}, {kDumpMappings}};
+  // A few mappings grow by being filled or resized, and not by being forgotten.
+  constexpr double kManyMappings = 4;
+  const bool piles_up =
+      largest->is_growing() && largest->count >= kManyMappings;
+  return {{piles_up ? kUnmap : kLookAtMappings, {{"site", site}}},
+          {kDumpMappings}};
 }
 
 Facts AdviseOnThreads(const Explanation& explanation) {
@@ -89,13 +103,42 @@ Facts AdviseOnThreads(const Explanation& explanation) {
   return {advice};
 }
 
+// A few threads may simply be waiting for their join.
+bool UnjoinedThreadsMatter(const Explanation& explanation) {
+  const Accounts& accounts = *explanation.capture.accounts;
+  double held = 0;
+  for (const Finding& finding : explanation.findings) {
+    if (finding.unjoined_threads == 0) continue;
+    const double share =
+        static_cast<double>(finding.unjoined_threads) / finding.count;
+    if (finding.is_growing() && share > 1.0 / 2) return true;
+    held += share * finding.cost();
+  }
+  // Without access to its memory, only their number is known.
+  constexpr uint64_t kManyUnjoined = 16;
+  if (held == 0 && accounts.unjoined_threads >= kManyUnjoined)
+    held = accounts.parts[kThreadStacks];
+  return held > kNotableShare * accounts.total();
+}
+
 Facts AdviseOnFiles(const Accounts& accounts) {
-  if (accounts.written_in_files > accounts.parts[kFiles] / 2)
-    return {{kWrittenFiles, {{"size", accounts.written_in_files}}}};
-  if (accounts.allocator_tables > accounts.parts[kFiles] / 10)
-    return {{kAllocatorTables, {{"size", accounts.allocator_tables}}},
-            {kFilesAreDropped}};
-  return {{kFilesAreDropped}};
+  const double files = accounts.parts[kFiles];
+  Facts advice;
+  double kept = 0;
+  const auto note_if_over = [&](double share, FactId id, double size) {
+    if (size <= share * files) return;
+    advice.push_back({id, {{"size", size}}});
+    kept += size;
+  };
+  note_if_over(1.0 / 2, kWrittenFiles, accounts.written_in_files);
+  note_if_over(1.0 / 10, kAllocatorTables, accounts.allocator_tables);
+  note_if_over(1.0 / 10, kLockedFiles, accounts.locked_in_files);
+  note_if_over(1.0 / 10, kFilesInTmpfs, accounts.tmpfs_in_files);
+  if (kept > files / 2) return advice;
+  const double locked = accounts.perhaps_locked_in_files;
+  advice.push_back(Fact{kFilesAreDropped}.AddIf(locked > kNotableShare * files,
+                                                "locked", locked));
+  return advice;
 }
 
 // By the processes that have most of it.
@@ -113,26 +156,28 @@ Facts AdviseOnUnexplained(const Capture& capture) {
            })->first}};
 }
 
+}  // namespace
+
 Facts AdviseOn(const Explanation& explanation, Part part,
-               const Finding* largest) {
+               const Finding* finding) {
   const Capture& capture = explanation.capture;
   switch (part) {
     case kMallocInUse:
-      return AdviseOnBlocks(explanation, largest);
+      return AdviseOnBlocks(explanation, finding);
     case kAllocatorFree:
-      return AdviseOnFreeMemory(capture);
+      return AdviseOnFreeMemory(capture.accounts, ProcessOfAllocator(capture));
     case kMappings:
-      return AdviseOnMappings(explanation, largest);
+      return AdviseOnMappings(explanation, finding);
     case kThreadStacks:
-      if (largest != nullptr &&
-          (!capture.accounts || capture.accounts->unjoined_threads != 0))
+      if (finding != nullptr &&
+          (!capture.accounts || UnjoinedThreadsMatter(explanation)))
         return AdviseOnThreads(explanation);
       return {{kFewerThreads}};
     case kFiles:
       return AdviseOnFiles(capture.accounts.value_or(Accounts{}));
     case kShared:
-      if (largest != nullptr && largest->is_growing())
-        return AdviseOnMappings(explanation, largest);
+      if (finding != nullptr && finding->is_growing())
+        return AdviseOnMappings(explanation, finding);
       return {{kSharedMemory}};
     case kProfiler:
       return {{kProfilerMemory}};
@@ -141,8 +186,6 @@ Facts AdviseOn(const Explanation& explanation, Part part,
   }
   return AdviseOnUnexplained(capture);
 }
-
-}  // namespace
 
 const Process& ProcessOfAllocator(const Capture& capture) {
   const auto free_in = [](const Process& process) {
@@ -184,18 +227,15 @@ std::vector<Facts> Advise(const Explanation& explanation) {
     return advice;
   }
   const Accounts& accounts = *capture.accounts;
-  // A few threads may simply be waiting for their join.
-  constexpr uint64_t kManyUnjoined = 16;
-  if (accounts.unjoined_threads >= kManyUnjoined && parts[0] != kThreadStacks &&
-      !explanation.findings.empty()) {
+  if (parts[0] != kThreadStacks && !explanation.findings.empty() &&
+      UnjoinedThreadsMatter(explanation)) {
     advice.push_back(AdviseOnThreads(explanation));
   } else if (accounts.parts[parts[1]] > accounts.total() / 6 &&
-             parts[1] != kFiles) {
+             (parts[1] != kFiles ||
+              accounts.locked_in_files + accounts.tmpfs_in_files >
+                  accounts.parts[kFiles] / 2)) {
     advice.push_back(on_part(parts[1]));
   }
-  if (accounts.in_huge_pages > accounts.total() / 4 &&
-      parts[0] == kAllocatorFree)
-    advice.push_back({{kHugePagesStay}});
   return advice;
 }
 

@@ -67,11 +67,30 @@ Cause Mostly(Part part, const std::function<void(Accounts&)>& change = {}) {
     SetAccounts(accounts, capture);
   };
 }
-Cause FreeIn(AllocatorKind allocator) {
+// All of it is the allocator's free memory, with that cause.
+Cause FreeIn(AllocatorKind allocator,
+             double FreeMemory::*cause = &FreeMemory::in_empty_pages) {
   return [=](Capture& capture) {
     HeaderOf(capture).host.allocator = allocator;
-    Mostly(kAllocatorFree)(capture);
+    Mostly(kAllocatorFree, [=](Accounts& accounts) {
+      accounts.free.*cause = 1024 * kMiB;
+    })(capture);
   };
+}
+Cause FreeInGlibc(double FreeMemory::*cause) {
+  return FreeIn(AllocatorKind::kGlibc, cause);
+}
+Cause Loaded(const std::string& library) {
+  return [=](Capture& capture) {
+    capture.processes[0].accounts->named[kFiles][library] = kMiB;
+  };
+}
+// As many sites of one size.
+std::vector<MadeSite> Crowd(SiteKind kind) {
+  std::vector<MadeSite> sites(40, {.stack = {}, .kind = kind});
+  for (size_t i = 0; i < sites.size(); ++i)
+    sites[i].stack = {"Site" + std::to_string(i)};
+  return sites;
 }
 #define WITH(assignment) [](Accounts& accounts) { accounts.assignment; }
 
@@ -100,6 +119,10 @@ std::vector<FactCase> FactCases() {
   const Cause room = IN_CAPTURE(room_bytes = 64 * kMiB);
   const MadeSite labelled = {.stack = {"Load"}, .labels = {{"tenant", "acme"}}};
   const MadeSite threads = {.stack = {"Start"}, .kind = SiteKind::kThread};
+  const MadeSite arrow = {
+      .stack = {"?||libarrow.so.21", "os_alloc||libarrow.so.21",
+                "Pool::Allocate||libarrow.so.21", "Load"},
+      .kind = SiteKind::kMapping};
   const Query peak = {.figure = Figure::kAtPeak};
   return {
       {kGrowing, {}, {kGrowingSite}, {}, {{"rate", 0.64 * kMiB}, {"for", 100}}},
@@ -258,37 +281,68 @@ std::vector<FactCase> FactCases() {
         IN_CAPTURE(processes[0].sites[0].live.bytes = -1)}},
       {kLookAtBlocks},
       {kLookAtKeepers, {}, {kGrowingSite}},
+      {kNoSiteStandsOut, {}, Crowd(SiteKind::kMalloc)},
+      {kNoSiteStandsOut, {}, Crowd(SiteKind::kMapping)},
       {kDumpStacks},
       {kDumpPeakStacks, {}, {kSteadySite}, peak},
       {kOpenInPprof, {kProfile}},
       {kTrim,
-       {Mostly(kAllocatorFree, WITH(trimmable = 500 * kMiB))},
+       {Mostly(kAllocatorFree, WITH(free.trimmable = 500 * kMiB))},
        {},
        {},
        {{"size", 500 * kMiB}}},
-      {kFastBins, {Mostly(kAllocatorFree, WITH(in_fast_bins = 900 * kMiB))}},
+      {kArenaTops, {FreeInGlibc(&FreeMemory::in_arena_tops)}},
+      {kFastBins, {FreeInGlibc(&FreeMemory::behind_fast_bins)}},
+      {kThreadCaches, {FreeInGlibc(&FreeMemory::behind_thread_caches)}},
       {kTrimUseless, {Mostly(kAllocatorFree, WITH(arenas = 1))}},
-      {kTryTrim, {Mostly(kAllocatorFree)}},
+      {kFreeMemoryUnexamined, {FreeInGlibc(&FreeMemory::unexamined)}},
+      {kFreeMemoryUnexamined,
+       {FreeIn(AllocatorKind::kJemalloc),
+        IN_CAPTURE(processes[0].accounts->allocator_settings =
+                       {"MALLOC_CONF=dirty_decay_ms:0"})}},
+      {kFreeMemoryUnexamined,
+       {FreeInGlibc(&FreeMemory::in_arena_tops),
+        IN_CAPTURE(processes[0].accounts->allocator_settings =
+                       {"MALLOC_TOP_PAD_=67108864"})}},
       {kManyArenas,
-       {Mostly(kAllocatorFree, WITH(arenas = 9))},
+       {Mostly(kAllocatorFree, WITH(arenas = 9)),
+        IN_CAPTURE(processes[0].accounts->in_arenas = 1024 * kMiB),
+        IN_HEADER(totals.peak_bytes = 100 << 20)},
        {},
        {},
-       {{"count", 9}}},
-      {kPythonArenasStay,
-       {Mostly(kAllocatorFree), InPython(PythonState::kHooked)}},
+       {{"count", 9}, {"size", 624 * kMiB}}},
+      {kPythonArenasStay, {FreeInGlibc(&FreeMemory::in_python_arenas)}},
+      {kJemallocDecayAfterFork,
+       {FreeIn(AllocatorKind::kJemalloc),
+        IN_HEADER(process.first_generation = 2)}},
       {kJemallocDecay, {FreeIn(AllocatorKind::kJemalloc)}},
       {kRedisPurge,
        {FreeIn(AllocatorKind::kJemalloc),
         IN_CAPTURE(processes[0].program = "redis-server")}},
       {kTcmallocRelease, {FreeIn(AllocatorKind::kTcmalloc)}},
-      {kMimallocCollect, {FreeIn(AllocatorKind::kMimalloc)}},
-      {kSeparateLifetimes, {FreeIn(AllocatorKind::kOther)}},
+      {kMimallocPurge, {FreeIn(AllocatorKind::kMimalloc)}},
+      {kMimallocDecommit,
+       {FreeIn(AllocatorKind::kMimalloc), Loaded("/lib/libmimalloc.so.2.0")}},
+      {kMimallocHugePages,
+       {FreeIn(AllocatorKind::kMimalloc, &FreeMemory::unused_in_huge_pages),
+        Loaded("/lib/libmimalloc.so.3.6")}},
+      {kSeparateLifetimes, {Mostly(kAllocatorFree)}},
       {kJvmHeap, {}, {MappedBy("?||libjvm.so")}},
       {kV8Heap, {}, {MappedBy("v8::base::OS::Allocate")}},
       {kGoHeap, {}, {MappedBy("x_cgo_mmap")}},
       {kPhpHeap, {}, {MappedBy("?||php8.2")}},
-      {kPythonMappings, {}, {MappedBy("?||python3.11")}},
-      {kUnmap, {}, {MappedBy("?||phpstan")}},
+      {kPythonMappings,
+       {InPython(PythonState::kOff)},
+       {MappedBy("?||python3.11")}},
+      {kLibraryAllocator, {}, {arrow}},
+      {kArrowSystemPool, {}, {arrow}},
+      {kUnmap,
+       {},
+       {{.stack = {"Map"}, .born = kAllAlong, .kind = SiteKind::kMapping}}},
+      {kLookAtMappings, {}, {MappedBy("?||phpstan")}},
+      {kLookAtMappings,
+       {InPython(PythonState::kHooked)},
+       {MappedBy("?||python3.11")}},
       {kDumpMappings, {Mostly(kMappings)}},
       {kJoinThreads,
        {Mostly(kThreadStacks, WITH(unjoined_threads = 64))},
@@ -297,6 +351,13 @@ std::vector<FactCase> FactCases() {
       {kFewerThreads, {Mostly(kThreadStacks)}, {threads}},
       {kWrittenFiles, {Mostly(kFiles, WITH(written_in_files = 900 * kMiB))}},
       {kAllocatorTables, {Mostly(kFiles, WITH(allocator_tables = 200 * kMiB))}},
+      {kLockedFiles, {Mostly(kFiles, WITH(locked_in_files = 900 * kMiB))}},
+      {kFilesInTmpfs, {Mostly(kFiles, WITH(tmpfs_in_files = 900 * kMiB))}},
+      {kFilesAreDropped,
+       {Mostly(kFiles, WITH(perhaps_locked_in_files = 900 * kMiB))},
+       {},
+       {},
+       {{"locked", 900 * kMiB}}},
       {kFilesAreDropped, {Mostly(kFiles)}},
       {kSharedMemory, {Mostly(kShared)}},
       {kProfilerMemory, {Mostly(kProfiler)}},
@@ -304,8 +365,7 @@ std::vector<FactCase> FactCases() {
       {kUnexplainedWithoutMappings,
        {Mostly(kUnexplained), IN_HEADER(host.records_regions = false)}},
       {kUnexplainedUnseen, {Mostly(kUnexplained)}},
-      {kHugePagesStay,
-       {Mostly(kAllocatorFree, WITH(in_huge_pages = 500 * kMiB))}},
+      {kHugePagesStay, {FreeInGlibc(&FreeMemory::unused_in_huge_pages)}},
   };
 }
 
@@ -369,6 +429,29 @@ TEST(FactsTest, NoneComesWithoutItsCause) {
   }
 }
 
+TEST(FactsTest, NothingIsSaidOfMinorCausesOrParts) {
+  Capture capture = OneProcess(
+      {{.stack = {"Start"}, .bytes = kMiB, .kind = SiteKind::kThread}});
+  SetAccounts({.parts = {0, 1000 * kMiB, 0, kMiB},
+               .free = {.trimmable = 900 * kMiB, .in_arena_tops = 50 * kMiB},
+               .arenas = 9,
+               .unjoined_threads = 64},
+              capture);
+  const std::vector<Facts> advice = Advise(Explanation(capture));
+  ASSERT_EQ(advice.size(), 1);
+  EXPECT_THAT(advice[0],
+              testing::ElementsAre(testing::Field(&Fact::id, kTrim)));
+}
+
+TEST(FactsTest, EveryPartHasAdviceEvenWithoutAccounts) {
+  const Capture capture = OneProcess({});
+  const Explanation explanation(capture);
+  for (const Part part : explanation.RankedParts()) {
+    EXPECT_THAT(Say(AdviseOn(explanation, part, nullptr).at(0)),
+                testing::Not(testing::HasSubstr("SIZE")));
+  }
+}
+
 TEST(FactsTest, AdviceOnADifferenceIsOnWhatRose) {
   Capture capture = OneProcess({{{"Fell"}}, {{"Rose"}, kMiB}});
   kProfile(capture);
@@ -401,6 +484,7 @@ TEST(FactsTest, OneOfSeveralProcessesSpeaksOnlyForItself) {
       {{{}}, {{}, [](Process& process) {
                 process.header.host.allocator = AllocatorKind::kTcmalloc;
                 process.accounts.emplace().parts[kAllocatorFree] = kMiB;
+                process.accounts->free.in_empty_pages = kMiB;
               }}});
   mixed.accounts = mixed.processes[1].accounts;
   EXPECT_THAT(IdsOf(mixed), testing::ElementsAre(kTcmallocRelease));

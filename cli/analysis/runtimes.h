@@ -32,16 +32,20 @@ inline constexpr auto kKnownRuntimes = std::to_array<KnownRuntime>({
 struct KnownAllocator {
   AllocatorKind kind;
   const char* name;
-  // Advice on its free memory. glibc's depends on what was measured.
-  std::optional<FactId> on_free_memory;
+  const char* statistics;  // Its own function that prints them.
+  // Advice on its empty pages. glibc has several kinds of those.
+  std::optional<FactId> on_empty_pages;
 };
 
 inline constexpr auto kKnownAllocators = std::to_array<KnownAllocator>({
-    {AllocatorKind::kGlibc, "glibc", {}},
-    {AllocatorKind::kGlibcDebug, "glibc", {}},
-    {AllocatorKind::kJemalloc, "jemalloc", FactId::kJemallocDecay},
-    {AllocatorKind::kTcmalloc, "tcmalloc", FactId::kTcmallocRelease},
-    {AllocatorKind::kMimalloc, "mimalloc", FactId::kMimallocCollect},
+    {AllocatorKind::kGlibc, "glibc", "malloc_info()", {}},
+    {AllocatorKind::kGlibcDebug, "glibc", "malloc_info()", {}},
+    {AllocatorKind::kJemalloc, "jemalloc", "malloc_stats_print()",
+     FactId::kJemallocDecay},
+    {AllocatorKind::kTcmalloc, "tcmalloc", "MallocExtension::GetStats()",
+     FactId::kTcmallocRelease},
+    {AllocatorKind::kMimalloc, "mimalloc", "mi_stats_print()",
+     FactId::kMimallocPurge},
 });
 
 // Both are null for one that is not in its table.

@@ -112,6 +112,11 @@ std::vector<std::string> Seeds() {
     add({Step::kStore, start + 2 * kSize, kSize});
     add({Step::kStore, start + 4 * kSize + 8, (end - start - 4 * kSize) | 1});
     add({Step::kSample, start + 16, kSize - 16});
+    // The third links to the fourth, as in a thread's cache.
+    for (const uint64_t i : {2, 3})
+      add({Step::kStore, start + i * kSize + 24, 77});
+    const uint64_t block = start + 2 * kSize + 16;
+    add({Step::kStore, block, (block >> 12) ^ (block + kSize)});
   };
   add_chunks(kBreak, kBreak + kAreaSize);
   add({Step::kStore, kArena, kArena + 48});
@@ -143,9 +148,9 @@ bool CheckInput(std::string_view input) {
   Require(std::abs(accounts.total() -
                    static_cast<double>(image.anonymous_bytes)) < 1,
           "each resident byte counts once");
-  Require(accounts.trimmable < accounts.parts[cli::kAllocatorFree] + 1,
-          "only free memory can be trimmed");
-  return accounts.arenas == 2 && accounts.trimmable > 0 &&
+  Require(accounts.free.total() < accounts.parts[cli::kAllocatorFree] + 1,
+          "only free memory is promised");
+  return accounts.arenas == 2 && accounts.free.trimmable > 0 &&
          accounts.unjoined_threads == 1;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,7 +16,12 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "cli/layout/blocks_in_use.h"
+#include "cli/layout/empty_pages.h"
+#include "cli/layout/glibc_chunk.h"
 #include "cli/layout/glibc_heap.h"
+#include "cli/layout/glibc_walk.h"
+#include "cli/layout/kept_files.h"
+#include "cli/layout/python_arenas.h"
 #include "cli/layout/thread_stacks.h"
 #include "cli/model/capture.h"
 #include "profiler/format/ledger_protocol.h"
@@ -36,6 +42,17 @@ bool IsAllocators(const Area& area) {
   const std::string_view name = BaseName(area.name);
   return name.starts_with("libtcmalloc") || name.starts_with("libjemalloc") ||
          name.starts_with("libmimalloc");
+}
+
+// Those that overlap `range`.
+std::span<const PageRun> RunsIn(const ProcessImage& image, Range range) {
+  const auto first = std::ranges::partition_point(
+      image.runs,
+      [&](const PageRun& run) { return run.range.end <= range.start; });
+  return {first, std::partition_point(first, image.runs.end(),
+                                      [&](const PageRun& run) {
+                                        return run.range.start < range.end;
+                                      })};
 }
 
 class Accountant {
@@ -67,6 +84,7 @@ class Accountant {
     ClaimOtherStacks();
     ClaimBreak();
     if (MayUseGlibc()) ClaimMappedChunksIn({0, UINT64_MAX});
+    if (MayUseGlibc() && HasHugetlbTunable()) ClaimMainArenaPieces();
     ClaimAroundSamples();
     // Or after that, and before the reads of its pages or of its header.
     NoteMoveIf([&](Range block) {
@@ -77,17 +95,9 @@ class Accountant {
     ClaimRest();
     result_.map = AddressMap(std::move(extents_));
     SumParts(found_tables);
-    // A pool's blocks, which have odd addresses here, are no chunks.
-    std::vector<uint64_t> chunks = blocks_;
-    std::erase_if(
-        chunks, [](uint64_t block) { return block % kGlibcChunkHeader != 0; });
-    DivideAllocatorMemory(
-        snapshot_, allocators_,
-        WalkGlibcHeaps(heaps_, chunks, pages_, image_.page_size, words_),
-        pages_, accounts());
-    std::set<uint64_t> arenas;
-    for (const GlibcHeap& heap : heaps_) arenas.insert(heap.arena);
-    accounts().arenas = arenas.size();
+    DivideAllocators();
+    FindKeptFiles(image_, accounts());
+    accounts().allocator_settings = image_.allocator_settings;
     accounts().swapped = static_cast<double>(image_.swapped_bytes);
     accounts().in_huge_pages = static_cast<double>(image_.huge_page_bytes);
     accounts().in_hugetlb = static_cast<double>(image_.hugetlb_bytes);
@@ -102,6 +112,13 @@ class Accountant {
     return !on_musl_ && (allocator == AllocatorKind::kGlibc ||
                          allocator == AllocatorKind::kGlibcDebug ||
                          allocator == AllocatorKind::kOther);
+  }
+  // With it, glibc has smaller heaps, and does not use the break.
+  bool HasHugetlbTunable() const {
+    return std::ranges::any_of(
+        image_.allocator_settings, [](const std::string& setting) {
+          return setting.find("glibc.malloc.hugetlb=2") != std::string::npos;
+        });
   }
   bool HoldsSample(Range range) const {
     const auto block = std::ranges::lower_bound(blocks_, range.start);
@@ -126,15 +143,18 @@ class Accountant {
   void AssumeUnplacedAreResident();
   void SortAreas();
   void ClaimRecordedThreads();
+  void ClaimGlibcHeap(const GlibcHeap& heap);
   void ClaimCheckedGlibcMemory();
   void ClaimRecordedMappings();
   void ClaimOtherStacks();
   void ClaimBreak();
   void ClaimMappedChunksIn(Range range);
+  void ClaimMainArenaPieces();
   void ClaimAroundSamples();
   bool ClaimProfilersTables();
   void ClaimRest();
   void SumParts(bool found_tables);
+  void DivideAllocators();
 
   const ProcessImage& image_;
   const Snapshot& snapshot_;
@@ -231,17 +251,29 @@ void Accountant::ClaimRecordedThreads() {
   }
 }
 
+// With the inaccessible part that it has not used yet. Its header does not say
+// how large that is.
+void Accountant::ClaimGlibcHeap(const GlibcHeap& heap) {
+  heaps_.push_back(heap);
+  GiveToAllocator(heap.writable);
+  const auto next = std::ranges::partition_point(
+      image_.areas,
+      [&](const Area& area) { return area.range.end <= heap.writable.end; });
+  if (next != image_.areas.end() && !next->accessible) {
+    GiveToAllocator(next->range.Within(
+        {heap.writable.end, RoundUp(heap.writable.end, kGlibcHeapSize)}));
+  }
+}
+
 void Accountant::ClaimCheckedGlibcMemory() {
   uint64_t looked_below = 0;
   for (const PageRun& run : image_.runs) {
-    for (uint64_t start =
-             RoundUp(std::max(run.range.start, looked_below), kGlibcHeapSize);
-         start < run.range.end; start += kGlibcHeapSize) {
+    for (uint64_t start = RoundUp(std::max(run.range.start, looked_below),
+                                  kSmallGlibcHeapSize);
+         start < run.range.end; start += kSmallGlibcHeapSize) {
       looked_below = start + 1;
-      if (const std::optional<GlibcHeap> heap = GlibcHeapAt(words_, start)) {
-        heaps_.push_back(*heap);
-        GiveToAllocator(Range::Of(start, kGlibcHeapSize));
-      }
+      if (const std::optional<GlibcHeap> heap = GlibcHeapAt(words_, start))
+        ClaimGlibcHeap(*heap);
     }
   }
   for (const uint64_t block : blocks_) {
@@ -323,13 +355,8 @@ void Accountant::ClaimMappedChunksIn(Range range) {
   uint64_t misses = 0;
   uint64_t at = 0;
   uint64_t last_end = 0;  // Of the unclaimed range that the misses were in.
-  for (auto run = std::ranges::partition_point(image_.runs,
-                                               [&](const PageRun& other) {
-                                                 return other.range.end <=
-                                                        range.start;
-                                               });
-       run != image_.runs.end() && run->range.start < range.end; ++run) {
-    for (const Range part : unclaimed_.Inside(run->range.Within(range))) {
+  for (const PageRun& run : RunsIn(image_, range)) {
+    for (const Range part : unclaimed_.Inside(run.range.Within(range))) {
       // Its first page need not be resident.
       const uint64_t end = unclaimed_.Around(part.start).end;
       if (std::exchange(last_end, end) != end) misses = 0;
@@ -346,16 +373,37 @@ void Accountant::ClaimMappedChunksIn(Range range) {
   }
 }
 
+// Each must be walked to its end, so the samples have to do for a vast heap.
+void Accountant::ClaimMainArenaPieces() {
+  constexpr uint64_t kMostReads = 64 << 10;
+  const uint64_t last_read = words_.reads() + kMostReads;
+  for (Range room : unclaimed_.All()) {
+    for (const PageRun& run : RunsIn(image_, room)) {
+      // The first page of a piece is resident, but the last may not be.
+      room.start = std::max(room.start, run.range.start);
+      while (room.start < run.range.end && words_.reads() < last_read) {
+        const std::optional<GlibcHeap> piece = MainArenaPieceAt(words_, room);
+        if (!piece) break;
+        heaps_.push_back(*piece);
+        GiveToAllocator(piece->chunks);
+        room.start = piece->chunks.end;
+      }
+    }
+  }
+}
+
 // For an allocator whose calls we do not see, and whose memory we cannot check.
 void Accountant::ClaimAroundSamples() {
   const bool was_checked = !heaps_.empty();
+  const uint64_t heap_size =
+      HasHugetlbTunable() ? kSmallGlibcHeapSize : kGlibcHeapSize;
   for (size_t i = 0; i < image_.areas.size(); ++i) {
     const Area& area = image_.areas[i];
     // The part of a heap that glibc has not used yet is inaccessible.
     const bool looks_like_heap =
-        MayUseGlibc() && area.range.start % kGlibcHeapSize == 0 &&
+        MayUseGlibc() && area.range.start % heap_size == 0 &&
         i + 1 < image_.areas.size() && !image_.areas[i + 1].accessible &&
-        image_.areas[i + 1].range.end % kGlibcHeapSize == 0;
+        image_.areas[i + 1].range.end % heap_size == 0;
     for (const Range part : unclaimed_.Inside(area.range)) {
       // Where glibc's heaps were found, a stray sample has just been freed.
       const auto samples = std::ranges::lower_bound(blocks_, part.end) -
@@ -440,6 +488,28 @@ void Accountant::SumParts(bool found_tables) {
                                   (128 << 10));
   accounts().parts[kProfiler] += tables;
   unexplained += pages_.unlocated_bytes() - tables;
+}
+
+void Accountant::DivideAllocators() {
+  AllocatorMemory memory;
+  memory.threads = image_.running_threads;
+  memory.of_malloc = allocators_;
+  memory.python_arenas = FindPythonArenas(snapshot_, allocators_, words_);
+  for (const Range arena : memory.python_arenas.All())
+    memory.of_malloc.Take(arena);
+  // A pool's blocks, which have odd addresses here, are no chunks.
+  std::vector<uint64_t> chunks = blocks_;
+  std::erase_if(chunks,
+                [](uint64_t block) { return block % kGlibcChunkHeader != 0; });
+  memory.walk =
+      WalkGlibcHeaps(heaps_, chunks, pages_, image_.page_size, words_);
+  memory.unused_in_huge_pages =
+      UnusedInHugePages(image_, memory.of_malloc, words_);
+  DivideAllocatorMemory(snapshot_, memory, pages_, accounts());
+  std::set<uint64_t> arenas;
+  for (const GlibcHeap& heap : heaps_) arenas.insert(heap.arena);
+  accounts().arenas = arenas.size();
+  accounts().in_arenas = memory.walk.total;
 }
 
 }  // namespace

@@ -4,8 +4,12 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 
 #include "base/align.h"
+#include "cli/layout/empty_pages.h"
+#include "cli/layout/glibc_chunk.h"
+#include "cli/layout/python_arenas.h"
 #include "cli/model/capture.h"
 #include "profiler/format/version1.h"
 
@@ -40,45 +44,52 @@ bool SamplesAreFair(const LedgerHeader& header) {
          HasEveryAddress(header);
 }
 
-}  // namespace
+struct Division {
+  double free() const { return total - in_use; }
 
-bool HasEveryAddress(const LedgerHeader& header) {
-  return header.missing_bytes == 0 && header.version != v1::kVersion;
-}
-
-void DivideAllocatorMemory(const Snapshot& snapshot, const RangeSet& held,
-                           const HeapWalk& walk, const ResidentPages& pages,
-                           Accounts& accounts) {
   double total = 0;
-  for (const Range range : held.All()) total += pages.BytesIn(range);
-  const LedgerHeader& header = snapshot.header;
   double in_use = 0;
+  double variance = 0;
+};
+
+Division DivideBySamples(const Snapshot& snapshot, const RangeSet& held,
+                         bool is_pythons, const ResidentPages& pages) {
+  Division division;
+  for (const Range range : held.All()) division.total += pages.BytesIn(range);
+  const LedgerHeader& header = snapshot.header;
   // No samples at all do not prove that nothing is in use.
-  double variance = std::pow(static_cast<double>(header.settings.interval), 2);
+  division.variance =
+      std::pow(static_cast<double>(header.settings.interval), 2);
   for (const Snapshot::Sample& sample : snapshot.samples) {
-    const bool is_pymallocs =
-        header.python() == PythonState::kHooked && sample.size <= 512;
     const Range block =
         Range::Of(sample.address,
-                  is_pymallocs ? RoundUp(sample.size, 16)
-                               : Footprint(header.host.allocator, sample.size));
+                  is_pythons ? RoundUp(sample.size, kPythonObjectAlignment)
+                             : Footprint(header.host.allocator, sample.size));
     const double resident =
         pages.BytesIn(block.Within(held.Around(block.start)));
-    in_use += BlocksOf(sample) * resident;
-    variance += VarianceOf(sample, resident);
+    division.in_use += BlocksOf(sample) * resident;
+    division.variance += VarianceOf(sample, resident);
   }
+  return division;
+}
 
-  // The walk is exact, but for the chunks that only look as if in use.
+// The walk is exact, but for freed chunks that it could not recognise. Returns
+// the bytes of those, if the samples show that there are some.
+double CorrectByWalk(const HeapWalk& walk, bool samples_are_fair,
+                     Division& division) {
+  auto& [total, in_use, variance] = division;
   const double unwalked = std::max(total - walk.walked, 0.0);
   const double by_walk = walk.walked - walk.free;
-  const double cached = by_walk - in_use;
-  if (SamplesAreFair(header) && cached > 4 * std::sqrt(variance)) {
-    accounts.in_fast_bins += cached;
-  } else if (unwalked < 4 * std::sqrt(variance) && walk.walked > 0) {
-    const double rest = std::clamp(-cached, 0.0, unwalked);
+  const double surplus = by_walk - in_use;
+  const double beyond_chance = 4 * std::sqrt(variance);
+  double unrecognised = 0;
+  if (samples_are_fair && surplus > beyond_chance) {
+    unrecognised = surplus;
+  } else if (unwalked < beyond_chance && walk.walked > 0) {
+    const double rest = std::clamp(-surplus, 0.0, unwalked);
     in_use = by_walk + rest;
     variance = std::pow(std::max(rest, unwalked - rest) / 2, 2);
-  } else if (!SamplesAreFair(header)) {
+  } else if (!samples_are_fair) {
     // Nothing shows that the rest is free.
     const double most = total - walk.free;
     variance =
@@ -86,10 +97,83 @@ void DivideAllocatorMemory(const Snapshot& snapshot, const RangeSet& held,
     in_use = most;
   }
   in_use = std::min(in_use, std::max(total - walk.free, 0.0));
-  accounts.parts[kMallocInUse] += in_use;
-  accounts.parts[kAllocatorFree] += total - in_use;
-  accounts.in_use_variance += std::min(variance, total * total / 4);
-  accounts.trimmable += std::min(walk.trimmable, total - in_use);
+  return unrecognised;
+}
+
+// For an allocator that is known only by its samples.
+FreeMemory FindEmptyPages(double free, BesideBlocks beside, uint64_t threads) {
+  // Nothing shows a block that waits in a thread's cache, and no setting for
+  // empty pages returns it.
+  constexpr double kAllowanceForCache = 1 << 20;
+  constexpr double kNotableDoubt = 1.0 / 5;
+  const double cached = kAllowanceForCache * static_cast<double>(threads);
+  const double likely = std::max(free - beside.likely, 0.0);
+  FreeMemory causes;
+  causes.in_empty_pages = std::max(free - beside.at_worst - cached, 0.0);
+  if (likely - cached - causes.in_empty_pages > kNotableDoubt * free) {
+    causes.perhaps_in_empty_pages = free - causes.in_empty_pages;
+  } else {
+    causes.unexamined = likely - causes.in_empty_pages;
+  }
+  return causes;
+}
+
+FreeMemory FindCauses(const Snapshot& snapshot, const AllocatorMemory& memory,
+                      const Division& division, double unrecognised,
+                      const ResidentPages& pages) {
+  const double free = division.free();
+  const double unused = std::min(memory.unused_in_huge_pages, free);
+  FreeMemory causes;
+  if (free <= 0) return causes;
+  if (memory.walk.walked > 0) {
+    causes = memory.walk.causes;
+    // Those never left the top, so no threshold for trimming returns them.
+    causes.unused_in_huge_pages = std::min(unused, causes.in_arena_tops);
+    causes.in_arena_tops -= causes.unused_in_huge_pages;
+    causes.unexamined +=
+        unrecognised + std::max(division.total - memory.walk.total, 0.0) *
+                           free / division.total;
+  } else if (const std::optional<BesideBlocks> beside =
+                 FreeBesideBlocks(snapshot, memory.of_malloc, pages)) {
+    causes = FindEmptyPages(free - unused, *beside, memory.threads);
+    causes.unused_in_huge_pages = unused;
+  } else {
+    causes.unexamined = free;
+  }
+  FreeMemory bounded;
+  bounded.Add(causes, causes.total() > free ? free / causes.total() : 1);
+  return bounded;
+}
+
+void AddDivision(const Division& division, Accounts& accounts) {
+  accounts.parts[kMallocInUse] += division.in_use;
+  accounts.parts[kAllocatorFree] += division.free();
+  accounts.in_use_variance +=
+      std::min(division.variance, division.total * division.total / 4);
+}
+
+}  // namespace
+
+bool HasEveryAddress(const LedgerHeader& header) {
+  return header.missing_bytes == 0 && header.version != v1::kVersion;
+}
+
+void DivideAllocatorMemory(const Snapshot& snapshot,
+                           const AllocatorMemory& memory,
+                           const ResidentPages& pages, Accounts& accounts) {
+  const bool samples_are_fair = SamplesAreFair(snapshot.header);
+  Division blocks =
+      DivideBySamples(snapshot, memory.of_malloc, /*is_pythons=*/false, pages);
+  const double unrecognised =
+      CorrectByWalk(memory.walk, samples_are_fair, blocks);
+  AddDivision(blocks, accounts);
+  accounts.free = FindCauses(snapshot, memory, blocks, unrecognised, pages);
+
+  Division objects = DivideBySamples(snapshot, memory.python_arenas,
+                                     /*is_pythons=*/true, pages);
+  CorrectByWalk({}, samples_are_fair, objects);
+  AddDivision(objects, accounts);
+  accounts.free.in_python_arenas = objects.free();
 }
 
 }  // namespace heapsift::cli

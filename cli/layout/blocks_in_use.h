@@ -3,7 +3,7 @@
 #ifndef HEAPSIFT_CLI_LAYOUT_BLOCKS_IN_USE_H_
 #define HEAPSIFT_CLI_LAYOUT_BLOCKS_IN_USE_H_
 
-#include "cli/layout/glibc_heap.h"
+#include "cli/layout/glibc_walk.h"
 #include "cli/layout/pages.h"
 #include "cli/model/memory.h"
 #include "profiler/snapshot/snapshot.h"
@@ -13,11 +13,18 @@ namespace heapsift::cli {
 // Of its samples. A full ledger lacks some, and version 1 has none.
 bool HasEveryAddress(const LedgerHeader& header);
 
-// Adds to `accounts`. `held` is the allocator's memory, and `walk` what was
-// seen of it chunk by chunk. A block's header and rounding count as in use.
-void DivideAllocatorMemory(const Snapshot& snapshot, const RangeSet& held,
-                           const HeapWalk& walk, const ResidentPages& pages,
-                           Accounts& accounts);
+struct AllocatorMemory {
+  RangeSet of_malloc;
+  HeapWalk walk;                    // What was seen of that, chunk by chunk.
+  double unused_in_huge_pages = 0;  // Of that too.
+  RangeSet python_arenas;
+  uint64_t threads = 1;
+};
+
+// Adds to `accounts`. A block's header and rounding count as in use.
+void DivideAllocatorMemory(const Snapshot& snapshot,
+                           const AllocatorMemory& memory,
+                           const ResidentPages& pages, Accounts& accounts);
 
 }  // namespace heapsift::cli
 

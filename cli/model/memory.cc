@@ -7,6 +7,21 @@
 #include "base/check.h"
 
 namespace heapsift::cli {
+namespace {
+
+constexpr std::array kCausesOfFreeMemory = {&FreeMemory::trimmable,
+                                            &FreeMemory::in_arena_tops,
+                                            &FreeMemory::behind_fast_bins,
+                                            &FreeMemory::behind_thread_caches,
+                                            &FreeMemory::in_empty_pages,
+                                            &FreeMemory::perhaps_in_empty_pages,
+                                            &FreeMemory::unused_in_huge_pages,
+                                            &FreeMemory::in_python_arenas,
+                                            &FreeMemory::unexamined};
+static_assert(sizeof(FreeMemory) ==
+              kCausesOfFreeMemory.size() * sizeof(double));
+
+}  // namespace
 
 AddressMap::AddressMap(std::vector<Extent> extents)
     : extents_(std::move(extents)) {
@@ -23,6 +38,17 @@ const Extent* AddressMap::Find(uint64_t address) const {
                                                               : nullptr;
 }
 
+void FreeMemory::Add(const FreeMemory& other, double factor) {
+  for (const auto cause : kCausesOfFreeMemory)
+    this->*cause += factor * other.*cause;
+}
+
+double FreeMemory::total() const {
+  double bytes = 0;
+  for (const auto cause : kCausesOfFreeMemory) bytes += this->*cause;
+  return bytes;
+}
+
 Accounts& Accounts::operator+=(const Accounts& other) {
   for (size_t part = 0; part < kPartCount; ++part) {
     parts[part] += other.parts[part];
@@ -31,10 +57,13 @@ Accounts& Accounts::operator+=(const Accounts& other) {
   }
   in_use_variance += other.in_use_variance;
   arenas = std::max(arenas, other.arenas);
-  trimmable += other.trimmable;
-  in_fast_bins += other.in_fast_bins;
+  in_arenas += other.in_arenas;
+  free.Add(other.free);
   written_in_files += other.written_in_files;
   allocator_tables += other.allocator_tables;
+  tmpfs_in_files += other.tmpfs_in_files;
+  locked_in_files += other.locked_in_files;
+  perhaps_locked_in_files += other.perhaps_locked_in_files;
   unjoined_threads += other.unjoined_threads;
   swapped += other.swapped;
   in_huge_pages += other.in_huge_pages;

@@ -80,6 +80,27 @@ class AddressMap {
   std::vector<Extent> extents_;
 };
 
+// The allocator's free memory, by what keeps it resident. What none of these
+// covers shares its pages with blocks in use.
+struct FreeMemory {
+  void Add(const FreeMemory& other, double factor = 1);
+  double total() const;
+
+  // In glibc's heaps. The first is what malloc_trim would return.
+  double trimmable = 0;
+  double in_arena_tops = 0;     // Of secondary arenas, which that leaves alone.
+  double behind_fast_bins = 0;  // It would only add these to such a top.
+  double behind_thread_caches = 0;
+
+  // Of another allocator. For the second, the samples are too few to be sure.
+  double in_empty_pages = 0;
+  double perhaps_in_empty_pages = 0;
+
+  double unused_in_huge_pages = 0;
+  double in_python_arenas = 0;
+  double unexamined = 0;
+};
+
 // All figures are in resident bytes, unless they count something else.
 struct Accounts {
   Accounts& operator+=(const Accounts& other);
@@ -91,14 +112,21 @@ struct Accounts {
   // What a part holds that has a name, but no call site. Names are untrusted.
   std::array<std::map<std::string, double>, kPartCount> named = {};
 
-  // These three are known for glibc only.
+  FreeMemory free = {};
+  // These two are known for glibc only.
   uint64_t arenas = 0;  // The most in one process.
-  double trimmable = 0;
-  double in_fast_bins = 0;  // Free, but not merged with its neighbours.
+  double in_arenas = 0;
+  // The entries of a process's first environment that tune an allocator. They
+  // are untrusted, and a sum has none.
+  std::vector<std::string> allocator_settings = {};
 
-  // Of kFiles: static data and private copies, which cannot be dropped.
+  // Of kFiles, what cannot be dropped. The first is static data and private
+  // copies.
   double written_in_files = 0;
   double allocator_tables = 0;  // The same, but not the program's doing.
+  double tmpfs_in_files = 0;
+  double locked_in_files = 0;          // At least.
+  double perhaps_locked_in_files = 0;  // At most.
   uint64_t unjoined_threads = 0;
 
   double swapped = 0;

@@ -261,6 +261,8 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "To use less, look at the blocks of {site}."},
     {FactId::kLookAtKeepers, "look_at_keepers",
      "Look at what keeps the blocks of {site}."},
+    {FactId::kNoSiteStandsOut, "no_site_stands_out",
+     "No one site holds much of that, so look for a caller that many share."},
     {FactId::kDumpStacks, "dump_stacks",
      "`heapsift dump {target}` writes every stack for pprof."},
     {FactId::kDumpPeakStacks, "dump_peak_stacks",
@@ -269,56 +271,90 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "`pprof -top {target}` shows every stack."},
     {FactId::kTrim, "trim",
      "A call to malloc_trim(0) would return about {size:bytes}."},
+    {FactId::kArenaTops, "arena_tops",
+     "About {size:bytes} is free at the tops of the threads' arenas, which "
+     "malloc_trim leaves alone. With MALLOC_TRIM_THRESHOLD_=131072, free "
+     "returns it."},
     {FactId::kFastBins, "fast_bins",
-     "Most of the free memory is in fast bins. malloc_trim(0) merges them, and "
-     "GLIBC_TUNABLES=glibc.malloc.mxfast=0 turns them off."},
+     "Fast bins keep about {size:bytes} that malloc_trim would not return. "
+     "mallopt(M_MXFAST, 0) at start-up turns them off, as does "
+     "GLIBC_TUNABLES=glibc.malloc.mxfast=0 from glibc 2.30 on."},
+    {FactId::kThreadCaches, "thread_caches",
+     "The threads' caches keep about {size:bytes}, and malloc_trim does not "
+     "empty them. GLIBC_TUNABLES=glibc.malloc.tcache_count=0 turns them off, "
+     "at some cost in speed."},
     {FactId::kTrimUseless, "trim_useless",
-     "malloc_trim(0) would return little, since the free memory shares its "
-     "pages with blocks in use. Keep long-lived blocks apart from short-lived "
-     "ones, or try jemalloc."},
-    {FactId::kTryTrim, "try_trim",
-     "Try a call to malloc_trim(0), and MALLOC_ARENA_MAX=2."},
+     "About {size:bytes} of the free memory shares its pages with blocks in "
+     "use, so malloc_trim would not return it. Keep long-lived blocks apart "
+     "from short-lived ones."},
+    {FactId::kFreeMemoryUnexamined, "free_memory_unexamined",
+     "What keeps< {size:bytes} of> the free memory resident is not known.< The "
+     "allocator's own {tool} tells more.>"},
     {FactId::kManyArenas, "many_arenas",
-     "It has {count} arenas, which do not share free memory; "
-     "MALLOC_ARENA_MAX=2 limits them."},
+     "Its {count} arenas do not share free memory, and hold far more than was "
+     "ever in use at once. MALLOC_ARENA_MAX=2 would save {size:bytes} or "
+     "more."},
     {FactId::kPythonArenasStay, "python_arenas_stay",
-     "Python returns an arena only once all its objects are freed. Build large "
-     "temporary data in a child process, or in smaller batches."},
+     "About {size:bytes} is free in Python's arenas, each of which stays until "
+     "all its objects are freed. Build large temporary data in a child "
+     "process, or in smaller batches."},
     {FactId::kJemallocDecay, "jemalloc_decay",
-     "jemalloc returns empty pages sooner with "
-     "MALLOC_CONF=background_thread:true,dirty_decay_ms:1000. A page that "
-     "still holds one block stays until that is freed or moved."},
+     "{is_bound:Up to|About} {size:bytes} is in empty pages, which jemalloc "
+     "returns within "
+     "seconds with MALLOC_CONF=background_thread:true,dirty_decay_ms:1000."},
+    {FactId::kJemallocDecayAfterFork, "jemalloc_decay_after_fork",
+     "{is_bound:Up to|About} {size:bytes} is in empty pages, and jemalloc has "
+     "no background "
+     "thread after a fork. It returns them at once with "
+     "MALLOC_CONF=dirty_decay_ms:0, at some cost in speed."},
     {FactId::kRedisPurge, "redis_purge",
-     "jemalloc returns empty pages sooner with "
-     "MALLOC_CONF=background_thread:true,dirty_decay_ms:1000. A page that "
-     "still holds one block stays; try MEMORY PURGE, and activedefrag where "
-     "Redis has it."},
+     "{is_bound:Up to|About} {size:bytes} is in empty pages, which Redis "
+     "returns at the command "
+     "MEMORY PURGE."},
     {FactId::kTcmallocRelease, "tcmalloc_release",
-     "tcmalloc returns empty pages at a call to "
-     "MallocExtension::instance()->ReleaseFreeMemory(), and sooner by itself "
-     "with TCMALLOC_RELEASE_RATE=10."},
-    {FactId::kMimallocCollect, "mimalloc_collect",
-     "mimalloc returns empty pages at a call to mi_collect(true)."},
+     "{is_bound:Up to|About} {size:bytes} is in empty pages, which tcmalloc "
+     "returns at a call "
+     "to MallocExtension::instance()->ReleaseFreeMemory()."},
+    {FactId::kMimallocPurge, "mimalloc_purge",
+     "{is_bound:Up to|About} {size:bytes} is in empty pages, which mimalloc "
+     "returns at once "
+     "with MIMALLOC_PURGE_DELAY=0, at some cost in speed."},
+    {FactId::kMimallocDecommit, "mimalloc_decommit",
+     "{is_bound:Up to|About} {size:bytes} is in empty pages, which mimalloc "
+     "2.0 returns at once "
+     "with MIMALLOC_DECOMMIT_DELAY=0, at some cost in speed."},
+    {FactId::kMimallocHugePages, "mimalloc_huge_pages",
+     "About {size:bytes} is resident only as the unused parts of huge pages, "
+     "which mimalloc asks for itself. MIMALLOC_ALLOW_THP=0 stops that."},
     {FactId::kSeparateLifetimes, "separate_lifetimes",
-     "Free memory stays while a block in use shares its page. Keep long-lived "
-     "blocks apart from short-lived ones."},
+     "About {size:bytes} of the free memory may share its pages with blocks in "
+     "use, and no setting returns such pages. Keep long-lived blocks apart "
+     "from short-lived ones."},
     {FactId::kJvmHeap, "jvm_heap",
-     "The JVM mapped this, mostly for its heap. -Xmx limits that, and `jcmd "
-     "PID GC.class_histogram` shows what is in it."},
+     "The JVM mapped this, mostly for its heap. `jcmd PID GC.class_histogram` "
+     "shows what is in it."},
     {FactId::kV8Heap, "v8_heap",
-     "V8 mapped this for JavaScript's heap. --max-old-space-size limits that, "
-     "and a heap snapshot shows what is in it."},
+     "V8 mapped this for JavaScript's heap. A heap snapshot shows what is in "
+     "it."},
     {FactId::kGoHeap, "go_heap",
-     "Go's runtime mapped this for its heap. GOMEMLIMIT limits that, and Go's "
-     "own heap profile shows what is in it."},
+     "Go's runtime mapped this for its heap. Go's own heap profile shows what "
+     "is in it."},
     {FactId::kPhpHeap, "php_heap",
-     "PHP mapped this for its heap. memory_limit limits that, and with "
-     "USE_ZEND_ALLOC=0 it comes from malloc, where heapsift sees blocks."},
+     "PHP mapped this for its heap. With USE_ZEND_ALLOC=0 it comes from "
+     "malloc, where heapsift sees blocks."},
     {FactId::kPythonMappings, "python_mappings",
      "Python mapped this for {site}. Unless that uses the mmap module, these "
      "are arenas of small objects, which HEAPSIFT_PYTHON=all looks into."},
+    {FactId::kLibraryAllocator, "library_allocator",
+     "{library} mapped this for an allocator of its own, so {site} is only "
+     "where that needed more room. heapsift cannot see which of its blocks are "
+     "in use, unless the library is set to use malloc."},
+    {FactId::kArrowSystemPool, "arrow_system_pool",
+     "ARROW_DEFAULT_MEMORY_POOL=system does that."},
     {FactId::kUnmap, "unmap",
      "See that the mappings of {site} get their munmap."},
+    {FactId::kLookAtMappings, "look_at_mappings",
+     "To use less, look at how much {site} maps."},
     {FactId::kDumpMappings, "dump_mappings",
      "`heapsift dump --mappings {target}` writes their stacks for pprof."},
     {FactId::kJoinThreads, "join_threads",
@@ -336,12 +372,20 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "global arrays and MAP_PRIVATE."},
     {FactId::kAllocatorTables, "allocator_tables",
      "The allocator's own tables take {size:bytes} of it."},
+    {FactId::kLockedFiles, "locked_files",
+     "{size:bytes} of mapped files is locked by mlock or the like, so the "
+     "kernel cannot drop it until it is unlocked."},
+    {FactId::kFilesInTmpfs, "files_in_tmpfs",
+     "{size:bytes} of mapped files lies in a tmpfs, so the kernel cannot drop "
+     "it. It could if they were on a disk."},
     {FactId::kFilesAreDropped, "files_are_dropped",
      "Nothing needs doing for code and files that are only read: the kernel "
-     "drops their pages when it needs the room."},
+     "drops their pages when it needs the room<, unless they are among the "
+     "{locked:bytes} that may be locked>."},
     {FactId::kSharedMemory, "shared_memory",
      "Shared memory counts in the RSS of each process that touches it, and "
-     "once against a limit. The program's settings give its size."},
+     "once against a limit. The kernel cannot drop it, as it can a file on a "
+     "disk."},
     {FactId::kProfilerMemory, "profiler_memory",
      "HEAPSIFT_MAX_MEMORY limits heapsift's own memory, and a larger "
      "HEAPSIFT_SAMPLE_BYTES needs less."},
@@ -355,8 +399,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "The unexplained memory was mapped by calls that heapsift cannot see, "
      "such as a runtime's own system calls. Ask that runtime's own profiler."},
     {FactId::kHugePagesStay, "huge_pages_stay",
-     "One block keeps a whole huge page resident; try the mode madvise or "
-     "never."},
+     "About {size:bytes} is resident only as the unused parts of huge pages. "
+     "prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) at start-up turns those off for "
+     "this process."},
 }};
 
 static_assert(

@@ -52,7 +52,7 @@ void AddMemory(const Capture& capture, Json& json) {
   json["malloc_in_use_error"] =
       If(known, Whole(2 * std::sqrt(accounts.in_use_variance)));
   json["arenas"] = If(accounts.arenas != 0, accounts.arenas);
-  json["trimmable"] = If(accounts.arenas != 0, Whole(accounts.trimmable));
+  json["trimmable"] = If(accounts.arenas != 0, Whole(accounts.free.trimmable));
   json["unjoined_threads"] = If(known, accounts.unjoined_threads);
   json["swap"] = If(known, Whole(accounts.swapped));
   json["huge_pages"] = If(known, Whole(accounts.in_huge_pages));

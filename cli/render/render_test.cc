@@ -73,7 +73,9 @@ TEST(WordingTest, FillsInValuesTensesAndOptionalParts) {
 
 TEST(WordingTest, LaysOutWhyAndTop) {
   Capture capture = OneProcess({{{"Load|/cache.cc:12", "main"}}});
-  SetAccounts({.parts = {64 * kMiB, 16 * kMiB}}, capture);
+  SetAccounts(
+      {.parts = {64 * kMiB, 16 * kMiB}, .free = {.trimmable = 15 * kMiB}},
+      capture);
   const Explanation explanation(capture);
   EXPECT_EQ(LayOut(explanation, "10", {}),
             "app (pid 10) has 80.0 MiB resident, of which 64.0 MiB is in "
@@ -86,7 +88,7 @@ TEST(WordingTest, LaysOutWhyAndTop) {
             "       0 B   0%  unexplained\n\n"
             "What to do: To use less, look at the blocks of Load "
             "(cache.cc:12). `heapsift dump 10` writes every stack for pprof.\n"
-            "Try a call to malloc_trim(0), and MALLOC_ARENA_MAX=2.\n");
+            "A call to malloc_trim(0) would return about 15.0 MiB.\n");
   EXPECT_THAT(FormatTop(explanation, 5, 80),
               testing::Contains("   64.0 MiB        100.0%  Load (cache.cc:12) "
                                 "<- main; 64 blocks; steady"));

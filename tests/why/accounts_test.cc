@@ -34,6 +34,7 @@ std::vector<std::string> LinesOf(const nlohmann::json& site) {
 struct Allocator {
   const char* name;
   Environment (*preload)();
+  // No page is empty, so no setting of the allocator would help.
   const char* advice;
 };
 
@@ -73,19 +74,20 @@ TEST_P(KnownAmountsTest, EachPartIsWithinATenthOrItsError) {
 
   const std::string screen = Heapsift({"why", this->pid()});
   EXPECT_LE(std::ranges::count(screen, '\n'), 24) << screen;
-  EXPECT_THAT(screen, HasSubstr(GetParam().advice));
+  EXPECT_THAT(why.FactIds(), testing::Contains(GetParam().advice));
+  EXPECT_THAT(screen, Not(ContainsRegex("MALLOC_|ReleaseFreeMemory")));
 }
 
 INSTANTIATE_TEST_SUITE_P(
     Allocators, KnownAmountsTest,
     testing::Values(
-        Allocator{"glibc", [] { return Environment(); }, "MALLOC_ARENA_MAX"},
+        Allocator{"glibc", [] { return Environment(); }, "trim_useless"},
         Allocator{"jemalloc", [] { return Preload(ShimPath(), kJemalloc); },
-                  "MALLOC_CONF"},
+                  "separate_lifetimes"},
         Allocator{"tcmalloc", [] { return Preload(ShimPath(), kTcmalloc); },
-                  "ReleaseFreeMemory"},
+                  "separate_lifetimes"},
         Allocator{"replacement", [] { return Preload(ReplacementPath()); },
-                  "ReleaseFreeMemory"}),
+                  "separate_lifetimes"}),
     [](const auto& info) { return info.param.name; });
 
 TEST_F(HolderTest, FragmentationSaysWhatTrimmingWouldReturn) {

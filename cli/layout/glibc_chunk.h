@@ -1,0 +1,40 @@
+// Reads the header of one of glibc's chunks. That has the size of the chunk
+// before, if that is free, and then its own size, whose low bits are flags.
+
+#ifndef HEAPSIFT_CLI_LAYOUT_GLIBC_CHUNK_H_
+#define HEAPSIFT_CLI_LAYOUT_GLIBC_CHUNK_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "cli/layout/pages.h"
+
+namespace heapsift::cli {
+
+inline constexpr uint64_t kGlibcChunkHeader = 16;
+
+struct GlibcChunk {
+  static constexpr uint64_t kPreviousInUse = 1;
+  static constexpr uint64_t kMapped = 2;
+  static constexpr uint64_t kFlags = 7;
+
+  uint64_t size;
+  bool previous_in_use;
+};
+
+// Empty unless it could be a chunk of a heap that ends at `limit`.
+inline std::optional<GlibcChunk> GlibcChunkAt(HostWords& words,
+                                              uint64_t address,
+                                              uint64_t limit) {
+  const std::optional<uint64_t> word = words.At(address + 8);
+  if (!word || (*word & GlibcChunk::kMapped) != 0 || address > limit)
+    return std::nullopt;
+  const uint64_t size = *word & ~GlibcChunk::kFlags;
+  if (size % kGlibcChunkHeader != 0 || size > limit - address)
+    return std::nullopt;
+  return GlibcChunk{size, (*word & GlibcChunk::kPreviousInUse) != 0};
+}
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_LAYOUT_GLIBC_CHUNK_H_

@@ -1,0 +1,25 @@
+// Tells the arenas of Python's small objects from the memory of malloc, which
+// the ledger marks in the same way.
+
+#ifndef HEAPSIFT_CLI_LAYOUT_PYTHON_ARENAS_H_
+#define HEAPSIFT_CLI_LAYOUT_PYTHON_ARENAS_H_
+
+#include <cstdint>
+
+#include "cli/layout/pages.h"
+#include "cli/model/ranges.h"
+#include "profiler/snapshot/snapshot.h"
+
+namespace heapsift::cli {
+
+// A larger block always comes from malloc.
+inline constexpr uint64_t kLargestPythonObject = 512;
+inline constexpr uint64_t kPythonObjectAlignment = 16;
+
+// Those of them that lie in `held`, which is the allocators' memory.
+RangeSet FindPythonArenas(const Snapshot& snapshot, const RangeSet& held,
+                          HostWords& words);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_LAYOUT_PYTHON_ARENAS_H_
