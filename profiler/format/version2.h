@@ -137,6 +137,8 @@ struct Kernel {
   // cgroup that the ledger names, and is stored plus one.
   uint64_t limit;
   uint64_t oom_kills_plus_one;
+  // `held` less shared memory, which a service would count in each process.
+  uint64_t anonymous;
 };
 
 struct Header {
@@ -373,6 +375,7 @@ struct HistoryRecord {
   // These stand for a site in the histories of Kernel's figures.
   static constexpr uint64_t kResident = UINT64_MAX;
   static constexpr uint64_t kHeld = UINT64_MAX - 1;
+  static constexpr uint64_t kAnonymous = UINT64_MAX - 2;
 
   Record record;
   uint64_t site;  // Its id, or 0 for the whole heap.

@@ -67,6 +67,7 @@ int MemoryStatusReader::ReadFromSource(std::string_view proc,
         if (key == "RssAnon" || key == "RssShmem" || key == "VmSwap") {
           status.held += Kibibytes(line);
         }
+        if (key == "RssShmem") status.shared = Kibibytes(line);
         has_parts |= key == "RssAnon";
         if (key != "Threads") return true;
         status.threads = ParseCount(line).value_or(0);

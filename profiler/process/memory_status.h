@@ -16,6 +16,7 @@ struct MemoryStatus {
   uint64_t held = 0;
   uint64_t peak_resident = 0;
   uint64_t threads = 0;
+  uint64_t shared = 0;  // Part of `held`.
 };
 
 // All zeroes is its first state. It needs little stack.

@@ -76,7 +76,7 @@ bool MayPass(int error) {
   if (error != 0) return error;
   own_tables.kernel().AddLook({occasion.now, occasion.heap, status.resident,
                                status.held, status.peak_resident,
-                               status.threads});
+                               status.threads, status.held - status.shared});
   return 0;
 }
 

@@ -30,6 +30,7 @@ void KernelRecords::AddLook(const Look& look) {
   v2::Kernel& kernel = figures();
   Store(kernel.resident, look.resident);
   Store(kernel.held, look.held);
+  Store(kernel.anonymous, look.anonymous);
   // The kernel's own mark is approximate, and a program may reset it.
   RaiseTo(kernel.peak_resident, std::max(look.peak_resident, look.resident));
   Store(kernel.threads, look.threads);
@@ -43,6 +44,7 @@ void KernelRecords::AddLook(const Look& look) {
   tick_ = tick;
   AddPoint(resident_history_, v2::HistoryRecord::kResident, look.resident);
   AddPoint(held_history_, v2::HistoryRecord::kHeld, look.held);
+  AddPoint(anonymous_history_, v2::HistoryRecord::kAnonymous, look.anonymous);
 }
 
 // The first look that finds the heap at its peak sees the pages of the last
@@ -117,7 +119,8 @@ void KernelRecords::SetCgroup(std::string_view lines, uint64_t limit,
 void KernelRecords::Forget() {
   constexpr v2::Kernel kUnknown = {};
   StoreWords(&figures(), &kUnknown, sizeof kUnknown);
-  for (const Ref ref : {resident_history_, held_history_, cgroup_}) {
+  for (const Ref ref :
+       {resident_history_, held_history_, anonymous_history_, cgroup_}) {
     if (ref != 0) records_->Withdraw(records_->At<v2::Record>(ref));
   }
   // The RSS at an inherited peak stays unknown.

@@ -1,5 +1,5 @@
-// What the kernel has said of the process: the header's figures, two histories
-// and its cgroup.
+// What the kernel has said of the process: the header's figures, three
+// histories and its cgroup.
 
 #ifndef HEAPSIFT_PROFILER_TABLES_KERNEL_RECORDS_H_
 #define HEAPSIFT_PROFILER_TABLES_KERNEL_RECORDS_H_
@@ -26,6 +26,7 @@ class KernelRecords {
     uint64_t held;
     uint64_t peak_resident;
     uint64_t threads;
+    uint64_t anonymous = 0;
   };
 
   constexpr KernelRecords() = default;
@@ -64,6 +65,7 @@ class KernelRecords {
   Records* records_ = nullptr;
   Ref resident_history_ = 0;
   Ref held_history_ = 0;
+  Ref anonymous_history_ = 0;
   Ref cgroup_ = 0;
   // Of the newest point.
   uint32_t tick_ = 0;
