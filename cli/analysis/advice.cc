@@ -5,11 +5,13 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "cli/analysis/free_memory_advice.h"
 #include "cli/analysis/library_allocator.h"
 #include "cli/analysis/missing_frames.h"
+#include "cli/analysis/post_mortem.h"
 #include "cli/analysis/runtimes.h"
 
 namespace heapsift::cli {
@@ -103,6 +105,13 @@ Facts AdviseOnThreads(const Explanation& explanation) {
   return {advice};
 }
 
+// By the kernel's last count, for a dead process.
+bool WereRunning(const Finding& threads) {
+  return static_cast<double>(
+             threads.rows.front().process->header.kernel.threads) >
+         1 + threads.count / 2;
+}
+
 // A few threads may simply be waiting for their join.
 bool UnjoinedThreadsMatter(const Explanation& explanation) {
   const Accounts& accounts = *explanation.capture.accounts;
@@ -156,6 +165,35 @@ Facts AdviseOnUnexplained(const Capture& capture) {
            })->first}};
 }
 
+// On whatever has the most of the growth, with its part. Empty if that is not
+// known, or needs nothing done.
+std::optional<std::pair<Part, Facts>> AdviseOnGrowth(
+    const Explanation& explanation) {
+  const Growth& growth = explanation.growth;
+  const std::vector<const Finding*> growing = explanation.Growing();
+  const double of_site = growing.empty() ? 0 : growing[0]->CostPerSecond();
+  const double spread = growth.spread ? growth.spread->resident_per_second : 0;
+  if (growth.remainder && growth.remainder->bytes_per_second >
+                              std::max(growth.sites_per_second, spread)) {
+    if (MostlyOutsideSites(explanation) > 0) return std::nullopt;
+    const std::optional<Part> part = growth.remainder->part;
+    if (part && part != kFiles)
+      return {
+          {*part, AdviseOn(explanation, *part, explanation.LargestIn(*part))}};
+  }
+  if (growth.spread && spread >= of_site) {
+    const Call* caller = growth.spread->caller;
+    const Fact where = caller == nullptr ? Fact{kNoSiteStandsOut}
+                       : growth.spread->is_one_line
+                           ? Fact{kLookAtKeepers, {{"site", caller}}}
+                           : Fact{kLookUnder, {{"site", caller}}};
+    return {{kMallocInUse, {where, {kDumpStacks}}}};
+  }
+  if (growing.empty() || growing[0]->part == kFiles) return std::nullopt;
+  return {
+      {growing[0]->part, AdviseOn(explanation, growing[0]->part, growing[0])}};
+}
+
 }  // namespace
 
 Facts AdviseOn(const Explanation& explanation, Part part,
@@ -169,9 +207,12 @@ Facts AdviseOn(const Explanation& explanation, Part part,
     case kMappings:
       return AdviseOnMappings(explanation, finding);
     case kThreadStacks:
-      if (finding != nullptr &&
-          (!capture.accounts || UnjoinedThreadsMatter(explanation)))
+      if (finding == nullptr) return {{kFewerThreads}};
+      if (capture.accounts ? UnjoinedThreadsMatter(explanation)
+                           : !WereRunning(*finding))
         return AdviseOnThreads(explanation);
+      if (finding->is_growing())
+        return {{kEndThreads, {{"site", &finding->lead.call()}}}};
       return {{kFewerThreads}};
     case kFiles:
       return AdviseOnFiles(capture.accounts.value_or(Accounts{}));
@@ -213,12 +254,12 @@ std::vector<Facts> Advise(const Explanation& explanation) {
   };
   std::vector<Facts> advice = {on_part(parts[0])};
   // What grows matters more than what is large.
-  if (const auto growing = explanation.Growing();
-      !growing.empty() && growing[0]->part != kFiles) {
-    const Facts first = AdviseOn(explanation, growing[0]->part, growing[0]);
-    if (growing[0]->part == parts[0]) return {first};
+  if (const auto growing = AdviseOnGrowth(explanation)) {
+    const auto& [part, first] = *growing;
+    if (part == parts[0] || !capture.accounts) return {first};
     return {first, advice.front()};
   }
+  if (MostlyOutsideSites(explanation) > 0) return {{{kAskWhileAlive}}};
   if (!capture.accounts) {
     // Of a dead process's mappings, little may have been resident.
     if (parts[0] != kMallocInUse && explanation.RequestedIn(kMallocInUse) >

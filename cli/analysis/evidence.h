@@ -1,66 +1,36 @@
-// What the ledgers show of how some sites came to hold their memory. Times are
-// seconds since the capture's first process started.
+// Makes the curves of sites and of the heap from what the ledgers have.
+//
+// The births of its samples give the part of any earlier level that is still in
+// use. The part that has been freed since shows only in a history.
 
 #ifndef HEAPSIFT_CLI_ANALYSIS_EVIDENCE_H_
 #define HEAPSIFT_CLI_ANALYSIS_EVIDENCE_H_
 
-#include <cstdint>
 #include <span>
-#include <vector>
 
+#include "cli/analysis/curve.h"
 #include "cli/model/query.h"
 
 namespace heapsift::cli {
 
-struct Evidence {
-  // What is still in use of that which was born in one tick.
-  struct Birth {
-    double time = 0;
-    double bytes = 0;
-    double variance = 0;
-    uint64_t samples = 0;
-  };
-  struct Level {
-    double time = 0;
-    double bytes = 0;
-  };
-  // One site that has a history.
-  struct Track {
-    // What it held, and how much of that has been freed since. In order, and
-    // the last is of the present.
-    std::vector<Level> held;
-    std::vector<Level> lost;
-    double freed = 0;
-  };
+// Of the sum of the rows, in requested bytes.
+Curve CurveOf(const Capture& capture, std::span<const Row> rows);
 
-  // Still in use, of what was born before `time`.
-  double SurvivorsBefore(double time) const;
-  // In use at `time` but freed since, as far as the tracks show.
-  double LostAt(double time) const;
-  double HeldAt(double time) const {
-    return SurvivorsBefore(time) + LostAt(time);
-  }
+// The same for all the blocks of those processes that are not paused. The heap
+// has a history of its own, which covers the sites that have none.
+Curve CurveOfHeap(const Capture& capture);
 
-  double now = 0;
-  double interval = 0;
-  std::vector<Birth> births;  // In order.
-  std::vector<double> sums;   // Of the births' bytes, up to and with each.
-  std::vector<Track> tracks;
-  double freed = 0;  // Ever, by all of the sites.
-  double largest_block = 0;
-};
+// The points of a history that lie within the capture's time. It may have none.
+Curve LevelsOf(const Capture& capture,
+               std::span<const Snapshot::HistoryPoint> history);
 
-// Between two levels it takes a straight line, and before the first it is flat.
-double LevelAt(std::span<const Evidence::Level> levels, double time);
-
-Evidence EvidenceOf(const Capture& capture, std::span<const Row> rows);
-
-// The points of a history that lie within the capture's time, in order.
-std::vector<Evidence::Level> LevelsOf(
-    const Capture& capture, std::span<const Snapshot::HistoryPoint> history);
+// When a process of the capture had finished starting, if it is a descendant.
+// Workers that come and go would each add their start-up data anew, so what
+// they held by then counts as there from the beginning.
+double EndOfStartUp(const Capture& capture, const Process& process);
 
 // Without a look at the process, this leaves out what most likely costs
-// nothing: reserved addresses, and threads that need no join.
+// nothing: reserved addresses, and threads that have ended and need no join.
 bool CountsAsHeld(const Process& process, const Snapshot::Region& region);
 
 }  // namespace heapsift::cli

@@ -12,7 +12,8 @@ Explanation::Explanation(const Capture& capture, Query query)
     : capture(capture),
       query(std::move(query)),
       rows(Select(capture, this->query)),
-      findings(GroupSites(capture, this->query, rows)) {}
+      findings(GroupSites(capture, this->query, rows)),
+      growth(JudgeGrowth(capture, this->query, rows, findings)) {}
 
 const Finding* Explanation::LargestIn(Part part) const {
   const auto found = std::ranges::find(findings, part, &Finding::part);
@@ -38,21 +39,46 @@ std::vector<const Finding*> Explanation::Growing() const {
   return growing;
 }
 
+Verdict Explanation::verdict() const {
+  if (growth.of_kernel().is_growing() || growth.heap.is_growing() ||
+      std::ranges::any_of(findings, &Finding::is_growing))
+    return Verdict::kGrowing;
+  // A leak that only pauses with the load must not pass for steady.
+  if (std::ranges::any_of(findings, [&](const Finding& finding) {
+        return finding.trend.past &&
+               finding.requested > kNotableShare * RequestedIn(kMallocInUse);
+      }))
+    return Verdict::kUnknown;
+  return growth.rss.verdict;
+}
+
 double Explanation::GrowthPerSecond() const {
-  double rate = 0;
+  if (growth.held.is_growing()) return growth.held.bytes_per_second;
+  double rate = growth.spread ? growth.spread->resident_per_second : 0;
   for (const Finding* finding : Growing())
     rate += finding->part != kFiles ? finding->CostPerSecond() : 0;
   return rate;
 }
 
+bool Explanation::WantsWatch() const {
+  if (!capture.root().resident_bytes || query.figure != Figure::kInUse)
+    return false;
+  return growth.remainder || (growth.rss.verdict == Verdict::kUnknown &&
+                              growth.rss.doubt == Trend::kUnseen);
+}
+
 std::optional<double> Explanation::SecondsToLimit() const {
+  const double rate = GrowthPerSecond();
+  if (!capture.room_bytes || rate <= 0) return std::nullopt;
+  if (growth.held.is_growing()) return *capture.room_bytes / rate;
   // A paused process may be growing too, and how fast is not known.
   if (std::ranges::any_of(capture.processes, &Process::is_paused))
     return std::nullopt;
-  const double rate = GrowthPerSecond();
-  return capture.room_bytes && rate > 0
-             ? std::optional(*capture.room_bytes / rate)
-             : std::nullopt;
+  // Blocks that add nothing to RSS yet are filling the allocator's free memory.
+  const double free = growth.held.is_steady() && capture.accounts
+                          ? capture.accounts->parts[kAllocatorFree]
+                          : 0;
+  return (*capture.room_bytes + free) / rate;
 }
 
 std::optional<double> Explanation::SecondsToLimit(
@@ -61,6 +87,11 @@ std::optional<double> Explanation::SecondsToLimit(
   return capture.room_bytes && rate > 0 && finding.part != kFiles
              ? std::optional(*capture.room_bytes / rate)
              : std::nullopt;
+}
+
+std::optional<double> Explanation::LastSeenRss() const {
+  if (capture.processes.size() != 1 || !growth.rss_curve) return std::nullopt;
+  return capture.root().readings.back().resident;
 }
 
 std::vector<Part> Explanation::RankedParts() const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/analysis/findings.h"
+#include "cli/analysis/growth.h"
 
 namespace heapsift::cli {
 
@@ -28,19 +29,28 @@ struct Explanation {
   double RequestedIn(Part part) const;
   // Fastest first, by what they cost.
   std::vector<const Finding*> Growing() const;
-  // What all of those add to memory that cannot be dropped.
+  // Of the whole: growing if RSS, the heap or any site is, and steady only if
+  // RSS is.
+  Verdict verdict() const;
+  // How fast the memory that cannot be dropped grows: by the kernel's figures
+  // if they show it, and else by the heap and the sites.
   double GrowthPerSecond() const;
+  // Whether watching the process for a moment would tell more.
+  bool WantsWatch() const;
   // At that pace. Empty if there is none, or no known limit.
   std::optional<double> SecondsToLimit() const;
   // The same, for one alone.
   std::optional<double> SecondsToLimit(const Finding& finding) const;
+  // Of a dead process that is alone, if the ledger had it until the end.
+  std::optional<double> LastSeenRss() const;
   // Largest first.
   std::vector<Part> RankedParts() const;
 
   const Capture& capture;
   const Query query;
   const std::vector<Row> rows;
-  const std::vector<Finding> findings;
+  std::vector<Finding> findings;  // Only `growth` amends them, as it is made.
+  const Growth growth;
 };
 
 }  // namespace heapsift::cli

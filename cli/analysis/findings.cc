@@ -1,6 +1,7 @@
 #include "cli/analysis/findings.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <functional>
@@ -11,9 +12,14 @@
 
 #include "absl/strings/string_view.h"
 #include "cli/analysis/evidence.h"
+#include "cli/analysis/rise.h"
 
 namespace heapsift::cli {
 namespace {
+
+// The sites share the doubt that so many large ones would get, by their sizes.
+constexpr double kMajorSites = 3;
+constexpr double kLeastShareOfDoubt = 0.02;
 
 // A profile and a peak have totals only.
 bool HasSamples(const Capture& capture, const Query& query) {
@@ -69,15 +75,20 @@ Path PathOf(const Lead& lead) {
   // A JIT's tiers inline different callers.
   if (lead.call().is_script() && lead.call().language != Language::kPython)
     return path;
-  for (const Call* caller : lead.path)
+  for (const Call* caller : lead.path) {
+    // Each tier of one method has an address of its own.
+    if (caller->language == Language::kUnknownJit) break;
     path.second.emplace_back(caller->function, caller->function_id);
+  }
   return path;
 }
 
 class Grouper {
  public:
   Grouper(const Capture& capture, const Query& query)
-      : capture_(capture), query_(query) {}
+      : capture_(capture),
+        query_(query),
+        heap_bytes_(std::max(capture.HeapBytes(&Site::live), 1.0)) {}
 
   std::vector<Finding> ByPath(std::span<const Row> rows, LeadRule rule) const;
   // One line of a script may start a whole program, and then hides its leak
@@ -88,7 +99,12 @@ class Grouper {
   void UniteWhereThatShowsGrowth(std::vector<Finding>& findings,
                                  LeadRule rule) const;
 
+  // Memory may pass from one caller of a line to the next, as from one stage of
+  // a job to another. The latest then grows, but only for its turn.
+  void DoubtHandOvers(std::vector<Finding>& findings) const;
+
  private:
+  bool IsHandOver(std::span<Finding* const> callers) const;
   Finding Sum(std::vector<Row> rows, LeadRule rule) const;
   void Judge(Finding& finding) const;
   // `members` share a line. It empties those that it unites.
@@ -101,6 +117,7 @@ class Grouper {
 
   const Capture& capture_;
   const Query& query_;
+  const double heap_bytes_;
 };
 
 Finding Grouper::Sum(std::vector<Row> rows, LeadRule rule) const {
@@ -153,13 +170,15 @@ void Grouper::Judge(Finding& finding) const {
       (!HasSamples(capture_, query_) || unsampled > finding.requested / 10)) {
     finding.hindrance = Finding::kLacksSamples;
   } else if (finding.samples != 0) {
-    const Evidence evidence = EvidenceOf(capture_, watched);
-    finding.trend = JudgeTrend(evidence);
-    if (finding.kind != SiteKind::kMalloc && finding.is_growing()) {
-      const double scale = finding.bytes() / evidence.sums.back();
-      finding.trend.bytes_per_second *= scale;
-      finding.trend.error *= scale;
-      if (scale == 0) finding.trend = {Verdict::kSteady};
+    const Curve curve = CurveOf(capture_, watched);
+    // Or among hundreds of small sites, one would always grow by chance.
+    Tolerance tolerance = kOfSites;
+    tolerance.doubt *= std::clamp(kMajorSites * finding.requested / heap_bytes_,
+                                  kLeastShareOfDoubt, 1.0);
+    finding.trend = JudgeTrend(curve, tolerance);
+    if (finding.kind != SiteKind::kMalloc) {
+      finding.trend.Scale(finding.bytes() / std::max(curve.level(), 1.0));
+      if (finding.bytes() == 0) finding.trend = {Verdict::kSteady};
     }
   }
   // What the others show can prove growth, but not its absence.
@@ -255,7 +274,7 @@ void Grouper::Unite(std::vector<Finding*> members, LeadRule rule) const {
   double rate_of_parts = 0;
   for (const Finding* member : members) {
     rows.insert(rows.end(), member->rows.begin(), member->rows.end());
-    rate_of_parts += member->trend.bytes_per_second;
+    if (member->is_growing()) rate_of_parts += member->trend.bytes_per_second;
   }
   Finding united = Sum(std::move(rows), rule);
   // Fewer may well be as many leaks.
@@ -291,13 +310,86 @@ void Grouper::UniteWhereThatShowsGrowth(std::vector<Finding>& findings,
                 [](const Finding& finding) { return finding.rows.empty(); });
 }
 
+// As far as its histories show. Where there was no room for one, all that it
+// allocated may have been held at once.
+double MostHeldBy(const Finding& finding) {
+  double sum = 0;
+  for (const Row& row : finding.rows) {
+    uint64_t most = 0;
+    for (const Snapshot::HistoryPoint& point : row.detail().history)
+      most = std::max(most, point.live_bytes);
+    sum += most == 0 && row.process->histories_ran_out
+               ? static_cast<double>(row.site->allocated.bytes)
+               : static_cast<double>(most);
+  }
+  return sum;
+}
+
+// It is one if earlier callers have had their turns, and the line has not
+// gained what the present ones have.
+bool Grouper::IsHandOver(std::span<Finding* const> callers) const {
+  std::vector<Row> rows;
+  double held_earlier = 0;
+  double rise = 0;
+  double seconds = 0;
+  for (const Finding* caller : callers) {
+    rows.insert(rows.end(), caller->rows.begin(), caller->rows.end());
+    if (caller->requested == 0) held_earlier += MostHeldBy(*caller);
+    if (!caller->is_growing()) continue;
+    const Trend& trend = caller->trend;
+    rise += std::min(trend.bytes_per_second * trend.seconds, caller->requested);
+    seconds = std::max(seconds, trend.seconds);
+  }
+  if (rise == 0 || held_earlier < rise / 2) return false;
+  const Curve curve = CurveOf(capture_, rows);
+  const double onset =
+      std::max(curve.now() - seconds, kStartUpShare * curve.now());
+  const double gain = curve.level() - curve.At(onset).level;
+  const double noise = std::sqrt(curve.Variance(onset, curve.now()));
+  return gain < rise - std::max(rise / 2, noise);
+}
+
+void Grouper::DoubtHandOvers(std::vector<Finding>& findings) const {
+  std::map<Line, std::vector<Finding*>> by_line;
+  for (Finding& finding : findings) {
+    const Lead& lead = finding.lead;
+    if (finding.kind == SiteKind::kMalloc)
+      by_line[LineOf(lead.wrapper != nullptr ? *lead.wrapper : lead.call())]
+          .push_back(&finding);
+  }
+  for (const auto& [line, callers] : by_line) {
+    if (callers.size() < 2 || !IsHandOver(callers)) continue;
+    for (Finding* caller : callers) {
+      if (caller->is_growing()) caller->trend = {.doubt = Trend::kUneven};
+    }
+  }
+}
+
 }  // namespace
 
 double Finding::CostPerSecond() const {
+  if (is_being_touched) return trend.bytes_per_second;
   if (!resident) return trend.bytes_per_second * LikelyResidentShare(part);
   const double filled = std::clamp(*resident, trend.filled_share * bytes(),
                                    std::max(bytes(), 1.0));
   return trend.bytes_per_second * *resident / std::max(filled, 1.0);
+}
+
+Trend Finding::TrendOfCost() const {
+  Trend of_cost = trend;
+  if (resident && is_growing())
+    of_cost.Scale(CostPerSecond() / trend.bytes_per_second);
+  return of_cost;
+}
+
+uint64_t Finding::WantedInterval() const {
+  if (trend.verdict != Verdict::kUnknown ||
+      trend.doubt != Trend::kTooFewSamples)
+    return 0;
+  // Blocks that are replaced bring new noise each time.
+  const double samples = allocated > 2 * requested ? 400 : 40;
+  return std::bit_floor(
+      static_cast<uint64_t>(std::clamp(requested / samples, 1.0, 0x1p40)));
 }
 
 double VarianceOf(const Capture& capture, const Query& query, const Row& row) {
@@ -324,6 +416,7 @@ std::vector<Finding> GroupSites(const Capture& capture, const Query& query,
   grouper.SplitWhereThatShowsGrowth(findings);
   grouper.UniteWhereThatShowsGrowth(findings, LeadRule::kUsual);
   grouper.UniteWhereThatShowsGrowth(findings, LeadRule::kWrapper);
+  grouper.DoubtHandOvers(findings);
   std::ranges::stable_sort(
       findings, std::greater(), [](const Finding& finding) {
         return std::pair(std::abs(finding.cost()), finding.requested);

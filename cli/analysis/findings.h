@@ -35,8 +35,13 @@ struct Finding {
   }
   // In resident bytes, as well as that is known.
   double CostPerSecond() const;
-  bool is_growing() const { return trend.verdict == Verdict::kGrowing; }
-  bool is_steady() const { return trend.verdict == Verdict::kSteady; }
+  // Its trend in the unit of cost().
+  Trend TrendOfCost() const;
+  bool is_growing() const { return trend.is_growing(); }
+  bool is_steady() const { return trend.is_steady(); }
+  // The sample interval that would give it a verdict. 0 if samples are not what
+  // it lacks.
+  uint64_t WantedInterval() const;
 
   SiteKind kind = SiteKind::kMalloc;
   Part part = kMallocInUse;
@@ -55,6 +60,8 @@ struct Finding {
 
   Trend trend;  // Its rate is in the unit of bytes().
   Hindrance hindrance = kNone;
+  // It grows by touching what it already has, at the rate of its trend.
+  bool is_being_touched = false;
   // It unites the callers of its line, since the growth is not that of one.
   bool has_many_callers = false;
 };

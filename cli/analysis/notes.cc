@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "cli/analysis/growth_facts.h"
 #include "cli/analysis/missing_frames.h"
+#include "cli/analysis/post_mortem.h"
 #include "profiler/encoders/profile_view.h"
 
 namespace heapsift::cli {
@@ -99,8 +101,11 @@ void NotePeak(const Explanation& explanation, Facts& facts) {
   const HeapTotals& totals = capture.root().header.totals;
   const bool is_alone = capture.processes.size() == 1;
   const double after = capture.SecondsAfterStart(totals.peak_monotonic_nanos);
+  const double rss = Number(capture.root().header.kernel.resident_at_heap_peak);
   if (explanation.shows_peak()) {
-    if (is_alone) facts.push_back({kPeakTime, {{"after", after}}});
+    if (is_alone)
+      facts.push_back(
+          Fact{kPeakTime, {{"after", after}}}.AddIf(rss != 0, "rss", rss));
     double left = 0;
     for (const Row& row : explanation.rows)
       left += row.is_malloc() ? static_cast<double>(row.site->live.bytes) : 0;
@@ -108,9 +113,9 @@ void NotePeak(const Explanation& explanation, Facts& facts) {
   } else if (is_alone && explanation.query.labels.empty() &&
              Number(totals.peak_bytes) >
                  1.5 * explanation.RequestedIn(kMallocInUse) + 0x1p23) {
-    facts.push_back(
-        Fact{kOnceLarger, {{"peak", Number(totals.peak_bytes)}}}.AddIf(
-            totals.peak_monotonic_nanos != 0, "after", after));
+    facts.push_back(Fact{kOnceLarger, {{"peak", Number(totals.peak_bytes)}}}
+                        .AddIf(totals.peak_monotonic_nanos != 0, "after", after)
+                        .AddIf(rss != 0, "rss", rss));
   }
 }
 
@@ -191,6 +196,7 @@ void NoteCgroup(const CgroupUse& cgroup, Facts& facts) {
       Fact{kCgroup, {{"usage", Number(cgroup.usage)}}}
           .AddIf(cgroup.limit.has_value(), "limit",
                  Number(cgroup.limit.value_or(0)))
+          .AddIf(cgroup.limit_throttles, "throttles", 1.0)
           .AddIf(cgroup.reclaimable > cgroup.usage / 10, "cache",
                  Number(cgroup.reclaimable))
           .AddIf(cgroup.shared_memory > cgroup.usage / 10, "shared",
@@ -208,101 +214,7 @@ void NoteMissingLedgers(const Capture& capture, Facts& facts) {
   }
 }
 
-// Of the largest such site, since a pause in the load also pauses a leak.
-std::optional<Fact> PastGrowthOf(const Explanation& explanation) {
-  const double least = kNotableShare * explanation.RequestedIn(kMallocInUse);
-  for (const Finding& finding : explanation.findings) {
-    const std::optional<PastGrowth>& past = finding.trend.past;
-    if (!past || finding.kind != SiteKind::kMalloc || finding.requested < least)
-      continue;
-    return Fact{kGrewAndStopped,
-                {{"site", &finding.lead.call()},
-                 {"rate", past->bytes_per_second},
-                 {"for", past->seconds},
-                 {"ago", past->seconds_ago}}};
-  }
-  return std::nullopt;
-}
-
 }  // namespace
-
-Facts GrowthOf(const Explanation& explanation) {
-  const Capture& capture = explanation.capture;
-  const std::vector<const Finding*> growing = explanation.Growing();
-  if (growing.empty()) {
-    if (std::optional<Fact> past = PastGrowthOf(explanation))
-      return {*std::move(past)};
-    const bool is_shown =
-        std::ranges::any_of(explanation.findings, &Finding::is_steady) &&
-        std::ranges::none_of(explanation.findings, &Finding::hindrance) &&
-        std::ranges::none_of(capture.processes, &Process::is_paused);
-    return is_shown ? Facts{{kNoGrowth}} : Facts();
-  }
-  const Finding& fastest = *growing.front();
-  const Trend& trend = fastest.trend;
-  const double lived = capture.SecondsLived();
-  Facts facts = {
-      Fact{kGrowing,
-           {{"site", &fastest.lead.call()},
-            {"rate", trend.bytes_per_second},
-            {"error_share", trend.error / trend.bytes_per_second},
-            {"for", trend.seconds},
-            {"onset", lived - trend.seconds}}}
-          .AddIf(fastest.kind != SiteKind::kMalloc && !fastest.resident,
-                 "of_addresses", 1.0)};
-  constexpr double kLongStartUp = 120;
-  if (!capture.root().live && lived < kLongStartUp &&
-      trend.seconds > 0.9 * lived)
-    facts.push_back({kMayBeStartUp});
-  if (growing.size() > 1)
-    facts.push_back({kOthersGrow, {{"count", Number(growing.size() - 1)}}});
-  Append(OfEachProcess(capture,
-                       [](const Process& process, Facts& own) {
-                         if (process.is_paused())
-                           own.push_back({kGrowthUnseen});
-                       }),
-         facts);
-  if (const std::optional<double> seconds = explanation.SecondsToLimit())
-    facts.push_back(
-        {capture.is_limited_by_cgroup ? kReachesCgroupLimit : kRunsOutOfMemory,
-         {{"in", *seconds}}});
-  return facts;
-}
-
-std::optional<Fact> UnsettledOf(const Explanation& explanation) {
-  const std::vector<const Finding*> growing = explanation.Growing();
-  // Beside a leak that has been found, a small site is only a distraction.
-  const double least =
-      explanation.RequestedIn(kMallocInUse) / (growing.empty() ? 100 : 10);
-  for (const Finding& finding : explanation.findings) {
-    const uint64_t wanted = finding.trend.wanted_interval;
-    if (wanted == 0 || finding.requested < least) continue;
-    const Process& process =
-        *std::ranges::max(finding.rows, {}, [](const Row& row) {
-           return row.held.bytes;
-         }).process;
-    const SamplingSettings& settings = process.header.settings;
-    // In the second case, its samples date from before the interval was
-    // changed.
-    const FactId id = settings.is_widened()         ? kUnsettledForRoom
-                      : !process.live               ? kUnsettledWhenDead
-                      : settings.interval <= wanted ? kUnsettledForTime
-                                                    : kUnsettled;
-    const Call& lead = finding.lead.call();
-    // Or it would seem to take back the verdict on its namesake.
-    const bool namesake_grows =
-        std::ranges::any_of(growing, [&](const Finding* other) {
-          return other->lead.call().function == lead.function &&
-                 other->lead.call().line == lead.line;
-        });
-    return Fact{id,
-                {{"site", &lead},
-                 {"interval", Number(wanted)},
-                 {"pid", Number(process.pid)}}}
-        .AddIf(namesake_grows, "namesake_grows", 1.0);
-  }
-  return std::nullopt;
-}
 
 Facts LabelNotesOf(const Capture& capture, const Query& query) {
   Facts facts;
@@ -376,8 +288,7 @@ Facts NotesOf(const Explanation& explanation) {
     facts.push_back({kProfileHasNoAges});
     return facts;
   }
-  if (!capture.root().live && !capture.accounts)
-    facts.push_back({kResidenceUnknown});
+  Append(PostMortemOf(explanation), facts);
   NotePeak(explanation, facts);
   if (std::optional<Fact> fact = UnsettledOf(explanation))
     facts.push_back(*std::move(fact));

@@ -4,17 +4,9 @@
 #ifndef HEAPSIFT_CLI_ANALYSIS_NOTES_H_
 #define HEAPSIFT_CLI_ANALYSIS_NOTES_H_
 
-#include <optional>
-
 #include "cli/analysis/explanation.h"
 
 namespace heapsift::cli {
-
-// What grows, or that nothing does. Empty if that cannot be told.
-Facts GrowthOf(const Explanation& explanation);
-
-// The site that most needs more samples for a verdict.
-std::optional<Fact> UnsettledOf(const Explanation& explanation);
 
 // What qualifies any list of sites: what was not read, what labels have chosen,
 // and why frames or blocks are missing.

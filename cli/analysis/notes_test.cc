@@ -18,6 +18,7 @@
 
 #include "base/method.h"
 #include "cli/analysis/advice.h"
+#include "cli/analysis/growth_facts.h"
 #include "cli/render/facts.h"
 #include "cli/testing/hand_made.h"
 #include "profiler/names/frame_names.h"
@@ -105,6 +106,33 @@ Cause InPython(PythonState state) {
   };
 }
 
+Cause WithRss(const std::function<double(double)>& mebibytes, double from = 0) {
+  return
+      [=](Capture& capture) { SetRss(mebibytes, capture.processes[0], from); };
+}
+const Cause kLevelRss = WithRss([](double /*time*/) { return 200; });
+const Cause kRisingRss = WithRss([](double time) { return 70 + time; });
+// All that RSS gained in two seconds went to that part.
+Cause Watched(Part part) {
+  return [=](Capture& capture) {
+    capture.watch = Watch{2, 2 * kMiB};
+    capture.watch->changes.emplace()[part] = 2 * kMiB;
+  };
+}
+
+// A leak of one sample each, in 200 functions.
+std::vector<MadeSite> Handlers() {
+  std::vector<MadeSite> sites;
+  for (int i = 1; i <= 200; ++i) {
+    sites.push_back({.stack = {"Handler" + std::to_string(i), "Serve", "main"},
+                     .bytes = kMiB,
+                     .blocks = 1,
+                     .born = {0, i / 2.0},
+                     .weight = 100});
+  }
+  return sites;
+}
+
 struct FactCase {
   FactId id;
   std::vector<Cause> causes = {};
@@ -129,7 +157,86 @@ std::vector<FactCase> FactCases() {
       {kGrowthUnseen,
        {IN_HEADER(settings.interval = 0)},
        {{.stack = {"Map"}, .born = kAllAlong, .kind = SiteKind::kMapping}}},
-      {kMayBeStartUp, {kDead}, {kGrowingSite}},
+      {kBeingTouched,
+       {kRisingRss, Watched(kMappings),
+        IN_CAPTURE(processes[0].details[0].newly_touched = 2 * kMiB)},
+       {MappedBy("Reserve")},
+       {},
+       {{"rate", kMiB}}},
+      {kRssGrowing,
+       {kRisingRss},
+       {kSteadySite},
+       {},
+       {{"rate", kMiB}, {"for", 100}}},
+      {kHeldGrowing,
+       {kRisingRss,
+        [](Capture& capture) {
+          for (KernelReading& reading : capture.processes[0].readings)
+            reading.resident = 200 * kMiB;
+        }}},
+      {kHeapGrowing, {}, Handlers(), {}, {{"rate", 2 * kMiB}}},
+      {kSpread, {}, Handlers(), {}, {{"rate", 2 * kMiB}}},
+      {kLookUnder, {}, Handlers()},
+      // Only the heap has a history.
+      {kLikelySite,
+       {[](Capture& capture) {
+         capture.processes[0].heap_history = {
+             {0, capture.now_nanos - 99'000'000'000, 0}};
+       }},
+       {{.stack = {"Table"}, .born = {50, 100}, .freed = 64 * kMiB}}},
+      {kNotInSites,
+       {kRisingRss, Watched(kAllocatorFree)},
+       {kSteadySite},
+       {},
+       {{"rate", kMiB}, {"part", kAllocatorFree}}},
+      {kFasterThanRss, {kLevelRss}, {kGrowingSite}},
+      {kRssSteady, {kLevelRss}, {kSteadySite}, {}, {{"for", 50}}},
+      {kRssStopped,
+       {WithRss([](double time) { return std::min(time, 70.0); })},
+       {kSteadySite},
+       {},
+       {{"rate", kMiB}, {"ago", 30}}},
+      {kRssUneven,
+       {WithRss([](double time) { return time < 80 ? 70 : 100; })},
+       {kSteadySite},
+       {},
+       {{"range", 30 * kMiB}}},
+      {kRssRoseUnseen,
+       {IN_CAPTURE(watch = Watch{1}),
+        WithRss([](double /*time*/) { return 300; }, 99)}},
+      {kRssUnrecorded},
+      {kTooYoung,
+       {kLevelRss, IN_HEADER(process.start_monotonic_nanos += 99'000'000'000)}},
+      {kReachesThrottle,
+       {room, IN_CAPTURE(is_limited_by_cgroup = true),
+        IN_CAPTURE(cgroup.emplace().limit_throttles = true)},
+       {kGrowingSite}},
+      {kOomKilled,
+       {kDead, IN_CAPTURE(processes[0].oom_kill.emplace().limit = 99)},
+       {kSteadySite},
+       {},
+       {{"limit", 99}}},
+      {kOomKilledByMachine,
+       {kDead, IN_CAPTURE(processes[0].oom_kill.emplace().by_cgroup = false)}},
+      {kOomKillInCgroup,
+       {kDead,
+        IN_CAPTURE(processes[0].oom_kill = OomKill{OomKill::kCgroupCount})}},
+      {kDescendantsOomKilled,
+       {IN_CAPTURE(processes.emplace_back().oom_kill.emplace())}},
+      {kLastSeenAgainstLimit,
+       {kDead, kLevelRss, IN_HEADER(kernel.limit = 400 << 20)},
+       {kSteadySite},
+       {},
+       {{"share", 0.5}}},
+      {kOutsideSites,
+       {kDead, kLevelRss},
+       {kSteadySite},
+       {},
+       {{"size", 136 * kMiB}}},
+      {kAskWhileAlive, {kDead, kLevelRss}},
+      {kEndThreads,
+       {kDead, IN_HEADER(kernel.threads = 65)},
+       {{.stack = {"Start"}, .born = kAllAlong, .kind = SiteKind::kThread}}},
       {kOthersGrow,
        {},
        {kGrowingSite, {.stack = {"Log"}, .born = kAllAlong}},
@@ -425,7 +532,8 @@ TEST(FactsTest, NoneComesWithoutItsCause) {
        {kSteadySite, Under({"Load", "g_switch"}, StackEnd::kBadFrame),
         Under({"Load", "g_switch", "?||jit"}, StackEnd::kNoTable)}) {
     EXPECT_THAT(IdsOf(OneProcess({site})),
-                testing::ElementsAre(kNoGrowth, kLookAtBlocks, kDumpStacks));
+                testing::ElementsAre(kNoGrowth, kRssUnrecorded, kLookAtBlocks,
+                                     kDumpStacks));
   }
 }
 
@@ -466,8 +574,8 @@ TEST(FactsTest, OneOfSeveralProcessesSpeaksOnlyForItself) {
     process.header.settings.interval = 0;
   };
   const Capture capture = HandMade({{{kSteadySite}}, {{}, pause}, {{}}});
-  EXPECT_THAT(IdsOf(capture),
-              testing::ElementsAre(kPaused, kLookAtBlocks, kDumpStacks));
+  EXPECT_THAT(IdsOf(capture), testing::ElementsAre(kRssUnrecorded, kPaused,
+                                                   kLookAtBlocks, kDumpStacks));
   EXPECT_THAT(NotesOf(Explanation(capture)).at(0).pids,
               testing::ElementsAre(11));
   EXPECT_THAT(
@@ -477,8 +585,8 @@ TEST(FactsTest, OneOfSeveralProcessesSpeaksOnlyForItself) {
   Capture partly_seen = HandMade({{{kGrowingSite}}, {{kGrowingSite}, pause}});
   partly_seen.room_bytes = kMiB;
   EXPECT_THAT(IdsOf(partly_seen),
-              testing::ElementsAre(kGrowing, kGrowthUnseen, kPaused,
-                                   kLookAtKeepers, kDumpStacks));
+              testing::ElementsAre(kGrowing, kRssUnrecorded, kGrowthUnseen,
+                                   kPaused, kLookAtKeepers, kDumpStacks));
 
   Capture mixed = HandMade(
       {{{}}, {{}, [](Process& process) {
@@ -487,7 +595,8 @@ TEST(FactsTest, OneOfSeveralProcessesSpeaksOnlyForItself) {
                 process.accounts->free.in_empty_pages = kMiB;
               }}});
   mixed.accounts = mixed.processes[1].accounts;
-  EXPECT_THAT(IdsOf(mixed), testing::ElementsAre(kTcmallocRelease));
+  EXPECT_THAT(IdsOf(mixed), testing::ElementsAre(kNoGrowth, kRssUnrecorded,
+                                                 kTcmallocRelease));
 }
 
 }  // namespace

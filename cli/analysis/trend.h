@@ -1,10 +1,8 @@
-// Tells a leak from what only looks like one, from a single reading.
+// Gives a curve its verdict. Both verdicts need evidence, and a curve that has
+// neither is unknown.
 //
-// A leak's surviving blocks were born at an even pace, from its onset until
-// now. So were those of a queue, of a batch that is half done, and of a full
-// cache that evicts slowly. The history tells those apart: they have lost what
-// they held before. One buffer that grows by realloc has no old blocks at all,
-// and shows in the history alone.
+// It is growing if its level is in a rise, or the part of it that is old. It
+// is steady if its change over the later half of its life is shown to be small.
 
 #ifndef HEAPSIFT_CLI_ANALYSIS_TREND_H_
 #define HEAPSIFT_CLI_ANALYSIS_TREND_H_
@@ -12,7 +10,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "cli/analysis/evidence.h"
+#include "cli/analysis/curve.h"
 
 namespace heapsift::cli {
 
@@ -26,22 +24,45 @@ struct PastGrowth {
 };
 
 struct Trend {
+  // Why there is no verdict.
+  enum Doubt : uint8_t {
+    kUnseen,  // There is no curve, or too much of it is a guess.
+    kTooYoung,
+    kTooFewSamples,
+    kUneven,  // It has changed, but in no way that goes on.
+  };
+
+  bool is_growing() const { return verdict == Verdict::kGrowing; }
+  bool is_steady() const { return verdict == Verdict::kSteady; }
+  // Changes the unit of its rates.
+  void Scale(double factor);
+
   Verdict verdict = Verdict::kUnknown;
-  // Of a growing site. The error is two standard deviations.
+  Doubt doubt = kUnseen;
+  // Of a growing curve, the present rate and the time since the onset. Of any
+  // other, the mean rate over that many seconds. The error is two standard
+  // deviations.
   double bytes_per_second = 0;
   double error = 0;
-  double seconds = 0;  // Since the onset.
-  // With kUnknown: the sample interval that would settle it. 0 if it is time
-  // that is short, and not samples.
-  uint64_t wanted_interval = 0;
-  // Of a buffer that grows by a factor: the least share of it that is filled.
-  // The rate is that at which it fills.
+  double seconds = 0;
+  bool is_in_steps = false;
+  // The share of a buffer that doubles that is filled. Its rate is that at
+  // which it fills.
   double filled_share = 1;
-  // Of a site that is not growing, if the pause is shorter than the growth was.
+  // Of one that is not growing, if the pause is under half of its life.
   std::optional<PastGrowth> past = std::nullopt;
 };
 
-Trend JudgeTrend(const Evidence& evidence);
+// What is too small to matter, which depends on what the curve is of.
+struct Tolerance {
+  double least_rise = 0;    // Of growth, in bytes.
+  double steady_share = 0;  // Of its level, in half of its life.
+  double doubt = 0.1;       // The chance that what is called growing is not.
+};
+
+inline constexpr Tolerance kOfSites = {32 << 10, 0.1};
+
+Trend JudgeTrend(const Curve& curve, const Tolerance& tolerance);
 
 }  // namespace heapsift::cli
 

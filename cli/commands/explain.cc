@@ -27,6 +27,7 @@
 #include "cli/render/why.h"
 #include "cli/sources/process_capture.h"
 #include "cli/sources/profile_capture.h"
+#include "cli/sources/readings.h"
 #include "cli/sources/source.h"
 #include "cli/symbols/symbolizer.h"
 #include "cli/system/files.h"
@@ -48,6 +49,17 @@ absl::StatusOr<Capture> ReadInFull(const ReadOptions& options) {
   if (!source.ok()) return source.status();
   NameCache names(NamingFor(options, Naming::kAnalysis));
   absl::StatusOr<Capture> capture = source->ReadInFull(names);
+  if (capture.ok() && Explanation(*capture).WantsWatch()) {
+    ShowProgress("watching its RSS");
+    Watcher watcher;
+    watcher.Watch(*capture);
+    // If it has ended meanwhile and left nothing, the first look must do.
+    if (absl::StatusOr<Capture> later = source->ReadInFull(names);
+        later.ok() && (later->root().live || later->root().has_ledger())) {
+      watcher.Complete(*later);
+      capture = std::move(later);
+    }
+  }
   ShowProgress("");
   return capture;
 }
@@ -63,11 +75,17 @@ Page PageOfOutput() {
 }
 
 // Pages are read only if something grows, to show how much of that is resident.
-absl::StatusOr<Capture> ReadGrowth(const Source& source, NameCache& names) {
+absl::StatusOr<Capture> ReadGrowth(const Source& source, NameCache& names,
+                                   Watcher& watcher) {
   absl::StatusOr<Capture> capture = source.Read(Depth::kSamples, names);
-  if (capture.ok() && capture->root().live &&
-      !Explanation(*capture).Growing().empty())
-    return source.Read(Depth::kPages, names);
+  if (!capture.ok() || !capture->root().live) return capture;
+  watcher.Complete(*capture);
+  if (Explanation(*capture).verdict() == Verdict::kGrowing) {
+    capture = source.Read(Depth::kPages, names);
+    if (!capture.ok()) return capture;
+    watcher.Complete(*capture);
+  }
+  watcher.Remember(*capture);
   return capture;
 }
 
@@ -75,12 +93,13 @@ absl::StatusOr<Capture> ReadGrowth(const Source& source, NameCache& names) {
 // and below.
 absl::Status Refresh(const Source& source, std::optional<Capture> first,
                      const TopOptions& options, NameCache& names,
-                     int64_t interval, size_t sites) {
+                     Watcher& watcher, int64_t interval, size_t sites) {
   Screen screen;
   while (true) {
     const int64_t next = ClockNanos(CLOCK_MONOTONIC) + interval;
     const absl::StatusOr<Capture> capture =
-        first ? *std::exchange(first, std::nullopt) : ReadGrowth(source, names);
+        first ? *std::exchange(first, std::nullopt)
+              : ReadGrowth(source, names, watcher);
     if (!capture.ok()) return capture.status();
     const Explanation explanation(*capture, QueryFor(options, *capture));
     do {
@@ -96,15 +115,16 @@ absl::Status Refresh(const Source& source, std::optional<Capture> first,
   }
 }
 
-absl::Status Watch(const TopOptions& options, NameCache& names,
-                   int64_t interval, size_t sites) {
+absl::Status ShowTop(const TopOptions& options, NameCache& names,
+                     int64_t interval, size_t sites) {
   const absl::StatusOr<Source> source = Source::Open(options);
   if (!source.ok()) return source.status();
-  absl::StatusOr<Capture> capture = ReadGrowth(*source, names);
+  Watcher watcher;
+  absl::StatusOr<Capture> capture = ReadGrowth(*source, names, watcher);
   if (!capture.ok()) return capture.status();
   if (capture->root().live && !options.json && Screen::IsAvailable())
-    return Refresh(*source, *std::move(capture), options, names, interval,
-                   sites);
+    return Refresh(*source, *std::move(capture), options, names, watcher,
+                   interval, sites);
   const Explanation explanation(*capture, QueryFor(options, *capture));
   if (sites == 0) sites = kSitesInPipe;
   return PrintResult(
@@ -178,7 +198,7 @@ int Top(const TopOptions& options) {
   naming.warn = [&](const std::string& message) { warnings.insert(message); };
   NameCache names(naming);
   const absl::Status status =
-      Watch(options, names, static_cast<int64_t>(interval), sites);
+      ShowTop(options, names, static_cast<int64_t>(interval), sites);
   for (const std::string& warning : warnings) PrintMessage(warning);
   return ExitStatus(status);
 }

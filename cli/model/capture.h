@@ -12,6 +12,7 @@
 #define HEAPSIFT_CLI_MODEL_CAPTURE_H_
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -32,6 +33,17 @@ struct SiteDetail {
   std::vector<Snapshot::Region> regions;  // Those that can still exist.
   std::vector<Snapshot::HistoryPoint> history;
   SiteUse use;  // If its process has accounts.
+  // What became resident in it since an earlier look at the pages, beyond what
+  // it was given meanwhile.
+  double newly_touched = 0;
+};
+
+// What the kernel said of a process at one moment, in bytes.
+struct KernelReading {
+  int64_t monotonic_nanos = 0;
+  double resident = 0;
+  double held = 0;       // What cannot be dropped, swap included.
+  double anonymous = 0;  // The same, less shared memory.
 };
 
 struct Process {
@@ -51,7 +63,15 @@ struct Process {
   ScratchVector<Site> sites;
   std::vector<SiteDetail> details;  // One for each site, or none at all.
   std::vector<Snapshot::HistoryPoint> heap_history;
+  // Whether a site may have been large for a while before it got a history.
+  bool histories_ran_out = false;
   std::optional<uint32_t> failure_stack;
+  // In order: the ledger's, and then the command's own.
+  std::vector<KernelReading> readings;
+  // Of a dead one. The end of a detached thread is not recorded, so only the
+  // kernel's count shows whether they were still there.
+  bool detached_threads_ran = false;
+  std::optional<OomKill> oom_kill;
 
   // The rest is known only while it runs, and with permission. A page that an
   // earlier process of the capture shares is counted there.
@@ -72,6 +92,13 @@ struct ProfileFile {
   std::vector<std::string> comments = {};
   int64_t time_nanos = 0;
   int64_t duration_nanos = 0;
+};
+
+// How RSS and its parts changed while the command watched.
+struct Watch {
+  double seconds = 0;
+  double change = 0;  // Of RSS.
+  std::optional<std::array<double, kPartCount>> changes = {};
 };
 
 struct Capture {
@@ -100,6 +127,7 @@ struct Capture {
   Facts obstacles;  // What could not be read.
 
   std::optional<Accounts> accounts;  // The sum of the processes'.
+  std::optional<Watch> watch;
   // These are of the root, while it runs.
   std::string causes_of_no_ledger;
   std::string huge_page_mode;

@@ -7,6 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/analysis/advice.h"
+#include "cli/analysis/growth_facts.h"
+#include "cli/analysis/library_allocator.h"
 #include "cli/analysis/notes.h"
 #include "cli/analysis/runtimes.h"
 #include "cli/render/facts.h"
@@ -23,6 +25,16 @@ std::string NameSource(const Finding* largest, double total,
   return absl::StrCat(
       ", ", largest->cost() > total / 2 ? "most" : FormatBytes(largest->cost()),
       " of it ", verb, " ", WithLine(largest->lead.call()));
+}
+
+// A library's allocator maps for all its users, and not for the first alone.
+std::string NameMapper(const Explanation& explanation, const Finding* largest,
+                       double total) {
+  const Call* library =
+      largest != nullptr ? LibraryAllocatorOf(explanation, *largest) : nullptr;
+  if (library == nullptr) return NameSource(largest, total, "mapped by");
+  return absl::StrCat(", ", largest->cost() > total / 2 ? "most" : "some",
+                      " of it held by the allocator of ", library->module);
 }
 
 std::string NameLargestEntry(const Accounts& accounts, Part part) {
@@ -42,7 +54,7 @@ std::string DescribePart(const Explanation& explanation, Part part) {
   const Accounts& accounts = *explanation.capture.accounts;
   const Finding* largest = explanation.LargestIn(part);
   const double bytes = accounts.parts[part];
-  const std::string mapper = NameSource(largest, bytes, "mapped by");
+  const std::string mapper = NameMapper(explanation, largest, bytes);
   switch (part) {
     case kMallocInUse:
       return "is in blocks from malloc that are still in use" +
@@ -81,21 +93,38 @@ std::string DescribePart(const Explanation& explanation, Part part) {
   return "is anonymous memory that no recorded call explains";
 }
 
+// "OOM kill at a limit of 1.0 GiB", or what the ledger says.
+std::string DescribeEnd(const Process& process) {
+  const std::optional<OomKill>& kill = process.oom_kill;
+  if (!kill) {
+    return process.ended_by == "unknown" ? "how it ended is not known"
+                                         : process.ended_by;
+  }
+  const uint64_t limit = kill->limit.value_or(process.header.kernel.limit);
+  return absl::StrCat(
+      kill->witness == OomKill::kKernelLog ? "OOM kill"
+                                           : "probably an OOM kill",
+      kill->by_cgroup && limit != 0
+          ? " at a limit of " + FormatBytes(static_cast<double>(limit))
+          : "");
+}
+
 // Up to the heap's size.
 std::string OpenWithoutAccounts(const Explanation& explanation) {
   const Capture& capture = explanation.capture;
   const Process& root = capture.root();
   if (capture.profile) return " had ";
-  if (root.live) {
-    const std::optional<double> resident = capture.ResidentBytes();
-    return " has " +
-           (resident ? FormatBytes(*resident) + " resident, and " : "");
-  }
+  const std::optional<double> resident =
+      root.live ? capture.ResidentBytes() : explanation.LastSeenRss();
+  const std::string has =
+      resident ? FormatBytes(*resident) + " resident, and " : "";
+  if (root.live)
+    return absl::StrCat(" ", SayVerdict(explanation), ": it has ", has);
   return absl::StrCat(
-      " is dead (",
-      root.ended_by == "unknown" ? "how it ended is not known" : root.ended_by,
-      "; last seen ", DateMoment(capture, capture.SecondsLived()), "), and ",
-      !explanation.shows_peak() ? "had "
+      " is dead (", DescribeEnd(root), "; last seen ",
+      DateMoment(capture, capture.SecondsLived()), "), and ",
+      !explanation.shows_peak()
+          ? absl::StrCat(SayVerdict(explanation), ": it had ", has)
       : capture.processes.size() == 1
           ? "at its peak had "
           : "with each process at its own peak had ");
@@ -145,7 +174,7 @@ std::string HeadlineWithoutAccounts(const Explanation& explanation) {
                                        in_use, "allocated by")
                           : "",
                       ", and ", FormatBytes(bytes), " of mappings",
-                      NameSource(largest, bytes, "mapped by"), ".");
+                      NameMapper(explanation, largest, bytes), ".");
 }
 
 std::string HeadlineOf(const Explanation& explanation) {
@@ -154,10 +183,11 @@ std::string HeadlineOf(const Explanation& explanation) {
     return HeadlineOfOtherFigure(explanation);
   if (!capture.accounts) return HeadlineWithoutAccounts(explanation);
   const Part part = explanation.RankedParts().front();
-  return absl::StrCat(
-      NameSubject(capture), " has ", FormatBytes(capture.accounts->total()),
-      " resident, of which ", FormatBytes(capture.accounts->parts[part]), " ",
-      DescribePart(explanation, part), ".");
+  return absl::StrCat(NameSubject(capture), " ", SayVerdict(explanation),
+                      ": it has ", FormatBytes(capture.accounts->total()),
+                      " resident, of which ",
+                      FormatBytes(capture.accounts->parts[part]), " ",
+                      DescribePart(explanation, part), ".");
 }
 
 }  // namespace

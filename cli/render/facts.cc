@@ -42,23 +42,67 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kGrowing, "growing",
      "{site} {@has|had} been growing by {rate:bytes}/s "
      "(±{error_share:percent})<{of_addresses:if} of address space> for "
-     "{for:seconds}, since {onset:date}."},
-    {FactId::kMayBeStartUp, "may_be_start_up",
-     "That may have been its start-up, if it ran on without allocating."},
+     "{for:seconds}, since {onset:date}.< It asks for {requested:bytes}/s, and "
+     "leaves the rest untouched.>"},
+    {FactId::kBeingTouched, "being_touched",
+     "The memory of {site} is being touched bit by bit, and adds "
+     "{rate:bytes}/s to RSS."},
     {FactId::kOthersGrow, "others_grow",
      "{count:other site} <{live:if}{count:grows|grow}>{@|grew} too."},
-    {FactId::kGrowthUnseen, "growth_unseen",
-     "While sampling is paused, the growth of blocks is not seen, so the whole "
-     "may grow faster."},
-    {FactId::kReachesCgroupLimit, "reaches_cgroup_limit",
-     "At this pace, its cgroup reaches its limit in {in:seconds}."},
-    {FactId::kRunsOutOfMemory, "runs_out_of_memory",
-     "At this pace, the machine runs out of memory in {in:seconds}."},
     {FactId::kGrewAndStopped, "grew_and_stopped",
      "{site} grew by {rate:bytes}/s for {for:seconds}, and stopped "
      "{ago:seconds} {@ago|before the process was last seen}. If the load "
      "stopped then too, it may be a leak."},
     {FactId::kNoGrowth, "no_growth", "No site {@shows|showed} growth."},
+    {FactId::kRssGrowing, "rss_growing",
+     "RSS {@has|had} been growing by {rate:bytes}/s (±{error_share:percent}) "
+     "for {for:seconds}{@|, and still was when it was last seen}."},
+    {FactId::kHeldGrowing, "held_growing",
+     "Its anonymous and shared memory, swap included, {@has|had} been growing "
+     "by {rate:bytes}/s (±{error_share:percent}) for {for:seconds}."},
+    {FactId::kHeapGrowing, "heap_growing",
+     "The heap {@has|had} been growing by {rate:bytes}/s "
+     "(±{error_share:percent}) for {for:seconds}."},
+    {FactId::kSpread, "spread",
+     "Of that, {rate:bytes}/s {@is|was} spread over at least {count:site} too "
+     "thinly to "
+     "show in any one<, mostly under {site:function}>."},
+    {FactId::kLikelySite, "likely_site",
+     "Of that, {rate:bytes}/s {@is|was} most likely from {site}."},
+    {FactId::kNotInSites, "not_in_sites",
+     "No site is shown to explain {rate:bytes}/s of the growth<, which is "
+     "mostly in {part:part}>."},
+    {FactId::kFasterThanRss, "faster_than_rss",
+     "Its sites {@gain|gained} {rate:bytes}/s, which is more than RSS "
+     "{@does|did}: their memory {@is|was} reused or untouched, or something "
+     "else {@shrinks|shrank}."},
+    {FactId::kRssSteady, "rss_steady",
+     "RSS {@has|had} been level to within {range:bytes} for "
+     "{for:seconds}."},
+    {FactId::kRssStopped, "rss_stopped",
+     "RSS grew by {rate:bytes}/s for {for:seconds}, and stopped {ago:seconds} "
+     "{@ago|before the process was last seen}."},
+    {FactId::kRssUneven, "rss_uneven",
+     "RSS {@has|had} moved over a range of {range:bytes} in {@the|its} last "
+     "{for:seconds}, which is too uneven to call growing or steady."},
+    {FactId::kRssRoseUnseen, "rss_rose_unseen",
+     "RSS rose by {size:bytes} while nothing was recorded, so it is not known "
+     "when.< It changed by {change:bytes} in the {watched:seconds} that it was "
+     "watched.>"},
+    {FactId::kRssUnrecorded, "rss_unrecorded",
+     "There is no history of its RSS.< That changed by {change:bytes} in the "
+     "{watched:seconds} that it was watched.>"},
+    {FactId::kTooYoung, "too_young",
+     "It {@has been|was} seen for too short a time to show growth."},
+    {FactId::kGrowthUnseen, "growth_unseen",
+     "While sampling is paused, the growth of blocks is not seen."},
+    {FactId::kReachesCgroupLimit, "reaches_cgroup_limit",
+     "At this pace, its cgroup reaches its limit in {in:seconds}."},
+    {FactId::kReachesThrottle, "reaches_throttle",
+     "At this pace, its cgroup reaches memory.high in {in:seconds}, and is "
+     "then throttled."},
+    {FactId::kRunsOutOfMemory, "runs_out_of_memory",
+     "At this pace, the machine runs out of memory in {in:seconds}."},
     {FactId::kUnsettledForRoom, "unsettled_for_room",
      "<{namesake_grows:if}Another path to >{site} has too few samples to tell "
      "if it grows; more room for samples would settle it."},
@@ -72,6 +116,24 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "<{namesake_grows:if}Another path to >{site} has too few samples to tell "
      "if it grows; `heapsift set {pid} --sample-bytes {interval:option}` would "
      "settle it."},
+    {FactId::kOomKilled, "oom_killed",
+     "The kernel's log shows an OOM kill: its cgroup had reached its limit< of "
+     "{limit:bytes}><, with {rss:bytes} resident in this process>."},
+    {FactId::kOomKilledByMachine, "oom_killed_by_machine",
+     "The kernel's log shows an OOM kill: the machine had run out of memory<, "
+     "with {rss:bytes} resident in this process>."},
+    {FactId::kOomKillInCgroup, "oom_kill_in_cgroup",
+     "Its cgroup has counted an OOM kill since the process last looked, which "
+     "may have been its own or another's."},
+    {FactId::kDescendantsOomKilled, "descendants_oom_killed",
+     "The kernel's log shows an OOM kill of {count:descendant}."},
+    {FactId::kLastSeenAgainstLimit, "last_seen_against_limit",
+     "When last seen, its RSS was {share:percent} of its cgroup's limit of "
+     "{limit:bytes}."},
+    {FactId::kOutsideSites, "outside_sites",
+     "Most of its RSS, about {size:bytes}, was outside the blocks in use and "
+     "the recorded mappings and stacks. That is most often the allocator's "
+     "free memory (fragmentation)."},
     {FactId::kUnreadLedgers, "unread_ledgers",
      "The ledgers of {count} descendants could not be read."},
     {FactId::kUnreadPages, "unread_pages",
@@ -85,6 +147,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kMemoryDenied, "memory_denied",
      "Without permission to read its memory, free memory and stacks are "
      "estimated. Run as root for more."},
+    {FactId::kCgroupUnseen, "cgroup_unseen",
+     "Its memory cgroup cannot be read from here, so it may have a limit that "
+     "is not known."},
     {FactId::kDescendantsLeftOut, "descendants_left_out",
      "This leaves out its {count:profiled descendant}; add --tree for the "
      "whole service."},
@@ -184,16 +249,16 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kDifference, "difference",
      "The profile is a difference, so its sizes are changes."},
     {FactId::kResidenceUnknown, "residence_unknown",
-     "What was resident, and what the allocator held free, cannot be known of "
-     "a dead process."},
+     "How its RSS divided into parts cannot be known of a dead process."},
     {FactId::kPeakTime, "peak_time",
-     "The peak was {after:seconds} after the start."},
+     "The peak was {after:seconds} after the start<, with {rss:bytes} "
+     "resident>."},
     {FactId::kEndedBelowPeak, "ended_below_peak",
      "It ended with {left:bytes} in use, so nothing shows which sites were "
      "growing."},
     {FactId::kOnceLarger, "once_larger",
      "The heap was once much larger: peak {peak:bytes}<, {after:seconds} after "
-     "the start>."},
+     "the start><, with {rss:bytes} resident>."},
     {FactId::kUnmappedBeforeEnd, "unmapped_before_end",
      "{site} mapped {mapped:bytes} in all, and most of that was unmapped "
      "before the end. How much it held at one time is not known."},
@@ -215,8 +280,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kHugetlb, "hugetlb",
      "Another {size:bytes} is in reserved huge pages, which RSS leaves out."},
     {FactId::kCgroup, "cgroup",
-     "Its cgroup uses {usage:bytes}< of a limit of {limit:bytes}><, with "
-     "{cache:bytes} of page cache that can be dropped><, with {shared:bytes} "
+     "Its cgroup uses {usage:bytes}< of a limit of "
+     "{limit:bytes}><{throttles:if} (memory.high)><, with "
+     "{cache:bytes} of caches that can be dropped><, with {shared:bytes} "
      "of tmpfs and shared memory><, and has had {kills:OOM kill}>."},
     {FactId::kGatePeakSuppressed, "gate_peak_suppressed",
      "A peak passed only by its suppressions. Other moments were not judged, "
@@ -261,6 +327,12 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "To use less, look at the blocks of {site}."},
     {FactId::kLookAtKeepers, "look_at_keepers",
      "Look at what keeps the blocks of {site}."},
+    {FactId::kLookUnder, "look_under",
+     "Look at what keeps the blocks that are allocated under {site:function}."},
+    {FactId::kAskWhileAlive, "ask_while_alive",
+     "Its sites do not show that memory. Run `heapsift why` on the next such "
+     "process while it lives, which divides RSS and says what would give it "
+     "back."},
     {FactId::kNoSiteStandsOut, "no_site_stands_out",
      "No one site holds much of that, so look for a caller that many share."},
     {FactId::kDumpStacks, "dump_stacks",
@@ -363,6 +435,8 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kJoinIfEnded, "join_if_ended",
      "If they had ended, call pthread_join or pthread_detach for the threads< "
      "of {site}>; until then, one that has ended keeps its stack."},
+    {FactId::kEndThreads, "end_threads",
+     "The threads of {site} do not end. Find what they wait for."},
     {FactId::kFewerThreads, "fewer_threads",
      "A stack keeps every page that it has ever touched. Use fewer threads, or "
      "keep large arrays off their stacks."},
@@ -422,6 +496,7 @@ std::string FormatNumber(double number, absl::string_view form,
   if (form == "seconds") return FormatSeconds(number);
   if (form == "date") return DateMoment(*context.capture, number);
   if (form == "percent") return FormatError(number);
+  if (form == "part") return kPartNames.at(static_cast<size_t>(number)).title;
   if (form == "python")
     return std::string(PythonTrouble(static_cast<PythonState>(
         static_cast<uint64_t>(std::min(number, 255.0)))));
@@ -457,7 +532,9 @@ std::optional<std::string> Fill(absl::string_view slot, const Fact& fact,
     return PlainText(*text);
   if (const auto* call = std::get_if<const Call*>(&value))
     return form.empty() ? WithLine(**call)
-                        : absl::StrCat(Shown(**call), " in ", (*call)->module);
+           : form == "function"
+               ? Shown(**call)
+               : absl::StrCat(Shown(**call), " in ", (*call)->module);
   const auto& shares = std::get<Fact::Shares>(value);
   constexpr size_t kWidth = 200;
   if (form.empty())

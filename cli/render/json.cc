@@ -13,6 +13,50 @@
 namespace heapsift::cli {
 namespace {
 
+const char* KeyOf(Verdict verdict) {
+  constexpr std::array kVerdicts = {"unknown", "steady", "growing"};
+  return kVerdicts.at(static_cast<size_t>(verdict));
+}
+
+// The rate of a steady one is 0, within its error.
+Json TrendJson(const Trend& trend) {
+  const bool is_known = trend.verdict != Verdict::kUnknown;
+  const double rate = trend.is_growing() ? trend.bytes_per_second : 0;
+  return {{"verdict", KeyOf(trend.verdict)},
+          {"bytes_per_second", If(is_known, Tenths(rate))},
+          {"bytes_per_second_error",
+           If(is_known,
+              Tenths(trend.error + std::abs(trend.bytes_per_second - rate)))}};
+}
+
+// Of a live process, these are the present figures.
+void AddKernels(const Explanation& explanation, Json& json) {
+  const Capture& capture = explanation.capture;
+  const Process& root = capture.root();
+  const v2::Kernel& kernel = root.header.kernel;
+  json["trends"] = {{"rss", TrendJson(explanation.growth.rss)},
+                    {"heap", TrendJson(explanation.growth.heap)}};
+  uint64_t limit = kernel.limit;
+  if (capture.cgroup) limit = capture.cgroup->limit.value_or(0);
+  if (root.oom_kill) limit = root.oom_kill->limit.value_or(limit);
+  json["last_seen"] = {
+      {"rss", root.readings.empty()
+                  ? Json()
+                  : Json(Whole(root.readings.back().resident))},
+      {"limit", If(limit != 0, limit)}};
+  const bool is_alone = capture.processes.size() == 1;
+  json["peak_rss"] =
+      If(is_alone && kernel.peak_resident != 0,
+         std::max(kernel.peak_resident,
+                  json["rss"].is_null() ? 0 : json["rss"].get<uint64_t>()));
+  json["rss_at_peak"] = If(is_alone && kernel.resident_at_heap_peak != 0,
+                           kernel.resident_at_heap_peak);
+  json["oom_kill"] = !root.oom_kill ? Json()
+                     : root.oom_kill->witness == OomKill::kKernelLog
+                         ? Json("kernel_log")
+                         : Json("cgroup");
+}
+
 Json LabelsJson(const LabelShares& bytes) {
   Json json = Json::object();
   for (const auto& [key, by_value] : bytes) {
@@ -90,7 +134,6 @@ Json WholeOrNull(std::optional<double> value) {
 Json If(bool known, Json value) { return known ? std::move(value) : Json(); }
 
 Json SiteJson(const Explanation& explanation, const Finding& finding) {
-  constexpr std::array kVerdicts = {"unknown", "steady", "growing"};
   const Trend& trend = finding.trend;
   const bool is_known = trend.verdict != Verdict::kUnknown;
   constexpr std::array kKinds = {"malloc", "mmap", "thread"};
@@ -104,13 +147,15 @@ Json SiteJson(const Explanation& explanation, const Finding& finding) {
       {"count", If(!capture.profile || capture.profile->has_counts,
                    Whole(finding.count))},
       {"samples", finding.samples},
-      {"verdict", kVerdicts.at(static_cast<size_t>(trend.verdict))},
-      {"bytes_per_second", If(is_known, Tenths(trend.bytes_per_second))},
-      {"bytes_per_second_error", If(finding.is_growing(), Tenths(trend.error))},
-      {"growing_for_seconds", If(is_known, Tenths(trend.seconds))},
       {"seconds_to_limit", WholeOrNull(explanation.SecondsToLimit(finding))},
       {"wanted_sample_bytes",
-       If(trend.wanted_interval != 0, trend.wanted_interval)}};
+       If(finding.WantedInterval() != 0, finding.WantedInterval())}};
+  site.update(TrendJson(trend));
+  site["resident_bytes_per_second"] =
+      If(finding.is_growing() && finding.resident,
+         Tenths(finding.CostPerSecond()));
+  site["growing_for_seconds"] =
+      If(is_known, Tenths(finding.is_growing() ? trend.seconds : 0));
   if (finding.kind == SiteKind::kThread)
     site["unjoined"] =
         If(finding.resident.has_value(), finding.unjoined_threads);
@@ -149,6 +194,7 @@ Json ExplanationJson(const Explanation& explanation, const std::string& target,
           Tenths(capture.SecondsAfterStart(totals.peak_monotonic_nanos)))},
       {"seconds_to_limit", WholeOrNull(explanation.SecondsToLimit())}};
   AddMemory(capture, json);
+  AddKernels(explanation, json);
   json["labels"] = LabelsJson(DivideByLabels(capture, explanation.rows));
   json["notes"] = answer.notes;
   json["advice"] = answer.advice;

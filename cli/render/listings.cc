@@ -261,7 +261,7 @@ std::string FormatMetrics(const std::vector<WatchedProcess>& live,
                    : Value();
       });
   add("growth_bytes_per_second",
-      "The pace of the sites that are judged to be growing.",
+      "How fast its memory grows, by RSS or else by its heap and sites.",
       [](const WatchedProcess& one) { return one.growth_per_second; });
   add("time_to_limit_seconds", "Until the memory limit, at that pace.",
       [](const WatchedProcess& one) { return one.seconds_to_limit; });

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
-#include <set>
 #include <span>
 #include <vector>
 
@@ -95,56 +94,38 @@ Json PointOf(double time, double bytes) {
   return Json::array({Tenths(time), Whole(bytes)});
 }
 
-Json SeriesOf(const Explanation& explanation, const Finding& finding) {
-  constexpr int kSteps = 200;
-  const Evidence evidence = EvidenceOf(explanation.capture, finding.rows);
-  std::set<double> times;
-  double unwatched = evidence.freed;
-  for (const Evidence::Track& track : evidence.tracks) {
-    unwatched -= track.freed;
-    for (const Evidence::Level& level : track.held) times.insert(level.time);
-  }
-  // Between the points of a history, only the blocks that remain are known.
-  if (evidence.tracks.empty() || evidence.freed < evidence.sums.back() / 5) {
-    for (int i = 0; i < kSteps; ++i) times.insert(evidence.now * i / kSteps);
-  }
-  // Mappings and threads are known by their address space at other times.
-  const double scale = finding.bytes() / std::max(evidence.sums.back(), 1.0);
+// Other times are scaled to `bytes`, since mappings and threads are known then
+// only by their address space.
+Json SeriesOf(const std::string& name, const Curve& curve, double bytes) {
+  const double scale = bytes / std::max(curve.level(), 1.0);
   Json points = Json::array();
-  for (const double time : times) {
-    if (time < evidence.now)
-      points.push_back(PointOf(time, scale * evidence.HeldAt(time)));
-  }
-  points.push_back(PointOf(evidence.now, finding.bytes()));
-  return {{"name", WithLine(finding.lead.call())},
-          {"partial",
-           unwatched > std::max(evidence.sums.back(), evidence.freed) / 4},
+  for (const Curve::Point& point : curve.points)
+    points.push_back(PointOf(point.time, scale * point.level));
+  return {{"name", name},
+          {"partial", curve.guessed_bytes > curve.level() / 4},
           {"points", points}};
 }
 
 Json Timeline(const Explanation& explanation) {
   const Capture& capture = explanation.capture;
   Json series = Json::array();
-  const std::vector<Evidence::Level> heap =
-      LevelsOf(capture, capture.root().heap_history);
-  // That history is of one process, and of all its labels.
-  if (!heap.empty() && capture.processes.size() == 1 &&
-      explanation.query.labels.empty()) {
-    Json points = Json::array();
-    for (const Evidence::Level& level : heap)
-      points.push_back(PointOf(level.time, level.bytes));
-    points.push_back(
-        PointOf(capture.SecondsLived(), explanation.RequestedIn(kMallocInUse)));
-    series.push_back({{"name", "all blocks in use"},
-                      {"partial", false},
-                      {"points", points}});
-  }
+  // The heap and RSS are of one process, and of all its labels.
+  const bool is_whole =
+      capture.processes.size() == 1 && explanation.query.labels.empty();
+  if (is_whole && !capture.root().heap_history.empty())
+    series.push_back(SeriesOf("all blocks in use", CurveOfHeap(capture),
+                              explanation.RequestedIn(kMallocInUse)));
   for (const Finding* finding : Notable(explanation)) {
     const bool is_comparable = finding->resident || finding->is_growing() ||
                                LikelyResidentShare(finding->part) == 1;
     if (series.size() <= kMostSeries && finding->samples != 0 && is_comparable)
-      series.push_back(SeriesOf(explanation, *finding));
+      series.push_back(SeriesOf(WithLine(finding->lead.call()),
+                                CurveOf(capture, finding->rows),
+                                finding->bytes()));
   }
+  if (const std::optional<Curve>& rss = explanation.growth.rss_curve;
+      rss && is_whole)
+    series.push_back(SeriesOf("RSS", *rss, rss->level()));
   return {{"seconds", Tenths(capture.SecondsLived())},
           {"end", capture.root().live ? "now" : "last seen"},
           {"series", series}};
@@ -174,6 +155,7 @@ Json PageData(const Explanation& explanation, const Explanation* earlier,
                {"version", kVersion},
                {"answer", answer.headline},
                {"growth", answer.growth},
+               {"grows", explanation.verdict() == Verdict::kGrowing},
                {"advice", answer.advice},
                {"notes", answer.notes},
                {"resident", capture.accounts.has_value()},

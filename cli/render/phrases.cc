@@ -88,8 +88,43 @@ std::string NameVerdict(const Explanation& explanation,
     return explanation.shows_peak() ? "at the peak" : "cannot tell";
   if (finding.is_growing()) return "growing";
   if (finding.is_steady()) return "steady";
-  return finding.trend.wanted_interval != 0 ? "too few samples"
-                                            : "too early to tell";
+  if (finding.trend.past) return "stopped growing";
+  switch (finding.trend.doubt) {
+    case Trend::kTooYoung:
+      return "too early to tell";
+    case Trend::kTooFewSamples:
+      return "too few samples";
+    case Trend::kUneven:
+      return "uneven";
+    case Trend::kUnseen:
+      break;
+  }
+  return "cannot tell";
+}
+
+std::string SayVerdict(const Explanation& explanation) {
+  const Growth& growth = explanation.growth;
+  const bool live = explanation.capture.root().live;
+  const std::string is = live ? "is " : "was ";
+  const Trend& kernel = growth.of_kernel();
+  if (kernel.is_growing())
+    return absl::StrCat(is, "growing by ", FormatBytes(kernel.bytes_per_second),
+                        "/s");
+  switch (explanation.verdict()) {
+    case Verdict::kGrowing:
+      return absl::StrCat(
+          is, "growing in ",
+          growth.heap.is_growing() ? "its heap" : "some of its sites",
+          growth.rss.is_steady() ? ", though not in RSS" : "");
+    case Verdict::kSteady:
+      return is + "steady";
+    case Verdict::kUnknown:
+      break;
+  }
+  if (growth.rss.past)
+    return live ? "has stopped growing for now" : "had stopped growing";
+  return live ? "may or may not be growing"
+              : "may or may not have been growing";
 }
 
 std::string JoinDetails(std::vector<std::string> details) {

@@ -46,6 +46,8 @@ std::string Describe(const Finding& finding, size_t width);
 std::string DescribeCount(const Capture& capture, const Finding& finding);
 // "growing", "steady", or why there is no verdict; empty for a profile.
 std::string NameVerdict(const Explanation& explanation, const Finding& finding);
+// Of the whole, after its name: "is growing by 1.0 MiB/s", or "is steady".
+std::string SayVerdict(const Explanation& explanation);
 // Joins the details that are not empty.
 std::string JoinDetails(std::vector<std::string> details);
 

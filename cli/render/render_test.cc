@@ -76,19 +76,22 @@ TEST(WordingTest, LaysOutWhyAndTop) {
   SetAccounts(
       {.parts = {64 * kMiB, 16 * kMiB}, .free = {.trimmable = 15 * kMiB}},
       capture);
+  SetRss([](double /*time*/) { return 80; }, capture.processes[0]);
   const Explanation explanation(capture);
-  EXPECT_EQ(LayOut(explanation, "10", {}),
-            "app (pid 10) has 80.0 MiB resident, of which 64.0 MiB is in "
-            "blocks from malloc that are still in use, most of it allocated by "
-            "Load (cache.cc:12).\n"
-            "No site shows growth.\n\n"
-            "  64.0 MiB  80%  blocks in use\n"
-            "     64.0 MiB  Load (cache.cc:12) <- main; 64 blocks; steady\n"
-            "  16.0 MiB  20%  the allocator's free memory\n"
-            "       0 B   0%  unexplained\n\n"
-            "What to do: To use less, look at the blocks of Load "
-            "(cache.cc:12). `heapsift dump 10` writes every stack for pprof.\n"
-            "A call to malloc_trim(0) would return about 15.0 MiB.\n");
+  EXPECT_EQ(
+      LayOut(explanation, "10", {}),
+      "app (pid 10) is steady: it has 80.0 MiB resident, of which 64.0 MiB is "
+      "in "
+      "blocks from malloc that are still in use, most of it allocated by "
+      "Load (cache.cc:12).\n"
+      "No site shows growth. RSS has been level to within 4.0 KiB for 50 s.\n\n"
+      "  64.0 MiB  80%  blocks in use\n"
+      "     64.0 MiB  Load (cache.cc:12) <- main; 64 blocks; steady\n"
+      "  16.0 MiB  20%  the allocator's free memory\n"
+      "       0 B   0%  unexplained\n\n"
+      "What to do: To use less, look at the blocks of Load "
+      "(cache.cc:12). `heapsift dump 10` writes every stack for pprof.\n"
+      "A call to malloc_trim(0) would return about 15.0 MiB.\n");
   EXPECT_THAT(FormatTop(explanation, 5, 80),
               testing::Contains("   64.0 MiB        100.0%  Load (cache.cc:12) "
                                 "<- main; 64 blocks; steady"));

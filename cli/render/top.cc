@@ -10,6 +10,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "cli/analysis/growth_facts.h"
 #include "cli/analysis/notes.h"
 #include "cli/render/facts.h"
 #include "cli/render/phrases.h"
@@ -82,6 +84,8 @@ Lines Heading(const Explanation& explanation) {
     absl::StrAppend(
         &totals, ", allocated ",
         FormatBytes(static_cast<double>(sum.totals.allocated_bytes)));
+  if (!capture.profile)
+    absl::StrAppend(&state, "; it ", SayVerdict(explanation));
   return {absl::StrCat(NameSubject(capture), ", ", state), totals};
 }
 
@@ -132,6 +136,12 @@ void AddGrowing(const Explanation& explanation, size_t max_sites, size_t width,
                   details, Expendable::kDetails, width));
   }
   if (growing.empty()) lines.emplace_back("  none");
+  if (explanation.growth.spread || explanation.growth.remainder) {
+    const std::vector<std::string> whole =
+        SayEach(GrowthOfWhole(explanation), {&explanation.capture});
+    std::ranges::copy(WrapWords(absl::StrJoin(whole, " "), width),
+                      std::back_inserter(lines));
+  }
   if (const std::optional<Fact> unsettled = UnsettledOf(explanation))
     lines.push_back(Say(*unsettled));
 }

@@ -57,8 +57,8 @@ std::string DescribeFinding(const Explanation& explanation,
                           100 * finding.error / std::abs(finding.requested));
   details = JoinDetails({details, NameVerdict(explanation, finding)});
   if (finding.is_growing())
-    absl::StrAppend(&details, " ", FormatBytes(finding.trend.bytes_per_second),
-                    "/s");
+    absl::StrAppend(&details, " ",
+                    FormatBytes(finding.TrendOfCost().bytes_per_second), "/s");
   const size_t room = width - std::min(width, kRowIndent + details.size() + 2);
   return JoinDetails({Describe(finding, room), details});
 }

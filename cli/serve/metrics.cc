@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kMostProcesses = 2000;
 constexpr int64_t kVerdictLifetime = 5 * kNanosPerSecond;
-// That of a growing process takes a look at all of its pages.
+// That of one whose sites alone grow takes a look at all of its pages.
 constexpr int64_t kGrowthLifetime = 60 * kNanosPerSecond;
 // From a request's arrival, its waits included. No verdict is begun after that.
 constexpr int64_t kTimeForVerdicts = kNanosPerSecond;
@@ -34,18 +34,21 @@ void Metrics::Remember(const ListedProcess& process, const Growth& growth) {
 }
 
 Metrics::Growth Metrics::Judge(const ListedProcess& process, int64_t deadline) {
-  Growth growth = {now_() + kVerdictLifetime, {}, {}};
+  Growth growth = {now_() + kVerdictLifetime, {}, {}, Recall(process).watcher};
   const absl::StatusOr<SharedLedger> ledger = processes_.Find(process.pid);
   if (!ledger.ok()) return growth;
-  // Returns whether it grows.
+  // Returns whether only sites show growth.
   const auto judge = [&](Depth depth) {
-    const absl::StatusOr<Capture> capture =
-        Source(**ledger).Read(depth, names_);
-    if (!capture.ok() || capture->root().is_paused()) return false;
+    absl::StatusOr<Capture> capture = Source(**ledger).Read(depth, names_);
+    if (!capture.ok()) return false;
+    growth.watcher.Complete(*capture);
+    if (depth != Depth::kPages) growth.watcher.Remember(*capture);
     const Explanation explanation(*capture);
+    const bool is_in_kernel = explanation.growth.held.is_growing();
+    if (capture->root().is_paused() && !is_in_kernel) return false;
     growth.bytes_per_second = explanation.GrowthPerSecond();
     growth.seconds_to_limit = explanation.SecondsToLimit();
-    return !explanation.Growing().empty();
+    return !is_in_kernel && explanation.verdict() == Verdict::kGrowing;
   };
   if (!judge(Depth::kSamples)) return growth;
   // Only pages show how much of that is resident. Without a turn at them, the
@@ -54,6 +57,7 @@ Metrics::Growth Metrics::Judge(const ListedProcess& process, int64_t deadline) {
       page_turns_.TakeNext(absl::Nanoseconds(deadline - now_()));
   if (turn == nullptr) {
     Growth earlier = Recall(process);
+    earlier.watcher = growth.watcher;
     earlier.expiry_nanos = growth.expiry_nanos;  // Others get their turn.
     return earlier.bytes_per_second > 0 ? earlier : growth;
   }

@@ -20,6 +20,7 @@
 #include "cli/serve/limits.h"
 #include "cli/serve/processes.h"
 #include "cli/sources/listing.h"
+#include "cli/sources/readings.h"
 #include "cli/symbols/symbolizer.h"
 
 namespace heapsift::cli {
@@ -44,6 +45,7 @@ class Metrics {
     int64_t expiry_nanos = 0;
     std::optional<double> bytes_per_second;
     std::optional<double> seconds_to_limit;
+    Watcher watcher;
   };
   using Key = std::pair<uint64_t, int64_t>;  // A pid, and its start.
 

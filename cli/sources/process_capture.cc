@@ -11,9 +11,10 @@
 #include "cli/layout/accountant.h"
 #include "cli/layout/regions.h"
 #include "cli/sources/ledger_search.h"
+#include "cli/sources/readings.h"
 #include "cli/symbols/calls.h"
 #include "cli/system/cgroup.h"
-#include "cli/system/files.h"
+#include "cli/system/oom_kills.h"
 #include "cli/system/proc.h"
 #include "cli/system/process_image.h"
 #include "cli/text.h"
@@ -28,11 +29,23 @@ void EraseIf(ScratchVector<T>& values, Predicate predicate) {
                 values.begin());
 }
 
+// A new thread takes over the stack of an ended one, and so its record. What is
+// left over is mostly of the last burst.
+bool DetachedThreadsRan(const Snapshot& snapshot) {
+  const auto detached = std::ranges::count_if(
+      snapshot.regions, [](const Snapshot::Region& region) {
+        return region.Is(v2::RegionSlot::kDetached);
+      });
+  return snapshot.header.kernel.threads >
+         1 + static_cast<uint64_t>(detached) / 2;
+}
+
 void FindRoom(Capture& capture) {
-  capture.cgroup =
-      ReadCgroup(ReadText(absl::StrCat("/proc/", capture.root().pid, "/cgroup"))
-                     .value_or(""),
-                 ReadText("/proc/self/mountinfo").value_or(""));
+  const absl::StatusOr<CgroupUse> read =
+      ReadCgroupOf(static_cast<pid_t>(capture.root().pid));
+  if (read.ok()) capture.cgroup = *read;
+  if (absl::IsUnavailable(read.status()))
+    capture.obstacles.push_back({FactId::kCgroupUnseen});
   if (KeyedNumbers machine = ReadKeyedNumbers("/proc/meminfo");
       machine.contains("MemAvailable")) {
     capture.room_bytes = static_cast<double>(machine["MemAvailable"]);
@@ -235,7 +248,18 @@ absl::Status CaptureBuilder::Add(const ListedProcess& listed,
 
   process.sites = std::move(snapshot.sites);
   process.failure_stack = snapshot.failure_stack;
-  if (depth_ != Depth::kSites) HandOutDetails(snapshot, process);
+  if (depth_ != Depth::kSites) {
+    HandOutDetails(snapshot, process);
+    if (process.resident_bytes) {
+      if (const std::optional<KernelReading> now = ReadKernel(process.pid))
+        process.readings.push_back(*now);
+    } else if (!process.live) {
+      process.detached_threads_ran = DetachedThreadsRan(snapshot);
+      if (ledger != nullptr && !snapshot.header.ended_cleanly())
+        process.oom_kill = FindOomKill(
+            snapshot.header, std::string(snapshot.Text(snapshot.cgroup)));
+    }
+  }
   capture_.processes.push_back(std::move(process));
   if (!is_tree()) {
     Snapshot& records = capture_.stacks.records;
@@ -313,11 +337,16 @@ void HandOutDetails(const Snapshot& snapshot, Process& process) {
   std::unordered_map<uint64_t, std::vector<Snapshot::HistoryPoint>> by_id;
   for (const Snapshot::HistoryPoint& point : snapshot.history)
     by_id[point.site_id].push_back(point);
+  // A low cap or a cramped ledger allows fewer than the usual 64.
+  const SamplingSettings& settings = snapshot.header.settings;
+  process.histories_ran_out = by_id.size() >= 64 || settings.is_widened() ||
+                              settings.max_memory < 32 << 20;
   for (size_t i = 0; i < process.sites.size() && !by_id.empty(); ++i) {
     if (auto found = by_id.extract(process.sites[i].id))
       process.details[i].history = std::move(found.mapped());
   }
   process.heap_history = std::move(by_id[0]);
+  process.readings = RecordedReadings(snapshot);
 }
 
 void CompleteStacks(Naming naming, Capture& capture) {

@@ -137,12 +137,6 @@ absl::StatusOr<CgroupUse> ReadCgroupIn(const std::string& membership,
   return absl::UnavailableError("its memory cgroup cannot be reached");
 }
 
-std::optional<CgroupUse> ReadCgroup(const std::string& membership,
-                                    const std::string& mounts) {
-  absl::StatusOr<CgroupUse> use = ReadCgroupIn(membership, {{mounts}}, 0);
-  return use.ok() ? std::optional(*std::move(use)) : std::nullopt;
-}
-
 std::optional<CgroupKills> ReadCgroupKills(const CgroupName& name,
                                            const MountTable& mounts) {
   const std::vector<CgroupPlace> places = FindCgroupPlaces(name, mounts, 0);

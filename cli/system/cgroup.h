@@ -27,10 +27,6 @@ absl::StatusOr<CgroupUse> ReadCgroupIn(const std::string& membership,
                                        const std::vector<MountTable>& tables,
                                        pid_t pid);
 
-// The same, from our own mountinfo alone, and without a reason.
-std::optional<CgroupUse> ReadCgroup(const std::string& membership,
-                                    const std::string& mounts);
-
 struct CgroupKills {
   uint64_t count = 0;  // Of the cgroup itself, whichever is the tightest.
   std::set<uint64_t> limits;  // Of every kind, on it and on those above it.

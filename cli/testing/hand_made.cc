@@ -166,6 +166,18 @@ void SetAccounts(const Accounts& accounts, Capture& capture) {
         static_cast<double>(first.sites[i].live.bytes);
 }
 
+void SetRss(const std::function<double(double)>& mebibytes, Process& process,
+            double from) {
+  for (int second = static_cast<int>(from); second <= kAllAlong.second;
+       ++second) {
+    const double bytes = kMiB * mebibytes(second);
+    process.readings.push_back({NanosAt(second), bytes, bytes, bytes});
+  }
+  process.header.kernel.resident =
+      static_cast<uint64_t>(process.readings.back().resident);
+  if (process.live) process.resident_bytes = process.readings.back().resident;
+}
+
 Capture Stored(const std::string& profile) {
   const int file = memfd_create("profile", MFD_CLOEXEC);
   WriteAll(file, profile);

@@ -50,6 +50,11 @@ inline Capture OneProcess(std::vector<MadeSite> sites) {
 // resident.
 void SetAccounts(const Accounts& accounts, Capture& capture);
 
+// Gives a process a reading each second from `from` to the end. `mebibytes`
+// takes the time.
+void SetRss(const std::function<double(double)>& mebibytes, Process& process,
+            double from = 0);
+
 // Of a file with these contents. Throws if it cannot be read.
 Capture Stored(const std::string& profile);
 

@@ -22,7 +22,7 @@ interface Flame {
 }
 
 interface PageData {
-  subject: string; version: string; answer: string; growth: string;
+  subject: string; version: string; answer: string; growth: string; grows: boolean;
   advice: string[]; notes: string[];
   resident: boolean; parts: Part[]; sites: Site[];
   timeline: Timeline | null; changes: Changes | null; flame: Flame;

@@ -8,7 +8,7 @@ function showSentences(data) {
   findElement("#subject").textContent = data.subject;
   findElement("#answer").textContent = data.answer;
   findElement("#growth").textContent = data.growth;
-  findElement("#growth").classList.toggle("alarming", data.sites.some((site) => site.verdict === "growing"));
+  findElement("#growth").classList.toggle("alarming", data.grows);
   add(findElement("#advice"), "p", `What to do: ${data.advice.join(" ")}`);
   add(findElement("#notes"), "p", data.notes.join(" "));
   findElement("footer").textContent = `Written by heapsift ${data.version}. A size with ± is an estimate from samples.`;

@@ -59,7 +59,7 @@ function showTimeline(timeline) {
   findElement("#timeline p").textContent =
     "Click a name to hide its line and rescale the rest." +
     (timeline.series.some((series) => series.partial)
-      ? " A dashed line leaves out blocks that have been freed since, so its rise is no sign of growth."
+      ? " A dashed line is partly a guess, since its history was not recorded."
       : "");
   drawTimeline(timeline, hidden);
 }

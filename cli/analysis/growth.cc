@@ -1,0 +1,319 @@
+#include "cli/analysis/growth.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "cli/analysis/evidence.h"
+#include "cli/analysis/kernel_curve.h"
+#include "cli/analysis/reconciler.h"
+
+namespace heapsift::cli {
+namespace {
+
+// Any process creeps a little, as its allocator and its code warm up. So RSS
+// and the heap must gain that share of themselves, unless a site shows a leak.
+constexpr double kLeastShareOfWhole = 0.02;
+constexpr double kLeastRiseOfRss = 1 << 20;
+constexpr double kSteadyShareOfRss = 0.05;
+// A site may be that uncertain and still steady, where the kernel leaves no
+// growth for it to be.
+constexpr double kSteadyShareUnderRss = 0.25;
+// A part of a rate that is smaller than this is not worth a word.
+constexpr double kNotableShareOfRate = 1.0 / 3;
+// Of growth that RSS does not show.
+constexpr double kDoubtWithoutKernel = 0.01;
+// A caller must have that much of a spread.
+constexpr double kShareOfCaller = 0.75;
+
+Trend JudgeKernel(const std::optional<Curve>& curve,
+                  std::span<const Finding> findings) {
+  if (!curve) return {};
+  const double share = std::ranges::any_of(findings, &Finding::is_growing)
+                           ? 0
+                           : kLeastShareOfWhole;
+  Trend trend = JudgeTrend(
+      *curve,
+      {std::max(kLeastRiseOfRss, share * curve->level()), kSteadyShareOfRss});
+  // Buffers that double make RSS leap and crawl by turns. Neither pace lasts.
+  for (const Finding& finding : findings) {
+    if (!finding.trend.is_in_steps || trend.is_steady()) continue;
+    const double seconds = std::min(finding.trend.seconds, curve->now());
+    const double rise =
+        curve->level() - curve->At(curve->now() - seconds).level;
+    if (rise < kNotableShareOfRate * finding.cost() ||
+        finding.cost() < rise / 2)
+      continue;
+    return {.verdict = Verdict::kGrowing,
+            .bytes_per_second = rise / seconds,
+            .error = kNotableShareOfRate * rise / seconds,
+            .seconds = seconds};
+  }
+  return trend;
+}
+
+Curve CurveOfBlocks(const Capture& capture, const Query& query,
+                    std::span<const Row> rows) {
+  if (query.labels.empty()) return CurveOfHeap(capture);
+  std::vector<Row> blocks;
+  for (const Row& row : rows) {
+    if (row.is_malloc() && !row.process->is_paused()) blocks.push_back(row);
+  }
+  return CurveOf(capture, blocks);
+}
+
+Trend JudgeHeap(const Capture& capture, const Curve& curve, const Trend& rss,
+                std::span<const Finding> findings) {
+  if (!capture.first_recorded().has_ledger()) return {};
+  bool a_site_grows = false;
+  bool is_partly_unseen =
+      std::ranges::any_of(capture.processes, [](const Process& process) {
+        return process.is_paused() || process.header.bypass() != Bypass::kNone;
+      });
+  for (const Finding& finding : findings) {
+    if (finding.kind != SiteKind::kMalloc) continue;
+    a_site_grows |= finding.is_growing();
+    is_partly_unseen |= finding.hindrance != Finding::kNone;
+  }
+  Tolerance tolerance = kOfSites;
+  if (!rss.is_growing() && !a_site_grows) tolerance.doubt = kDoubtWithoutKernel;
+  if (!a_site_grows)
+    tolerance.least_rise =
+        std::max(tolerance.least_rise, kLeastShareOfWhole * curve.level());
+  Trend trend = JudgeTrend(curve, tolerance);
+  if (trend.is_steady() && (a_site_grows || is_partly_unseen)) {
+    trend.verdict = Verdict::kUnknown;
+    trend.doubt = a_site_grows ? Trend::kUneven : Trend::kUnseen;
+  }
+  return trend;
+}
+
+// Samples alone must be surer than samples that the kernel bears out.
+void DoubtLoneSites(const Capture& capture, const Trend& kernel,
+                    std::vector<Finding>& findings) {
+  Tolerance strict = kOfSites;
+  strict.doubt = kDoubtWithoutKernel;
+  for (Finding& finding : findings) {
+    if (!finding.is_growing() || finding.kind != SiteKind::kMalloc ||
+        kernel.bytes_per_second > finding.CostPerSecond() / 2)
+      continue;
+    const Trend trend = JudgeTrend(CurveOf(capture, finding.rows), strict);
+    if (!trend.is_growing()) finding.trend = trend;
+  }
+}
+
+// Whether `part` is a notable share of a growing whole, and no noise.
+bool IsNotablePartOf(const Trend& whole, double part, double error) {
+  return whole.is_growing() &&
+         part > std::max(kNotableShareOfRate * whole.bytes_per_second,
+                         std::hypot(whole.error, error));
+}
+
+// For ranking. Without a history, all that it holds may have been gained.
+double LikelyGain(const Finding& finding) {
+  const Trend& trend = finding.trend;
+  return trend.doubt == Trend::kUnseen && trend.seconds > 0
+             ? std::max(trend.bytes_per_second,
+                        finding.requested / trend.seconds / 2)
+             : trend.bytes_per_second;
+}
+
+const Call* SharedCaller(const Capture& capture,
+                         std::span<const Finding* const> gainers) {
+  std::map<uint32_t, double> by_function;
+  double total = 0;
+  for (const Finding* finding : gainers) {
+    std::set<uint32_t> seen;
+    for (const Call* call : capture.stacks.CallsOf(finding->stack)) {
+      if (seen.insert(call->function_id).second)
+        by_function[call->function_id] += LikelyGain(*finding);
+    }
+    total += LikelyGain(*finding);
+  }
+  // It is likeliest to be in the stack that has gained most.
+  const Finding* most = std::ranges::max(
+      gainers, {}, [](const Finding* one) { return LikelyGain(*one); });
+  const Calls calls = capture.stacks.CallsOf(most->stack);
+  for (size_t i = most->lead.position; i < calls.size(); ++i) {
+    if (calls[i]->origin != Origin::kStandardLibrary &&
+        calls[i]->CanLeadForWrapper() &&
+        by_function[calls[i]->function_id] > kShareOfCaller * total)
+      return calls[i];
+  }
+  return nullptr;
+}
+
+std::optional<Spread> FindSpread(const Capture& capture, const Trend& heap,
+                                 std::span<const Finding> findings) {
+  double rest = heap.bytes_per_second;
+  double variance = 0;
+  double requested = 0;
+  double resident = 0;
+  std::vector<const Finding*> gainers;
+  for (const Finding& finding : findings) {
+    if (finding.kind != SiteKind::kMalloc || finding.is_steady()) continue;
+    if (finding.is_growing()) {
+      rest -= finding.trend.bytes_per_second;
+      variance += finding.trend.error * finding.trend.error;
+    } else if (LikelyGain(finding) > 0) {
+      gainers.push_back(&finding);
+      requested += finding.requested;
+      resident += finding.cost();
+    }
+  }
+  const bool is_all = heap.is_growing() && rest == heap.bytes_per_second;
+  if (!is_all && !IsNotablePartOf(heap, rest, std::sqrt(variance)))
+    return std::nullopt;
+  if (gainers.empty()) return Spread{rest, rest};
+  const Call* caller = SharedCaller(capture, gainers);
+  return Spread{rest, rest * resident / std::max(requested, 1.0),
+                gainers.size(), caller,
+                std::ranges::any_of(gainers, [&](const Finding* one) {
+                  return &one->lead.call() == caller;
+                })};
+}
+
+// The share of RSS's change during the watch that `bytes` is.
+double ShareOfWatch(const Capture& capture, const Trend& rss, double bytes) {
+  double total = 0;
+  for (const double change : *capture.watch->changes) total += change;
+  // A watch may fall between two bursts, and then shows only noise.
+  return total > kNotableShareOfRate * rss.bytes_per_second *
+                     capture.watch->seconds
+             ? std::min(bytes / total, 1.0)
+             : 0;
+}
+
+// An arena or a collector's heap is allocated once, and grows as it is touched.
+void FindTouched(const Capture& capture, const Trend& rss,
+                 std::vector<Finding>& findings) {
+  for (Finding& finding : findings) {
+    double touched = 0;
+    for (const Row& row : finding.rows) touched += row.detail().newly_touched;
+    const double share = ShareOfWatch(capture, rss, touched);
+    if (share < kNotableShareOfRate / 2 || finding.is_growing()) continue;
+    finding.trend = rss;
+    finding.trend.Scale(share);
+    finding.is_being_touched = true;
+  }
+}
+
+// The part that gained most, beyond what its sites explain. The line between
+// blocks in use and free ones is too noisy to be drawn twice, so the
+// allocator's memory counts as one, and as free only if the heap is shown not
+// to grow so.
+std::optional<Part> FindPart(const Capture& capture, const Growth& growth,
+                             std::span<const Finding> findings, double rest) {
+  const Trend& kernel = growth.of_kernel();
+  std::array<double, kPartCount> rates = *capture.watch->changes;
+  rates[kMallocInUse] += std::exchange(rates[kAllocatorFree], 0);
+  for (double& rate : rates)
+    rate = ShareOfWatch(capture, kernel, rate) * kernel.bytes_per_second;
+  for (const Finding& finding : findings) {
+    if (finding.is_growing()) rates[finding.part] -= finding.CostPerSecond();
+  }
+  const auto* most = std::ranges::max_element(rates);
+  if (*most < rest / 2) return std::nullopt;
+  const auto part = static_cast<Part>(most - rates.begin());
+  const Trend& heap = growth.heap;
+  const bool is_free = !heap.is_growing() && heap.doubt != Trend::kUnseen &&
+                       heap.bytes_per_second + heap.error < *most / 2;
+  return part == kMallocInUse && (is_free || heap.is_steady()) ? kAllocatorFree
+                                                               : part;
+}
+
+// Whether a site of large blocks or mappings has enough that is not known to be
+// resident for the remainder to be its touching of them.
+bool MayBeTouched(const Growth& growth, const Finding& finding) {
+  const double rise =
+      growth.remainder->bytes_per_second * growth.of_kernel().seconds;
+  return !growth.remainder->part && finding.error == 0 &&
+         finding.requested > kNotableShareOfRate * rise &&
+         (!finding.resident || finding.requested > *finding.resident);
+}
+
+// Sampling is not the only evidence on a site.
+void AmendSteadiness(const Growth& growth, Finding& finding) {
+  Trend& trend = finding.trend;
+  const double most = std::abs(trend.bytes_per_second) + trend.error;
+  if (growth.remainder && trend.is_steady()) {
+    const bool may_be_touched = MayBeTouched(growth, finding);
+    if (!may_be_touched &&
+        most < kNotableShareOfRate * growth.remainder->bytes_per_second)
+      return;
+    trend.verdict = Verdict::kUnknown;
+    trend.doubt = may_be_touched ? Trend::kUnseen : Trend::kTooFewSamples;
+  } else if (trend.verdict == Verdict::kUnknown &&
+             trend.doubt == Trend::kTooFewSamples && !growth.remainder &&
+             !growth.spread && growth.rss.verdict != Verdict::kUnknown &&
+             most * trend.seconds < kSteadyShareUnderRss * finding.bytes()) {
+    trend.verdict = Verdict::kSteady;
+  }
+}
+
+}  // namespace
+
+Growth JudgeGrowth(const Capture& capture, const Query& query,
+                   std::span<const Row> rows, std::vector<Finding>& findings) {
+  Growth growth;
+  if (capture.profile || query.figure != Figure::kInUse) return growth;
+  growth.rss_curve = KernelCurveOf(capture, &KernelReading::resident);
+  growth.rss = JudgeKernel(growth.rss_curve, findings);
+  const std::optional<Curve> held_curve =
+      KernelCurveOf(capture, &KernelReading::held);
+  growth.held = JudgeKernel(held_curve, findings);
+  // Near a limit, the kernel drops files as fast as the rest grows.
+  if (growth.rss.is_steady() && !growth.held.is_steady()) {
+    growth.rss.verdict = Verdict::kUnknown;
+    growth.rss.doubt = Trend::kUneven;
+  }
+  const Trend& kernel = growth.of_kernel();
+  if (growth.rss_curve && !kernel.is_growing())
+    DoubtLoneSites(capture, kernel, findings);
+  const bool has_changes = capture.watch && capture.watch->changes;
+  // With a label, the sites are not meant to add up.
+  const bool adds_up = kernel.is_growing() && query.labels.empty();
+  if (kernel.is_growing() && has_changes)
+    FindTouched(capture, kernel, findings);
+  std::optional<Reconciler> reconciler;
+  if (adds_up) {
+    reconciler.emplace(
+        kernel, growth.rss.is_growing() ? *growth.rss_curve : *held_curve);
+    reconciler->FitSites(capture, findings);
+  }
+  const Curve heap = CurveOfBlocks(capture, query, rows);
+  growth.heap = JudgeHeap(capture, heap, growth.rss, findings);
+  if (reconciler) reconciler->FitHeap(heap, findings, growth.heap);
+  growth.spread = FindSpread(capture, growth.heap, findings);
+  double unmeasured = 0;
+  for (const Finding& finding : findings) {
+    if (!finding.is_growing()) continue;
+    const double cost = finding.CostPerSecond();
+    growth.sites_per_second += cost;
+    // Without its pages, any part of a stack or a mapping may be resident.
+    if (!finding.resident) unmeasured += finding.trend.bytes_per_second - cost;
+    growth.sites_error =
+        std::hypot(growth.sites_error,
+                   finding.trend.error * cost / finding.trend.bytes_per_second);
+  }
+  const double rest = kernel.bytes_per_second - growth.sites_per_second -
+                      unmeasured -
+                      (growth.spread ? growth.spread->resident_per_second : 0);
+  const bool is_all = kernel.is_growing() && rest == kernel.bytes_per_second;
+  if (adds_up &&
+      (is_all || IsNotablePartOf(
+                     kernel, rest,
+                     growth.spread ? growth.heap.error : growth.sites_error))) {
+    growth.remainder = {rest};
+    if (has_changes)
+      growth.remainder->part = FindPart(capture, growth, findings, rest);
+  }
+  for (Finding& finding : findings) AmendSteadiness(growth, finding);
+  return growth;
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,31 @@
+// Makes the curve of RSS from the ledgers' readings and the command's own.
+//
+// The readings are exact, but the library takes them only while the process
+// allocates. So they have gaps, in which it may have touched memory that it
+// already had. A change across a gap is put at the gap's start, which claims no
+// growth. Unless blocks born there account for a rise, it counts as a guess,
+// and so rules out "steady" too.
+
+#ifndef HEAPSIFT_CLI_ANALYSIS_KERNEL_CURVE_H_
+#define HEAPSIFT_CLI_ANALYSIS_KERNEL_CURVE_H_
+
+#include <optional>
+
+#include "cli/analysis/curve.h"
+#include "cli/model/capture.h"
+
+namespace heapsift::cli {
+
+using KernelFigure = double KernelReading::*;
+
+// Empty if the process has no reading.
+std::optional<Curve> KernelCurveOf(const Capture& capture,
+                                   const Process& process, KernelFigure figure);
+
+// Of all the processes. Descendants add only their anonymous memory, since each
+// would count the same shared pages again.
+std::optional<Curve> KernelCurveOf(const Capture& capture, KernelFigure figure);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_ANALYSIS_KERNEL_CURVE_H_
