@@ -12,6 +12,7 @@ filegroup(
 exports_files(
     [
         "docs/alerts.yml",
+        "docs/deploying.md",
         "scripts/check-order",
     ],
     visibility = ["//tests:__subpackages__"],

@@ -29,6 +29,8 @@ TEST(PartsTest, ASiteHoldsWhatItsRowSays) {
 TEST(PartsTest, ALeakEndsWhenItsSiteIsMended) {
   for (const auto& [scene, id, site] :
        {std::tuple("leak_blocks", "look_at_keepers", "LeakBlocks"),
+        {"leak_thinly", "look_under", "Serve"},
+        {"leak_threads", "end_threads", "StartWaiter"},
         {"leak_mappings", "unmap", "LeakSegment"}}) {
     SCOPED_TRACE(scene);
     const Patient patient(Scene({scene}));

@@ -318,6 +318,47 @@ struct Scene {
   bool repeats; /* Until the remedy. */
 };
 
+/* A leak in 128 functions, none of which has the samples to show it. */
+#define TWICE(DO, name) DO(name##0) DO(name##1)
+#define EIGHT(DO, name) \
+  TWICE(DO, name##a) TWICE(DO, name##b) TWICE(DO, name##c) TWICE(DO, name##d)
+#define MANY(DO, name) \
+  EIGHT(DO, name##e) EIGHT(DO, name##f) EIGHT(DO, name##g) EIGHT(DO, name##h)
+#define ALL(DO) MANY(DO, Get) MANY(DO, Put) MANY(DO, Post) MANY(DO, Head)
+#define HANDLER(name) \
+  SITE void name(void) { Push(&cache, 4096); }
+#define ENTRY(name) name,
+ALL(HANDLER)
+SITE void Serve(void) {
+  static void (*const kHandlers[])(void) = {ALL(ENTRY)};
+  for (int i = 0; i < 20; ++i) kHandlers[random() % 128]();
+}
+
+enum { kMostWaiters = 1000 };
+static sem_t released;
+static int waiters;
+static void* Wait(void* unused) {
+  char buffer[128 << 10];
+  Fill(buffer, sizeof buffer);
+  sem_wait(&released);
+  sem_post(&finished);
+  return unused;
+}
+SITE void StartWaiter(void) {
+  pthread_t thread;
+  if (waiters == 0) sem_init(&released, 0, 0);
+  if (waiters == kMostWaiters) return;
+  REQUIRE(pthread_create(&thread, NULL, Wait, NULL) == 0);
+  pthread_detach(thread);
+  ++waiters;
+}
+static void ReleaseWaiters(void) {
+  for (; waiters > 0; --waiters) {
+    sem_post(&released);
+    sem_wait(&finished);
+  }
+}
+
 static void Play(const struct Scene* scene) {
   sigset_t signals;
   sigemptyset(&signals);
@@ -356,6 +397,8 @@ int main(int argc, char** argv) {
       {"tiny_blocks", TinyBlocks, Trim, false},
       {"large_blocks", LargeBlocks, Trim, false},
       {"leak_blocks", LeakBlocks, FreeLeakedBlocks, true},
+      {"leak_thinly", Serve, FreeLeakedBlocks, true},
+      {"leak_threads", StartWaiter, ReleaseWaiters, true},
       {"pool", MapPool, UnmapPool, false},
       {"protected_pool", ProtectedPool, UnmapPool, false},
       {"leak_mappings", LeakSegment, UnmapSegments, true},

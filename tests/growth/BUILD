@@ -1,13 +1,10 @@
 load("//tests/harness:rules.bzl", "process_test", "subject_program")
 
 cc_library(
-    name = "shapes",
+    name = "scenes",
     testonly = True,
-    srcs = ["shapes.cc"],
-    hdrs = [
-        "score.h",
-        "shapes.h",
-    ],
+    srcs = glob(["*scene*.cc"]),
+    hdrs = glob(["*scene*.h"]) + ["score.h"],
 )
 
 subject_program(name = "grower")
@@ -17,9 +14,14 @@ subject_program(
     visibility = ["//tests/pipeline:__pkg__"],
 )
 
-subject_program(
-    name = "player",
-    deps = [":shapes"],
+subject_program(name = "climber")
+
+genrule(
+    name = "service",
+    testonly = True,
+    srcs = ["programs/Service.java"],
+    outs = ["service.jar"],
+    cmd = "d=$$(mktemp -d) && javac -d $$d $< && jar cf $@ -C $$d . && rm -r $$d",
 )
 
 cc_binary(
@@ -34,7 +36,7 @@ cc_test(
     name = "simulation_test",
     srcs = ["simulation_test.cc"],
     deps = [
-        ":shapes",
+        ":scenes",
         "//cli:testing",
         "//profiler:sampling",
         "//profiler:tables",
@@ -49,12 +51,24 @@ process_test(
         "grower_test.h",
         "verdicts_test.cc",
     ],
+    data = [":grower"],
+    deps = ["//tests/harness:why"],
+)
+
+process_test(
+    name = "whole_test",
+    size = "large",
+    srcs = [
+        "grower_test.h",
+        "whole_test.cc",
+    ],
     data = [
-        ":grower",
-        ":player",
+        "programs/rewriter.py",
+        ":climber",
+        ":service.jar",
     ],
     deps = [
-        ":shapes",
+        "//tests/harness:memory_cgroup",
         "//tests/harness:why",
     ],
 )
@@ -75,6 +89,7 @@ process_test(
         ":grower",
         ":many_stacks",
         ":redis_module.so",
+        ":service.jar",
         "//:docs/alerts.yml",
     ],
     deps = [

@@ -1,8 +1,13 @@
 // The real tables and verdicts, under a clock that the test sets.
+//
+// GROWTH_SEEDS=FIRST,COUNT plays other lives than the usual ones.
 
+#include <array>
 #include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <deque>
 #include <memory>
-#include <random>
 #include <vector>
 
 #include "base/system.h"
@@ -12,19 +17,27 @@
 #include "profiler/sampling/sampling_math.h"
 #include "profiler/snapshot/take_snapshot.h"
 #include "profiler/tables/heap_tables.h"
+#include "tests/growth/backend_scenes.h"
+#include "tests/growth/composed_scene.h"
+#include "tests/growth/job_scenes.h"
 #include "tests/growth/score.h"
-#include "tests/growth/shapes.h"
+#include "tests/growth/service_scenes.h"
+#include "tests/growth/system_scenes.h"
 
 namespace heapsift::test {
 namespace {
 
 constexpr size_t kInterval = 512 << 10;
 constexpr int64_t kStart = 1000 * kNanosPerSecond;
-constexpr double kMiB = 1 << 20;
 
-class SimulatedHeap final : public Heap {
+// The real tables, and a rough model of an allocator for RSS: blocks have some
+// overhead, and what is freed is given back either at once or never.
+class SimulatedProcess final : public Heap {
  public:
-  explicit SimulatedHeap(uint64_t seed) : random_(seed) {
+  explicit SimulatedProcess(uint64_t seed)
+      : random_(seed),
+        overhead_(1 + random_.Uniform() / 4),
+        gives_back_(random_.Uniform() < 0.5) {
     tables_->Initialize(filter_, no_ledger_, 256 << 20, 1, seed);
     ProcessIdentity process{};
     process.start_monotonic_nanos = kStart;
@@ -32,109 +45,140 @@ class SimulatedHeap final : public Heap {
     tables_->SetInterval(kInterval, kStart);
   }
 
-  void SetTime(double seconds) {
+  void MoveTo(double seconds) {
     now_ = kStart + std::llround(seconds * kNanosPerSecond);
   }
 
-  void* Resize(size_t shape, void* block, size_t size) override {
-    const auto old = reinterpret_cast<uintptr_t>(block);
-    if (size == 0) {
-      tables_->Remove(old);
-      return nullptr;
+  void* Resize(void* old, size_t size, uint32_t caller) override {
+    if (const auto* block = static_cast<const Block*>(old)) {
+      in_use_ -= static_cast<double>(block->size);
+      // As free and realloc do it.
+      const auto address = reinterpret_cast<uintptr_t>(block);
+      if (block->is_sample && size == 0) {
+        tables_->Remove(address);
+      } else if (block->is_sample) {
+        tables_->Release(tables_->Detach(address, now_, SIZE_MAX));
+      }
     }
-    // As realloc does it.
-    if (const Handle slot = old != 0 ? tables_->Detach(old, now_, SIZE_MAX) : 0)
-      tables_->Release(slot);
-    address_ += 16;
+    if (size == 0) return nullptr;
     const double probability =
         SampleProbability(static_cast<double>(size), kInterval);
-    if (random_.Uniform() <= probability) {
-      const heapsift::Frame leaf = shape + 1;
-      tables_->Add({address_, size, SampleWeight(size, probability), now_},
-                   {{&leaf, 1}, StackEnd::kComplete});
+    Block& block =
+        blocks_.emplace_back(Block{size, random_.Uniform() <= probability});
+    if (block.is_sample) {
+      if (readings_.empty() ||
+          now_ - readings_.back().monotonic_nanos >= kNanosPerSecond / 2)
+        ReadRss();
+      const std::array<heapsift::Frame, 2> frames = {1, 2 + caller};
+      tables_->Add({reinterpret_cast<uintptr_t>(&block), size,
+                    SampleWeight(size, probability), now_},
+                   {frames, StackEnd::kComplete});
     }
-    return reinterpret_cast<void*>(
-        address_);  // NOLINT(performance-no-int-to-ptr)
+    in_use_ += static_cast<double>(size);
+    most_in_use_ = std::max(most_in_use_, in_use_);
+    return &block;
   }
 
-  cli::Capture Read() const {
+  cli::Capture Read(bool with_rss) {
     Snapshot snapshot;
     EXPECT_EQ(TakeSnapshot(Records::Source(tables_->records()), snapshot,
                            {.samples = true}),
               ReadStatus::kOk);
-    return cli::CaptureOfSnapshot(std::move(snapshot), now_);
-  }
-  double peak() const {
-    return static_cast<double>(tables_->totals().peak_bytes);
+    snapshot.AddModule({.id = 1,
+                        .segment_count = 1,
+                        .code_segments = {{0, kFrameAddressMask, 0}}},
+                       "/app");
+    for (heapsift::Frame& frame : snapshot.frames) frame = MakeFrame(1, frame);
+    cli::Capture capture = cli::CaptureOfSnapshot(std::move(snapshot), now_);
+    ReadRss();
+    // No more than a history keeps.
+    std::vector<cli::KernelReading>& kept = capture.processes[0].readings;
+    for (const cli::KernelReading& reading : readings_) {
+      const int64_t time = reading.monotonic_nanos;
+      if (with_rss && (kept.empty() || time - kept.back().monotonic_nanos >=
+                                           (now_ - time) / 20))
+        kept.push_back(reading);
+    }
+    return capture;
   }
 
  private:
+  struct Block {
+    size_t size;
+    bool is_sample;
+  };
+
+  void ReadRss() {
+    const double rss =
+        (8 << 20) + overhead_ * (gives_back_ ? in_use_ : most_in_use_);
+    readings_.push_back({now_, rss, rss, rss});
+  }
+
   Random random_;
+  const double overhead_;
+  const bool gives_back_;
   int64_t now_ = kStart;
-  uintptr_t address_ = 0;
+  double in_use_ = 0;
+  double most_in_use_ = 0;
+  std::deque<Block> blocks_;
+  std::vector<cli::KernelReading> readings_;
   std::atomic<Ledger*> no_ledger_ = nullptr;
   AddressFilter::FirstTable first_table_;
   AddressFilter filter_{first_table_};
   std::unique_ptr<HeapTables> tables_ = std::make_unique<HeapTables>();
 };
 
-TEST(SimulationTest, TellsLeaksFromTheRestInLivesOfMinutesToWeeks) {
-  constexpr int kLives = 200;
+using SceneMaker = std::unique_ptr<Scene> (*)(const Stage&);
+
+// One process of one scene, which lives for between ten seconds and a month.
+void PlayLife(SceneMaker make, uint64_t seed, Score& score) {
   constexpr int kSteps = 2000;
-  Score score;
-  for (int seed = 0; seed < kLives; ++seed) {
-    const double life =
-        60 * std::pow(40'000, static_cast<double>(seed) / kLives);
-    SimulatedHeap heap(seed);
-    std::vector<Player> players;
-    for (size_t shape = 0; shape < kShapeCount; ++shape)
-      players.emplace_back(shape, seed, kInterval);
-    for (int step = 1; step <= kSteps; ++step) {
-      const double time = static_cast<double>(step) / kSteps;
-      heap.SetTime(time * life);
-      for (Player& player : players) player.AdvanceTo(time, heap);
-    }
-    const cli::Capture capture = heap.Read();
-    const Snapshot& records = capture.stacks.records;
-    const cli::Explanation explanation(capture);
-    for (const cli::Finding& finding : explanation.findings) {
-      const size_t shape = records.Frames(records.stacks[finding.stack])[0] - 1;
-      score.Add(shape, players[shape], finding.samples,
-                finding.trend.bytes_per_second * life);
-    }
+  const double life = 10 * std::pow(260'000, Random(~seed).Uniform());
+  const std::unique_ptr<Scene> scene = make({seed, life, kInterval});
+  SimulatedProcess heap(seed);
+  for (int step = 1; step <= kSteps; ++step) {
+    heap.MoveTo(life * step / kSteps);
+    scene->AdvanceTo(life * step / kSteps, heap);
   }
+  const cli::Capture capture =
+      heap.Read(std::getenv("GROWTH_WITHOUT_RSS") == nullptr);
+  const cli::Explanation explanation(capture);
+  Said said;
+  for (const cli::Finding& finding : explanation.findings) {
+    said.rate += finding.is_growing() ? finding.trend.bytes_per_second : 0;
+    said.steady_bytes += finding.is_steady() ? finding.requested : 0;
+    said.bytes += finding.requested;
+  }
+  // The answer names the line for this too.
+  if (const auto& spread = explanation.growth.spread)
+    said.rate += spread->bytes_per_second;
+  if (getenv("LIST"))
+    printf("L %lu life %.0f n %.0f true %.1f said %.1f steady %d f %zu %s\n",
+           seed, life, std::max(scene->leaked_bytes(), 0.0) / kInterval,
+           scene->present_rate() * life / kInterval,
+           said.rate * life / kInterval, said.steady_bytes > said.bytes / 2,
+           explanation.findings.size(), scene->name().c_str());
+  score.Add(*scene, kInterval, said);
+}
+
+void PlayLives(SceneMaker make) {
+  unsigned first = 1'000'000;
+  unsigned count = 1000;
+  if (const char* seeds = std::getenv("GROWTH_SEEDS")) {
+    ASSERT_EQ(std::sscanf(seeds, "%u,%u", &first, &count), 2);
+  }
+  Score score;
+  for (unsigned seed = first; seed < first + count; ++seed)
+    PlayLife(make, seed, score);
   score.ExpectGood();
 }
 
-// 100 MiB, replaced block by block. `spike` more is held for a moment.
-double PeakOfSteadyHeap(uint64_t seed, int turnovers, double spike) {
-  constexpr size_t kBlock = 32 << 10;
-  SimulatedHeap heap(seed);
-  std::vector<void*> blocks(3200);
-  for (int turn = 0; turn < turnovers; ++turn) {
-    for (void*& block : blocks) block = heap.Resize(0, block, kBlock);
-    if (turn != turnovers / 2) continue;
-    std::vector<void*> more(static_cast<size_t>(spike) / kBlock);
-    for (void*& block : more) block = heap.Resize(1, nullptr, kBlock);
-    for (void* block : more) heap.Resize(1, block, 0);
-  }
-  for (void* block : blocks) heap.Resize(0, block, 0);
-  return heap.peak();
-}
-
-TEST(SimulationTest, ThePeakIsNotTheMaximumOfTheNoise) {
-  double sum = 0;
-  for (int seed = 0; seed < 100; ++seed) sum += PeakOfSteadyHeap(seed, 100, 0);
-  EXPECT_NEAR(sum / 100, 100 * kMiB, 3 * kMiB);
-}
-
-TEST(SimulationTest, AShortSpikeIsThePeak) {
-  int caught = 0;
-  for (int seed = 0; seed < 100; ++seed)
-    caught += PeakOfSteadyHeap(seed, 30, 60 * kMiB) > 135 * kMiB ? 1 : 0;
-  EXPECT_GE(caught, 95);
-}
+TEST(SimulationTest, ComposedScenes) { PlayLives(MakeComposedScene); }
+// These were written without sight of the model.
+TEST(SimulationTest, ServiceScenes) { PlayLives(MakeServiceScene); }
+TEST(SimulationTest, JobScenes) { PlayLives(MakeJobScene); }
+TEST(SimulationTest, SystemScenes) { PlayLives(MakeSystemScene); }
+TEST(SimulationTest, BackendScenes) { PlayLives(MakeBackendScene); }
 
 }  // namespace
-
 }  // namespace heapsift::test

@@ -4,44 +4,9 @@
 #include <optional>
 
 #include "tests/growth/grower_test.h"
-#include "tests/growth/score.h"
 
 namespace heapsift::test {
 namespace {
-
-TEST_F(GrowerTest, TellsLeaksFromTheRestInRealProcesses) {
-  constexpr int kProcesses = 16;
-  constexpr int kSeconds = 20;
-  constexpr size_t kInterval = 8 << 10;
-  std::vector<std::unique_ptr<Process>> processes;
-  processes.reserve(kProcesses);
-  for (int seed = 0; seed < kProcesses; ++seed) {
-    processes.push_back(std::make_unique<Process>(Profiled(
-        {.argv = {Runfile("tests/growth/player"), std::to_string(seed),
-                  std::to_string(kSeconds), std::to_string(kInterval)},
-         .environment = {{"HEAPSIFT_SAMPLE_BYTES", std::to_string(kInterval)}}},
-        directory_.path())));
-  }
-  Score score;
-  for (int seed = 0; seed < kProcesses; ++seed) {
-    ASSERT_EQ(processes[seed]->Wait().signal, SIGKILL);
-    const Why why(processes[seed]->pid(), {"--no-dwarf"});
-    for (size_t shape = 0; shape < kShapeCount; ++shape) {
-      uint64_t samples = 0;
-      double rate = 0;
-      for (const nlohmann::json& site :
-           why.SitesUnder("Shape" + std::to_string(shape))) {
-        samples += site["samples"].get<uint64_t>();
-        rate += site["verdict"] == "growing"
-                    ? site["bytes_per_second"].get<double>()
-                    : 0;
-      }
-      score.Add(shape, Player(shape, seed, kInterval), samples,
-                rate * kSeconds);
-    }
-  }
-  score.ExpectGood();
-}
 
 TEST_F(GrowerTest, OneCommandNamesAndDatesTheLeakOfAKilledProcess) {
   Start({grower_, "serve"}, "32K", "8 s");

@@ -18,11 +18,21 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::IsSupersetOf;
 using testing::MatchesRegex;
+using testing::Not;
 
 using Words = std::vector<std::string>;
 
 std::string Deb() { return Runfile("packaging/heapsift.deb"); }
 std::string Rpm() { return Runfile("packaging/heapsift.rpm"); }
+
+// systemd joins several such directories with colons in a variable, which a
+// unit may use as a path.
+TEST(DropInTest, NamesNoDirectoryOfTheUnit) {
+  const std::string manual = ReadFile(Runfile("docs/deploying.md"));
+  EXPECT_THAT(manual, HasSubstr("[Service]\nEnvironment=LD_PRELOAD="));
+  EXPECT_THAT(Lines(manual),
+              Not(Contains(MatchesRegex("[A-Za-z]+Directory=.*"))));
+}
 
 class PackageTest : public testing::TestWithParam<std::string> {
  protected:

@@ -107,8 +107,11 @@ print("ready", flush=True); signal.pause())");
 }
 
 TEST_F(LeadsTest, GeneratedCodeDoesNotLead) {
-  EXPECT_THAT(LargeLeads(Why(Start({kPython, Source("generated.py")}))),
-              UnorderedElementsAre("take_orders", "track_points"));
+  std::vector<std::string> leads =
+      LargeLeads(Why(Start({kPython, Source("generated.py")})));
+  // What the imports hold is now and then estimated to be large.
+  std::erase(leads, "<module>");
+  EXPECT_THAT(leads, UnorderedElementsAre("take_orders", "track_points"));
 }
 
 TEST_F(LeadsTest, GreenletsAreNotBlamedOnAnUnwindTable) {

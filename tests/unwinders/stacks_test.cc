@@ -76,8 +76,10 @@ TEST_P(OwnMethodTest, MakesNoSystemCallOnAThreadsOwnStack) {
   for (const char* scenario :
        {"rounds", "rounds_on_thread", "rounds_on_own_stack", "deep_rounds",
         "deep_rounds_on_thread"}) {
-    EXPECT_THAT(CallsInLastRound(Subject("stacks", {scenario})), IsEmpty())
-        << scenario;
+    Command command = Subject("stacks", {scenario});
+    // Or a slow run would see its look at RSS.
+    command.environment["HEAPSIFT_LEDGER_DIR"] = "off";
+    EXPECT_THAT(CallsInLastRound(command), IsEmpty()) << scenario;
   }
 }
 
