@@ -1,10 +1,13 @@
 #include "cli/analysis/evidence.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <utility>
 #include <vector>
+
+#include "cli/analysis/rise.h"
 
 namespace heapsift::cli {
 namespace {
@@ -22,9 +25,9 @@ struct Birth {
   double variance = 0;
 };
 
-void AddBirths(const Capture& capture, const Row& row,
-               std::vector<Birth>& births) {
-  const double started = EndOfStartUp(capture, *row.process);
+void AddBirths(const Capture& capture, const StartUps& start_ups,
+               const Row& row, std::vector<Birth>& births) {
+  const double started = start_ups.EndOf(*row.process);
   const auto add = [&](int64_t nanos, double bytes, double variance) {
     const double time = capture.SecondsAfterStart(nanos);
     births.push_back({time < started ? 0 : time, bytes, variance});
@@ -42,9 +45,10 @@ void AddBirths(const Capture& capture, const Row& row,
   }
 }
 
-std::vector<Birth> BirthsOf(const Capture& capture, std::span<const Row> rows) {
+std::vector<Birth> BirthsOf(const Capture& capture, const StartUps& start_ups,
+                            std::span<const Row> rows) {
   std::vector<Birth> births;
-  for (const Row& row : rows) AddBirths(capture, row, births);
+  for (const Row& row : rows) AddBirths(capture, start_ups, row, births);
   return births;
 }
 
@@ -87,7 +91,10 @@ class CurveBuilder {
  public:
   // Each of `rows` must then be added once.
   CurveBuilder(const Capture& capture, std::span<const Row> rows)
-      : capture_(capture), births_(BirthsOf(capture, rows)), all_(births_) {
+      : capture_(capture),
+        start_ups_(capture),
+        births_(BirthsOf(capture, start_ups_, rows)),
+        all_(births_) {
     for (const double time : MomentsUntil(capture.SecondsLived()))
       curve_.points.push_back({time});
   }
@@ -105,6 +112,7 @@ class CurveBuilder {
   void FindYoung();
 
   const Capture& capture_;
+  const StartUps start_ups_;
   Curve curve_;
   const std::vector<Birth> births_;
   const Survivors all_;
@@ -139,7 +147,10 @@ void CurveBuilder::AddFreed(const Process& process, Curve history,
     const double change = next->freed_since - last.freed_since;
     const double gap = next->time - last.time;
     double share = (time - last.time) / gap;
-    if (gap > kMostThinning * (now - last.time)) share = 1;
+    if (gap > kMostThinning * (now - last.time) ||
+        (next - known.begin() > 1 &&
+         IsPause(gap, last.time - (next - 2)->time)))
+      share = 1;
     // Blocks are mostly freed as others replace them, perhaps of another size.
     const double kept = all_.Before(last.time).bytes;
     const double born = all_.Before(next->time).bytes - kept;
@@ -150,9 +161,10 @@ void CurveBuilder::AddFreed(const Process& process, Curve history,
     }
     return last.freed_since + std::min(share, 1.0) * change;
   };
-  const double started = EndOfStartUp(capture_, process);
+  const double started = start_ups_.EndOf(process);
   for (Curve::Point& point : curve_.points) {
     if (point.time == now) break;
+    if (started == 0 && point.time < start_ups_.StartOf(process)) continue;
     const double bytes = freed_at(std::max(point.time, started));
     point.freed_since += bytes;
     point.freed_variance += bytes * variance_per_byte;
@@ -165,13 +177,17 @@ void CurveBuilder::Add(std::span<const Row> rows, History history) {
   double variance = 0;
   for (const Row& row : rows) {
     const size_t first = births.size();
-    AddBirths(capture_, row, births);
+    AddBirths(capture_, start_ups_, row, births);
     auto gone = static_cast<double>(row.site->allocated.bytes);
     for (size_t i = first; i < births.size(); ++i) gone -= births[i].bytes;
     freed += std::max(gone, 0.0);
     variance += std::max(gone, 0.0) * VariancePerByte(row);
   }
   freed_ += freed;
+  if (start_ups_.IsInDoubt(*rows.front().process)) {
+    for (const Birth& birth : births)
+      curve_.guessed_bytes += birth.time == 0 ? birth.bytes : 0;
+  }
   if (Curve levels = LevelsOf(capture_, history); !levels.points.empty()) {
     // A site gets its history once it holds a few samples, if there is room.
     constexpr double kSamplesOfAHistory = 4;
@@ -228,7 +244,7 @@ void CurveBuilder::GuessFreed() {
   const double working =
       std::min(WorkingSet(survivors, young, now), unwatched_freed_);
   if (working <= 0) return;
-  curve_.guessed_bytes = working;
+  curve_.guessed_bytes += working;
   for (Curve::Point& point : curve_.points) {
     if (point.time == now) break;
     const double replaced = all.bytes - survivors.Before(point.time).bytes;
@@ -285,15 +301,33 @@ bool CountsAsHeld(const Process& process, const Snapshot::Region& region) {
             region.generation < process.header.process.first_generation));
 }
 
-double EndOfStartUp(const Capture& capture, const Process& process) {
+StartUps::StartUps(const Capture& capture) : capture_(capture) {
+  // So many must have begun in each fifth of the life.
+  constexpr int kFewestInAPart = 2;
+  std::array<int, 5> begun = {};
+  for (const Process& process : capture.processes) {
+    if (!process.live || !process.has_ledger() || &process == &capture.root())
+      continue;
+    const double share =
+        StartOf(process) / std::max(capture.SecondsLived(), 1.0);
+    ++begun[std::min(static_cast<size_t>(share * begun.size()),
+                     begun.size() - 1)];
+  }
+  pile_up_ = std::ranges::min(begun) >= kFewestInAPart;
+}
+
+double StartUps::StartOf(const Process& process) const {
+  return std::min(
+      capture_.SecondsAfterStart(process.header.process.start_monotonic_nanos),
+      capture_.SecondsLived());
+}
+
+double StartUps::EndOf(const Process& process) const {
   constexpr double kLeastSeconds = 1;
-  constexpr double kShareOfLife = 0.1;
-  if (&process == &capture.root()) return 0;
-  const double now = capture.SecondsLived();
-  const double start = std::min(
-      capture.SecondsAfterStart(process.header.process.start_monotonic_nanos),
-      now);
-  return start + std::max(kLeastSeconds, kShareOfLife * (now - start));
+  if (pile_up_ || &process == &capture_.root()) return 0;
+  const double start = StartOf(process);
+  return start + std::max(kLeastSeconds,
+                          kStartUpShare * (capture_.SecondsLived() - start));
 }
 
 Curve LevelsOf(const Capture& capture, History history) {
@@ -311,7 +345,15 @@ Curve LevelsOf(const Capture& capture, History history) {
 
 Curve CurveOf(const Capture& capture, std::span<const Row> rows) {
   CurveBuilder builder(capture, rows);
-  for (const Row& row : rows) builder.Add({&row, 1}, row.detail().history);
+  for (const Row& row : rows) {
+    // A history counts reserved addresses, which would pass for freed.
+    const bool reserves = std::ranges::any_of(
+        row.detail().regions, [&](const Snapshot::Region& region) {
+          return region.Is(Slot::kInaccessible) &&
+                 !CountsAsHeld(*row.process, region);
+        });
+    builder.Add({&row, 1}, reserves ? History() : row.detail().history);
+  }
   return std::move(builder).Finish();
 }
 

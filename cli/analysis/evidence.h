@@ -24,10 +24,31 @@ Curve CurveOfHeap(const Capture& capture);
 Curve LevelsOf(const Capture& capture,
                std::span<const Snapshot::HistoryPoint> history);
 
-// When a process of the capture had finished starting, if it is a descendant.
-// Workers that come and go would each add their start-up data anew, so what
-// they held by then counts as there from the beginning.
-double EndOfStartUp(const Capture& capture, const Process& process);
+// A history thins out evenly. So in a gap that is far longer than the one
+// before it, nothing was sampled.
+inline bool IsPause(double gap, double gap_before) {
+  return gap > 8 * gap_before;
+}
+
+// The workers that a new one has replaced have left no trace, so it would seem
+// to add its start-up data anew. That counts as there from the beginning,
+// unless the descendants are of all ages, and so are not being replaced.
+class StartUps {
+ public:
+  explicit StartUps(const Capture& capture);
+
+  double StartOf(const Process& process) const;
+  // Up to then, it held what it held then. 0 if it is taken as it was.
+  double EndOf(const Process& process) const;
+  // Whether that guess could hide growth in the later half of the life.
+  bool IsInDoubt(const Process& process) const {
+    return EndOf(process) > 0 && StartOf(process) > capture_.SecondsLived() / 2;
+  }
+
+ private:
+  const Capture& capture_;
+  bool pile_up_ = false;
+};
 
 // Without a look at the process, this leaves out what most likely costs
 // nothing: reserved addresses, and threads that have ended and need no join.

@@ -6,7 +6,17 @@
 #include <functional>
 #include <utility>
 
+#include "cli/analysis/kernel_curve.h"
+
 namespace heapsift::cli {
+namespace {
+
+// Blocks that add nothing to RSS bring no limit nearer.
+bool KernelDeniesGrowth(const Growth& growth) {
+  return growth.held.is_steady() || growth.held.past.has_value();
+}
+
+}  // namespace
 
 Explanation::Explanation(const Capture& capture, Query query)
     : capture(capture),
@@ -72,26 +82,37 @@ std::optional<double> Explanation::SecondsToLimit() const {
   if (!capture.room_bytes || rate <= 0) return std::nullopt;
   if (growth.held.is_growing()) return *capture.room_bytes / rate;
   // A paused process may be growing too, and how fast is not known.
-  if (std::ranges::any_of(capture.processes, &Process::is_paused))
+  if (KernelDeniesGrowth(growth) ||
+      std::ranges::any_of(capture.processes, &Process::is_paused))
     return std::nullopt;
-  // Blocks that add nothing to RSS yet are filling the allocator's free memory.
-  const double free = growth.held.is_steady() && capture.accounts
-                          ? capture.accounts->parts[kAllocatorFree]
-                          : 0;
-  return (*capture.room_bytes + free) / rate;
+  return *capture.room_bytes / rate;
 }
 
 std::optional<double> Explanation::SecondsToLimit(
     const Finding& finding) const {
   const double rate = finding.CostPerSecond();
-  return capture.room_bytes && rate > 0 && finding.part != kFiles
+  return capture.room_bytes && rate > 0 && finding.part != kFiles &&
+                 !KernelDeniesGrowth(growth)
              ? std::optional(*capture.room_bytes / rate)
              : std::nullopt;
 }
 
 std::optional<double> Explanation::LastSeenRss() const {
-  if (capture.processes.size() != 1 || !growth.rss_curve) return std::nullopt;
-  return capture.root().readings.back().resident;
+  const Process& root = capture.root();
+  if (root.oom_kill && root.oom_kill->resident)
+    return static_cast<double>(*root.oom_kill->resident);
+  if (!HasPresentReading(capture, root)) return std::nullopt;
+  return root.readings.back().resident;
+}
+
+std::optional<double> Explanation::PeakRss() const {
+  const Process& root = capture.root();
+  const std::optional<double> last = LastSeenRss();
+  if (!last) return std::nullopt;
+  double peak = *last;
+  for (const KernelReading& reading : root.readings)
+    peak = std::max(peak, reading.peak_resident);
+  return peak;
 }
 
 std::vector<Part> Explanation::RankedParts() const {

@@ -41,8 +41,9 @@ struct Explanation {
   std::optional<double> SecondsToLimit() const;
   // The same, for one alone.
   std::optional<double> SecondsToLimit(const Finding& finding) const;
-  // Of a dead process that is alone, if the ledger had it until the end.
+  // Of the first process, if it was known until the end.
   std::optional<double> LastSeenRss() const;
+  std::optional<double> PeakRss() const;
   // Largest first.
   std::vector<Part> RankedParts() const;
 

@@ -83,12 +83,28 @@ Path PathOf(const Lead& lead) {
   return path;
 }
 
+// The size that leaves only so many sites above it. The growth of the rest
+// shows in the heap.
+double TooSmallToFit(const Capture& capture) {
+  constexpr size_t kMostFitted = 500;
+  std::vector<int64_t> sizes;
+  for (const Process& process : capture.processes) {
+    for (const Site& site : process.sites) {
+      if (site.kind == SiteKind::kMalloc) sizes.push_back(site.live.bytes);
+    }
+  }
+  if (sizes.size() <= kMostFitted) return 0;
+  std::ranges::nth_element(sizes, sizes.begin() + kMostFitted, std::greater());
+  return static_cast<double>(sizes[kMostFitted]);
+}
+
 class Grouper {
  public:
   Grouper(const Capture& capture, const Query& query)
       : capture_(capture),
         query_(query),
-        heap_bytes_(std::max(capture.HeapBytes(&Site::live), 1.0)) {}
+        heap_bytes_(std::max(capture.HeapBytes(&Site::live), 1.0)),
+        too_small_to_fit_(TooSmallToFit(capture)) {}
 
   std::vector<Finding> ByPath(std::span<const Row> rows, LeadRule rule) const;
   // One line of a script may start a whole program, and then hides its leak
@@ -118,6 +134,7 @@ class Grouper {
   const Capture& capture_;
   const Query& query_;
   const double heap_bytes_;
+  const double too_small_to_fit_;
 };
 
 Finding Grouper::Sum(std::vector<Row> rows, LeadRule rule) const {
@@ -175,6 +192,8 @@ void Grouper::Judge(Finding& finding) const {
     Tolerance tolerance = kOfSites;
     tolerance.doubt *= std::clamp(kMajorSites * finding.requested / heap_bytes_,
                                   kLeastShareOfDoubt, 1.0);
+    tolerance.is_worth_a_fit = finding.requested > too_small_to_fit_ ||
+                               finding.kind != SiteKind::kMalloc;
     finding.trend = JudgeTrend(curve, tolerance);
     if (finding.kind != SiteKind::kMalloc) {
       finding.trend.Scale(finding.bytes() / std::max(curve.level(), 1.0));
@@ -310,17 +329,16 @@ void Grouper::UniteWhereThatShowsGrowth(std::vector<Finding>& findings,
                 [](const Finding& finding) { return finding.rows.empty(); });
 }
 
-// As far as its histories show. Where there was no room for one, all that it
-// allocated may have been held at once.
+// As far as its histories show. Without one, all that it allocated may have
+// been held at once.
 double MostHeldBy(const Finding& finding) {
   double sum = 0;
   for (const Row& row : finding.rows) {
     uint64_t most = 0;
     for (const Snapshot::HistoryPoint& point : row.detail().history)
       most = std::max(most, point.live_bytes);
-    sum += most == 0 && row.process->histories_ran_out
-               ? static_cast<double>(row.site->allocated.bytes)
-               : static_cast<double>(most);
+    sum += most == 0 ? static_cast<double>(row.site->allocated.bytes)
+                     : static_cast<double>(most);
   }
   return sum;
 }
@@ -341,12 +359,17 @@ bool Grouper::IsHandOver(std::span<Finding* const> callers) const {
     seconds = std::max(seconds, trend.seconds);
   }
   if (rise == 0 || held_earlier < rise / 2) return false;
-  const Curve curve = CurveOf(capture_, rows);
-  const double onset =
-      std::max(curve.now() - seconds, kStartUpShare * curve.now());
-  const double gain = curve.level() - curve.At(onset).level;
-  const double noise = std::sqrt(curve.Variance(onset, curve.now()));
-  return gain < rise - std::max(rise / 2, noise);
+  const auto gains_less = [&](const Curve& curve) {
+    const double onset =
+        std::max(curve.now() - seconds, kStartUpShare * curve.now());
+    const double gain = curve.level() - curve.At(onset).level;
+    const double noise = std::sqrt(curve.Variance(onset, curve.now()));
+    return gain < rise - std::max(rise / 2, noise);
+  };
+  // Callers without a history hide what they have freed, but the heap shows it.
+  const Curve line = CurveOf(capture_, rows);
+  return gains_less(line) ||
+         (2 * line.level() > heap_bytes_ && gains_less(CurveOfHeap(capture_)));
 }
 
 void Grouper::DoubtHandOvers(std::vector<Finding>& findings) const {

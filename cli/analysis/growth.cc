@@ -27,6 +27,10 @@ constexpr double kSteadyShareUnderRss = 0.25;
 constexpr double kNotableShareOfRate = 1.0 / 3;
 // Of growth that RSS does not show.
 constexpr double kDoubtWithoutKernel = 0.01;
+// A stop lasts for that much of the life, and adds under that much of what the
+// rate would have.
+constexpr double kShareOfAStop = 0.1;
+constexpr double kShareOfABriefRise = 0.2;  // Of the life.
 // A caller must have that much of a spread.
 constexpr double kShareOfCaller = 0.75;
 
@@ -39,6 +43,11 @@ Trend JudgeKernel(const std::optional<Curve>& curve,
   Trend trend = JudgeTrend(
       *curve,
       {std::max(kLeastRiseOfRss, share * curve->level()), kSteadyShareOfRss});
+  // Where most of the rise was unseen, its pace is that of a few seconds.
+  if (trend.is_growing() &&
+      2 * curve->guessed_bytes > trend.bytes_per_second * trend.seconds)
+    trend.error =
+        std::max(trend.error, kNotableShareOfRate * trend.bytes_per_second);
   // Buffers that double make RSS leap and crawl by turns. Neither pace lasts.
   for (const Finding& finding : findings) {
     if (!finding.trend.is_in_steps || trend.is_steady()) continue;
@@ -66,6 +75,27 @@ Curve CurveOfBlocks(const Capture& capture, const Query& query,
   return CurveOf(capture, blocks);
 }
 
+// Without the kernel to bear it out, that may be one turn of a cycle.
+void DoubtIfBriefAndVague(const Curve& curve, Trend& trend) {
+  if (trend.is_growing() && trend.error >= trend.bytes_per_second &&
+      trend.seconds < kShareOfABriefRise * curve.now())
+    trend = {.doubt = Trend::kUneven};
+}
+
+// A thin curve takes long to be seen to stop. If it has gained little since RSS
+// stopped, it has stopped then too.
+void StopWithKernel(const Trend& kernel, const Curve& curve, Trend& trend) {
+  if (!kernel.past || !trend.is_growing() || trend.is_in_steps) return;
+  const double ago = kernel.past->seconds_ago;
+  const double gain = curve.level() - curve.At(curve.now() - ago).level;
+  if (trend.seconds < 2 * ago || ago < kShareOfAStop * curve.now() ||
+      gain > kShareOfAStop * trend.bytes_per_second * ago)
+    return;
+  trend = {
+      .doubt = Trend::kUneven,
+      .past = PastGrowth{trend.bytes_per_second, trend.seconds - ago, ago}};
+}
+
 Trend JudgeHeap(const Capture& capture, const Curve& curve, const Trend& rss,
                 std::span<const Finding> findings) {
   if (!capture.first_recorded().has_ledger()) return {};
@@ -85,6 +115,8 @@ Trend JudgeHeap(const Capture& capture, const Curve& curve, const Trend& rss,
     tolerance.least_rise =
         std::max(tolerance.least_rise, kLeastShareOfWhole * curve.level());
   Trend trend = JudgeTrend(curve, tolerance);
+  StopWithKernel(rss, curve, trend);
+  if (!rss.is_growing() && !a_site_grows) DoubtIfBriefAndVague(curve, trend);
   if (trend.is_steady() && (a_site_grows || is_partly_unseen)) {
     trend.verdict = Verdict::kUnknown;
     trend.doubt = a_site_grows ? Trend::kUneven : Trend::kUnseen;
@@ -92,17 +124,52 @@ Trend JudgeHeap(const Capture& capture, const Curve& curve, const Trend& rss,
   return trend;
 }
 
-// Samples alone must be surer than samples that the kernel bears out.
+// Whether RSS has lately been far higher than any reading shows. A look comes
+// before the pages of its own block are touched.
+bool HasUnseenPeak(const Capture& capture) {
+  return std::ranges::any_of(capture.processes, [&](const Process& process) {
+    double seen = 0;
+    double peak = 0;
+    for (const KernelReading& reading : process.readings) {
+      seen = std::max(seen, reading.resident);
+      peak = std::max(peak, reading.peak_resident);
+    }
+    return peak - seen >
+               std::max(kLeastRiseOfRss, kSteadyShareUnderRss * seen) &&
+           2 * capture.SecondsAfterStart(
+                   process.header.totals.peak_monotonic_nanos) >
+               capture.SecondsLived();
+  });
+}
+
+// A site alone must be surer than one that the kernel bears out.
 void DoubtLoneSites(const Capture& capture, const Trend& kernel,
                     std::vector<Finding>& findings) {
   Tolerance strict = kOfSites;
   strict.doubt = kDoubtWithoutKernel;
   for (Finding& finding : findings) {
-    if (!finding.is_growing() || finding.kind != SiteKind::kMalloc ||
+    if (!finding.is_growing()) continue;
+    const Curve curve = CurveOf(capture, finding.rows);
+    StopWithKernel(kernel, curve, finding.trend);
+    if (!finding.is_growing() ||
         kernel.bytes_per_second > finding.CostPerSecond() / 2)
       continue;
-    const Trend trend = JudgeTrend(CurveOf(capture, finding.rows), strict);
+    Trend trend = JudgeTrend(curve, strict);
+    DoubtIfBriefAndVague(curve, trend);
     if (!trend.is_growing()) finding.trend = trend;
+  }
+}
+
+// Most of a line's many callers have no history, so what they have freed is a
+// guess. The heap's history has it all.
+void BoundByHeap(const Capture& capture, const Trend& heap,
+                 std::vector<Finding>& findings) {
+  for (Finding& finding : findings) {
+    if (heap.is_growing() && finding.is_growing() && finding.has_many_callers &&
+        finding.kind == SiteKind::kMalloc && !finding.is_being_touched &&
+        finding.trend.bytes_per_second > heap.bytes_per_second + heap.error &&
+        CurveOf(capture, finding.rows).guessed_bytes > 0)
+      finding.trend = heap;
   }
 }
 
@@ -227,26 +294,32 @@ std::optional<Part> FindPart(const Capture& capture, const Growth& growth,
 }
 
 // Whether a site of large blocks or mappings has enough that is not known to be
-// resident for the remainder to be its touching of them.
+// resident for an unexplained rise of RSS to be its touching of them.
 bool MayBeTouched(const Growth& growth, const Finding& finding) {
-  const double rise =
-      growth.remainder->bytes_per_second * growth.of_kernel().seconds;
-  return !growth.remainder->part && finding.error == 0 &&
+  double rise = 0;
+  if (growth.remainder && !growth.remainder->part) {
+    rise = growth.remainder->bytes_per_second * growth.of_kernel().seconds;
+  } else if (growth.rss_curve && growth.rss.verdict == Verdict::kUnknown &&
+             growth.rss.doubt == Trend::kUnseen) {
+    rise = growth.rss_curve->guessed_bytes;
+  }
+  return rise > 0 && finding.error == 0 &&
          finding.requested > kNotableShareOfRate * rise &&
-         (!finding.resident || finding.requested > *finding.resident);
+         (!finding.resident ||
+          (finding.requested > *finding.resident &&
+           *finding.resident > kNotableShareOfRate * rise));
 }
 
 // Sampling is not the only evidence on a site.
 void AmendSteadiness(const Growth& growth, Finding& finding) {
   Trend& trend = finding.trend;
   const double most = std::abs(trend.bytes_per_second) + trend.error;
-  if (growth.remainder && trend.is_steady()) {
-    const bool may_be_touched = MayBeTouched(growth, finding);
-    if (!may_be_touched &&
-        most < kNotableShareOfRate * growth.remainder->bytes_per_second)
-      return;
+  if ((trend.is_steady() || trend.past) && MayBeTouched(growth, finding)) {
+    trend = {.doubt = Trend::kUnseen};
+  } else if (growth.remainder && trend.is_steady()) {
+    if (most < kNotableShareOfRate * growth.remainder->bytes_per_second) return;
     trend.verdict = Verdict::kUnknown;
-    trend.doubt = may_be_touched ? Trend::kUnseen : Trend::kTooFewSamples;
+    trend.doubt = Trend::kTooFewSamples;
   } else if (trend.verdict == Verdict::kUnknown &&
              trend.doubt == Trend::kTooFewSamples && !growth.remainder &&
              !growth.spread && growth.rss.verdict != Verdict::kUnknown &&
@@ -266,8 +339,10 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
   const std::optional<Curve> held_curve =
       KernelCurveOf(capture, &KernelReading::held);
   growth.held = JudgeKernel(held_curve, findings);
+  growth.has_unseen_peak = growth.rss.is_steady() && HasUnseenPeak(capture);
   // Near a limit, the kernel drops files as fast as the rest grows.
-  if (growth.rss.is_steady() && !growth.held.is_steady()) {
+  if (growth.rss.is_steady() &&
+      (growth.has_unseen_peak || !growth.held.is_steady())) {
     growth.rss.verdict = Verdict::kUnknown;
     growth.rss.doubt = Trend::kUneven;
   }
@@ -288,6 +363,7 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
   const Curve heap = CurveOfBlocks(capture, query, rows);
   growth.heap = JudgeHeap(capture, heap, growth.rss, findings);
   if (reconciler) reconciler->FitHeap(heap, findings, growth.heap);
+  BoundByHeap(capture, growth.heap, findings);
   growth.spread = FindSpread(capture, growth.heap, findings);
   double unmeasured = 0;
   for (const Finding& finding : findings) {

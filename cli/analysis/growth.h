@@ -42,6 +42,7 @@ struct Growth {
   Trend held;  // What the kernel cannot drop.
   Trend heap;  // In requested bytes, of the blocks that the query chooses.
   std::optional<Curve> rss_curve;
+  bool has_unseen_peak = false;  // That is level, but RSS has not been.
   // In resident bytes, as well as that is known.
   double sites_per_second = 0;
   double sites_error = 0;

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "cli/analysis/kernel_curve.h"
+#include "cli/analysis/evidence.h"
 
 namespace heapsift::cli {
 namespace {
@@ -17,11 +17,13 @@ using enum FactId;
 constexpr double kMajorShare = 0.1;
 
 Fact Rising(FactId id, const Capture& capture, const Trend& trend) {
-  return {id,
-          {{"rate", trend.bytes_per_second},
-           {"error_share", trend.error / std::max(trend.bytes_per_second, 1.0)},
-           {"for", trend.seconds},
-           {"onset", capture.SecondsLived() - trend.seconds}}};
+  return Fact{
+      id,
+      {{"rate", trend.bytes_per_second},
+       {"error_share", trend.error / std::max(trend.bytes_per_second, 1.0)},
+       {"for", trend.seconds},
+       {"onset", capture.SecondsLived() - trend.seconds}}}
+      .AddIf(trend.mean_per_second > 0, "mean_rate", trend.mean_per_second);
 }
 
 Fact Stopped(FactId id, const PastGrowth& past) {
@@ -129,14 +131,26 @@ Fact DescribeRss(const Explanation& explanation) {
   if (rss.past) return Stopped(kRssStopped, *rss.past);
   if (!rss.is_steady() && rss.doubt == Trend::kTooYoung) return {kTooYoung};
   if (!rss.is_steady() && rss.doubt == Trend::kUnseen) {
+    const StartUps start_ups(capture);
+    const auto young =
+        std::ranges::count_if(capture.processes, [&](const Process& process) {
+          return process.live && process.has_ledger() &&
+                 start_ups.IsInDoubt(process);
+        });
+    if (curve && young != 0)
+      return {kNewDescendants, {{"count", static_cast<double>(young)}}};
     Fact fact = curve ? Fact{kRssRoseUnseen, {{"size", curve->guessed_bytes}}}
-                      : Fact{kRssUnrecorded};
+                : capture.root().header.kernel.resident != 0 &&
+                        !capture.root().resident_bytes
+                    ? Fact{kRssOutOfDate}
+                    : Fact{kRssUnrecorded};
     if (capture.watch) {
       fact.values["watched"] = capture.watch->seconds;
       fact.values["change"] = capture.watch->change;
     }
     return fact;
   }
+  if (explanation.growth.has_unseen_peak) return {kRssPeaksUnseen};
   constexpr double kPage = 4096;
   double lowest = curve->level();
   double highest = lowest;
@@ -147,6 +161,18 @@ Fact DescribeRss(const Explanation& explanation) {
   }
   return {rss.is_steady() ? kRssSteady : kRssUneven,
           {{"range", std::max(highest - lowest, kPage)}, {"for", rss.seconds}}};
+}
+
+// A finer interval does nothing for blocks that have been allocated already.
+bool StillAllocates(const Capture& capture, const Finding& finding) {
+  for (const Row& row : finding.rows) {
+    for (const Snapshot::Sample& sample : row.detail().samples) {
+      if (2 * capture.SecondsAfterStart(sample.birth_monotonic_nanos) >
+          capture.SecondsLived())
+        return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -202,7 +228,9 @@ std::optional<Fact> UnsettledOf(const Explanation& explanation) {
                              explanation.capture.ResidentBytes().value_or(0));
   for (const Finding& finding : explanation.findings) {
     const uint64_t wanted = finding.WantedInterval();
-    if (wanted == 0 || finding.requested < least) continue;
+    if (wanted == 0 || finding.requested < least ||
+        !StillAllocates(explanation.capture, finding))
+      continue;
     const Process& process =
         *std::ranges::max(finding.rows, {}, [](const Row& row) {
            return row.held.bytes;

@@ -97,6 +97,59 @@ TEST(GrowthTest, ARiseThatNobodySawIsSteadyOnlyIfBirthsDateIt) {
   EXPECT_NEAR(Explanation(watched).GrowthPerSecond(), kMiB, kMiB / 10);
 }
 
+TEST(GrowthTest, AStepInAWatchIsPartOfItsPace) {
+  for (const double step : {97.5, 98.5, 99.5}) {
+    const Capture capture = WithRssOf(
+        {{.stack = {"Reserve"}, .bytes = 1024 * kMiB, .blocks = 1}},
+        [&](double time) { return 30 + time + (time > step ? 2 : 0); }, 96);
+    EXPECT_NEAR(Explanation(capture).GrowthPerSecond(), 1.5 * kMiB, 0.3 * kMiB)
+        << step;
+  }
+}
+
+TEST(GrowthTest, ReadingsThatAreScrapesApartShowThePace) {
+  Capture capture = WithRssOf(
+      {{.stack = {"Reserve"}, .bytes = 1024 * kMiB, .blocks = 1}}, Rising, 70);
+  std::vector<KernelReading>& readings = capture.processes[0].readings;
+  const int64_t last = readings.back().monotonic_nanos;
+  std::erase_if(readings, [&](const KernelReading& reading) {
+    return (last - reading.monotonic_nanos) % 10'000'000'000 != 0;
+  });
+  ASSERT_EQ(readings.size(), 4);
+  EXPECT_NEAR(Explanation(capture).GrowthPerSecond(), kMiB, kMiB / 10);
+  readings.erase(readings.begin(), readings.end() - 1);
+  EXPECT_FALSE(Explanation(capture).findings.at(0).is_steady());
+}
+
+TEST(GrowthTest, AMeanRateThatIsNotThePresentOneIsSaidToo) {
+  const auto growth_of = [](const Capture& capture) {
+    return Explanation(capture).growth.rss;
+  };
+  EXPECT_EQ(growth_of(WithRssOf({kLoaded}, Rising)).mean_per_second, 0);
+  const Trend hasty = growth_of(
+      WithRssOf({kLoaded}, [](double time) { return 70 + time * time / 100; }));
+  EXPECT_NEAR(hasty.bytes_per_second, 2 * kMiB, 0.2 * kMiB);
+  EXPECT_NEAR(hasty.mean_per_second, kMiB, 0.2 * kMiB);
+}
+
+TEST(GrowthTest, NoLimitIsForetoldWhileRssIsLevel) {
+  Capture capture = WithRssOf({{.stack = {"Leak"}, .born = kAllAlong}}, Level);
+  capture.room_bytes = 60 * kMiB;
+  const Explanation explanation(capture);
+  ASSERT_TRUE(explanation.findings.at(0).is_growing());
+  EXPECT_EQ(explanation.SecondsToLimit(), std::nullopt);
+  EXPECT_EQ(explanation.SecondsToLimit(explanation.findings[0]), std::nullopt);
+}
+
+TEST(GrowthTest, AThinSiteStopsWithRss) {
+  const Capture capture = WithRssOf(
+      {{.stack = {"Fill"}, .blocks = 16, .born = {0, 82}, .weight = 100}},
+      [](double time) { return 10 + 0.8 * std::min(time, 82.0); });
+  const Explanation explanation(capture);
+  EXPECT_EQ(explanation.verdict(), Verdict::kUnknown);
+  EXPECT_NEAR(explanation.findings.at(0).trend.past.value().seconds_ago, 18, 6);
+}
+
 TEST(GrowthTest, WorkersDoNotEachAddTheSharedMemoryThatTheyTouch) {
   const auto worker = [](Process& process) {
     SetRss(Rising, process);
@@ -110,9 +163,40 @@ TEST(GrowthTest, WorkersDoNotEachAddTheSharedMemoryThatTheyTouch) {
   EXPECT_FALSE(Explanation(capture).growth.rss.is_growing());
 }
 
+// Each has its parent's 70 MiB, and 10 of its own.
+Capture WithWorkers(double first_start) {
+  std::vector<MadeProcess> processes = {
+      {{kLoaded}, [](Process& process) { SetRss(Level, process); }}};
+  for (int i = 0; i < 20; ++i) {
+    const double start = first_start + (98 - first_start) * i / 20;
+    processes.push_back({{}, [start](Process& process) {
+                           process.header.process.parent_pid = 10;
+                           process.header.process.start_monotonic_nanos +=
+                               static_cast<int64_t>(start * 1e9);
+                           SetRss([](double /*time*/) { return 80; }, process,
+                                  start + 1);
+                         }});
+  }
+  return HandMade(processes);
+}
+
+TEST(GrowthTest, WorkersThatPileUpAreGrowthAndYoungOnesAreNoProofOfItsLack) {
+  const Capture piled = WithWorkers(1);
+  EXPECT_NEAR(Explanation(piled).GrowthPerSecond(), 2 * kMiB, 0.3 * kMiB);
+  const Capture replaced = WithWorkers(80);
+  EXPECT_EQ(Explanation(replaced).verdict(), Verdict::kUnknown);
+}
+
+TEST(GrowthTest, TinySitesThatDoubleAreNotSteady) {
+  const Capture capture =
+      OneProcess({{.stack = {"Tiny"}, .bytes = 8192, .born = kAllAlong}});
+  EXPECT_FALSE(Explanation(capture).findings.at(0).is_steady());
+}
+
 TEST(GrowthTest, RssThatEndsLongBeforeTheProcessShowsNothing) {
   Capture capture = WithRssOf({kLoaded}, Level);
   capture.processes[0].live = false;
+  capture.processes[0].resident_bytes.reset();
   capture.processes[0].readings.resize(60);
   EXPECT_EQ(Explanation(capture).verdict(), Verdict::kUnknown);
   EXPECT_EQ(Explanation(capture).LastSeenRss(), std::nullopt);

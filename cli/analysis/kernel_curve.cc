@@ -19,6 +19,8 @@ using Points = std::span<const Curve::Point>;
 // history thins out with age, to one point in a sixteenth of it.
 constexpr double kLongestPause = 1.5;
 constexpr double kLongestShareOfAge = 1.0 / 6;
+// Between gaps that are parts of one rise, such as those between scrapes.
+constexpr double kMostChangeOfPace = 3;
 // The least that counts in the few seconds of a watch.
 constexpr Tolerance kOfAWatch = {128 << 10, 0};
 
@@ -65,16 +67,71 @@ double PaceOf(Points points) {
   Curve watched;
   for (const Curve::Point& point : points)
     watched.points.push_back({point.time - points.front().time, point.level});
+  // A few seconds cannot tell a step from a change of pace, so a rise that goes
+  // on through all of them has its mean pace.
+  constexpr int kParts = 4;
+  const double rise = watched.level() - watched.points.front().level;
+  double least_gain = rise;
+  for (int i = 0; i < kParts; ++i) {
+    least_gain = std::min(least_gain,
+                          watched.At(watched.now() * (i + 1) / kParts).level -
+                              watched.At(watched.now() * i / kParts).level);
+  }
+  if (watched.now() >= ShortestRise(0) && rise >= kOfAWatch.least_rise &&
+      kMostChangeOfPace * kParts * least_gain > rise)
+    return rise / watched.now();
   const Trend trend = JudgeTrend(watched, kOfAWatch);
   return trend.is_growing() ? trend.bytes_per_second : 0;
 }
 
+// What a forked child's figures repeat of its parent's.
+double InheritedBytes(const Capture& capture, const StartUps& start_ups,
+                      const Process& child) {
+  const uint64_t parent_pid = child.header.process.parent_pid;
+  const auto parent = std::ranges::find(
+      capture.processes, parent_pid,
+      [](const Process& one) { return one.header.process.pid; });
+  if (parent_pid == 0 || parent == capture.processes.end() ||
+      parent->readings.empty() || child.readings.empty())
+    return 0;
+  const auto after =
+      std::ranges::find_if(parent->readings, [&](const KernelReading& reading) {
+        return capture.SecondsAfterStart(reading.monotonic_nanos) >=
+               start_ups.StartOf(child);
+      });
+  return std::min(
+      (after != parent->readings.end() ? *after : parent->readings.back())
+          .anonymous,
+      child.readings.front().anonymous);
+}
+
 }  // namespace
+
+bool HasPresentReading(const Capture& capture, const Process& process) {
+  if (process.readings.empty()) return false;
+  if (process.resident_bytes) return true;
+  const double now = capture.SecondsLived();
+  const double age =
+      now - capture.SecondsAfterStart(process.readings.back().monotonic_nanos);
+  // No free causes a look.
+  constexpr double kLeastFreed = 8 << 20;
+  const auto then = static_cast<double>(process.header.kernel.heap);
+  const double freed =
+      then - static_cast<double>(process.header.totals.live_bytes);
+  const bool was_read_at_kill = process.oom_kill && process.oom_kill->resident;
+  return was_read_at_kill ||
+         (age <= std::max(kLongestPause, ShortestRise(now)) &&
+          freed <= std::max(kLeastFreed, process.readings.back().resident / 2));
+}
 
 std::optional<Curve> KernelCurveOf(const Capture& capture,
                                    const Process& process,
                                    KernelFigure figure) {
   if (process.readings.empty() || !process.has_ledger()) return std::nullopt;
+  // A dead descendant may simply have ended earlier.
+  if ((process.live || &process == &capture.root()) &&
+      !HasPresentReading(capture, process))
+    return std::nullopt;
   const double now = capture.SecondsLived();
   // Before its first reading, it held anything from nothing to that.
   std::vector<Curve::Point> read = {{std::min(
@@ -87,12 +144,38 @@ std::optional<Curve> KernelCurveOf(const Capture& capture,
          reading.*figure});
   }
   const auto ends_gap = [&](size_t i) {
-    return i == 1 || read[i].time - read[i - 1].time >
-                         std::max(kLongestPause,
-                                  kLongestShareOfAge * (now - read[i].time));
+    if (i == 1) return true;
+    const double gap = read[i].time - read[i - 1].time;
+    return gap > kLongestPause &&
+           (gap > kLongestShareOfAge * (now - read[i].time) ||
+            (i > 2 && IsPause(gap, read[i - 1].time - read[i - 2].time)));
   };
   size_t last_gap = read.size() - 1;
   while (!ends_gap(last_gap)) --last_gap;
+
+  const auto pace_before = [&](size_t i) {
+    return (read[i].level - read[i - 1].level) /
+           std::max(read[i].time - read[i - 1].time, kLongestPause);
+  };
+  // Whether the three gaps from the one that ends at `i` rose alike, and began
+  // with readings of our own, which no allocation has timed.
+  const double last_look =
+      capture.SecondsAfterStart(process.header.kernel.look_monotonic_nanos);
+  const auto begins_run = [&](size_t i) {
+    if (i < 2 || i + 2 >= read.size() || read[i - 1].time <= last_look ||
+        !ends_gap(i) || !ends_gap(i + 1) || !ends_gap(i + 2))
+      return false;
+    const auto [low, high] =
+        std::minmax({pace_before(i), pace_before(i + 1), pace_before(i + 2)});
+    return low > 0 && high < kMostChangeOfPace * low;
+  };
+  // A rise that goes on after a gap has been going on within it.
+  const auto pace_within = [&](size_t i) {
+    if (begins_run(i) || begins_run(i - 1) || (i > 2 && begins_run(i - 2)))
+      return pace_before(i);
+    if (begins_run(i + 1)) return pace_before(i + 1);
+    return i == last_gap ? PaceOf(Points(read).subspan(i)) : 0;
+  };
 
   Curve curve;
   for (size_t i = 1; i < read.size(); ++i) {
@@ -101,9 +184,8 @@ std::optional<Curve> KernelCurveOf(const Capture& capture,
     if (ends_gap(i) && rise < 0)
       curve.points.push_back({before.time, read[i].level});
     if (ends_gap(i) && rise > 0) {
-      // A rise that goes on after the gap has been going on within it.
-      const double pace = i == last_gap ? PaceOf(Points(read).subspan(i)) : 0;
       const double gap = read[i].time - before.time;
+      const double pace = pace_within(i);
       const double seconds = pace > 0 ? std::min(rise / pace, gap) : 0;
       curve.points.push_back({before.time, read[i].level - pace * seconds});
       curve.points.push_back(
@@ -115,10 +197,6 @@ std::optional<Curve> KernelCurveOf(const Capture& capture,
     }
     curve.points.push_back(read[i]);
   }
-  // It may have lived on unseen, as under a filter of its own.
-  if (now - read.back().time > std::max(kLongestPause, ShortestRise(now)) &&
-      (process.live || &process == &capture.root()))
-    return std::nullopt;
   curve.points.push_back({now, read.back().level});
   return curve;
 }
@@ -137,22 +215,30 @@ std::optional<Curve> KernelCurveOf(const Capture& capture,
   for (const double time : MomentsUntil(std::min(end, capture.SecondsLived())))
     sum.points.push_back({time});
   bool is_known = false;
+  const StartUps start_ups(capture);
   for (const Process& process : capture.processes) {
     const bool is_root = &process == &capture.root();
     // What a dead descendant held is no part of a live service.
     if (!process.live && capture.root().live) continue;
     const std::optional<Curve> own = KernelCurveOf(
         capture, process, is_root ? figure : &KernelReading::anonymous);
-    if (!own) {
-      // It has not been seen to be steady, if it is large enough to matter.
-      if (!process.readings.empty())
-        sum.guessed_bytes += process.readings.back().anonymous;
-      continue;
-    }
+    const double inherited =
+        is_root ? 0 : InheritedBytes(capture, start_ups, process);
+    const double added =
+        process.readings.empty()
+            ? 0
+            : std::max(process.readings.back().anonymous - inherited, 0.0);
+    // Then it has not been seen to be steady.
+    if (!own || start_ups.IsInDoubt(process)) sum.guessed_bytes += added;
+    if (!own) continue;
     is_known = true;
-    const double started = EndOfStartUp(capture, process);
-    for (Curve::Point& point : sum.points)
-      point.level += own->At(std::max(point.time, started)).level;
+    const double start = start_ups.StartOf(process);
+    const double started = start_ups.EndOf(process);
+    for (Curve::Point& point : sum.points) {
+      if (started > 0 || point.time >= start)
+        point.level += std::max(
+            own->At(std::max(point.time, started)).level - inherited, 0.0);
+    }
     sum.guessed_bytes += own->guessed_bytes;
   }
   return is_known ? std::optional(sum) : std::nullopt;

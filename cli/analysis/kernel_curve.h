@@ -3,8 +3,8 @@
 // The readings are exact, but the library takes them only while the process
 // allocates. So they have gaps, in which it may have touched memory that it
 // already had. A change across a gap is put at the gap's start, which claims no
-// growth. Unless blocks born there account for a rise, it counts as a guess,
-// and so rules out "steady" too.
+// growth, unless the readings next to it show a pace. Unless blocks born there
+// account for a rise, it counts as a guess, and so rules out "steady" too.
 
 #ifndef HEAPSIFT_CLI_ANALYSIS_KERNEL_CURVE_H_
 #define HEAPSIFT_CLI_ANALYSIS_KERNEL_CURVE_H_
@@ -18,12 +18,16 @@ namespace heapsift::cli {
 
 using KernelFigure = double KernelReading::*;
 
-// Empty if the process has no reading.
+// Whether its last reading still holds. A process may live on unread, as under
+// a filter of its own, or free most of its memory after that.
+bool HasPresentReading(const Capture& capture, const Process& process);
+
+// Empty without such a reading.
 std::optional<Curve> KernelCurveOf(const Capture& capture,
                                    const Process& process, KernelFigure figure);
 
 // Of all the processes. Descendants add only their anonymous memory, since each
-// would count the same shared pages again.
+// would count the same shared pages again, and none that they have inherited.
 std::optional<Curve> KernelCurveOf(const Capture& capture, KernelFigure figure);
 
 }  // namespace heapsift::cli

@@ -204,6 +204,20 @@ std::vector<FactCase> FactCases() {
       {kRssRoseUnseen,
        {IN_CAPTURE(watch = Watch{1}),
         WithRss([](double /*time*/) { return 300; }, 99)}},
+      {kRssPeaksUnseen,
+       {kLevelRss,
+        IN_CAPTURE(processes[0].readings.back().peak_resident = 400 * kMiB),
+        IN_HEADER(totals.peak_monotonic_nanos = capture.now_nanos)}},
+      {kNewDescendants,
+       {kLevelRss,
+        [](Capture& capture) {
+          Process& worker = capture.processes.emplace_back();
+          worker.live = true;
+          worker.header = HeaderOf(capture);
+          worker.header.process.start_monotonic_nanos += 90'000'000'000;
+          SetRss([](double /*time*/) { return 100; }, worker, 91);
+        }}},
+      {kRssOutOfDate, {kDead, kLevelRss, IN_HEADER(kernel.heap = 190 << 20)}},
       {kRssUnrecorded},
       {kTooYoung,
        {kLevelRss, IN_HEADER(process.start_monotonic_nanos += 99'000'000'000)}},
@@ -265,7 +279,7 @@ std::vector<FactCase> FactCases() {
        {{.stack = {"Leak", "Idle"},
          .bytes = 8 * kMiB,
          .blocks = 2,
-         .born = {20, 30},
+         .born = {60, 70},
          .weight = 500},
         kGrowingSite},
        {},

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cli/analysis/kernel_curve.h"
+
 namespace heapsift::cli {
 namespace {
 
 using enum FactId;
 
-void TellEnd(const Process& process, Facts& facts) {
+void TellEnd(const Explanation& explanation, Facts& facts) {
+  const Process& process = explanation.capture.root();
   const v2::Kernel& kernel = process.header.kernel;
   const std::optional<OomKill>& kill = process.oom_kill;
   if (kill && kill->witness == OomKill::kKernelLog) {
@@ -21,12 +24,11 @@ void TellEnd(const Process& process, Facts& facts) {
     return;
   }
   if (kill) facts.push_back({kOomKillInCgroup});
-  if (kernel.limit != 0 && kernel.resident != 0) {
+  if (kernel.limit != 0 && HasPresentReading(explanation.capture, process)) {
     const auto limit = static_cast<double>(kernel.limit);
-    facts.push_back(
-        {kLastSeenAgainstLimit,
-         {{"limit", limit},
-          {"share", static_cast<double>(kernel.resident) / limit}}});
+    facts.push_back({kLastSeenAgainstLimit,
+                     {{"limit", limit},
+                      {"share", process.readings.back().resident / limit}}});
   }
 }
 
@@ -42,21 +44,26 @@ double MostlyOutsideSites(const Explanation& explanation) {
       explanation.shows_peak() || capture.HasCleanedUp() ||
       root.header.settings.paused_nanos != 0 || root.is_paused())
     return 0;
-  const double held = root.readings.back().anonymous;
-  double rest = held;
+  const KernelReading& last = root.readings.back();
+  // Blocks that have been freed since were in use at that reading.
+  double rest =
+      last.anonymous - std::max(static_cast<double>(root.header.kernel.heap) -
+                                    explanation.RequestedIn(kMallocInUse),
+                                0.0);
   double variance = 0;
   for (const Finding& finding : explanation.findings) {
     if (finding.part != kFiles && finding.part != kShared)
       rest -= finding.requested;
     variance += finding.error * finding.error;
   }
-  return rest - std::sqrt(variance) > std::max(held / 2, kLeast) ? rest : 0;
+  return rest - std::sqrt(variance) > std::max(last.resident / 2, kLeast) ? rest
+                                                                          : 0;
 }
 
 Facts PostMortemOf(const Explanation& explanation) {
   const Capture& capture = explanation.capture;
   Facts facts;
-  if (!capture.root().live) TellEnd(capture.root(), facts);
+  if (!capture.root().live) TellEnd(explanation, facts);
   Fact others = {kDescendantsOomKilled};
   for (const Process& process : capture.processes) {
     if (&process != &capture.root() && process.oom_kill &&

@@ -40,12 +40,29 @@ Estimate RiseOf(const Curve& curve, double seconds) {
       .straight_rise;
 }
 
+Estimate GainOf(const Curve& curve, double seconds) {
+  const double start = curve.now() - seconds;
+  return {curve.level() - curve.At(start).level,
+          std::sqrt(curve.Variance(start, curve.now()))};
+}
+
+// Whether it has been shown to gain less than that rate lately.
+bool LagsBehind(const Curve& curve, double rate, double seconds) {
+  const Estimate gain = GainOf(curve, seconds);
+  const double expected = rate * seconds;
+  const double variance =
+      std::max(gain.deviation * gain.deviation, expected * curve.sample_bytes);
+  return gain.value < expected / 2 &&
+         expected - gain.value > kMostDeviationsApart * std::sqrt(variance);
+}
+
 }  // namespace
 
 Reconciler::Reconciler(const Trend& kernel, const Curve& curve)
     : kernel_(kernel),
       seconds_(std::min(kernel.seconds, kLongestStretch * curve.now())),
-      rise_(RiseOf(curve, seconds_)) {}
+      rise_(RiseOf(curve, seconds_)),
+      gain_(GainOf(curve, seconds_).value) {}
 
 double Reconciler::ErrorOfKernel() const {
   return std::hypot(kernel_.error, kErrorOfOverhead * kernel_.bytes_per_second);
@@ -56,23 +73,31 @@ bool Reconciler::Match(const Curve& curve, double cost, double rest,
   // The kernel's rate is then only the mean of its leaps.
   if (trend.is_in_steps) return true;
   if (rest < kLeastRest * kernel_.bytes_per_second || cost <= 0 ||
-      trend.is_steady() ||
-      (trend.past && trend.past->seconds_ago > seconds_ / 4))
+      trend.is_steady())
     return false;
   const double in_own_unit = 1 / kUsualOverhead / cost;
-  const double expected =
-      rise_.value * rest / kernel_.bytes_per_second * in_own_unit;
-  const auto [rise, deviation] = RiseOf(curve, seconds_);
-  if (std::abs(rise - expected) >
-          kMostDeviationsApart *
-              std::hypot(deviation, kErrorOfOverhead / 2 * expected) ||
-      (!trend.is_growing() && (trend.bytes_per_second <= 0 ||
-                               expected * (2 * rise - expected) <
-                                   2 * kLeastLogOdds * deviation * deviation)))
+  if (trend.past && trend.past->seconds_ago > seconds_ / 4 &&
+      LagsBehind(curve, rest * in_own_unit, trend.past->seconds_ago))
+    return false;
+  const auto agrees = [&](double of_kernel, Estimate rise) {
+    const double expected =
+        of_kernel * rest / kernel_.bytes_per_second * in_own_unit;
+    return std::abs(rise.value - expected) <=
+               kMostDeviationsApart *
+                   std::hypot(rise.deviation,
+                              kErrorOfOverhead / 2 * expected) &&
+           (trend.is_growing() ||
+            (trend.bytes_per_second > 0 &&
+             expected * (2 * rise.value - expected) >=
+                 2 * kLeastLogOdds * rise.deviation * rise.deviation));
+  };
+  // A fit sees through noise, but may take a bend of two curves differently.
+  if (!agrees(rise_.value, RiseOf(curve, seconds_)) &&
+      !agrees(gain_, GainOf(curve, seconds_)))
     return false;
   // Its own estimate counts for what it is worth.
   Trend matched = kernel_;
-  matched.bytes_per_second = rest * in_own_unit;
+  matched.Scale(rest * in_own_unit / kernel_.bytes_per_second);
   matched.error = ErrorOfKernel() * in_own_unit;
   if (trend.is_growing() &&
       2 * std::abs(trend.bytes_per_second - matched.bytes_per_second) <
@@ -123,7 +148,10 @@ void Reconciler::FitSites(const Capture& capture,
     gap -= (kUsualOverhead - 1) * finding.CostPerSecond();
     variance += std::pow(finding.TrendOfCost().error, 2);
   }
-  if (2 * std::abs(gap) > kMostDeviationsApart * std::sqrt(variance)) return;
+  // One alone has just failed to match.
+  if (sampled.size() < 2 ||
+      2 * std::abs(gap) > kMostDeviationsApart * std::sqrt(variance))
+    return;
   for (Finding* finding : sampled) {
     const Trend cost = finding->TrendOfCost();
     if (cost.bytes_per_second <= 0) continue;

@@ -34,7 +34,8 @@ class Reconciler {
 
   Trend kernel_;
   double seconds_;  // Over which rises are compared.
-  Estimate rise_;
+  Estimate rise_;   // As fitted.
+  double gain_;     // From end to end.
 };
 
 }  // namespace heapsift::cli

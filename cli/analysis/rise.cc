@@ -53,6 +53,7 @@ class Falls {
   explicit Falls(const Curve& curve);
 
   double Greatest() const { return greatest_.level(); }
+  double Second() const { return second_.level(); }
   // What a rise from `onset` has to exceed.
   double Before(double onset) const {
     const double share = 1 - onset / greatest_.now();
@@ -247,6 +248,36 @@ std::optional<Rise> Staircase::AsRise() const {
       std::min(filled / curve_.level(), 1.0)};
 }
 
+// Under cycles that are too quick for the knots or for a history, a fit sees
+// mostly wander. Means over long parts of the life are free of those.
+std::optional<Rise> RiseOfMeans(const Curve& curve, double least_rise) {
+  constexpr int kParts = 5;
+  // Of the mean gain from one part to the next.
+  constexpr double kLeastGain = 0.4;
+  const double start = 1.5 * kStartUpShare * curve.now();
+  const double part = (curve.now() - start) / kParts;
+  std::array<double, kParts> means;
+  for (int i = 0; i < kParts; ++i)
+    means[i] = curve.MeanLevel(start + i * part, start + (i + 1) * part);
+  const double rise = means.back() - means.front();
+  const double noise =
+      std::sqrt(curve.Variance(start + part / 2, curve.now() - part / 2));
+  if (rise < std::max(least_rise, kSureDeviations * noise)) return std::nullopt;
+  const double mean_gain = rise / (kParts - 1);
+  double squares = 0;
+  for (int i = 1; i < kParts; ++i) {
+    const double gain = means[i] - means[i - 1];
+    if (gain < kLeastGain * mean_gain) return std::nullopt;
+    squares += (gain - mean_gain) * (gain - mean_gain);
+  }
+  const double last_gain = means.back() - means.end()[-2];
+  const double gain_before = means.end()[-2] - means.end()[-3];
+  return Rise{
+      {(3 * last_gain + gain_before) / (4 * part),
+       std::sqrt((squares + noise * noise) / (kParts - 2)) / (2 * part)},
+      start};
+}
+
 class RiseFinder {
  public:
   RiseFinder(const Curve& curve, double least_rise, double doubt)
@@ -337,6 +368,9 @@ std::optional<Rise> RiseFinder::Run() && {
       return steps;
     Try(stretch);
   }
+  if (!best_ && falls_.Greatest() > least_rise_ &&
+      falls_.Second() > falls_.Greatest() / 2 && curve_.now() > 2 * shortest_)
+    return RiseOfMeans(curve_, least_rise_);
   if (!best_ || HasStopped(curve_, *best_, least_rise_)) return std::nullopt;
   best_->onset = LastMomentAtFoot(curve_, *best_);
   return best_;

@@ -98,7 +98,10 @@ std::optional<PastGrowth> Judge::PastRise() const {
       curve_.level() - curve_.At(middle).level < least_rise_)
     return std::nullopt;
   const std::optional<Rise> rise = RiseOf(curve_.Until(end));
-  if (!rise) return std::nullopt;
+  // Noise alone reaches a level early.
+  if (!rise || rise->rate.value * pause <
+                   2 * std::sqrt(curve_.Variance(end, curve_.now())))
+    return std::nullopt;
   return PastGrowth{rise->rate.value, end - rise->onset, pause};
 }
 
@@ -114,19 +117,25 @@ bool Judge::KeepsOldBlocksSince(double time) const {
 Trend Judge::Steadiness() const {
   const double now = curve_.now();
   const Stretch half(curve_, now / 2);
-  const double allowed = std::max(tolerance_.steady_share * curve_.level(),
-                                  tolerance_.least_rise / 2);
+  const double allowed =
+      std::max(tolerance_.steady_share * curve_.level(),
+               curve_.is_of_kernel ? tolerance_.least_rise / 2 : 0);
   const double noise = std::sqrt(curve_.Variance(half.start, now));
   const auto [lowest, highest] = std::ranges::minmax(half.levels);
   Estimate rise = {curve_.level() - half.levels.front(), noise};
+  // Were its samples those of a leak, each would have had an even chance to be
+  // in this half.
+  const bool has_enough_samples =
+      (kFewestSamples - 1) * curve_.points.back().kept_variance <=
+      curve_.level() * curve_.level();
   bool is_small = false;
-  if (noise == 0 && lowest == highest) {
-    // Not one sample has come or gone. Were they those of a leak, each would
-    // have had an even chance to be in this half.
+  if (noise == 0 && highest - lowest < 1) {
     rise.deviation = curve_.sample_bytes;
-    is_small = (kFewestSamples - 1) * curve_.points.back().kept_variance <=
-               curve_.level() * curve_.level();
-  } else if (curve_.level() > kFewestDeviations * noise) {
+    is_small = has_enough_samples;
+  } else if (highest - lowest + kSureDeviations * noise < allowed / 2) {
+    is_small = has_enough_samples;
+  } else if (tolerance_.is_worth_a_fit &&
+             curve_.level() > kFewestDeviations * noise) {
     rise = FitStretch(half, least_rise_).straight_rise;
     // The fit trusts a noisy step less than the quiet on either side of it, and
     // makes little of a leap at the very end.
@@ -154,22 +163,40 @@ Trend Judge::Steadiness() const {
   return trend;
 }
 
+// A reader would multiply the rate by its duration, and expect the gain.
+double OtherMeanRate(const Curve& curve, const Rise& rise) {
+  constexpr double kNotableFactor = 1.4;
+  const double seconds = curve.now() - rise.onset;
+  const double mean = (curve.level() - curve.At(rise.onset).level) / seconds;
+  const double deviation =
+      std::hypot(rise.rate.deviation,
+                 std::sqrt(curve.Variance(rise.onset, curve.now())) / seconds);
+  const auto [low, high] = std::minmax(mean, rise.rate.value);
+  return !rise.filled_share && low > 0 && high > kNotableFactor * low &&
+                 high - low > 2 * deviation
+             ? mean
+             : 0;
+}
+
 }  // namespace
 
 void Trend::Scale(double factor) {
   bytes_per_second *= factor;
   error *= factor;
+  mean_per_second *= factor;
   if (past) past->bytes_per_second *= factor;
 }
 
 Trend JudgeTrend(const Curve& curve, const Tolerance& tolerance) {
   if (curve.now() < ShortestRise(0)) return {.doubt = Trend::kTooYoung};
   const Judge judge(curve, tolerance);
+  if (!tolerance.is_worth_a_fit) return judge.Steadiness();
   if (const std::optional<Rise> rise = judge.PresentRise()) {
     return {.verdict = Verdict::kGrowing,
             .bytes_per_second = rise->rate.value,
             .error = 2 * rise->rate.deviation,
             .seconds = curve.now() - rise->onset,
+            .mean_per_second = OtherMeanRate(curve, *rise),
             .is_in_steps = rise->filled_share.has_value(),
             .filled_share = rise->filled_share.value_or(1)};
   }

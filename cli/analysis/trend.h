@@ -45,6 +45,8 @@ struct Trend {
   double bytes_per_second = 0;
   double error = 0;
   double seconds = 0;
+  // Since the onset, where that is clearly not the present rate. Else 0.
+  double mean_per_second = 0;
   bool is_in_steps = false;
   // The share of a buffer that doubles that is filled. Its rate is that at
   // which it fills.
@@ -58,6 +60,8 @@ struct Tolerance {
   double least_rise = 0;    // Of growth, in bytes.
   double steady_share = 0;  // Of its level, in half of its life.
   double doubt = 0.1;       // The chance that what is called growing is not.
+  // A fit takes a millisecond. Without any, nothing is growing.
+  bool is_worth_a_fit = true;
 };
 
 inline constexpr Tolerance kOfSites = {32 << 10, 0.1};

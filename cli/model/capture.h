@@ -42,8 +42,9 @@ struct SiteDetail {
 struct KernelReading {
   int64_t monotonic_nanos = 0;
   double resident = 0;
-  double held = 0;       // What cannot be dropped, swap included.
-  double anonymous = 0;  // The same, less shared memory.
+  double held = 0;           // What cannot be dropped, swap included.
+  double anonymous = 0;      // The same, less shared memory.
+  double peak_resident = 0;  // Only the latest readings have it.
 };
 
 struct Process {

@@ -34,6 +34,9 @@ enum class FactId : uint8_t {
   kRssStopped,
   kRssUneven,
   kRssRoseUnseen,
+  kRssPeaksUnseen,
+  kNewDescendants,
+  kRssOutOfDate,
   kRssUnrecorded,
   kTooYoung,
   kGrowthUnseen,
@@ -60,6 +63,7 @@ enum class FactId : uint8_t {
   kSharingGuessed,
   kMemoryDenied,
   kCgroupUnseen,
+  kChildrenKilled,
   kDescendantsLeftOut,
 
   // Labels.

@@ -114,8 +114,10 @@ std::string OpenWithoutAccounts(const Explanation& explanation) {
   const Capture& capture = explanation.capture;
   const Process& root = capture.root();
   if (capture.profile) return " had ";
-  const std::optional<double> resident =
-      root.live ? capture.ResidentBytes() : explanation.LastSeenRss();
+  const std::optional<double> resident = root.live ? capture.ResidentBytes()
+                                         : capture.processes.size() == 1
+                                             ? explanation.LastSeenRss()
+                                             : std::nullopt;
   const std::string has =
       resident ? FormatBytes(*resident) + " resident, and " : "";
   if (root.live)

@@ -42,7 +42,8 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kGrowing, "growing",
      "{site} {@has|had} been growing by {rate:bytes}/s "
      "(±{error_share:percent})<{of_addresses:if} of address space> for "
-     "{for:seconds}, since {onset:date}.< It asks for {requested:bytes}/s, and "
+     "{for:seconds}, since {onset:date}.< That is the latest rate; the mean is "
+     "{mean_rate:bytes}/s.>< It asks for {requested:bytes}/s, and "
      "leaves the rest untouched.>"},
     {FactId::kBeingTouched, "being_touched",
      "The memory of {site} is being touched bit by bit, and adds "
@@ -56,19 +57,22 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kNoGrowth, "no_growth", "No site {@shows|showed} growth."},
     {FactId::kRssGrowing, "rss_growing",
      "RSS {@has|had} been growing by {rate:bytes}/s (±{error_share:percent}) "
-     "for {for:seconds}{@|, and still was when it was last seen}."},
+     "for {for:seconds}{@|, and still was when it was last seen}.< That is the "
+     "latest rate; the mean is {mean_rate:bytes}/s.>"},
     {FactId::kHeldGrowing, "held_growing",
      "Its anonymous and shared memory, swap included, {@has|had} been growing "
-     "by {rate:bytes}/s (±{error_share:percent}) for {for:seconds}."},
+     "by {rate:bytes}/s (±{error_share:percent}) for {for:seconds}.< That is "
+     "the latest rate; the mean is {mean_rate:bytes}/s.>"},
     {FactId::kHeapGrowing, "heap_growing",
      "The heap {@has|had} been growing by {rate:bytes}/s "
-     "(±{error_share:percent}) for {for:seconds}."},
+     "(±{error_share:percent}) for {for:seconds}.< That is the latest rate; "
+     "the mean is {mean_rate:bytes}/s.>"},
     {FactId::kSpread, "spread",
-     "Of that, {rate:bytes}/s {@is|was} spread over at least {count:site} too "
-     "thinly to "
-     "show in any one<, mostly under {site:function}>."},
+     "Of its growth, {rate:bytes}/s {@is|was} spread over at least "
+     "{count:site} too thinly to show in any one<, mostly under "
+     "{site:function}>."},
     {FactId::kLikelySite, "likely_site",
-     "Of that, {rate:bytes}/s {@is|was} most likely from {site}."},
+     "Of its growth, {rate:bytes}/s {@is|was} most likely from {site}."},
     {FactId::kNotInSites, "not_in_sites",
      "No site is shown to explain {rate:bytes}/s of the growth<, which is "
      "mostly in {part:part}>."},
@@ -77,7 +81,7 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "{@does|did}: their memory {@is|was} reused or untouched, or something "
      "else {@shrinks|shrank}."},
     {FactId::kRssSteady, "rss_steady",
-     "RSS {@has|had} been level to within {range:bytes} for "
+     "RSS {@has|had} been level to within {range:bytes} at each reading for "
      "{for:seconds}."},
     {FactId::kRssStopped, "rss_stopped",
      "RSS grew by {rate:bytes}/s for {for:seconds}, and stopped {ago:seconds} "
@@ -86,9 +90,19 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "RSS {@has|had} moved over a range of {range:bytes} in {@the|its} last "
      "{for:seconds}, which is too uneven to call growing or steady."},
     {FactId::kRssRoseUnseen, "rss_rose_unseen",
-     "RSS rose by {size:bytes} while nothing was recorded, so it is not known "
+     "{size:bytes} of its RSS came while nothing was recorded, so it is not "
+     "known "
      "when.< It changed by {change:bytes} in the {watched:seconds} that it was "
      "watched.>"},
+    {FactId::kRssPeaksUnseen, "rss_peaks_unseen",
+     "RSS {@is|was} level at each reading, but {@has|had} been far higher "
+     "between them, and the heap's peak {@is|was} recent."},
+    {FactId::kNewDescendants, "new_descendants",
+     "{count} of its processes {count:is|are} new, and may have replaced "
+     "others or added to them."},
+    {FactId::kRssOutOfDate, "rss_out_of_date",
+     "Its RSS at the end is not known: it was last read too early, or before "
+     "much was freed."},
     {FactId::kRssUnrecorded, "rss_unrecorded",
      "There is no history of its RSS.< That changed by {change:bytes} in the "
      "{watched:seconds} that it was watched.>"},
@@ -150,6 +164,10 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kCgroupUnseen, "cgroup_unseen",
      "Its memory cgroup cannot be read from here, so it may have a limit that "
      "is not known."},
+    {FactId::kChildrenKilled, "children_killed",
+     "{count} of its children {count:has|have} ended by a kill or a crash. "
+     "`heapsift why {pid}` reads the latest<{oom:if}, for which the kernel's "
+     "log shows an OOM kill>."},
     {FactId::kDescendantsLeftOut, "descendants_left_out",
      "This leaves out its {count:profiled descendant}; add --tree for the "
      "whole service."},

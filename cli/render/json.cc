@@ -39,16 +39,12 @@ void AddKernels(const Explanation& explanation, Json& json) {
   uint64_t limit = kernel.limit;
   if (capture.cgroup) limit = capture.cgroup->limit.value_or(0);
   if (root.oom_kill) limit = root.oom_kill->limit.value_or(limit);
-  json["last_seen"] = {
-      {"rss", root.readings.empty()
-                  ? Json()
-                  : Json(Whole(root.readings.back().resident))},
-      {"limit", If(limit != 0, limit)}};
+  const std::optional<double> rss = explanation.LastSeenRss();
+  json["last_seen"] = {{"rss", WholeOrNull(rss)},
+                       {"limit", If(limit != 0, limit)}};
   const bool is_alone = capture.processes.size() == 1;
   json["peak_rss"] =
-      If(is_alone && kernel.peak_resident != 0,
-         std::max(kernel.peak_resident,
-                  json["rss"].is_null() ? 0 : json["rss"].get<uint64_t>()));
+      WholeOrNull(is_alone ? explanation.PeakRss() : std::nullopt);
   json["rss_at_peak"] = If(is_alone && kernel.resident_at_heap_peak != 0,
                            kernel.resident_at_heap_peak);
   json["oom_kill"] = !root.oom_kill ? Json()

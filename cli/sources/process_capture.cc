@@ -40,6 +40,24 @@ bool DetachedThreadsRan(const Snapshot& snapshot) {
          1 + static_cast<uint64_t>(detached) / 2;
 }
 
+// It may have touched much since its last look. The log's time is approximate,
+// so a small rise is better left out.
+void AddReadingAtKill(Process& process, int64_t& now_nanos) {
+  constexpr double kNotableFactor = 1.25;
+  const std::optional<OomKill>& kill = process.oom_kill;
+  if (!kill || !kill->resident || !kill->monotonic_nanos ||
+      process.readings.empty())
+    return;
+  KernelReading reading = process.readings.back();
+  const double rise = static_cast<double>(*kill->resident) - reading.resident;
+  if (rise < (kNotableFactor - 1) * reading.resident) return;
+  now_nanos = reading.monotonic_nanos =
+      std::max(now_nanos, *kill->monotonic_nanos);
+  for (double* figure : {&reading.resident, &reading.held, &reading.anonymous})
+    *figure += rise;
+  process.readings.push_back(reading);
+}
+
 void FindRoom(Capture& capture) {
   const absl::StatusOr<CgroupUse> read =
       ReadCgroupOf(static_cast<pid_t>(capture.root().pid));
@@ -258,6 +276,7 @@ absl::Status CaptureBuilder::Add(const ListedProcess& listed,
       if (ledger != nullptr && !snapshot.header.ended_cleanly())
         process.oom_kill = FindOomKill(
             snapshot.header, std::string(snapshot.Text(snapshot.cgroup)));
+      AddReadingAtKill(process, capture_.now_nanos);
     }
   }
   capture_.processes.push_back(std::move(process));
@@ -336,10 +355,11 @@ void HandOutDetails(const Snapshot& snapshot, Process& process) {
 
   std::unordered_map<uint64_t, std::vector<Snapshot::HistoryPoint>> by_id;
   for (const Snapshot::HistoryPoint& point : snapshot.history)
-    by_id[point.site_id].push_back(point);
-  // A low cap or a cramped ledger allows fewer than the usual 64.
+    if (point.site_id < v2::HistoryRecord::kAnonymous)
+      by_id[point.site_id].push_back(point);
+  // A low cap or a cramped ledger allows fewer than the usual 64 sites.
   const SamplingSettings& settings = snapshot.header.settings;
-  process.histories_ran_out = by_id.size() >= 64 || settings.is_widened() ||
+  process.histories_ran_out = by_id.size() > 64 || settings.is_widened() ||
                               settings.max_memory < 32 << 20;
   for (size_t i = 0; i < process.sites.size() && !by_id.empty(); ++i) {
     if (auto found = by_id.extract(process.sites[i].id))

@@ -31,7 +31,8 @@ std::vector<KernelReading> RecordedReadings(const Snapshot& snapshot) {
   if (const v2::Kernel& last = snapshot.header.kernel; last.resident != 0) {
     by_time[last.look_monotonic_nanos] = {
         last.look_monotonic_nanos, static_cast<double>(last.resident),
-        static_cast<double>(last.held), static_cast<double>(last.anonymous)};
+        static_cast<double>(last.held), static_cast<double>(last.anonymous),
+        static_cast<double>(last.peak_resident)};
   }
   std::vector<KernelReading> readings;
   for (const auto& [time, reading] : by_time) {
@@ -39,6 +40,11 @@ std::vector<KernelReading> RecordedReadings(const Snapshot& snapshot) {
     if (std::min({reading.resident, reading.held, reading.anonymous}) >= 0)
       readings.push_back(reading);
   }
+  // No history has more, unless it is damaged.
+  constexpr ptrdiff_t kMostReadings = 512;
+  readings.erase(
+      readings.begin(),
+      readings.end() - std::min(kMostReadings, std::ssize(readings)));
   return readings;
 }
 
@@ -50,11 +56,12 @@ std::optional<KernelReading> ReadKernel(uint64_t pid) {
   const auto anonymous = static_cast<double>(
       status[status.contains("RssAnon") ? "RssAnon" : "VmRSS"] +
       status["VmSwap"]);
-  return KernelReading{
-      ClockNanos(CLOCK_MONOTONIC) - MonotonicOffsetNanos("/proc/self") +
-          MonotonicOffsetNanos(proc),
-      static_cast<double>(status["VmRSS"]),
-      anonymous + static_cast<double>(status["RssShmem"]), anonymous};
+  return KernelReading{ClockNanos(CLOCK_MONOTONIC) -
+                           MonotonicOffsetNanos("/proc/self") +
+                           MonotonicOffsetNanos(proc),
+                       static_cast<double>(status["VmRSS"]),
+                       anonymous + static_cast<double>(status["RssShmem"]),
+                       anonymous, static_cast<double>(status["VmHWM"])};
 }
 
 Watcher::Look Watcher::LookAt(const Capture& capture) {

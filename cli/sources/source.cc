@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <utility>
 #include <vector>
@@ -11,10 +12,24 @@
 #include "cli/sources/ledger_search.h"
 #include "cli/sources/profile_capture.h"
 #include "cli/sources/targets.h"
+#include "cli/system/oom_kills.h"
 #include "cli/system/proc.h"
 #include "cli/text.h"
 
 namespace heapsift::cli {
+namespace {
+
+void NoteKilled(const std::vector<ListedProcess>& children, Capture& capture) {
+  if (children.empty()) return;
+  const std::optional<OomKill> kill = FindOomKill(*children.back().header, "");
+  capture.obstacles.push_back(
+      Fact{FactId::kChildrenKilled,
+           {{"count", static_cast<double>(children.size())},
+            {"pid", static_cast<double>(children.back().pid)}}}
+          .AddIf(kill && kill->witness == OomKill::kKernelLog, "oom", 1.0));
+}
+
+}  // namespace
 
 absl::StatusOr<Source> Source::Open(const TargetOptions& options,
                                     bool needs_ledger) {
@@ -104,7 +119,11 @@ absl::StatusOr<Capture> Source::Read(Depth depth, NameCache& names) const {
 
 absl::StatusOr<Capture> Source::ReadInFull(NameCache& names) const {
   absl::StatusOr<Capture> capture = Read(Depth::kPages, names);
-  if (!capture.ok() || options_.tree || is_profile_) return capture;
+  if (!capture.ok() || is_profile_) return capture;
+  // A service that replaces its killed workers can look well.
+  if (capture->root().live)
+    NoteKilled(KilledChildrenOf(Root(), options_.ledger_dir), *capture);
+  if (options_.tree) return capture;
   const auto profiled = std::ranges::count_if(
       DescendantsOf(Root(), options_.ledger_dir),
       [](const ListedProcess& process) {

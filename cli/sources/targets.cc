@@ -339,6 +339,23 @@ absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
                       RemarkOnPredecessor(target, live, dead)};
 }
 
+std::vector<ListedProcess> KilledChildrenOf(const ListedProcess& parent,
+                                            const std::string& directory) {
+  std::vector<ListedProcess> killed;
+  ForEachLedgerIn(directory, [&](const std::string& /*path*/,
+                                 const absl::StatusOr<LedgerFile>& ledger) {
+    if (!ledger.ok() || ledger->live() ||
+        ledger->header().ending != Ending::kUnknown)
+      return;
+    ListedProcess child = ListingOf(*ledger);
+    if (ParentOf(child) == BirthOf(parent)) killed.push_back(std::move(child));
+  });
+  std::ranges::sort(killed, {}, [](const ListedProcess& child) {
+    return child.header->LastSeenNanos();
+  });
+  return killed;
+}
+
 std::vector<ListedProcess> DescendantsOf(const ListedProcess& root,
                                          const std::string& directory) {
   return Genealogy(ListProfiled(directory).processes).Descendants(root);

@@ -35,6 +35,10 @@ absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
 std::vector<ListedProcess> DescendantsOf(const ListedProcess& root,
                                          const std::string& directory);
 
+// Those that were killed or crashed and have left a ledger, the latest last.
+std::vector<ListedProcess> KilledChildrenOf(const ListedProcess& parent,
+                                            const std::string& directory);
+
 }  // namespace heapsift::cli
 
 #endif  // HEAPSIFT_CLI_SOURCES_TARGETS_H_

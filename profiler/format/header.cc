@@ -120,7 +120,8 @@ uint64_t Excess(uint64_t value, uint64_t base) {
 int64_t LedgerHeader::LastSeenNanos() const {
   return static_cast<int64_t>(
       process.start_nanos +
-      Excess(std::max(totals.last_sample_monotonic_nanos, end_monotonic_nanos),
+      Excess(std::max({totals.last_sample_monotonic_nanos, end_monotonic_nanos,
+                       kernel.look_monotonic_nanos}),
              process.start_monotonic_nanos));
 }
 

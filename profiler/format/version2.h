@@ -139,6 +139,7 @@ struct Kernel {
   uint64_t oom_kills_plus_one;
   // `held` less shared memory, which a service would count in each process.
   uint64_t anonymous;
+  uint64_t heap;  // Our own estimate, at that moment.
 };
 
 struct Header {

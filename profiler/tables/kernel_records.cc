@@ -33,6 +33,7 @@ void KernelRecords::AddLook(const Look& look) {
   Store(kernel.anonymous, look.anonymous);
   // The kernel's own mark is approximate, and a program may reset it.
   RaiseTo(kernel.peak_resident, std::max(look.peak_resident, look.resident));
+  Store(kernel.heap, look.heap);
   Store(kernel.threads, look.threads);
   Store(kernel.look_monotonic_nanos, look.monotonic_nanos);
   ShowHeapPeak(look);

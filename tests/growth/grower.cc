@@ -204,6 +204,18 @@ int main(int argc, char** argv) {
     }
     wait(nullptr);
   }
+  if (scene == "bereaved") {
+    LoadConfig();
+    const pid_t worker = fork();
+    if (worker == 0) {
+      LoadConfig();
+      std::raise(SIGSTOP);
+    }
+    waitpid(worker, nullptr, WUNTRACED);
+    kill(worker, SIGKILL);
+    waitpid(worker, nullptr, 0);
+    Serve(false);
+  }
   if (scene == "window") SlideWindow();
   if (scene == "untouched")
     Repeat([](size_t /*tick*/) { Opaque(std::malloc(16 * kMiB)); });

@@ -78,6 +78,12 @@ TEST_F(GrowerTest, AMasterPointsToItsWorkers) {
               Not(testing::Contains("descendants_left_out")));
 }
 
+TEST_F(GrowerTest, AMasterNamesItsKilledWorker) {
+  Start({grower_, "bereaved"}, "32K", "1 s");
+  EXPECT_THAT(Why(process_->pid())["notes"].dump(),
+              HasSubstr("1 of its children has ended by a kill or a crash"));
+}
+
 TEST_F(GrowerTest, WhatIsNotResidentBringsNoLimitNearer) {
   const auto top = [&] {
     return Why(HeapsiftCommand({"top", "--json", pid_}));
