@@ -34,6 +34,7 @@ cc_binary(
 
 cc_test(
     name = "simulation_test",
+    size = "large",
     srcs = ["simulation_test.cc"],
     deps = [
         ":scenes",
