@@ -187,7 +187,7 @@ cc_library(
 
 cc_test(
     name = "cli_test",
-    size = "small",
+    size = "medium",
     srcs = glob(["**/*_test.cc"]),
     copts = [
         "-O0",

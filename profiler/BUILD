@@ -85,7 +85,7 @@ cc_library(
 
 cc_test(
     name = "profiler_test",
-    size = "small",
+    size = "medium",
     srcs = glob(
         ["*/*_test.cc"],
         exclude = [

@@ -132,7 +132,7 @@ class Peaks {
   std::vector<double> peaks_;
 };
 
-TEST(PeakTest, IsNotTheMaximumOfTheNoise) {
+TEST(ManyPeaksTest, IsNotTheMaximumOfTheNoise) {
   const Peaks peaks(100, [](SampledHeap& heap, Pool& pool) {
     heap.ReplaceInOrder(pool, 100);
   });
@@ -142,7 +142,7 @@ TEST(PeakTest, IsNotTheMaximumOfTheNoise) {
   EXPECT_NEAR(peaks.mean(), 100, 7);
 }
 
-TEST(PeakTest, DoesNotCreepUpInALongLife) {
+TEST(ManyPeaksTest, DoesNotCreepUpInALongLife) {
   const auto after = [](int turnovers) {
     return Peaks(10, [=](SampledHeap& heap,
                          Pool& pool) { heap.ReplaceAtRandom(pool, turnovers); })
@@ -153,7 +153,7 @@ TEST(PeakTest, DoesNotCreepUpInALongLife) {
 }
 
 // Requests come and go hundreds of times while the cache turns over once.
-TEST(PeakTest, ABusyPartDoesNotPassForTheTurnoverOfTheRest) {
+TEST(ManyPeaksTest, ABusyPartDoesNotPassForTheTurnoverOfTheRest) {
   const Peaks peaks(20, [](SampledHeap& heap, Pool& cache) {
     Pool requests;
     heap.Resize(requests, 5);
@@ -166,7 +166,7 @@ TEST(PeakTest, ABusyPartDoesNotPassForTheTurnoverOfTheRest) {
   EXPECT_NEAR(peaks.mean(), 105, 7);
 }
 
-TEST(PeakTest, FollowsASlowRiseInABusyHeap) {
+TEST(ManyPeaksTest, FollowsASlowRiseInABusyHeap) {
   const Peaks peaks(100, [](SampledHeap& heap, Pool& pool) {
     heap.ReplaceAtRandom(pool, 30);
     heap.Drift(pool, 100, 130, 10);
@@ -177,7 +177,7 @@ TEST(PeakTest, FollowsASlowRiseInABusyHeap) {
   EXPECT_NEAR(peaks.mean(), 130, 12);
 }
 
-TEST(PeakTest, FollowsASmallRiseIfItLasts) {
+TEST(ManyPeaksTest, FollowsASmallRiseIfItLasts) {
   const Peaks peaks(20, [](SampledHeap& heap, Pool& pool) {
     heap.Drift(pool, 100, 120, 300);
     heap.ReplaceAtRandom(pool, 100);
@@ -185,7 +185,7 @@ TEST(PeakTest, FollowsASmallRiseIfItLasts) {
   EXPECT_GE(peaks.ShareBetween(113, 130), 0.9);
 }
 
-TEST(PeakTest, AShortSpikeIsThePeak) {
+TEST(ManyPeaksTest, AShortSpikeIsThePeak) {
   const Peaks peaks(100, [](SampledHeap& heap, Pool& pool) {
     heap.ReplaceInOrder(pool, 16);
     Pool spike;
