@@ -67,7 +67,7 @@ template <size_t kNumber>
 }
 template <size_t... kNumbers>
 constexpr auto Handlers(std::index_sequence<kNumbers...> /*numbers*/) {
-  return std::array{Handler<kNumbers>...};
+  return std::array<void (*)(), sizeof...(kNumbers)>{Handler<kNumbers>...};
 }
 SITE void Dispatch(size_t number) {
   static constexpr auto kHandlers = Handlers(std::make_index_sequence<500>());
