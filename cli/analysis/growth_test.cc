@@ -36,8 +36,9 @@ TEST(GrowthTest, TheFirstSentenceSaysWhetherItGrows) {
               StartsWith("app (pid 10) is growing by 1"));
   EXPECT_THAT(Headline(WithRssOf({kLoaded}, Level)),
               StartsWith("app (pid 10) is steady:"));
-  EXPECT_THAT(Headline(WithRssOf({leak}, Level)),
-              HasSubstr("is growing in its heap, though not in RSS"));
+  EXPECT_THAT(
+      Headline(WithRssOf({leak}, Level)),
+      HasSubstr("is growing in its heap, though not measurably in RSS"));
   EXPECT_THAT(Headline(OneProcess({kLoaded})),
               HasSubstr("may or may not be growing"));
 }
@@ -50,6 +51,16 @@ TEST(GrowthTest, TheLimitFollowsTheKernelAndNotTheSites) {
   EXPECT_NEAR(explanation.SecondsToLimit().value(), 60, 2);
   EXPECT_NEAR(explanation.growth.remainder.value().bytes_per_second,
               0.92 * kMiB, 0.05 * kMiB);
+}
+
+TEST(GrowthTest, ALeakUnderALevelRssBringsNoLimitNearer) {
+  Capture capture = WithRssOf({{.stack = {"Leak"}, .born = kAllAlong}}, Level);
+  capture.room_bytes = 60 * kMiB;
+  const Explanation explanation(capture);
+  const Finding& leak = explanation.findings.at(0);
+  EXPECT_TRUE(leak.is_growing());
+  EXPECT_EQ(explanation.SecondsToLimit(), std::nullopt);
+  EXPECT_EQ(explanation.SecondsToLimit(leak), std::nullopt);
 }
 
 TEST(GrowthTest, FilesThatCanBeDroppedBringNoLimitNearer) {

@@ -115,7 +115,7 @@ std::string SayVerdict(const Explanation& explanation) {
       return absl::StrCat(
           is, "growing in ",
           growth.heap.is_growing() ? "its heap" : "some of its sites",
-          growth.rss.is_steady() ? ", though not in RSS" : "");
+          growth.rss.is_steady() ? ", though not measurably in RSS" : "");
     case Verdict::kSteady:
       return is + "steady";
     case Verdict::kUnknown:

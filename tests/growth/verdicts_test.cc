@@ -91,8 +91,13 @@ TEST_F(GrowerTest, WhatIsNotResidentBringsNoLimitNearer) {
   Start({grower_, "window"}, "512K", "4 s");
   EXPECT_THAT(top().FactIds(), Not(testing::Contains("growing")));
   Start({grower_, "untouched"}, "512K", "3 s");
-  EXPECT_THAT(top().FactIds(), testing::Contains("growing"));
-  EXPECT_GT(top()["seconds_to_limit"], 600);
+  const Why untouched = top();
+  EXPECT_THAT(untouched.FactIds(), testing::Contains("growing"));
+  EXPECT_GT(untouched.Under("Repeat", "bytes_per_second"), 100 * kMebibyte);
+  // Only each block's header is touched. While that is too little for RSS to
+  // show, no time is given at all.
+  const nlohmann::json& left = untouched["seconds_to_limit"];
+  EXPECT_TRUE(left.is_null() || left > 600) << left;
 }
 
 TEST_F(GrowerTest, APauseGivesNoVerdict) {
