@@ -405,10 +405,16 @@ Trend Finding::TrendOfCost() const {
   return of_cost;
 }
 
+bool Finding::HasTooFewSamples() const {
+  if (trend.verdict != Verdict::kUnknown) return false;
+  // The ledger gives a site no history until it has a few samples.
+  return trend.doubt == Trend::kTooFewSamples ||
+         (trend.doubt == Trend::kUnseen && hindrance == kNone &&
+          error > requested / 2);
+}
+
 uint64_t Finding::WantedInterval() const {
-  if (trend.verdict != Verdict::kUnknown ||
-      trend.doubt != Trend::kTooFewSamples)
-    return 0;
+  if (!HasTooFewSamples()) return 0;
   // Blocks that are replaced bring new noise each time.
   const double samples = allocated > 2 * requested ? 400 : 40;
   return std::bit_floor(

@@ -39,8 +39,9 @@ struct Finding {
   Trend TrendOfCost() const;
   bool is_growing() const { return trend.is_growing(); }
   bool is_steady() const { return trend.is_steady(); }
-  // The sample interval that would give it a verdict. 0 if samples are not what
-  // it lacks.
+  // Whether that is why it has no verdict.
+  bool HasTooFewSamples() const;
+  // The sample interval that would then give it one. Else 0.
   uint64_t WantedInterval() const;
 
   SiteKind kind = SiteKind::kMalloc;

@@ -33,6 +33,20 @@ const MadeSite kCache = {.stack = {"Load", "main", "_start"},
                          .bytes = 90 * kMiB};
 const MadeSite kLeak = {.stack = {"Leak", "main", "_start"}, .born = kAllAlong};
 
+TEST(FindingsTest, AThinSiteLacksSamplesAndNotAHistory) {
+  MadeSite ring = {.stack = {"Parse", "main"},
+                   .bytes = 16 * kMiB,
+                   .blocks = 2,
+                   .born = {99, 100},
+                   .weight = 500,
+                   .freed = 1600 * kMiB};
+  EXPECT_THAT(Rows(OneProcess({ring})),
+              ElementsAre("Parse <- main: too few samples"));
+  ring.blocks = 200;
+  EXPECT_THAT(Rows(OneProcess({ring})),
+              ElementsAre("Parse <- main: cannot tell"));
+}
+
 TEST(FindingsTest, GroupsByLineAndCallers) {
   const Capture capture =
       OneProcess({{{"parse\x1b|a.c:1", "main|m.c:1"}, 10 * kMiB},

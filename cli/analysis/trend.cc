@@ -39,6 +39,7 @@ class Judge {
   }
   std::optional<Rise> RiseOfOldBlocks() const;
   bool KeepsOldBlocksSince(double time) const;
+  double MostNoiseSince(double time) const;
 
   const Curve& curve_;
   const Tolerance& tolerance_;
@@ -113,6 +114,17 @@ bool Judge::KeepsOldBlocksSince(double time) const {
   return old.level() - old.At(time).level > least_rise_;
 }
 
+// Of a difference between two levels. A thin curve may happen to have no
+// samples, and so no noise, at both of its ends.
+double Judge::MostNoiseSince(double time) const {
+  double variance = curve_.Variance(time, curve_.now());
+  for (const Curve::Point& point : curve_.points) {
+    if (point.time >= time)
+      variance = std::max(variance, 2 * point.freed_variance);
+  }
+  return std::sqrt(variance);
+}
+
 // An equivalence test, on the later half of the life.
 Trend Judge::Steadiness() const {
   const double now = curve_.now();
@@ -156,8 +168,10 @@ Trend Judge::Steadiness() const {
   } else if (is_small) {
     trend.verdict = Verdict::kSteady;
   } else {
-    const bool is_noise = curve_.sample_bytes > 0 &&
-                          highest - lowest <= allowed + kSureDeviations * noise;
+    const bool is_noise =
+        curve_.sample_bytes > 0 &&
+        highest - lowest <=
+            allowed + kSureDeviations * MostNoiseSince(half.start);
     trend.doubt = is_noise ? Trend::kTooFewSamples : Trend::kUneven;
   }
   return trend;

@@ -102,5 +102,19 @@ TEST(TrendTest, AGuessIsNoEvidence) {
   EXPECT_EQ(JudgeTrend(curve, kOfSites).verdict, Verdict::kUnknown);
 }
 
+TEST(TrendTest, AFewSamplesThatComeAndGoAreNoChange) {
+  const auto doubt_at = [](double sample_bytes) {
+    Curve curve;
+    curve.sample_bytes = sample_bytes;
+    for (const double time : MomentsUntil(100)) {
+      const double level = (time > 70 && time < 80 ? 7 : 1) * kMiB;
+      curve.points.push_back({time, level, level, 0, level * sample_bytes});
+    }
+    return JudgeTrend(curve, kOfSites).doubt;
+  };
+  EXPECT_EQ(doubt_at(kMiB), Trend::kTooFewSamples);
+  EXPECT_EQ(doubt_at(kMiB / 100), Trend::kUneven);
+}
+
 }  // namespace
 }  // namespace heapsift::cli

@@ -89,17 +89,9 @@ std::string NameVerdict(const Explanation& explanation,
   if (finding.is_growing()) return "growing";
   if (finding.is_steady()) return "steady";
   if (finding.trend.past) return "stopped growing";
-  switch (finding.trend.doubt) {
-    case Trend::kTooYoung:
-      return "too early to tell";
-    case Trend::kTooFewSamples:
-      return "too few samples";
-    case Trend::kUneven:
-      return "uneven";
-    case Trend::kUnseen:
-      break;
-  }
-  return "cannot tell";
+  if (finding.HasTooFewSamples()) return "too few samples";
+  if (finding.trend.doubt == Trend::kTooYoung) return "too early to tell";
+  return finding.trend.doubt == Trend::kUneven ? "uneven" : "cannot tell";
 }
 
 std::string SayVerdict(const Explanation& explanation) {

@@ -113,10 +113,11 @@ TEST_F(GrowerTest, SaysWhichIntervalWouldSettleIt) {
   // Now and then no request has a sample, but they are replaced twice a second.
   std::optional<Why> why;
   ASSERT_TRUE(WaitUntil([&] {
-    return !why.emplace(process_->pid()).SitesUnder("ParseRequest").empty();
-  }));
-  EXPECT_THAT(why->FactIds(), Not(testing::Contains("growing")));
-  EXPECT_THAT(why->FactIds(), testing::Contains("unsettled"));
+    return testing::Value(why.emplace(process_->pid()).FactIds(),
+                          testing::Contains("unsettled"));
+  })) << why->Summary();
+  for (const nlohmann::json& site : why->SitesUnder("ParseRequest"))
+    EXPECT_EQ(site["verdict"], "unknown") << why->Summary();
 }
 
 TEST_F(GrowerTest, AHeapJustUnderItsLimitDoesNotFail) {
