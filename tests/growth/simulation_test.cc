@@ -186,18 +186,32 @@ TEST(SimulationTest, AllSetsTogether) {
   score.ExpectGood();
 }
 
+[[noreturn]] void ScoreAndExit(SceneMaker make, unsigned first,
+                               unsigned count) {
+  const testing::TestResult& result =
+      *testing::UnitTest::GetInstance()->current_test_info()->result();
+  const int earlier_failures = result.total_part_count();
+  Score score;
+  for (unsigned seed = first; seed < first + count; ++seed)
+    PlayLife(make, seed, score);
+  score.ExpectGood();
+  std::exit(result.total_part_count() > earlier_failures ? 1 : 0);
+}
+
+// Tables are never unmapped, and a process has mappings for about 9,000 lives.
+// So each set gets a process of its own.
 TEST(SimulationTest, EachSet) {
   const char* seeds = std::getenv("GROWTH_SEEDS");
   if (seeds == nullptr) GTEST_SKIP() << "set GROWTH_SEEDS=FIRST,COUNT";
   unsigned first = 0;
   unsigned count = 0;
   ASSERT_EQ(std::sscanf(seeds, "%u,%u", &first, &count), 2);
+  ASSERT_LE(count, 5000U);
   for (const auto& [name, make] : kSets) {
-    std::cout << name << " scenes\n";
-    Score score;
-    for (unsigned seed = first; seed < first + count; ++seed)
-      PlayLife(make, seed, score);
-    score.ExpectGood();
+    std::cout << name << " scenes" << std::endl;
+    EXPECT_EXIT(ScoreAndExit(make, first, count), testing::ExitedWithCode(0),
+                "")
+        << name;
   }
 }
 
