@@ -40,6 +40,10 @@ double Curve::Variance(double from, double to) const {
          first.freed_variance + last.freed_variance;
 }
 
+double Curve::NoiseSince(double time) const {
+  return std::sqrt(Variance(time, now()));
+}
+
 Curve Curve::Until(double time) const {
   Curve earlier = *this;
   std::erase_if(earlier.points,

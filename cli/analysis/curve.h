@@ -29,6 +29,9 @@ struct Curve {
   double MeanLevel(double from, double to) const;
   // Of the difference between the levels at two moments.
   double Variance(double from, double to) const;
+  // The change from `time` to now, and one deviation of its sampling error.
+  double GainSince(double time) const { return level() - At(time).level; }
+  double NoiseSince(double time) const;
   // As if the present were `time`.
   Curve Until(double time) const;
   // Of the blocks that have outlived the young ones, up to the last birth that

@@ -362,8 +362,8 @@ bool Grouper::IsHandOver(std::span<Finding* const> callers) const {
   const auto gains_less = [&](const Curve& curve) {
     const double onset =
         std::max(curve.now() - seconds, kStartUpShare * curve.now());
-    const double gain = curve.level() - curve.At(onset).level;
-    const double noise = std::sqrt(curve.Variance(onset, curve.now()));
+    const double gain = curve.GainSince(onset);
+    const double noise = curve.NoiseSince(onset);
     return gain < rise - std::max(rise / 2, noise);
   };
   // Callers without a history hide what they have freed, but the heap shows it.

@@ -52,8 +52,7 @@ Trend JudgeKernel(const std::optional<Curve>& curve,
   for (const Finding& finding : findings) {
     if (!finding.trend.is_in_steps || trend.is_steady()) continue;
     const double seconds = std::min(finding.trend.seconds, curve->now());
-    const double rise =
-        curve->level() - curve->At(curve->now() - seconds).level;
+    const double rise = curve->GainSince(curve->now() - seconds);
     if (rise < kNotableShareOfRate * finding.cost() ||
         finding.cost() < rise / 2)
       continue;
@@ -87,7 +86,7 @@ void DoubtIfBriefAndVague(const Curve& curve, Trend& trend) {
 void StopWithKernel(const Trend& kernel, const Curve& curve, Trend& trend) {
   if (!kernel.past || !trend.is_growing() || trend.is_in_steps) return;
   const double ago = kernel.past->seconds_ago;
-  const double gain = curve.level() - curve.At(curve.now() - ago).level;
+  const double gain = curve.GainSince(curve.now() - ago);
   if (trend.seconds < 2 * ago || ago < kShareOfAStop * curve.now() ||
       gain > kShareOfAStop * trend.bytes_per_second * ago)
     return;

@@ -105,28 +105,10 @@ double InheritedBytes(const Capture& capture, const StartUps& start_ups,
       child.readings.front().anonymous);
 }
 
-}  // namespace
-
-bool HasPresentReading(const Capture& capture, const Process& process) {
-  if (process.readings.empty()) return false;
-  if (process.resident_bytes) return true;
-  const double now = capture.SecondsLived();
-  const double age =
-      now - capture.SecondsAfterStart(process.readings.back().monotonic_nanos);
-  // No free causes a look.
-  constexpr double kLeastFreed = 8 << 20;
-  const auto then = static_cast<double>(process.header.kernel.heap);
-  const double freed =
-      then - static_cast<double>(process.header.totals.live_bytes);
-  const bool was_read_at_kill = process.oom_kill && process.oom_kill->resident;
-  return was_read_at_kill ||
-         (age <= std::max(kLongestPause, ShortestRise(now)) &&
-          freed <= std::max(kLeastFreed, process.readings.back().resident / 2));
-}
-
-std::optional<Curve> KernelCurveOf(const Capture& capture,
-                                   const Process& process,
-                                   KernelFigure figure) {
+// Empty unless its last reading still holds.
+std::optional<Curve> CurveOfProcess(const Capture& capture,
+                                    const Process& process,
+                                    KernelFigure figure) {
   if (process.readings.empty() || !process.has_ledger()) return std::nullopt;
   // A dead descendant may simply have ended earlier.
   if ((process.live || &process == &capture.root()) &&
@@ -201,6 +183,25 @@ std::optional<Curve> KernelCurveOf(const Capture& capture,
   return curve;
 }
 
+}  // namespace
+
+bool HasPresentReading(const Capture& capture, const Process& process) {
+  if (process.readings.empty()) return false;
+  if (process.resident_bytes) return true;
+  const double now = capture.SecondsLived();
+  const double age =
+      now - capture.SecondsAfterStart(process.readings.back().monotonic_nanos);
+  // No free causes a look.
+  constexpr double kLeastFreed = 8 << 20;
+  const auto then = static_cast<double>(process.header.kernel.heap);
+  const double freed =
+      then - static_cast<double>(process.header.totals.live_bytes);
+  const bool was_read_at_kill = process.oom_kill && process.oom_kill->resident;
+  return was_read_at_kill ||
+         (age <= std::max(kLongestPause, ShortestRise(now)) &&
+          freed <= std::max(kLeastFreed, process.readings.back().resident / 2));
+}
+
 std::optional<Curve> KernelCurveOf(const Capture& capture,
                                    KernelFigure figure) {
   // A dead process was last read a little before it was last seen.
@@ -220,7 +221,7 @@ std::optional<Curve> KernelCurveOf(const Capture& capture,
     const bool is_root = &process == &capture.root();
     // What a dead descendant held is no part of a live service.
     if (!process.live && capture.root().live) continue;
-    const std::optional<Curve> own = KernelCurveOf(
+    const std::optional<Curve> own = CurveOfProcess(
         capture, process, is_root ? figure : &KernelReading::anonymous);
     const double inherited =
         is_root ? 0 : InheritedBytes(capture, start_ups, process);

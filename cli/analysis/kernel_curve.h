@@ -22,10 +22,6 @@ using KernelFigure = double KernelReading::*;
 // a filter of its own, or free most of its memory after that.
 bool HasPresentReading(const Capture& capture, const Process& process);
 
-// Empty without such a reading.
-std::optional<Curve> KernelCurveOf(const Capture& capture,
-                                   const Process& process, KernelFigure figure);
-
 // Of all the processes. Descendants add only their anonymous memory, since each
 // would count the same shared pages again, and none that they have inherited.
 std::optional<Curve> KernelCurveOf(const Capture& capture, KernelFigure figure);

@@ -42,8 +42,7 @@ Estimate RiseOf(const Curve& curve, double seconds) {
 
 Estimate GainOf(const Curve& curve, double seconds) {
   const double start = curve.now() - seconds;
-  return {curve.level() - curve.At(start).level,
-          std::sqrt(curve.Variance(start, curve.now()))};
+  return {curve.GainSince(start), curve.NoiseSince(start)};
 }
 
 // Whether it has been shown to gain less than that rate lately.

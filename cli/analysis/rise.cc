@@ -123,7 +123,7 @@ bool HasStopped(const Curve& curve, const Rise& rise, double least_rise) {
   };
   const double stall = stall_at(curve.points.size() - 1);
   const double began = curve.now() - stall;
-  const double noise = std::sqrt(curve.Variance(began, curve.now()));
+  const double noise = curve.NoiseSince(began);
   if (stall < kShortestSeconds ||
       rate * stall < std::max(least_rise, kSureDeviations * noise))
     return false;
@@ -292,9 +292,6 @@ class RiseFinder {
  private:
   void Try(const Stretch& stretch);
   bool StandsOut(const Stretch& stretch, double onset, double fall) const;
-  double RiseSince(double time) const {
-    return curve_.level() - curve_.At(time).level;
-  }
 
   const Curve& curve_;
   const double least_rise_;
@@ -310,7 +307,7 @@ class RiseFinder {
 bool RiseFinder::StandsOut(const Stretch& stretch, double onset,
                            double fall) const {
   const double seconds = curve_.now() - onset;
-  const double rise = RiseSince(onset);
+  const double rise = curve_.GainSince(onset);
   const double faded =
       fading_.chance > 0
           ? fading_.remaining * std::expm1(seconds / fading_.seconds)
@@ -364,7 +361,7 @@ std::optional<Rise> RiseFinder::Run() && {
     const std::optional<Rise> steps =
         best_ ? std::nullopt : Staircase(stretch).AsRise();
     if (steps && curve_.now() - steps->onset >= shortest_ &&
-        RiseSince(steps->onset) > kRiseOverFall * falls_.Greatest())
+        curve_.GainSince(steps->onset) > kRiseOverFall * falls_.Greatest())
       return steps;
     Try(stretch);
   }

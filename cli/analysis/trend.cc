@@ -57,14 +57,14 @@ std::optional<Rise> Judge::RiseOfOldBlocks() const {
   // The start-up would make any level seem to rise.
   const double from = std::max(rise->onset, 2 * kStartUpShare * old.now());
   const double seconds = old.now() - from;
-  const double gain = old.level() - old.At(from).level;
+  const double gain = old.GainSince(from);
   if (rise->rate.value * seconds > kMostHaste * gain) return std::nullopt;
   const Curve whole = curve_.Until(old.now());
   const bool is_mostly_young = curve_.level() > 2 * old.level();
   const auto agrees_over = [&](double length) {
     const Estimate seen =
         FitStretch(Stretch(whole, length), least_rise_).straight_rise;
-    const double expected = old.level() - old.At(old.now() - length).level;
+    const double expected = old.GainSince(old.now() - length);
     return seen.value > expected - 2 * seen.deviation &&
            (is_mostly_young || length < seconds || seen.value > expected / 2);
   };
@@ -95,13 +95,11 @@ std::optional<PastGrowth> Judge::PastRise() const {
         return point.level >= curve_.level() - slack;
       })->time;
   const double pause = curve_.now() - end;
-  if (pause == 0 || pause > end ||
-      curve_.level() - curve_.At(middle).level < least_rise_)
+  if (pause == 0 || pause > end || curve_.GainSince(middle) < least_rise_)
     return std::nullopt;
   const std::optional<Rise> rise = RiseOf(curve_.Until(end));
   // Noise alone reaches a level early.
-  if (!rise || rise->rate.value * pause <
-                   2 * std::sqrt(curve_.Variance(end, curve_.now())))
+  if (!rise || rise->rate.value * pause < 2 * curve_.NoiseSince(end))
     return std::nullopt;
   return PastGrowth{rise->rate.value, end - rise->onset, pause};
 }
@@ -111,7 +109,7 @@ bool Judge::KeepsOldBlocksSince(double time) const {
   const double end = curve_.now() - curve_.young_seconds;
   if (curve_.young_seconds == 0 || end <= time) return false;
   const Curve old = curve_.OfOldBlocks();
-  return old.level() - old.At(time).level > least_rise_;
+  return old.GainSince(time) > least_rise_;
 }
 
 // Of a difference between two levels. A thin curve may happen to have no
@@ -132,7 +130,7 @@ Trend Judge::Steadiness() const {
   const double allowed =
       std::max(tolerance_.steady_share * curve_.level(),
                curve_.is_of_kernel ? tolerance_.least_rise / 2 : 0);
-  const double noise = std::sqrt(curve_.Variance(half.start, now));
+  const double noise = curve_.NoiseSince(half.start);
   const auto [lowest, highest] = std::ranges::minmax(half.levels);
   Estimate rise = {curve_.level() - half.levels.front(), noise};
   // Were its samples those of a leak, each would have had an even chance to be
@@ -181,10 +179,9 @@ Trend Judge::Steadiness() const {
 double OtherMeanRate(const Curve& curve, const Rise& rise) {
   constexpr double kNotableFactor = 1.4;
   const double seconds = curve.now() - rise.onset;
-  const double mean = (curve.level() - curve.At(rise.onset).level) / seconds;
+  const double mean = curve.GainSince(rise.onset) / seconds;
   const double deviation =
-      std::hypot(rise.rate.deviation,
-                 std::sqrt(curve.Variance(rise.onset, curve.now())) / seconds);
+      std::hypot(rise.rate.deviation, curve.NoiseSince(rise.onset) / seconds);
   const auto [low, high] = std::minmax(mean, rise.rate.value);
   return !rise.filled_share && low > 0 && high > kNotableFactor * low &&
                  high - low > 2 * deviation
@@ -218,7 +215,7 @@ Trend JudgeTrend(const Curve& curve, const Tolerance& tolerance) {
   trend.past = judge.PastRise();
   if (!trend.is_steady() || !trend.past) return trend;
   // A leak may have paused only just after the middle of the life.
-  if (curve.level() - curve.At(curve.now() / 2).level >
+  if (curve.GainSince(curve.now() / 2) >
       kShareOfASmallRise * tolerance.steady_share * curve.level()) {
     trend.verdict = Verdict::kUnknown;
     trend.doubt = Trend::kUneven;
