@@ -52,12 +52,11 @@ bool WasForked(const Process& process) {
 
 // Empty if none is known, or it has been followed already.
 std::optional<FactId> RemedyForEmptyPages(const Process& process) {
-  const KnownAllocator* known = FindAllocator(process);
-  if (known == nullptr) return std::nullopt;
+  const AllocatorKind allocator = process.header.host.allocator;
   const auto unless_set = [&](FactId id, std::string_view setting) {
     return StartedWith(process, setting) ? std::nullopt : std::optional(id);
   };
-  if (known->kind == AllocatorKind::kJemalloc) {
+  if (allocator == AllocatorKind::kJemalloc) {
     if (process.program.starts_with("redis")) return kRedisPurge;
     if (StartedWith(process, "dirty_decay_ms:0")) return std::nullopt;
     return WasForked(process)
@@ -65,12 +64,13 @@ std::optional<FactId> RemedyForEmptyPages(const Process& process) {
                : unless_set(kJemallocDecay,
                             "background_thread:true,dirty_decay_ms:1000");
   }
-  if (known->kind == AllocatorKind::kMimalloc) {
+  if (allocator == AllocatorKind::kMimalloc) {
     return MapsFile(process, "/libmimalloc.so.2.0")
                ? unless_set(kMimallocDecommit, "MIMALLOC_DECOMMIT_DELAY=0")
                : unless_set(kMimallocPurge, "MIMALLOC_PURGE_DELAY=0");
   }
-  return known->on_empty_pages;
+  if (allocator == AllocatorKind::kTcmalloc) return kTcmallocRelease;
+  return std::nullopt;
 }
 
 // Fewer arenas help only if they were not all needed at the same time. At

@@ -33,19 +33,14 @@ struct KnownAllocator {
   AllocatorKind kind;
   const char* name;
   const char* statistics;  // Its own function that prints them.
-  // Advice on its empty pages. glibc has several kinds of those.
-  std::optional<FactId> on_empty_pages;
 };
 
 inline constexpr auto kKnownAllocators = std::to_array<KnownAllocator>({
-    {AllocatorKind::kGlibc, "glibc", "malloc_info()", {}},
-    {AllocatorKind::kGlibcDebug, "glibc", "malloc_info()", {}},
-    {AllocatorKind::kJemalloc, "jemalloc", "malloc_stats_print()",
-     FactId::kJemallocDecay},
-    {AllocatorKind::kTcmalloc, "tcmalloc", "MallocExtension::GetStats()",
-     FactId::kTcmallocRelease},
-    {AllocatorKind::kMimalloc, "mimalloc", "mi_stats_print()",
-     FactId::kMimallocPurge},
+    {AllocatorKind::kGlibc, "glibc", "malloc_info()"},
+    {AllocatorKind::kGlibcDebug, "glibc", "malloc_info()"},
+    {AllocatorKind::kJemalloc, "jemalloc", "malloc_stats_print()"},
+    {AllocatorKind::kTcmalloc, "tcmalloc", "MallocExtension::GetStats()"},
+    {AllocatorKind::kMimalloc, "mimalloc", "mi_stats_print()"},
 });
 
 // Both are null for one that is not in its table.
