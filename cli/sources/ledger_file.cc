@@ -101,9 +101,7 @@ uint64_t LedgerFile::resident_bytes() const {
 
 int64_t LedgerFile::MonotonicNow(const LedgerHeader& header) const {
   if (!live()) {
-    return std::max({header.totals.last_sample_monotonic_nanos,
-                     header.end_monotonic_nanos,
-                     header.kernel.look_monotonic_nanos,
+    return std::max({header.LastEventMonotonicNanos(),
                      header.process.start_monotonic_nanos, int64_t{0}});
   }
   const int64_t now = ClockNanos(CLOCK_MONOTONIC);

@@ -344,8 +344,7 @@ std::vector<ListedProcess> KilledChildrenOf(const ListedProcess& parent,
   std::vector<ListedProcess> killed;
   ForEachLedgerIn(directory, [&](const std::string& /*path*/,
                                  const absl::StatusOr<LedgerFile>& ledger) {
-    if (!ledger.ok() || ledger->live() ||
-        ledger->header().ending != Ending::kUnknown)
+    if (!ledger.ok() || ledger->live() || !ledger->header().was_killed())
       return;
     ListedProcess child = ListingOf(*ledger);
     if (ParentOf(child) == BirthOf(parent)) killed.push_back(std::move(child));

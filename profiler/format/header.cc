@@ -117,12 +117,15 @@ uint64_t Excess(uint64_t value, uint64_t base) {
 
 }  // namespace
 
+int64_t LedgerHeader::LastEventMonotonicNanos() const {
+  return std::max({totals.last_sample_monotonic_nanos, end_monotonic_nanos,
+                   kernel.look_monotonic_nanos});
+}
+
 int64_t LedgerHeader::LastSeenNanos() const {
   return static_cast<int64_t>(
       process.start_nanos +
-      Excess(std::max({totals.last_sample_monotonic_nanos, end_monotonic_nanos,
-                       kernel.look_monotonic_nanos}),
-             process.start_monotonic_nanos));
+      Excess(LastEventMonotonicNanos(), process.start_monotonic_nanos));
 }
 
 uint64_t LedgerHeader::OwnPeakBytes() const {

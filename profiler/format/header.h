@@ -85,8 +85,10 @@ struct LedgerHeader {
   bool ended_cleanly() const {
     return !was_killed() && ending != Ending::kUntold;
   }
-  // Since 1970. Nothing records the time of a kill, so the last sample stands
-  // in for it.
+  // Of the last sample, look or ending; 0 if there was none. Nothing records
+  // the time of a kill, so this stands in for it.
+  int64_t LastEventMonotonicNanos() const;
+  // The same since 1970, and no earlier than the start.
   int64_t LastSeenNanos() const;
   // A child gets credit for no more than it allocated itself.
   uint64_t OwnPeakBytes() const;
