@@ -49,7 +49,9 @@ absl::StatusOr<Capture> ReadInFull(const ReadOptions& options) {
   if (!source.ok()) return source.status();
   NameCache names(NamingFor(options, Naming::kAnalysis));
   absl::StatusOr<Capture> capture = source->ReadInFull(names);
-  if (capture.ok() && Explanation(*capture).WantsWatch()) {
+  // An explanation is dear, and only what runs can be watched.
+  if (capture.ok() && capture->root().resident_bytes &&
+      Explanation(*capture).WantsWatch()) {
     ShowProgress("watching its RSS");
     Watcher watcher;
     watcher.Watch(*capture);
