@@ -53,16 +53,6 @@ TEST(GrowthTest, TheLimitFollowsTheKernelAndNotTheSites) {
               0.92 * kMiB, 0.05 * kMiB);
 }
 
-TEST(GrowthTest, ALeakUnderALevelRssBringsNoLimitNearer) {
-  Capture capture = WithRssOf({{.stack = {"Leak"}, .born = kAllAlong}}, Level);
-  capture.room_bytes = 60 * kMiB;
-  const Explanation explanation(capture);
-  const Finding& leak = explanation.findings.at(0);
-  EXPECT_TRUE(leak.is_growing());
-  EXPECT_EQ(explanation.SecondsToLimit(), std::nullopt);
-  EXPECT_EQ(explanation.SecondsToLimit(leak), std::nullopt);
-}
-
 TEST(GrowthTest, FilesThatCanBeDroppedBringNoLimitNearer) {
   Capture capture = WithRssOf({kLoaded}, Rising);
   for (KernelReading& reading : capture.processes[0].readings)

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "tests/growth/scene_parts.h"
+
 namespace heapsift::test {
 namespace {
 
@@ -38,9 +40,6 @@ class Chance {
   std::mt19937_64 random_;
 };
 
-double Climb(double x, double from, double to) {
-  return std::clamp((x - from) / (to - from), 0.0, 1.0);
-}
 double Sine(double x, double cycles) {
   return std::sin(2 * std::numbers::pi * cycles * x);
 }
@@ -53,7 +52,7 @@ Course LeakCurve(Chance& chance) {
   return chance.OneOf<Course>(
       {{"even", [](double x) { return x; }},
        {"even", [](double x) { return x; }},
-       {"late", [=](double x) { return Climb(x, onset, 1); }},
+       {"late", [=](double x) { return Ramp(x, onset, 1); }},
        {"power", [=](double x) { return std::pow(x, power); }},
        {"exponential",
         [=](double x) {
@@ -77,7 +76,7 @@ Course Rhythm(Chance& chance) {
        {" with pauses",
         [=](double x) {
           const double whole = std::floor(x * cycles);
-          return (whole + Climb(x * cycles - whole, 0, depth)) / cycles;
+          return (whole + Ramp(x * cycles - whole, 0, depth)) / cycles;
         }},
        {" with the load", [=](double x) {
           return x + depth * Sine(x, cycles) / (2 * std::numbers::pi * cycles);
@@ -88,14 +87,11 @@ Course Background(Chance& chance) {
   const double cycles = chance.Scale(3, 30);
   const double warm = chance.Between(0.02, 0.15);
   return chance.OneOf<Course>(
-      {{"a level", [=](double x) { return Climb(x, 0, warm); }},
-       {"a level", [=](double x) { return Climb(x, 0, warm); }},
+      {{"a level", [=](double x) { return Ramp(x, 0, warm); }},
+       {"a level", [=](double x) { return Ramp(x, 0, warm); }},
        {"a daily load",
-        [=](double x) {
-          return Climb(x, 0, warm) * (1 + Sine(x, cycles) / 2);
-        }},
-       {"batches",
-        [=](double x) { return x * cycles - std::floor(x * cycles); }}});
+        [=](double x) { return Ramp(x, 0, warm) * (1 + Sine(x, cycles) / 2); }},
+       {"batches", [=](double x) { return Phase(x, cycles); }}});
 }
 
 Course EndedGrowth(Chance& chance) {
@@ -103,13 +99,13 @@ Course EndedGrowth(Chance& chance) {
   const double moment = chance.Between(0.3, 0.97);
   const double fading = chance.Between(0.03, 0.18);
   return chance.OneOf<Course>(
-      {{"a rise that ended", [=](double x) { return Climb(x, 0, end); }},
+      {{"a rise that ended", [=](double x) { return Ramp(x, 0, end); }},
        {"a cache that fills",
         [=](double x) { return -std::expm1(-x / fading); }},
        {"one late load",
-        [=](double x) { return Climb(x, moment, moment + 0.01); }},
+        [=](double x) { return Ramp(x, moment, moment + 0.01); }},
        {"a backlog", [](double x) {
-          return Climb(x, 0, 0.02) - 0.7 * x * Climb(x, 0, 0.02);
+          return Ramp(x, 0, 0.02) - 0.7 * x * Ramp(x, 0, 0.02);
         }}});
 }
 

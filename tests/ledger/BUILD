@@ -38,6 +38,7 @@ process_test(
         "//profiler:snapshot",
         "//tests/harness:allocators",
         "//tests/harness:ledgers",
+        "//tests/harness:memory_cgroup",
     ],
 )
 

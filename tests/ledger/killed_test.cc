@@ -1,13 +1,12 @@
 // What a process leaves when it gets no chance to write a profile.
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
 #include <random>
 
-#include "absl/strings/str_split.h"
+#include "tests/harness/memory_cgroup.h"
 #include "tests/ledger/actor_test.h"
 
 namespace heapsift::test {
@@ -48,63 +47,13 @@ TEST_F(KilledTest, AKillAtAnyMomentLeavesAValidProfile) {
   }
 }
 
-// A child of this process's memory cgroup, of either version.
-class MemoryCgroup {
- public:
-  explicit MemoryCgroup(int64_t limit) {
-    const std::string parent = OwnDirectory();
-    const std::string path =
-        parent + "/heapsift-test-" + std::to_string(getpid());
-    if (parent.empty() || mkdir(path.c_str(), 0755) != 0) return;
-    path_ = path;
-    const std::string bytes = std::to_string(limit);
-    limited_ = Set("memory.limit_in_bytes", bytes) || Set("memory.max", bytes);
-    // Or the process would be swapped out instead of killed.
-    Set("memory.swappiness", "0");
-    Set("memory.swap.max", "0");
-  }
-  ~MemoryCgroup() {
-    if (path_.empty()) return;
-    EXPECT_TRUE(WaitUntil([this] { return rmdir(path_.c_str()) == 0; }));
-  }
-  MemoryCgroup(const MemoryCgroup&) = delete;
-  MemoryCgroup& operator=(const MemoryCgroup&) = delete;
-
-  bool limited() const { return limited_; }
-  void Enter() const { Set("cgroup.procs", "0"); }
-
- private:
-  static std::string OwnDirectory() {
-    // "ID:CONTROLLERS:PATH", with version 2 last.
-    for (const std::string& line : Lines(ReadFile("/proc/self/cgroup"))) {
-      const std::vector<std::string> fields =
-          absl::StrSplit(line, absl::MaxSplits(':', 2));
-      if (fields[1] == "memory") return "/sys/fs/cgroup/memory" + fields[2];
-      if (fields[1].empty()) return "/sys/fs/cgroup" + fields[2];
-    }
-    return "";
-  }
-
-  bool Set(const std::string& name, const std::string& value) const {
-    const std::string file = path_ + "/" + name;
-    if (access(file.c_str(), W_OK) != 0) return false;
-    WriteFile(file, value);
-    return true;
-  }
-
-  std::string path_;
-  bool limited_ = false;
-};
-
 TEST_F(KilledTest, AProcessKilledByItsMemoryCgroupNamesItsLeak) {
   const MemoryCgroup cgroup(64 * kMiB);
   if (!cgroup.limited()) {
     GTEST_SKIP() << "cannot make a child cgroup with a memory limit";
   }
-  Command command = Actor("first=4M churn=64M second=256M",
-                          {{"HEAPSIFT_SAMPLE_BYTES", "64K"}});
-  command.before_exec = [&] { cgroup.Enter(); };
-  const Outcome outcome = RunCommand(command);
+  const Outcome outcome = RunCommand(cgroup.Inside(Actor(
+      "first=4M churn=64M second=256M", {{"HEAPSIFT_SAMPLE_BYTES", "64K"}})));
   ASSERT_EQ(outcome.signal, SIGKILL) << outcome;
   ASSERT_FALSE(outcome.timed_out);
 
