@@ -116,6 +116,7 @@ TEST_F(GrowerTest, SaysWhichIntervalWouldSettleIt) {
     return testing::Value(why.emplace(process_->pid()).FactIds(),
                           testing::Contains("unsettled"));
   })) << why->Summary();
+  EXPECT_THAT(why->FactIds(), Not(testing::Contains("growing")));
   for (const nlohmann::json& site : why->SitesUnder("ParseRequest"))
     EXPECT_EQ(site["verdict"], "unknown") << why->Summary();
 }
