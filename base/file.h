@@ -32,6 +32,12 @@ class File {
   // Fails if anything, a link included, is at `path`.
   static File CreateNew(const char* path, int mode);
   static File Open(const char* path, int flags, int mode = 0);
+  // Takes what a call such as socket() has returned.
+  static File Adopt(int fd) {
+    File file;
+    if (fd >= 0) file.fd_ = fd;
+    return file;
+  }
 
   bool ok() const { return fd_ >= 0; }
   int error() const { return ok() ? 0 : -fd_; }

@@ -154,6 +154,7 @@ constexpr Variable kVariables[] = {
      Set<&Options::root_pid, InRange<ParseCount, 0, INT32_MAX>>,
      "a process id"},
     {"HEAPSIFT_RUN_ID", "", Set<&Options::run_id, ParseCount>, "a number"},
+    {"HEAPSIFT_RUN_GATE", "", Set<&Options::gate_key, ParseCount>, "a number"},
     {"HEAPSIFT_SEED", "", Set<&Options::seed, ParseCount>, "a number"},
     {"HEAPSIFT_RUN_DIR", "", SetPath<&Options::run_directory>, kPath},
 };

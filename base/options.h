@@ -51,7 +51,8 @@ struct Options {
   uint64_t max_memory = 256 << 20;
   // Set by `heapsift run`, to recognise the files of its command.
   uint64_t run_id = 0;
-  uint64_t seed = 0;  // Of the sampler, for tests; 0 leaves it to chance.
+  uint64_t gate_key = 0;  // Set by it too, if it has limits to enforce.
+  uint64_t seed = 0;      // Of the sampler, for tests; 0 leaves it to chance.
   // Also set by it: the working directory that it put in front of relative
   // paths.
   PathOption run_directory;

@@ -150,9 +150,12 @@ cc_library(
         "//third_party:lzma",
         "//third_party:zlib",
     ],
-    "sources": [
+    "holders": [
         ":layout",
         ":symbols",
+    ],
+    "sources": [
+        ":holders",
         "//profiler:ledger",
         "//third_party:protozero",
     ],
@@ -178,10 +181,11 @@ cc_library(
         ":render",
         "//third_party:beast",
     ],
-    "commands": [
+    "gate": [
         ":launch",
         ":render",
     ],
+    "commands": [":gate"],
     "testing": [":render"],
 }.items()]
 
@@ -194,6 +198,7 @@ cc_test(
         "-U_FORTIFY_SOURCE",
     ],
     deps = [
+        ":gate",
         ":serve",
         ":testing",
         "//third_party:gtest",

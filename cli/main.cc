@@ -112,12 +112,15 @@ void AddRun(CLI::App& app, Invocation& invocation) {
   run->footer(
       "Flags win over the variables in brackets. The exit status is the "
       "command's, or 23 if it succeeds but passes a limit.");
-  AddOptional(*run, "--fail-on-leak", options->gate.fail_on_leak, "SIZE",
-              "Fail if a process leaves more than this unfreed; 0 allows none");
+  AddOptional(
+      *run, "--fail-on-leak", options->gate.fail_on_leak, "SIZE",
+      "Fail if a process has lost more than this at its exit; 0 allows none");
+  AddOptional(*run, "--fail-on-in-use", options->gate.fail_on_in_use, "SIZE",
+              "Fail if a process leaves more than this unfreed, lost or not");
   AddOptional(*run, "--fail-on-peak", options->gate.fail_on_peak, "SIZE",
               "Fail if a process's heap ever holds more than this");
   AddOptional(*run, "--suppressions", options->gate.suppressions, "FILE",
-              "What those two ignore, as LeakSanitizer's leak: lines");
+              "What those three ignore, as LeakSanitizer's leak: lines");
   AddOptional(*run, "--json", options->json, "FILE",
               "Also write the result there, for scripts");
   run->add_option("--pprof", options->pprof,
@@ -202,6 +205,22 @@ void AddByLabel(CLI::App& command, ReadOptions& options) {
       ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
 }
 
+CLI::Option* AddHolderFlag(CLI::App& command, ReadOptions& options,
+                           const std::string& name, HolderSearch search,
+                           const std::string& help) {
+  return command.add_flag_callback(
+      name, [&options, search] { options.holders = search; }, help);
+}
+
+void AddHolderFlags(CLI::App& command, ReadOptions& options) {
+  CLI::Option* always =
+      AddHolderFlag(command, options, "--holders", HolderSearch::kAlways,
+                    "Find who holds the blocks, however long that takes");
+  AddHolderFlag(command, options, "--no-holders", HolderSearch::kNever,
+                "Do not scan the process's memory for holders")
+      ->excludes(always);
+}
+
 void AddWhy(CLI::App& app, Invocation& invocation) {
   const auto [why, options] =
       AddLedgerCommand(app, invocation, "why",
@@ -209,6 +228,7 @@ void AddWhy(CLI::App& app, Invocation& invocation) {
   AddService(*why, *options);
   AddJson(*why, options->json);
   AddByLabel(*why, *options);
+  AddHolderFlags(*why, *options);
 }
 
 void AddPs(CLI::App& app, Invocation& invocation) {
@@ -242,9 +262,13 @@ void AddDump(CLI::App& app, Invocation& invocation) {
       dump->add_flag("--mappings", options->mappings,
                      "Show mappings and thread stacks instead of the heap")
           ->excludes(peak);
+  CLI::Option* holders =
+      AddHolderFlag(*dump, *options, "--holders", HolderSearch::kAlways,
+                    "Show the paths from roots in place of the stacks of calls")
+          ->excludes(peak, mappings);
   AddOptional(*dump, "--older-than", options->older_than, "TIME",
               "Count as in use only blocks at least this old, such as 10m")
-      ->excludes(peak, mappings);
+      ->excludes(peak, mappings, holders);
 }
 
 void AddTop(CLI::App& app, Invocation& invocation) {
@@ -273,6 +297,7 @@ void AddReport(CLI::App& app, Invocation& invocation) {
   AddOptional(*report, "--base,--diff-base", options->base, "PROFILE",
               "An earlier profile to compare with");
   AddByLabel(*report, *options);
+  AddHolderFlags(*report, *options);
 }
 
 void AddServe(CLI::App& app, Invocation& invocation) {

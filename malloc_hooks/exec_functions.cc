@@ -20,6 +20,7 @@
 #include "malloc_hooks/confinement_functions.h"
 #include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/hooks.h"
+#include "profiler/recorder/gate_link.h"
 #include "profiler/recorder/lifecycle.h"
 #include "unwind/process/object_locator.h"
 
@@ -70,26 +71,55 @@ int WithMarker(Strings environment, TakeStrings start) {
   return start(marked);
 }
 
-int Execute(Strings environment, TakeStrings execute) {
-  const ScopedEnding ending(Ending::kExec);
+// Lasts only if the exec fails. `path` may be null.
+class ScopedExec {
+ public:
+  explicit ScopedExec(const char* path) {
+    TellGate(GateMessage::kExecuting, path);
+  }
+  ~ScopedExec() { TellGate(GateMessage::kExecFailed); }
+
+ private:
+  ScopedEnding ending_{Ending::kExec};
+};
+
+int Execute(const char* path, Strings environment, TakeStrings execute) {
+  const ScopedExec exec(path);
   return WithMarker(environment, execute);
 }
 
+int SpawnBy(NextFunction<Spawn> next, pid_t* pid, const char* path,
+            const posix_spawn_file_actions_t* actions,
+            const posix_spawnattr_t* attributes, Strings arguments,
+            Strings environment) {
+  pid_t unasked = 0;
+  if (pid == nullptr && IsUnderGate()) pid = &unasked;
+  const int error = WithMarker(environment, [&](Strings marked) {
+    return (*next)(pid, path, actions, attributes, arguments, marked);
+  });
+  if (error == 0 && IsUnderGate()) TellGate(GateMessage::kSpawned, path, *pid);
+  return error;
+}
+
+const char* FirstOf(Strings arguments) {
+  return arguments != nullptr && IsUnderGate() ? arguments[0] : nullptr;
+}
+
 int Execve(const char* path, Strings arguments, Strings environment) {
-  return Execute(environment, [&](Strings marked) {
+  return Execute(path, environment, [&](Strings marked) {
     return (*next_execve)(path, arguments, marked);
   });
 }
 
 int Execv(const char* path, Strings arguments) {
-  return Execute(environ, [&](Strings marked) {
+  return Execute(path, environ, [&](Strings marked) {
     return marked == environ ? (*next_execv)(path, arguments)
                              : (*next_execve)(path, arguments, marked);
   });
 }
 
 int Execvp(const char* file, Strings arguments) {
-  return Execute(environ, [&](Strings marked) {
+  return Execute(file, environ, [&](Strings marked) {
     return marked == environ ? (*next_execvp)(file, arguments)
                              : (*next_execvpe)(file, arguments, marked);
   });
@@ -110,7 +140,7 @@ bool IsWrapped(NextFunction<ExecuteListed> next) {
   Listed words{};
   *std::ranges::copy(arguments, words.begin()).out =
       reinterpret_cast<char*>(const_cast<char**>(environment));
-  const ScopedEnding ending(Ending::kExec);
+  const ScopedExec exec(path);
   return std::apply([&](auto... word) { return function(path, word...); },
                     words);
 }
@@ -156,21 +186,21 @@ HEAPSIFT_EXPORT int execvp(const char* file, Strings arguments) noexcept {
 
 HEAPSIFT_EXPORT int execvpe(const char* file, Strings arguments,
                             Strings environment) noexcept {
-  return Execute(environment, [&](Strings marked) {
+  return Execute(file, environment, [&](Strings marked) {
     return (*next_execvpe)(file, arguments, marked);
   });
 }
 
 HEAPSIFT_EXPORT int fexecve(int fd, Strings arguments,
                             Strings environment) noexcept {
-  return Execute(environment, [&](Strings marked) {
+  return Execute(FirstOf(arguments), environment, [&](Strings marked) {
     return (*next_fexecve)(fd, arguments, marked);
   });
 }
 
 HEAPSIFT_EXPORT int execveat(int directory, const char* path, Strings arguments,
                              Strings environment, int flags) noexcept {
-  return Execute(environment, [&](Strings marked) {
+  return Execute(FirstOf(arguments), environment, [&](Strings marked) {
     if (*next_execveat == nullptr) {
       return static_cast<int>(
           syscall(SYS_execveat, directory, path, arguments, marked, flags));
@@ -215,18 +245,16 @@ HEAPSIFT_EXPORT int posix_spawn(pid_t* pid, const char* path,
                                 const posix_spawn_file_actions_t* actions,
                                 const posix_spawnattr_t* attributes,
                                 Strings arguments, Strings environment) {
-  return WithMarker(environment, [&](Strings marked) {
-    return (*next_spawn)(pid, path, actions, attributes, arguments, marked);
-  });
+  return SpawnBy(next_spawn, pid, path, actions, attributes, arguments,
+                 environment);
 }
 
 HEAPSIFT_EXPORT int posix_spawnp(pid_t* pid, const char* file,
                                  const posix_spawn_file_actions_t* actions,
                                  const posix_spawnattr_t* attributes,
                                  Strings arguments, Strings environment) {
-  return WithMarker(environment, [&](Strings marked) {
-    return (*next_spawnp)(pid, file, actions, attributes, arguments, marked);
-  });
+  return SpawnBy(next_spawnp, pid, file, actions, attributes, arguments,
+                 environment);
 }
 
 }  // extern "C"

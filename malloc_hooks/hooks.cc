@@ -20,14 +20,16 @@ Request AlignedRequest(size_t alignment, size_t size) {
 
 template <typename Allocate>
 [[gnu::always_inline]] inline void* Serve(const Allocator& allocator,
-                                          const Request& request,
-                                          Allocate allocate) {
+                                          Request request, Allocate allocate) {
   EnsureStarted();
   if (allocator.is_inner) [[unlikely]] {
     // Passing over the picks in these bytes leaves the others as they were.
     PlanAllocation(request.size);
     return allocate();
   }
+  // Nothing can tell the size of a block that came by the __libc_* names.
+  if (&allocator == &next_allocator && AllocatorKnowsBlockSizes())
+    request.owner = &allocator;
   return AllocateAndSample(request, allocate);
 }
 
@@ -52,11 +54,7 @@ template <typename Reallocate>
     RecordFree(block);
     return reallocate();
   }
-  // Nothing can tell the size of a block that came by the __libc_* names.
-  const Allocator* owner =
-      &allocator == &next_allocator && AllocatorKnowsBlockSizes() ? &allocator
-                                                                  : nullptr;
-  return Serve(allocator, {size, 0, block, owner}, reallocate);
+  return Serve(allocator, {size, 0, block}, reallocate);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "profiler/guards/guards.h"
 #include "profiler/process/options.h"
+#include "profiler/recorder/gate_link.h"
 
 namespace heapsift {
 namespace {
@@ -36,6 +37,22 @@ void* ServeGuarded(const Request& request) {
     request.owner->free(request.old_block);
   }
   return block;
+}
+
+// A program may use all the room that malloc_usable_size gives it.
+size_t BytesKeptBy(const Request& request) {
+  return request.old_block == nullptr || request.owner != nullptr
+             ? OldSize(request)
+             : SIZE_MAX;
+}
+
+void ClearNewPart(const Request& request, void* block, size_t kept) {
+  if (block == nullptr || request.size > kLargestRequest) return;
+  const size_t size = request.owner != nullptr
+                          ? request.owner->usable_size(block)
+                          : request.size;
+  if (kept < size)
+    ClearOldPointers(static_cast<char*>(block) + kept, size - kept);
 }
 
 void ReportFailedRequest(size_t size, Failure cause) {

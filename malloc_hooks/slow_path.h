@@ -17,8 +17,8 @@ namespace heapsift {
 struct Request {
   size_t size;
   size_t alignment = 0;
-  // For realloc: the block to replace, and what can measure and free it. With
-  // no owner, the new block is never a guarded one.
+  // For realloc, the block to replace; and what can measure and free either
+  // block. With no owner, realloc's new block is never a guarded one.
   void* old_block = nullptr;
   const Allocator* owner = nullptr;
   // The allocator may refuse these arguments. So it alone answers, and a
@@ -31,6 +31,10 @@ struct Request {
 // The rare turns of the slow path. The second returns null to decline.
 Failure InjectedFailure(const Request& request);
 void* ServeGuarded(const Request& request);
+// For a gate, which must find no pointer of an earlier block in a new one. The
+// first gives SIZE_MAX if that cannot be told.
+size_t BytesKeptBy(const Request& request);
+void ClearNewPart(const Request& request, void* block, size_t kept);
 // Reports the failure, and leaves errno as it was.
 [[gnu::cold]] void ReportFailedRequest(size_t size, Failure cause);
 
@@ -53,7 +57,11 @@ template <typename Allocate>
   FirstTick first_tick;
   if (block == nullptr) {
     const PendingFree old_block(request.old_block);
+    const size_t kept = plan.clears ? BytesKeptBy(request) : SIZE_MAX;
     block = allocate();
+    if (kept != SIZE_MAX) [[unlikely]] {
+      ClearNewPart(request, block, kept);
+    }
     first_tick = old_block.Finish(block != nullptr);
   }
   if (block == nullptr) [[unlikely]] {

@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "cli/analysis/free_memory_advice.h"
+#include "cli/analysis/holders.h"
 #include "cli/analysis/library_allocator.h"
 #include "cli/analysis/missing_frames.h"
 #include "cli/analysis/post_mortem.h"
@@ -49,6 +50,12 @@ Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
                        : explanation.shows_peak() ? kDumpPeakStacks
                                                   : kDumpStacks};
   if (IsMinor(explanation, *largest)) return {{kNoSiteStandsOut}, stacks};
+  if (Facts advice = AdviseOnHolders(capture, *largest); !advice.empty()) {
+    advice.push_back(stacks);
+    return advice;
+  }
+  if (MayBeRecycled(*largest) && HoldersOf(*largest).empty())
+    return {{kAskForHolder}, stacks};
   const bool has_risen =
       largest->is_growing() || (capture.is_difference() &&
                                 explanation.query.figure != Figure::kAllocated);

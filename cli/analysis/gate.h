@@ -1,4 +1,4 @@
-// Holds a process's profile to a limit on what it leaked, or on its peak.
+// Holds a process to a limit on what it lost, left in use, or had at its peak.
 
 #ifndef HEAPSIFT_CLI_ANALYSIS_GATE_H_
 #define HEAPSIFT_CLI_ANALYSIS_GATE_H_
@@ -15,6 +15,9 @@
 
 namespace heapsift::cli {
 
+enum class GateKind : uint8_t { kLeak, kInUse, kPeak };
+inline constexpr size_t kGateKinds = 3;
+
 struct Violation {
   // It outlives the capture, of which a build may have thousands.
   struct Caller {
@@ -26,27 +29,32 @@ struct Violation {
   struct Culprit {
     double bytes = 0;
     double blocks = 0;
-    std::vector<Caller> stack;
+    bool is_indirect = false;  // Only other lost blocks point to them.
+    std::vector<Caller> stack = {};
   };
 
-  bool is_peak = false;
+  GateKind kind = GateKind::kLeak;
   std::string program;
   uint64_t pid = 0;
   double bytes = 0;
   uint64_t limit = 0;
-  std::vector<Culprit> sites;  // The largest.
+  double indirect_bytes = 0;
+  double peak_resident = 0;         // Of a peak; 0 if unknown.
+  std::vector<Culprit> sites = {};  // The largest, and the direct ones first.
   size_t more_sites = 0;
 };
 
 struct GateRule {
-  uint64_t limit = 0;    // To reach it is not to pass it.
-  bool is_peak = false;  // Otherwise the profile is of the process's end.
-  // Says for each stack whether a suppression matches it. It may be null.
-  std::function<std::vector<bool>(const Stacks&)> suppresses = {};
+  using Measure = std::function<Amount(const Site&)>;
+
+  GateKind kind = GateKind::kLeak;
+  uint64_t limit = 0;  // To reach it is not to pass it.
+  // What counts of each site. The second may be null.
+  Measure direct;
+  Measure indirect = {};
 };
 
-// Empty if what counts is within the limit. What is suppressed does not count,
-// nor what the runtime keeps until exit, nor what a forked child has inherited.
+// Empty if what counts is within the limit.
 std::optional<Violation> ApplyRule(const Capture& capture,
                                    const GateRule& rule);
 
@@ -54,8 +62,8 @@ std::optional<Violation> ApplyRule(const Capture& capture,
 struct GateResult {
   std::vector<Violation> violations;  // The largest first.
   Facts notes;
+  Facts gaps;                      // What was not measured, and why.
   std::set<std::string> programs;  // Those that were judged.
-  bool is_complete = true;         // Otherwise a note says what is missing.
 };
 
 }  // namespace heapsift::cli

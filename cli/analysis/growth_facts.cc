@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/analysis/evidence.h"
+#include "cli/analysis/holders.h"
 
 namespace heapsift::cli {
 namespace {
@@ -63,13 +64,20 @@ void TellSites(const Explanation& explanation, Facts& facts) {
   const Trend cost = fastest.TrendOfCost();
   const double requested = fastest.trend.bytes_per_second;
   const bool is_block = fastest.kind == SiteKind::kMalloc;
+  const bool is_recycled = MayBeRecycled(fastest);
   Fact fact = Rising(fastest.is_being_touched ? kBeingTouched : kGrowing,
                      explanation.capture, cost);
   fact.values["site"] = &fastest.lead.call();
   facts.push_back(
       fact.AddIf(!is_block && !fastest.resident, "of_addresses", 1.0)
           .AddIf(is_block && requested > 2 * cost.bytes_per_second, "requested",
-                 requested));
+                 requested)
+          .AddIf(is_recycled, "recycled", 1.0));
+  if (const HolderShares holders =
+          HoldersOfGrowth(explanation.capture, fastest);
+      !holders.empty())
+    facts.push_back({kHoldersOfGrowth, {{"holders", holders}}});
+  if (is_recycled) facts.push_back({kRecycled});
   if (growing.size() > 1)
     facts.push_back(
         {kOthersGrow, {{"count", static_cast<double>(growing.size() - 1)}}});

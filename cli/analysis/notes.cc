@@ -253,7 +253,7 @@ Facts LossesOf(const Capture& capture) {
   Facts facts = OfEachProcess(capture, NoteUnseen);
   Append(OfEachProcess(capture, NoteSampling), facts);
   const Snapshot& records = capture.stacks.records;
-  if (capture.root().header.missing_bytes == 0 &&
+  if (capture.profile && capture.root().header.missing_bytes == 0 &&
       std::ranges::count(records.stacks, StackEnd::kOverflow,
                          &Snapshot::Stack::end) != 0)
     facts.push_back({kStacksMerged});

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/sources/holders_source.h"
 #include "cli/sources/source.h"
 #include "cli/symbols/module_files.h"
 
@@ -19,6 +20,7 @@ struct ReadOptions : TargetOptions {
   DebugSearch search;
   std::vector<std::string> labels;  // KEY=VALUE; a site must have them all.
   std::string by_label;
+  HolderSearch holders = HolderSearch::kIfQuick;  // `top` never looks.
 };
 
 struct WhyOptions : ReadOptions {

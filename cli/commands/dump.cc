@@ -19,6 +19,7 @@
 #include "cli/commands/shared.h"
 #include "cli/model/query.h"
 #include "cli/render/facts.h"
+#include "cli/render/holders.h"
 #include "cli/render/profile.h"
 #include "cli/sources/process_capture.h"
 #include "cli/sources/profile_capture.h"
@@ -60,6 +61,7 @@ void WarnOfGaps(const Capture& capture, const ProfileOptions& profile) {
 
 const char* ReasonOf(const DumpOptions& options) {
   if (options.mappings) return "mappings";
+  if (options.holders == HolderSearch::kAlways) return "holders";
   return options.peak ? "peak" : "dump";
 }
 
@@ -116,9 +118,34 @@ absl::Status DumpProcess(const DumpOptions& options,
              : profile.status();
 }
 
+absl::Status DumpHolders(const DumpOptions& options) {
+  const absl::StatusOr<Source> source = Source::Open(options);
+  if (!source.ok()) return source.status();
+  NameCache names(NamingFor(options, Naming::kAnalysis));
+  absl::StatusOr<Capture> capture = source->Read(Depth::kSamples, names);
+  ShowProgress("");
+  if (!capture.ok()) return capture.status();
+  const size_t earlier = capture->obstacles.size();
+  AddHolders(HolderSearch::kAlways, names, *capture);
+  if (capture->obstacles.size() != earlier &&
+      std::ranges::all_of(capture->processes, [](const Process& process) {
+        return process.holders.empty();
+      }))
+    return absl::FailedPreconditionError(Say(capture->obstacles.back()));
+  const Explanation explanation(*capture, QueryFor(options, *capture));
+  WarnOfGaps(*capture, {.query = explanation.query});
+  const absl::StatusOr<std::string> profile =
+      FormatHoldersProfile(explanation, ClockNanos(CLOCK_REALTIME));
+  return profile.ok()
+             ? Deliver(*profile, capture->first_recorded().header.process,
+                       options)
+             : profile.status();
+}
+
 int CopyProfile(const DumpOptions& options) {
   if (options.tree || options.peak || options.mappings || options.older_than ||
-      !options.labels.empty() || NamesDirectory(options.output)) {
+      options.holders == HolderSearch::kAlways || !options.labels.empty() ||
+      NamesDirectory(options.output)) {
     PrintMessage(options.target +
                  " is a profile, which `heapsift why`, `heapsift top`, "
                  "`heapsift report` and pprof read. "
@@ -153,9 +180,10 @@ int Dump(const DumpOptions& options) {
         "redirect it, or use -o FILE");
     return kUsageError;
   }
-  return IsProfileFile(options.target)
-             ? CopyProfile(options)
-             : ExitStatus(DumpProcess(options, age_nanos));
+  if (IsProfileFile(options.target)) return CopyProfile(options);
+  return ExitStatus(options.holders == HolderSearch::kAlways
+                        ? DumpHolders(options)
+                        : DumpProcess(options, age_nanos));
 }
 
 }  // namespace heapsift::cli

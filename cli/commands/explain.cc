@@ -62,6 +62,7 @@ absl::StatusOr<Capture> ReadInFull(const ReadOptions& options) {
       capture = std::move(later);
     }
   }
+  if (capture.ok()) AddHolders(options.holders, names, *capture);
   ShowProgress("");
   return capture;
 }

@@ -19,6 +19,7 @@
 #include "base/options.h"
 #include "cli/analysis/gate.h"
 #include "cli/commands/run_profiles.h"
+#include "cli/gate/gatekeeper.h"
 #include "cli/launch/allocator.h"
 #include "cli/launch/child_process.h"
 #include "cli/launch/executable.h"
@@ -219,17 +220,30 @@ int Run(const RunOptions& options) {
   variables->merge(RunVariables(*resolved, run_profiles.run_id()));
   // The command is the first process of this run, even inside another.
   unsetenv("HEAPSIFT_ROOT_PID");
+  unsetenv("HEAPSIFT_RUN_GATE");
 
-  const ChildResult child = RunChild(options.command, *variables);
+  NameCache names({.warn = PrintMessage});
+  std::optional<Gatekeeper> gatekeeper;
+  if (gate->is_set()) {
+    if (const absl::Status status = gatekeeper.emplace(*gate, names, program)
+                                        .Listen(run_profiles.run_id());
+        !status.ok())
+      return ExitStatus(status, kSetupError);
+    (*variables)["HEAPSIFT_RUN_GATE"] = std::to_string(gatekeeper->key());
+  }
+  const ChildResult child = RunChild(options.command, *variables,
+                                     gatekeeper ? &*gatekeeper : nullptr);
   // A closed stderr must not replace the command's status.
   std::signal(SIGPIPE, SIG_IGN);
-  const Leftovers leftovers =
-      library.ledger_off
-          ? Leftovers()
-          : RecoverProfiles(run_profiles.run_id(), child, library,
-                            gate->peak_limit.has_value());
+  const GateResult judged =
+      gatekeeper ? std::move(*gatekeeper)
+                       .Conclude(child, library.ledger_directory.text)
+                 : GateResult();
+  if (!library.ledger_off) {
+    RecoverProfiles(run_profiles.run_id(), child, library,
+                    gate->limit(GateKind::kPeak).has_value());
+  }
   const std::vector<ProfileDigest> profiles = run_profiles.Collect();
-  NameCache names({.warn = PrintMessage});
   absl::StatusOr<Capture> last;
   if (!profiles.empty()) last = CaptureProfile(profiles.front().path, &names);
   if (child.start_error != 0) {
@@ -255,15 +269,6 @@ int Run(const RunOptions& options) {
         "note: some programs, such as PHP, crash on any allocator but their "
         "own. Try it with --allocator system.");
   }
-  std::error_code ignored;
-  const bool kept_files = writable && !run_profiles.found_unreadable() &&
-                          fs::exists(directory, ignored);
-  GateResult judged;
-  if (gate->is_set())
-    judged = ApplyGate(
-        *gate,
-        {library, child, profiles, leftovers, kept_files, !obstacle.empty()},
-        names);
   const int status =
       gate->is_set() ? ConcludeGate(judged, child.status) : child.status;
   if (!options.json) return status;

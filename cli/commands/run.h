@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/commands/run_gate.h"
+#include "cli/gate/gate_options.h"
 #include "cli/launch/launch_options.h"
 
 namespace heapsift::cli {

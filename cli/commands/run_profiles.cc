@@ -64,18 +64,8 @@ bool IsWanted(const LedgerHeader& header, ExitProfiles wanted, pid_t command) {
          std::cmp_equal(header.process.pid, command);
 }
 
-// Whether it was a program of its own that chose to end without exit handlers.
-// Shells and forked children do that too, but hold what is not theirs to free.
-bool RanToItsEnd(const LedgerHeader& header) {
-  constexpr std::array<std::string_view, 7> kShells = {
-      "sh", "dash", "ash", "busybox", "ksh", "mksh", "zsh"};
-  return header.process.parent_pid == 0 && header.ending != Ending::kExec &&
-         header.ending != Ending::kOwnSignal && !header.was_killed() &&
-         std::ranges::count(kShells, header.process.program) == 0;
-}
-
 absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
-                     bool always_peak, NameCache& names, Leftovers& leftovers) {
+                     bool always_peak, NameCache& names) {
   // Only the samples show what a child has inherited.
   const absl::StatusOr<Capture> capture = Source(ledger).Read(
       ledger.header().process.parent_pid != 0 ? Depth::kSamples : Depth::kSites,
@@ -90,8 +80,6 @@ absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
     const absl::StatusOr<std::string> path = WriteIntoDirectory(
         {output.text, output.never_made}, ledger.header().process,
         at_peak ? "peak" : "recovered", *profile, AtomicFile::Readers::kOwner);
-    if (path.ok() && !at_peak && RanToItsEnd(ledger.header()))
-      leftovers.finished.emplace(BaseName(*path));
     return path.status();
   };
   absl::Status status = write(/*at_peak=*/false);
@@ -104,7 +92,7 @@ absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
 
 void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
                       const Options& options, bool always_peak,
-                      NameCache& names, Leftovers& leftovers) {
+                      NameCache& names) {
   const uid_t owner = ledger.owner().id;
   if (owner != geteuid() && owner != command.user) {
     PrintMessage(absl::StrCat(
@@ -115,7 +103,7 @@ void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
   const absl::Status status =
       IsWanted(ledger.header(),
                options.exit_profiles.value_or(ExitProfiles::kAll), command.pid)
-          ? Recover(ledger, options.output, always_peak, names, leftovers)
+          ? Recover(ledger, options.output, always_peak, names)
           : absl::OkStatus();
   if (status.ok()) {
     RemoveFile(ledger.path().c_str());
@@ -129,28 +117,18 @@ void RecoverAndRemove(const LedgerFile& ledger, const ChildResult& command,
 
 }  // namespace
 
-Leftovers RecoverProfiles(uint64_t run_id, const ChildResult& command,
-                          const Options& options, bool always_peak) {
+void RecoverProfiles(uint64_t run_id, const ChildResult& command,
+                     const Options& options, bool always_peak) {
   // Like the exit profile that it stands in for, and as quick.
   NameCache names({.naming = Naming::kPprof, .dwarf = false});
-  Leftovers leftovers;
   ForEachLedgerIn(
       options.ledger_directory.text,
       [&](const std::string&, const absl::StatusOr<LedgerFile>& ledger) {
         if (!ledger.ok() || ledger->header().process.run_id != run_id) return;
-        if (ledger->live()) {
-          ++leftovers.running;
-          return;
-        }
-        // It wrote no exit profile, since none was wanted.
-        if (ledger->header().ending == Ending::kExit) return;
-        if (ledger->header().ending == Ending::kExec &&
-            std::cmp_equal(ledger->pid(), command.pid))
-          ++leftovers.execs_of_command;
-        RecoverAndRemove(*ledger, command, options, always_peak, names,
-                         leftovers);
+        // One that ended by exit wrote no profile, since none was wanted.
+        if (ledger->live() || ledger->header().ending == Ending::kExit) return;
+        RecoverAndRemove(*ledger, command, options, always_peak, names);
       });
-  return leftovers;
 }
 
 RunProfiles::RunProfiles(std::string directory)
@@ -168,7 +146,6 @@ std::vector<ProfileDigest> RunProfiles::Collect() {
     const absl::StatusOr<Capture> capture = CaptureProfile(path, nullptr);
     if (!capture.ok()) {
       PrintMessage(std::string(capture.status().message()));
-      found_unreadable_ = true;
     } else if (capture->root().header.process.run_id == run_id_) {
       if (HasRustNames(*capture)) MakeRustReadable(path, names);
       digests.push_back({path, *name, capture->HeapBytes(&Site::live),

@@ -16,22 +16,14 @@
 
 namespace heapsift::cli {
 
-// What the ledgers of a run showed.
-struct Leftovers {
-  size_t running = 0;
-  size_t execs_of_command = 0;  // Programs that its own process replaced.
-  // The file names of the recovered profiles of programs that ran to their end.
-  std::set<std::string> finished;
-};
-
 // Turns each dead ledger of the run into a `recovered` profile, and removes it.
 // A process that was not killed gets one only if it was to write an exit
 // profile. A ledger that cannot be recovered gets a message, and stays. So does
 // one that belongs neither to us nor to the command's user: anyone who has read
 // a profile of the run knows its id. The peak gets a profile too if it is the
 // story, or with `always_peak`.
-Leftovers RecoverProfiles(uint64_t run_id, const ChildResult& command,
-                          const Options& options, bool always_peak);
+void RecoverProfiles(uint64_t run_id, const ChildResult& command,
+                     const Options& options, bool always_peak);
 
 class RunProfiles {
  public:
@@ -44,13 +36,11 @@ class RunProfiles {
   // This run's profiles, first the last one of the process that allocated most.
   // One that is unreadable gets a message.
   std::vector<ProfileDigest> Collect();
-  bool found_unreadable() const { return found_unreadable_; }
 
  private:
   std::string directory_;
   uint64_t run_id_;
   std::set<std::string> older_files_;
-  bool found_unreadable_ = false;
 };
 
 }  // namespace heapsift::cli

@@ -1,12 +1,16 @@
 #include "cli/launch/child_process.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <csignal>
+
+#include "base/file.h"
 
 namespace heapsift::cli {
 namespace {
@@ -44,6 +48,17 @@ class SignalQueue {
     sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
   }
 
+  // Returns once a signal is pending.
+  void AttendUntilSignal(Attendant& attendant) const {
+    const File pending = File::Adopt(signalfd(-1, &queued_, SFD_CLOEXEC));
+    std::array<pollfd, 2> fds = {
+        {{pending.fd(), POLLIN, 0}, {attendant.fd(), POLLIN, 0}}};
+    while (pending.ok() && fds[0].revents == 0) {
+      if (poll(fds.data(), fds.size(), -1) > 0 && fds[1].revents != 0)
+        attendant.Serve();
+    }
+  }
+
   siginfo_t Take() const {
     siginfo_t info;
     while (sigwaitinfo(&queued_, &info) < 0) {
@@ -77,10 +92,13 @@ void Forward(const siginfo_t& info, pid_t child) {
   }
 }
 
-ChildResult Supervise(pid_t child, const SignalQueue& signals) {
+ChildResult Supervise(pid_t child, const SignalQueue& signals,
+                      Attendant* attendant) {
+  if (attendant != nullptr) attendant->Begin(child);
   siginfo_t end{};
   while (waitid(P_PID, child, &end, WEXITED | WNOHANG) == 0 &&
          end.si_pid == 0) {
+    if (attendant != nullptr) signals.AttendUntilSignal(*attendant);
     const siginfo_t info = signals.Take();
     if (info.si_signo != SIGCHLD) Forward(info, child);
   }
@@ -110,7 +128,7 @@ ChildResult FailedToStart(int error) {
 }  // namespace
 
 ChildResult RunChild(std::vector<std::string> command,
-                     const Variables& variables) {
+                     const Variables& variables, Attendant* attendant) {
   // Carries errno if exec fails, and closes if it succeeds.
   std::array<int, 2> error_pipe;
   if (pipe2(error_pipe.data(), O_CLOEXEC) != 0) return FailedToStart(errno);
@@ -128,7 +146,7 @@ ChildResult RunChild(std::vector<std::string> command,
   close(read_end);
   if (child < 0) return FailedToStart(error);
 
-  ChildResult result = Supervise(child, signals);
+  ChildResult result = Supervise(child, signals, attendant);
   result.start_error = error;
   return result;
 }

@@ -20,11 +20,22 @@ struct ChildResult {
   pid_t pid = 0;
 };
 
+// Has work to do while the child runs.
+class Attendant {
+ public:
+  virtual ~Attendant() = default;
+
+  virtual void Begin(pid_t child) = 0;
+  // Serve is called whenever this can be read.
+  virtual int fd() const = 0;
+  virtual void Serve() = 0;
+};
+
 // Runs `command` with `variables` added to the environment and waits for it,
 // forwarding signals. It inherits our signal mask and ignored signals. The
-// caller must have no other thread.
+// caller must have no other thread. `attendant` may be null.
 ChildResult RunChild(std::vector<std::string> command,
-                     const Variables& variables);
+                     const Variables& variables, Attendant* attendant);
 
 }  // namespace heapsift::cli
 

@@ -21,6 +21,7 @@
 #include "cli/layout/glibc_heap.h"
 #include "cli/layout/glibc_walk.h"
 #include "cli/layout/kept_files.h"
+#include "cli/layout/loaded_modules.h"
 #include "cli/layout/python_arenas.h"
 #include "cli/layout/thread_stacks.h"
 #include "cli/model/capture.h"
@@ -34,25 +35,7 @@ using Slot = v2::RegionSlot;
 
 bool IsProfilers(const Area& area) {
   const std::string_view name = BaseName(area.name);
-  return name.starts_with("libheapsift") || IsLedgerName(name);
-}
-
-// tcmalloc, for one, has a table of 2 MiB that is not the program's to shrink.
-bool IsAllocators(const Area& area) {
-  const std::string_view name = BaseName(area.name);
-  return name.starts_with("libtcmalloc") || name.starts_with("libjemalloc") ||
-         name.starts_with("libmimalloc");
-}
-
-// Those that overlap `range`.
-std::span<const PageRun> RunsIn(const ProcessImage& image, Range range) {
-  const auto first = std::ranges::partition_point(
-      image.runs,
-      [&](const PageRun& run) { return run.range.end <= range.start; });
-  return {first, std::partition_point(first, image.runs.end(),
-                                      [&](const PageRun& run) {
-                                        return run.range.start < range.end;
-                                      })};
+  return IsProfilersLibrary(name) || IsLedgerName(name);
 }
 
 class Accountant {
@@ -74,25 +57,14 @@ class Accountant {
     if (!HasEveryAddress(snapshot.header)) AssumeUnplacedAreResident();
   }
 
+  Owners FindOwners() && {
+    const bool found_tables = ClaimAll();
+    return {AddressMap(std::move(extents_)), std::move(heaps_),
+            std::move(result_.regions), found_tables};
+  }
+
   Measurement Run() && {
-    SortAreas();
-    // Between the reads of the ledger and of the map.
-    NoteMoveIf([&](Range block) { return !unclaimed_.Outside(block).empty(); });
-    ClaimRecordedThreads();
-    if (MayUseGlibc()) ClaimCheckedGlibcMemory();
-    ClaimRecordedMappings();
-    ClaimOtherStacks();
-    ClaimBreak();
-    if (MayUseGlibc()) ClaimMappedChunksIn({0, UINT64_MAX});
-    if (MayUseGlibc() && HasHugetlbTunable()) ClaimMainArenaPieces();
-    ClaimAroundSamples();
-    // Or after that, and before the reads of its pages or of its header.
-    NoteMoveIf([&](Range block) {
-      return !unclaimed_.Around(block.start).empty() ||
-             pages_.unlocated_bytes() > static_cast<double>(block.size()) / 2;
-    });
-    const bool found_tables = ClaimProfilersTables();
-    ClaimRest();
+    const bool found_tables = ClaimAll();
     result_.map = AddressMap(std::move(extents_));
     SumParts(found_tables);
     DivideAllocators();
@@ -140,6 +112,8 @@ class Accountant {
                std::optional<uint32_t> site = {});
   void GiveToAllocator(Range range);
 
+  // Returns whether the profiler's tables were found.
+  bool ClaimAll();
   void AssumeUnplacedAreResident();
   void SortAreas();
   void ClaimRecordedThreads();
@@ -188,6 +162,28 @@ void Accountant::GiveToAllocator(Range range) {
     extents_.push_back({taken, std::nullopt, pages_.BytesIn(taken)});
     allocators_.Add(taken);
   }
+}
+
+bool Accountant::ClaimAll() {
+  SortAreas();
+  // Between the reads of the ledger and of the map.
+  NoteMoveIf([&](Range block) { return !unclaimed_.Outside(block).empty(); });
+  ClaimRecordedThreads();
+  if (MayUseGlibc()) ClaimCheckedGlibcMemory();
+  ClaimRecordedMappings();
+  ClaimOtherStacks();
+  ClaimBreak();
+  if (MayUseGlibc()) ClaimMappedChunksIn({0, UINT64_MAX});
+  if (MayUseGlibc() && HasHugetlbTunable()) ClaimMainArenaPieces();
+  ClaimAroundSamples();
+  // Or after that, and before the reads of its pages or of its header.
+  NoteMoveIf([&](Range block) {
+    return !unclaimed_.Around(block.start).empty() ||
+           pages_.unlocated_bytes() > static_cast<double>(block.size()) / 2;
+  });
+  const bool found_tables = ClaimProfilersTables();
+  ClaimRest();
+  return found_tables;
 }
 
 void Accountant::AssumeUnplacedAreResident() {
@@ -448,7 +444,8 @@ void Accountant::ClaimRest() {
       const double bytes =
           Claim(next.Within(unclaimed_.Around(next.start)),
                 IsProfilers(file) ? kProfiler : kFiles, file.name);
-      if (IsAllocators(file)) {
+      // tcmalloc has a table of 2 MiB that is not the program's to shrink.
+      if (IsAllocatorsLibrary(BaseName(file.name))) {
         accounts().allocator_tables += bytes;
       } else if (!IsProfilers(file)) {
         accounts().written_in_files += bytes;
@@ -513,6 +510,10 @@ void Accountant::DivideAllocators() {
 }
 
 }  // namespace
+
+Owners FindOwners(const ProcessImage& image, const Snapshot& snapshot) {
+  return Accountant(image, snapshot, nullptr).FindOwners();
+}
 
 Measurement Account(const ProcessImage& image, const Snapshot& snapshot,
                     CountedPages* counted) {

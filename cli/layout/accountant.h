@@ -12,6 +12,7 @@
 
 #include <vector>
 
+#include "cli/layout/glibc_heap.h"
 #include "cli/layout/pages.h"
 #include "cli/model/memory.h"
 #include "cli/system/process_image.h"
@@ -32,6 +33,16 @@ struct Measurement {
 // with no ledger. `counted` is null unless the process is one of several.
 Measurement Account(const ProcessImage& image, const Snapshot& snapshot,
                     CountedPages* counted);
+
+struct Owners {
+  AddressMap map;
+  std::vector<GlibcHeap> heaps;
+  std::vector<Snapshot::Region> regions;  // What is left of the snapshot's.
+  bool has_profilers_tables = false;  // Else they are among the unexplained.
+};
+
+// The first half of that, which does not walk the heap.
+Owners FindOwners(const ProcessImage& image, const Snapshot& snapshot);
 
 }  // namespace heapsift::cli
 

@@ -22,17 +22,23 @@ struct GlibcChunk {
   bool previous_in_use;
 };
 
-// Empty unless it could be a chunk of a heap that ends at `limit`.
+// From the second word of the header at `address`. Empty unless it could be a
+// chunk of a heap that ends at `limit`.
+inline std::optional<GlibcChunk> ParseGlibcChunk(uint64_t word,
+                                                 uint64_t address,
+                                                 uint64_t limit) {
+  const uint64_t size = word & ~GlibcChunk::kFlags;
+  if ((word & GlibcChunk::kMapped) != 0 || address > limit ||
+      size % kGlibcChunkHeader != 0 || size > limit - address)
+    return std::nullopt;
+  return GlibcChunk{size, (word & GlibcChunk::kPreviousInUse) != 0};
+}
+
 inline std::optional<GlibcChunk> GlibcChunkAt(HostWords& words,
                                               uint64_t address,
                                               uint64_t limit) {
   const std::optional<uint64_t> word = words.At(address + 8);
-  if (!word || (*word & GlibcChunk::kMapped) != 0 || address > limit)
-    return std::nullopt;
-  const uint64_t size = *word & ~GlibcChunk::kFlags;
-  if (size % kGlibcChunkHeader != 0 || size > limit - address)
-    return std::nullopt;
-  return GlibcChunk{size, (*word & GlibcChunk::kPreviousInUse) != 0};
+  return word ? ParseGlibcChunk(*word, address, limit) : std::nullopt;
 }
 
 }  // namespace heapsift::cli

@@ -1,11 +1,13 @@
 // Tells the arenas of Python's small objects from the memory of malloc, which
-// the ledger marks in the same way.
+// the ledger marks in the same way, and finds the blocks in them.
 
 #ifndef HEAPSIFT_CLI_LAYOUT_PYTHON_ARENAS_H_
 #define HEAPSIFT_CLI_LAYOUT_PYTHON_ARENAS_H_
 
 #include <cstdint>
+#include <memory>
 
+#include "cli/layout/blocks.h"
 #include "cli/layout/pages.h"
 #include "cli/model/ranges.h"
 #include "profiler/snapshot/snapshot.h"
@@ -19,6 +21,8 @@ inline constexpr uint64_t kPythonObjectAlignment = 16;
 // Those of them that lie in `held`, which is the allocators' memory.
 RangeSet FindPythonArenas(const Snapshot& snapshot, const RangeSet& held,
                           HostWords& words);
+
+std::unique_ptr<BlockFinder> PythonPoolFinder(RangeSet arenas);
 
 }  // namespace heapsift::cli
 

@@ -9,7 +9,6 @@
 namespace heapsift::cli {
 namespace {
 
-constexpr uint64_t kLongestDescriptor = 2560;
 // Thread-local variables may lie above it.
 constexpr uint64_t kMostAboveDescriptor = 4 << 20;
 

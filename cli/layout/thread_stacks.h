@@ -16,6 +16,8 @@
 
 namespace heapsift::cli {
 
+inline constexpr uint64_t kLongestDescriptor = 2560;
+
 // Both give an empty range if there is no such stack.
 Range StackOfThread(const ProcessImage& image, HostWords& words,
                     uint64_t thread);

@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "cli/model/fact.h"
+#include "cli/model/holders.h"
 #include "cli/model/limits.h"
 #include "cli/model/memory.h"
 #include "cli/model/stacks.h"
@@ -36,6 +37,7 @@ struct SiteDetail {
   // What became resident in it since an earlier look at the pages, beyond what
   // it was given meanwhile.
   double newly_touched = 0;
+  std::vector<HeldSample> held;  // If its process was scanned.
 };
 
 // What the kernel said of a process at one moment, in bytes.
@@ -79,6 +81,7 @@ struct Process {
   std::optional<double> resident_bytes;
   std::optional<Accounts> accounts;
   AddressMap address_map;
+  std::vector<Holder> holders;  // Empty unless it was scanned.
 };
 
 // What only a capture of a profile file has.

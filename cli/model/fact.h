@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "cli/model/holders.h"
 #include "cli/model/stacks.h"
 
 namespace heapsift::cli {
@@ -20,6 +21,8 @@ enum class FactId : uint8_t {
   // Growth.
   kGrowing,
   kBeingTouched,
+  kHoldersOfGrowth,
+  kRecycled,
   kOthersGrow,
   kGrewAndStopped,
   kNoGrowth,
@@ -65,6 +68,11 @@ enum class FactId : uint8_t {
   kCgroupUnseen,
   kChildrenKilled,
   kDescendantsLeftOut,
+  kHoldersOverBudget,
+  kHoldersNeedMemory,
+  kHoldersNeedLife,
+  kHoldersUnread,
+  kHoldersGuessed,
 
   // Labels.
   kUnknownLabelKey,
@@ -127,15 +135,21 @@ enum class FactId : uint8_t {
   // The gate of `heapsift run`.
   kGatePeakSuppressed,
   kGateSkippedCutShort,
-  kGateSkippedRunning,
   kGateEstimates,
-  kGateUnreadProfile,
+  kGatePeakOfRss,
+  // What it did not measure.
   kGateNotStarted,
-  kGateFilesLost,
-  kGateLastProgramUnseen,
-  kGateCannotSee,
-  kGateLedgersOff,
-  kGateNothingEnded,
+  kGateEscaped,
+  kGateOwnAllocator,
+  kGateStillRunning,
+  kGateKilled,
+  kGateUnseenExit,
+  kGateNoLedger,
+  kGateLedgerFull,
+  kGateThinned,
+  kGateMissedCalls,
+  kGateSampled,
+  kGateUnread,
 
   // Advice. docs/advice.md says when each is given, and how it is tested.
   kLeaveValgrind,
@@ -148,6 +162,11 @@ enum class FactId : uint8_t {
   kNothingRose,
   kLookAtBlocks,
   kLookAtKeepers,
+  kLookAtHolder,
+  kLookAtLikelyHolder,
+  kFreeLost,
+  kBreakCycle,
+  kAskForHolder,
   kLookUnder,
   kAskWhileAlive,
   kNoSiteStandsOut,
@@ -205,7 +224,8 @@ struct Fact {
   using Shares = std::map<std::string, double>;
   // A number is in bytes or seconds, or is a count. A string is a name, or the
   // system's words for an error. A call lives as long as its capture.
-  using Value = std::variant<double, std::string, const Call*, Shares>;
+  using Value =
+      std::variant<double, std::string, const Call*, Shares, HolderShares>;
 
   // Adds a value that the sentence can do without.
   Fact& AddIf(bool condition, const std::string& name, Value value) {

@@ -3,6 +3,7 @@
 #ifndef HEAPSIFT_CLI_MODEL_LIMITS_H_
 #define HEAPSIFT_CLI_MODEL_LIMITS_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,6 +13,11 @@ namespace heapsift::cli {
 // Of the memory cgroup that is nearest to its limit, among a process's own and
 // those above it. In bytes.
 struct CgroupUse {
+  // What it may still take. It must have a limit.
+  uint64_t Room() const {
+    return *limit - std::min(*limit, usage - reclaimable);
+  }
+
   std::string path;  // Untrusted.
   uint64_t usage = 0;
   std::optional<uint64_t> limit = {};

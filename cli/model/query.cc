@@ -23,16 +23,6 @@ Amount HeldByOlder(const Row& row, int64_t born_by_nanos) {
           std::min(row.held.bytes, older.bytes)};
 }
 
-Amount HeldOfItsOwn(const Row& row) {
-  const int64_t inherited = row.site->inherited_bytes;
-  if (inherited >= row.held.bytes) return {};
-  const double share =
-      static_cast<double>(inherited) / static_cast<double>(row.held.bytes);
-  return {row.held.objects -
-              std::llround(share * static_cast<double>(row.held.objects)),
-          row.held.bytes - inherited};
-}
-
 }  // namespace
 
 const SiteDetail& Row::detail() const {
@@ -51,7 +41,8 @@ std::vector<Row> Select(const Capture& capture, const Query& query) {
                                  return LabelOf(capture, site, label.first) ==
                                         label.second;
                                }) &&
-           !(query.excuses && query.excuses(site));
+           (!query.measure || (site.kind == SiteKind::kMalloc &&
+                               query.measure(site).objects != 0));
   };
   std::vector<Row> rows;
   rows.reserve(capture.root().sites.size());
@@ -66,7 +57,7 @@ std::vector<Row> Select(const Capture& capture, const Query& query) {
             row, capture.now_nanos - static_cast<int64_t>(std::min<uint64_t>(
                                          *query.older_than_nanos, INT64_MAX)));
       }
-      if (query.without_inherited) row.held = HeldOfItsOwn(row);
+      if (query.measure) row.held = query.measure(site);
     }
   }
   return rows;

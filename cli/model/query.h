@@ -27,10 +27,8 @@ struct Query {
   std::string by_label = {};
   // Counts only the blocks that are at least this old. It needs their samples.
   std::optional<uint64_t> older_than_nanos = {};
-  // Leaves out what a forked child has of its parent's blocks.
-  bool without_inherited = false;
-  // If set, it leaves out the sites for which this is true.
-  std::function<bool(const Site&)> excuses = {};
+  // If set, it says what counts of each site, and one with nothing is left out.
+  std::function<Amount(const Site&)> measure = {};
 };
 
 // A site that a query has chosen. It points into the capture.

@@ -55,6 +55,12 @@ enum class Runtime : uint8_t {
   kLua,
 };
 
+// Whether it is one of the libraries that every C or C++ program has.
+constexpr bool IsNativeRuntime(Runtime runtime) {
+  return runtime == Runtime::kLibc || runtime == Runtime::kLoader ||
+         runtime == Runtime::kCxx;
+}
+
 // A named frame, or a call that was inlined into one. Its text is plain.
 struct Call {
   bool is_script() const {

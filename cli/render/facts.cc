@@ -25,6 +25,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
+#include "cli/render/holders.h"
 #include "cli/render/phrases.h"
 #include "cli/text.h"
 #include "profiler/encoders/profile_view.h"
@@ -40,7 +41,8 @@ struct Wording {
 
 constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kGrowing, "growing",
-     "{site} {@has|had} been growing by {rate:bytes}/s "
+     "<{recycled:if}What was first made by >{site} {@has|had} been growing by "
+     "{rate:bytes}/s "
      "(±{error_share:percent})<{of_addresses:if} of address space> for "
      "{for:seconds}, since {onset:date}.< That is the latest rate; the mean is "
      "{mean_rate:bytes}/s.>< It asks for {requested:bytes}/s, and "
@@ -48,6 +50,11 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kBeingTouched, "being_touched",
      "The memory of {site} is being touched bit by bit, and adds "
      "{rate:bytes}/s to RSS."},
+    {FactId::kHoldersOfGrowth, "holders_of_growth",
+     "That growth is {holders}."},
+    {FactId::kRecycled, "recycled",
+     "Python reuses freed dicts, lists, tuples and floats without allocating, "
+     "so the line that keeps these may be another."},
     {FactId::kOthersGrow, "others_grow",
      "{count:other site} <{live:if}{count:grows|grow}>{@|grew} too."},
     {FactId::kGrewAndStopped, "grew_and_stopped",
@@ -171,6 +178,20 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kDescendantsLeftOut, "descendants_left_out",
      "This leaves out its {count:profiled descendant}; add --tree for the "
      "whole service."},
+    {FactId::kHoldersOverBudget, "holders_over_budget",
+     "Holders were not looked for to the end, since that takes long in a "
+     "process this large. --holders does it."},
+    {FactId::kHoldersNeedMemory, "holders_need_memory",
+     "Holders are not known, since the scan needs more than the {size:bytes} "
+     "that can be spared here. Run heapsift outside this cgroup, or where more "
+     "is free."},
+    {FactId::kHoldersNeedLife, "holders_need_life",
+     "Holders can be found only in a running process."},
+    {FactId::kHoldersUnread, "holders_unread",
+     "Holders are not known: {error}."},
+    {FactId::kHoldersGuessed, "holders_guessed",
+     "The bounds of this allocator's blocks could not be found, so each holder "
+     "is only a likely one, and nothing is called lost."},
     {FactId::kUnknownLabelKey, "unknown_label_key",
      "No block has the label {key}<; the keys are: {keys:keys}>."},
     {FactId::kUnknownLabelValue, "unknown_label_value",
@@ -306,25 +327,46 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "A peak passed only by its suppressions. Other moments were not judged, "
      "since only the highest is recorded."},
     {FactId::kGateSkippedCutShort, "gate_skipped_cut_short",
-     "Not checked for leaks: {count} {count:process|processes} that ended by "
-     "_exit, exec or a signal ({programs})."},
-    {FactId::kGateSkippedRunning, "gate_skipped_running",
-     "Not judged, since they still run: {count} of its processes."},
+     "Not held to the limit on what is in use: {count} "
+     "{count:process|processes} that ended by _exit or a signal ({programs})."},
     {FactId::kGateEstimates, "gate_estimates",
      "The figures are estimates, from one sample per {interval:bytes}."},
-    {FactId::kGateUnreadProfile, "gate_unread_profile", "{error}"},
+    {FactId::kGatePeakOfRss, "gate_peak_of_rss",
+     "The largest process, {program}, peaked at {heap:bytes} of heap and at "
+     "{resident:bytes} of RSS, which includes heapsift's own.<{is_over:if} The "
+     "limit is only on the heap from malloc, and not on mappings.>"},
     {FactId::kGateNotStarted, "gate_not_started", "The command did not start."},
-    {FactId::kGateFilesLost, "gate_files_lost",
-     "Its profiles could not be written or read."},
-    {FactId::kGateLastProgramUnseen, "gate_last_program_unseen",
-     "The program that the command executed last left no profile. It is "
-     "static, lost LD_PRELOAD, or allocated nothing."},
-    {FactId::kGateCannotSee, "gate_cannot_see",
-     "heapsift cannot see into the command."},
-    {FactId::kGateLedgersOff, "gate_ledgers_off",
-     "With ledgers off, a program that leaves by _exit is not seen."},
-    {FactId::kGateNothingEnded, "gate_nothing_ended",
-     "No process has ended with a profile."},
+    {FactId::kGateEscaped, "gate_escaped",
+     "Not measured: {programs}, which ran without heapsift. A program that is "
+     "static or setuid does, and so does one whose environment was cleared."},
+    {FactId::kGateOwnAllocator, "gate_own_allocator",
+     "Not measured: {programs}, whose allocator comes before heapsift's "
+     "hooks."},
+    {FactId::kGateStillRunning, "gate_still_running",
+     "Not measured: {programs}, which still ran when the command had ended."},
+    {FactId::kGateKilled, "gate_killed",
+     "Not measured: {programs}, which a signal ended before it could be "
+     "scanned, with more than the limit in use."},
+    {FactId::kGateUnseenExit, "gate_unseen_exit",
+     "Not measured: {programs}, which ended without waiting to be scanned, "
+     "with more than the limit in use. Go does, and so does a sandboxed "
+     "program."},
+    {FactId::kGateNoLedger, "gate_no_ledger",
+     "Not measured: {programs}, whose ledger was not made, or was removed to "
+     "make room for others."},
+    {FactId::kGateLedgerFull, "gate_ledger_full",
+     "Not measured in full: {programs}, whose ledger had no room for every "
+     "block. Give --ledger-dir a directory with more."},
+    {FactId::kGateThinned, "gate_thinned",
+     "Not measured in full: {programs}, whose samples were thinned at the "
+     "memory cap. Raise --max-memory."},
+    {FactId::kGateMissedCalls, "gate_missed_calls",
+     "Not measured in full: {programs}, which paused sampling or made calls "
+     "that could not be recorded."},
+    {FactId::kGateSampled, "gate_sampled",
+     "Not measured in full: {programs}, since samples cannot show that nothing "
+     "is lost. Leave out --sample-bytes and HEAPSIFT_SAMPLE_BYTES."},
+    {FactId::kGateUnread, "gate_unread", "Not measured: {programs} ({error})."},
     {FactId::kLeaveValgrind, "leave_valgrind", "Run it without valgrind."},
     {FactId::kShareAllocator, "share_allocator",
      "Link its allocator as a shared library, or have it call "
@@ -345,6 +387,22 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "To use less, look at the blocks of {site}."},
     {FactId::kLookAtKeepers, "look_at_keepers",
      "Look at what keeps the blocks of {site}."},
+    {FactId::kLookAtHolder, "look_at_holder",
+     "Look at {holders:path}, which holds {share:percent}< of the growth of "
+     "{growth_of}>< of the blocks of {blocks_of}>."},
+    {FactId::kLookAtLikelyHolder, "look_at_likely_holder",
+     "Look at {holders:path}, which may hold {share:percent}< of the growth of "
+     "{growth_of}>< of the blocks of {blocks_of}>."},
+    {FactId::kFreeLost, "free_lost",
+     "Free what is lost: nothing in use points to {share:percent}< of the "
+     "growth of {growth_of}>< of the blocks of {blocks_of}>."},
+    {FactId::kBreakCycle, "break_cycle",
+     "Break the cycle of {holders:cycle} with a weak_ptr: it has lost "
+     "{share:percent}< of the growth of {growth_of}>< of the blocks of "
+     "{blocks_of}>."},
+    {FactId::kAskForHolder, "ask_for_holder",
+     "Run `heapsift why --holders` on such a process while it lives, which "
+     "names what keeps these objects."},
     {FactId::kLookUnder, "look_under",
      "Look at what keeps the blocks that are allocated under {site:function}."},
     {FactId::kAskWhileAlive, "ask_while_alive",
@@ -553,8 +611,13 @@ std::optional<std::string> Fill(absl::string_view slot, const Fact& fact,
            : form == "function"
                ? Shown(**call)
                : absl::StrCat(Shown(**call), " in ", (*call)->module);
-  const auto& shares = std::get<Fact::Shares>(value);
   constexpr size_t kWidth = 200;
+  if (const auto* holders = std::get_if<HolderShares>(&value))
+    return form == "path" ? Shorten(PathOf(holders->front().holder), kWidth)
+           : form == "cycle"
+               ? NameCycle(holders->front().holder)
+               : absl::StrJoin(DescribeHolders(*holders, kWidth), "; ");
+  const auto& shares = std::get<Fact::Shares>(value);
   if (form.empty())
     return DescribeShares(std::get<std::string>(fact.values.at("key")), shares,
                           kWidth);

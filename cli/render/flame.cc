@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <numeric>
 #include <string>
 #include <unordered_map>
@@ -14,7 +15,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
+#include "cli/analysis/holders.h"
 #include "cli/render/facts.h"
+#include "cli/render/holders.h"
 
 namespace heapsift::cli {
 namespace {
@@ -198,15 +201,37 @@ Json FlameOfDifference(const Explanation& explanation) {
 Json FlameOf(const Explanation& explanation) {
   const Capture& capture = explanation.capture;
   if (capture.is_difference()) return FlameOfDifference(explanation);
-  enum Column : uint8_t { kInUse, kGrowing, kAtPeak, kAllocated, kRegions };
-  constexpr std::array kTitles = {"In use", "Growing", "At the peak",
-                                  "Allocated in total", "Mappings and threads"};
+  enum Column : uint8_t {
+    kInUse,
+    kGrowing,
+    kAtPeak,
+    kAllocated,
+    kRegions,
+    kHolders
+  };
+  constexpr std::array kTitles = {"In use",
+                                  "Growing",
+                                  "At the peak",
+                                  "Allocated in total",
+                                  "Mappings and threads",
+                                  "Holders"};
   CallTree tree(kTitles.size());
   // In the order of the rows, which does not depend on their sizes.
   std::unordered_map<const Site*, uint32_t> nodes;
   for (const Row& row : explanation.rows)
     nodes[row.site] = tree.Add(capture.stacks.CallsOf(row.site->stack));
+  std::map<std::string, Call> steps;
   for (const Finding& finding : explanation.findings) {
+    for (const HolderShare& share : EveryHolderOf(finding)) {
+      Calls calls = {&finding.lead.call()};
+      for (const std::string& name : FramesOfHolder(share.holder)) {
+        auto& [text, step] = *steps.try_emplace(name).first;
+        step.function = text;
+        calls.insert(calls.begin() + 1, &step);
+      }
+      const uint32_t node = tree.Add(calls);
+      tree.OwnBytes(kHolders, node) += share.bytes;
+    }
     double live = 0;
     for (const Row& row : finding.rows) live += PositiveBytes(row.site->live);
     for (const Row& row : finding.rows) {

@@ -6,9 +6,11 @@
 #include <utility>
 
 #include "cli/analysis/advice.h"
+#include "cli/analysis/holders.h"
 #include "cli/analysis/runtimes.h"
 #include "cli/render/answer.h"
 #include "cli/render/facts.h"
+#include "cli/render/holders.h"
 
 namespace heapsift::cli {
 namespace {
@@ -158,6 +160,7 @@ Json SiteJson(const Explanation& explanation, const Finding& finding) {
   if (!finding.label.empty()) site["label"] = finding.label;
   site["labels"] =
       LabelsJson(DivideByLabels(capture, finding.rows, finding.kind));
+  site["holders"] = HoldersJson(HoldersOf(finding));
   site["lead"] = finding.lead.position;
   site["frames"] = FramesJson(explanation, finding);
   return site;

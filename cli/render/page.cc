@@ -12,8 +12,10 @@
 #include "absl/strings/str_replace.h"
 #include "cli/analysis/changes.h"
 #include "cli/analysis/evidence.h"
+#include "cli/analysis/holders.h"
 #include "cli/render/answer.h"
 #include "cli/render/flame.h"
+#include "cli/render/holders.h"
 #include "cli/render/json.h"
 #include "cli/render/page_assets.h"
 #include "cli/render/phrases.h"
@@ -72,6 +74,7 @@ Json SiteRows(const Explanation& explanation) {
                     {"count", DescribeCount(explanation.capture, *finding)},
                     {"verdict", NameVerdict(explanation, *finding)},
                     {"trend", DescribeTrend(explanation, *finding)},
+                    {"holders", DescribeHolders(HoldersOf(*finding), kWidth)},
                     {"stack", stack}});
   }
   return rows;

@@ -91,7 +91,7 @@ bool ShowsSitesAsTheyAre(const Capture& capture,
   const Query& query = options.query;
   return capture.processes.size() == 1 && !capture.profile &&
          capture.root().details.empty() && options.changes == nullptr &&
-         !options.of_regions && query.labels.empty() && !query.excuses &&
+         !options.of_regions && query.labels.empty() && !query.measure &&
          query.figure != Figure::kAllocated;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/render/run.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <utility>
 #include <vector>
@@ -89,6 +90,17 @@ std::string FormatFiles(std::span<const ProfileDigest> profiles) {
   return text;
 }
 
+struct GateWords {
+  const char* key;  // In JSON.
+  const char* verb;
+  const char* object;
+};
+// By GateKind.
+constexpr std::array<GateWords, kGateKinds> kGateWords = {
+    {{"leak", "leaked", ""},
+     {"in_use", "ended with", " in use"},
+     {"peak", "peaked at", " of heap"}}};
+
 std::string FormatViolation(const Violation& violation) {
   const auto limit = static_cast<double>(violation.limit);
   const auto format = [&](double bytes) {
@@ -96,14 +108,24 @@ std::string FormatViolation(const Violation& violation) {
                ? FormatBytes(bytes)
                : FormatCount(bytes, "byte");
   };
+  const GateWords& words = kGateWords.at(static_cast<size_t>(violation.kind));
   std::string text = absl::StrFormat(
-      "heapsift: FAILED: %s (pid %d) %s %s, which is over the limit of %s\n",
-      violation.program, violation.pid,
-      violation.is_peak ? "peaked at" : "leaked", format(violation.bytes),
-      format(limit));
+      "heapsift: FAILED: %s (pid %d) %s %s%s, which is over the limit of %s",
+      violation.program, violation.pid, words.verb, format(violation.bytes),
+      words.object, format(limit));
+  if (violation.peak_resident != 0) {
+    absl::StrAppend(&text, ". Its RSS peaked at ",
+                    FormatBytes(violation.peak_resident),
+                    violation.peak_resident < violation.bytes / 2
+                        ? ", since most of that heap was never touched"
+                        : "");
+  }
+  text += "\n";
   for (const Violation::Culprit& site : violation.sites) {
     absl::StrAppend(&text, "  ", FormatBytes(site.bytes), " in ",
-                    FormatCount(site.blocks, "block"), " from\n");
+                    FormatCount(site.blocks, "block"),
+                    site.is_indirect ? ", lost with other blocks," : "",
+                    " from\n");
     for (size_t i = 0; i < std::min(site.stack.size(), kMostPrintedCalls);
          ++i) {
       const Violation::Caller& call = site.stack[i];
@@ -121,7 +143,7 @@ std::string FormatViolation(const Violation& violation) {
   if (violation.more_sites != 0) {
     absl::StrAppend(
         &text, "  and ",
-        FormatCount(static_cast<double>(violation.more_sites), "smaller site"),
+        FormatCount(static_cast<double>(violation.more_sites), "more site"),
         "\n");
   }
   return text;
@@ -130,8 +152,11 @@ std::string FormatViolation(const Violation& violation) {
 // Many processes may have the same to say.
 std::vector<std::string> NotesOf(const GateResult& gate) {
   std::vector<std::string> notes;
-  for (std::string& note : SayEach(gate.notes)) {
-    if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
+  for (const Facts* facts : {&gate.notes, &gate.gaps}) {
+    for (std::string& note : SayEach(*facts)) {
+      if (std::ranges::count(notes, note) == 0)
+        notes.push_back(std::move(note));
+    }
   }
   return notes;
 }
@@ -146,12 +171,16 @@ Json ViolationJson(const Violation& violation) {
                         {"line", call.line}});
     sites.push_back({{"bytes", Whole(site.bytes)},
                      {"count", Whole(site.blocks)},
+                     {"indirect", site.is_indirect},
                      {"frames", frames}});
   }
   return {{"program", violation.program},
           {"pid", violation.pid},
-          {"kind", violation.is_peak ? "peak" : "leak"},
+          {"kind", kGateWords.at(static_cast<size_t>(violation.kind)).key},
           {"bytes", Whole(violation.bytes)},
+          {"indirect_bytes", Whole(violation.indirect_bytes)},
+          {"peak_rss",
+           If(violation.peak_resident != 0, Whole(violation.peak_resident))},
           {"limit", violation.limit},
           {"sites", sites}};
 }
@@ -160,7 +189,7 @@ Json GateJson(const GateResult& gate) {
   Json violations = Json::array();
   for (const Violation& violation : gate.violations)
     violations.push_back(ViolationJson(violation));
-  return {{"passed", gate.is_complete && gate.violations.empty()},
+  return {{"passed", gate.gaps.empty() && gate.violations.empty()},
           {"violations", violations},
           {"notes", NotesOf(gate)}};
 }

@@ -10,7 +10,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "cli/analysis/holders.h"
 #include "cli/render/answer.h"
+#include "cli/render/holders.h"
 #include "cli/render/phrases.h"
 #include "cli/text.h"
 
@@ -80,6 +82,24 @@ void AddHintsOnFreeMemory(const Explanation& explanation, const Page& page,
                                Describe(*most, page.width - 45))});
 }
 
+// As many on a line as fit.
+void AddHolderRows(const Finding& finding, double priority, const Page& page,
+                   std::vector<Entry>& rows) {
+  const std::string indent(kRowIndent + 2, ' ');
+  const size_t first = rows.size();
+  for (const std::string& part :
+       DescribeHolders(HoldersOf(finding), page.width - indent.size() - 14)) {
+    if (rows.size() > first &&
+        rows.back().text.size() + 2 + part.size() <= page.width) {
+      absl::StrAppend(&rows.back().text, "; ", part);
+      continue;
+    }
+    for (const std::string& line :
+         WrapWords(part, page.width - indent.size(), "  "))
+      rows.push_back({finding.part, priority, indent + line});
+  }
+}
+
 std::vector<Entry> CandidateRows(const Explanation& explanation,
                                  const Page& page, double total) {
   std::vector<Entry> rows;
@@ -114,6 +134,8 @@ std::vector<Entry> CandidateRows(const Explanation& explanation,
     if (!division.empty())
       rows.push_back({finding.part, priority,
                       std::string(kRowIndent + 2, ' ') + division});
+    if (finding.is_growing() || finding.cost() > kNotableShare * total)
+      AddHolderRows(finding, priority, page, rows);
     in_sites[finding.part] += finding.cost();
   }
   if (!accounts) return rows;

@@ -69,10 +69,7 @@ void FindRoom(Capture& capture) {
     capture.room_bytes = static_cast<double>(machine["MemAvailable"]);
   }
   if (!capture.cgroup || !capture.cgroup->limit) return;
-  const CgroupUse& cgroup = *capture.cgroup;
-  const auto room = static_cast<double>(
-      *cgroup.limit -
-      std::min(*cgroup.limit, cgroup.usage - cgroup.reclaimable));
+  const auto room = static_cast<double>(capture.cgroup->Room());
   capture.is_limited_by_cgroup =
       !capture.room_bytes || room < *capture.room_bytes;
   if (capture.is_limited_by_cgroup) capture.room_bytes = room;

@@ -23,10 +23,11 @@ class Suppressions {
   // or modules, or the allocating function that it called.
   std::vector<bool> Match(const Stacks& stacks) const;
 
- private:
   // A pattern may match any part of `name`. In it, * stands for any text, and
   // ^ and $ for the name's start and end.
   bool MatchName(absl::string_view name) const;
+
+ private:
   bool MatchCall(const Call& call) const;
   bool MatchAllocator(const std::string& symbol) const;
 

@@ -89,7 +89,16 @@ std::string DemangleWith(Demangler demangler, const std::string& symbol,
   }
 }
 
+std::string Tidy(const std::string& name) {
+  return absl::StrReplaceAll(
+      name, {{"(anonymous namespace)::", ""}, {"[abi:cxx11]", ""}});
+}
+
 }  // namespace
+
+std::string DemangleType(const std::string& name) {
+  return Tidy(DemangleWith(cplus_demangle_v3_callback, name, DMGL_TYPES));
+}
 
 std::string RustName(const std::string& symbol) {
   return DemangleWith(rust_demangle_callback, symbol, 0);
@@ -101,17 +110,13 @@ Demangled Demangle(const std::string& symbol) {
   const auto demangle = [&](int options) {
     return DemangleWith(cplus_demangle_v3_callback, symbol, options);
   };
-  const auto tidy = [](const std::string& name) {
-    return absl::StrReplaceAll(
-        name, {{"(anonymous namespace)::", ""}, {"[abi:cxx11]", ""}});
-  };
   const std::string name =
       symbol.starts_with("_Z") ? demangle(DMGL_NO_OPTS) : "";
   if (name.empty()) return {symbol, symbol, symbol};
   std::string signature = demangle(DMGL_PARAMS);
   if (signature.empty()) signature = name;
   const size_t clone = std::min(signature.find(" [clone "), signature.size());
-  return {StripSignature(tidy(signature)), tidy(name),
+  return {StripSignature(Tidy(signature)), Tidy(name),
           signature.substr(0, clone), signature.substr(clone)};
 }
 

@@ -22,6 +22,9 @@ struct Demangled {
 
 Demangled Demangle(const std::string& symbol);
 
+// From the name in a type_info, such as "N4shop7SessionE". Empty if it is none.
+std::string DemangleType(const std::string& name);
+
 }  // namespace heapsift::cli
 
 #endif  // HEAPSIFT_CLI_SYMBOLS_DEMANGLE_H_

@@ -163,6 +163,12 @@ Dwarf* CheckedElf::dwarf() {
   return dwarf_.get();
 }
 
+Dwarf_CFI* CheckedElf::unwind_tables() {
+  if (tables_ == nullptr && elf_ != nullptr)
+    tables_.reset(dwarf_getcfi_elf(elf()));
+  return tables_.get();
+}
+
 ModuleFiles::ModuleFiles(const Snapshot::Module& module,
                          const std::string& path, pid_t pid, const User& owner,
                          DebugSearch search)
@@ -354,13 +360,33 @@ std::unique_ptr<CheckedElf> ModuleFiles::FindSupplement(
   return found;
 }
 
-void ModuleFiles::AddLines(const Snapshot::Module& module, FrameNames& names) {
+Dwarf* ModuleFiles::dwarf() {
   if (!dwarf_) {
     dwarf_ = LoadDwarf(debug_.get());
     if (*dwarf_ == nullptr) dwarf_ = LoadDwarf(binary_.get());
     if (*dwarf_ != nullptr) dwarf_problem_.clear();
   }
-  if (*dwarf_ != nullptr) AddDwarfLines(*dwarf_, module, names);
+  return *dwarf_;
+}
+
+uint64_t ModuleFiles::BytesToLoadDwarf() const {
+  // The other sections together are about as large.
+  uint64_t bytes = 0;
+  for (const CheckedElf* file : {binary_.get(), debug_.get()}) {
+    Elf_Scn* section = file != nullptr && !dwarf_
+                           ? FindSection(file->elf(), ".debug_info")
+                           : nullptr;
+    GElf_Shdr header;
+    GElf_Chdr packed;
+    if (gelf_getshdr(section, &header) == nullptr) continue;
+    bytes += 2 * (gelf_getchdr(section, &packed) != nullptr ? packed.ch_size
+                                                            : header.sh_size);
+  }
+  return bytes;
+}
+
+void ModuleFiles::AddLines(const Snapshot::Module& module, FrameNames& names) {
+  if (dwarf() != nullptr) AddDwarfLines(dwarf(), module, names);
 }
 
 void ModuleFiles::CountCallers(const Snapshot::Module& module,

@@ -45,6 +45,7 @@ class CheckedElf {
   Elf* elf() const { return elf_.get(); }
   // Null if it has none. The first call reads it all.
   Dwarf* dwarf();
+  Dwarf_CFI* unwind_tables();
   // Whether it has been overwritten since it was checked.
   bool changed() const { return Identity() != identity_; }
 
@@ -56,6 +57,8 @@ class CheckedElf {
   uint64_t identity_;
   std::unique_ptr<Elf, decltype(&elf_end)> elf_;
   std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_{nullptr, &dwarf_end};
+  std::unique_ptr<Dwarf_CFI, decltype(&dwarf_cfi_end)> tables_{nullptr,
+                                                               &dwarf_cfi_end};
 };
 
 class ModuleFiles {
@@ -81,6 +84,16 @@ class ModuleFiles {
   void AddLines(const Snapshot::Module& module, FrameNames& names);
   // Call it after the other two.
   void CountCallers(const Snapshot::Module& module, FrameNames& names);
+  // Each is null if there is none.
+  const CheckedElf* binary() const { return binary_.get(); }
+  const CheckedElf* debug_file() const { return debug_.get(); }
+  Dwarf* dwarf();
+  Dwarf_CFI* unwind_tables() {
+    return binary_ != nullptr ? binary_->unwind_tables() : nullptr;
+  }
+  // About what a call of dwarf() would allocate now.
+  uint64_t BytesToLoadDwarf() const;
+
   // As ImportedCalls::CalleeBefore.
   std::string ImportCalledAt(const Snapshot::Module& module, Frame frame);
 

@@ -133,8 +133,7 @@ bool IsGoLibrary(absl::string_view function, absl::string_view file) {
 }
 
 bool IsNativeLibrary(const Call& call) {
-  if (call.runtime == Runtime::kLibc || call.runtime == Runtime::kLoader ||
-      call.runtime == Runtime::kCxx || call.runtime == Runtime::kGo)
+  if (IsNativeRuntime(call.runtime) || call.runtime == Runtime::kGo)
     return true;
   if (call.language == Language::kRust)
     return IsRustLibrary(call.function, call.file);

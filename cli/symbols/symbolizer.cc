@@ -136,31 +136,30 @@ void Symbolizer::WarnOnce(const std::string& message) {
   if (options_.warn && warned_.insert(message).second) options_.warn(message);
 }
 
-ModuleFiles* Symbolizer::FilesOf(pid_t pid, const User& owner,
-                                 const Snapshot& snapshot,
-                                 const Snapshot::Module& module,
-                                 std::string& cause) {
-  const std::string path(snapshot.Path(module));
+std::shared_ptr<ModuleFiles> Symbolizer::FilesOf(const Host& host,
+                                                 const Snapshot::Module& module,
+                                                 const std::string& path,
+                                                 std::string& cause) {
   // With the owner and the path, so that one user's file cannot pose as
   // another's.
   const std::string key =
-      absl::StrCat(owner.id, " ", module.file_identity, " ", path, " ",
+      absl::StrCat(host.owner.id, " ", module.file_identity, " ", path, " ",
                    std::string(module.build_id()));
   const auto cached = files_by_build_.find(key);
   if (cached != files_by_build_.end() && !cached->second->changed()) {
-    return cached->second.get();
+    return cached->second;
   }
   // The vDSO has no path.
   if (!path.starts_with('/')) return nullptr;
-  auto files =
-      std::make_unique<ModuleFiles>(module, path, pid, owner, options_.search);
+  auto files = std::make_shared<ModuleFiles>(module, path, host.pid, host.owner,
+                                             options_.search);
   if (!files->search_problem().empty()) WarnOnce(files->search_problem());
   if (!files->found()) {
     cause = files->WhyNotFound(module, path);
     return nullptr;
   }
   if (files_by_build_.size() >= kMostCachedModules) files_by_build_.clear();
-  return (files_by_build_[key] = std::move(files)).get();
+  return files_by_build_[key] = std::move(files);
 }
 
 void Symbolizer::Name(ModuleFiles& files, const Snapshot& snapshot,
@@ -194,8 +193,8 @@ void Symbolizer::NameFrames(const Host& host, const Snapshot& snapshot,
                        ": ", std::string(BaseName(snapshot.Path(module)))));
     }
     std::string cause;
-    if (ModuleFiles* files =
-            FilesOf(host.pid, host.owner, snapshot, module, cause)) {
+    if (const std::shared_ptr<ModuleFiles> files =
+            FilesOf(host, module, std::string(snapshot.Path(module)), cause)) {
       Name(*files, snapshot, module, names);
     } else if (host.pid != 0) {
       NameFromMemory(
@@ -225,8 +224,9 @@ void Symbolizer::AddLines(const Snapshot& snapshot, FrameNames& names) {
         (has_lines && options_.naming != Naming::kAnalysis))
       continue;
     std::string cause;
-    ModuleFiles* files =
-        FilesOf(0, {geteuid(), getegid()}, snapshot, module, cause);
+    const std::shared_ptr<ModuleFiles> files =
+        FilesOf({0, {geteuid(), getegid()}}, module,
+                std::string(snapshot.Path(module)), cause);
     if (const std::optional<uint64_t> bias =
             files != nullptr ? files->BiasOf(module) : std::nullopt) {
       module.bias = *bias;
@@ -300,6 +300,14 @@ std::vector<std::string> NameCache::NameAddresses(
     absl::Span<const uint64_t> addresses) {
   const absl::MutexLock lock(&symbolizer_mutex_);
   return symbolizer_.NameAddresses(host, snapshot, addresses);
+}
+
+std::shared_ptr<ModuleFiles> NameCache::FilesOf(const Host& host,
+                                                const Snapshot::Module& module,
+                                                const std::string& path) {
+  const absl::MutexLock lock(&symbolizer_mutex_);
+  std::string cause;
+  return symbolizer_.FilesOf(host, module, path, cause);
 }
 
 NameCache::Names NameCache::Recall(const LedgerIdentity& ledger) {

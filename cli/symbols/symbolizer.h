@@ -77,17 +77,20 @@ class Symbolizer {
                                          const Snapshot& snapshot,
                                          absl::Span<const uint64_t> addresses);
 
+  // Null if no file of the right build can be found.
+  std::shared_ptr<ModuleFiles> FilesOf(const Host& host,
+                                       const Snapshot::Module& module,
+                                       const std::string& path,
+                                       std::string& cause);
+
  private:
   void WarnOnce(const std::string& message);
   void Name(ModuleFiles& files, const Snapshot& snapshot,
             const Snapshot::Module& module, FrameNames& names);
-  // Null if no file of the right build can be found.
-  ModuleFiles* FilesOf(pid_t pid, const User& owner, const Snapshot& snapshot,
-                       const Snapshot::Module& module, std::string& cause);
 
   SymbolizerOptions options_;
   std::set<std::string> warned_;
-  std::map<std::string, std::unique_ptr<ModuleFiles>> files_by_build_;
+  std::map<std::string, std::shared_ptr<ModuleFiles>> files_by_build_;
 };
 
 // Tells ledgers apart when a pid is reused or a process executes a new program:
@@ -102,9 +105,12 @@ class NameCache {
   using Names = std::shared_ptr<const FrameNames>;
 
   explicit NameCache(SymbolizerOptions options)
-      : naming_(options.naming), symbolizer_(std::move(options)) {}
+      : naming_(options.naming),
+        uses_dwarf_(options.dwarf),
+        symbolizer_(std::move(options)) {}
 
   Naming naming() const { return naming_; }
+  bool uses_dwarf() const { return uses_dwarf_; }
 
   // `frames` are some of the snapshot's.
   absl::StatusOr<Names> NameFrames(const LedgerIdentity& ledger,
@@ -117,6 +123,12 @@ class NameCache {
                                          const Snapshot& snapshot,
                                          absl::Span<const uint64_t> addresses);
 
+  // As Symbolizer::FilesOf. No other thread may use this cache while the files
+  // are in use.
+  std::shared_ptr<ModuleFiles> FilesOf(const Host& host,
+                                       const Snapshot::Module& module,
+                                       const std::string& path);
+
  private:
   struct Entry {
     Names names;
@@ -128,6 +140,7 @@ class NameCache {
   void Remember(const LedgerIdentity& ledger, Names names);
 
   const Naming naming_;
+  const bool uses_dwarf_;
   absl::Mutex symbolizer_mutex_;
   Symbolizer symbolizer_ ABSL_GUARDED_BY(symbolizer_mutex_);
 

@@ -277,6 +277,16 @@ absl::StatusOr<ProcessImage> ReadProcessImage(pid_t pid) {
   return image;
 }
 
+std::span<const PageRun> RunsIn(const ProcessImage& image, Range range) {
+  const auto first = std::ranges::partition_point(
+      image.runs,
+      [&](const PageRun& run) { return run.range.end <= range.start; });
+  return {first, std::partition_point(first, image.runs.end(),
+                                      [&](const PageRun& run) {
+                                        return run.range.start < range.end;
+                                      })};
+}
+
 std::string HugePageMode() {
   std::ifstream choices("/sys/kernel/mm/transparent_hugepage/enabled");
   std::string mode;

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -59,6 +60,9 @@ struct ProcessImage {
 
 // NotFound if the process has ended.
 absl::StatusOr<ProcessImage> ReadProcessImage(pid_t pid);
+
+// Those that overlap `range`.
+std::span<const PageRun> RunsIn(const ProcessImage& image, Range range);
 
 // "always", "madvise" or "never"; empty if unknown.
 std::string HugePageMode();

@@ -164,6 +164,7 @@ void FinishStarting() {
   // What is allocated here is not the program's.
   const BusyScope busy(BusyScope::kStartUp);
   FinishStarting();
+  JoinGate(GateMessage::kStarted);
   errno = saved_errno;
 }
 

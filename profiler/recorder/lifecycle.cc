@@ -7,10 +7,12 @@
 #include "profiler/process/confinement.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
+#include "profiler/recorder/gate_link.h"
 #include "profiler/recorder/kernel_looks.h"
 #include "profiler/recorder/own_ledger.h"
 #include "profiler/recorder/profiles.h"
 #include "profiler/recorder/recorder.h"
+#include "unwind/process/module_description.h"
 #include "unwind/unwinder.h"
 
 namespace heapsift {
@@ -67,6 +69,15 @@ void AfterForkInChild() {
   LeaveParentsLedger();
   thread_sampler.Restart();
   EnsureLedgerIfForkedDaemon();
+  JoinGate(GateMessage::kForked);
+}
+
+// With a ledger from the start, one that is killed can be shown to hold
+// nothing.
+void JoinGate(GateMessage::Kind kind) {
+  if (!IsUnderGate()) return;
+  if (ProcessIsProfiled()) EnsureLedger();
+  TellGate(kind, TextBuffer<64>(ProgramName()).c_str());
 }
 
 void AfterNewSession() {
@@ -75,6 +86,7 @@ void AfterNewSession() {
 
 void FinishRecording() {
   if (!IsUnwipedChild()) {
+    WaitForGate(Ending::kExit);
     if (IsWorthAskingAbout()) TakeLastLook();
     CloseLedger(WriteExitProfile());
   }
@@ -83,10 +95,12 @@ void FinishRecording() {
 
 bool NoteEnding(Ending ending) {
   if (OwnLedger() == nullptr || !StateIsOwn()) return false;
+  if (ending == Ending::kImmediateExit) WaitForGate(ending);
   // The other endings may fail, and be tried many times.
   if (ending == Ending::kImmediateExit && IsWorthAskingAbout()) TakeLastLook();
-  TellEnding(HasTakenSample() || IsWorthAskingAbout() ? ending
-                                                      : Ending::kDiscarded);
+  TellEnding(HasTakenSample() || IsWorthAskingAbout() || IsUnderGate()
+                 ? ending
+                 : Ending::kDiscarded);
   return true;
 }
 

@@ -4,6 +4,7 @@
 #define HEAPSIFT_PROFILER_RECORDER_LIFECYCLE_H_
 
 #include "base/options.h"
+#include "profiler/format/gate_protocol.h"
 #include "profiler/format/header.h"
 
 namespace heapsift {
@@ -11,6 +12,9 @@ namespace heapsift {
 // Call once, before all else in the recorder. It may run inside malloc.
 // `options` must live for ever.
 void StartRecorder(const Options& options, AllocatorKind allocator);
+
+// For a new program or child, if `heapsift run` has a gate.
+void JoinGate(GateMessage::Kind kind);
 
 // The fork handlers.
 void BeforeFork();

@@ -172,7 +172,8 @@ AllocationPlan PlanAllocation(size_t size) {
   const uint64_t elapsed = thread_sampler.Elapsed(size);
   AllocationPlan plan = {
       .interval = thread_sampler.Decide(size, PresentInterval()),
-      .counts = true};
+      .counts = true,
+      .clears = options.gate_key != 0};
   if (own_tables.interval() == 0) [[unlikely]] {
     LookWhilePaused(elapsed + size);
   }

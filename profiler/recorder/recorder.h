@@ -31,6 +31,7 @@ struct AllocationPlan {
   bool inspect = false;
   // False if it is not the program's, or the process is not profiled.
   bool counts = false;
+  bool clears = false;  // A gate will look for pointers in the block.
 };
 
 // Follows CountdownExpires.

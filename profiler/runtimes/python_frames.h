@@ -17,7 +17,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "base/stack_trace.h"
-#include "profiler/runtimes/python_layout.h"
+#include "profiler/format/python_layout.h"
 #include "unwind/memory.h"
 
 namespace heapsift {

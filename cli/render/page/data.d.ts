@@ -4,7 +4,7 @@ interface Part { title: string; bytes: number }
 
 interface Site {
   site: string; bytes: number; error: number; count: string;
-  verdict: string; trend: string; stack: string[];
+  verdict: string; trend: string; holders: string[]; stack: string[];
 }
 
 type Point = [time: number, bytes: number];

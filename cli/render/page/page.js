@@ -43,6 +43,7 @@ function showSites(sites) {
     add(details, "summary", site.site);
     add(details, "pre", site.stack.join("\n"));
     add(cell, "div", site.trend, "quiet");
+    add(cell, "div", site.holders.join("; "), "holders");
     row.hidden = index >= shownAtFirst;
     return row;
   });

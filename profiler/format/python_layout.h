@@ -1,8 +1,8 @@
 // Where each version of CPython keeps what names a frame. The offsets are those
 // of its own headers, for 64-bit builds that have the GIL.
 
-#ifndef HEAPSIFT_PROFILER_RUNTIMES_PYTHON_LAYOUT_H_
-#define HEAPSIFT_PROFILER_RUNTIMES_PYTHON_LAYOUT_H_
+#ifndef HEAPSIFT_PROFILER_FORMAT_PYTHON_LAYOUT_H_
+#define HEAPSIFT_PROFILER_FORMAT_PYTHON_LAYOUT_H_
 
 #include <cstdint>
 
@@ -52,4 +52,4 @@ constexpr const PythonLayout* PythonLayoutFor(uint64_t version) {
 
 }  // namespace heapsift
 
-#endif  // HEAPSIFT_PROFILER_RUNTIMES_PYTHON_LAYOUT_H_
+#endif  // HEAPSIFT_PROFILER_FORMAT_PYTHON_LAYOUT_H_

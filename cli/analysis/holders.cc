@@ -1,0 +1,219 @@
+#include "cli/analysis/holders.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/system.h"
+
+namespace heapsift::cli {
+namespace {
+
+// A path with less is joined into a shorter one.
+constexpr double kShareOfOwnPath = 0.05;
+constexpr double kShareWorthAdvice = 0.15;
+constexpr size_t kMostAdvisedHolders = 3;
+
+struct Tally {
+  void Add(const Tally& other) {
+    bytes += other.bytes;
+    blocks += other.blocks;
+    samples += other.samples;
+    for (const auto& [type, more] : other.by_type) by_type[type] += more;
+  }
+
+  double bytes = 0;
+  double blocks = 0;
+  uint64_t samples = 0;
+  std::map<std::string, double> by_type = {};
+};
+// The keys have no type.
+using Tallies = std::map<Holder, Tally>;
+
+double BytesIn(const Tallies& tallies) {
+  double bytes = 0;
+  for (const auto& [holder, tally] : tallies) bytes += tally.bytes;
+  return bytes;
+}
+
+// What a row that was not scanned holds is left out.
+Tallies TallyBorn(const Finding& finding, int64_t from, int64_t until) {
+  std::map<const Holder*, Tally> by_address;
+  for (const Row& row : finding.rows) {
+    for (const HeldSample& sample : row.detail().held) {
+      if (sample.birth_monotonic_nanos >= from &&
+          sample.birth_monotonic_nanos <= until)
+        by_address[&row.process->holders[sample.holder]].Add(
+            {sample.bytes, sample.blocks, 1});
+    }
+  }
+  Tallies tallies;
+  for (auto& [holder, tally] : by_address) {
+    Holder key = *holder;
+    tally.by_type[std::exchange(key.type, "")] = tally.bytes;
+    tallies[key].Add(tally);
+  }
+  return tallies;
+}
+
+// Only where that makes fewer of them.
+Tallies JoinSmallPaths(Tallies tallies) {
+  const double least = kShareOfOwnPath * BytesIn(tallies);
+  size_t longest = 0;
+  for (const auto& [holder, tally] : tallies)
+    longest = std::max(longest, holder.steps.size());
+  for (size_t length = longest; length-- > 1;) {
+    std::map<Holder, std::vector<Tallies::iterator>> by_start;
+    for (auto entry = tallies.begin(); entry != tallies.end(); ++entry) {
+      if (entry->second.bytes >= least || entry->first.steps.size() <= length)
+        continue;
+      Holder start = entry->first;
+      start.steps.resize(length);
+      by_start[start].push_back(entry);
+    }
+    for (const auto& [start, entries] : by_start) {
+      if (entries.size() == 1 && !tallies.contains(start)) continue;
+      for (const Tallies::iterator entry : entries) {
+        tallies[start].Add(entry->second);
+        tallies.erase(entry);
+      }
+    }
+  }
+  return tallies;
+}
+
+// The scan came a moment after the capture, and has samples of its own.
+HolderShares SharesOf(const Tallies& tallies, const Finding& finding) {
+  double scanned = 0;
+  for (const Row& row : finding.rows) {
+    if (!row.process->holders.empty())
+      scanned += static_cast<double>(row.held.bytes);
+  }
+  const double total = BytesIn(tallies);
+  HolderShares shares;
+  if (total <= 0 || scanned <= 0) return shares;
+  for (const auto& [holder, tally] : tallies) {
+    const double scale = scanned / total;
+    shares.push_back({holder, scale * tally.bytes, scale * tally.blocks,
+                      scale * tally.bytes / finding.requested, tally.samples});
+    const auto most = std::ranges::max_element(
+        tally.by_type, {}, [](const auto& type) { return type.second; });
+    if (most->second > tally.bytes / 2) shares.back().holder.type = most->first;
+  }
+  if (const double rest = finding.requested - scanned; rest >= 1) {
+    shares.push_back({{.doubt = Holder::kUnscanned},
+                      rest,
+                      finding.count * rest / finding.requested,
+                      rest / finding.requested,
+                      0});
+  }
+  std::ranges::stable_sort(shares, std::greater(), &HolderShare::bytes);
+  return shares;
+}
+
+// Of a dict and its first table, a list, a float, or a tuple of up to twenty.
+bool HasSizeOfRecycled(uint64_t size) {
+  constexpr uint64_t kFloat = 24;
+  constexpr uint64_t kShortestTuple = 48;
+  constexpr uint64_t kLongestTuple = 208;
+  return size == kFloat || (size % sizeof(uint64_t) == 0 &&
+                            size >= kShortestTuple && size <= kLongestTuple);
+}
+
+}  // namespace
+
+HolderShares EveryHolderOf(const Finding& finding) {
+  return SharesOf(TallyBorn(finding, INT64_MIN, INT64_MAX), finding);
+}
+
+HolderShares HoldersOf(const Finding& finding) {
+  return SharesOf(JoinSmallPaths(TallyBorn(finding, INT64_MIN, INT64_MAX)),
+                  finding);
+}
+
+HolderShares HoldersOfGrowth(const Capture& capture, const Finding& finding) {
+  constexpr double kFrom = 0.1;
+  constexpr double kUntil = 0.5;
+  constexpr uint64_t kFewestSamples = 12;
+  const Trend& trend = finding.trend;
+  const auto moment = [&](double share) {
+    return capture.now_nanos -
+           static_cast<int64_t>(
+               std::min((1 - share) * trend.seconds * kNanosPerSecond, 0x1p61));
+  };
+  const Tallies early = TallyBorn(finding, moment(kFrom), moment(kUntil));
+  uint64_t samples = 0;
+  for (const auto& [holder, tally] : early) samples += tally.samples;
+  // A table whose entries are rewritten keeps few old blocks, however it grows.
+  const double expected = (kUntil - kFrom) * trend.seconds *
+                          (trend.mean_per_second > 0 ? trend.mean_per_second
+                                                     : trend.bytes_per_second);
+  if (!finding.is_growing() || samples < kFewestSamples ||
+      BytesIn(early) < expected / 2)
+    return {};
+  return SharesOf(JoinSmallPaths(early), finding);
+}
+
+bool MayBeRecycled(const Finding& finding) {
+  if (finding.kind != SiteKind::kMalloc ||
+      finding.lead.call().language != Language::kPython)
+    return false;
+  constexpr auto kTypes =
+      std::to_array<std::string_view>({"dict", "list", "tuple", "float"});
+  double recycled = 0;
+  double total = 0;
+  for (const Row& row : finding.rows) {
+    const SiteDetail& detail = row.detail();
+    double fitting = 0;
+    double sampled = 0;
+    for (const Snapshot::Sample& sample : detail.samples) {
+      sampled += BytesOf(sample);
+      fitting += HasSizeOfRecycled(sample.size) ? BytesOf(sample) : 0;
+    }
+    // A scan has also seen their types.
+    double of_other_types = 0;
+    for (const HeldSample& sample : detail.held) {
+      const std::string& type = row.process->holders[sample.holder].type;
+      if (!type.empty() && std::ranges::count(kTypes, type) == 0)
+        of_other_types += sample.bytes;
+    }
+    recycled += std::clamp(sampled - of_other_types, 0.0, fitting);
+    total += sampled;
+  }
+  return recycled > total / 2;
+}
+
+Facts AdviseOnHolders(const Capture& capture, const Finding& finding) {
+  HolderShares shares = HoldersOfGrowth(capture, finding);
+  const bool is_of_growth = !shares.empty();
+  if (!is_of_growth) shares = HoldersOf(finding);
+  Facts advice;
+  for (const HolderShare& share : shares) {
+    const Holder& holder = share.holder;
+    if (share.share < kShareWorthAdvice || advice.size() == kMostAdvisedHolders)
+      break;
+    if (holder.state == Holder::kUnknown &&
+        (holder.root == Holder::kNoRoot || holder.root == Holder::kCollector))
+      continue;
+    using enum FactId;
+    const FactId id = holder.state == Holder::kUnknown ? kLookAtLikelyHolder
+                      : holder.state == Holder::kHeld  ? kLookAtHolder
+                      : holder.is_counted_cycle        ? kBreakCycle
+                                                       : kFreeLost;
+    Fact fact = {id,
+                 {{"holders", HolderShares{share}}, {"share", share.share}}};
+    // The first says what the share is of.
+    advice.push_back(fact.AddIf(advice.empty(),
+                                is_of_growth ? "growth_of" : "blocks_of",
+                                &finding.lead.call()));
+  }
+  return advice;
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,85 @@
+// Follows the pointers of C and C++ data, with its types where those are known.
+
+#ifndef HEAPSIFT_CLI_HOLDERS_NATIVE_WALK_H_
+#define HEAPSIFT_CLI_HOLDERS_NATIVE_WALK_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "cli/holders/host_program.h"
+#include "cli/holders/python_walk.h"
+#include "cli/holders/search.h"
+
+namespace heapsift::cli {
+
+// Whether the word at `address` looks like the second or third of a vector's
+// three pointers. Where blocks have no headers, that may be the start of the
+// next block.
+bool LooksLikeEndOfVector(const HeapGraph& graph, uint64_t address);
+
+class NativeWalk {
+ public:
+  // `python` is null if the process has none.
+  NativeWalk(Search& search, HostProgram& program, PythonWalk* python)
+      : search_(search),
+        graph_(search.graph()),
+        program_(program),
+        shapes_(program.shapes()),
+        python_(python) {}
+
+  void VisitStatics(const Root& root, const PointerMap& pointers);
+  void Visit(BlockId block);
+  // For a pointer of no known type.
+  void Follow(uint64_t target, PlaceId place);
+
+  // Of a settled block. Empty if it is not known.
+  std::string TypeOf(BlockId block);
+  // Of the object that starts at `address`, by its vtable. Null if it has none.
+  const HostProgram::Class* ClassAt(uint64_t address) {
+    return program_.ClassOf(graph_.pointers.At(address));
+  }
+
+  size_t bytes() const { return 2 * edges_.size() * sizeof(Edge); }
+
+ private:
+  // A Link, for the blocks of one place.
+  struct Edge {
+    Link::Strength strength;
+    uint8_t first_offset;
+    uint8_t last_offset;
+    uint8_t last_size;
+    PlaceId place;  // For the block whose start it points to.
+  };
+
+  Edge EdgeAt(PlaceId place, uint64_t offset);
+  bool IsArray(ShapeId shape, Range range);
+  PlaceId Refine(PlaceId id, Range block);
+  bool CanHold(Range room, ShapeId id) const;
+  void VisitWord(PlaceId place, uint64_t offset, uint64_t address,
+                 uint64_t target, const PointerMap& pointers);
+  void FollowUntyped(uint64_t address, BlockId block, uint64_t target,
+                     PlaceId place);
+  void FollowInside(BlockId block, uint64_t target, Place place);
+  PlaceId Weakened(PlaceId place) {
+    return search_.Intern(search_[place].NoBetterThan(Tier::kWeak));
+  }
+
+  Search& search_;
+  const HeapGraph& graph_;
+  HostProgram& program_;
+  Shapes& shapes_;
+  PythonWalk* python_;
+  absl::flat_hash_map<std::pair<PlaceId, uint64_t>, Edge> edges_;
+  absl::flat_hash_map<std::pair<ShapeId, uint64_t>, Link> links_;
+  absl::flat_hash_map<std::pair<PlaceId, const HostProgram::Class*>, PlaceId>
+      places_by_class_;
+  absl::flat_hash_map<ShapeId, bool> may_form_array_;
+  std::optional<std::pair<std::pair<PlaceId, uint64_t>, Edge>> last_edge_;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_HOLDERS_NATIVE_WALK_H_

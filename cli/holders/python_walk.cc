@@ -1,0 +1,396 @@
+#include "cli/holders/python_walk.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+
+namespace heapsift::cli {
+namespace {
+
+// From the start of an object, in each version from 3.9 to 3.14.
+enum PythonField : uint16_t {
+  kModuleDict = 16,
+  kListItems = 24,
+  kFrameOfFrameObject = 24,
+  kDictKeys = 32,
+  kDictValues = 40,
+  kTypeDict = 264,
+};
+
+// Stands for the offset of a word that has no name.
+constexpr uint64_t kUnnamedWord = 0;
+// From 3.14, a frame's references have a tag.
+constexpr uint64_t kReferenceTags = 3;
+
+uint64_t OffsetOfLocals(const PythonLayout& layout) {
+  return layout.minor == 9    ? 360
+         : layout.minor == 10 ? 352
+         : layout.minor < 14  ? 72
+                              : 80;
+}
+
+bool IsContainer(const PythonType& type) {
+  return type.kind >= PythonType::kDict && type.kind <= PythonType::kDeque;
+}
+
+}  // namespace
+
+PythonWalk::PythonWalk(Search& search, HostProgram& program,
+                       const PythonHost& host)
+    : search_(search),
+      graph_(search.graph()),
+      paths_(search.paths()),
+      program_(program),
+      objects_(graph_, program, host),
+      layout_(*host.layout),
+      collector_(search.Intern(
+          {paths_.Start(Holder::kCollector, ""), Tier::kCollector})) {}
+
+bool PythonWalk::OfferIfCollectorsLink(BlockId block, uint64_t target) {
+  const PythonObject object = objects_.ObjectIn(graph_.blocks[block]);
+  if (object.type == nullptr || !object.type->Is(PythonType::kCollected) ||
+      (target & -kPointerSize) != object.address - PythonObjects::kLinksSize)
+    return false;
+  search_.Offer(block, collector_);
+  return true;
+}
+
+void PythonWalk::Refer(uint64_t target, const Place& place) {
+  const BlockId block = target != 0 ? graph_.blocks.Find(target) : kNoBlock;
+  if (block != kNoBlock) search_.Offer(block, search_.Intern(place));
+}
+
+void PythonWalk::Follow(uint64_t target, const Place& place,
+                        const Place& of_table) {
+  const BlockId block = graph_.blocks.Find(target);
+  if (block == kNoBlock) return;
+  const Range range = graph_.blocks[block];
+  if (target - range.start <= 2 * PythonObjects::kLinksSize &&
+      objects_.ObjectIn(range).address == target) {
+    search_.Offer(block, search_.Intern(place));
+  } else if (!OfferIfCollectorsLink(block, target)) {
+    search_.Offer(
+        block, search_.Intern(target == range.start
+                                  ? of_table
+                                  : place.NoBetterThan(Tier::kOtherGlobals)));
+  }
+}
+
+// A member's name, or else that of the type, to show what the path goes
+// through.
+StepId PythonWalk::StepOf(const PythonType& type, uint64_t offset) {
+  const auto [entry, is_new] = steps_.try_emplace({type.id, offset});
+  if (is_new) {
+    entry->second =
+        paths_.Step(offset == kUnnamedWord ? " -> " + type.name
+                                           : "." + type.members.at(offset),
+                    &type);
+  }
+  return entry->second;
+}
+
+void PythonWalk::VisitFrame(uint64_t frame, const std::optional<Place>& place) {
+  const PythonCode* code =
+      objects_.CodeAt(At(frame + layout_.code) & ~kReferenceTags);
+  for (size_t i = 0; code != nullptr && i < code->variables.size(); ++i) {
+    const uint64_t value =
+        At(frame + OffsetOfLocals(layout_) + i * kPointerSize) &
+        ~kReferenceTags;
+    if (value == 0 || graph_.blocks.Find(value) == kNoBlock) continue;
+    const std::string name =
+        absl::StrCat(code->name, "().", code->variables[i]);
+    Refer(value, place ? Extended(*place, paths_.Step("." + name, code))
+                       : Place{paths_.Start(Holder::kVariable, name),
+                               Tier::kPythonFrames});
+  }
+}
+
+void PythonWalk::VisitThread(uint64_t state) {
+  constexpr int kMostFrames = 1 << 14;
+  uint64_t frame = At(state + layout_.top);
+  if (layout_.minor == 11 || layout_.minor == 12)
+    frame = At(frame + (layout_.minor == 11 ? kPointerSize : 0));
+  // The outermost comes first, since it passes its variables on.
+  std::vector<uint64_t> frames;
+  for (; frame != 0 && frames.size() < kMostFrames;
+       frame = At(frame + layout_.previous))
+    frames.push_back(frame);
+  for (; !frames.empty(); frames.pop_back())
+    VisitFrame(frames.back(), std::nullopt);
+}
+
+void PythonWalk::VisitRoots() {
+  std::vector<std::pair<std::string, BlockId>> modules;
+  for (BlockId block = 0; block < graph_.blocks.size(); ++block) {
+    const PythonObject object = objects_.ObjectIn(graph_.blocks[block]);
+    if (object.type == nullptr) continue;
+    if (object.type->kind == PythonType::kCode)
+      objects_.LearnNames(object.address);
+    if (object.type->kind == PythonType::kModule)
+      modules.emplace_back(objects_.ModuleName(object.address), block);
+  }
+  // Where several modules have a name for one object, the first is taken.
+  std::ranges::stable_partition(
+      modules, [](const auto& module) { return module.first == "__main__"; });
+  for (const auto& [name, block] : modules) {
+    if (name.empty()) continue;
+    search_.Offer(block, search_.Intern({paths_.Start(Holder::kVariable, name),
+                                         Tier::kPythonModules}));
+  }
+  // A thread's stack points to its state, which points to the interpreter and
+  // to the thread's descriptor.
+  constexpr uint64_t kInterpreterOffset = 16;
+  std::set<uint64_t> states;
+  const auto is_thread = [&](uint64_t descriptor) {
+    return descriptor != 0 && graph_.blocks.Find(descriptor) == kNoBlock &&
+           program_.ModuleAt(descriptor) == nullptr;
+  };
+  for (const Root& root : graph_.roots) {
+    if (root.kind != Root::kStack) continue;
+    graph_.pointers.ForEachIn(root.range, [&](uint64_t, uint64_t state) {
+      if (At(state + kInterpreterOffset) != 0 && !root.range.Holds(state) &&
+          is_thread(At(state + layout_.thread_id)))
+        states.insert(state);
+    });
+  }
+  for (const uint64_t state : states) VisitThread(state);
+}
+
+// The free variables are the last of a function's.
+void PythonWalk::VisitClosure(uint64_t function, const Place& place) {
+  const bool is_old = layout_.minor == 9;
+  const uint64_t address = At(function + (is_old ? 48 : 72));
+  const PythonObject cells = {address, objects_.TypeOf(address)};
+  if (cells.type == nullptr) return;
+  const PythonCode* code = objects_.CodeAt(At(function + (is_old ? 16 : 48)));
+  const uint64_t count = objects_.SizeOf(cells).value_or(0);
+  if (code == nullptr || count > code->variables.size()) return;
+  for (uint64_t i = 0; i < count; ++i) {
+    const std::string& name =
+        code->variables[code->variables.size() - count + i];
+    Refer(At(address + cells.type->basic_size + i * kPointerSize),
+          Extended(place, paths_.Step(".__closure__." + name, code)));
+  }
+}
+
+// A key is followed by its value, or else the values lie apart, in the order of
+// the keys. The other words of the table are no pointers to objects.
+void PythonWalk::VisitNames(Table table, const Place& place) {
+  const BlockId keys = graph_.blocks.Find(table.keys);
+  if (keys == kNoBlock) return;
+  const BlockId values = graph_.blocks.Find(table.values);
+  const uint64_t values_end =
+      values != kNoBlock ? graph_.blocks[values].end : 0;
+  const PythonType& owner = objects_.type(place.shape);
+  uint64_t next = table.values;
+  uint64_t last_value = 0;
+  graph_.pointers.ForEachIn(graph_.blocks[keys], [&](uint64_t at,
+                                                     uint64_t key) {
+    const bool is_key = at != last_value && (objects_.TypeOf(key) != nullptr ||
+                                             !objects_.GlobalName(key).empty());
+    if (!is_key) return;
+    last_value = at + kPointerSize;
+    const uint64_t value = table.values == 0 ? At(last_value)
+                           : next < values_end
+                               ? At(std::exchange(next, next + kPointerSize))
+                               : 0;
+    if (value == 0 || graph_.blocks.Find(value) == kNoBlock) return;
+    const auto known = steps_.find({owner.id, key});
+    StepId step = known != steps_.end() ? known->second : Paths::kAnyElement;
+    if (known == steps_.end()) {
+      const std::string& name = place.role == Place::kNamespace
+                                    ? objects_.GlobalName(key)
+                                    : objects_.AttributeName(key);
+      if (!name.empty())
+        step = steps_[{owner.id, key}] = paths_.Step("." + name, &owner);
+    }
+    Refer(value, Extended(place, step));
+  });
+  const Place rest = {place.path, place.tier, Place::kRest, place.shape};
+  Refer(table.keys, rest);
+  Refer(table.values, rest);
+}
+
+// From 3.11 on, an instance mostly has values and no dict. Its class has the
+// keys.
+void PythonWalk::VisitAttributes(const PythonObject& object,
+                                 const Place& place) {
+  const PythonType& type = *object.type;
+  const bool is_namespace =
+      type.kind == PythonType::kModule || type.kind == PythonType::kType;
+  const Place attributes = {
+      place.path, place.tier,
+      is_namespace ? Place::kNamespace : Place::kAttributes, type.id};
+  if (layout_.minor < 11 || !type.Is(PythonType::kManagedDict) ||
+      is_namespace) {
+    const int64_t offset = type.kind == PythonType::kType ? int64_t{kTypeDict}
+                           : type.kind == PythonType::kModule
+                               ? int64_t{kModuleDict}
+                               : type.dict_offset;
+    if (offset > 0) Refer(At(object.address + offset), attributes);
+    return;
+  }
+  uint64_t dict = At(object.address - 3 * kPointerSize);
+  uint64_t values = 0;
+  if (layout_.minor == 11) {
+    values = At(object.address - 4 * kPointerSize);
+  } else if (layout_.minor == 12) {
+    if (dict % 2 != 0) values = std::exchange(dict, 0) + 1;
+  } else if (dict == 0 && type.Is(PythonType::kInlineValues)) {
+    values = object.address + type.basic_size + kPointerSize;
+  }
+  Refer(dict, attributes);
+  if (values != 0) {
+    VisitNames({At(type.address + (layout_.minor == 11 ? 872 : 880)), values},
+               attributes);
+  }
+}
+
+// Its blocks have a link, 64 items and a link. The first and the last block are
+// only partly in use, and it keeps more for reuse.
+void PythonWalk::VisitDeque(uint64_t deque, const Place& of_table) {
+  constexpr uint64_t kItems = 64;
+  const uint64_t first = At(deque + 24);
+  const uint64_t last = At(deque + 32);
+  const uint64_t left = program_.WordAt(deque + 40);
+  const uint64_t right = program_.WordAt(deque + 48);
+  for (const uint64_t start : {first, last}) {
+    const BlockId block = graph_.blocks.Find(start);
+    if (block == kNoBlock) continue;
+    Range used = Range::Of(start, (kItems + 2) * kPointerSize);
+    if (start == first && left <= kItems)
+      used.start += (1 + left) * kPointerSize;
+    if (start == last && right + 1 <= kItems)
+      used.end = start + (2 + right) * kPointerSize;
+    // The indexes are newer than the graph.
+    search_.OfferBuffer(block, search_.Intern(of_table), used);
+    search_.Doubt(block);
+  }
+}
+
+void PythonWalk::VisitNamed(const PythonObject& object, Range block,
+                            const Place& place) {
+  const uint64_t address = object.address;
+  const PythonType& type = *object.type;
+  VisitAttributes(object, place);
+  const auto items = [&] {
+    return Place{paths_.Extend(place.path, Paths::kAnyElement), place.tier,
+                 Place::kItems, type.id};
+  };
+  if (type.kind == PythonType::kDict && place.role != Place::kNoRole) {
+    // From 3.13 on, values have a header.
+    const uint64_t values = At(address + kDictValues);
+    VisitNames(
+        {At(address + kDictKeys),
+         values != 0 && layout_.minor >= 13 ? values + kPointerSize : values},
+        place);
+  } else if (type.kind == PythonType::kList) {
+    const uint64_t table = At(address + kListItems);
+    const std::optional<uint64_t> size = objects_.SizeOf(object);
+    if (const BlockId id = graph_.blocks.Find(table); size && id != kNoBlock) {
+      search_.OfferBuffer(
+          id, search_.Intern(items()),
+          Range::Of(table, *size * kPointerSize).Within(graph_.blocks[id]));
+      search_.Doubt(id);
+    }
+  } else if (type.kind == PythonType::kDeque) {
+    VisitDeque(address, items());
+  } else if (type.kind == PythonType::kFunction) {
+    VisitClosure(address, place);
+  } else if (type.kind == PythonType::kFrame) {
+    // That of a running function lies on its thread's stack.
+    const uint64_t frame =
+        layout_.minor < 11 ? address : At(address + kFrameOfFrameObject);
+    if (block.Holds(frame)) VisitFrame(frame, place);
+  } else if (type.kind == PythonType::kGenerator && layout_.minor >= 11) {
+    VisitFrame(address + (layout_.minor == 11 ? 80 : 72), place);
+  }
+}
+
+void PythonWalk::VisitWords(const PythonObject& object, Range block,
+                            const Place& place) {
+  const PythonType& type = *object.type;
+  // The rest is text or digits, or was left by an earlier object.
+  uint64_t size = type.basic_size;
+  if (type.kind == PythonType::kDeque) size = 40;
+  if (type.item_size == kPointerSize || type.Is(PythonType::kInlineValues))
+    size = objects_.SizeOf(object).value_or(block.size()) * kPointerSize + size;
+  const bool has_items = IsContainer(type);
+  const bool adds_no_step =
+      type.kind == PythonType::kCell || type.kind == PythonType::kTraceback;
+  const Place weak = place.NoBetterThan(Tier::kWeak);
+  graph_.pointers.ForEachIn(block, [&](uint64_t address, uint64_t target) {
+    if (block.Holds(target)) return;
+    const auto offset = static_cast<int64_t>(address - object.address);
+    const bool is_weak =
+        std::cmp_greater_equal(offset, size) ||
+        (offset == type.weak_list_offset && offset != 0) ||
+        (type.kind == PythonType::kWeakReference && offset >= 16 &&
+         offset < 56 && !type.members.contains(offset));
+    Place to = {place.path, place.tier};
+    if (is_weak) {
+      to = weak;
+    } else if (offset == kPointerSize) {
+      // Its class is mostly held by a module too.
+      to = place.NoBetterThan(Tier::kOtherGlobals);
+    } else if (adds_no_step || (type.kind == PythonType::kFrame &&
+                                objects_.TypeOf(target) == &type)) {
+      // It is only a link in a chain.
+    } else if (offset > 0 && type.members.contains(offset)) {
+      to = Extended(place, StepOf(type, offset));
+    } else {
+      to = Extended(
+          place, has_items ? Paths::kAnyElement : StepOf(type, kUnnamedWord));
+    }
+    // Only a container's table is known to hold nothing stale.
+    Follow(target, to,
+           has_items && !is_weak
+               ? Place{to.path, to.tier, Place::kItems, type.id}
+               : to.NoBetterThan(Tier::kOtherGlobals));
+  });
+}
+
+void PythonWalk::VisitTable(BlockId block, const Place& place) {
+  const Place item = place.role == Place::kRest
+                         ? place.NoBetterThan(Tier::kOtherGlobals)
+                         : Place{place.path, place.tier};
+  graph_.pointers.ForEachIn(
+      search_.UsedPartOf(block), [&](uint64_t, uint64_t target) {
+        Follow(target, item, place.role == Place::kRest ? item : place);
+      });
+}
+
+bool PythonWalk::Visit(BlockId block) {
+  Place place = search_[search_.PlaceOf(block)];
+  if (place.role == Place::kItems || place.role == Place::kRest) {
+    VisitTable(block, place);
+    return true;
+  }
+  const Range range = graph_.blocks[block];
+  const PythonObject object = objects_.ObjectIn(range);
+  if (object.type == nullptr && place.role == Place::kNoRole) return false;
+  if (object.type == nullptr) {
+    place.role = Place::kRest;
+    VisitTable(block, place);
+    return true;
+  }
+  if (object.type->kind == PythonType::kTraceback)
+    place.path =
+        paths_.Extend(place.path, paths_.Step(".__traceback__", object.type));
+  VisitNamed(object, range, place);
+  VisitWords(object, range, place);
+  return true;
+}
+
+std::string PythonWalk::TypeOf(BlockId block) {
+  if (search_.IsReached(block)) {
+    const Place place = search_[search_.PlaceOf(block)];
+    if (place.role == Place::kItems || place.role == Place::kRest)
+      return objects_.type(place.shape).name;
+  }
+  const PythonObject object = objects_.ObjectIn(graph_.blocks[block]);
+  return object.type != nullptr ? object.type->name : "";
+}
+
+}  // namespace heapsift::cli

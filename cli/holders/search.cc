@@ -1,0 +1,69 @@
+#include "cli/holders/search.h"
+
+namespace heapsift::cli {
+
+PlaceId Search::Intern(const Place& place) {
+  const auto [entry, is_new] = place_ids_.emplace(place, places_.size());
+  if (is_new) {
+    const size_t depth =
+        place.tier < Tier::kOtherGlobals ? paths_.DepthOf(place.path) : 0;
+    places_.push_back(
+        {place,
+         static_cast<uint32_t>(
+             static_cast<size_t>(place.tier) * (Paths::kDeepest + 1) + depth)});
+  }
+  return entry->second;
+}
+
+void Search::OfferBuffer(BlockId block, PlaceId place, Range used) {
+  const bool was_reached = IsReached(block);
+  Offer(block, place);
+  if (PlaceOf(block) != place || states_[block] >= kSettled) return;
+  const Range whole = graph_.blocks[block];
+  bool has_stale = false;
+  for (const Range spare : {Range{whole.start, used.start},
+                            Range{used.end & -kPointerSize, whole.end}})
+    graph_.pointers.ForEachIn(spare,
+                              [&](uint64_t, uint64_t) { has_stale = true; });
+  if (!has_stale) return;
+  used_parts_[block] = used;
+  has_buffers_ = true;
+  is_buffer_.resize(states_.size());
+  is_buffer_[block] = true;
+  if (was_reached) Contest(block);
+}
+
+void Search::Contest(BlockId block) {
+  is_buffer_[block] = false;
+  contested_.push_back(block);
+}
+
+BlockId Search::Next() {
+  for (; lowest_ < kCosts; ++lowest_) {
+    std::deque<BlockId>& queue = waiting_[lowest_];
+    while (!queue.empty()) {
+      const BlockId block = queue.front();
+      queue.pop_front();
+      // It may have found a better place while it waited.
+      if (states_[block] >= kSettled) continue;
+      states_[block] |= kSettled;
+      return block;
+    }
+  }
+  return kNoBlock;
+}
+
+Range Search::UsedPartOf(BlockId block) const {
+  const auto used = has_buffers_ ? used_parts_.find(block) : used_parts_.end();
+  return used != used_parts_.end() ? used->second : graph_.blocks[block];
+}
+
+size_t Search::bytes() const {
+  constexpr size_t kEntry = 96;
+  size_t waiting = 0;
+  for (const std::deque<BlockId>& queue : waiting_) waiting += queue.size();
+  return (states_.size() + waiting) * sizeof(BlockId) + paths_.bytes() +
+         kEntry * (places_.size() + used_parts_.size() / 2);
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,153 @@
+// Finds the best way from a root to each block.
+//
+// A block often has several. The best is that of the lowest tier, and within a
+// tier the shortest path; where types are unknown, that of the fewest pointers.
+// A way is never of a better tier than any part of it, so a pointer that
+// contradicts its type decides only for what nothing else reaches.
+//
+// A block keeps just the number of a Place, which says how it was reached and
+// what it is taken to be. Millions of blocks share a few of those.
+
+#ifndef HEAPSIFT_CLI_HOLDERS_SEARCH_H_
+#define HEAPSIFT_CLI_HOLDERS_SEARCH_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "cli/holders/paths.h"
+#include "cli/layout/heap_graph.h"
+
+namespace heapsift::cli {
+
+enum class Tier : uint8_t {
+  kPythonModules,
+  kPythonFrames,
+  kTypedGlobals,
+  kOtherGlobals,  // From here on, the types may have been lost on the way.
+  kStacks,
+  kMappings,
+  kRuntime,  // The globals of the C and C++ libraries.
+  // The rest show only that something may hold a block.
+  kWeak,
+  kCollector,
+  kDeadStacks,
+};
+
+struct Place {
+  // What a block is to the Python object that leads to it.
+  enum Role : uint8_t {
+    kNoRole,
+    kNamespace,   // The dict of a module or a class.
+    kAttributes,  // That of an instance.
+    kItems,       // A container's table.
+    kRest,        // A table whose entries have been followed by name.
+  };
+
+  auto Fields() const { return std::tie(path, tier, role, shape, origin); }
+  bool operator==(const Place& other) const {
+    return Fields() == other.Fields();
+  }
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const Place& place) {
+    return Hash::combine(std::move(hash), place.Fields());
+  }
+
+  // The same path, to something of no known type.
+  Place NoBetterThan(Tier other) const { return {path, std::max(tier, other)}; }
+
+  PathId path = 0;
+  Tier tier = Tier::kOtherGlobals;
+  Role role = kNoRole;
+  uint32_t shape = 0;   // A ShapeId, or with a role the object's Python type.
+  uint32_t origin = 0;  // Where that shape starts in the block.
+};
+
+using PlaceId = uint32_t;
+
+class Search {
+ public:
+  explicit Search(const HeapGraph& graph)
+      : graph_(graph), states_(graph.blocks.size(), kUnreached) {
+    const PlaceId nowhere =
+        Intern({paths_.Start(Holder::kThreadLocal, ""), Tier::kWeak});
+    for (const BlockId cache : graph.thread_caches)
+      states_[cache] = nowhere | kSettled;
+  }
+
+  const HeapGraph& graph() const { return graph_; }
+  Paths& paths() { return paths_; }
+
+  PlaceId Intern(const Place& place);
+  Place operator[](PlaceId id) const { return places_[id].place; }
+
+  void Offer(BlockId block, PlaceId place) {
+    Doubt(block);
+    uint32_t& state = states_[block];
+    const uint32_t cost = places_[place].cost;
+    if (state >= kSettled ||
+        (state != kUnreached && places_[state].cost <= cost))
+      return;
+    state = place;
+    waiting_[cost].push_back(block);
+    lowest_ = std::min<size_t>(lowest_, cost);
+  }
+  // The same for a block of which only `used` counts, such as a vector's. That
+  // holds unless something else points to the block too, in which case the
+  // vector may be a dead one.
+  void OfferBuffer(BlockId block, PlaceId place, Range used);
+
+  // Says that what lies outside a buffer's used part may count after all.
+  void Doubt(BlockId block) {
+    if (has_buffers_ && is_buffer_[block]) Contest(block);
+  }
+
+  // Settles the best of the waiting blocks. kNoBlock if there is none.
+  BlockId Next();
+  // The part of a block in which pointers count.
+  Range UsedPartOf(BlockId block) const;
+  // Those buffers that have been contested since the last call.
+  std::vector<BlockId> TakeContested() { return std::exchange(contested_, {}); }
+
+  bool IsReached(BlockId block) const { return states_[block] != kUnreached; }
+  PlaceId PlaceOf(BlockId block) const { return states_[block] & ~kSettled; }
+
+  size_t bytes() const;
+
+ private:
+  static constexpr uint32_t kSettled = uint32_t{1} << 31;
+  static constexpr uint32_t kUnreached = kSettled - 1;
+  static constexpr size_t kCosts =
+      (static_cast<size_t>(Tier::kDeadStacks) + 1) * (Paths::kDeepest + 1);
+
+  struct Entry {
+    Place place;
+    uint32_t cost;
+  };
+
+  void Contest(BlockId block);
+
+  const HeapGraph& graph_;
+  Paths paths_;
+  std::vector<Entry> places_;
+  absl::flat_hash_map<Place, PlaceId> place_ids_;
+  std::vector<uint32_t> states_;  // By block: its place, with kSettled.
+  std::vector<std::deque<BlockId>> waiting_{kCosts};  // By cost.
+  size_t lowest_ = 0;
+
+  // Only of buffers that have a pointer outside their used part.
+  bool has_buffers_ = false;
+  std::vector<bool> is_buffer_;
+  absl::flat_hash_map<BlockId, Range> used_parts_;
+  std::vector<BlockId> contested_;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_HOLDERS_SEARCH_H_

@@ -1,0 +1,112 @@
+#include "cli/layout/loaded_modules.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "base/align.h"
+#include "cli/layout/pointer_map.h"
+
+namespace heapsift::cli {
+namespace {
+
+void ReadBuildId(const ByteSource& memory, Range notes, uint64_t alignment,
+                 Snapshot::Module& module) {
+  constexpr int kMostNotes = 32;
+  Elf64_Nhdr note;
+  for (int i = 0; i < kMostNotes && notes.size() >= sizeof note &&
+                  memory.Read(notes.start, &note, sizeof note);
+       ++i) {
+    const uint64_t text =
+        RoundUp(notes.start + sizeof note + note.n_namesz, alignment);
+    if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU" &&
+        note.n_descsz <= sizeof module.build_id_bytes &&
+        memory.Read(text, module.build_id_bytes, note.n_descsz))
+      module.build_id_size = note.n_descsz;
+    notes.start = RoundUp(text + note.n_descsz, alignment);
+  }
+}
+
+Range Hull(Range one, Range other) {
+  return one.empty() ? other
+                     : Range{std::min(one.start, other.start),
+                             std::max(one.end, other.end)};
+}
+
+std::optional<LoadedModule> ModuleAt(const ByteSource& memory,
+                                     const Area& area) {
+  constexpr size_t kMostSegments = 64;
+  Elf64_Ehdr file;
+  if (!memory.Read(area.range.start, &file, sizeof file) ||
+      std::memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 ||
+      file.e_phnum > kMostSegments || file.e_phoff > area.range.size())
+    return std::nullopt;
+  std::vector<Elf64_Phdr> segments(file.e_phnum);
+  const bool is_read =
+      memory.Read(area.range.start + file.e_phoff, segments.data(),
+                  segments.size() * sizeof(Elf64_Phdr));
+  const auto first = std::ranges::find(segments, PT_LOAD, &Elf64_Phdr::p_type);
+  if (!is_read || first == segments.end()) return std::nullopt;
+  LoadedModule module = {area.name, {}, {}, {}};
+  Snapshot::Module& record = module.record;
+  record.bias = area.range.start - (first->p_vaddr - first->p_offset);
+  for (const Elf64_Phdr& segment : segments) {
+    const Range range =
+        Range::Of(record.bias + segment.p_vaddr, segment.p_memsz)
+            .Within({area.range.start, kAddressMask});
+    if (segment.p_type == PT_NOTE)
+      ReadBuildId(memory, range, segment.p_align == 8 ? 8 : 4, record);
+    if (segment.p_type != PT_LOAD || range.empty()) continue;
+    module.range = Hull(module.range, range);
+    if ((segment.p_flags & PF_W) != 0)
+      module.statics = Hull(module.statics, range);
+    if ((segment.p_flags & PF_X) != 0 && record.segment_count == 0)
+      record.code_segments[record.segment_count++] = {range.start, range.end,
+                                                      segment.p_offset};
+  }
+  return module;
+}
+
+// A program may also map a library's file only to read it.
+bool RunsAsCode(const ProcessImage& image, const LoadedModule& module) {
+  if (module.record.segments().empty()) return false;
+  const uint64_t code = module.record.segments().front().start;
+  const auto area = std::ranges::partition_point(
+      image.areas, [&](const Area& other) { return other.range.end <= code; });
+  return area != image.areas.end() && area->executable;
+}
+
+}  // namespace
+
+std::vector<LoadedModule> FindLoadedModules(const ProcessImage& image,
+                                            const Snapshot& snapshot) {
+  std::set<std::pair<uint64_t, uint64_t>> with_code;
+  for (const Area& area : image.areas) {
+    if (area.executable) with_code.emplace(area.device, area.inode);
+  }
+  std::vector<LoadedModule> modules;
+  for (const Area& area : image.areas) {
+    if (area.kind != Area::kFile || area.offset != 0 || !area.accessible ||
+        area.shared || !with_code.contains({area.device, area.inode}) ||
+        (!modules.empty() && area.range.start < modules.back().range.end))
+      continue;
+    std::optional<LoadedModule> module = ModuleAt(*image.memory, area);
+    if (!module || !RunsAsCode(image, *module)) continue;
+    // The ledger's record also identifies a file that has no build id.
+    for (const Snapshot::Module& known : snapshot.modules) {
+      if (known.bias != module->record.bias ||
+          known.build_id() != module->record.build_id())
+        continue;
+      module->record = known;
+      module->path = snapshot.Path(known);
+    }
+    modules.push_back(*std::move(module));
+  }
+  return modules;
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,39 @@
+// The executable and the libraries of a running process, from the headers in
+// its memory. The ledger knows only those that a stack has passed through.
+
+#ifndef HEAPSIFT_CLI_LAYOUT_LOADED_MODULES_H_
+#define HEAPSIFT_CLI_LAYOUT_LOADED_MODULES_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/system/process_image.h"
+#include "profiler/snapshot/snapshot.h"
+
+namespace heapsift::cli {
+
+// By the name of a file without its directory.
+inline bool IsProfilersLibrary(std::string_view name) {
+  return name.starts_with("libheapsift");
+}
+inline bool IsAllocatorsLibrary(std::string_view name) {
+  return name.starts_with("libtcmalloc") || name.starts_with("libjemalloc") ||
+         name.starts_with("libmimalloc");
+}
+
+struct LoadedModule {
+  std::string path;  // Untrusted.
+  // Enough to find its files: its bias, its build and its first code.
+  Snapshot::Module record;
+  Range range;    // From its first segment to the end of its last.
+  Range statics;  // The part that can be written.
+};
+
+// By address.
+std::vector<LoadedModule> FindLoadedModules(const ProcessImage& image,
+                                            const Snapshot& snapshot);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_LAYOUT_LOADED_MODULES_H_

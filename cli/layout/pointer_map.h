@@ -1,0 +1,161 @@
+// The pointers in a process's memory, by their addresses. It keeps a bit for
+// each word of a page that has any, and six bytes for each pointer.
+
+#ifndef HEAPSIFT_CLI_LAYOUT_POINTER_MAP_H_
+#define HEAPSIFT_CLI_LAYOUT_POINTER_MAP_H_
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+
+#include "absl/container/flat_hash_map.h"
+#include "cli/model/ranges.h"
+
+namespace heapsift::cli {
+
+inline constexpr uint64_t kPointerSize = 8;
+// The rest of a pointer may be a tag.
+inline constexpr uint64_t kAddressMask = (uint64_t{1} << 48) - 1;
+
+// A number for each 4 KiB of a sparse address space; 0 until it is set.
+class PageNumbers {
+ public:
+  static constexpr uint64_t kPage = 4096;
+  static constexpr uint64_t kRegion = 512 * kPage;
+  using Region = std::array<uint32_t, kRegion / kPage>;
+
+  // Null if no page near `address` has been set.
+  const Region* RegionOf(uint64_t address) const {
+    if (address / kRegion != last_key_) {
+      const auto found = regions_.find(address / kRegion);
+      if (found == regions_.end()) return nullptr;
+      last_key_ = found->first;
+      last_ = found->second.get();
+    }
+    return last_;
+  }
+  static size_t IndexOf(uint64_t address) { return address % kRegion / kPage; }
+
+  Region& MakeRegion(uint64_t address) {
+    std::unique_ptr<Region>& region = regions_[address / kRegion];
+    if (region == nullptr) region = std::make_unique<Region>();
+    return *region;
+  }
+
+  size_t bytes() const { return regions_.size() * sizeof(Region); }
+
+ private:
+  absl::flat_hash_map<uint64_t, std::unique_ptr<Region>> regions_;
+  mutable uint64_t last_key_ = UINT64_MAX;
+  mutable const Region* last_ = nullptr;
+};
+
+class PointerMap {
+ public:
+  // The pointers of one page must be added together, and in order.
+  void Add(uint64_t address, uint64_t target) {
+    if (address / kPage != open_page_) {
+      open_page_ = address / kPage;
+      pages_.push_back({.first = targets_.size()});
+      numbers_.MakeRegion(address)[PageNumbers::IndexOf(address)] =
+          pages_.size();
+    }
+    const uint64_t word = address % kPage / kPointerSize;
+    pages_.back().bits[word / 64] |= uint64_t{1} << word % 64;
+    targets_.push_back({static_cast<uint16_t>(target),
+                        static_cast<uint16_t>(target >> 16),
+                        static_cast<uint16_t>(target >> 32)});
+  }
+
+  // 0 if there is none.
+  uint64_t At(uint64_t address) const {
+    const PageNumbers::Region* region = numbers_.RegionOf(address);
+    const uint32_t number =
+        region != nullptr ? (*region)[PageNumbers::IndexOf(address)] : 0;
+    if (number == 0 || address % kPointerSize != 0) return 0;
+    const Page& page = pages_[number - 1];
+    const uint64_t word = address % kPage / kPointerSize;
+    return (page.bits[word / 64] >> word % 64 & 1) != 0
+               ? TargetAt(page.PositionOf(word))
+               : 0;
+  }
+
+  // Calls visit(address, target) for those that lie wholly in `range`, in
+  // order.
+  template <typename Visit>
+  void ForEachIn(Range range, Visit visit) const {
+    range.end = std::min(range.end, kAddressMask + 1);
+    uint64_t at = (range.start + kPointerSize - 1) & -kPointerSize;
+    while (at >= range.start && at < range.end) {
+      const PageNumbers::Region* region = numbers_.RegionOf(at);
+      if (region == nullptr) {
+        at = (at | (PageNumbers::kRegion - 1)) + 1;
+        continue;
+      }
+      const uint64_t next = (at | (kPage - 1)) + 1;
+      if (const uint32_t number = (*region)[PageNumbers::IndexOf(at)])
+        VisitPage(pages_[number - 1], {at, std::min(next, range.end)}, visit);
+      at = next;
+    }
+  }
+
+  size_t bytes() const {
+    return numbers_.bytes() + pages_.size() * sizeof(Page) +
+           targets_.size() * sizeof(Target);
+  }
+
+ private:
+  static constexpr uint64_t kPage = PageNumbers::kPage;
+  using Target = std::array<uint16_t, 3>;
+
+  struct Page {
+    // Among the targets, of the first pointer from `word` on.
+    uint64_t PositionOf(uint64_t word) const {
+      uint64_t position = first;
+      for (uint64_t i = 0; i < word / 64; ++i)
+        position += std::popcount(bits[i]);
+      return position +
+             std::popcount(bits[word / 64] & ((uint64_t{1} << word % 64) - 1));
+    }
+
+    std::array<uint64_t, kPage / kPointerSize / 64> bits = {};
+    uint64_t first = 0;
+  };
+
+  uint64_t TargetAt(uint64_t position) const {
+    const Target& target = targets_[position];
+    return target[0] | uint64_t{target[1]} << 16 | uint64_t{target[2]} << 32;
+  }
+
+  template <typename Visit>
+  void VisitPage(const Page& page, Range part, Visit& visit) const {
+    const uint64_t base = part.start & -kPage;
+    const uint64_t first = (part.start - base) / kPointerSize;
+    const uint64_t end = (part.end - base) / kPointerSize;
+    uint64_t position = UINT64_MAX;
+    for (uint64_t group = first / 64; group * 64 < end; ++group) {
+      uint64_t bits = page.bits[group];
+      if (group == first / 64) bits &= UINT64_MAX << first % 64;
+      for (; bits != 0; bits &= bits - 1) {
+        const uint64_t word = group * 64 + std::countr_zero(bits);
+        if (word >= end) return;
+        if (position == UINT64_MAX) position = page.PositionOf(word);
+        visit(base + word * kPointerSize, TargetAt(position++));
+      }
+    }
+  }
+
+  PageNumbers numbers_;  // Positions in `pages_`, from 1.
+  // These never move, so they need no room to grow in.
+  std::deque<Page> pages_;
+  std::deque<Target> targets_;
+  uint64_t open_page_ = UINT64_MAX;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_LAYOUT_POINTER_MAP_H_

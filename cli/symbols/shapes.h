@@ -1,0 +1,107 @@
+// Says, from DWARF, what a word of an object is: which member it lies in,
+// whether that is a pointer, and what it then points to.
+//
+// Names that are reserved to the implementation, such as _M_impl, are left out
+// of a path. What remains of a standard container is "[*]", and of a smart
+// pointer or a string nothing. libstdc++ and libc++ keep their nodes behind
+// pointers to a base class, so the container's value_type is carried along to
+// say what a node holds.
+
+#ifndef HEAPSIFT_CLI_SYMBOLS_SHAPES_H_
+#define HEAPSIFT_CLI_SYMBOLS_SHAPES_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "cli/symbols/dwarf_index.h"
+
+namespace heapsift::cli {
+
+// A position in Shapes.
+using ShapeId = uint32_t;
+inline constexpr ShapeId kUntyped = 0;
+inline constexpr ShapeId kPlainData = 1;  // Text or numbers.
+
+// What a block is taken to hold.
+struct Shape {
+  enum Kind : uint8_t {
+    kOpaque,    // One of the two above.
+    kPointee,   // One object, or a plain array of them.
+    kObject,    // One object, which a path has already named.
+    kElements,  // An array, likewise.
+    kNode,      // Links, and then one element of a container.
+  };
+
+  Kind kind = kOpaque;
+  const DwarfIndex* index = nullptr;
+  Dwarf_Die type = {};
+  // Of a container's inner table: the type of the container's elements.
+  std::optional<Dwarf_Die> element = {};
+  uint32_t links_size = 0;  // Of a node.
+  uint64_t size = 0;        // Of `type`.
+  bool has_vtable = false;
+};
+
+// What one word is.
+struct Link {
+  enum Strength : uint8_t {
+    kOwning,
+    kNode,  // The same, but only if it points to the start of a block.
+    // The same, and two other words say which part of that block is in use.
+    kBuffer,
+    kEnd,      // It marks an end of a neighbouring word's block.
+    kUnknown,  // It may be a pointer, of no known type.
+    kWeak,     // It does not own, or should be no pointer at all.
+  };
+  struct Step {
+    std::string text;
+    const void* member;  // Equal for the same member of a class; may be null.
+  };
+
+  Strength strength = kUnknown;
+  std::vector<Step> steps = {};
+  ShapeId target = kUntyped;
+  // Of a buffer: how far from this word those two are, and what to add to the
+  // second to get the end.
+  uint8_t first_offset = 0;
+  uint8_t last_offset = 0;
+  uint8_t last_size = 0;
+  // It leads to another object of the same class, as in a list or a tree.
+  bool is_recursive = false;
+};
+
+class Shapes {
+ public:
+  Shapes() : shapes_(2) {}
+
+  const Shape& operator[](ShapeId id) const { return shapes_[id]; }
+  // `index` must outlive this.
+  ShapeId Of(const DwarfIndex& index, Dwarf_Die type, Shape::Kind kind);
+  ShapeId As(ShapeId id, Shape::Kind kind);
+
+  // `offset` is from the start of one object or node.
+  Link LinkAt(ShapeId id, uint64_t offset);
+
+  // Whether several of it could lie in a row. A class with a vtable, or with an
+  // array of no fixed size at its end, has other reasons for a larger block.
+  bool MayFormArray(ShapeId id) const;
+  // Plain text; empty if it has none.
+  std::string NameOf(ShapeId id) const;
+
+ private:
+  class Descent;
+
+  ShapeId Intern(Shape shape);
+
+  std::vector<Shape> shapes_;
+  std::map<std::tuple<Shape::Kind, const void*, const void*, uint32_t>, ShapeId>
+      ids_;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_SYMBOLS_SHAPES_H_
