@@ -4,6 +4,7 @@ load("//toolchain:cpu.bzl", "ONLY_X86_64")
     name = name,
     srcs = [
         "churn.h",
+        "mapping_timer.h",
         "varied_stacks.h",
         name + ".cc",
     ],
@@ -22,6 +23,7 @@ load("//toolchain:cpu.bzl", "ONLY_X86_64")
     ],
 ) for name in [
     "crowd_workload",
+    "holders_workload",
     "large_heap_workload",
     "ledger_workload",
     "malloc_workload",

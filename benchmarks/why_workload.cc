@@ -1,8 +1,7 @@
 // Usage: why_workload hold MEBIBYTES | pairs COUNT
 //
-// `hold` fills that much heap and frees a third of it. It then maps and unmaps
-// a page again and again, and at each SIGUSR1 prints the milliseconds of the
-// slowest call since the last. `pairs` prints the nanoseconds for each pair, as
+// `hold` fills that much heap and frees a third of it. It then times its
+// mappings. `pairs` prints the nanoseconds for each pair, as
 // system calls and through libc. They take turns, since the kernel's time
 // depends on what else is mapped.
 
@@ -10,27 +9,25 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
 #include <vector>
 
+#include "benchmarks/mapping_timer.h"
+
 namespace heapsift {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-volatile std::sig_atomic_t asked = 1;
-
 double NanosSince(Clock::time_point start) {
   return std::chrono::duration<double, std::nano>(Clock::now() - start).count();
 }
 
-[[gnu::noinline]] void MapAndUnmap(int depth, bool unseen = false) {
+[[gnu::noinline]] void MapAndUnmap(int depth, bool unseen) {
   constexpr int kWritable = PROT_READ | PROT_WRITE;
   constexpr int kPrivate = MAP_PRIVATE | MAP_ANONYMOUS;
   if (depth > 0) {
@@ -65,16 +62,7 @@ void TimePairs(size_t count) {
   for (void*& block : blocks)
     block = std::memset(std::malloc(kBlockSize), 1, kBlockSize);
   for (size_t i = 0; i < blocks.size(); i += 3) std::free(blocks[i]);
-  std::signal(SIGUSR1, [](int) { asked = 1; });
-  for (double worst = 0;; usleep(50)) {
-    const Clock::time_point start = Clock::now();
-    MapAndUnmap(0);
-    worst = std::max(worst, NanosSince(start));
-    if (asked == 0) continue;
-    asked = 0;
-    dprintf(STDOUT_FILENO, "%f\n", worst / 1e6);
-    worst = 0;
-  }
+  TimeMappingsForEver();
 }
 
 }  // namespace

@@ -117,6 +117,32 @@ HolderShares SharesOf(const Tallies& tallies, const Finding& finding) {
   return shares;
 }
 
+// What is in the same elements of one container needs the same remedy.
+HolderShares JoinWithinContainers(const HolderShares& shares) {
+  HolderShares joined;
+  for (const HolderShare& share : shares) {
+    const std::vector<std::string>& steps = share.holder.steps;
+    const auto shared_steps = [&](const HolderShare& other) {
+      return std::ranges::subrange(
+          steps.begin(), std::ranges::mismatch(steps, other.holder.steps).in1);
+    };
+    const auto same =
+        std::ranges::find_if(joined, [&](const HolderShare& other) {
+          return share.share >= kShareOfOwnPath &&
+                 other.holder.state == share.holder.state &&
+                 std::ranges::count(shared_steps(other), "[*]") != 0;
+        });
+    if (same == joined.end()) {
+      joined.push_back(share);
+      continue;
+    }
+    same->holder.steps.resize(shared_steps(*same).size());
+    same->share += share.share;
+  }
+  std::ranges::stable_sort(joined, std::greater(), &HolderShare::share);
+  return joined;
+}
+
 // Of a dict and its first table, a list, a float, or a tuple of up to twenty.
 bool HasSizeOfRecycled(uint64_t size) {
   constexpr uint64_t kFloat = 24;
@@ -194,7 +220,7 @@ Facts AdviseOnHolders(const Capture& capture, const Finding& finding) {
   const bool is_of_growth = !shares.empty();
   if (!is_of_growth) shares = HoldersOf(finding);
   Facts advice;
-  for (const HolderShare& share : shares) {
+  for (const HolderShare& share : JoinWithinContainers(shares)) {
     const Holder& holder = share.holder;
     if (share.share < kShareWorthAdvice || advice.size() == kMostAdvisedHolders)
       break;
@@ -209,8 +235,9 @@ Facts AdviseOnHolders(const Capture& capture, const Finding& finding) {
     Fact fact = {id,
                  {{"holders", HolderShares{share}}, {"share", share.share}}};
     // The first says what the share is of.
+    fact.AddIf(advice.empty(), is_of_growth ? "of_growth" : "of_blocks", 1.0);
     advice.push_back(fact.AddIf(advice.empty(),
-                                is_of_growth ? "growth_of" : "blocks_of",
+                                MayBeRecycled(finding) ? "made_by" : "site",
                                 &finding.lead.call()));
   }
   return advice;

@@ -48,16 +48,19 @@ bool LooksLikeEndOfVector(const HeapGraph& graph, uint64_t address) {
   return false;
 }
 
+const Link& NativeWalk::LinkAt(ShapeId shape, uint64_t offset) {
+  const auto [entry, is_new] = links_.try_emplace({shape, offset});
+  if (is_new) entry->second = shapes_.LinkAt(shape, offset);
+  return entry->second;
+}
+
 NativeWalk::Edge NativeWalk::EdgeAt(PlaceId id, uint64_t offset) {
   const std::pair key(id, offset);
   if (last_edge_ && last_edge_->first == key) return last_edge_->second;
   const auto [entry, is_new] = edges_.try_emplace(key);
   if (is_new) {
     const Place from = search_[id];
-    const auto [known, is_unknown] =
-        links_.try_emplace(std::pair(from.shape, offset));
-    if (is_unknown) known->second = shapes_.LinkAt(from.shape, offset);
-    const Link& link = known->second;
+    const Link& link = LinkAt(from.shape, offset);
     Paths& paths = search_.paths();
     Place to = {from.path, from.tier, Place::kNoRole, link.target};
     if (link.is_recursive) {
@@ -70,6 +73,11 @@ NativeWalk::Edge NativeWalk::EdgeAt(PlaceId id, uint64_t offset) {
     if (link.strength == Link::kUnknown)
       to = to.NoBetterThan(Tier::kOtherGlobals);
     if (link.strength == Link::kWeak) to.tier = std::max(to.tier, Tier::kWeak);
+    if (link.strength < Link::kEnd &&
+        (link.is_recursive || shapes_[link.target].kind == Shape::kNode))
+      to.node = link.is_recursive || link.target == from.shape
+                    ? Place::kFromNode
+                    : Place::kFromOwner;
     entry->second = {link.strength, link.first_offset, link.last_offset,
                      link.last_size, search_.Intern(to)};
   }
@@ -89,18 +97,13 @@ bool NativeWalk::IsArray(ShapeId shape, Range range) {
   if (range.size() < 2 * size ||
       (!holds_pointers && range.size() <= size + kMostSlack))
     return false;
-  const auto [entry, is_new] = may_form_array_.try_emplace(shape);
-  if (is_new) entry->second = shapes_.MayFormArray(shape);
-  bool fits = entry->second;
+  bool fits = !shapes_[shape].has_vtable && !shapes_[shape].is_open_ended;
   if (!fits || holds_pointers) return fits;
   graph_.pointers.ForEachIn(
       range.Within(Range::Of(range.start + size, kChecked)),
       [&](uint64_t address, uint64_t) {
-        const std::pair key(shape, (address - range.start) % size);
-        const auto [link, is_unknown] = links_.try_emplace(key);
-        if (is_unknown) link->second = shapes_.LinkAt(shape, key.second);
-        fits &= link->second.strength < Link::kUnknown ||
-                link->second.target != kUntyped;
+        const Link& link = LinkAt(shape, (address - range.start) % size);
+        fits &= link.strength < Link::kUnknown || link.target != kUntyped;
       });
   return fits;
 }
@@ -176,15 +179,71 @@ void NativeWalk::FollowInside(BlockId block, uint64_t target, Place place) {
   search_.Offer(block, search_.Intern(place));
 }
 
-// If not, the pointer is a stale one, to a block that has been used again. C
-// may allocate only the first part of a structure.
-bool NativeWalk::CanHold(Range room, ShapeId id) const {
+// Empty if the block could have that shape. If not, the pointer is probably a
+// stale one, to a block that has been used again.
+std::optional<Tier> NativeWalk::TierOfMisfit(Range room, ShapeId id) const {
   const Shape& shape = shapes_[id];
-  if (shape.kind == Shape::kNode)
-    return room.size() >= shape.links_size + shape.size;
-  return !shape.has_vtable ||
-         (room.size() >= shape.size &&
-          program_.ModuleAt(graph_.pointers.At(room.start)) != nullptr);
+  const bool is_too_small = room.size() < shape.links_size + shape.size;
+  if (shape.has_vtable && shape.kind != Shape::kNode &&
+      program_.ModuleAt(graph_.pointers.At(room.start)) == nullptr)
+    return Tier::kWeak;
+  if (!is_too_small) return std::nullopt;
+  // C may allocate only the first part of a structure.
+  return shape.kind == Shape::kNode ? Tier::kWeak : Tier::kOtherGlobals;
+}
+
+// Whether `node` is as one of that shape would be, to which the word at `link`
+// leads. If not, the link was read before the block was used again.
+bool NativeWalk::IsNextNode(Range node, ShapeId id, uint64_t link) {
+  const Shape shape = shapes_[id];
+  const PointerMap& pointers = graph_.pointers;
+  if (shape.links_both_ways) {
+    bool links_back = false;
+    pointers.ForEachIn(Range::Of(node.start, shape.links_size),
+                       [&](uint64_t, uint64_t target) {
+                         links_back |= link - target < shape.links_size;
+                       });
+    return links_back;
+  }
+  // A list's node has its second link where this has a key or a hash.
+  const uint64_t second = pointers.At(node.start + kPointerSize);
+  return second == 0 || shape.kind != Shape::kNode ||
+         (shape.links_size == kPointerSize &&
+          !LinkAt(id, kPointerSize).is_number) ||
+         (pointers.At(second) != node.start &&
+          pointers.At(second + kPointerSize) != node.start);
+}
+
+// A stale pointer can claim a node for another type. That must not cut off the
+// rest of the node's list.
+void NativeWalk::PassIfUnlike(BlockId block, PlaceId place) {
+  constexpr size_t kMostPassages = 1 << 20;
+  if (search_.PlaceOf(block) == place) return;
+  const Place claim = search_[search_.PlaceOf(block)];
+  if (claim.role != Place::kNoRole || claim.shape == search_[place].shape)
+    return;
+  const Shape& claimed = shapes_[claim.shape];
+  const Shape& own = shapes_[search_[place].shape];
+  // Unless its links vouch for it, this may be the list that has gone astray.
+  if (!own.links_both_ways && claim.node != Place::kNoNode) return;
+  const bool is_alike = claimed.size == own.size &&
+                        claimed.links_size == own.links_size &&
+                        NameOfDie(claimed.type) == NameOfDie(own.type);
+  if (!is_alike && passed_.size() < kMostPassages &&
+      passed_.emplace(block, place).second)
+    passages_.emplace_back(block, place);
+}
+
+void NativeWalk::VisitPassages() {
+  while (true) {
+    for (const auto& [block, place] : search_.displaced())
+      PassIfUnlike(block, place);
+    search_.displaced().clear();
+    if (passages_.empty()) return;
+    const auto [block, place] = passages_.back();
+    passages_.pop_back();
+    VisitAs(block, place);
+  }
 }
 
 void NativeWalk::VisitWord(PlaceId place, uint64_t offset, uint64_t address,
@@ -193,9 +252,18 @@ void NativeWalk::VisitWord(PlaceId place, uint64_t offset, uint64_t address,
   if (block == kNoBlock) return;
   const Edge edge = EdgeAt(place, offset);
   const Range range = graph_.blocks[block];
-  if (edge.strength != Link::kEnd && edge.strength != Link::kBuffer &&
-      !CanHold({target, range.end}, search_[edge.place].shape))
-    return search_.Offer(block, Weakened(edge.place));
+  const Place to = search_[edge.place];
+  if (edge.strength != Link::kEnd && edge.strength != Link::kBuffer) {
+    if (const std::optional<Tier> tier =
+            TierOfMisfit({target, range.end}, to.shape))
+      return search_.Offer(block, search_.Intern(to.NoBetterThan(*tier)));
+  }
+  if (to.node != Place::kNoNode && target == range.start) {
+    if (to.node == Place::kFromNode && !IsNextNode(range, to.shape, address))
+      return search_.Offer(block, Weakened(edge.place));
+    search_.Offer(block, edge.place);
+    return PassIfUnlike(block, edge.place);
+  }
   switch (edge.strength) {
     case Link::kUnknown:
       return FollowUntyped(address, block, target, edge.place);
@@ -218,28 +286,41 @@ void NativeWalk::VisitWord(PlaceId place, uint64_t offset, uint64_t address,
     case Link::kOwning:
     case Link::kWeak:
       if (target == range.start) return search_.Offer(block, edge.place);
-      return FollowInside(block, target, search_[edge.place]);
+      return FollowInside(block, target, to);
   }
   search_.Offer(block, Weakened(edge.place));
 }
 
 void NativeWalk::Visit(BlockId block) {
+  VisitAs(block, search_.PlaceOf(block));
+  VisitPassages();
+}
+
+void NativeWalk::VisitAs(BlockId block, PlaceId reached) {
   const Range whole = graph_.blocks[block];
-  const PlaceId id = Refine(search_.PlaceOf(block), whole);
+  const PlaceId id = Refine(reached, whole);
   const Place place = search_[id];
-  const Shape& shape = shapes_[place.shape];
+  const Shape shape = shapes_[place.shape];
   const uint64_t start = whole.start + place.origin;
   // All words outside the shape share one offset, and so one edge.
   const uint64_t outside = shape.links_size + shape.size;
+  // Room that the allocator would have added anyway has only stale pointers.
+  constexpr uint64_t kLeastSlack = 16;
+  const bool has_only_slack =
+      shape.size != 0 && shape.kind != Shape::kElements &&
+      !shape.is_open_ended &&
+      whole.end - start - outside < std::max(kLeastSlack, outside / 4);
   const uint64_t stride = shape.kind == Shape::kElements ? shape.size : 0;
-  graph_.pointers.ForEachIn(
-      search_.UsedPartOf(block), [&](uint64_t address, uint64_t target) {
-        if (whole.Holds(target)) return;
-        const uint64_t offset = stride != 0 && address >= start
-                                    ? (address - start) % stride
-                                    : std::min(address - start, outside);
-        VisitWord(id, offset, address, target, graph_.pointers);
-      });
+  search_.ForEachPointerOf(block, [&](uint64_t address, uint64_t target) {
+    if (whole.Holds(target)) return;
+    const bool is_past = address >= start + outside;
+    if (is_past && shape.kind == Shape::kNode && shape.size != 0) return;
+    if (is_past && has_only_slack) return Follow(target, Weakened(id));
+    const uint64_t offset = stride != 0 && address >= start
+                                ? (address - start) % stride
+                                : std::min(address - start, outside);
+    VisitWord(id, offset, address, target, graph_.pointers);
+  });
 }
 
 void NativeWalk::VisitStatics(const Root& root, const PointerMap& pointers) {
@@ -262,6 +343,7 @@ void NativeWalk::VisitStatics(const Root& root, const PointerMap& pointers) {
         std::min(address - variable.address, shapes_[variable.shape].size),
         address, target, pointers);
   });
+  VisitPassages();
 }
 
 std::string NativeWalk::TypeOf(BlockId block) {

@@ -7,8 +7,10 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "cli/holders/host_program.h"
 #include "cli/holders/python_walk.h"
 #include "cli/holders/search.h"
@@ -54,10 +56,15 @@ class NativeWalk {
     PlaceId place;  // For the block whose start it points to.
   };
 
+  const Link& LinkAt(ShapeId shape, uint64_t offset);
   Edge EdgeAt(PlaceId place, uint64_t offset);
   bool IsArray(ShapeId shape, Range range);
   PlaceId Refine(PlaceId id, Range block);
-  bool CanHold(Range room, ShapeId id) const;
+  std::optional<Tier> TierOfMisfit(Range room, ShapeId id) const;
+  bool IsNextNode(Range node, ShapeId shape, uint64_t link);
+  void PassIfUnlike(BlockId block, PlaceId place);
+  void VisitAs(BlockId block, PlaceId place);
+  void VisitPassages();
   void VisitWord(PlaceId place, uint64_t offset, uint64_t address,
                  uint64_t target, const PointerMap& pointers);
   void FollowUntyped(uint64_t address, BlockId block, uint64_t target,
@@ -76,7 +83,9 @@ class NativeWalk {
   absl::flat_hash_map<std::pair<ShapeId, uint64_t>, Link> links_;
   absl::flat_hash_map<std::pair<PlaceId, const HostProgram::Class*>, PlaceId>
       places_by_class_;
-  absl::flat_hash_map<ShapeId, bool> may_form_array_;
+  // Nodes that are taken to be something else, with the place of their list.
+  absl::flat_hash_set<std::pair<BlockId, PlaceId>> passed_;
+  std::vector<std::pair<BlockId, PlaceId>> passages_;  // Those still to visit.
   std::optional<std::pair<std::pair<PlaceId, uint64_t>, Edge>> last_edge_;
 };
 

@@ -83,8 +83,9 @@ StepId PythonWalk::StepOf(const PythonType& type, uint64_t offset) {
   const auto [entry, is_new] = steps_.try_emplace({type.id, offset});
   if (is_new) {
     entry->second =
-        paths_.Step(offset == kUnnamedWord ? " -> " + type.name
-                                           : "." + type.members.at(offset),
+        paths_.Step(offset == kUnnamedWord
+                        ? " -> " + type.name.substr(type.name.rfind('.') + 1)
+                        : "." + type.members.at(offset),
                     &type);
   }
   return entry->second;
@@ -319,6 +320,11 @@ void PythonWalk::VisitWords(const PythonObject& object, Range block,
   const bool has_items = IsContainer(type);
   const bool adds_no_step =
       type.kind == PythonType::kCell || type.kind == PythonType::kTraceback;
+  // Before 3.11, a code object keeps a frame for reuse, even while that runs.
+  const auto is_frame = [&](uint64_t target) {
+    const PythonType* other = objects_.TypeOf(target);
+    return other != nullptr && other->kind == PythonType::kFrame;
+  };
   const Place weak = place.NoBetterThan(Tier::kWeak);
   graph_.pointers.ForEachIn(block, [&](uint64_t address, uint64_t target) {
     if (block.Holds(target)) return;
@@ -326,6 +332,7 @@ void PythonWalk::VisitWords(const PythonObject& object, Range block,
     const bool is_weak =
         std::cmp_greater_equal(offset, size) ||
         (offset == type.weak_list_offset && offset != 0) ||
+        (type.kind == PythonType::kCode && is_frame(target)) ||
         (type.kind == PythonType::kWeakReference && offset >= 16 &&
          offset < 56 && !type.members.contains(offset));
     Place to = {place.path, place.tier};
@@ -334,8 +341,8 @@ void PythonWalk::VisitWords(const PythonObject& object, Range block,
     } else if (offset == kPointerSize) {
       // Its class is mostly held by a module too.
       to = place.NoBetterThan(Tier::kOtherGlobals);
-    } else if (adds_no_step || (type.kind == PythonType::kFrame &&
-                                objects_.TypeOf(target) == &type)) {
+    } else if (adds_no_step ||
+               (type.kind == PythonType::kFrame && is_frame(target))) {
       // It is only a link in a chain.
     } else if (offset > 0 && type.members.contains(offset)) {
       to = Extended(place, StepOf(type, offset));
@@ -355,10 +362,9 @@ void PythonWalk::VisitTable(BlockId block, const Place& place) {
   const Place item = place.role == Place::kRest
                          ? place.NoBetterThan(Tier::kOtherGlobals)
                          : Place{place.path, place.tier};
-  graph_.pointers.ForEachIn(
-      search_.UsedPartOf(block), [&](uint64_t, uint64_t target) {
-        Follow(target, item, place.role == Place::kRest ? item : place);
-      });
+  search_.ForEachPointerOf(block, [&](uint64_t, uint64_t target) {
+    Follow(target, item, place.role == Place::kRest ? item : place);
+  });
 }
 
 bool PythonWalk::Visit(BlockId block) {

@@ -6,6 +6,7 @@
 #include "cli/holders/trace.h"
 #include "cli/holders/verdicts.h"
 #include "cli/layout/regions.h"
+#include "cli/layout/torn_lists.h"
 #include "cli/system/kernel_roots.h"
 
 namespace heapsift::cli {
@@ -85,10 +86,11 @@ class Scanner {
     const std::optional<std::vector<uint64_t>> epoll_data =
         scans_ > 1 ? ReadEpollData(target_.pid) : std::vector<uint64_t>();
 
-    const absl::StatusOr<HeapGraph> graph = ReadHeapGraph(
+    absl::StatusOr<HeapGraph> graph = ReadHeapGraph(
         request,
         [&](double share, size_t bytes) { return Report(share / 2, bytes); });
     if (!graph.ok()) return graph.status();
+    MendTornLists(*image, *graph);
     Snapshot later;
     if (absl::Status status = TakeSortedSnapshot(target_, later); !status.ok())
       return status;

@@ -2,11 +2,29 @@
 
 namespace heapsift::cli {
 
+Search::Search(const HeapGraph& graph)
+    : graph_(graph),
+      has_pointers_(graph.blocks.size()),
+      states_(graph.blocks.size(), kUnreached) {
+  BlockId block = 0;
+  graph.pointers.ForEach([&](uint64_t address, uint64_t) {
+    if (block >= states_.size() || !graph.blocks[block].Holds(address))
+      block = graph.blocks.Find(address);
+    if (block != kNoBlock) has_pointers_[block] = true;
+  });
+  const PlaceId nowhere =
+      Intern({paths_.Start(Holder::kThreadLocal, ""), Tier::kWeak});
+  for (const BlockId cache : graph.thread_caches)
+    states_[cache] = nowhere | kSettled;
+}
+
 PlaceId Search::Intern(const Place& place) {
   const auto [entry, is_new] = place_ids_.emplace(place, places_.size());
   if (is_new) {
-    const size_t depth =
-        place.tier < Tier::kOtherGlobals ? paths_.DepthOf(place.path) : 0;
+    const size_t depth = place.tier >= Tier::kOtherGlobals ? 0
+                         : place.node == Place::kFromNode
+                             ? Paths::kDeepest
+                             : paths_.DepthOf(place.path);
     places_.push_back(
         {place,
          static_cast<uint32_t>(

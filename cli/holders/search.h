@@ -5,6 +5,10 @@
 // A way is never of a better tier than any part of it, so a pointer that
 // contradicts its type decides only for what nothing else reaches.
 //
+// A pointer that was read before its block was freed and used again leads into
+// another structure. So the links from node to node are followed last in their
+// tier, when each structure has had its chance to claim its own nodes.
+//
 // A block keeps just the number of a Place, which says how it was reached and
 // what it is taken to be. Millions of blocks share a few of those.
 
@@ -12,6 +16,7 @@
 #define HEAPSIFT_CLI_HOLDERS_SEARCH_H_
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -50,7 +55,12 @@ struct Place {
     kRest,        // A table whose entries have been followed by name.
   };
 
-  auto Fields() const { return std::tie(path, tier, role, shape, origin); }
+  // How a node of a list, a tree or a hash table was reached.
+  enum Node : uint8_t { kNoNode, kFromOwner, kFromNode };
+
+  auto Fields() const {
+    return std::tie(path, tier, role, shape, origin, node);
+  }
   bool operator==(const Place& other) const {
     return Fields() == other.Fields();
   }
@@ -67,19 +77,14 @@ struct Place {
   Role role = kNoRole;
   uint32_t shape = 0;   // A ShapeId, or with a role the object's Python type.
   uint32_t origin = 0;  // Where that shape starts in the block.
+  Node node = kNoNode;
 };
 
 using PlaceId = uint32_t;
 
 class Search {
  public:
-  explicit Search(const HeapGraph& graph)
-      : graph_(graph), states_(graph.blocks.size(), kUnreached) {
-    const PlaceId nowhere =
-        Intern({paths_.Start(Holder::kThreadLocal, ""), Tier::kWeak});
-    for (const BlockId cache : graph.thread_caches)
-      states_[cache] = nowhere | kSettled;
-  }
+  explicit Search(const HeapGraph& graph);
 
   const HeapGraph& graph() const { return graph_; }
   Paths& paths() { return paths_; }
@@ -94,7 +99,10 @@ class Search {
     if (state >= kSettled ||
         (state != kUnreached && places_[state].cost <= cost))
       return;
+    if (state != kUnreached && places_[state].place.node != Place::kNoNode)
+      displaced_.emplace_back(block, state);
     state = place;
+    if (!has_pointers_[block]) return;
     waiting_[cost].push_back(block);
     lowest_ = std::min<size_t>(lowest_, cost);
   }
@@ -110,10 +118,31 @@ class Search {
 
   // Settles the best of the waiting blocks. kNoBlock if there is none.
   BlockId Next();
-  // The part of a block in which pointers count.
-  Range UsedPartOf(BlockId block) const;
+  // Calls visit(address, target) for the pointers that count in a block.
+  template <typename Visit>
+  void ForEachPointerOf(BlockId block, Visit visit) const {
+    // In a long array, the cache misses of so many pointers overlap.
+    constexpr size_t kAhead = 16;
+    const Range range = UsedPartOf(block);
+    if (range.size() < kAhead * kAhead)
+      return graph_.pointers.ForEachIn(range, visit);
+    std::array<std::pair<uint64_t, uint64_t>, kAhead> ring;
+    size_t count = 0;
+    graph_.pointers.ForEachIn(range, [&](uint64_t address, uint64_t target) {
+      if (const BlockId near = graph_.blocks.Prefetch(target); near != kNoBlock)
+        __builtin_prefetch(&states_[near]);
+      auto& slot = ring[count % kAhead];
+      if (count++ >= kAhead) visit(slot.first, slot.second);
+      slot = {address, target};
+    });
+    for (size_t i = count - std::min(count, kAhead); i < count; ++i)
+      visit(ring[i % kAhead].first, ring[i % kAhead].second);
+  }
   // Those buffers that have been contested since the last call.
   std::vector<BlockId> TakeContested() { return std::exchange(contested_, {}); }
+
+  // Nodes that have got a better place meanwhile, with the old one.
+  std::vector<std::pair<BlockId, PlaceId>>& displaced() { return displaced_; }
 
   bool IsReached(BlockId block) const { return states_[block] != kUnreached; }
   PlaceId PlaceOf(BlockId block) const { return states_[block] & ~kSettled; }
@@ -131,15 +160,18 @@ class Search {
     uint32_t cost;
   };
 
+  Range UsedPartOf(BlockId block) const;
   void Contest(BlockId block);
 
   const HeapGraph& graph_;
   Paths paths_;
   std::vector<Entry> places_;
   absl::flat_hash_map<Place, PlaceId> place_ids_;
-  std::vector<uint32_t> states_;  // By block: its place, with kSettled.
+  std::vector<bool> has_pointers_;  // One that has none need not be visited.
+  LargeArray<uint32_t> states_;     // By block: its place, with kSettled.
   std::vector<std::deque<BlockId>> waiting_{kCosts};  // By cost.
   size_t lowest_ = 0;
+  std::vector<std::pair<BlockId, PlaceId>> displaced_;
 
   // Only of buffers that have a pointer outside their used part.
   bool has_buffers_ = false;

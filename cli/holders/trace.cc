@@ -143,13 +143,18 @@ class Tracer {
   Holder HolderOf(BlockId block) {
     const bool is_guessed = graph_.bounds == HeapGraph::kGuessed;
     if (block == kNoBlock) return {.doubt = Holder::kUnsettled};
-    if (!search_.IsReached(block)) {
+    // Guessed blocks run into their neighbours, which a doubtful path then has.
+    if (!search_.IsReached(block) ||
+        (is_guessed && search_[search_.PlaceOf(block)].tier >= Tier::kWeak)) {
       return {.state = is_guessed ? Holder::kUnknown : Holder::kLost,
               .doubt = is_guessed ? Holder::kNoBounds : Holder::kNoDoubt,
               .type = TypeOf(block)};
     }
     const Place place = search_[search_.PlaceOf(block)];
     Holder holder = search_.paths().HolderOf(place.path);
+    // A container's table is the container's own, and no element of it.
+    if (place.role == Place::kItems && holder.steps.back() == "[*]")
+      holder.steps.pop_back();
     holder.type = TypeOf(block);
     holder.doubt = place.tier == Tier::kDeadStacks ? Holder::kDeadStack
                    : place.tier >= Tier::kWeak     ? Holder::kWeakPointer

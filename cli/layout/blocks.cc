@@ -14,7 +14,7 @@ void Blocks::Add(Range block) {
 
 // Each finder adds in order, so there are mostly one or two sorted runs.
 void Blocks::Sort() {
-  const auto rest = std::is_sorted_until(entries_.begin(), entries_.end());
+  uint64_t* const rest = std::is_sorted_until(entries_.begin(), entries_.end());
   if (!std::is_sorted(rest, entries_.end())) std::sort(rest, entries_.end());
   std::inplace_merge(entries_.begin(), rest, entries_.end());
 }
@@ -44,20 +44,39 @@ void Blocks::Seal() {
     entries_[kept++] = entries_[id];
   }
   count_up_to(std::tuple_size_v<PageNumbers::Region>);
-  entries_.resize(kept);
+  entries_.Truncate(kept);
+}
+
+// The blocks that start in that page, or all of them if it has no entry.
+std::pair<size_t, size_t> Blocks::Near(uint64_t address) const {
+  const PageNumbers::Region* region = first_in_page_.RegionOf(address);
+  if (region == nullptr) return {0, entries_.size()};
+  const size_t page = PageNumbers::IndexOf(address);
+  const size_t low = (*region)[page];
+  if (page + 1 < region->size()) return {low, (*region)[page + 1]};
+  const PageNumbers::Region* next =
+      first_in_page_.RegionOf(address + PageNumbers::kPage);
+  return {low, next != nullptr ? next->front() : entries_.size()};
+}
+
+BlockId Blocks::Prefetch(uint64_t address) const {
+  const auto [low, high] = Near(address);
+  const size_t guess =
+      low + (high - low) * (address % PageNumbers::kPage) / PageNumbers::kPage;
+  if (guess >= entries_.size()) return kNoBlock;
+  __builtin_prefetch(&entries_[guess]);
+  return guess;
 }
 
 BlockId Blocks::Find(uint64_t address) const {
   if (address > kAddressMask) return kNoBlock;
-  size_t low = 0;
-  size_t high = entries_.size();
-  if (const PageNumbers::Region* region = first_in_page_.RegionOf(address)) {
-    constexpr size_t kMostInPage = PageNumbers::kPage;
-    const size_t page = PageNumbers::IndexOf(address);
-    low = (*region)[page];
-    high = page + 1 < region->size() ? (*region)[page + 1]
-                                     : std::min(high, low + kMostInPage);
-  }
+  auto [low, high] = Near(address);
+  // Where a page's blocks are of one size, this is the one or its neighbour.
+  const size_t guess =
+      low + (high - low) * (address % PageNumbers::kPage) / PageNumbers::kPage;
+  if (guess < entries_.size() && (*this)[guess].Holds(address)) return guess;
+  if (guess - 1 < entries_.size() && (*this)[guess - 1].Holds(address))
+    return guess - 1;
   const uint64_t key = address << kSizeBits | kLarge;
   while (low < high) {
     const size_t middle = (low + high) / 2;

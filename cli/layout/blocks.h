@@ -5,8 +5,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -36,9 +36,11 @@ class Blocks {
   }
   // The block that holds `address`, or kNoBlock.
   BlockId Find(uint64_t address) const;
+  // Starts to fetch what that will read. Returns a block near the answer.
+  BlockId Prefetch(uint64_t address) const;
 
   size_t bytes() const {
-    return entries_.size() * sizeof(uint64_t) + first_in_page_.bytes() +
+    return entries_.bytes() + first_in_page_.bytes() +
            large_sizes_.size() * 4 * sizeof(uint64_t);
   }
 
@@ -47,8 +49,9 @@ class Blocks {
   static constexpr uint64_t kLarge = (1 << kSizeBits) - 1;
 
   void Sort();
+  std::pair<size_t, size_t> Near(uint64_t address) const;
 
-  std::deque<uint64_t> entries_;  // The start above the size.
+  LargeArray<uint64_t> entries_;  // The start above the size.
   absl::flat_hash_map<uint64_t, uint64_t> large_sizes_;
   // How many blocks start below each page.
   PageNumbers first_in_page_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <deque>
 #include <memory>
 #include <utility>
 
@@ -306,7 +307,7 @@ void GraphReader::GuessBlocks() {
   const std::span<const Range> samples = request_.samples;
   std::deque<uint64_t> starts;
   for (const Range sample : samples) starts.push_back(sample.start);
-  graph_.pointers.ForEachIn({0, kAddressMask}, [&](uint64_t, uint64_t target) {
+  graph_.pointers.ForEach([&](uint64_t, uint64_t target) {
     if (!allocators_.Around(target).empty())
       starts.push_back(RoundDown(target, kGuessedAlignment));
   });

@@ -11,7 +11,8 @@
 
 #include <array>
 #include <bit>
-#include <optional>
+#include <cstdlib>
+#include <deque>
 #include <utility>
 
 #include "cli/layout/block_finders.h"

@@ -74,10 +74,8 @@ std::optional<LoadedModule> ModuleAt(const ByteSource& memory,
 // A program may also map a library's file only to read it.
 bool RunsAsCode(const ProcessImage& image, const LoadedModule& module) {
   if (module.record.segments().empty()) return false;
-  const uint64_t code = module.record.segments().front().start;
-  const auto area = std::ranges::partition_point(
-      image.areas, [&](const Area& other) { return other.range.end <= code; });
-  return area != image.areas.end() && area->executable;
+  const Area* area = AreaAt(image, module.record.segments().front().start);
+  return area != nullptr && area->executable;
 }
 
 }  // namespace

@@ -9,10 +9,10 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <memory>
 
 #include "absl/container/flat_hash_map.h"
+#include "cli/layout/large_array.h"
 #include "cli/model/ranges.h"
 
 namespace heapsift::cli {
@@ -60,28 +60,24 @@ class PointerMap {
   void Add(uint64_t address, uint64_t target) {
     if (address / kPage != open_page_) {
       open_page_ = address / kPage;
-      pages_.push_back({.first = targets_.size()});
+      pages_.push_back({.address = address & -kPage, .first = targets_.size()});
       numbers_.MakeRegion(address)[PageNumbers::IndexOf(address)] =
           pages_.size();
     }
     const uint64_t word = address % kPage / kPointerSize;
     pages_.back().bits[word / 64] |= uint64_t{1} << word % 64;
-    targets_.push_back({static_cast<uint16_t>(target),
-                        static_cast<uint16_t>(target >> 16),
-                        static_cast<uint16_t>(target >> 32)});
+    targets_.push_back(Packed(target));
+  }
+  // For a word that has a pointer already.
+  void Redirect(uint64_t address, uint64_t target) {
+    if (const uint64_t position = PositionAt(address); position != kNowhere)
+      targets_[position] = Packed(target);
   }
 
   // 0 if there is none.
   uint64_t At(uint64_t address) const {
-    const PageNumbers::Region* region = numbers_.RegionOf(address);
-    const uint32_t number =
-        region != nullptr ? (*region)[PageNumbers::IndexOf(address)] : 0;
-    if (number == 0 || address % kPointerSize != 0) return 0;
-    const Page& page = pages_[number - 1];
-    const uint64_t word = address % kPage / kPointerSize;
-    return (page.bits[word / 64] >> word % 64 & 1) != 0
-               ? TargetAt(page.PositionOf(word))
-               : 0;
+    const uint64_t position = PositionAt(address);
+    return position != kNowhere ? TargetAt(position) : 0;
   }
 
   // Calls visit(address, target) for those that lie wholly in `range`, in
@@ -103,13 +99,21 @@ class PointerMap {
     }
   }
 
+  // The same for all of them, page by page in the order in which they were
+  // added.
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    for (size_t i = 0; i < pages_.size(); ++i)
+      VisitPage(pages_[i], Range::Of(pages_[i].address, kPage), visit);
+  }
+
   size_t bytes() const {
-    return numbers_.bytes() + pages_.size() * sizeof(Page) +
-           targets_.size() * sizeof(Target);
+    return numbers_.bytes() + pages_.bytes() + targets_.bytes();
   }
 
  private:
   static constexpr uint64_t kPage = PageNumbers::kPage;
+  static constexpr uint64_t kNowhere = UINT64_MAX;
   using Target = std::array<uint16_t, 3>;
 
   struct Page {
@@ -123,8 +127,25 @@ class PointerMap {
     }
 
     std::array<uint64_t, kPage / kPointerSize / 64> bits = {};
+    uint64_t address = 0;
     uint64_t first = 0;
   };
+
+  static Target Packed(uint64_t target) {
+    return {static_cast<uint16_t>(target), static_cast<uint16_t>(target >> 16),
+            static_cast<uint16_t>(target >> 32)};
+  }
+
+  uint64_t PositionAt(uint64_t address) const {
+    const PageNumbers::Region* region = numbers_.RegionOf(address);
+    const uint32_t number =
+        region != nullptr ? (*region)[PageNumbers::IndexOf(address)] : 0;
+    if (number == 0 || address % kPointerSize != 0) return kNowhere;
+    const Page& page = pages_[number - 1];
+    const uint64_t word = address % kPage / kPointerSize;
+    return (page.bits[word / 64] >> word % 64 & 1) != 0 ? page.PositionOf(word)
+                                                        : kNowhere;
+  }
 
   uint64_t TargetAt(uint64_t position) const {
     const Target& target = targets_[position];
@@ -136,23 +157,22 @@ class PointerMap {
     const uint64_t base = part.start & -kPage;
     const uint64_t first = (part.start - base) / kPointerSize;
     const uint64_t end = (part.end - base) / kPointerSize;
-    uint64_t position = UINT64_MAX;
+    uint64_t position = kNowhere;
     for (uint64_t group = first / 64; group * 64 < end; ++group) {
       uint64_t bits = page.bits[group];
       if (group == first / 64) bits &= UINT64_MAX << first % 64;
       for (; bits != 0; bits &= bits - 1) {
         const uint64_t word = group * 64 + std::countr_zero(bits);
         if (word >= end) return;
-        if (position == UINT64_MAX) position = page.PositionOf(word);
+        if (position == kNowhere) position = page.PositionOf(word);
         visit(base + word * kPointerSize, TargetAt(position++));
       }
     }
   }
 
   PageNumbers numbers_;  // Positions in `pages_`, from 1.
-  // These never move, so they need no room to grow in.
-  std::deque<Page> pages_;
-  std::deque<Target> targets_;
+  LargeArray<Page> pages_;
+  LargeArray<Target> targets_;
   uint64_t open_page_ = UINT64_MAX;
 };
 

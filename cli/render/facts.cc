@@ -388,18 +388,21 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kLookAtKeepers, "look_at_keepers",
      "Look at what keeps the blocks of {site}."},
     {FactId::kLookAtHolder, "look_at_holder",
-     "Look at {holders:path}, which holds {share:percent}< of the growth of "
-     "{growth_of}>< of the blocks of {blocks_of}>."},
+     "Look at {holders:path}, which holds {share:percent}<{of_growth:if} of "
+     "the growth><{of_blocks:if} of the blocks>< of {site}>< first made by "
+     "{made_by}>."},
     {FactId::kLookAtLikelyHolder, "look_at_likely_holder",
-     "Look at {holders:path}, which may hold {share:percent}< of the growth of "
-     "{growth_of}>< of the blocks of {blocks_of}>."},
+     "Look at {holders:path}, which may hold {share:percent}<{of_growth:if} of "
+     "the growth><{of_blocks:if} of the blocks>< of {site}>< first made by "
+     "{made_by}>."},
     {FactId::kFreeLost, "free_lost",
-     "Free what is lost: nothing in use points to {share:percent}< of the "
-     "growth of {growth_of}>< of the blocks of {blocks_of}>."},
+     "Free what is lost: nothing in use points to "
+     "{share:percent}<{of_growth:if} of the growth><{of_blocks:if} of the "
+     "blocks>< of {site}>< first made by {made_by}>."},
     {FactId::kBreakCycle, "break_cycle",
      "Break the cycle of {holders:cycle} with a weak_ptr: it has lost "
-     "{share:percent}< of the growth of {growth_of}>< of the blocks of "
-     "{blocks_of}>."},
+     "{share:percent}<{of_growth:if} of the growth><{of_blocks:if} of the "
+     "blocks>< of {site}>< first made by {made_by}>."},
     {FactId::kAskForHolder, "ask_for_holder",
      "Run `heapsift why --holders` on such a process while it lives, which "
      "names what keeps these objects."},

@@ -20,15 +20,20 @@ constexpr char kAnyElement[] = "[*]";
 
 // How much of a node comes before its element, by the start of the class's name
 // through which it is linked.
-constexpr auto kNodeClasses = std::to_array<std::pair<const char*, uint32_t>>({
-    {"_List_node", 16},
-    {"_Rb_tree_node", 32},
-    {"_Hash_node", 8},
-    {"_Fwd_list_node", 8},
-    {"__list_node", 16},
-    {"__tree_", 32},
-    {"__hash_node", 16},
-    {"__forward_", 8},
+struct NodeClass {
+  const char* prefix;
+  uint32_t links_size;
+  bool links_both_ways;
+};
+constexpr auto kNodeClasses = std::to_array<NodeClass>({
+    {"_List_node", 16, true},
+    {"_Rb_tree_node", 32, true},
+    {"_Hash_node", 8, false},
+    {"_Fwd_list_node", 8, false},
+    {"__list_node", 16, true},
+    {"__tree_", 32, true},
+    {"__hash_node", 16, false},
+    {"__forward_", 8, false},
 });
 
 // The pointers of vector and deque. A member's own members inherit its role.
@@ -106,11 +111,13 @@ std::optional<uint64_t> OffsetOf(Dwarf_Die member) {
   return offset;
 }
 
-uint32_t LinksSizeOf(Dwarf_Die type) {
-  for (const auto& [name, size] : kNodeClasses) {
-    if (IsClass(type) && absl::StartsWith(NameOfDie(type), name)) return size;
+// Null if it is none.
+const NodeClass* NodeClassOf(Dwarf_Die type) {
+  for (const NodeClass& known : kNodeClasses) {
+    if (IsClass(type) && absl::StartsWith(NameOfDie(type), known.prefix))
+      return &known;
   }
-  return 0;
+  return nullptr;
 }
 
 struct ClassTraits {
@@ -135,6 +142,22 @@ ClassTraits TraitsOf(const DwarfIndex& index, Dwarf_Die type) {
     return true;
   });
   return traits;
+}
+
+bool IsOpenEnded(const Shape& shape) {
+  if (!IsClass(shape.type)) return false;
+  bool is_open_ended = false;
+  ForEachChild(shape.type, [&](Dwarf_Die member) {
+    if (!OffsetOf(member)) return true;
+    const std::optional<Dwarf_Die> last = Plain(*shape.index, TypeOf(member));
+    const std::optional<Dwarf_Die> element =
+        last && TagOf(*last) == DW_TAG_array_type
+            ? Plain(*shape.index, TypeOf(*last))
+            : std::nullopt;
+    is_open_ended = element && SizeOf(*last) <= SizeOf(*element);
+    return true;
+  });
+  return is_open_ended;
 }
 
 bool DoesNotOwn(absl::string_view library_class) {
@@ -165,6 +188,7 @@ class Shapes::Descent {
     if (IsClass(*type)) return IntoClass(*type, offset);
     if (TagOf(*type) == DW_TAG_union_type) return IntoUnion(*type, offset);
     if (TagOf(*type) == DW_TAG_array_type) return IntoArray(*type, offset);
+    link_.is_number = !is_string_;
     return End(MayHideAddress(*type) && !is_string_ ? Link::kUnknown
                                                     : Link::kWeak);
   }
@@ -291,16 +315,17 @@ class Shapes::Descent {
   }
 
   Link ThroughContainer(Dwarf_Die pointee, Dwarf_Die element) {
-    if (const uint32_t links_size = LinksSizeOf(pointee)) {
+    if (const NodeClass* node = NodeClassOf(pointee)) {
       return End(Link::kNode,
                  shapes_->Intern({Shape::kNode, index_, element, std::nullopt,
-                                  links_size, SizeOf(element)}));
+                                  node->links_size, SizeOf(element), false,
+                                  node->links_both_ways}));
     }
     std::optional<Dwarf_Die> last = pointee;
     std::optional<Dwarf_Die> last_of_element = element;
     const bool is_inner_table =
         Indirections(last) > Indirections(last_of_element) ||
-        (last && LinksSizeOf(*last) != 0);
+        (last && NodeClassOf(*last) != nullptr);
     const ShapeId target = is_inner_table
                                ? shapes_->Intern({Shape::kElements, index_,
                                                   pointee, element, 0, kWord})
@@ -333,8 +358,10 @@ ShapeId Shapes::Intern(Shape shape) {
                               shape.element ? shape.element->addr : nullptr,
                               shape.links_size),
                    shapes_.size());
+  if (!is_new) return entry->second;
   shape.has_vtable = dwarf_hasattr(&shape.type, DW_AT_containing_type) != 0;
-  if (is_new) shapes_.push_back(shape);
+  shape.is_open_ended = IsOpenEnded(shape);
+  shapes_.push_back(shape);
   return entry->second;
 }
 
@@ -357,29 +384,8 @@ Link Shapes::LinkAt(ShapeId id, uint64_t offset) {
     return {id == kPlainData ? Link::kWeak : Link::kUnknown};
   if (offset < shape.links_size) return {Link::kNode, {}, id};
   offset -= shape.links_size;
-  if (offset >= shape.size) {
-    // Past a node's element there is at most its hash.
-    return {shape.kind == Shape::kNode && shape.size != 0 ? Link::kWeak
-                                                          : Link::kUnknown};
-  }
+  if (offset >= shape.size) return {Link::kUnknown};
   return Descent(*this, shape).Into(shape.type, offset);
-}
-
-bool Shapes::MayFormArray(ShapeId id) const {
-  const Shape& shape = shapes_[id];
-  if (!IsClass(shape.type)) return true;
-  bool is_open_ended = false;
-  ForEachChild(shape.type, [&](Dwarf_Die member) {
-    if (!OffsetOf(member)) return true;
-    const std::optional<Dwarf_Die> last = Plain(*shape.index, TypeOf(member));
-    const std::optional<Dwarf_Die> element =
-        last && TagOf(*last) == DW_TAG_array_type
-            ? Plain(*shape.index, TypeOf(*last))
-            : std::nullopt;
-    is_open_ended = element && SizeOf(*last) <= SizeOf(*element);
-    return true;
-  });
-  return !is_open_ended && !shape.has_vtable;
 }
 
 std::string Shapes::NameOf(ShapeId id) const {

@@ -44,6 +44,8 @@ struct Shape {
   uint32_t links_size = 0;  // Of a node.
   uint64_t size = 0;        // Of `type`.
   bool has_vtable = false;
+  bool links_both_ways = false;  // Of a node.
+  bool is_open_ended = false;    // It ends in an array of no fixed size.
 };
 
 // What one word is.
@@ -72,6 +74,7 @@ struct Link {
   uint8_t last_size = 0;
   // It leads to another object of the same class, as in a list or a tree.
   bool is_recursive = false;
+  bool is_number = false;  // It is declared as one.
 };
 
 class Shapes {
@@ -86,9 +89,6 @@ class Shapes {
   // `offset` is from the start of one object or node.
   Link LinkAt(ShapeId id, uint64_t offset);
 
-  // Whether several of it could lie in a row. A class with a vtable, or with an
-  // array of no fixed size at its end, has other reasons for a larger block.
-  bool MayFormArray(ShapeId id) const;
   // Plain text; empty if it has none.
   std::string NameOf(ShapeId id) const;
 

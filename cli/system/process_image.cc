@@ -277,6 +277,14 @@ absl::StatusOr<ProcessImage> ReadProcessImage(pid_t pid) {
   return image;
 }
 
+const Area* AreaAt(const ProcessImage& image, uint64_t address) {
+  const auto area = std::ranges::partition_point(
+      image.areas,
+      [&](const Area& other) { return other.range.end <= address; });
+  return area != image.areas.end() && area->range.Holds(address) ? &*area
+                                                                 : nullptr;
+}
+
 std::span<const PageRun> RunsIn(const ProcessImage& image, Range range) {
   const auto first = std::ranges::partition_point(
       image.runs,

@@ -61,6 +61,8 @@ struct ProcessImage {
 // NotFound if the process has ended.
 absl::StatusOr<ProcessImage> ReadProcessImage(pid_t pid);
 
+// Null if `address` is not mapped.
+const Area* AreaAt(const ProcessImage& image, uint64_t address);
 // Those that overlap `range`.
 std::span<const PageRun> RunsIn(const ProcessImage& image, Range range);
 
