@@ -66,16 +66,13 @@ bool IsWanted(const LedgerHeader& header, ExitProfiles wanted, pid_t command) {
 
 absl::Status Recover(const LedgerFile& ledger, const PathOption& output,
                      bool always_peak, NameCache& names) {
-  // Only the samples show what a child has inherited.
-  const absl::StatusOr<Capture> capture = Source(ledger).Read(
-      ledger.header().process.parent_pid != 0 ? Depth::kSamples : Depth::kSites,
-      names);
+  const absl::StatusOr<Capture> capture =
+      Source(ledger).Read(Depth::kSites, names);
   if (!capture.ok()) return capture.status();
   const auto write = [&](bool at_peak) {
     const absl::StatusOr<std::string> profile = FormatProfile(
         *capture,
-        {.query = {.figure = at_peak ? Figure::kAtPeak : Figure::kInUse},
-         .marks_inherited = true});
+        {.query = {.figure = at_peak ? Figure::kAtPeak : Figure::kInUse}});
     if (!profile.ok()) return profile.status();
     const absl::StatusOr<std::string> path = WriteIntoDirectory(
         {output.text, output.never_made}, ledger.header().process,

@@ -126,7 +126,7 @@ absl::StatusOr<std::string> WithRustNames(const std::string& path,
   if (!capture.ok()) return capture.status();
   // A capture does not keep all that another tool's profile may have.
   if (capture->profile->is_ours && HasRustNames(*capture))
-    return FormatProfile(*capture, {.marks_inherited = true});
+    return FormatProfile(*capture, {});
   const absl::StatusOr<std::string> unchanged = ReadUnpacked(path);
   if (!unchanged.ok()) return unchanged.status();
   return Gzip(*unchanged);

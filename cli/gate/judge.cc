@@ -243,18 +243,19 @@ void Judge::HoldDead(const LedgerFile& ledger) {
     return NoteGap(FactId::kGateUnread, subject.program(),
                    std::string(status.message()));
   }
+  CountOnlySamples(snapshot, [&](const Snapshot::Sample& sample) {
+    return sample.generation >= snapshot.header.process.first_generation;
+  });
   // Without its memory, what the runtime has allocated may be anyone's.
-  CountInherited(snapshot);
   SitesAtExit surely_its_own;
   double at_most = 0;
   for (const Site& site : snapshot.sites) {
-    const int64_t bytes = site.live.bytes - site.inherited_bytes;
-    if (site.kind != SiteKind::kMalloc || bytes <= 0 ||
+    if (site.kind != SiteKind::kMalloc || site.live.bytes == 0 ||
         subject.suppressed_sites().contains(site.id))
       continue;
-    at_most += static_cast<double>(bytes);
+    at_most += static_cast<double>(site.live.bytes);
     if (!IsAllocatedByRuntime(snapshot, site))
-      surely_its_own[site.id].in_use = {site.live.objects, bytes};
+      surely_its_own[site.id].in_use = site.live;
   }
   const bool is_over =
       Exceeds(GateKind::kInUse, SumOf(surely_its_own, &SiteAtExit::in_use));

@@ -167,7 +167,7 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "so the total may be low."},
     {FactId::kMemoryDenied, "memory_denied",
      "Without permission to read its memory, free memory and stacks are "
-     "estimated. Run as root for more."},
+     "estimated, and holders are not known. Run as root for more."},
     {FactId::kCgroupUnseen, "cgroup_unseen",
      "Its memory cgroup cannot be read from here, so it may have a limit that "
      "is not known."},

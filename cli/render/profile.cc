@@ -26,7 +26,6 @@ std::vector<Site> SamplesOf(const Capture& capture,
     if (row.is_malloc() == options.of_regions) continue;
     Site& sample = samples.emplace_back(*row.site);
     sample.live = sample.at_peak = row.held;
-    if (!options.marks_inherited) sample.inherited_bytes = 0;
     if (!options.of_regions) continue;
     sample.allocated = row.held;
     sample.live = {0, std::llround(row.detail().use.resident)};

@@ -18,8 +18,6 @@ struct ProfileOptions {
   Query query = {};
   // Shows mappings and threads instead of the heap.
   bool of_regions = false;
-  // The gate must not blame a child for its parent's blocks.
-  bool marks_inherited = false;
   bool for_scrapers = false;
   bool prefer_allocated = false;
   bool as_text = false;  // gperftools' format.

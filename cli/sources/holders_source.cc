@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <new>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -79,10 +80,15 @@ absl::Status ScanProcess(ScanBudget budget, NameCache& names, bool is_root,
     ShowProgress(absl::StrFormat("looking for holders in pid %d: scan %d, %d%%",
                                  pid, scan, percent));
   };
-  absl::StatusOr<std::vector<ScannedSample>> samples =
-      ScanForHolders(ScanTargetOf(*ledger, pid, names), budget);
-  if (samples.ok()) HandOut(*std::move(samples), is_root, process);
-  return samples.status();
+  // Under a limit on our address space, the rest of the answer still stands.
+  try {
+    absl::StatusOr<std::vector<ScannedSample>> samples =
+        ScanForHolders(ScanTargetOf(*ledger, pid, names), budget);
+    if (samples.ok()) HandOut(*std::move(samples), is_root, process);
+    return samples.status();
+  } catch (const std::bad_alloc&) {
+    return absl::UnavailableError("heapsift ran out of memory");
+  }
 }
 
 Fact ObstacleOf(const absl::Status& status, const ScanBudget& budget,

@@ -251,7 +251,6 @@ absl::Status CaptureBuilder::Add(const ListedProcess& listed,
     if (absl::Status status = ShareStacks(*ledger, snapshot); !status.ok())
       return status;
   } else if (ledger != nullptr) {
-    CountInherited(snapshot);
     capture_.stacks.stack_of_missing =
         snapshot.AddStack({{}, snapshot.EndOfMissingSites()});
     const absl::StatusOr<NameCache::Names> names = names_.NameFrames(

@@ -308,8 +308,6 @@ void ProfileParser::ParseLabels(const pbf_reader& sample, Site& site) {
     if (const uint64_t text = Integer(label, LabelField::kText)) {
       // pprof marks the samples of a base, which belong with the others.
       if (String(key) != "pprof::base") labels.emplace_back(key, text);
-    } else if (String(key) == "inherited") {
-      site.inherited_bytes = static_cast<int64_t>(number);
     } else if (String(key) == "bytes" && number != 0) {
       site.size_class = std::bit_width(number - 1);
     }

@@ -122,13 +122,7 @@ int Dumper::Write(DumpReason reason, std::string_view contents,
 int Dumper::DumpPprof(const ByteSource& records, DumpReason reason,
                       Text* written) const {
   Snapshot snapshot;
-  // The gate of `heapsift run` must not blame a child for its parent's blocks.
-  const bool marks_inherited = reason == DumpReason::kExit &&
-                               process_.run_id != 0 && process_.parent_pid != 0;
-  if (TakeSnapshot(records, snapshot, {.samples = marks_inherited}) !=
-      ReadStatus::kOk)
-    return ENOMEM;
-  CountInherited(snapshot);
+  if (TakeSnapshot(records, snapshot) != ReadStatus::kOk) return ENOMEM;
   snapshot.header.process = process_;
   FrameNames names(snapshot.frames);
   if (names.failed()) return ENOMEM;

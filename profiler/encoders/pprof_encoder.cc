@@ -26,7 +26,6 @@ class Encoder {
       AddString(names_.String(id));
     }
     bytes_ = AddString("bytes");
-    inherited_ = AddString("inherited");
     WriteHeader();
     if (!mapping_of_.Resize(names_.frames().size())) return false;
     for (const Snapshot::Module& module : snapshot_.modules) {
@@ -103,7 +102,6 @@ class Encoder {
   uint32_t mapping_count_ = 0;
   uint32_t location_count_ = 0;
   uint32_t bytes_ = 0;
-  uint32_t inherited_ = 0;
   uint32_t kind_key_ = 0;  // The names of the kinds of region follow it.
 };
 
@@ -295,7 +293,6 @@ void Encoder::WriteSample(const Snapshot::Site& site) {
     }
     WriteLabels(site.label_set);
     WriteSizeLabel(bytes_, site.size_label());
-    if (!view_.at_peak) WriteSizeLabel(inherited_, site.inherited_bytes);
   });
 }
 

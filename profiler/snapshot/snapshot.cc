@@ -92,15 +92,4 @@ bool CountOnlySamples(Snapshot& snapshot,
   return true;
 }
 
-void CountInherited(Snapshot& snapshot) {
-  for (const Snapshot::Sample& sample : snapshot.samples) {
-    if (sample.generation >= snapshot.header.process.first_generation) continue;
-    Snapshot::Site& site = snapshot.sites[sample.site];
-    const auto bytes = static_cast<int64_t>(
-        (sample.weight.bytes + Weight::kOne - 1) / Weight::kOne);
-    site.inherited_bytes =
-        std::min(site.inherited_bytes + bytes, site.live.bytes);
-  }
-}
-
 }  // namespace heapsift

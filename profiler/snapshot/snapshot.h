@@ -82,7 +82,6 @@ struct Snapshot {
     Amount allocated = {};
     Amount live = {};
     Amount at_peak = {};
-    int64_t inherited_bytes = 0;  // Of `live`; only after CountInherited.
   };
   // A block in use. Version 1 has no addresses or generations.
   struct Sample {
@@ -181,9 +180,6 @@ Amount RoundForSite(Weight weight, uint64_t site_id);
 // if there is no memory.
 bool CountOnlySamples(Snapshot& snapshot,
                       absl::FunctionRef<bool(const Snapshot::Sample&)> counts);
-
-// Finds what each site of a forked child still has of its parent's.
-void CountInherited(Snapshot& snapshot);
 
 }  // namespace heapsift
 
