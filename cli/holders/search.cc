@@ -34,6 +34,13 @@ PlaceId Search::Intern(const Place& place) {
 }
 
 void Search::OfferBuffer(BlockId block, PlaceId place, Range used) {
+  // A global is read twice.
+  if (const auto known = used_parts_.find(block);
+      known != used_parts_.end() && PlaceOf(block) == place) {
+    known->second = {std::min(known->second.start, used.start),
+                     std::max(known->second.end, used.end)};
+    return;
+  }
   const bool was_reached = IsReached(block);
   Offer(block, place);
   if (PlaceOf(block) != place || states_[block] >= kSettled) return;

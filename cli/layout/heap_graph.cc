@@ -367,15 +367,20 @@ void GraphReader::FindBlocks() {
          finder->Finish(graph_.pointers, graph_.blocks).All())
       covered.Add(range);
   }
+  // Such as guarded blocks, and those of a pool that reports them.
+  RangeSet elsewhere;
+  for (const Range sample : request_.samples) {
+    if (!allocators_.Around(sample.start).empty() ||
+        !covered.Around(sample.start).empty())
+      continue;
+    graph_.blocks.Add(sample);
+    elsewhere.Add(sample);
+  }
+  CutFromRoots(elsewhere);
   if (request_.samples_are_all_blocks) {
     KeepOnlySamples();
     CutFromRoots(covered);
     return;
-  }
-  for (const Range sample : request_.samples) {
-    if (allocators_.Around(sample.start).empty() &&
-        covered.Around(sample.start).empty())
-      graph_.blocks.Add(sample);
   }
   graph_.blocks.Seal();
   graph_.bounds = AgreesWithSamples(covered) ? HeapGraph::kFromAllocator

@@ -9,11 +9,16 @@
 //
 // The sizes of the classes differ between versions, and are read from the
 // table in the library's static data.
+//
+// A thread's cache has a row of four words for each class: the first free
+// block, how many there are, and in the last word the class's size. A list that
+// has its stated length was read at one moment, and its blocks are left out.
 
 #include <array>
 #include <cstring>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "cli/layout/block_finders.h"
 #include "cli/layout/slabs.h"
 
@@ -58,20 +63,43 @@ class TcmallocBlocks final : public BlockFinder {
       Search(seam_);
     }
     Search(words);
+    for (size_t i = 0; class_sizes_.size() > 2 && i + 8 <= words.size(); ++i) {
+      if ((words[i + 3] & UINT32_MAX) == class_sizes_[1] &&
+          (words[i + 7] & UINT32_MAX) == class_sizes_[2])
+        ConsiderCache(words.subspan(i));
+    }
     std::ranges::copy(words.last(kCarried), seam_.begin());
     read_end_ = address + words.size_bytes();
   }
 
-  RangeSet Finish(const PointerMap& /*pointers*/, Blocks& blocks) override {
-    for (const Slab& slab : KeepBestReading(readings_, samples_)) {
+  RangeSet Finish(const PointerMap& pointers, Blocks& blocks) override {
+    const std::vector<Slab> slabs = KeepBestReading(readings_, samples_);
+    absl::flat_hash_set<uint64_t> cached;
+    for (const FreeList& list : cached_lists_) {
+      const std::vector<uint64_t> free = BlocksOn(list, slabs, pointers);
+      cached.insert(free.begin(), free.end());
+    }
+    std::vector<bool> is_free;
+    for (const Slab& slab : slabs) {
       covered_.Add(slab.range);
-      for (uint64_t i = 0; i < slab.count(); ++i) blocks.Add(slab.Block(i));
+      is_free.assign(slab.count(), false);
+      const SpanList& own = span_lists_[slab.record];
+      for (const uint64_t block :
+           BlocksOn({own.head, slab.count() - own.given_out, slab.block_size},
+                    slabs, pointers)) {
+        if (slab.range.Holds(block))
+          is_free[(block - slab.range.start) / slab.block_size] = true;
+      }
+      for (uint64_t i = 0; i < slab.count(); ++i) {
+        if (!is_free[i] && !cached.contains(slab.Block(i).start))
+          blocks.Add(slab.Block(i));
+      }
     }
     return covered_;
   }
 
-  // The lists start in the allocator's own records. They were not read at one
-  // moment, so they may lead into blocks in use.
+  // The other lists also start in the allocator's own records. They were not
+  // read at one moment, so they may lead into blocks in use.
   void MarkFree(const PointerMap& pointers, const Blocks& blocks,
                 std::vector<bool>& looks_free) const override {
     const auto mark_list = [&](uint64_t head) {
@@ -98,6 +126,51 @@ class TcmallocBlocks final : public BlockFinder {
  private:
   static constexpr size_t kRecordWords = 6;
 
+  struct FreeList {
+    uint64_t head;
+    uint64_t length;
+    uint64_t block_size;
+  };
+  struct SpanList {
+    uint64_t head;
+    uint64_t given_out;
+  };
+
+  // Empty unless the list is as its record says.
+  static std::vector<uint64_t> BlocksOn(const FreeList& list,
+                                        const std::vector<Slab>& slabs,
+                                        const PointerMap& pointers) {
+    std::vector<uint64_t> free;
+    for (uint64_t at = list.head; at != 0; at = pointers.At(at)) {
+      const Slab* slab = SlabAt(slabs, at);
+      if (free.size() == list.length || slab == nullptr ||
+          slab->block_size != list.block_size ||
+          (at - slab->range.start) % slab->block_size != 0 ||
+          at + slab->block_size > slab->range.end)
+        return {};
+      free.push_back(at);
+    }
+    return free.size() == list.length ? free : std::vector<uint64_t>();
+  }
+
+  // `words` start at the row of the smallest class.
+  void ConsiderCache(std::span<const uint64_t> words) {
+    constexpr size_t kRowWords = 4;
+    constexpr uint64_t kLongestList = 1 << 14;
+    std::vector<FreeList> lists;
+    for (size_t size_class = 1;
+         size_class < class_sizes_.size() && words.size() >= kRowWords;
+         ++size_class, words = words.subspan(kRowWords)) {
+      const uint64_t length = words[1] & UINT32_MAX;
+      if ((words[3] & UINT32_MAX) != class_sizes_[size_class] ||
+          length > kLongestList)
+        return;
+      if (length != 0)
+        lists.push_back({words[0], length, class_sizes_[size_class]});
+    }
+    cached_lists_.insert(cached_lists_.end(), lists.begin(), lists.end());
+  }
+
   void Search(std::span<const uint64_t> words) {
     constexpr uint64_t kMostPages = kAddressMask >> kTcmallocPageShifts[0];
     for (size_t i = 0; i + kRecordWords <= words.size(); ++i) {
@@ -122,15 +195,17 @@ class TcmallocBlocks final : public BlockFinder {
       const Range range = Range::Of(record[0] << kTcmallocPageShifts[i],
                                     record[1] << kTcmallocPageShifts[i]);
       const Slab slab = {
-          range, size_class != 0 ? class_sizes_[size_class] : range.size()};
+          range, size_class != 0 ? class_sizes_[size_class] : range.size(),
+          span_lists_.size()};
       // A span of small blocks is a few pages long.
       constexpr uint64_t kLongestSlab = 2 << 20;
       if (size_class != 0 &&
           (range.size() > kLongestSlab || given_out > slab.count() ||
            slab.count() == 0 || (record[4] != 0 && !range.Holds(record[4]))))
         continue;
-      if (anonymous_.Around(range.start).end >= range.end)
-        readings_[i].push_back(slab);
+      if (anonymous_.Around(range.start).end < range.end) continue;
+      readings_[i].push_back(slab);
+      span_lists_.push_back({size_class != 0 ? record[4] : 0, given_out});
     }
   }
 
@@ -139,6 +214,8 @@ class TcmallocBlocks final : public BlockFinder {
   std::vector<uint32_t> class_sizes_;
   std::vector<uint64_t> list_heads_;  // Among other words.
   std::array<std::vector<Slab>, kTcmallocPageShifts.size()> readings_;
+  std::vector<SpanList> span_lists_;
+  std::vector<FreeList> cached_lists_;
   RangeSet covered_;
   std::array<uint64_t, 2 * (kRecordWords - 1)> seam_ = {};
   uint64_t read_end_ = 0;

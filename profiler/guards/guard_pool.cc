@@ -59,7 +59,7 @@ bool GuardPool::Initialize(size_t slot_count) {
   void* pages = ReserveAboveHeaps(size);
   if (pages == nullptr) return false;
   blocks_ = static_cast<GuardedBlock*>(
-      MapMemory(slot_count * (sizeof *blocks_ + sizeof *free_slots_)));
+      MapLastingMemory(slot_count * (sizeof *blocks_ + sizeof *free_slots_)));
   if (blocks_ == nullptr) {
     UnmapMemory(pages, size);
     return false;

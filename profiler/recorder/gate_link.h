@@ -5,6 +5,7 @@
 #ifndef HEAPSIFT_PROFILER_RECORDER_GATE_LINK_H_
 #define HEAPSIFT_PROFILER_RECORDER_GATE_LINK_H_
 
+#include <atomic>
 #include <cstddef>
 
 #include "profiler/format/gate_protocol.h"
@@ -13,6 +14,10 @@
 namespace heapsift {
 
 inline bool IsUnderGate() { return ProfilerOptions().gate_key != 0; }
+
+// From our constructor on. Before that, the allocator may be starting up, and
+// cannot be asked for a block's size.
+inline constinit std::atomic<bool> has_joined_gate = false;
 
 // These leave errno alone, and are safe in a child of vfork. `name` may be
 // null, and `pid` is 0 for this process.

@@ -76,6 +76,7 @@ void AfterForkInChild() {
 // nothing.
 void JoinGate(GateMessage::Kind kind) {
   if (!IsUnderGate()) return;
+  has_joined_gate.store(true);
   if (ProcessIsProfiled()) EnsureLedger();
   TellGate(kind, TextBuffer<64>(ProgramName()).c_str());
 }

@@ -15,6 +15,7 @@
 #include "profiler/process/confinement.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
+#include "profiler/recorder/gate_link.h"
 #include "profiler/recorder/kernel_looks.h"
 #include "profiler/recorder/labels.h"
 #include "profiler/recorder/own_ledger.h"
@@ -173,7 +174,7 @@ AllocationPlan PlanAllocation(size_t size) {
   AllocationPlan plan = {
       .interval = thread_sampler.Decide(size, PresentInterval()),
       .counts = true,
-      .clears = options.gate_key != 0};
+      .clears = has_joined_gate.load(std::memory_order_relaxed)};
   if (own_tables.interval() == 0) [[unlikely]] {
     LookWhilePaused(elapsed + size);
   }

@@ -123,3 +123,5 @@ cc_library(
     copts = ["-O0"],
     deps = [":harness"],
 )
+
+exports_files(["subject.h"])

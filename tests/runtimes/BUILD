@@ -1,5 +1,7 @@
 load("//tests/harness:rules.bzl", "process_test", "subject_program")
 
+exports_files(["programs/web_app.py"])
+
 subject_program(
     name = "tenants",
     deps = ["//malloc_hooks:api"],

@@ -1,0 +1,116 @@
+"""Keeps objects in many ways. Each make_ function allocates for one holder."""
+
+import collections
+import functools
+import sys
+import time
+
+COUNT = 3000
+SECRET = "hunter2"
+
+
+class Visitor:
+    pass
+
+
+class Registry:
+    everyone = []
+
+    def __init__(self):
+        self.by_name = {}
+
+
+class Slotted:
+    __slots__ = ("payload",)
+
+
+REGISTRY = Registry()
+RECENT = collections.deque()
+SEEN = set()
+SLOTTED = []
+DYNAMIC = Visitor()
+FAILURE = ConnectionError("down")
+
+
+def make_token(i):
+    visitor = REGISTRY.by_name[SECRET + str(i)] = Visitor()
+    visitor.token = bytes(400 + i % 2)
+
+
+def make_recent(i):
+    RECENT.append(bytes(700 + i % 2))
+
+
+def make_seen(i):
+    SEEN.add(str(i).rjust(700))
+
+
+def make_class_attribute(i):
+    Registry.everyone.append(bytes(700 + i % 2))
+
+
+def make_slot(i):
+    SLOTTED.append(Slotted())
+    SLOTTED[-1].payload = bytes(700 + i % 2)
+
+
+def make_dynamic(i):
+    setattr(DYNAMIC, SECRET + "_" + str(i % 4), getattr(DYNAMIC, SECRET + "_" + str(i % 4), []))
+    getattr(DYNAMIC, SECRET + "_" + str(i % 4)).append(bytes(700 + i % 2))
+
+
+@functools.lru_cache(maxsize=None)
+def make_cached(i):
+    return bytes(700 + i % 2)
+
+
+def make_in_closure(i):
+    return bytes(700 + i % 2)
+
+
+def recorder():
+    history = []
+    return lambda i: history.append(make_in_closure(i))
+
+
+RECORD = recorder()
+
+
+def make_in_generator():
+    batch = []
+    while True:
+        batch.append(bytes(700 + len(batch) % 2))
+        yield
+
+
+STREAM = make_in_generator()
+
+
+def make_in_traceback(i):
+    body = bytes(7000 + i % 2)
+    try:
+        raise FAILURE
+    except ConnectionError:
+        return len(body)
+
+
+def make_local(pending):
+    pending.append(bytes(700 + len(pending) % 2))
+
+
+def serve():
+    pending = []
+    for i in range(COUNT):
+        for make in (make_token, make_recent, make_seen, make_class_attribute,
+                     make_slot, make_dynamic, make_cached, RECORD):
+            make(i)
+        next(STREAM)
+        make_local(pending)
+        if i % 10 == 0:
+            make_in_traceback(i)
+    print("ready")
+    sys.stdout.flush()
+    time.sleep(600)
+
+
+serve()

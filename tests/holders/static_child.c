@@ -1,0 +1,3 @@
+/* No preload can reach it. */
+
+int main(void) { return 0; }
