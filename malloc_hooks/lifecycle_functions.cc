@@ -52,7 +52,7 @@ HEAPSIFT_EXPORT pid_t setsid() noexcept {
 HEAPSIFT_EXPORT int daemon(int keep_directory, int keep_descriptors) noexcept {
   // Its heap lives on in the child, so the parent leaves nothing to ask for.
   const ScopedEnding ending(Ending::kDiscarded);
-  TellGate(GateMessage::kHandedOver);
+  WaitForGate(Ending::kExec);
   const int result = (*next_daemon)(keep_directory, keep_descriptors);
   if (result == 0 && started.load()) AfterNewSession();
   return result;

@@ -43,7 +43,6 @@ void Census::Hear(pid_t sender, const GateMessage& message) {
       if (is_known) life->second.next_program.reset();
       if (is_known && life->second.name.empty()) lives_.erase(life);
       break;
-    case GateMessage::kHandedOver:
     case GateMessage::kEnding:
       lives_.erase(sender);
       break;

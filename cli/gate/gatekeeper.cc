@@ -1,7 +1,10 @@
 #include "cli/gate/gatekeeper.h"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -26,6 +29,29 @@ bool IsRunning(const Census::Member& member) {
   return ResidenceOf(ProcDirectory(member.pid)).bytes != 0;
 }
 
+pid_t ParentOf(pid_t pid) {
+  return static_cast<pid_t>(StatusNumber(pid, "PPid").value_or(0));
+}
+
+bool IsOurDescendant(pid_t pid) {
+  while (pid > 1 && pid != getpid()) pid = ParentOf(pid);
+  return pid == getpid();
+}
+
+// Those that have ended are reaped.
+std::set<pid_t> RunningChildren() {
+  siginfo_t end = {};
+  do {
+    end.si_pid = 0;
+    if (waitid(P_ALL, 0, &end, WEXITED | WNOHANG) != 0) return {};
+  } while (end.si_pid != 0);
+  std::set<pid_t> children;
+  for (const pid_t pid : ListProcesses()) {
+    if (ParentOf(pid) == getpid()) children.insert(pid);
+  }
+  return children;
+}
+
 }  // namespace
 
 Gatekeeper::Gatekeeper(const Gate& gate, NameCache& names, std::string command)
@@ -36,6 +62,10 @@ Gatekeeper::Gatekeeper(const Gate& gate, NameCache& names, std::string command)
 
 absl::Status Gatekeeper::Listen(uint64_t run_id) {
   run_id_ = run_id;
+  // A child may outlive its parent before it has said a word. It then comes to
+  // us, and stays one whose memory Yama lets us read.
+  earlier_children_ = RunningChildren();
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   sockaddr_un address;
   const socklen_t length = GateAddress(run_id, address);
   const int fd =
@@ -58,7 +88,8 @@ void Gatekeeper::Hear(pid_t sender, const GateMessage& message) {
       judge_.HoldAtExit(*process.ledger, message.ending, message.registers);
     } else if (process.ledger.ok()) {
       judge_.HoldAtExec(*process.ledger);
-    } else if (message.kind == GateMessage::kEnding) {
+    } else if (message.kind == GateMessage::kEnding ||
+               judge_.has_limit(GateKind::kPeak)) {
       const std::string program = ProgramNameOf(ProcDirectory(sender));
       if (process.state == Running::kNoLedger) {
         judge_.NoteGap(FactId::kGateNoLedger, name.empty() ? program : name);
@@ -82,12 +113,21 @@ void Gatekeeper::Serve() {
     ucred peer = {};
     socklen_t length = sizeof peer;
     GateMessage message;
-    if (poll(&readable, 1, kLongestSilenceMillis) == 1 &&
+    // Anyone can connect, and only the run's own processes are waited for.
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 &&
+        (poll(&readable, 1, 0) == 1 ||
+         poll(&readable, 1,
+              IsOurDescendant(peer.pid) ? kLongestSilenceMillis : 0) == 1) &&
         recv(fd, &message, sizeof message, MSG_DONTWAIT) == sizeof message &&
-        message.key == key_ &&
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0)
+        message.key == key_)
       Hear(peer.pid, message);
   }
+}
+
+std::set<pid_t> Gatekeeper::Orphans() const {
+  std::set<pid_t> orphans = RunningChildren();
+  for (const pid_t pid : earlier_children_) orphans.erase(pid);
+  return orphans;
 }
 
 // A command need not wait for all its children, such as the reader of a pipe.
@@ -96,9 +136,7 @@ void Gatekeeper::AwaitStragglers() {
   constexpr int kLookEveryMillis = 5;
   const Clock::time_point deadline = Clock::now() + std::chrono::seconds(1);
   while (true) {
-    const bool is_any_running =
-        std::ranges::any_of(census_.Unfinished(), IsRunning) ||
-        std::ranges::any_of(census_.Escaped(), IsRunning);
+    const bool is_any_running = !Orphans().empty();
     pollfd readable = {listener_.fd(), POLLIN, 0};
     const bool has_news =
         poll(&readable, 1, is_any_running ? kLookEveryMillis : 0) == 1;
@@ -111,6 +149,15 @@ GateResult Gatekeeper::Conclude(const ChildResult& child,
                                 const std::string& ledger_directory) && {
   AwaitStragglers();
   listener_ = {};
+  std::set<pid_t> unheard = Orphans();
+  for (const auto& members : {census_.Escaped(), census_.Unfinished()}) {
+    for (const Census::Member& member : members) unheard.erase(member.pid);
+  }
+  for (const pid_t pid : unheard) {
+    if (IsRunning({pid, ""}))
+      judge_.NoteGap(FactId::kGateStillRunning,
+                     ProgramNameOf(ProcDirectory(pid)));
+  }
   if (child.start_error == 0) {
     for (const Census::Member& member : census_.Escaped())
       judge_.NoteGap(FactId::kGateEscaped, member.name);
@@ -125,15 +172,15 @@ GateResult Gatekeeper::Conclude(const ChildResult& child,
   }
   const auto judge = [&](const std::string&,
                          const absl::StatusOr<LedgerFile>& ledger) {
-    if (!ledger.ok() || ledger->header().process.run_id != run_id_ ||
-        ledger->header().ending == Ending::kExec)
-      return;
+    if (!ledger.ok() || ledger->header().process.run_id != run_id_) return;
+    judge_.NoteUnreported(ledger->header(), ledger->program());
     const auto member = unfinished.find(ledger->pid());
-    if (member == unfinished.end()) return;
+    if (member == unfinished.end() || ledger->header().ending == Ending::kExec)
+      return;
     unfinished.erase(member);
     judge_.HoldDead(*ledger);
   };
-  if (!unfinished.empty()) ForEachLedgerIn(ledger_directory, judge);
+  ForEachLedgerIn(ledger_directory, judge);
   for (const auto& [pid, name] : unfinished)
     judge_.NoteGap(FactId::kGateNoLedger, name);
   GateResult result = std::move(judge_).Conclude();

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <set>
 #include <string>
 
 #include "absl/status/status.h"
@@ -40,6 +41,7 @@ class Gatekeeper final : public Attendant {
 
  private:
   void Hear(pid_t sender, const GateMessage& message);
+  std::set<pid_t> Orphans() const;
   void AwaitStragglers();
 
   Judge judge_;
@@ -48,6 +50,7 @@ class Gatekeeper final : public Attendant {
   uint64_t key_;
   uint64_t run_id_ = 0;
   File listener_;
+  std::set<pid_t> earlier_children_;  // Of the shell that executed us.
 };
 
 // Prints the result, and returns the status of the run.

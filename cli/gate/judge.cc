@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <iterator>
+#include <new>
 #include <string_view>
 #include <utility>
 
@@ -172,6 +173,7 @@ bool Judge::NoteLosses(const Subject& subject) {
     return false;
   }
   result_.programs.insert(program);
+  NoteUnreported(header, program);
   coarsest_interval_ = std::max(coarsest_interval_, header.settings.interval);
   if (header.losses.thinnings != 0 || header.settings.is_widened()) {
     NoteGap(FactId::kGateThinned, program);
@@ -186,6 +188,11 @@ bool Judge::NoteLosses(const Subject& subject) {
     NoteGap(FactId::kGateSampled, program);
   }
   return true;
+}
+
+void Judge::NoteUnreported(const LedgerHeader& header,
+                           const std::string& program) {
+  if (header.has_unreported_starts) NoteGap(FactId::kGateUnreported, program);
 }
 
 void Judge::NoteCutShort(const Subject& subject, bool is_cut_short) {
@@ -209,10 +216,18 @@ void Judge::HoldAtExit(const LedgerFile& ledger, Ending ending,
     return;
   const ScanTarget target = ScanTargetOf(ledger, ledger.running_pid(), names_);
   const ScanBudget budget = {.most_bytes = SpareMemory()};
-  absl::StatusOr<SitesAtExit> sites = ScanAtExit({target, budget, registers});
+  const auto scan =
+      [&](const std::set<uint64_t>& suppressed) -> absl::StatusOr<SitesAtExit> {
+    try {
+      return ScanAtExit({target, budget, registers, suppressed});
+    } catch (const std::bad_alloc&) {
+      return OutOfMemory();
+    }
+  };
+  absl::StatusOr<SitesAtExit> sites = scan({});
   if (sites.ok() && Exceeds(GateKind::kLeak, LostIn(*sites)) &&
       !subject.suppressed_sites().empty())
-    sites = ScanAtExit({target, budget, registers, subject.suppressed_sites()});
+    sites = scan(subject.suppressed_sites());
   if (!sites.ok()) {
     return NoteGap(FactId::kGateUnread, subject.program(),
                    std::string(sites.status().message()));

@@ -37,6 +37,9 @@ class Judge {
   void NoteGap(FactId cause, const std::string& program,
                const std::string& detail = "");
 
+  void NoteUnreported(const LedgerHeader& header, const std::string& program);
+  bool has_limit(GateKind kind) const { return gate_.limit(kind).has_value(); }
+
   GateResult Conclude() &&;
 
  private:

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "cli/holders/lost_blocks.h"
 #include "cli/layout/heap_graph.h"
+#include "cli/layout/torn_lists.h"
 #include "cli/symbols/callers.h"
 #include "cli/symbols/origins.h"
 #include "cli/text.h"
@@ -20,7 +21,9 @@ namespace {
 
 enum class Fate : uint8_t { kHeld, kRuntimes, kDirect, kIndirect };
 
-Runtime RuntimeOfLeaf(const Snapshot& snapshot, const Snapshot::Site& site) {
+// The file's name of the module that called the allocator; empty if unknown.
+std::string_view ModuleOfLeaf(const Snapshot& snapshot,
+                              const Snapshot::Site& site) {
   const absl::Span<const Frame> frames =
       snapshot.Frames(snapshot.stacks[site.stack]);
   const auto* module =
@@ -28,9 +31,15 @@ Runtime RuntimeOfLeaf(const Snapshot& snapshot, const Snapshot::Site& site) {
           ? snapshot.modules.end()
           : std::ranges::find(snapshot.modules, FrameModule(frames[0]),
                               &Snapshot::Module::id);
-  return module != snapshot.modules.end()
-             ? RuntimeOfModule(AbslView(BaseName(snapshot.Path(*module))))
-             : Runtime::kNone;
+  return module != snapshot.modules.end() ? BaseName(snapshot.Path(*module))
+                                          : "";
+}
+
+// These keep their blocks where no root is: the loader in the stacks of ended
+// threads, and an allocator in its own data.
+bool IsKeptOutOfSight(std::string_view module) {
+  return IsAllocatorsLibrary(module) ||
+         RuntimeOfModule(AbslView(module)) == Runtime::kLoader;
 }
 
 // One pass over a process.
@@ -173,16 +182,15 @@ void ExitMarker::MarkAll() {
     Reach(thread.stack_pointer, Fate::kHeld);
     for (const uint64_t value : thread.arguments) Reach(value, Fate::kHeld);
   }
-  // The loader keeps some of its blocks in the stacks of ended threads. What a
-  // parent's other threads pointed to, a child cannot know.
-  std::vector<bool> is_loaders;
+  std::vector<bool> is_out_of_sight;
   for (const Snapshot::Site& site : snapshot_.sites)
-    is_loaders.push_back(RuntimeOfLeaf(snapshot_, site) == Runtime::kLoader);
+    is_out_of_sight.push_back(IsKeptOutOfSight(ModuleOfLeaf(snapshot_, site)));
+  // What a parent's other threads pointed to, a child cannot know.
   for (const Snapshot::Sample& sample : snapshot_.samples) {
     if (sample.generation < snapshot_.header.process.first_generation ||
         scan_.suppressed_sites.contains(snapshot_.sites[sample.site].id))
       Reach(sample.address, Fate::kHeld);
-    if (is_loaders[sample.site]) Reach(sample.address, Fate::kRuntimes);
+    if (is_out_of_sight[sample.site]) Reach(sample.address, Fate::kRuntimes);
   }
 }
 
@@ -203,6 +211,7 @@ absl::StatusOr<std::vector<Fate>> ExitMarker::Run() {
     return absl::UnavailableError("the profiler's own tables were not found");
   std::vector<Fate> fates(samples.size(), Fate::kHeld);
   if (graph_.bounds == HeapGraph::kGuessed) return fates;
+  if (threads() > 1) MendTornLists(image_, graph_);
   MarkAll();
   LostBlocks lost(graph_,
                   [&](BlockId block) { return marks_[block].has_value(); });
@@ -254,10 +263,13 @@ bool HasEveryBlock(const LedgerHeader& header) {
 
 bool IsAllocatedByRuntime(const Snapshot& snapshot,
                           const Snapshot::Site& site) {
-  return IsNativeRuntime(RuntimeOfLeaf(snapshot, site));
+  const std::string_view module = ModuleOfLeaf(snapshot, site);
+  return IsKeptOutOfSight(module) ||
+         IsNativeRuntime(RuntimeOfModule(AbslView(module)));
 }
 
-// Other threads run on, so with those a block is lost only if it stays so.
+// Other threads run until they allocate, so with those a block is lost only if
+// it stays so.
 absl::StatusOr<SitesAtExit> ScanAtExit(const ExitScan& scan) {
   constexpr int kScansAmongThreads = 3;
   HostProgram program({.open = scan.target.open_files});

@@ -39,7 +39,8 @@ absl::StatusOr<SitesAtExit> ScanAtExit(const ExitScan& scan);
 // Whether the process has recorded every block.
 bool HasEveryBlock(const LedgerHeader& header);
 
-// Whether libc, the loader or the C++ library called the allocator.
+// Whether libc, the loader, the C++ library or the allocator itself asked for
+// it.
 bool IsAllocatedByRuntime(const Snapshot& snapshot, const Snapshot::Site& site);
 
 }  // namespace heapsift::cli

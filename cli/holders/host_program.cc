@@ -103,7 +103,7 @@ HostProgram::Variable HostProgram::VariableAt(const LoadedModule& module,
   if (symbol == nullptr) {
     return {absl::StrCat(PlainText(AbslView(BaseName(module.path))), "+0x",
                          absl::Hex(address - bias)),
-            address};
+            Range::Of(address, kPointerSize)};
   }
   // A compiler adds a suffix to tell statics of one name apart.
   const std::string mangled(symbol->name);
@@ -113,7 +113,7 @@ HostProgram::Variable HostProgram::VariableAt(const LoadedModule& module,
           : mangled;
   Variable variable = {
       Shorten(PlainText(name.substr(0, name.find('.', 1))), kLongestName),
-      bias + symbol->range.start};
+      Range::Of(bias + symbol->range.start, symbol->range.size())};
   const DwarfIndex* index = IndexOf(module);
   const std::optional<DwarfIndex::Variable> typed =
       index != nullptr ? index->VariableBelow(address - bias) : std::nullopt;

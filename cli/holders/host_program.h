@@ -35,7 +35,7 @@ class HostProgram {
  public:
   struct Variable {
     std::string name;
-    uint64_t address = 0;
+    Range range;
     ShapeId shape = kUntyped;
   };
   struct Class {

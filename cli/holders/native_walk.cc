@@ -48,13 +48,37 @@ bool LooksLikeEndOfVector(const HeapGraph& graph, uint64_t address) {
   return false;
 }
 
+// The same word in the first element of each array that is known so far.
+uint64_t NativeWalk::FirstLike(ShapeId shape, uint64_t offset) const {
+  const auto known = repeats_.find(shape);
+  if (known == repeats_.end()) return offset;
+  for (uint64_t before = UINT64_MAX; std::exchange(before, offset) != offset;) {
+    for (const Repeat& repeat : known->second) {
+      if (offset - repeat.start < repeat.size)
+        offset = repeat.start + (offset - repeat.start) % repeat.period;
+    }
+  }
+  return offset;
+}
+
 const Link& NativeWalk::LinkAt(ShapeId shape, uint64_t offset) {
-  const auto [entry, is_new] = links_.try_emplace({shape, offset});
-  if (is_new) entry->second = shapes_.LinkAt(shape, offset);
+  constexpr size_t kMostArrays = 256;
+  const auto [entry, is_new] =
+      links_.try_emplace({shape, FirstLike(shape, offset)});
+  if (!is_new) return entry->second;
+  entry->second = shapes_.LinkAt(shape, entry->first.second);
+  if (entry->second.repeat && repeats_[shape].size() < kMostArrays)
+    repeats_[shape].push_back(*entry->second.repeat);
   return entry->second;
 }
 
 NativeWalk::Edge NativeWalk::EdgeAt(PlaceId id, uint64_t offset) {
+  // Past that, as in a vast union, words go without a type.
+  constexpr size_t kMostLinks = 1 << 19;
+  const ShapeId shape = search_[id].shape;
+  offset = links_.size() < kMostLinks || links_.contains({shape, offset})
+               ? FirstLike(shape, offset)
+               : shapes_[shape].links_size + shapes_[shape].size;
   const std::pair key(id, offset);
   if (last_edge_ && last_edge_->first == key) return last_edge_->second;
   const auto [entry, is_new] = edges_.try_emplace(key);
@@ -326,21 +350,37 @@ void NativeWalk::VisitAs(BlockId block, PlaceId reached) {
 void NativeWalk::VisitStatics(const Root& root, const PointerMap& pointers) {
   const LoadedModule& module = program_.modules()[root.module];
   const Runtime runtime = program_.RuntimeOf(module);
+  HostProgram::Variable variable;
+  PlaceId place = 0;
+  bool was_unnamed = false;
+  size_t unnamed = 0;
   pointers.ForEachIn(root.range, [&](uint64_t address, uint64_t target) {
     const BlockId block = graph_.blocks.Find(target);
     if (block == kNoBlock ||
         (runtime == Runtime::kLibc && graph_.IsGlibcHeader(block, target)))
       return;
-    const HostProgram::Variable variable = program_.VariableAt(module, address);
-    const Tier tier = IsNativeRuntime(runtime)     ? Tier::kRuntime
-                      : variable.shape != kUntyped ? Tier::kTypedGlobals
-                                                   : Tier::kOtherGlobals;
-    const PlaceId place =
-        search_.Intern({search_.paths().Start(Holder::kVariable, variable.name),
-                        tier, Place::kNoRole, variable.shape});
+    if (!variable.range.Holds(address)) {
+      // Each word with no symbol is a variable to itself, until they are so
+      // many that they must be a table.
+      constexpr size_t kMostUnnamed = 4096;
+      const bool is_unnamed = program_.SymbolsOf(module).At(
+                                  address - module.record.bias) == nullptr;
+      const bool goes_on =
+          is_unnamed && was_unnamed && ++unnamed > kMostUnnamed;
+      was_unnamed = is_unnamed;
+      if (!goes_on) {
+        variable = program_.VariableAt(module, address);
+        const Tier tier = IsNativeRuntime(runtime)     ? Tier::kRuntime
+                          : variable.shape != kUntyped ? Tier::kTypedGlobals
+                                                       : Tier::kOtherGlobals;
+        place = search_.Intern(
+            {search_.paths().Start(Holder::kVariable, variable.name), tier,
+             Place::kNoRole, variable.shape});
+      }
+    }
     VisitWord(
         place,
-        std::min(address - variable.address, shapes_[variable.shape].size),
+        std::min(address - variable.range.start, shapes_[variable.shape].size),
         address, target, pointers);
   });
   VisitPassages();
@@ -348,6 +388,7 @@ void NativeWalk::VisitStatics(const Root& root, const PointerMap& pointers) {
 
 std::string NativeWalk::TypeOf(BlockId block) {
   const Place place = search_[search_.PlaceOf(block)];
+  if (place.role != Place::kNoRole) return "";
   const uint64_t start = graph_.blocks[block].start;
   const bool is_in_container =
       shapes_[place.shape].kind == Shape::kNode || place.shape == kPlainData;

@@ -44,7 +44,10 @@ class NativeWalk {
     return program_.ClassOf(graph_.pointers.At(address));
   }
 
-  size_t bytes() const { return 2 * edges_.size() * sizeof(Edge); }
+  size_t bytes() const {
+    return 4 * (edges_.size() * sizeof(Edge) + links_.size() * sizeof(Link) +
+                passed_.size() * sizeof(PlaceId));
+  }
 
  private:
   // A Link, for the blocks of one place.
@@ -56,6 +59,7 @@ class NativeWalk {
     PlaceId place;  // For the block whose start it points to.
   };
 
+  uint64_t FirstLike(ShapeId shape, uint64_t offset) const;
   const Link& LinkAt(ShapeId shape, uint64_t offset);
   Edge EdgeAt(PlaceId place, uint64_t offset);
   bool IsArray(ShapeId shape, Range range);
@@ -83,6 +87,7 @@ class NativeWalk {
   absl::flat_hash_map<std::pair<ShapeId, uint64_t>, Link> links_;
   absl::flat_hash_map<std::pair<PlaceId, const HostProgram::Class*>, PlaceId>
       places_by_class_;
+  absl::flat_hash_map<ShapeId, std::vector<Repeat>> repeats_;
   // Nodes that are taken to be something else, with the place of their list.
   absl::flat_hash_set<std::pair<BlockId, PlaceId>> passed_;
   std::vector<std::pair<BlockId, PlaceId>> passages_;  // Those still to visit.

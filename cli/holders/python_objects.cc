@@ -208,7 +208,7 @@ std::string PythonObjects::ReadName(uint64_t string, bool must_be_interned) {
   return IsDottedName(text) ? text : "";
 }
 
-const std::string& PythonObjects::GlobalName(uint64_t string) {
+const std::string& PythonObjects::InternedName(uint64_t string) {
   const auto [entry, is_new] = names_.try_emplace(string);
   if (is_new) entry->second = ReadName(string, /*must_be_interned=*/true);
   return entry->second;
@@ -216,13 +216,18 @@ const std::string& PythonObjects::GlobalName(uint64_t string) {
 
 // setattr can make an attribute of any key. The interpreter's own names lie in
 // its static data.
-const std::string& PythonObjects::AttributeName(uint64_t string) {
+const std::string& PythonObjects::AttributeName(uint64_t string,
+                                                uint64_t value) {
+  const PythonType* type = TypeAt(value);
   const bool is_of_code =
-      names_in_code_.contains(string) || program_.ModuleAt(string) != nullptr;
-  return GlobalName(is_of_code ? string : 0);
+      names_in_code_.contains(string) || program_.ModuleAt(string) != nullptr ||
+      (type != nullptr && type->name == InternedName(string));
+  return InternedName(is_of_code ? string : 0);
 }
 
 void PythonObjects::LearnNames(uint64_t code) {
+  // The function's own name follows that of its file.
+  names_in_code_.insert(At(code + layout().file + kPointerSize));
   const uint64_t tuple = At(code + (layout().minor < 11 ? 64 : 32));
   const PythonType* type = TypeOf(tuple);
   if (type == nullptr || type->address != host_.tuple_type) return;
@@ -244,7 +249,7 @@ void PythonObjects::ReadNames(uint64_t tuple, std::vector<std::string>& names) {
   if (type == nullptr || type->address != host_.tuple_type) return;
   const uint64_t count = program_.WordAt(tuple + kObSize);
   for (uint64_t i = 0; i < std::min(count, kMostVariables); ++i) {
-    names.push_back(GlobalName(
+    names.push_back(InternedName(
         program_.WordAt(tuple + type->basic_size + i * kPointerSize)));
   }
 }

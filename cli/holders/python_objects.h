@@ -2,8 +2,8 @@
 //
 // Most of what is needed, a type says itself: its size, where its instances
 // keep their dict, and the names of its members. The only text that leaves this
-// file is the name of a type, a module, a function or a variable, or an
-// attribute's name that some function's code spells out.
+// file is the name of a type, a module, a function or a local, or the name
+// of an attribute or a global that some function's code spells out.
 
 #ifndef HEAPSIFT_CLI_HOLDERS_PYTHON_OBJECTS_H_
 #define HEAPSIFT_CLI_HOLDERS_PYTHON_OBJECTS_H_
@@ -108,9 +108,10 @@ class PythonObjects {
 
   // Lets the names that this code uses pass as names of attributes.
   void LearnNames(uint64_t code);
-  // Each is empty unless that is a string which passes as such a name.
-  const std::string& GlobalName(uint64_t string);
-  const std::string& AttributeName(uint64_t string);
+  // Empty unless that is an interned string in the form of a name.
+  const std::string& InternedName(uint64_t string);
+  // The same, if the program's code has that name. `value` is the attribute's.
+  const std::string& AttributeName(uint64_t string, uint64_t value);
   std::string ModuleName(uint64_t module);
   // Null unless that is a code object.
   const PythonCode* CodeAt(uint64_t address);

@@ -188,8 +188,9 @@ void PythonWalk::VisitNames(Table table, const Place& place) {
   uint64_t last_value = 0;
   graph_.pointers.ForEachIn(graph_.blocks[keys], [&](uint64_t at,
                                                      uint64_t key) {
-    const bool is_key = at != last_value && (objects_.TypeOf(key) != nullptr ||
-                                             !objects_.GlobalName(key).empty());
+    const bool is_key =
+        at != last_value && (objects_.TypeOf(key) != nullptr ||
+                             !objects_.InternedName(key).empty());
     if (!is_key) return;
     last_value = at + kPointerSize;
     const uint64_t value = table.values == 0 ? At(last_value)
@@ -200,9 +201,7 @@ void PythonWalk::VisitNames(Table table, const Place& place) {
     const auto known = steps_.find({owner.id, key});
     StepId step = known != steps_.end() ? known->second : Paths::kAnyElement;
     if (known == steps_.end()) {
-      const std::string& name = place.role == Place::kNamespace
-                                    ? objects_.GlobalName(key)
-                                    : objects_.AttributeName(key);
+      const std::string& name = objects_.AttributeName(key, value);
       if (!name.empty())
         step = steps_[{owner.id, key}] = paths_.Step("." + name, &owner);
     }
@@ -220,9 +219,8 @@ void PythonWalk::VisitAttributes(const PythonObject& object,
   const PythonType& type = *object.type;
   const bool is_namespace =
       type.kind == PythonType::kModule || type.kind == PythonType::kType;
-  const Place attributes = {
-      place.path, place.tier,
-      is_namespace ? Place::kNamespace : Place::kAttributes, type.id};
+  const Place attributes = {place.path, place.tier, Place::kAttributes,
+                            type.id};
   if (layout_.minor < 11 || !type.Is(PythonType::kManagedDict) ||
       is_namespace) {
     const int64_t offset = type.kind == PythonType::kType ? int64_t{kTypeDict}

@@ -49,8 +49,7 @@ struct Place {
   // What a block is to the Python object that leads to it.
   enum Role : uint8_t {
     kNoRole,
-    kNamespace,   // The dict of a module or a class.
-    kAttributes,  // That of an instance.
+    kAttributes,  // The dict of an instance, a class or a module.
     kItems,       // A container's table.
     kRest,        // A table whose entries have been followed by name.
   };

@@ -33,7 +33,7 @@ class Tracer {
         native_(search_, request.program, python_ ? &*python_ : nullptr) {}
 
   absl::StatusOr<std::vector<Sighting>> Run() {
-    VisitRoots();
+    if (absl::Status status = VisitRoots(); !status.ok()) return status;
     if (absl::Status status = VisitBlocks(); !status.ok()) return status;
     std::vector<Sighting> sightings;
     bool has_lost = false;
@@ -78,10 +78,11 @@ class Tracer {
     }
   }
 
-  void VisitRoots() {
+  absl::Status VisitRoots() {
     if (python_) python_->VisitRoots();
     for (const PointerMap* pointers : {&graph_.pointers, &graph_.later}) {
       for (const Root& root : graph_.roots) {
+        if (absl::Status status = Report(0); !status.ok()) return status;
         if (root.kind == Root::kStatics) {
           native_.VisitStatics(root, *pointers);
           continue;
@@ -102,6 +103,7 @@ class Tracer {
     }
     for (const uint64_t data : request_.epoll_data)
       native_.Follow(data, PlaceOf(Holder::kEpoll, "", Tier::kMappings));
+    return absl::OkStatus();
   }
 
   absl::Status VisitBlocks() {

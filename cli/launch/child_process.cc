@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <utility>
 
 #include "base/file.h"
 
@@ -96,8 +97,11 @@ ChildResult Supervise(pid_t child, const SignalQueue& signals,
                       Attendant* attendant) {
   if (attendant != nullptr) attendant->Begin(child);
   siginfo_t end{};
-  while (waitid(P_PID, child, &end, WEXITED | WNOHANG) == 0 &&
-         end.si_pid == 0) {
+  // An attendant may have adopted orphans, which must not linger as zombies.
+  while (waitid(attendant != nullptr ? P_ALL : P_PID, child, &end,
+                WEXITED | WNOHANG) == 0 &&
+         end.si_pid != child) {
+    if (std::exchange(end.si_pid, 0) != 0) continue;
     if (attendant != nullptr) signals.AttendUntilSignal(*attendant);
     const siginfo_t info = signals.Take();
     if (info.si_signo != SIGCHLD) Forward(info, child);

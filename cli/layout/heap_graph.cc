@@ -19,12 +19,15 @@ namespace {
 constexpr uint64_t kReadSize = 128 << 10;
 constexpr uint64_t kGraphPage = PageNumbers::kPage;
 
-// A file's own pages hold no address, and those of a device may not be memory.
+// A file's own pages hold no address, unless the process can write them. Those
+// of a device may not be memory.
 bool MayHoldPointers(const ProcessImage& image, const PageRun& run) {
   const Area& area = image.areas[run.area];
-  if (area.kind == Area::kSharedMemory) return area.writable;
-  return run.owner != PageRun::kFile && !area.shared &&
-         (area.kind != Area::kFile || !area.name.starts_with("/dev/"));
+  if (area.kind == Area::kFile &&
+      (area.name.starts_with("/dev/") || area.name.starts_with("/sys/") ||
+       !area.name.starts_with('/')))
+    return false;
+  return area.shared ? area.writable : run.owner != PageRun::kFile;
 }
 
 // Tells the addresses that are mapped from other numbers.
@@ -43,13 +46,10 @@ class MappedAddresses {
     }
   }
 
-  // 0 unless `word` points to something. It may have a tag in its top bits,
-  // unless the rest is so small that it could be any number.
+  // 0 unless `word` points to something. It may have a tag in its top bits.
   uint64_t TargetOf(uint64_t word) {
     const uint64_t target = word & kAddressMask;
-    if (!coarse_[target >> kCoarseShift] || word == 0 ||
-        (target <= UINT32_MAX && target != word))
-      return 0;
+    if (!coarse_[target >> kCoarseShift] || word == 0) return 0;
     if (last_.Holds(target)) return target;
     if (target < ranges_.front().start) return 0;
     const auto range = std::ranges::partition_point(
@@ -213,14 +213,22 @@ absl::Status GraphReader::ReadAll(const RangeSet& ranges, PointerMap& pointers,
   for (const Range range : ranges.All()) {
     for (const PageRun& run : RunsIn(image_, range)) {
       if (!MayHoldPointers(image_, run)) continue;
+      uint64_t failed_below = 0;
       for (Range rest = run.range.Within(range); !rest.empty();) {
         // Aligned, so that a slab is mostly read at one moment.
+        const uint64_t size =
+            rest.start < failed_below ? kGraphPage : kReadSize;
         const Range piece =
-            rest.Within({0, RoundDown(rest.start, kReadSize) + kReadSize});
-        rest.start = piece.end;
-        // It fails for what has been unmapped since.
-        if (!image_.memory->Read(piece.start, buffer_.data(), piece.size()))
+            rest.Within({0, RoundDown(rest.start, size) + size});
+        const bool is_read =
+            image_.memory->Read(piece.start, buffer_.data(), piece.size());
+        // Only some of it may have been unmapped since.
+        if (!is_read && size == kReadSize) {
+          failed_below = piece.end;
           continue;
+        }
+        rest.start = piece.end;
+        if (!is_read) continue;
         const auto words =
             std::span(buffer_).first(piece.size() / kPointerSize);
         Take(piece.start, words, pointers);

@@ -43,12 +43,13 @@ class ListMender {
     return area != nullptr && area->kind >= Area::kFile;
   }
 
-  // It may lie in a page that the image has not. Only memory that the process
-  // has just pointed to is read in this way.
+  // It may lie in a page that is newer than the image.
   uint64_t ReadLink(uint64_t address) {
     uint64_t word = 0;
     return ++reads_ <= kMostReadsOfNodes && !IsInFile(address) &&
                    address % kPointerSize == 0 &&
+                   (!RunsIn(image_, Range::Of(address, 1)).empty() ||
+                    image_.is_present_now(address)) &&
                    image_.memory->Read(address, &word, sizeof word)
                ? word
                : 0;

@@ -140,6 +140,7 @@ enum class FactId : uint8_t {
   // What it did not measure.
   kGateNotStarted,
   kGateEscaped,
+  kGateUnreported,
   kGateOwnAllocator,
   kGateStillRunning,
   kGateKilled,

@@ -339,6 +339,10 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kGateEscaped, "gate_escaped",
      "Not measured: {programs}, which ran without heapsift. A program that is "
      "static or setuid does, and so does one whose environment was cleared."},
+    {FactId::kGateUnreported, "gate_unreported",
+     "Not measured: {programs} or what it started, which could not reach the "
+     "gate's socket. A seccomp filter or a network namespace prevents that, "
+     "and so does a lack of descriptors."},
     {FactId::kGateOwnAllocator, "gate_own_allocator",
      "Not measured: {programs}, whose allocator comes before heapsift's "
      "hooks."},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -172,8 +173,9 @@ bool DoesNotOwn(absl::string_view library_class) {
 // The way from an object down to one of its words.
 class Shapes::Descent {
  public:
-  Descent(Shapes& shapes, const Shape& shape)
+  Descent(Shapes& shapes, const Shape& shape, uint64_t offset)
       : shapes_(&shapes),
+        offset_(offset),
         index_(shape.index),
         whole_(shape.type),
         element_(shape.element),
@@ -268,6 +270,7 @@ class Shapes::Descent {
       Descent branch = *this;
       // Unions of unions must not multiply the work.
       branch.depth_ += kDeepestType / 8;
+      branch.is_in_union_ = true;
       branch.Enter(member);
       Link link = branch.Into(TypeOf(member), offset);
       if (link.strength < Link::kUnknown) pointers.push_back(std::move(link));
@@ -281,6 +284,9 @@ class Shapes::Descent {
   Link IntoArray(Dwarf_Die type, uint64_t offset) {
     const std::optional<Dwarf_Die> element = Plain(*index_, TypeOf(type));
     const uint64_t size = element ? SizeOf(*element) : 0;
+    const uint64_t period = std::lcm(std::max<uint64_t>(size, 1), kWord);
+    if (!link_.repeat && !is_in_union_ && offset >= period)
+      link_.repeat = {offset_ - offset, SizeOf(type), period};
     // The standard library keeps objects in arrays of bytes.
     if (size < kWord)
       return End(is_library_ && !is_string_ ? Link::kUnknown : Link::kWeak);
@@ -339,6 +345,7 @@ class Shapes::Descent {
   }
 
   Shapes* shapes_;
+  uint64_t offset_;  // In the shape.
   const DwarfIndex* index_;
   Dwarf_Die whole_;
   std::optional<Dwarf_Die> element_;  // Set inside a container.
@@ -347,6 +354,7 @@ class Shapes::Descent {
   bool is_entry_;
   bool is_library_ = false;
   bool is_string_ = false;
+  bool is_in_union_ = false;
   bool does_not_own_ = false;
   int depth_ = 0;
   Link link_;
@@ -385,7 +393,8 @@ Link Shapes::LinkAt(ShapeId id, uint64_t offset) {
   if (offset < shape.links_size) return {Link::kNode, {}, id};
   offset -= shape.links_size;
   if (offset >= shape.size) return {Link::kUnknown};
-  return Descent(*this, shape).Into(shape.type, offset);
+  return Descent(*this, shape, shape.links_size + offset)
+      .Into(shape.type, offset);
 }
 
 std::string Shapes::NameOf(ShapeId id) const {

@@ -48,6 +48,13 @@ struct Shape {
   bool is_open_ended = false;    // It ends in an array of no fixed size.
 };
 
+// A part of a shape that repeats.
+struct Repeat {
+  uint64_t start;
+  uint64_t size;
+  uint64_t period;
+};
+
 // What one word is.
 struct Link {
   enum Strength : uint8_t {
@@ -75,6 +82,8 @@ struct Link {
   // It leads to another object of the same class, as in a list or a tree.
   bool is_recursive = false;
   bool is_number = false;  // It is declared as one.
+  // The outermost array in which it lies past the first element.
+  std::optional<Repeat> repeat = {};
 };
 
 class Shapes {

@@ -24,6 +24,7 @@ namespace {
 
 // One read of pagemap holds the lock for at most this many pages.
 constexpr uint64_t kPagesAtATime = 2048;
+constexpr uint64_t kPagePresent = uint64_t{1} << 63;
 
 // Reading another process takes its lock on its address space. A reader that
 // takes that again at once can keep the process's own mmap waiting, so call
@@ -61,7 +62,6 @@ class PacedMemory final : public ByteSource {
 // See the kernel's admin-guide/mm/pagemap.
 void AddPage(uint64_t entry, uint64_t address, uint32_t area,
              ProcessImage& image, RangeSet& guards) {
-  constexpr uint64_t kPresent = uint64_t{1} << 63;
   constexpr uint64_t kOfFile = uint64_t{1} << 61;
   constexpr uint64_t kGuard = uint64_t{1} << 58;
   // Linux 3.10 has the page size in these bits, and so sets both.
@@ -71,7 +71,7 @@ void AddPage(uint64_t entry, uint64_t address, uint32_t area,
   if ((entry & kGuardOrOldSize) == kGuard &&
       image.areas[area].kind == Area::kAnonymous)
     guards.Add(Range::Of(address, image.page_size));
-  if ((entry & kPresent) == 0) return;
+  if ((entry & kPagePresent) == 0) return;
   PageRun::Owner owner =
       (entry & kExclusive) != 0 ? PageRun::kProcess : PageRun::kFamily;
   if ((entry & kOfFile) != 0) {
@@ -243,7 +243,7 @@ void FindHugePages(const File& pagemap, ProcessImage& image) {
 
 absl::StatusOr<ProcessImage> ReadProcessImage(pid_t pid) {
   const std::string proc = ProcDirectory(pid);
-  const File pagemap = File::Open((proc + "/pagemap").c_str(), O_RDONLY);
+  File pagemap = File::Open((proc + "/pagemap").c_str(), O_RDONLY);
   absl::StatusOr<std::vector<Area>> areas = ReadAreas(pid);
   if (!areas.ok()) return areas.status();
   if (!pagemap.ok()) {
@@ -274,6 +274,14 @@ absl::StatusOr<ProcessImage> ReadProcessImage(pid_t pid) {
   image.hugetlb_bytes = status["HugetlbPages"];
   if (File memory = File::Open((proc + "/mem").c_str(), O_RDONLY); memory.ok())
     image.memory = std::make_shared<PacedMemory>(std::move(memory));
+  image.is_present_now = [file =
+                              std::make_shared<const File>(std::move(pagemap)),
+                          page_size = image.page_size](uint64_t address) {
+    uint64_t entry = 0;
+    return file->Read(address / page_size * sizeof entry, &entry,
+                      sizeof entry) &&
+           (entry & kPagePresent) != 0;
+  };
   return image;
 }
 

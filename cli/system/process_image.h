@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -56,6 +57,10 @@ struct ProcessImage {
 
   // Null without permission. Its offsets are addresses.
   std::shared_ptr<const ByteSource> memory;
+  // Asks the kernel afresh, for a page that may be newer than `runs`.
+  std::function<bool(uint64_t address)> is_present_now = [](uint64_t) {
+    return false;
+  };
 };
 
 // NotFound if the process has ended.

@@ -22,7 +22,6 @@ struct GateMessage {
     kForked,
     kSpawned,  // `pid` is to run the program `name`.
     kExecFailed,
-    kHandedOver,  // To its child, as in daemon().
     // After these, the sender waits until the command hangs up.
     kExecuting,  // The program `name`.
     kEnding,

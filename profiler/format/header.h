@@ -112,6 +112,7 @@ struct LedgerHeader {
   int64_t end_monotonic_nanos = 0;
   v2::Kernel kernel = {};
   bool omits_peak_sites = false;
+  bool has_unreported_starts = false;
 };
 
 enum class ReadStatus : uint8_t {

@@ -157,6 +157,8 @@ struct Header {
   Notices notices;
   int64_t end_monotonic_nanos;  // Stored with the ending; else 0.
   Kernel kernel;
+  // 1 if it could not tell a gate of a program or a child that it started.
+  uint64_t has_unreported_starts;
 };
 
 // The offsets that docs/ledger.md gives.
@@ -168,7 +170,8 @@ static_assert(offsetof(Header, process) == 48 &&
               offsetof(Header, runtimes) == 352 &&
               offsetof(Header, notices) == 400 &&
               offsetof(Header, end_monotonic_nanos) == 448 &&
-              offsetof(Header, kernel) == 456);
+              offsetof(Header, kernel) == 456 &&
+              offsetof(Header, has_unreported_starts) == 536);
 
 // A reader may pass over a record that has this in its type.
 inline constexpr uint32_t kSkippable = uint32_t{1} << 31;

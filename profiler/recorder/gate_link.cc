@@ -7,6 +7,7 @@
 
 #include "base/align.h"
 #include "base/system.h"
+#include "profiler/recorder/own_tables.h"
 #include "unwind/registers.h"
 
 namespace heapsift {
@@ -21,23 +22,26 @@ intptr_t SyscallUninterrupted(intptr_t number, Args... args) {
   return result;
 }
 
-// If it fails, the command misses the message, and so does not pass the run.
-void Send(GateMessage& message) {
+// The process whose thread waits at its exit; else 0. A child may inherit it.
+constinit std::atomic<int> scanned_process = 0;
+
+// Returns whether it was sent.
+bool Send(GateMessage& message) {
   message.key = ProfilerOptions().gate_key;
   if (message.pid == 0) message.pid = ProcessId();
   sockaddr_un address;
   const socklen_t length = GateAddress(ProfilerOptions().run_id, address);
   const intptr_t fd =
       Syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-  if (fd < 0) return;
-  if (SyscallUninterrupted(SYS_connect, fd, &address, length) == 0 &&
+  if (fd < 0) return false;
+  const bool is_sent =
+      SyscallUninterrupted(SYS_connect, fd, &address, length) == 0 &&
       SyscallUninterrupted(SYS_sendto, fd, &message, sizeof message,
-                           MSG_NOSIGNAL, nullptr, 0) > 0 &&
-      message.waits()) {
-    char nothing = 0;
+                           MSG_NOSIGNAL, nullptr, 0) > 0;
+  if (char nothing = 0; is_sent && message.waits())
     SyscallUninterrupted(SYS_read, fd, &nothing, 1);
-  }
   Syscall(SYS_close, fd);
+  return is_sent;
 }
 
 }  // namespace
@@ -49,11 +53,11 @@ void TellGate(GateMessage::Kind kind, const char* name, int pid) {
   text.remove_prefix(text.size() -
                      std::min(text.size(), sizeof message.name - 1));
   std::ranges::copy(text, message.name);
-  Send(message);
+  if (!Send(message)) own_tables.NoteUnreportedStart();
 }
 
-void WaitForGate(Ending ending) {
-  if (!IsUnderGate()) return;
+bool WaitForGate(Ending ending) {
+  if (!IsUnderGate()) return true;
   // A handler must not change the heap while it is read.
   const ScopedSignalBlock block(~kSynchronousSignals);
   Registers registers = {};
@@ -61,7 +65,17 @@ void WaitForGate(Ending ending) {
   GateMessage message = {.kind = GateMessage::kEnding,
                          .ending = ending,
                          .registers = reinterpret_cast<uint64_t>(&registers)};
-  Send(message);
+  scanned_process.store(ProcessId());
+  const bool is_heard = Send(message);
+  scanned_process.store(0);
+  return is_heard;
+}
+
+void WaitWhileScanned() {
+  constexpr timespec kPause = {0, 1'000'000};
+  for (int scanned = 0;
+       (scanned = scanned_process.load()) > 0 && scanned == ProcessId();)
+    Syscall(SYS_nanosleep, &kPause, nullptr);
 }
 
 // Only what could be an address is cleared, so that an untouched page stays so,

@@ -22,7 +22,12 @@ inline constinit std::atomic<bool> has_joined_gate = false;
 // These leave errno alone, and are safe in a child of vfork. `name` may be
 // null, and `pid` is 0 for this process.
 void TellGate(GateMessage::Kind kind, const char* name = nullptr, int pid = 0);
-void WaitForGate(Ending ending);
+// False if there is a gate, and it has not heard.
+bool WaitForGate(Ending ending);
+
+// Holds up a thread that allocates or frees while another waits for the gate,
+// so that the heap is scanned at one moment.
+void WaitWhileScanned();
 
 // Clears what an earlier block has left at `fresh`. An old pointer there would
 // hide a leak.

@@ -87,9 +87,12 @@ void AfterNewSession() {
 
 void FinishRecording() {
   if (!IsUnwipedChild()) {
-    WaitForGate(Ending::kExit);
+    const bool is_heard = WaitForGate(Ending::kExit);
     if (IsWorthAskingAbout()) TakeLastLook();
-    CloseLedger(WriteExitProfile());
+    // A gate that has not heard has only the ledger to go by.
+    const Ending ending = WriteExitProfile();
+    CloseLedger(ending == Ending::kDiscarded && !is_heard ? Ending::kExit
+                                                          : ending);
   }
   CheckGuardsAtExit();
 }

@@ -175,6 +175,9 @@ AllocationPlan PlanAllocation(size_t size) {
       .interval = thread_sampler.Decide(size, PresentInterval()),
       .counts = true,
       .clears = has_joined_gate.load(std::memory_order_relaxed)};
+  if (plan.clears) [[unlikely]] {
+    WaitWhileScanned();
+  }
   if (own_tables.interval() == 0) [[unlikely]] {
     LookWhilePaused(elapsed + size);
   }
@@ -214,6 +217,9 @@ void RecordCertainAllocation(const void* block, size_t size, Weight allocated,
 }
 
 void RecordFree(const void* block) {
+  if (has_joined_gate.load(std::memory_order_relaxed)) [[unlikely]] {
+    WaitWhileScanned();
+  }
   const auto address = UntaggedAddress(block);
   if (!KernelWipesOnFork() &&
       (!own_tables.Contains(address) || StateIsParents())) [[unlikely]] {

@@ -264,6 +264,11 @@ void HeapTables::SetNotice(uint64_t v2::Notices::*notice, uint64_t value) {
   records_.HeaderChanged(header().notices);
 }
 
+void HeapTables::NoteUnreportedStart() {
+  Atomic(header().has_unreported_starts).store(1);
+  records_.HeaderChanged(header().has_unreported_starts);
+}
+
 void HeapTables::CountRuntimeLoss(uint64_t v2::Runtimes::*loss) {
   ++Atomic(header().runtimes.*loss);
   records_.HeaderChanged(header().runtimes);

@@ -87,6 +87,7 @@ class HeapTables {
   void SetHost(AllocatorKind allocator, bool records_regions);
   void SetRuntimeFact(uint64_t v2::Runtimes::*fact, uint64_t value);
   void SetNotice(uint64_t v2::Notices::*notice, uint64_t value);
+  void NoteUnreportedStart();
   // Keeps the stack until the next failure.
   void NoteFailure(size_t size, int64_t monotonic_nanos,
                    const StackTrace& stack);

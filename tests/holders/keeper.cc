@@ -1,5 +1,5 @@
 // Usage: keeper ways plain|reuse|busy, keeper broker [mended], keeper shelves,
-// keeper crowd
+// keeper table, keeper crowd
 //
 // Keeps or loses blocks in known ways. Each function whose name starts with a
 // verb allocates for one holder. It prints "ready" once its heap is built.
@@ -361,6 +361,19 @@ SITE void WipeStack() {
   Idle();
 }
 
+// A global of many pointers, and others into memory that was never touched.
+std::array<Link*, 2'000'000> table;
+std::array<char*, 8000> reserved;
+
+SITE void FillTable() {
+  for (Link*& link : table) link = new Link;
+  constexpr size_t kStride = 2 << 20;
+  auto* room = static_cast<char*>(
+      mmap(nullptr, reserved.size() * kStride, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  for (char*& place : reserved) place = std::exchange(room, room + kStride);
+}
+
 SITE void FillCrowd() {
   for (int i = 0; i < 9'000'000; ++i)
     shop::shelves.chain = new Link{shop::shelves.chain, nullptr};
@@ -372,7 +385,7 @@ int main(int argc, char** argv) {
   if (scene == "ways") PlayWays(mode);
   if (scene == "broker") PlayBroker(mode == "mended");
   if (scene == "shelves") PlayShelves();
-  if (scene != "crowd") return 2;
-  FillCrowd();
+  if (scene == "table") FillTable();
+  if (scene == "crowd") FillCrowd();
   Idle();
 }

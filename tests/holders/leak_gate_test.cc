@@ -74,6 +74,22 @@ TEST(LeakGateTest, NoStaleSlotUnderExitHidesALeak) {
   ExpectLost({Loser(), "in_child", "_exit"}, 77);
 }
 
+TEST(LeakGateTest, NeitherABusyThreadNorAnEarlyParentMisleadsIt) {
+  for (int i = 0; i < 10; ++i) {
+    ExpectLost({Loser(), "busy_thread"}, 0);
+    ExpectLost({Loser(), "orphan", "_exit"}, 77);
+  }
+  ExpectLost({Loser(), "daemon"}, 77);
+}
+
+TEST(LeakGateTest, ChildrenThatCannotReachItAreNotPassed) {
+  if (!RunCommand({{"unshare", "-n", "true"}}).ok())
+    GTEST_SKIP() << "needs a network namespace";
+  ExpectUnmeasured(Gate({"unshare", "-n", "sh", "-c", "$0 one; :", Loser()},
+                        {"--fail-on-peak", "1G"}),
+                   "could not reach the gate");
+}
+
 TEST(LeakGateTest, WorksOverEachAllocatorAndWithGuards) {
   for (const Words& more : std::vector<Words>{{"--allocator", "system"},
                                               {"--allocator", "jemalloc"},

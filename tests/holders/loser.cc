@@ -78,7 +78,15 @@ void KeepInRunningThread() {
   if (read(ready[0], &byte, 1) != 1) std::abort();
 }
 
-void LoseEightAmongMany() {
+// It is still at work when main returns.
+void GrowListInThread() {
+  std::thread([] {
+    for (;; usleep(100)) kept = new Pair{kept, nullptr};
+  }).detach();
+  usleep(50'000);
+}
+
+void LoseOneAmongMany() {
   LoseOne();
   std::vector<void*> blocks(200'000);
   for (void*& block : blocks) block = std::malloc(8);
@@ -140,7 +148,7 @@ int main(int argc, char** argv) {
       {"thread_local",
        [] { std::thread([] { kept_by_thread = std::malloc(77); }).join(); }},
       {"in_child", [] { InChild(LoseOne); }},
-      {"many", LoseEightAmongMany},
+      {"many", LoseOneAmongMany},
       {"global", [] { kept = std::malloc(77); }},
       {"inside", [] { kept = static_cast<char*>(std::malloc(77)) + 9; }},
       {"slack", KeepInSlack},
@@ -157,6 +165,16 @@ int main(int argc, char** argv) {
            kept = std::malloc(77);
            raise(SIGKILL);
          });
+       }},
+      {"busy_thread", GrowListInThread},
+      {"orphan",
+       [] {
+         if (fork() == 0) LoseOne();
+       }},
+      {"daemon",
+       [] {
+         LoseOne();
+         if (daemon(1, 1) != 0) std::abort();
        }},
       {"spawns", [&] { Spawn(argv[0], environ); }},
       {"spawns_bare", [&] { Spawn(argv[0], nullptr); }},

@@ -205,6 +205,19 @@ TEST_F(HoldersTest, ScansUnaskedButNotIfToldNotToOrOnceItIsDead) {
   EXPECT_THAT(dump.err, HasSubstr("only in a running process"));
 }
 
+TEST_F(HoldersTest, AVastGlobalKeepsItsTypeAndNoPageIsBroughtIn) {
+  Command table = Keeper({"table"});
+  table.environment["HEAPSIFT_SAMPLE_BYTES"] = "512K";
+  Start(table);
+  const auto page_tables = [&] {
+    const std::string status = ReadFile("/proc/" + pid() + "/status");
+    return std::stoi(status.substr(status.find("VmPTE:") + sizeof "VmPTE:"));
+  };
+  const int before = page_tables();
+  EXPECT_GT(BytesWith(Ask(), "FillTable", HeldBy("table[*]")), 15 * kMebibyte);
+  EXPECT_LT(page_tables(), before + 100);
+}
+
 TEST_F(HoldersTest, GivesUpRatherThanPushItsCgroupOverTheLimit) {
   if (std::getenv("SANITIZED_PRODUCT") != nullptr)
     GTEST_SKIP() << "it measures memory";

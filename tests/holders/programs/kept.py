@@ -55,8 +55,10 @@ def make_slot(i):
 
 
 def make_dynamic(i):
-    setattr(DYNAMIC, SECRET + "_" + str(i % 4), getattr(DYNAMIC, SECRET + "_" + str(i % 4), []))
-    getattr(DYNAMIC, SECRET + "_" + str(i % 4)).append(bytes(700 + i % 2))
+    owner = (DYNAMIC, Visitor, sys.modules[__name__])[i % 3]
+    name = SECRET + "_" + str(i % 4)
+    setattr(owner, name, vars(owner).get(name, []))
+    getattr(owner, name).append(bytes(700 + i % 2))
 
 
 @functools.lru_cache(maxsize=None)
