@@ -10,8 +10,8 @@
 
 #include "base/file.h"
 #include "cli/holders/lost_blocks.h"
+#include "cli/layout/catch_up.h"
 #include "cli/layout/heap_graph.h"
-#include "cli/layout/torn_lists.h"
 #include "cli/symbols/callers.h"
 #include "cli/symbols/origins.h"
 #include "cli/text.h"
@@ -178,6 +178,10 @@ void ExitMarker::MarkAll() {
         ReachFrom(root, fate);
     }
   }
+  for (const HeapGraph::LateTargets& late : graph_.late_targets) {
+    for (const BlockId block : late.blocks)
+      Reach(graph_.blocks[block].start, Fate::kHeld);
+  }
   for (const ThreadState& thread : threads_) {
     Reach(thread.stack_pointer, Fate::kHeld);
     for (const uint64_t value : thread.arguments) Reach(value, Fate::kHeld);
@@ -211,7 +215,7 @@ absl::StatusOr<std::vector<Fate>> ExitMarker::Run() {
     return absl::UnavailableError("the profiler's own tables were not found");
   std::vector<Fate> fates(samples.size(), Fate::kHeld);
   if (graph_.bounds == HeapGraph::kGuessed) return fates;
-  if (threads() > 1) MendTornLists(image_, graph_);
+  if (threads() > 1) CatchUp(image_, graph_);
   MarkAll();
   LostBlocks lost(graph_,
                   [&](BlockId block) { return marks_[block].has_value(); });

@@ -5,6 +5,9 @@
 namespace heapsift::cli {
 namespace {
 
+// Of a string, a counted object or a Python object, before what is pointed to.
+constexpr uint64_t kLongestHeader = 32;
+
 // Whether the three words at `address` could be a vector of that block.
 bool IsVectorOf(const PointerMap& pointers, uint64_t address, Range block) {
   // The most that an allocator adds to a request.
@@ -30,6 +33,19 @@ bool MarksEnd(const HeapGraph& graph, const PointerMap& pointers,
            graph.blocks[block].start <= target &&
            target <= graph.blocks[block].end;
   });
+}
+
+// Whether one of the two words at `target` leads to the same place in another
+// block. The whole block is then the list's.
+bool IsInIntrusiveList(const HeapGraph& graph, BlockId block, uint64_t target) {
+  return std::ranges::any_of(
+      std::array{target, target + kPointerSize}, [&](uint64_t link) {
+        const uint64_t next = graph.pointers.At(link);
+        const BlockId other = next != 0 ? graph.blocks.Find(next) : kNoBlock;
+        return other != kNoBlock && other != block &&
+               next - graph.blocks[other].start ==
+                   target - graph.blocks[block].start;
+      });
 }
 
 }  // namespace
@@ -109,8 +125,8 @@ NativeWalk::Edge NativeWalk::EdgeAt(PlaceId id, uint64_t offset) {
   return entry->second;
 }
 
-// C also has structures that only begin with the one that is pointed to. So the
-// pointers in it must lie where an array's would.
+// C also has structures that only begin with the one that is pointed to. So
+// most pointers in it must lie where an array's would.
 bool NativeWalk::IsArray(ShapeId shape, Range range) {
   const uint64_t size = shapes_[shape].size;
   // glibc may leave 24 bytes unused.
@@ -121,15 +137,18 @@ bool NativeWalk::IsArray(ShapeId shape, Range range) {
   if (range.size() < 2 * size ||
       (!holds_pointers && range.size() <= size + kMostSlack))
     return false;
-  bool fits = !shapes_[shape].has_vtable && !shapes_[shape].is_open_ended;
-  if (!fits || holds_pointers) return fits;
+  if (shapes_[shape].has_vtable || shapes_[shape].is_open_ended) return false;
+  if (holds_pointers) return true;
+  // The padding of each element may have a stale one.
+  int fitting = 0;
   graph_.pointers.ForEachIn(
       range.Within(Range::Of(range.start + size, kChecked)),
       [&](uint64_t address, uint64_t) {
         const Link& link = LinkAt(shape, (address - range.start) % size);
-        fits &= link.strength < Link::kUnknown || link.target != kUntyped;
+        fitting +=
+            link.strength < Link::kUnknown || link.target != kUntyped ? 1 : -1;
       });
-  return fits;
+  return fitting >= 0;
 }
 
 // The block itself may say more of its type than the pointer to it did.
@@ -178,6 +197,10 @@ void NativeWalk::FollowUntyped(uint64_t address, BlockId block, uint64_t target,
   if (python_ != nullptr && python_->OfferIfCollectorsLink(block, target))
     return;
   const Range range = graph_.blocks[block];
+  if (target - range.start > kLongestHeader &&
+      !IsInIntrusiveList(graph_, block, target))
+    return search_.Offer(
+        block, search_.Intern(search_[place].NoBetterThan(Tier::kInterior)));
   if (address == 0 || range.start != target) return search_.Offer(block, place);
   const bool follows_block =
       block != 0 && graph_.blocks[block - 1].end == target;
@@ -190,16 +213,35 @@ void NativeWalk::FollowUntyped(uint64_t address, BlockId block, uint64_t target,
   search_.Doubt(block);
 }
 
+// Whether it may be one object of many there, or a cursor in another's buffer.
+// What else the block points to is then not the pointer's.
+bool NativeWalk::IsInPool(BlockId block, uint64_t target, ShapeId id) {
+  constexpr uint64_t kPartOfPool = 4;
+  const Range range = graph_.blocks[block];
+  const Shape shape = shapes_[id];
+  if (range.size() <= kPartOfPool * shape.size) return false;
+  // The first object of a pool looks like the start of a larger structure,
+  // unless it is a list's node.
+  const bool is_small_node =
+      shape.size != 0 && shape.size <= kLongestHeader &&
+      range.size() > kPartOfPool * kPartOfPool * shape.size &&
+      shape.kind != Shape::kElements && !shape.is_open_ended &&
+      (LinkAt(id, 0).is_recursive || LinkAt(id, kPointerSize).is_recursive);
+  return (target - range.start > kLongestHeader || is_small_node) &&
+         !IsInIntrusiveList(graph_, block, target);
+}
+
 // A pointer into a block gives the type of a part of it.
 void NativeWalk::FollowInside(BlockId block, uint64_t target, Place place) {
   constexpr uint64_t kFarthest = 4096;
   const uint64_t origin = target - graph_.blocks[block].start;
   if (shapes_[place.shape].kind == Shape::kOpaque || origin > kFarthest) {
-    // It may be no more than a cursor in another's buffer.
     place = place.NoBetterThan(Tier::kOtherGlobals);
   } else {
     place.origin = origin;
   }
+  if (IsInPool(block, target, place.shape))
+    place.tier = std::max(place.tier, Tier::kInterior);
   search_.Offer(block, search_.Intern(place));
 }
 
@@ -282,6 +324,8 @@ void NativeWalk::VisitWord(PlaceId place, uint64_t offset, uint64_t address,
             TierOfMisfit({target, range.end}, to.shape))
       return search_.Offer(block, search_.Intern(to.NoBetterThan(*tier)));
   }
+  if (edge.strength == Link::kOwning && IsInPool(block, target, to.shape))
+    return FollowInside(block, target, to);
   if (to.node != Place::kNoNode && target == range.start) {
     if (to.node == Place::kFromNode && !IsNextNode(range, to.shape, address))
       return search_.Offer(block, Weakened(edge.place));
@@ -378,6 +422,10 @@ void NativeWalk::VisitStatics(const Root& root, const PointerMap& pointers) {
              Place::kNoRole, variable.shape});
       }
     }
+    // Python's free lists have stale entries past their ends.
+    if (python_ != nullptr && variable.name == "_PyRuntime" &&
+        python_->IsRecycledKind(target))
+      return search_.Offer(block, Weakened(place));
     VisitWord(
         place,
         std::min(address - variable.range.start, shapes_[variable.shape].size),

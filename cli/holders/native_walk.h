@@ -73,6 +73,7 @@ class NativeWalk {
                  uint64_t target, const PointerMap& pointers);
   void FollowUntyped(uint64_t address, BlockId block, uint64_t target,
                      PlaceId place);
+  bool IsInPool(BlockId block, uint64_t target, ShapeId shape);
   void FollowInside(BlockId block, uint64_t target, Place place);
   PlaceId Weakened(PlaceId place) {
     return search_.Intern(search_[place].NoBetterThan(Tier::kWeak));

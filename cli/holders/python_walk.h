@@ -31,6 +31,12 @@ class PythonWalk {
   // The collector links all containers, and holds none of them.
   bool OfferIfCollectorsLink(BlockId block, uint64_t target);
 
+  bool IsRecycledKind(uint64_t object) {
+    const PythonType* type = objects_.TypeOf(object);
+    return type != nullptr &&
+           (type->kind == PythonType::kDict || type->kind == PythonType::kList);
+  }
+
   // Of the object in the block, or else of the one whose table it is. Empty if
   // it is neither.
   std::string TypeOf(BlockId block);

@@ -5,8 +5,8 @@
 
 #include "cli/holders/trace.h"
 #include "cli/holders/verdicts.h"
+#include "cli/layout/catch_up.h"
 #include "cli/layout/regions.h"
-#include "cli/layout/torn_lists.h"
 #include "cli/system/kernel_roots.h"
 
 namespace heapsift::cli {
@@ -90,7 +90,7 @@ class Scanner {
         request,
         [&](double share, size_t bytes) { return Report(share / 2, bytes); });
     if (!graph.ok()) return graph.status();
-    MendTornLists(*image, *graph);
+    CatchUp(*image, *graph);
     Snapshot later;
     if (absl::Status status = TakeSortedSnapshot(target_, later); !status.ok())
       return status;

@@ -40,9 +40,11 @@ enum class Tier : uint8_t {
   kMappings,
   kRuntime,  // The globals of the C and C++ libraries.
   // The rest show only that something may hold a block.
+  kInterior,  // By a pointer into a block that is more than what it points to.
   kWeak,
   kCollector,
   kDeadStacks,
+  kLate,  // By a way that is newer than the graph.
 };
 
 struct Place {
@@ -152,7 +154,7 @@ class Search {
   static constexpr uint32_t kSettled = uint32_t{1} << 31;
   static constexpr uint32_t kUnreached = kSettled - 1;
   static constexpr size_t kCosts =
-      (static_cast<size_t>(Tier::kDeadStacks) + 1) * (Paths::kDeepest + 1);
+      (static_cast<size_t>(Tier::kLate) + 1) * (Paths::kDeepest + 1);
 
   struct Entry {
     Place place;

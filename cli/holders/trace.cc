@@ -35,6 +35,8 @@ class Tracer {
   absl::StatusOr<std::vector<Sighting>> Run() {
     if (absl::Status status = VisitRoots(); !status.ok()) return status;
     if (absl::Status status = VisitBlocks(); !status.ok()) return status;
+    OfferLateTargets();
+    if (absl::Status status = VisitBlocks(); !status.ok()) return status;
     std::vector<Sighting> sightings;
     bool has_lost = false;
     for (const Range sample : request_.samples) {
@@ -70,7 +72,7 @@ class Tracer {
       case Root::kEndedStack:
         return PlaceOf(stack, thread, Tier::kDeadStacks);
       case Root::kThreadLocal:
-        return PlaceOf(Holder::kThreadLocal, "", Tier::kStacks);
+        return PlaceOf(Holder::kThreadLocal, "", Tier::kOtherGlobals);
       case Root::kUncertain:
         return PlaceOf(Holder::kMapping, "", Tier::kWeak);
       default:
@@ -104,6 +106,32 @@ class Tracer {
     for (const uint64_t data : request_.epoll_data)
       native_.Follow(data, PlaceOf(Holder::kEpoll, "", Tier::kMappings));
     return absl::OkStatus();
+  }
+
+  // Of what the word at `address` lies in. Empty if that was not reached.
+  std::optional<PathId> PathTo(uint64_t address) {
+    if (const BlockId owner = graph_.blocks.Find(address); owner != kNoBlock) {
+      if (!search_.IsReached(owner)) return std::nullopt;
+      return search_[search_.PlaceOf(owner)].path;
+    }
+    for (const Root& root : graph_.roots) {
+      if (!root.range.Holds(address)) continue;
+      if (root.kind != Root::kStatics) return search_[PlaceOf(root)].path;
+      HostProgram& program = request_.program;
+      return search_.paths().Start(
+          Holder::kVariable,
+          program.VariableAt(program.modules()[root.module], address).name);
+    }
+    return std::nullopt;
+  }
+
+  void OfferLateTargets() {
+    for (const HeapGraph::LateTargets& late : graph_.late_targets) {
+      const std::optional<PathId> path = PathTo(late.address);
+      if (!path) continue;
+      const PlaceId place = search_.Intern({*path, Tier::kLate});
+      for (const BlockId block : late.blocks) search_.Offer(block, place);
+    }
   }
 
   absl::Status VisitBlocks() {
@@ -144,7 +172,9 @@ class Tracer {
 
   Holder HolderOf(BlockId block) {
     const bool is_guessed = graph_.bounds == HeapGraph::kGuessed;
-    if (block == kNoBlock) return {.doubt = Holder::kUnsettled};
+    if (block == kNoBlock ||
+        (graph_.is_outrun && !is_guessed && !search_.IsReached(block)))
+      return {.doubt = Holder::kUnsettled};
     // Guessed blocks run into their neighbours, which a doubtful path then has.
     if (!search_.IsReached(block) ||
         (is_guessed && search_[search_.PlaceOf(block)].tier >= Tier::kWeak)) {
@@ -158,10 +188,13 @@ class Tracer {
     if (place.role == Place::kItems && holder.steps.back() == "[*]")
       holder.steps.pop_back();
     holder.type = TypeOf(block);
-    holder.doubt = place.tier == Tier::kDeadStacks ? Holder::kDeadStack
-                   : place.tier >= Tier::kWeak     ? Holder::kWeakPointer
-                   : is_guessed                    ? Holder::kNoBounds
-                                                   : Holder::kNoDoubt;
+    holder.doubt = place.tier == Tier::kLate         ? Holder::kReplaced
+                   : place.tier == Tier::kDeadStacks ? Holder::kDeadStack
+                   : place.tier >= Tier::kWeak       ? Holder::kWeakPointer
+                   : place.tier == Tier::kInterior && !is_guessed
+                       ? Holder::kPooled
+                   : is_guessed ? Holder::kNoBounds
+                                : Holder::kNoDoubt;
     if (holder.doubt == Holder::kNoDoubt) holder.state = Holder::kHeld;
     return holder;
   }

@@ -17,7 +17,7 @@ constexpr double kShareWorthAScan = 0.01;
 int RankOf(const Holder& holder) {
   if (holder.state == Holder::kHeld) return 4;
   if (holder.root != Holder::kNoRoot)
-    return holder.doubt == Holder::kNoBounds ? 3 : 2;
+    return holder.doubt <= Holder::kPooled ? 3 : 2;
   return holder.state == Holder::kLost ? 1 : 0;
 }
 
@@ -44,10 +44,20 @@ void Verdicts::Add(std::span<const Sighting> sightings,
     Turn& turn = turns_[samples_[i].site];
     if (one.IsMissing() && RankOf(holder) > 1)
       turn.found += BytesOf(samples_[i]);
+    if (holder.doubt == Holder::kReplaced && RankOf(one.best.holder) < 2)
+      replaced_[samples_[i].site] += BytesOf(samples_[i]);
     one.misses += holder.state == Holder::kLost ? 1 : 0;
     if (RankOf(holder) >= RankOf(one.best.holder)) one.best = sightings[i];
     if (one.IsMissing()) turn.missing += BytesOf(samples_[i]);
   }
+}
+
+// Such data may have been read only in part.
+bool Verdicts::IsInReplacedData(uint32_t site) const {
+  constexpr double kNotableShare = 0.25;
+  const auto replaced = replaced_.find(site);
+  return replaced != replaced_.end() &&
+         replaced->second > kNotableShare * turns_.at(site).missing;
 }
 
 void Verdicts::NoteUnaligned(const absl::flat_hash_set<uint64_t>& heads) {
@@ -69,7 +79,7 @@ bool Verdicts::WantAnotherScan() const {
         open += bytes;
     } else if (!one.is_freed && scans_ < kFewestMisses &&
                one.best.holder.state != Holder::kHeld &&
-               one.best.holder.doubt != Holder::kNoBounds) {
+               one.best.holder.doubt > Holder::kPooled) {
       open += bytes;
     }
   }
@@ -130,7 +140,8 @@ std::vector<Holder> Verdicts::Conclude(size_t threads,
     } else if (one.is_unaligned) {
       doubt = Holder::kUnaligned;
     } else if (one.misses < kFewestMisses ||
-               !turns_.at(samples_[i].site).IsSettled()) {
+               !turns_.at(samples_[i].site).IsSettled() ||
+               IsInReplacedData(samples_[i].site)) {
       doubt = Holder::kUnsettled;
     }
     holders.push_back(doubt == Holder::kNoDoubt

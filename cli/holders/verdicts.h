@@ -6,6 +6,7 @@
 //
 //   - at least two scans missed it, and none reached it;
 //   - the last scan found few of its site's missing blocks after all;
+//   - little of its site was found only in data that keeps being replaced;
 //   - no unaligned bytes spell the address of its structure; and
 //   - its structure is one of more than the threads' registers could hold.
 
@@ -63,11 +64,14 @@ class Verdicts {
     double found = 0;  // Of those that had been missing or doubtful.
   };
 
+  bool IsInReplacedData(uint32_t site) const;
   void DoubtRegisters(size_t threads, std::vector<Holder>& holders) const;
 
   std::span<const Snapshot::Sample> samples_;
   std::vector<Case> cases_;
   std::map<uint32_t, Turn> turns_;  // By site.
+  // By site: the bytes that were first found in data newer than a graph.
+  std::map<uint32_t, double> replaced_;
   int scans_ = 0;
 };
 

@@ -59,6 +59,13 @@ std::pair<size_t, size_t> Blocks::Near(uint64_t address) const {
   return {low, next != nullptr ? next->front() : entries_.size()};
 }
 
+uint64_t Blocks::NextStart(uint64_t address) const {
+  const uint64_t* next =
+      std::upper_bound(entries_.begin(), entries_.end(),
+                       std::min(address, kAddressMask) << kSizeBits | kLarge);
+  return next != entries_.end() ? *next >> kSizeBits : kAddressMask;
+}
+
 BlockId Blocks::Prefetch(uint64_t address) const {
   const auto [low, high] = Near(address);
   const size_t guess =

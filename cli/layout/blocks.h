@@ -36,6 +36,8 @@ class Blocks {
   }
   // The block that holds `address`, or kNoBlock.
   BlockId Find(uint64_t address) const;
+  // Of the first block above `address`, or else past all addresses.
+  uint64_t NextStart(uint64_t address) const;
   // Starts to fetch what that will read. Returns a block near the answer.
   BlockId Prefetch(uint64_t address) const;
 

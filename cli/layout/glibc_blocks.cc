@@ -3,6 +3,7 @@
 // nothing in use points to it.
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -46,6 +47,40 @@ class GlibcBlocks final : public BlockFinder {
       covered.Add(chunk);
     }
     return covered;
+  }
+
+  // A thread's cache is a block with some counts, and then a pointer to a free
+  // block of each size.
+  BlockId FindThreadCache(const PointerMap& pointers, const Blocks& blocks,
+                          Range range) const override {
+    struct Layout {
+      uint64_t size;
+      uint64_t first_bin;
+    };
+    // Until glibc 2.29, until 2.41, and since.
+    constexpr auto kLayouts =
+        std::to_array<Layout>({{584, 64}, {648, 128}, {760, 152}});
+    constexpr uint64_t kSmallBins = 64;
+    constexpr uint64_t kSmallestBlock = 24;
+    BlockId cache = kNoBlock;
+    pointers.ForEachIn(range, [&](uint64_t, uint64_t start) {
+      const BlockId block = blocks.Find(start);
+      if (block == kNoBlock || blocks[block].start != start) return;
+      const auto* layout =
+          std::ranges::find(kLayouts, blocks[block].size(), &Layout::size);
+      if (layout == kLayouts.end()) return;
+      int fitting = 0;
+      pointers.ForEachIn(
+          Range::Of(start + layout->first_bin, kSmallBins * kPointerSize),
+          [&](uint64_t bin, uint64_t head) {
+            const BlockId free = blocks.Find(head);
+            const uint64_t size =
+                kSmallestBlock + 2 * (bin - start - layout->first_bin);
+            fitting += free != kNoBlock && blocks[free].size() == size ? 1 : -1;
+          });
+      if (fitting > 0) cache = block;
+    });
+    return cache;
   }
 
  private:

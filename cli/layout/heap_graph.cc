@@ -106,6 +106,7 @@ class GraphReader {
     if (status.ok()) status = ReadAll(small_roots, graph_.later, false);
     if (!status.ok()) return status;
     FindBlocks();
+    graph_.has_chunk_headers = is_glibc_;
     graph_.knows_profilers_memory = owners_.has_profilers_tables;
     graph_.has_unread_memory =
         image_.swapped_bytes != 0 || image_.hugetlb_bytes != 0 ||

@@ -29,6 +29,13 @@ struct HeapGraph {
     kGuessed,
   };
 
+  // Blocks that a word has come to lead to since it was read. The way there was
+  // read without bounds, so some may not be its own.
+  struct LateTargets {
+    uint64_t address;
+    std::vector<BlockId> blocks;
+  };
+
   size_t bytes() const {
     return pointers.bytes() + later.bytes() + blocks.bytes();
   }
@@ -44,9 +51,12 @@ struct HeapGraph {
   // The statics and stacks again, after the heap. The head of a list may lead
   // to what was read of that list only before, or only after.
   PointerMap later;
+  std::vector<LateTargets> late_targets;
+  bool is_outrun = false;  // More had changed than could be followed.
   Blocks blocks;
   Bounds bounds = kGuessed;
-  std::vector<bool> looks_free;  // By block.
+  bool has_chunk_headers = false;  // As glibc has.
+  std::vector<bool> looks_free;    // By block.
   std::vector<BlockId>
       thread_caches;  // The allocator's own, which hold nothing.
   std::vector<Root> roots;

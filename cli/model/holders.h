@@ -30,7 +30,9 @@ struct Holder {
     kNoDoubt,
     // These have a path.
     kNoBounds,     // The allocator's blocks could not be told apart.
+    kPooled,       // The way leads through a block that many objects may share.
     kWeakPointer,  // One on the way does not own, or contradicts its type.
+    kReplaced,     // A table on the way was replaced during the scan.
     kDeadStack,    // It lies past the top of a stack, as a register's copy may.
     // These have none.
     kRegister,   // A few pointers would hold it all.

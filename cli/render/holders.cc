@@ -30,7 +30,9 @@ struct DoubtName {
 constexpr auto kDoubtNames = std::to_array<DoubtName>({
     {"", ""},
     {"no_bounds", "with no holder found"},
+    {"pooled", "through a pool or the middle of a block"},
     {"weak_pointer", "through a pointer that is weak or may be stale"},
+    {"replaced", "in data that was replaced during the scan"},
     {"dead_stack", "in a register"},
     {"register", "with no pointer in memory: lost, or held in a register"},
     {"unaligned", "with no aligned pointer: lost, or held by packed data"},

@@ -248,7 +248,11 @@ class Shapes::Descent {
       if (SizeOf(*element_) >= kWord) AddStep(kAnyElement, nullptr);
     }
     std::optional<Link> link;
+    bool has_base = false;
+    bool has_members = false;
     ForEachChild(type, [&](Dwarf_Die member) {
+      has_base |= TagOf(member) == DW_TAG_inheritance;
+      has_members |= TagOf(member) == DW_TAG_member;
       const std::optional<uint64_t> start = OffsetOf(member);
       if (!start || !Holds(member, *start, offset)) return true;
       if (absl::StartsWith(NameOfDie(member), "_vptr")) {
@@ -259,7 +263,11 @@ class Shapes::Descent {
       link = Into(TypeOf(member), offset - *start);
       return false;
     });
-    return link ? *link : End(is_string_ ? Link::kWeak : Link::kUnknown);
+    // Else the word is made of small members and padding, or it is a virtual
+    // base's, or the class is a declaration or one of Rust's enums.
+    const bool is_known = has_members && !has_base;
+    return link ? *link
+                : End(is_string_ || is_known ? Link::kWeak : Link::kUnknown);
   }
 
   // Which member is in use cannot be told, unless only one has a pointer there.

@@ -1,5 +1,5 @@
 // Usage: keeper ways plain|reuse|busy, keeper broker [mended], keeper shelves,
-// keeper table, keeper crowd
+// keeper copies, keeper table, keeper crowd
 //
 // Keeps or loses blocks in known ways. Each function whose name starts with a
 // verb allocates for one holder. It prints "ready" once its heap is built.
@@ -228,6 +228,13 @@ struct Link {
   Link* next = nullptr;
   Item* item = nullptr;
 };
+struct Hook {
+  Hook* next = nullptr;
+};
+struct Hooked {
+  Item item;
+  Hook hook;
+};
 struct Plugin {
   virtual ~Plugin() = default;
 };
@@ -250,6 +257,8 @@ struct Shelves {
   std::array<Item*, kItems> fixed = {};
   Item** plain = nullptr;
   Link* chain = nullptr;
+  Hook* hooks = nullptr;
+  Link* pooled = nullptr;
   std::unique_ptr<Plugin> plugin;
   void* opaque = nullptr;
   std::vector<uintptr_t> tagged;
@@ -281,6 +290,14 @@ SITE void FillArray(int i) { shop::shelves.fixed.at(i) = new Item; }
 SITE void FillPlainArray(int i) { shop::shelves.plain[i] = new Item; }
 SITE void FillChain() {
   shop::shelves.chain = new Link{shop::shelves.chain, new Item};
+}
+SITE void FillIntrusive() {
+  auto* hooked = new Hooked{{}, {shop::shelves.hooks}};
+  shop::shelves.hooks = &hooked->hook;
+}
+SITE void FillPool(Link* pool, int i) {
+  pool[i].item = new Item;
+  shop::shelves.pooled = pool + kItems / 2;
 }
 SITE void FillPlugin(Journal& journal) {
   journal.pages.push_back(std::make_unique<Item>());
@@ -331,6 +348,7 @@ SITE void WipeStack() {
   auto* mapped =
       static_cast<Item**>(mmap(nullptr, 1 << 20, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  auto* pool = new Link[kItems];
   const int set = epoll_create1(0);
   shelves.packed.reserve(kItems);
   shelves.shrunk.reserve(kItems);
@@ -344,6 +362,8 @@ SITE void WipeStack() {
     FillArray(i);
     FillPlainArray(i);
     FillChain();
+    FillIntrusive();
+    FillPool(pool, i);
     FillPlugin(*journal);
     FillOpaque(*hidden);
     FillStatic();
@@ -359,6 +379,21 @@ SITE void WipeStack() {
   DropOneTree();
   WipeStack();
   Idle();
+}
+
+std::vector<Item*>* version = nullptr;
+
+// No copy of the table lasts for as long as a scan.
+SITE void FillAndCopy() {
+  version = new std::vector<Item*>;
+  for (int i = 0; i < 5 * kItems; ++i) version->push_back(new Item);
+  for (SayReady();; usleep(1000)) {
+    std::vector<Item*>* old =
+        std::exchange(version, new std::vector<Item*>(*version));
+    explicit_bzero(static_cast<void*>(old->data()),
+                   old->size() * sizeof(Item*));
+    delete old;
+  }
 }
 
 // A global of many pointers, and others into memory that was never touched.
@@ -385,6 +420,7 @@ int main(int argc, char** argv) {
   if (scene == "ways") PlayWays(mode);
   if (scene == "broker") PlayBroker(mode == "mended");
   if (scene == "shelves") PlayShelves();
+  if (scene == "copies") FillAndCopy();
   if (scene == "table") FillTable();
   if (scene == "crowd") FillCrowd();
   Idle();

@@ -73,6 +73,12 @@ TEST_F(HoldersTest, NamesMembersThroughBothStandardLibraries) {
       {"FillArray", HeldBy("shop::shelves.fixed[*]")},
       {"FillPlainArray", HeldBy("shop::shelves.plain[*]")},
       {"FillChain", HeldBy("shop::shelves.chain[*].item")},
+      {"FillIntrusive", HeldBy("shop::shelves.hooks[*]")},
+      {"FillPool",
+       [](const json& holder) {
+         return holder["doubt"] == "pooled" ||
+                holder["path"] == "the main thread's stack";
+       }},
       {"FillPlugin", HeldBy("shop::shelves.plugin->pages[*]")},
       {"FillOpaque", HeldBy("shop::shelves.opaque -> Journal.pages[*]")},
       {"FillStatic", HeldBy("FillStatic::seen[*]")},
@@ -158,6 +164,18 @@ TEST_F(HoldersTest, ABusyCacheKeepsItsBlocksAndAMendedCycleLosesNone) {
     EXPECT_NEAR(cached + freed, 3000 * 2500, 3000 * 600)
         << HoldersUnder(why, "MakeMessage");
     EXPECT_EQ(BytesWith(why, "main", Lost()), 0) << HoldersUnder(why, "main");
+  }
+}
+
+TEST_F(HoldersTest, ATableThatIsReplacedAllTheTimeLosesNothing) {
+  for (const char* allocator : {"", kJemalloc, kTcmalloc}) {
+    Start(Keeper({"copies"}, allocator));
+    for (int i = 0; i < 3; ++i) {
+      const Why why = Ask();
+      EXPECT_LT(BytesWith(why, "FillAndCopy", Lost()),
+                why.Under("FillAndCopy") / 100)
+          << allocator << HoldersUnder(why, "FillAndCopy");
+    }
   }
 }
 

@@ -1,0 +1,273 @@
+#include "cli/layout/catch_up.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "cli/layout/glibc_chunk.h"
+
+namespace heapsift::cli {
+namespace {
+
+// Each costs a read, of about 2 µs.
+constexpr size_t kMostOwners = 1 << 14;
+constexpr size_t kMostReads = 1 << 17;
+// For one word.
+constexpr size_t kMostNewBlocks = 1 << 12;
+constexpr size_t kMostLateTargets = 1 << 22;
+
+constexpr int kDeepestOwner = 6;
+constexpr uint64_t kLargestOwner = 4 << 10;
+// A node's links are among its first words.
+constexpr uint64_t kFarthestLink = 56;
+// So many blocks of one size, linked at one offset, are no coincidence.
+constexpr int kShortestList = 8;
+
+class Mender {
+ public:
+  Mender(const ProcessImage& image, HeapGraph& graph)
+      : image_(image), graph_(graph), words_(image) {}
+
+  void Run() {
+    for (const Root& root : graph_.roots) roots_.Add(root.range);
+    for (const Root& root : graph_.roots) {
+      if (root.kind == Root::kStatics || root.kind == Root::kStack)
+        Check(root.range, graph_.later, root.kind == Root::kStack);
+    }
+    for (int depth = 0; depth < kDeepestOwner; ++depth) {
+      for (const BlockId owner : std::exchange(waiting_, {}))
+        Check(graph_.blocks[owner], graph_.pointers);
+    }
+    graph_.is_outrun =
+        reads_of_tables_ > kMostReads || late_targets_ >= kMostLateTargets;
+  }
+
+ private:
+  bool IsInFile(uint64_t address) const {
+    const Area* area = AreaAt(image_, address);
+    return area != nullptr && area->kind >= Area::kFile;
+  }
+
+  bool MayBeInHeap(uint64_t address) const {
+    return address >= PageNumbers::kPage && address <= kAddressMask &&
+           !IsInFile(address) && roots_.Around(address).empty();
+  }
+
+  // Up to the end of the page, which may be newer than the image.
+  std::span<const uint64_t> ReadNow(uint64_t address, uint64_t size) {
+    size = std::min(size, PageNumbers::kPage - address % PageNumbers::kPage);
+    const bool is_read = ++*reads_ <= kMostReads &&
+                         address % kPointerSize == 0 &&
+                         (!RunsIn(image_, Range::Of(address, 1)).empty() ||
+                          image_.is_present_now(address)) &&
+                         image_.memory->Read(address, buffer_.data(), size);
+    return std::span(buffer_).first(is_read ? size / kPointerSize : 0);
+  }
+
+  uint64_t ReadLink(uint64_t address) {
+    const std::span<const uint64_t> word = ReadNow(address, kPointerSize);
+    return word.empty() ? 0 : word.front();
+  }
+
+  bool StartsList(uint64_t node, uint64_t offset) const {
+    uint64_t size = 0;
+    BlockId last = kNoBlock;
+    for (int count = 0; count < kShortestList; ++count) {
+      const BlockId block = graph_.blocks.Find(node);
+      if (block == kNoBlock || std::exchange(last, block) == block)
+        return false;
+      // glibc may round a block up by one step.
+      constexpr uint64_t kStep = 16;
+      const uint64_t own = graph_.blocks[block].size();
+      if (count != 0 && std::max(own, size) - std::min(own, size) > kStep)
+        return false;
+      size = own;
+      node = graph_.pointers.At(node + offset);
+    }
+    return true;
+  }
+
+  // The node after the last link that has changed. A list was read over some
+  // time, so that may come after many that have not. 0 if there is none.
+  uint64_t FirstSettledNode(uint64_t node, uint64_t offset) {
+    constexpr int kSettledLinks = 256;
+    absl::flat_hash_set<uint64_t> seen;
+    uint64_t settled = 0;
+    for (int same = 0; same < kSettledLinks && node >= PageNumbers::kPage &&
+                       node <= kAddressMask && seen.insert(node).second;) {
+      const uint64_t next = ReadLink(node + offset);
+      same = next == graph_.pointers.At(node + offset) ? same + 1 : 0;
+      if (same == 1 && StartsList(node, offset)) settled = node;
+      if (same == kShortestList && settled == 0) break;
+      node = next;
+    }
+    return settled;
+  }
+
+  // 0 if `first` leads to no list that the graph has.
+  uint64_t FirstKnownNode(uint64_t first) {
+    reads_ = &reads_of_lists_;
+    for (uint64_t offset = 0; offset <= kFarthestLink; offset += kPointerSize) {
+      if (const uint64_t node = FirstSettledNode(first, offset)) return node;
+    }
+    return 0;
+  }
+
+  // Whether the graph has this block, with the pointers that it starts with
+  // now.
+  bool IsAsRead(uint64_t start, std::span<const uint64_t> words) const {
+    const BlockId block = graph_.blocks.Find(start);
+    if (block == kNoBlock) return false;
+    const Range range =
+        graph_.blocks[block].Within(Range::Of(start, words.size_bytes()));
+    for (uint64_t at = start; at < range.end; at += kPointerSize) {
+      const uint64_t word = words[(at - start) / kPointerSize];
+      if (word != graph_.pointers.At(at) && AreaAt(image_, word) != nullptr)
+        return false;
+    }
+    return true;
+  }
+
+  // Of the block at `start`, as far as that can be told now. Empty if it is
+  // free.
+  Range BoundsOf(uint64_t start) {
+    if (graph_.has_chunk_headers) {
+      const uint64_t header = ReadLink(start - kPointerSize);
+      const uint64_t size = header & ~GlibcChunk::kFlags;
+      const bool is_chunk = start % kGlibcChunkHeader == 0 &&
+                            size >= 2 * kGlibcChunkHeader &&
+                            size % kGlibcChunkHeader == 0 && size <= UINT32_MAX;
+      const bool is_mapped = (header & GlibcChunk::kMapped) != 0;
+      if (is_chunk && !is_mapped &&
+          (ReadLink(start + size - kPointerSize) &
+           GlibcChunk::kPreviousInUse) == 0)
+        return {};
+      if (is_chunk)
+        return Range::Of(
+            start, size - 2 * kPointerSize + (is_mapped ? 0 : kPointerSize));
+    }
+    const BlockId block = graph_.blocks.Find(start);
+    if (block != kNoBlock) return {start, graph_.blocks[block].end};
+    if (graph_.has_chunk_headers) return Range::Of(start, kFarthestLink);
+    return {start, graph_.blocks.NextStart(start)};
+  }
+
+  // A vector says itself how long its table is.
+  static Range TargetOf(std::span<const uint64_t> words) {
+    const bool is_vector = words.size() >= 3 && words[0] < words[1] &&
+                           words[1] <= words[2] &&
+                           words[2] - words[0] <= 4 * (words[1] - words[0]) &&
+                           (words[1] - words[0]) % kPointerSize == 0;
+    return {words[0], is_vector ? words[1] : 0};
+  }
+
+  // The end of `block` is 0 if it is not known. It is read only for as long as
+  // it has many pointers. Those that may lead to more that is new go to `next`.
+  void ReadIfNew(Range block, std::vector<BlockId>& targets,
+                 std::vector<Range>& next) {
+    constexpr uint64_t kFirstRead = 128;
+    constexpr size_t kSparsestTable = 8;
+    const Range bounds = BoundsOf(block.start);
+    // Three neighbouring blocks look like a vector too, but not like a large
+    // one.
+    const bool is_trusted =
+        block.size() > kLargestOwner && !graph_.has_chunk_headers;
+    if (block.end == 0 || (block.end > bounds.end && !is_trusted))
+      block = bounds;
+    for (uint64_t at = block.start;
+         at < block.end && late_targets_ + targets.size() < kMostLateTargets;) {
+      const std::span<const uint64_t> words = ReadNow(
+          at, std::min(std::max(at - block.start, kFirstRead), block.end - at));
+      if (at == block.start && IsAsRead(at, words)) return;
+      const size_t before = targets.size();
+      for (size_t i = 0; i < words.size(); ++i) {
+        const BlockId known = graph_.blocks.Find(words[i]);
+        if (known != kNoBlock) targets.push_back(known);
+        if ((known == kNoBlock || at == block.start) &&
+            AreaAt(image_, words[i]) != nullptr)
+          next.push_back(TargetOf(words.subspan(i)));
+      }
+      if (words.empty() ||
+          (targets.size() - before) * kSparsestTable < words.size())
+        return;
+      at += words.size_bytes();
+    }
+  }
+
+  void AddLateTargets(uint64_t address) {
+    reads_ = &reads_of_tables_;
+    HeapGraph::LateTargets late = {address, {}};
+    absl::flat_hash_set<uint64_t> seen;
+    const std::span<const uint64_t> words = ReadNow(address, 3 * kPointerSize);
+    if (words.empty()) return;
+    for (std::vector<Range> next = {TargetOf(words)};
+         !next.empty() && seen.size() < kMostNewBlocks;) {
+      const Range block = next.back();
+      next.pop_back();
+      if (!MayBeInHeap(block.start) || !seen.insert(block.start).second)
+        continue;
+      if (const BlockId known = graph_.blocks.Find(block.start);
+          known != kNoBlock)
+        late.blocks.push_back(known);
+      ReadIfNew(block, late.blocks, next);
+    }
+    late_targets_ += late.blocks.size();
+    if (!late.blocks.empty()) graph_.late_targets.push_back(std::move(late));
+  }
+
+  void Check(Range owner, PointerMap& pointers, bool is_stack = false) {
+    std::vector<std::pair<uint64_t, uint64_t>> words;
+    pointers.ForEachIn(owner, [&](uint64_t address, uint64_t target) {
+      if (MayBeInHeap(target)) words.emplace_back(address, target);
+    });
+    for (auto [address, target] : words) {
+      const uint64_t now = words_.At(address).value_or(target);
+      const bool has_changed =
+          now != target || now != graph_.pointers.At(address);
+      const uint64_t node =
+          has_changed || graph_.blocks.Find(target) == kNoBlock
+              ? FirstKnownNode(now)
+              : 0;
+      // Two copies of a table may take turns at one address. A word that has
+      // not changed otherwise leads to nothing new.
+      const std::array<uint64_t, 3> vector = {
+          target, pointers.At(address + kPointerSize),
+          pointers.At(address + 2 * kPointerSize)};
+      if (node != 0) {
+        pointers.Redirect(address, target = node);
+      } else if (has_changed ||
+                 (!is_stack && TargetOf(vector).size() > kLargestOwner)) {
+        AddLateTargets(address);
+      }
+      const BlockId block = graph_.blocks.Find(target);
+      if (block != kNoBlock && seen_.size() < kMostOwners &&
+          graph_.blocks[block].size() <= kLargestOwner &&
+          seen_.insert(block).second)
+        waiting_.push_back(block);
+    }
+  }
+
+  const ProcessImage& image_;
+  HeapGraph& graph_;
+  HostWords words_;
+  RangeSet roots_;
+  absl::flat_hash_set<BlockId> seen_;
+  std::vector<BlockId> waiting_;
+  std::array<uint64_t, PageNumbers::kPage / kPointerSize> buffer_ = {};
+  // Each kind has its own allowance.
+  size_t reads_of_lists_ = 0;
+  size_t reads_of_tables_ = 0;
+  size_t* reads_ = &reads_of_lists_;
+  size_t late_targets_ = 0;
+};
+
+}  // namespace
+
+void CatchUp(const ProcessImage& image, HeapGraph& graph) {
+  Mender(image, graph).Run();
+}
+
+}  // namespace heapsift::cli
