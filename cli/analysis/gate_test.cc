@@ -8,44 +8,33 @@
 namespace heapsift::cli {
 namespace {
 
-TEST(GateRuleTest, CountsOnlyWhatTheProgramItselfLeft) {
-  const struct {
-    std::vector<std::string> stack;
-    bool is_suppressed;
-    bool is_peak;
-    bool fails;
-  } cases[] = {
-      {{"Leak", "main"}, false, false, true},
-      {{"strdup||libc.so.6", "main"}, false, false, true},
-      {{"_IO_file_doallocate||libc.so.6", "puts||libc.so.6", "main"},
-       false,
-       false,
-       false},
-      {{"_IO_file_doallocate||libc.so.6", "puts||libc.so.6", "main"},
-       false,
-       true,
-       true},
-      {{"?||ld-linux-x86-64.so.2", "main"}, false, false, false},
-      {{"Leak", "main"}, true, false, false},
-      {{"Leak", "main"}, true, true, false},
-  };
-  for (const auto& one : cases) {
-    const GateRule rule = {
-        .is_peak = one.is_peak, .suppresses = [&](const Stacks& stacks) {
-          return std::vector<bool>(stacks.records.stacks.size(),
-                                   one.is_suppressed);
-        }};
-    EXPECT_EQ(ApplyRule(OneProcess({{one.stack}}), rule).has_value(), one.fails)
-        << one.stack[0] << " " << one.is_suppressed;
-  }
-}
+Amount AllOf(const Site& site) { return site.live; }
 
 TEST(GateRuleTest, ToReachTheLimitIsNotToPassIt) {
-  const Capture child = HandMade(
-      {{{{.stack = {"Leak"}, .bytes = 1000, .blocks = 10}},
-        [](Process& process) { process.sites[0].inherited_bytes = 400; }}});
-  EXPECT_FALSE(ApplyRule(child, {.limit = 600}));
-  EXPECT_EQ(ApplyRule(child, {.limit = 599}).value().sites.at(0).blocks, 6);
+  const Capture capture =
+      OneProcess({{.stack = {"Leak"}, .bytes = 600, .blocks = 6}});
+  EXPECT_FALSE(ApplyRule(capture, {.limit = 600, .direct = AllOf}));
+  const Violation violation =
+      ApplyRule(capture, {.limit = 599, .direct = AllOf}).value();
+  EXPECT_EQ(violation.sites.at(0).blocks, 6);
+}
+
+TEST(GateRuleTest, DirectLeaksComeFirstHoweverSmall) {
+  const Capture capture =
+      OneProcess({{.stack = {"Head"}, .bytes = 16, .blocks = 1},
+                  {.stack = {"Tail"}, .bytes = 6400},
+                  {.stack = {"Kept"}}});
+  const auto only = [](uint64_t id) {
+    return
+        [id](const Site& site) { return site.id == id ? site.live : Amount{}; };
+  };
+  const Violation violation =
+      ApplyRule(capture, {.direct = only(1), .indirect = only(2)}).value();
+  EXPECT_EQ(violation.bytes, 6416);
+  EXPECT_EQ(violation.indirect_bytes, 6400);
+  ASSERT_EQ(violation.sites.size(), 2);
+  EXPECT_EQ(violation.sites[0].stack.at(0).function, "Head");
+  EXPECT_TRUE(violation.sites[1].is_indirect);
 }
 
 }  // namespace

@@ -120,6 +120,12 @@ Cause Watched(Part part) {
   };
 }
 
+Cause HeldBy(const Holder& holder) {
+  return [=](Capture& capture) {
+    SetHolders([&](double /*birth*/) { return holder; }, capture.processes[0]);
+  };
+}
+
 // A leak of one sample each, in 200 functions.
 std::vector<MadeSite> Handlers() {
   std::vector<MadeSite> sites;
@@ -152,7 +158,24 @@ std::vector<FactCase> FactCases() {
                 "Pool::Allocate||libarrow.so.21", "Load"},
       .kind = SiteKind::kMapping};
   const Query peak = {.figure = Figure::kAtPeak};
+  const Cause held = HeldBy(
+      {.state = Holder::kHeld, .root = Holder::kVariable, .steps = {"cache"}});
+  const MadeSite dicts = {
+      .stack = {"parse|app.py:3|py"}, .born = kAllAlong, .weight = kMiB / 64};
   return {
+      {kHoldersOfGrowth, {held}, {kGrowingSite}},
+      {kRecycled, {}, {dicts}},
+      {kAskForHolder, {}, {dicts}},
+      {kLookAtHolder, {held}, {kSteadySite}, {}, {{"share", 1}}},
+      {kLookAtLikelyHolder,
+       {HeldBy({.root = Holder::kVariable,
+                .doubt = Holder::kNoBounds,
+                .steps = {"cache"}})}},
+      {kFreeLost, {HeldBy({.state = Holder::kLost})}},
+      {kBreakCycle,
+       {HeldBy({.state = Holder::kLost,
+                .cycle = {"Session"},
+                .is_counted_cycle = true})}},
       {kGrowing, {}, {kGrowingSite}, {}, {{"rate", 0.64 * kMiB}, {"for", 100}}},
       {kGrowthUnseen,
        {IN_HEADER(settings.interval = 0)},
@@ -530,9 +553,8 @@ TEST(FactsTest, EachComesFromItsCauseWithAllThatItsSentenceNeeds) {
 TEST(FactsTest, NoneLacksACase) {
   // Those of sources and of `run` come from no capture.
   std::set<FactId> ids;
-  for (const auto& [first, last] :
-       {std::pair(kUnreadLedgers, kDescendantsLeftOut),
-        {kGatePeakSuppressed, kGateNothingEnded}}) {
+  for (const auto& [first, last] : {std::pair(kUnreadLedgers, kHoldersGuessed),
+                                    {kGatePeakSuppressed, kGateUnread}}) {
     for (auto id = static_cast<int>(first); id <= static_cast<int>(last); ++id)
       ids.insert(static_cast<FactId>(id));
   }

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
-#include <map>
-#include <set>
+#include <vector>
 
+#include "cli/fuzz/made_host.h"
 #include "cli/layout/accountant.h"
 #include "cli/layout/glibc_heap.h"
-#include "cli/layout/regions.h"
 #include "tests/fuzz/bytes.h"
 #include "tests/fuzz/fuzz_target.h"
 
@@ -18,85 +16,19 @@ namespace {
 using cli::Area;
 using cli::Range;
 
-constexpr uint64_t kPage = 4096;
 constexpr uint64_t kBreak = 0x10000;
 constexpr uint64_t kArena = cli::kGlibcHeapSize;
 constexpr uint64_t kStack = 3 * kArena;
 constexpr uint64_t kLoose = 4 * kArena;
 constexpr uint64_t kAreaSize = 16 * kPage;
 
-// An input is a list of these.
-struct Step {
-  enum Kind : uint64_t { kStore, kSample, kRegion, kAbsentPage, kKinds };
-
-  uint64_t kind;  // With a region's flags above the lowest byte.
-  uint64_t address;
-  uint64_t value;
-};
-
-class Memory final : public ByteSource {
- public:
-  bool Read(uint64_t address, void* out, size_t size) const override {
-    Require(++reads_ < 1'000'000, "the work is bounded");
-    Require(!absent.contains(address / kPage), "no page is brought in");
-    std::memset(out, 0, size);
-    for (auto word = words.lower_bound(address);
-         word != words.end() && word->first - address < size; ++word) {
-      std::memcpy(static_cast<char*>(out) + (word->first - address),
-                  &word->second, sizeof word->second);
-    }
-    return true;
-  }
-
-  std::map<uint64_t, uint64_t> words;
-  std::set<uint64_t> absent;
-
- private:
-  mutable size_t reads_ = 0;
-};
-
-cli::ProcessImage ImageOf(const Memory& memory) {
-  cli::ProcessImage image;
-  image.memory = {std::shared_ptr<void>(), &memory};
-  image.areas = {
-      {Range::Of(kBreak, kAreaSize), Area::kBreak},
-      {Range::Of(kArena, kAreaSize)},
-      {Range::Of(kStack - kPage, kPage), Area::kAnonymous, false, false},
-      {Range::Of(kStack, kAreaSize)},
-      {Range::Of(kLoose, kAreaSize)},
-      {Range::Of(kLoose + kAreaSize, kAreaSize), Area::kFile}};
-  for (uint32_t i = 0; i < image.areas.size(); ++i) {
-    const Range range = image.areas[i].range;
-    for (uint64_t page = range.start; page < range.end; page += kPage) {
-      if (memory.absent.contains(page / kPage)) continue;
-      image.runs.push_back({Range::Of(page, kPage), cli::PageRun::kProcess, i});
-      image.anonymous_bytes += kPage;
-    }
-  }
-  return image;
-}
-
-void Apply(const Step& step, Memory& memory, Snapshot& snapshot) {
-  switch (step.kind % 256 % Step::kKinds) {
-    case Step::kStore:
-      memory.words[step.address & ~uint64_t{7}] = step.value;
-      break;
-    case Step::kSample:
-      snapshot.samples.push_back(
-          {.address = step.address,
-           .size = step.value,
-           .weight = {Weight::kOne * (1 + step.kind / 256 % 64), 0}});
-      break;
-    case Step::kRegion:
-      snapshot.regions.push_back(
-          {.address = step.address,
-           .size = step.value,
-           .order = snapshot.regions.size(),
-           .flags = static_cast<uint16_t>(step.kind / 256)});
-      break;
-    default:
-      memory.absent.insert(step.address / kPage);
-  }
+std::vector<Area> Areas() {
+  return {{Range::Of(kBreak, kAreaSize), Area::kBreak},
+          {Range::Of(kArena, kAreaSize)},
+          {Range::Of(kStack - kPage, kPage), Area::kAnonymous, false, false},
+          {Range::Of(kStack, kAreaSize)},
+          {Range::Of(kLoose, kAreaSize)},
+          {Range::Of(kLoose + kAreaSize, kAreaSize), Area::kFile}};
 }
 
 }  // namespace
@@ -134,16 +66,10 @@ std::vector<std::string> Seeds() {
 }
 
 bool CheckInput(std::string_view input) {
-  Memory memory;
-  Snapshot snapshot;
-  snapshot.header.host.allocator = AllocatorKind::kGlibc;
-  snapshot.header.settings.interval = 1 << 19;
-  snapshot.sites.push_back({});
-  while (!input.empty()) Apply(Take<Step>(input), memory, snapshot);
-  const cli::ProcessImage image = ImageOf(memory);
-  cli::ResolveRegions(snapshot);
+  const MadeHost host(Areas(), AllocatorKind::kGlibc, input);
+  const cli::ProcessImage& image = host.image();
   const cli::Accounts accounts =
-      cli::Account(image, snapshot, nullptr).accounts;
+      cli::Account(image, host.snapshot(), nullptr).accounts;
   Require(std::ranges::min(accounts.parts) > -1, "no part is negative");
   Require(std::abs(accounts.total() -
                    static_cast<double>(image.anonymous_bytes)) < 1,

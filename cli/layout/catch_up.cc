@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "cli/layout/glibc_chunk.h"
+#include "cli/layout/mapped_addresses.h"
 
 namespace heapsift::cli {
 namespace {
@@ -29,7 +30,7 @@ constexpr int kShortestList = 8;
 class Mender {
  public:
   Mender(const ProcessImage& image, HeapGraph& graph)
-      : image_(image), graph_(graph), words_(image) {}
+      : image_(image), graph_(graph), mapped_(image), words_(image) {}
 
   void Run() {
     for (const Root& root : graph_.roots) roots_.Add(root.range);
@@ -125,7 +126,7 @@ class Mender {
         graph_.blocks[block].Within(Range::Of(start, words.size_bytes()));
     for (uint64_t at = start; at < range.end; at += kPointerSize) {
       const uint64_t word = words[(at - start) / kPointerSize];
-      if (word != graph_.pointers.At(at) && AreaAt(image_, word) != nullptr)
+      if (word != graph_.pointers.At(at) && mapped_.TargetOf(word) != 0)
         return false;
     }
     return true;
@@ -187,7 +188,7 @@ class Mender {
         const BlockId known = graph_.blocks.Find(words[i]);
         if (known != kNoBlock) targets.push_back(known);
         if ((known == kNoBlock || at == block.start) &&
-            AreaAt(image_, words[i]) != nullptr)
+            mapped_.TargetOf(words[i]) != 0)
           next.push_back(TargetOf(words.subspan(i)));
       }
       if (words.empty() ||
@@ -197,22 +198,35 @@ class Mender {
     }
   }
 
-  void AddLateTargets(uint64_t address) {
-    reads_ = &reads_of_tables_;
-    HeapGraph::LateTargets late = {address, {}};
-    absl::flat_hash_set<uint64_t> seen;
-    const std::span<const uint64_t> words = ReadNow(address, 3 * kPointerSize);
-    if (words.empty()) return;
-    for (std::vector<Range> next = {TargetOf(words)};
-         !next.empty() && seen.size() < kMostNewBlocks;) {
+  // Many words lead into one new structure, which is read for the first only.
+  void ReadAllNew(Range first, std::vector<BlockId>& targets) {
+    new_blocks_.erase(first.start);
+    const size_t most = new_blocks_.size() + kMostNewBlocks;
+    for (std::vector<Range> next = {first};
+         !next.empty() && new_blocks_.size() < most;) {
       const Range block = next.back();
       next.pop_back();
-      if (!MayBeInHeap(block.start) || !seen.insert(block.start).second)
+      if (!MayBeInHeap(block.start) || !new_blocks_.insert(block.start).second)
         continue;
       if (const BlockId known = graph_.blocks.Find(block.start);
           known != kNoBlock)
-        late.blocks.push_back(known);
-      ReadIfNew(block, late.blocks, next);
+        targets.push_back(known);
+      ReadIfNew(block, targets, next);
+    }
+  }
+
+  void AddLateTargets(uint64_t address) {
+    constexpr int kMostTries = 4;
+    reads_ = &reads_of_tables_;
+    HeapGraph::LateTargets late = {address, {}};
+    // A large table may be replaced once more while it is read.
+    Range read;
+    for (int tries = 0; tries < kMostTries; ++tries) {
+      const std::span<const uint64_t> words =
+          ReadNow(address, 3 * kPointerSize);
+      if (words.empty() || words.front() == read.start) break;
+      ReadAllNew(read = TargetOf(words), late.blocks);
+      if (read.size() <= kLargestOwner) break;
     }
     late_targets_ += late.blocks.size();
     if (!late.blocks.empty()) graph_.late_targets.push_back(std::move(late));
@@ -252,9 +266,11 @@ class Mender {
 
   const ProcessImage& image_;
   HeapGraph& graph_;
+  const MappedAddresses mapped_;
   HostWords words_;
   RangeSet roots_;
   absl::flat_hash_set<BlockId> seen_;
+  absl::flat_hash_set<uint64_t> new_blocks_;
   std::vector<BlockId> waiting_;
   std::array<uint64_t, PageNumbers::kPage / kPointerSize> buffer_ = {};
   // Each kind has its own allowance.

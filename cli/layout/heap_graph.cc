@@ -1,7 +1,6 @@
 #include "cli/layout/heap_graph.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <deque>
 #include <memory>
@@ -11,6 +10,7 @@
 #include "base/file.h"
 #include "cli/layout/block_finders.h"
 #include "cli/layout/glibc_chunk.h"
+#include "cli/layout/mapped_addresses.h"
 #include "cli/layout/python_arenas.h"
 
 namespace heapsift::cli {
@@ -29,43 +29,6 @@ bool MayHoldPointers(const ProcessImage& image, const PageRun& run) {
     return false;
   return area.shared ? area.writable : run.owner != PageRun::kFile;
 }
-
-// Tells the addresses that are mapped from other numbers.
-class MappedAddresses {
- public:
-  explicit MappedAddresses(const ProcessImage& image) {
-    for (const Area& area : image.areas) {
-      if (!area.accessible || area.range.end > kAddressMask) continue;
-      if (ranges_.empty() || ranges_.back().end != area.range.start)
-        ranges_.push_back(area.range);
-      ranges_.back().end = area.range.end;
-      constexpr uint64_t kStep = uint64_t{1} << kCoarseShift;
-      for (uint64_t at = area.range.start / kStep;
-           at <= (area.range.end - 1) / kStep; ++at)
-        coarse_[at] = true;
-    }
-  }
-
-  // 0 unless `word` points to something. It may have a tag in its top bits.
-  uint64_t TargetOf(uint64_t word) {
-    const uint64_t target = word & kAddressMask;
-    if (!coarse_[target >> kCoarseShift] || word == 0) return 0;
-    if (last_.Holds(target)) return target;
-    if (target < ranges_.front().start) return 0;
-    const auto range = std::ranges::partition_point(
-        ranges_, [&](Range other) { return other.end <= target; });
-    if (range == ranges_.end() || !range->Holds(target)) return 0;
-    last_ = *range;
-    return target;
-  }
-
- private:
-  static constexpr int kCoarseShift = 34;
-
-  std::array<bool, (kAddressMask >> kCoarseShift) + 1> coarse_ = {};
-  std::vector<Range> ranges_;
-  Range last_;
-};
 
 class GraphReader {
  public:

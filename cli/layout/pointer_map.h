@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <set>
 
 #include "absl/container/flat_hash_map.h"
 #include "cli/layout/large_array.h"
@@ -38,11 +39,20 @@ class PageNumbers {
     }
     return last_;
   }
+  // The start of the next region that has been made, or else past all
+  // addresses.
+  uint64_t RegionAfter(uint64_t address) const {
+    const auto key = keys_.upper_bound(address / kRegion);
+    return key != keys_.end() ? *key * kRegion : UINT64_MAX;
+  }
   static size_t IndexOf(uint64_t address) { return address % kRegion / kPage; }
 
   Region& MakeRegion(uint64_t address) {
     std::unique_ptr<Region>& region = regions_[address / kRegion];
-    if (region == nullptr) region = std::make_unique<Region>();
+    if (region == nullptr) {
+      region = std::make_unique<Region>();
+      keys_.insert(address / kRegion);
+    }
     return *region;
   }
 
@@ -50,6 +60,7 @@ class PageNumbers {
 
  private:
   absl::flat_hash_map<uint64_t, std::unique_ptr<Region>> regions_;
+  std::set<uint64_t> keys_;
   mutable uint64_t last_key_ = UINT64_MAX;
   mutable const Region* last_ = nullptr;
 };
@@ -89,7 +100,7 @@ class PointerMap {
     while (at >= range.start && at < range.end) {
       const PageNumbers::Region* region = numbers_.RegionOf(at);
       if (region == nullptr) {
-        at = (at | (PageNumbers::kRegion - 1)) + 1;
+        at = numbers_.RegionAfter(at);
         continue;
       }
       const uint64_t next = (at | (kPage - 1)) + 1;

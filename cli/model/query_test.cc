@@ -10,15 +10,14 @@ namespace heapsift::cli {
 namespace {
 
 TEST(QueryTest, SelectsAndMeasuresWithoutChangingTheCapture) {
-  const Capture capture = HandMade(
-      {{{{.stack = {"a"},
-          .bytes = 1000,
-          .blocks = 10,
-          .born = kAllAlong,
-          .freed = 500,
-          .labels = {{"thread", "x"}}},
-         {.stack = {"b"}, .bytes = 30, .blocks = 1}},
-        [](Process& process) { process.sites[0].inherited_bytes = 400; }}});
+  const Capture capture =
+      HandMade({{{{.stack = {"a"},
+                   .bytes = 1000,
+                   .blocks = 10,
+                   .born = kAllAlong,
+                   .freed = 500,
+                   .labels = {{"thread", "x"}}},
+                  {.stack = {"b"}, .bytes = 30, .blocks = 1}}}});
   const struct {
     Query query;
     std::vector<int64_t> held;
@@ -29,8 +28,11 @@ TEST(QueryTest, SelectsAndMeasuresWithoutChangingTheCapture) {
       {{.labels = {{"thread", "x"}, {"tenant", "y"}}}, {}},
       {{.older_than_nanos = 30 * kNanosPerSecond}, {700, 30}},
       {{.older_than_nanos = UINT64_MAX}, {0, 0}},
-      {{.without_inherited = true}, {600, 30}},
-      {{.excuses = [](const Site& site) { return site.id == 1; }}, {30}},
+      {{.measure =
+            [](const Site& site) {
+              return site.id == 1 ? Amount{} : Amount{1, 7};
+            }},
+       {7}},
       {{}, {1000, 30}},
   };
   for (const auto& [query, expected] : cases) {

@@ -60,8 +60,8 @@ TEST(WordingTest, FillsInValuesTensesAndOptionalParts) {
        "Its pages could not be examined: no?. Run as root."},
       {{FactId::kGateSkippedCutShort, {{"count", 2.0}, {"programs", "sh"}}},
        nullptr,
-       "Not checked for leaks: 2 processes that ended by _exit, exec or a "
-       "signal (sh)."},
+       "Not held to the limit on what is in use: 2 processes that ended by "
+       "_exit or a signal (sh)."},
       {{FactId::kLedgerFull, {}, {7, 8}},
        nullptr,
        "The ledger is full, so new sites count as [overflow]. That applies to "

@@ -178,6 +178,20 @@ void SetRss(const std::function<double(double)>& mebibytes, Process& process,
   if (process.live) process.resident_bytes = process.readings.back().resident;
 }
 
+void SetHolders(const std::function<Holder(double)>& holder_of,
+                Process& process) {
+  for (SiteDetail& detail : process.details) {
+    for (const Snapshot::Sample& sample : detail.samples) {
+      const int64_t birth = sample.birth_monotonic_nanos;
+      detail.held.push_back(
+          {static_cast<uint32_t>(process.holders.size()), BytesOf(sample),
+           BytesOf(sample) / static_cast<double>(sample.size), birth});
+      process.holders.push_back(
+          holder_of(static_cast<double>(birth - kMadeStart) / kNanosPerSecond));
+    }
+  }
+}
+
 Capture Stored(const std::string& profile) {
   const int file = memfd_create("profile", MFD_CLOEXEC);
   WriteAll(file, profile);

@@ -55,6 +55,11 @@ void SetAccounts(const Accounts& accounts, Capture& capture);
 void SetRss(const std::function<double(double)>& mebibytes, Process& process,
             double from = 0);
 
+// Gives each sample a holder, as a scan would. `holder_of` takes the time of
+// its birth.
+void SetHolders(const std::function<Holder(double)>& holder_of,
+                Process& process);
+
 // Of a file with these contents. Throws if it cannot be read.
 Capture Stored(const std::string& profile);
 

@@ -38,7 +38,7 @@ TEST_F(GateTest, AWrapperDoesNotHideAProgramThatSkipsExitHandlers) {
   EXPECT_EQ(run("leak_and_quit").exit_code, 23);
   const Outcome clean = run("clean");
   EXPECT_EQ(clean.exit_code, 0) << clean;
-  EXPECT_THAT(clean.err, ContainsRegex("Not checked for leaks.*.sh.\\.\n"));
+  EXPECT_THAT(clean.err, ContainsRegex("the gate passed for[^\n]* sh"));
 }
 
 TEST_F(GateTest, WhatTheLibrariesHandOutCounts) {
@@ -114,9 +114,7 @@ TEST_F(GateTest, RefusesBadFlagsBeforeTheCommandRuns) {
            {"--fail-on-peak", ""},
            {"--suppressions", "/dev/null"},
            {"--fail-on-leak", "0", "--suppressions", directory_.path()},
-           {"--fail-on-leak", "0", "--exit-profiles", "none"},
            {"--fail-on-leak", "0", "--sample-bytes", "0"},
-           {"--fail-on-peak", "1M", "--exit-profiles", "first"},
            {"--fail-on-leak", "0", "--method", "none"},
            {"--json", directory_.Path("missing/out.json")}}) {
     const Outcome run = Run(flags, {"clean"});
@@ -130,14 +128,18 @@ TEST_F(GateTest, DoesNotPassWhatItCannotSee) {
       HeapsiftCommand({"run", "--fail-on-leak", "0", "-o", directory_.path(),
                        "--", Runfile("cli/heapsift"), "--version"}));
   EXPECT_EQ(run.exit_code, 125) << run;
-  EXPECT_EQ(
-      Run({"--fail-on-leak", "0", "--ledger-dir", "off"}, {"leak_and_quit"})
-          .exit_code,
-      125);
   const Outcome wrapped = RunCommand(
       HeapsiftCommand({"run", "--fail-on-leak", "1M", "-o", directory_.path(),
                        "--", "sh", "-c", "exec env -i $0 leak", grower_}));
   EXPECT_EQ(wrapped.exit_code, 125) << wrapped;
+}
+
+TEST_F(GateTest, NeedsNoStoredLedgerAndNoProfile) {
+  EXPECT_EQ(Run({"--fail-on-leak", "0", "--ledger-dir", "off",
+                 "--exit-profiles", "none"},
+                {"leak_and_quit"})
+                .exit_code,
+            23);
 }
 
 TEST_F(GateTest, WritesJson) {

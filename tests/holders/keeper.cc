@@ -382,8 +382,10 @@ SITE void WipeStack() {
 }
 
 std::vector<Item*>* version = nullptr;
+void* volatile filler = nullptr;
 
-// No copy of the table lasts for as long as a scan.
+// No copy of the table lasts for as long as a scan. The heap grows meanwhile,
+// so that most lie in memory that is newer than the scan.
 SITE void FillAndCopy() {
   version = new std::vector<Item*>;
   for (int i = 0; i < 5 * kItems; ++i) version->push_back(new Item);
@@ -392,7 +394,10 @@ SITE void FillAndCopy() {
         std::exchange(version, new std::vector<Item*>(*version));
     explicit_bzero(static_cast<void*>(old->data()),
                    old->size() * sizeof(Item*));
+    // The next copy is too large for what this leaves of the hole.
+    const size_t size = old->size() * sizeof(Item*);
     delete old;
+    filler = malloc(size / 8);
   }
 }
 

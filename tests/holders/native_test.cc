@@ -77,6 +77,7 @@ TEST_F(HoldersTest, NamesMembersThroughBothStandardLibraries) {
       {"FillPool",
        [](const json& holder) {
          return holder["doubt"] == "pooled" ||
+                holder["doubt"] == "weak_pointer" ||
                 holder["path"] == "the main thread's stack";
        }},
       {"FillPlugin", HeldBy("shop::shelves.plugin->pages[*]")},

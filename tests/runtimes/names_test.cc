@@ -102,10 +102,10 @@ TEST_F(NamesTest, GoCallersThroughCgo) {
 
 TEST_F(NamesTest, TheGateJudgesAWrappedAndStrippedGoProgram) {
   Shell("go build -ldflags=-s -o callers " + Source("callers.go"));
-  EXPECT_THAT(Heapsift({"run", "--fail-on-leak", "1M", "--", "timeout", "100",
+  EXPECT_THAT(Heapsift({"run", "--fail-on-in-use", "1M", "--", "timeout", "100",
                         "./callers"})
                   .err,
-              ContainsRegex("FAILED: callers .* leaked 64.0 MiB"));
+              ContainsRegex("FAILED: callers .* ended with 64.0 MiB in use"));
 }
 
 TEST_F(NamesTest, FramePointersAreNamedAsTheCauseOfAShortStack) {
