@@ -54,6 +54,7 @@ cc_binary(
         "configuration.h",
         "crowd_section.cc",
         "footprint_sections.cc",
+        "gate_section.cc",
         "instruction_sections.cc",
         "ledger_section.cc",
         "markdown.h",
@@ -73,6 +74,7 @@ cc_binary(
     copts = ["-O0"],
     data = [
         ":crowd_workload",
+        ":holders_workload",
         ":large_heap_workload",
         ":ledger_workload",
         ":libforwarder.so",
@@ -88,6 +90,7 @@ cc_binary(
         ":statistics",
         "//tests/harness",
         "//tests/harness:process",
+        "//tests/holders:leak_checkers",
         "//third_party:absl",
     ],
 )

@@ -20,10 +20,12 @@ int Main(int argc, char** argv) {
       {"scale", CompareScale},       {"startup", CompareStartup},
       {"ledger", CompareLedger},     {"fastpath", CompareFastPaths},
       {"crowd", CompareCrowd},       {"why", CompareWhy},
-      {"python", ComparePython},     {"samples", CompareSamples}};
+      {"python", ComparePython},     {"samples", CompareSamples},
+      {"holders", CompareHolders},   {"gate", CompareGate}};
   std::vector<std::string> chosen = {
-      "pairs",   "samples", "everything", "programs", "instructions", "scale",
-      "startup", "ledger",  "fastpath",   "crowd",    "why",          "python"};
+      "pairs", "samples", "everything", "programs", "instructions",
+      "scale", "startup", "ledger",     "fastpath", "crowd",
+      "why",   "holders", "gate",       "python"};
   std::vector<std::string> programs;
   for (const RealProgram& each : RealPrograms()) programs.push_back(each.name);
   Settings settings;

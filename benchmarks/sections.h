@@ -37,6 +37,8 @@ void CompareLedger(const Settings& settings);
 void CompareCrowd(const Settings& settings);
 void ComparePython(const Settings& settings);
 void CompareWhy(const Settings& settings);
+void CompareHolders(const Settings& settings);
+void CompareGate(const Settings& settings);
 void CompareStartup(const Settings& settings);
 
 }  // namespace heapsift

@@ -1,12 +1,15 @@
-// What it costs to record mappings, and to ask `heapsift why`.
+// What it costs to record mappings, and to ask `heapsift why` with and without
+// a scan for holders.
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <csignal>
+#include <stdexcept>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "benchmarks/dependency.h"
 #include "benchmarks/markdown.h"
 #include "benchmarks/rounds.h"
@@ -16,6 +19,8 @@
 
 namespace heapsift {
 namespace {
+
+using Seconds = std::chrono::duration<double>;
 
 std::vector<std::string> WhyWorkload(const std::string& mode, int amount) {
   return {Dependency("benchmarks/why_workload"), mode, std::to_string(amount)};
@@ -48,6 +53,61 @@ double SlowestMapping(const test::Process& host) {
   return std::stod(host.out().substr(printed));
 }
 
+struct Answer {
+  double seconds;
+  Trial trial;
+};
+
+Answer AskWhy(const test::Process& host, std::vector<std::string> argv) {
+  argv.insert(argv.begin(),
+              {Dependency("cli/heapsift"), "why", std::to_string(host.pid())});
+  const auto start = std::chrono::steady_clock::now();
+  Trial trial = RunProgram(OwnAllocator(), argv);
+  return {Seconds(std::chrono::steady_clock::now() - start).count(),
+          std::move(trial)};
+}
+
+int MostMebibytes() {
+  return static_cast<int>(sysconf(_SC_PHYS_PAGES) * getpagesize() * 3 / 4 >>
+                          20);
+}
+
+void MeasureScan(const Configuration& configuration, int mebibytes,
+                 const std::string& mode, int rounds) {
+  const test::ScratchDirectory directory;
+  const test::Process host(
+      CommandFor(configuration,
+                 {Dependency("benchmarks/holders_workload"),
+                  std::to_string(mebibytes), mode},
+                 directory.path()));
+  test::WaitUntil([&] { return !host.out().empty(); },
+                  std::chrono::minutes(10));
+  const double gibibytes = mebibytes / 1024.0;
+  std::vector<double> seconds;
+  std::vector<double> memory;
+  std::vector<double> alone;
+  std::vector<double> with_scan;
+  for (int round = 0; round < rounds; ++round) {
+    const Answer base = AskWhy(host, {"--no-holders"});
+    SlowestMapping(host);
+    const Answer scan = AskWhy(host, {"--holders"});
+    with_scan.push_back(SlowestMapping(host));
+    if (!absl::StrContains(scan.trial.outcome.out, "held by heapsift::records"))
+      throw std::runtime_error("no holder was found:\n" +
+                               scan.trial.outcome.out);
+    seconds.push_back((scan.seconds - base.seconds) / gibibytes);
+    memory.push_back(
+        (scan.trial.usage.peak_rss_mib - base.trial.usage.peak_rss_mib) /
+        gibibytes);
+    std::this_thread::sleep_for(Seconds(scan.seconds));
+    alone.push_back(SlowestMapping(host));
+  }
+  PrintRow({configuration.name, Fixed(gibibytes, 1), mode,
+            Fixed(Median(seconds), 2), Fixed(Median(memory), 0),
+            Fixed(Median(alone), 2), Fixed(Median(with_scan), 2),
+            Fixed(std::ranges::max(with_scan), 2)});
+}
+
 void MeasureWhy(int mebibytes, int rounds) {
   const test::ScratchDirectory directory;
   const test::Process host(
@@ -61,13 +121,9 @@ void MeasureWhy(int mebibytes, int rounds) {
   std::vector<double> with_rollup;
   for (int round = 0; round < rounds; ++round) {
     SlowestMapping(host);
-    const auto start = std::chrono::steady_clock::now();
-    test::OutputOf({{Dependency("cli/heapsift"), "why", pid, "--no-dwarf"}});
-    const std::chrono::duration<double> time =
-        std::chrono::steady_clock::now() - start;
-    seconds.push_back(time.count());
+    seconds.push_back(AskWhy(host, {"--no-dwarf", "--no-holders"}).seconds);
     with_why.push_back(SlowestMapping(host));
-    std::this_thread::sleep_for(time);
+    std::this_thread::sleep_for(Seconds(seconds.back()));
     alone.push_back(SlowestMapping(host));
     test::ReadFile("/proc/" + pid + "/smaps_rollup");
     with_rollup.push_back(SlowestMapping(host));
@@ -83,16 +139,33 @@ void MeasureWhy(int mebibytes, int rounds) {
 void CompareWhy(const Settings& settings) {
   CompareMappingPairs(settings);
   StartTable(
-      "`heapsift why --no-dwarf`, and the host's slowest mmap and munmap in "
+      "`heapsift why --no-dwarf --no-holders`, and the host's slowest mmap and "
+      "munmap in "
       "milliseconds:",
       {"GiB resident", "Seconds", "Left alone", "During why", "Worst round",
        "During smaps_rollup"});
-  const int most =
-      static_cast<int>(sysconf(_SC_PHYS_PAGES) * getpagesize() * 3 / 4 >> 20);
+  const int most = MostMebibytes();
   for (const int mebibytes : {1 << 10, 4 << 10, 40 << 10}) {
     MeasureWhy(settings.Work(std::min(mebibytes, most)), settings.RoundsOr(7));
     if (mebibytes >= most) break;
   }
+}
+
+void CompareHolders(const Settings& settings) {
+  StartTable(
+      "What `--holders` adds to `heapsift why` for each GiB of 200-byte "
+      "blocks, "
+      "and the host's slowest mmap and munmap in milliseconds:",
+      {"Host", "GiB", "Blocks", "Seconds", "MiB", "Left alone", "During why",
+       "Worst round"});
+  const int rounds = settings.RoundsOr(5);
+  const int small = settings.Work(1 << 10);
+  for (const Configuration& host : {Shim(), ShimOverJemalloc(), Replacement()})
+    MeasureScan(host, small, "held", rounds);
+  MeasureScan(Shim(), small, "lost", rounds);
+  // The scan needs room too.
+  MeasureScan(Shim(), std::min(10 * small, MostMebibytes() * 2 / 3), "held",
+              rounds);
 }
 
 }  // namespace heapsift

@@ -6,6 +6,7 @@
 #include <functional>
 #include <iterator>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -123,8 +124,8 @@ HolderShares JoinWithinContainers(const HolderShares& shares) {
   for (const HolderShare& share : shares) {
     const std::vector<std::string>& steps = share.holder.steps;
     const auto shared_steps = [&](const HolderShare& other) {
-      return std::ranges::subrange(
-          steps.begin(), std::ranges::mismatch(steps, other.holder.steps).in1);
+      return std::span(steps.begin(),
+                       std::ranges::mismatch(steps, other.holder.steps).in1);
     };
     const auto same =
         std::ranges::find_if(joined, [&](const HolderShare& other) {

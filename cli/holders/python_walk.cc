@@ -132,8 +132,9 @@ void PythonWalk::VisitRoots() {
       modules.emplace_back(objects_.ModuleName(object.address), block);
   }
   // Where several modules have a name for one object, the first is taken.
-  std::ranges::stable_partition(
-      modules, [](const auto& module) { return module.first == "__main__"; });
+  std::stable_partition(modules.begin(), modules.end(), [](const auto& module) {
+    return module.first == "__main__";
+  });
   for (const auto& [name, block] : modules) {
     if (name.empty()) continue;
     search_.Offer(block, search_.Intern({paths_.Start(Holder::kVariable, name),
