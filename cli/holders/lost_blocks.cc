@@ -16,7 +16,7 @@ void LostBlocks::ForEachTarget(BlockId block, Visit visit) const {
         const BlockId other = graph_.blocks.Find(target);
         if (other == kNoBlock || graph_.looks_free[other]) return;
         const bool is_start = graph_.blocks[other].start == target;
-        if (!is_start || !LooksLikeEndOfVector(graph_, address))
+        if (!is_start || !LooksLikeEndOfVector(graph_, address, other))
           visit(other, is_start);
       });
 }

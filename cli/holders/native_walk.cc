@@ -50,18 +50,17 @@ bool IsInIntrusiveList(const HeapGraph& graph, BlockId block, uint64_t target) {
 
 }  // namespace
 
-bool LooksLikeEndOfVector(const HeapGraph& graph, uint64_t address) {
-  const uint64_t target = graph.pointers.At(address);
-  for (const uint64_t first :
-       {address - kPointerSize, address - 2 * kPointerSize}) {
-    const uint64_t start = graph.pointers.At(first);
-    const BlockId block =
-        start != 0 && start < target ? graph.blocks.Find(start) : kNoBlock;
-    if (block != kNoBlock && graph.blocks[block].start == start &&
-        IsVectorOf(graph.pointers, first, graph.blocks[block]))
-      return true;
-  }
-  return false;
+bool LooksLikeEndOfVector(const HeapGraph& graph, uint64_t address,
+                          BlockId block) {
+  if (block == 0) return false;
+  const Range before = graph.blocks[block - 1];
+  const auto starts_vector = [&](uint64_t first) {
+    return graph.pointers.At(first) == before.start &&
+           IsVectorOf(graph.pointers, first, before);
+  };
+  return before.end == graph.blocks[block].start &&
+         (starts_vector(address - kPointerSize) ||
+          starts_vector(address - 2 * kPointerSize));
 }
 
 // The same word in the first element of each array that is known so far.
@@ -202,9 +201,7 @@ void NativeWalk::FollowUntyped(uint64_t address, BlockId block, uint64_t target,
     return search_.Offer(
         block, search_.Intern(search_[place].NoBetterThan(Tier::kInterior)));
   if (address == 0 || range.start != target) return search_.Offer(block, place);
-  const bool follows_block =
-      block != 0 && graph_.blocks[block - 1].end == target;
-  if (follows_block && LooksLikeEndOfVector(graph_, address)) return;
+  if (LooksLikeEndOfVector(graph_, address, block)) return;
   if (!IsVectorOf(graph_.pointers, address, range))
     return search_.Offer(block, place);
   // It may also be a ring, so the rest is only doubted.

@@ -17,10 +17,11 @@
 
 namespace heapsift::cli {
 
-// Whether the word at `address` looks like the second or third of a vector's
-// three pointers. Where blocks have no headers, that may be the start of the
-// next block.
-bool LooksLikeEndOfVector(const HeapGraph& graph, uint64_t address);
+// Whether the word at `address`, which points to the start of `block`, looks
+// like the end of a vector in the block before. Where blocks have no headers,
+// the two are the same.
+bool LooksLikeEndOfVector(const HeapGraph& graph, uint64_t address,
+                          BlockId block);
 
 class NativeWalk {
  public:

@@ -3,14 +3,12 @@
 namespace heapsift::cli {
 
 Search::Search(const HeapGraph& graph)
-    : graph_(graph),
-      has_pointers_(graph.blocks.size()),
-      states_(graph.blocks.size(), kUnreached) {
+    : graph_(graph), states_(graph.blocks.size(), kUnreached) {
   BlockId block = 0;
   graph.pointers.ForEach([&](uint64_t address, uint64_t) {
     if (block >= states_.size() || !graph.blocks[block].Holds(address))
       block = graph.blocks.Find(address);
-    if (block != kNoBlock) has_pointers_[block] = true;
+    if (block != kNoBlock) states_[block] |= kHasPointers;
   });
   const PlaceId nowhere =
       Intern({paths_.Start(Holder::kThreadLocal, ""), Tier::kWeak});

@@ -97,13 +97,13 @@ class Search {
     Doubt(block);
     uint32_t& state = states_[block];
     const uint32_t cost = places_[place].cost;
-    if (state >= kSettled ||
-        (state != kUnreached && places_[state].cost <= cost))
+    const PlaceId old = state & kUnreached;
+    if (state >= kSettled || (old != kUnreached && places_[old].cost <= cost))
       return;
-    if (state != kUnreached && places_[state].place.node != Place::kNoNode)
-      displaced_.emplace_back(block, state);
-    state = place;
-    if (!has_pointers_[block]) return;
+    if (old != kUnreached && places_[old].place.node != Place::kNoNode)
+      displaced_.emplace_back(block, old);
+    state = (state & kHasPointers) | place;
+    if ((state & kHasPointers) == 0) return;
     waiting_[cost].push_back(block);
     lowest_ = std::min<size_t>(lowest_, cost);
   }
@@ -127,10 +127,13 @@ class Search {
     const Range range = UsedPartOf(block);
     if (range.size() < kAhead * kAhead)
       return graph_.pointers.ForEachIn(range, visit);
-    std::array<std::pair<uint64_t, uint64_t>, kAhead> ring;
+    std::array<std::pair<uint64_t, uint64_t>, kAhead> ring = {};
     size_t count = 0;
     graph_.pointers.ForEachIn(range, [&](uint64_t address, uint64_t target) {
-      if (const BlockId near = graph_.blocks.Prefetch(target); near != kNoBlock)
+      graph_.blocks.PrefetchPage(target);
+      const uint64_t earlier = ring[(count + kAhead / 2) % kAhead].second;
+      if (const BlockId near = graph_.blocks.Prefetch(earlier);
+          near != kNoBlock)
         __builtin_prefetch(&states_[near]);
       auto& slot = ring[count % kAhead];
       if (count++ >= kAhead) visit(slot.first, slot.second);
@@ -145,14 +148,16 @@ class Search {
   // Nodes that have got a better place meanwhile, with the old one.
   std::vector<std::pair<BlockId, PlaceId>>& displaced() { return displaced_; }
 
-  bool IsReached(BlockId block) const { return states_[block] != kUnreached; }
-  PlaceId PlaceOf(BlockId block) const { return states_[block] & ~kSettled; }
+  bool IsReached(BlockId block) const { return PlaceOf(block) != kUnreached; }
+  PlaceId PlaceOf(BlockId block) const { return states_[block] & kUnreached; }
 
   size_t bytes() const;
 
  private:
   static constexpr uint32_t kSettled = uint32_t{1} << 31;
-  static constexpr uint32_t kUnreached = kSettled - 1;
+  // A block that has none need not be visited.
+  static constexpr uint32_t kHasPointers = kSettled / 2;
+  static constexpr uint32_t kUnreached = kHasPointers - 1;
   static constexpr size_t kCosts =
       (static_cast<size_t>(Tier::kLate) + 1) * (Paths::kDeepest + 1);
 
@@ -168,8 +173,7 @@ class Search {
   Paths paths_;
   std::vector<Entry> places_;
   absl::flat_hash_map<Place, PlaceId> place_ids_;
-  std::vector<bool> has_pointers_;  // One that has none need not be visited.
-  LargeArray<uint32_t> states_;     // By block: its place, with kSettled.
+  LargeArray<uint32_t> states_;  // By block: its place, with those flags.
   std::vector<std::deque<BlockId>> waiting_{kCosts};  // By cost.
   size_t lowest_ = 0;
   std::vector<std::pair<BlockId, PlaceId>> displaced_;

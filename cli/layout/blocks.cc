@@ -47,16 +47,8 @@ void Blocks::Seal() {
   entries_.Truncate(kept);
 }
 
-// The blocks that start in that page, or all of them if it has no entry.
-std::pair<size_t, size_t> Blocks::Near(uint64_t address) const {
-  const PageNumbers::Region* region = first_in_page_.RegionOf(address);
-  if (region == nullptr) return {0, entries_.size()};
-  const size_t page = PageNumbers::IndexOf(address);
-  const size_t low = (*region)[page];
-  if (page + 1 < region->size()) return {low, (*region)[page + 1]};
-  const PageNumbers::Region* next =
-      first_in_page_.RegionOf(address + PageNumbers::kPage);
-  return {low, next != nullptr ? next->front() : entries_.size()};
+uint64_t Blocks::LargeSize(uint64_t start) const {
+  return large_sizes_.at(start);
 }
 
 uint64_t Blocks::NextStart(uint64_t address) const {
@@ -66,24 +58,9 @@ uint64_t Blocks::NextStart(uint64_t address) const {
   return next != entries_.end() ? *next >> kSizeBits : kAddressMask;
 }
 
-BlockId Blocks::Prefetch(uint64_t address) const {
-  const auto [low, high] = Near(address);
-  const size_t guess =
-      low + (high - low) * (address % PageNumbers::kPage) / PageNumbers::kPage;
-  if (guess >= entries_.size()) return kNoBlock;
-  __builtin_prefetch(&entries_[guess]);
-  return guess;
-}
-
-BlockId Blocks::Find(uint64_t address) const {
+BlockId Blocks::Bisect(uint64_t address) const {
   if (address > kAddressMask) return kNoBlock;
   auto [low, high] = Near(address);
-  // Where a page's blocks are of one size, this is the one or its neighbour.
-  const size_t guess =
-      low + (high - low) * (address % PageNumbers::kPage) / PageNumbers::kPage;
-  if (guess < entries_.size() && (*this)[guess].Holds(address)) return guess;
-  if (guess - 1 < entries_.size() && (*this)[guess - 1].Holds(address))
-    return guess - 1;
   const uint64_t key = address << kSizeBits | kLarge;
   while (low < high) {
     const size_t middle = (low + high) / 2;

@@ -29,17 +29,33 @@ class Blocks {
   void Seal();
 
   size_t size() const { return entries_.size(); }
-  Range operator[](BlockId id) const {
+  [[gnu::always_inline]] Range operator[](BlockId id) const {
     const uint64_t start = entries_[id] >> kSizeBits;
     const uint64_t size = entries_[id] & kLarge;
-    return {start, start + (size != kLarge ? size : large_sizes_.at(start))};
+    return {start, start + (size != kLarge ? size : LargeSize(start))};
   }
   // The block that holds `address`, or kNoBlock.
-  BlockId Find(uint64_t address) const;
+  BlockId Find(uint64_t address) const {
+    const size_t guess = Guess(address);
+    for (const size_t id : {guess, guess - 1, guess + 1}) {
+      if (id < size() && (*this)[id].Holds(address)) return id;
+    }
+    return Bisect(address);
+  }
   // Of the first block above `address`, or else past all addresses.
   uint64_t NextStart(uint64_t address) const;
-  // Starts to fetch what that will read. Returns a block near the answer.
-  BlockId Prefetch(uint64_t address) const;
+  // These start to fetch what Find will read. The second reads what the first
+  // fetches, and returns a block near the answer.
+  void PrefetchPage(uint64_t address) const {
+    if (const PageNumbers::Region* region = first_in_page_.RegionOf(address))
+      __builtin_prefetch(&(*region)[PageNumbers::IndexOf(address)]);
+  }
+  BlockId Prefetch(uint64_t address) const {
+    const size_t guess = Guess(address);
+    if (guess >= size()) return kNoBlock;
+    __builtin_prefetch(&entries_[guess]);
+    return guess;
+  }
 
   size_t bytes() const {
     return entries_.bytes() + first_in_page_.bytes() +
@@ -51,7 +67,26 @@ class Blocks {
   static constexpr uint64_t kLarge = (1 << kSizeBits) - 1;
 
   void Sort();
-  std::pair<size_t, size_t> Near(uint64_t address) const;
+  [[gnu::noinline]] uint64_t LargeSize(uint64_t start) const;
+  [[gnu::noinline]] BlockId Bisect(uint64_t address) const;
+
+  // The blocks that start in that page, or all of them if it has no entry.
+  std::pair<size_t, size_t> Near(uint64_t address) const {
+    const PageNumbers::Region* region = first_in_page_.RegionOf(address);
+    if (region == nullptr) return {0, size()};
+    const size_t page = PageNumbers::IndexOf(address);
+    const size_t low = (*region)[page];
+    if (page + 1 < region->size()) return {low, (*region)[page + 1]};
+    const PageNumbers::Region* next =
+        first_in_page_.RegionOf(address + PageNumbers::kPage);
+    return {low, next != nullptr ? next->front() : size()};
+  }
+  // Where a page's blocks are of one size, this is the one or its neighbour.
+  size_t Guess(uint64_t address) const {
+    const auto [low, high] = Near(address);
+    return low +
+           (high - low) * (address % PageNumbers::kPage) / PageNumbers::kPage;
+  }
 
   LargeArray<uint64_t> entries_;  // The start above the size.
   absl::flat_hash_map<uint64_t, uint64_t> large_sizes_;

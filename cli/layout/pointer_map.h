@@ -9,10 +9,9 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <set>
+#include <map>
+#include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "cli/layout/large_array.h"
 #include "cli/model/ranges.h"
 
@@ -31,38 +30,46 @@ class PageNumbers {
 
   // Null if no page near `address` has been set.
   const Region* RegionOf(uint64_t address) const {
-    if (address / kRegion != last_key_) {
-      const auto found = regions_.find(address / kRegion);
-      if (found == regions_.end()) return nullptr;
-      last_key_ = found->first;
-      last_ = found->second.get();
-    }
-    return last_;
+    const uint64_t key = address / kRegion;
+    const Recent& recent = recent_[key & (recent_.size() - 1)];
+    return recent.key == key ? recent.region : LookUp(key);
   }
   // The start of the next region that has been made, or else past all
   // addresses.
   uint64_t RegionAfter(uint64_t address) const {
-    const auto key = keys_.upper_bound(address / kRegion);
-    return key != keys_.end() ? *key * kRegion : UINT64_MAX;
+    const auto next = regions_.upper_bound(address / kRegion);
+    return next != regions_.end() ? next->first * kRegion : UINT64_MAX;
   }
   static size_t IndexOf(uint64_t address) { return address % kRegion / kPage; }
 
   Region& MakeRegion(uint64_t address) {
-    std::unique_ptr<Region>& region = regions_[address / kRegion];
-    if (region == nullptr) {
-      region = std::make_unique<Region>();
-      keys_.insert(address / kRegion);
-    }
-    return *region;
+    const uint64_t key = address / kRegion;
+    if (2 * regions_.size() >= recent_.size())
+      recent_.assign(2 * recent_.size(), {});
+    Recent& recent = recent_[key & (recent_.size() - 1)];
+    if (recent.key != key || recent.region == nullptr)
+      recent = {key, &regions_[key]};
+    return *recent.region;
   }
 
   size_t bytes() const { return regions_.size() * sizeof(Region); }
 
  private:
-  absl::flat_hash_map<uint64_t, std::unique_ptr<Region>> regions_;
-  std::set<uint64_t> keys_;
-  mutable uint64_t last_key_ = UINT64_MAX;
-  mutable const Region* last_ = nullptr;
+  struct Recent {
+    uint64_t key = UINT64_MAX;
+    Region* region = nullptr;
+  };
+
+  [[gnu::noinline]] const Region* LookUp(uint64_t key) const {
+    const auto found = regions_.find(key);
+    Region* region = found != regions_.end() ? &found->second : nullptr;
+    recent_[key & (recent_.size() - 1)] = {key, region};
+    return region;
+  }
+
+  mutable std::map<uint64_t, Region> regions_;
+  // By the low bits of the key, which differ between the regions of one heap.
+  mutable std::vector<Recent> recent_ = std::vector<Recent>(256);
 };
 
 class PointerMap {
@@ -76,7 +83,10 @@ class PointerMap {
           pages_.size();
     }
     const uint64_t word = address % kPage / kPointerSize;
-    pages_.back().bits[word / 64] |= uint64_t{1} << word % 64;
+    Page& page = pages_.back();
+    if (page.bits[word / 64] == 0)
+      page.before[word / 64] = targets_.size() - page.first;
+    page.bits[word / 64] |= uint64_t{1} << word % 64;
     targets_.push_back(Packed(target));
   }
   // For a word that has a pointer already.
@@ -125,19 +135,26 @@ class PointerMap {
  private:
   static constexpr uint64_t kPage = PageNumbers::kPage;
   static constexpr uint64_t kNowhere = UINT64_MAX;
+  static constexpr size_t kGroups = kPage / kPointerSize / 64;
   using Target = std::array<uint16_t, 3>;
 
+  // For plain x86-64, std::popcount is a call into libgcc.
+  static uint64_t CountOnes(uint64_t bits) {
+    bits -= bits >> 1 & 0x5555555555555555;
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+    return ((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >>
+           56;
+  }
+
   struct Page {
-    // Among the targets, of the first pointer from `word` on.
+    // Among the targets, of the pointer in `word`.
     uint64_t PositionOf(uint64_t word) const {
-      uint64_t position = first;
-      for (uint64_t i = 0; i < word / 64; ++i)
-        position += std::popcount(bits[i]);
-      return position +
-             std::popcount(bits[word / 64] & ((uint64_t{1} << word % 64) - 1));
+      return first + before[word / 64] +
+             CountOnes(bits[word / 64] & ((uint64_t{1} << word % 64) - 1));
     }
 
-    std::array<uint64_t, kPage / kPointerSize / 64> bits = {};
+    std::array<uint64_t, kGroups> bits = {};
+    std::array<uint16_t, kGroups> before = {};  // Pointers in earlier groups.
     uint64_t address = 0;
     uint64_t first = 0;
   };

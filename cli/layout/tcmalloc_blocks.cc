@@ -63,11 +63,7 @@ class TcmallocBlocks final : public BlockFinder {
       Search(seam_);
     }
     Search(words);
-    for (size_t i = 0; class_sizes_.size() > 2 && i + 8 <= words.size(); ++i) {
-      if ((words[i + 3] & UINT32_MAX) == class_sizes_[1] &&
-          (words[i + 7] & UINT32_MAX) == class_sizes_[2])
-        ConsiderCache(words.subspan(i));
-    }
+    if (class_sizes_.size() > 2) SearchForCaches(words);
     std::ranges::copy(words.last(kCarried), seam_.begin());
     read_end_ = address + words.size_bytes();
   }
@@ -171,11 +167,25 @@ class TcmallocBlocks final : public BlockFinder {
     cached_lists_.insert(cached_lists_.end(), lists.begin(), lists.end());
   }
 
+  void SearchForCaches(std::span<const uint64_t> words) {
+    const uint32_t first = class_sizes_[1];
+    const uint32_t second = class_sizes_[2];
+    for (size_t i = 0; i + 8 <= words.size(); ++i) {
+      if (static_cast<uint32_t>(words[i + 3]) == first &&
+          static_cast<uint32_t>(words[i + 7]) == second) [[unlikely]]
+        ConsiderCache(words.subspan(i));
+    }
+  }
+
   void Search(std::span<const uint64_t> words) {
     constexpr uint64_t kMostPages = kAddressMask >> kTcmallocPageShifts[0];
     for (size_t i = 0; i + kRecordWords <= words.size(); ++i) {
-      if (words[i] - 1 < kMostPages && words[i + 1] - 1 < kMostPages)
+      // Then no record starts at either word.
+      if (words[i + 1] - 1 >= kMostPages) {
+        ++i;
+      } else if (words[i] - 1 < kMostPages) {
         Consider(words.subspan(i).first<kRecordWords>());
+      }
     }
   }
 

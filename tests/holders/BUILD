@@ -2,17 +2,6 @@ load("//tests/harness:rules.bzl", "process_test", "subject_program")
 
 subject_program(name = "keeper")
 
-genrule(
-    name = "build_with_libcxx",
-    testonly = True,
-    srcs = [
-        "keeper.cc",
-        "//tests/harness:subject.h",
-    ],
-    outs = ["keeper_with_libcxx"],
-    cmd = "clang++ -std=c++20 -stdlib=libc++ -O2 -g -fno-builtin -fno-optimize-sibling-calls -pthread -I. $(location keeper.cc) -o $@",
-)
-
 subject_program(
     name = "loser",
     copts = [
@@ -67,12 +56,13 @@ process_test(
         "python_test.cc",
     ],
     data = glob(["programs/*"]) + [
+        "keeper.cc",
         ":gio_user",
         ":keeper",
-        ":keeper_with_libcxx",
         ":loser",
         ":static_child",
         "//tests/growth:redis_module.so",
+        "//tests/harness:subject.h",
         "//tests/runtimes:programs/web_app.py",
     ],
     shard_count = 3,

@@ -13,8 +13,8 @@ namespace {
 
 Command Keeper(std::vector<std::string> arguments,
                const std::string& allocator = "",
-               const std::string& build = "keeper") {
-  arguments.insert(arguments.begin(), Runfile("tests/holders/" + build));
+               const std::string& program = Runfile("tests/holders/keeper")) {
+  arguments.insert(arguments.begin(), program);
   return {std::move(arguments), Preload(ShimPath(), allocator)};
 }
 
@@ -92,7 +92,19 @@ TEST_F(HoldersTest, NamesMembersThroughBothStandardLibraries) {
       {"FillAndShrink", Lost()},
       {"DropOneTree", Where("state", "unknown")},
   };
-  for (const char* build : {"keeper", "keeper_with_libcxx"}) {
+  // scripts/test sets it.
+  const char* headers = std::getenv("LIBCXX_HEADERS");
+  const bool has_libcxx = headers != nullptr && *headers != '\0';
+  std::vector<std::string> builds = {Runfile("tests/holders/keeper")};
+  if (has_libcxx) {
+    builds.push_back(directory_.Path("keeper"));
+    OutputOf(
+        {{"clang++", "-std=c++20", "-nostdinc++", "-nostdlib++", "-isystem",
+          headers, "-O2", "-g", "-fno-builtin", "-fno-optimize-sibling-calls",
+          "-pthread", "-I", Runfile("."), Runfile("tests/holders/keeper.cc"),
+          "-l:libc++.so.1", "-l:libc++abi.so.1", "-o", builds.back()}});
+  }
+  for (const std::string& build : builds) {
     SCOPED_TRACE(build);
     Start(Keeper({"shelves"}, "", build));
     const Why why = Ask();
@@ -102,6 +114,7 @@ TEST_F(HoldersTest, NamesMembersThroughBothStandardLibraries) {
     EXPECT_EQ(BytesWith(why, "FillPacked", Lost()), 0);
     EXPECT_THAT(why["sites"].dump(), Not(HasSubstr("hunter2")));
   }
+  if (!has_libcxx) GTEST_SKIP() << "only libstdc++ was tried";
 }
 
 TEST_F(HoldersTest, WithoutDwarfGivesTheSymbolAndTheClasses) {
