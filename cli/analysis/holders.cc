@@ -220,13 +220,21 @@ Facts AdviseOnHolders(const Capture& capture, const Finding& finding) {
   HolderShares shares = HoldersOfGrowth(capture, finding);
   const bool is_of_growth = !shares.empty();
   if (!is_of_growth) shares = HoldersOf(finding);
+  // Where much may be lost, a doubtful path is probably one of stale pointers.
+  double maybe_lost = 0;
+  for (const HolderShare& share : shares) {
+    if (share.holder.state == Holder::kLost ||
+        share.holder.doubt == Holder::kStray)
+      maybe_lost += share.share;
+  }
   Facts advice;
   for (const HolderShare& share : JoinWithinContainers(shares)) {
     const Holder& holder = share.holder;
     if (share.share < kShareWorthAdvice || advice.size() == kMostAdvisedHolders)
       break;
     if (holder.state == Holder::kUnknown &&
-        (holder.root == Holder::kNoRoot || holder.root == Holder::kCollector))
+        (holder.root == Holder::kNoRoot || holder.root == Holder::kCollector ||
+         share.share < maybe_lost))
       continue;
     using enum FactId;
     const FactId id = holder.state == Holder::kUnknown ? kLookAtLikelyHolder

@@ -62,9 +62,12 @@ TEST(HolderSharesTest, ABoundedCacheIsNotBlamedForGrowth) {
             (Percentages{{"audit", 100}}));
 }
 
-TEST(HolderSharesTest, WhatIsUnknownGetsNoAdvice) {
-  const Capture capture = Scanned(
-      [](double /*birth*/) { return Holder{.doubt = Holder::kRegister}; });
+TEST(HolderSharesTest, ADoubtfulPathBesideStrayPointersGetsNoAdvice) {
+  const Capture capture = Scanned([](double birth) {
+    return std::lround(birth) % 3 != 0
+               ? Holder{.doubt = Holder::kStray}
+               : Holder{.root = Holder::kMainStack, .doubt = Holder::kPooled};
+  });
   const Explanation explanation(capture);
   EXPECT_THAT(AdviseOnHolders(capture, explanation.findings.at(0)),
               testing::IsEmpty());

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cli/layout/glibc_chunk.h"
+
 namespace heapsift::cli {
 namespace {
 
@@ -197,9 +199,13 @@ void NativeWalk::FollowUntyped(uint64_t address, BlockId block, uint64_t target,
     return;
   const Range range = graph_.blocks[block];
   if (target - range.start > kLongestHeader &&
-      !IsInIntrusiveList(graph_, block, target))
+      !IsInIntrusiveList(graph_, block, target)) {
+    const Place from = search_[place];
     return search_.Offer(
-        block, search_.Intern(search_[place].NoBetterThan(Tier::kInterior)));
+        block,
+        search_.Intern(from.NoBetterThan(
+            from.tier < Tier::kInterior ? Tier::kInterior : Tier::kStray)));
+  }
   if (address == 0 || range.start != target) return search_.Offer(block, place);
   if (LooksLikeEndOfVector(graph_, address, block)) return;
   if (!IsVectorOf(graph_.pointers, address, range))
@@ -397,8 +403,10 @@ void NativeWalk::VisitStatics(const Root& root, const PointerMap& pointers) {
   size_t unnamed = 0;
   pointers.ForEachIn(root.range, [&](uint64_t address, uint64_t target) {
     const BlockId block = graph_.blocks.Find(target);
-    if (block == kNoBlock ||
-        (runtime == Runtime::kLibc && graph_.IsGlibcHeader(block, target)))
+    if (block == kNoBlock) return;
+    // glibc's bins point to free chunks, which may have been given out since.
+    if (runtime == Runtime::kLibc && graph_.has_chunk_headers &&
+        target % kGlibcChunkHeader == 0 && target != graph_.blocks[block].start)
       return;
     if (!variable.range.Holds(address)) {
       // Each word with no symbol is a variable to itself, until they are so

@@ -24,9 +24,8 @@ PlaceId Search::Intern(const Place& place) {
                              ? Paths::kDeepest
                              : paths_.DepthOf(place.path);
     places_.push_back(
-        {place,
-         static_cast<uint32_t>(
-             static_cast<size_t>(place.tier) * (Paths::kDeepest + 1) + depth)});
+        {place, static_cast<uint32_t>(
+                    static_cast<size_t>(place.tier) * kCostsInTier + depth)});
   }
   return entry->second;
 }
@@ -61,8 +60,8 @@ void Search::Contest(BlockId block) {
   contested_.push_back(block);
 }
 
-BlockId Search::Next() {
-  for (; lowest_ < kCosts; ++lowest_) {
+BlockId Search::Next(Tier worst) {
+  for (; lowest_ < (static_cast<size_t>(worst) + 1) * kCostsInTier; ++lowest_) {
     std::deque<BlockId>& queue = waiting_[lowest_];
     while (!queue.empty()) {
       const BlockId block = queue.front();

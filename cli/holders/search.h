@@ -45,6 +45,10 @@ enum class Tier : uint8_t {
   kCollector,
   kDeadStacks,
   kLate,  // By a way that is newer than the graph.
+  // By a doubtful way, and then an untyped pointer into a block. Blocks that
+  // were never initialised form such chains, out of what their memory once
+  // held.
+  kStray,
 };
 
 struct Place {
@@ -117,8 +121,9 @@ class Search {
     if (has_buffers_ && is_buffer_[block]) Contest(block);
   }
 
-  // Settles the best of the waiting blocks. kNoBlock if there is none.
-  BlockId Next();
+  // Settles the best of the waiting blocks. kNoBlock if there is none, up to
+  // that tier.
+  BlockId Next(Tier worst);
   // Calls visit(address, target) for the pointers that count in a block.
   template <typename Visit>
   void ForEachPointerOf(BlockId block, Visit visit) const {
@@ -158,8 +163,9 @@ class Search {
   // A block that has none need not be visited.
   static constexpr uint32_t kHasPointers = kSettled / 2;
   static constexpr uint32_t kUnreached = kHasPointers - 1;
+  static constexpr size_t kCostsInTier = Paths::kDeepest + 1;
   static constexpr size_t kCosts =
-      (static_cast<size_t>(Tier::kLate) + 1) * (Paths::kDeepest + 1);
+      (static_cast<size_t>(Tier::kStray) + 1) * kCostsInTier;
 
   struct Entry {
     Place place;

@@ -34,9 +34,11 @@ class Tracer {
 
   absl::StatusOr<std::vector<Sighting>> Run() {
     if (absl::Status status = VisitRoots(); !status.ok()) return status;
-    if (absl::Status status = VisitBlocks(); !status.ok()) return status;
+    if (absl::Status status = VisitBlocks(Tier::kLate); !status.ok())
+      return status;
     OfferLateTargets();
-    if (absl::Status status = VisitBlocks(); !status.ok()) return status;
+    if (absl::Status status = VisitBlocks(Tier::kStray); !status.ok())
+      return status;
     std::vector<Sighting> sightings;
     bool has_lost = false;
     for (const Range sample : request_.samples) {
@@ -118,9 +120,11 @@ class Tracer {
       if (!root.range.Holds(address)) continue;
       if (root.kind != Root::kStatics) return search_[PlaceOf(root)].path;
       HostProgram& program = request_.program;
-      return search_.paths().Start(
-          Holder::kVariable,
-          program.VariableAt(program.modules()[root.module], address).name);
+      const LoadedModule& module = program.modules()[root.module];
+      // What changes there are the allocator's bins.
+      if (program.RuntimeOf(module) == Runtime::kLibc) return std::nullopt;
+      return search_.paths().Start(Holder::kVariable,
+                                   program.VariableAt(module, address).name);
     }
     return std::nullopt;
   }
@@ -134,10 +138,10 @@ class Tracer {
     }
   }
 
-  absl::Status VisitBlocks() {
+  absl::Status VisitBlocks(Tier worst) {
     constexpr size_t kBetweenReports = 1 << 14;
     for (size_t visited = 0;;) {
-      for (BlockId block = 0; (block = search_.Next()) != kNoBlock;) {
+      for (BlockId block = 0; (block = search_.Next(worst)) != kNoBlock;) {
         if (!python_ || !python_->Visit(block)) native_.Visit(block);
         if (++visited % kBetweenReports != 0) continue;
         if (absl::Status status =
@@ -183,6 +187,8 @@ class Tracer {
               .type = TypeOf(block)};
     }
     const Place place = search_[search_.PlaceOf(block)];
+    if (place.tier == Tier::kStray)
+      return {.doubt = Holder::kStray, .type = TypeOf(block)};
     Holder holder = search_.paths().HolderOf(place.path);
     // A container's table is the container's own, and no element of it.
     if (place.role == Place::kItems && holder.steps.back() == "[*]")

@@ -15,9 +15,10 @@ constexpr double kShareWorthAScan = 0.01;
 
 // How much a sighting says. Of two that say as much, the later is kept.
 int RankOf(const Holder& holder) {
-  if (holder.state == Holder::kHeld) return 4;
+  if (holder.state == Holder::kHeld) return 5;
   if (holder.root != Holder::kNoRoot)
-    return holder.doubt <= Holder::kPooled ? 3 : 2;
+    return holder.doubt <= Holder::kPooled ? 4 : 3;
+  if (holder.doubt == Holder::kStray) return 2;
   return holder.state == Holder::kLost ? 1 : 0;
 }
 

@@ -35,6 +35,7 @@ struct Holder {
     kReplaced,     // A table on the way was replaced during the scan.
     kDeadStack,    // It lies past the top of a stack, as a register's copy may.
     // These have none.
+    kStray,      // Only a chain of pointers into blocks leads to it.
     kRegister,   // A few pointers would hold it all.
     kUnaligned,  // Unaligned bytes spell its address.
     kUnsettled,  // The scans did not agree, or there was room for only one.

@@ -34,6 +34,8 @@ constexpr auto kDoubtNames = std::to_array<DoubtName>({
     {"weak_pointer", "through a pointer that is weak or may be stale"},
     {"replaced", "in data that was replaced during the scan"},
     {"dead_stack", "in a register"},
+    {"stray",
+     "with only stray pointers: lost, or held through the middles of blocks"},
     {"register", "with no pointer in memory: lost, or held in a register"},
     {"unaligned", "with no aligned pointer: lost, or held by packed data"},
     {"unsettled", "with no holder found, in a heap that kept changing"},

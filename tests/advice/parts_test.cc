@@ -13,7 +13,7 @@ namespace {
 
 TEST(PartsTest, ASiteHoldsWhatItsRowSays) {
   for (const auto& [scene, id, site] :
-       {std::tuple("table", "look_at_blocks", "FillTable"),
+       {std::tuple("table", "look_at_holder", "FillTable"),
         {"pool", "look_at_mappings", "MapPool"},
         {"protected_pool", "look_at_mappings", "MapPool"}}) {
     SCOPED_TRACE(scene);
@@ -28,7 +28,7 @@ TEST(PartsTest, ASiteHoldsWhatItsRowSays) {
 
 TEST(PartsTest, ALeakEndsWhenItsSiteIsMended) {
   for (const auto& [scene, id, site] :
-       {std::tuple("leak_blocks", "look_at_keepers", "LeakBlocks"),
+       {std::tuple("leak_blocks", "look_at_holder", "LeakBlocks"),
         {"leak_thinly", "look_under", "Serve"},
         {"leak_threads", "end_threads", "StartWaiter"},
         {"leak_mappings", "unmap", "LeakSegment"}}) {

@@ -34,7 +34,8 @@ TEST_F(ReportTest, ShowsALiveAndThenAKilledProcess) {
   Start({grower_, "serve"}, "32K", "7 s");
   Open({pid_});
   EXPECT_THAT(browser_.Text("#parts"), ContainsRegex("RSS.*blocks in use"));
-  EXPECT_THAT(browser_.Text("#sites .holders"), ContainsRegex("% lost"));
+  EXPECT_THAT(browser_.Text("#sites"),
+              ContainsRegex("LoadConfig.*[0-9]% lost"));
   browser_.Click("#view option:last-child");
   browser_.Click(".frame[title^='[lost]']");
   EXPECT_EQ(browser_.Count(".frame[title^=LoadConfig]"), 1);

@@ -1,5 +1,5 @@
 // Usage: keeper ways plain|reuse|busy, keeper broker [mended], keeper shelves,
-// keeper copies, keeper table, keeper crowd
+// keeper copies, keeper leftovers, keeper table, keeper crowd
 //
 // Keeps or loses blocks in known ways. Each function whose name starts with a
 // verb allocates for one holder. It prints "ready" once its heap is built.
@@ -382,14 +382,15 @@ SITE void WipeStack() {
 }
 
 std::vector<Item*>* version = nullptr;
-void* volatile filler = nullptr;
+std::array<void* volatile, 1 << 16> fillers;
 
 // No copy of the table lasts for as long as a scan. The heap grows meanwhile,
 // so that most lie in memory that is newer than the scan.
 SITE void FillAndCopy() {
   version = new std::vector<Item*>;
   for (int i = 0; i < 5 * kItems; ++i) version->push_back(new Item);
-  for (SayReady();; usleep(1000)) {
+  SayReady();
+  for (size_t round = 0;; ++round, usleep(1000)) {
     std::vector<Item*>* old =
         std::exchange(version, new std::vector<Item*>(*version));
     explicit_bzero(static_cast<void*>(old->data()),
@@ -397,8 +398,22 @@ SITE void FillAndCopy() {
     // The next copy is too large for what this leaves of the hole.
     const size_t size = old->size() * sizeof(Item*);
     delete old;
-    filler = malloc(size / 8);
+    if (round < fillers.size()) fillers[round] = calloc(1, size / 8);
   }
+}
+
+SITE void DropUninitialised() { heapsift::subject::Opaque(malloc(20'000)); }
+
+// What it loses lies where the nodes of a queue have been, and keeps their
+// pointers.
+[[noreturn]] void PlayLeftovers() {
+  std::deque<void*> queue;
+  for (int tick = 0; tick < 700; ++tick) {
+    for (int i = 0; i < 100; ++i) queue.push_back(malloc(4096));
+    for (; queue.size() > 5000; queue.pop_front()) free(queue.front());
+    if (tick > 200) DropUninitialised();
+  }
+  Idle();
 }
 
 // A global of many pointers, and others into memory that was never touched.
@@ -426,6 +441,7 @@ int main(int argc, char** argv) {
   if (scene == "broker") PlayBroker(mode == "mended");
   if (scene == "shelves") PlayShelves();
   if (scene == "copies") FillAndCopy();
+  if (scene == "leftovers") PlayLeftovers();
   if (scene == "table") FillTable();
   if (scene == "crowd") FillCrowd();
   Idle();

@@ -193,6 +193,11 @@ TEST_F(HoldersTest, ATableThatIsReplacedAllTheTimeLosesNothing) {
   }
 }
 
+TEST_F(HoldersTest, OldPointersInLostBlocksGiveThemNoHolder) {
+  Start(Keeper({"leftovers"}));
+  ExpectMostly(Ask(), "DropUninitialised", Where("path", nullptr), 0.6);
+}
+
 TEST_F(HoldersTest, TheTextNamesHoldersAndTheProfileHasTheSamePaths) {
   Start(Keeper({"ways", "plain"}));
   const std::string text =
