@@ -20,7 +20,7 @@
 namespace heapsift {
 namespace {
 
-using Seconds = std::chrono::duration<double>;
+using Duration = std::chrono::duration<double>;
 
 std::vector<std::string> WhyWorkload(const std::string& mode, int amount) {
   return {Dependency("benchmarks/why_workload"), mode, std::to_string(amount)};
@@ -63,7 +63,7 @@ Answer AskWhy(const test::Process& host, std::vector<std::string> argv) {
               {Dependency("cli/heapsift"), "why", std::to_string(host.pid())});
   const auto start = std::chrono::steady_clock::now();
   Trial trial = RunProgram(OwnAllocator(), argv);
-  return {Seconds(std::chrono::steady_clock::now() - start).count(),
+  return {Duration(std::chrono::steady_clock::now() - start).count(),
           std::move(trial)};
 }
 
@@ -99,7 +99,7 @@ void MeasureScan(const Configuration& configuration, int mebibytes,
     memory.push_back(
         (scan.trial.usage.peak_rss_mib - base.trial.usage.peak_rss_mib) /
         gibibytes);
-    std::this_thread::sleep_for(Seconds(scan.seconds));
+    std::this_thread::sleep_for(Duration(scan.seconds));
     alone.push_back(SlowestMapping(host));
   }
   PrintRow({configuration.name, Fixed(gibibytes, 1), mode,
@@ -123,7 +123,7 @@ void MeasureWhy(int mebibytes, int rounds) {
     SlowestMapping(host);
     seconds.push_back(AskWhy(host, {"--no-dwarf", "--no-holders"}).seconds);
     with_why.push_back(SlowestMapping(host));
-    std::this_thread::sleep_for(Seconds(seconds.back()));
+    std::this_thread::sleep_for(Duration(seconds.back()));
     alone.push_back(SlowestMapping(host));
     test::ReadFile("/proc/" + pid + "/smaps_rollup");
     with_rollup.push_back(SlowestMapping(host));

@@ -93,11 +93,12 @@ int SpawnBy(NextFunction<Spawn> next, pid_t* pid, const char* path,
             const posix_spawnattr_t* attributes, Strings arguments,
             Strings environment) {
   pid_t unasked = 0;
-  if (pid == nullptr && IsUnderGate()) pid = &unasked;
+  const bool is_gated = IsUnderGate();
+  if (pid == nullptr && is_gated) pid = &unasked;
   const int error = WithMarker(environment, [&](Strings marked) {
     return (*next)(pid, path, actions, attributes, arguments, marked);
   });
-  if (error == 0 && IsUnderGate()) TellGate(GateMessage::kSpawned, path, *pid);
+  if (error == 0 && is_gated) TellGate(GateMessage::kSpawned, path, *pid);
   return error;
 }
 

@@ -44,6 +44,7 @@ struct Holder {
     kUnscanned,
   };
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it misreads the generated code.
   auto operator<=>(const Holder&) const = default;
 
   State state = kUnknown;

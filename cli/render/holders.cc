@@ -45,7 +45,7 @@ constexpr auto kDoubtNames = std::to_array<DoubtName>({
 });
 
 std::string NameRoot(const Holder& holder) {
-  const std::string name = holder.steps.empty() ? "" : holder.steps.front();
+  std::string name = holder.steps.empty() ? "" : holder.steps.front();
   const bool is_stack = holder.doubt != Holder::kDeadStack;
   switch (holder.root) {
     case Holder::kNoRoot:
@@ -134,22 +134,9 @@ std::vector<std::string> DescribeHolders(const HolderShares& shares,
   return parts;
 }
 
-Json HoldersJson(const HolderShares& shares) {
-  Json holders;
-  for (const HolderShare& share : shares) {
-    const Holder& holder = share.holder;
-    holders.push_back(
-        {{"state", kHolderStates.at(holder.state)},
-         {"bytes", Whole(share.bytes)},
-         {"path", If(holder.root != Holder::kNoRoot, PathOf(holder))},
-         {"type", If(!holder.type.empty(), holder.type)},
-         {"cycle", If(!holder.cycle.empty(), holder.cycle)},
-         {"doubt", If(holder.doubt != Holder::kNoDoubt,
-                      kDoubtNames.at(holder.doubt).key)},
-         {"samples", share.samples}});
-  }
-  return holders;
-}
+const char* KeyOf(Holder::State state) { return kHolderStates.at(state); }
+
+const char* KeyOf(Holder::Doubt doubt) { return kDoubtNames.at(doubt).key; }
 
 std::vector<std::string> FramesOfHolder(const Holder& holder) {
   std::vector<std::string> frames;
@@ -207,7 +194,8 @@ absl::StatusOr<std::string> FormatHoldersProfile(const Explanation& explanation,
       };
       add_label("site", WithLine(finding.lead.call()));
       add_label("type", share.holder.type);
-      const Amount amount = {std::llround(share.blocks), Whole(share.bytes)};
+      const Amount amount = {std::llround(share.blocks),
+                             std::llround(share.bytes)};
       records.sites.push_back(
           {.id = label_set,
            .stack = records.AddStack({stack, StackEnd::kComplete}),

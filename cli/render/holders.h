@@ -11,7 +11,6 @@
 #include "absl/status/statusor.h"
 #include "cli/analysis/explanation.h"
 #include "cli/model/holders.h"
-#include "cli/render/json.h"
 
 namespace heapsift::cli {
 
@@ -25,8 +24,9 @@ std::string NameCycle(const Holder& holder);
 std::vector<std::string> DescribeHolders(const HolderShares& shares,
                                          size_t longest_path);
 
-// Null if there are none.
-Json HoldersJson(const HolderShares& shares);
+// In JSON.
+const char* KeyOf(Holder::State state);
+const char* KeyOf(Holder::Doubt doubt);
 
 // From the root, each with the whole path so far. Never empty.
 std::vector<std::string> FramesOfHolder(const Holder& holder);

@@ -11,6 +11,7 @@
 #include "cli/render/answer.h"
 #include "cli/render/facts.h"
 #include "cli/render/holders.h"
+#include "cli/render/phrases.h"
 
 namespace heapsift::cli {
 namespace {
@@ -109,6 +110,23 @@ void AddMemory(const Capture& capture, Json& json) {
         {"shared", cgroup->shared_memory},
         {"oom_kills", cgroup->oom_kills}};
   }
+}
+
+// Null if there are none.
+Json HoldersJson(const HolderShares& shares) {
+  Json holders;
+  for (const HolderShare& share : shares) {
+    const Holder& holder = share.holder;
+    holders.push_back(
+        {{"state", KeyOf(holder.state)},
+         {"bytes", Whole(share.bytes)},
+         {"path", If(holder.root != Holder::kNoRoot, PathOf(holder))},
+         {"type", If(!holder.type.empty(), holder.type)},
+         {"cycle", If(!holder.cycle.empty(), holder.cycle)},
+         {"doubt", If(holder.doubt != Holder::kNoDoubt, KeyOf(holder.doubt))},
+         {"samples", share.samples}});
+  }
+  return holders;
 }
 
 }  // namespace

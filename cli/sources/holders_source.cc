@@ -84,8 +84,9 @@ absl::Status ScanProcess(ScanBudget budget, NameCache& names, bool is_root,
   try {
     absl::StatusOr<std::vector<ScannedSample>> samples =
         ScanForHolders(ScanTargetOf(*ledger, pid, names), budget);
-    if (samples.ok()) HandOut(*std::move(samples), is_root, process);
-    return samples.status();
+    if (!samples.ok()) return samples.status();
+    HandOut(*std::move(samples), is_root, process);
+    return absl::OkStatus();
   } catch (const std::bad_alloc&) {
     return absl::UnavailableError("heapsift ran out of memory");
   }

@@ -16,6 +16,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "cli/sources/ledger_search.h"
 #include "cli/system/proc.h"
 #include "cli/text.h"
 #include "profiler/format/header.h"

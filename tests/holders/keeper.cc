@@ -393,11 +393,10 @@ SITE void FillAndCopy() {
   for (size_t round = 0;; ++round, usleep(1000)) {
     std::vector<Item*>* old =
         std::exchange(version, new std::vector<Item*>(*version));
-    explicit_bzero(static_cast<void*>(old->data()),
-                   old->size() * sizeof(Item*));
-    // The next copy is too large for what this leaves of the hole.
-    const size_t size = old->size() * sizeof(Item*);
+    const size_t size = old->size() * sizeof(void*);
+    explicit_bzero(static_cast<void*>(old->data()), size);
     delete old;
+    // The next copy is too large for what this leaves of the hole.
     if (round < fillers.size()) fillers[round] = calloc(1, size / 8);
   }
 }

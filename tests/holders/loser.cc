@@ -150,7 +150,7 @@ int main(int argc, char** argv) {
       {"in_child", [] { InChild(LoseOne); }},
       {"many", LoseOneAmongMany},
       {"global", [] { kept = std::malloc(77); }},
-      {"inside", [] { kept = static_cast<char*>(std::malloc(77)) + 9; }},
+      {"inside", [] { kept = &static_cast<char*>(std::malloc(77))[9]; }},
       {"slack", KeepInSlack},
       {"running_thread", KeepInRunningThread},
       {"runtime",
