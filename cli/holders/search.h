@@ -154,6 +154,7 @@ class Search {
   std::vector<std::pair<BlockId, PlaceId>>& displaced() { return displaced_; }
 
   bool IsReached(BlockId block) const { return PlaceOf(block) != kUnreached; }
+  bool IsSettled(BlockId block) const { return states_[block] >= kSettled; }
   PlaceId PlaceOf(BlockId block) const { return states_[block] & kUnreached; }
 
   size_t bytes() const;

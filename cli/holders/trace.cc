@@ -134,7 +134,10 @@ class Tracer {
       const std::optional<PathId> path = PathTo(late.address);
       if (!path) continue;
       const PlaceId place = search_.Intern({*path, Tier::kLate});
-      for (const BlockId block : late.blocks) search_.Offer(block, place);
+      // An offer would cast doubt on a vector's own buffer.
+      for (const BlockId block : late.blocks) {
+        if (!search_.IsSettled(block)) search_.Offer(block, place);
+      }
     }
   }
 

@@ -165,6 +165,15 @@ class Mender {
     return {words[0], is_vector ? words[1] : 0};
   }
 
+  // Three pointers to small blocks can look like a vector too.
+  bool MayBeLargeTable(Range range) const {
+    const Blocks& blocks = graph_.blocks;
+    const BlockId next = blocks.Find(blocks.NextStart(range.start));
+    return range.size() > kLargestOwner &&
+           (next == kNoBlock || blocks[next].start >= range.end ||
+            blocks[next].size() > kLargestOwner);
+  }
+
   // The end of `block` is 0 if it is not known. It is read only for as long as
   // it has many pointers. Those that may lead to more that is new go to `next`.
   void ReadIfNew(Range block, std::vector<BlockId>& targets,
@@ -172,10 +181,7 @@ class Mender {
     constexpr uint64_t kFirstRead = 128;
     constexpr size_t kSparsestTable = 8;
     const Range bounds = BoundsOf(block.start);
-    // Three neighbouring blocks look like a vector too, but not like a large
-    // one.
-    const bool is_trusted =
-        block.size() > kLargestOwner && !graph_.has_chunk_headers;
+    const bool is_trusted = !graph_.has_chunk_headers && MayBeLargeTable(block);
     if (block.end == 0 || (block.end > bounds.end && !is_trusted))
       block = bounds;
     for (uint64_t at = block.start;

@@ -89,7 +89,11 @@ TEST_F(HoldersTest, NamesMembersThroughBothStandardLibraries) {
       {"FillEpoll", HeldBy("an epoll set")},
       {"FillObserved", Where("doubt", "weak_pointer")},
       {"FillPacked", Where("state", "unknown")},
-      {"FillAndShrink", Lost()},
+      // By chance, a stale pointer leads into its vector's table too.
+      {"FillAndShrink",
+       [](const json& holder) {
+         return holder["state"] == "lost" || holder["doubt"] == "weak_pointer";
+       }},
       {"DropOneTree", Where("state", "unknown")},
   };
   // scripts/test sets it.
