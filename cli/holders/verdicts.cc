@@ -45,7 +45,7 @@ void Verdicts::Add(std::span<const Sighting> sightings,
     Turn& turn = turns_[samples_[i].site];
     if (one.IsMissing() && RankOf(holder) > 1)
       turn.found += BytesOf(samples_[i]);
-    if (holder.doubt == Holder::kReplaced && RankOf(one.best.holder) < 2)
+    if (holder.doubt == Holder::kReplaced && !std::exchange(one.is_late, true))
       replaced_[samples_[i].site] += BytesOf(samples_[i]);
     one.misses += holder.state == Holder::kLost ? 1 : 0;
     if (RankOf(holder) >= RankOf(one.best.holder)) one.best = sightings[i];

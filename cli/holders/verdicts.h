@@ -55,6 +55,7 @@ class Verdicts {
     int misses = 0;
     bool is_freed = false;  // Before it had a holder.
     bool is_unaligned = false;
+    bool is_late = false;  // It is counted in `replaced_`.
   };
   // Of the last scan, in bytes.
   struct Turn {
@@ -70,7 +71,7 @@ class Verdicts {
   std::span<const Snapshot::Sample> samples_;
   std::vector<Case> cases_;
   std::map<uint32_t, Turn> turns_;  // By site.
-  // By site: the bytes that were first found in data newer than a graph.
+  // By site: the bytes that were found only in data newer than a graph.
   std::map<uint32_t, double> replaced_;
   int scans_ = 0;
 };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "base/align.h"
 #include "cli/layout/glibc_chunk.h"
 #include "cli/layout/mapped_addresses.h"
 
@@ -19,6 +20,10 @@ constexpr size_t kMostReads = 1 << 17;
 // For one word.
 constexpr size_t kMostNewBlocks = 1 << 12;
 constexpr size_t kMostLateTargets = 1 << 22;
+
+constexpr uint64_t kFirstRead = 128;
+// A table has a pointer in one of so many words.
+constexpr size_t kSparsestTable = 8;
 
 constexpr int kDeepestOwner = 6;
 constexpr uint64_t kLargestOwner = 4 << 10;
@@ -39,8 +44,11 @@ class Mender {
         Check(root.range, graph_.later, root.kind == Root::kStack);
     }
     for (int depth = 0; depth < kDeepestOwner; ++depth) {
-      for (const BlockId owner : std::exchange(waiting_, {}))
-        Check(graph_.blocks[owner], graph_.pointers);
+      for (const auto& [source, owner] : std::exchange(waiting_, {})) {
+        // Two owners may also take turns, behind a word that seemed the same.
+        if (Check(graph_.blocks[owner], graph_.pointers))
+          AddLateTargets(source);
+      }
     }
     graph_.is_outrun =
         reads_of_tables_ > kMostReads || late_targets_ >= kMostLateTargets;
@@ -54,7 +62,8 @@ class Mender {
 
   bool MayBeInHeap(uint64_t address) const {
     return address >= PageNumbers::kPage && address <= kAddressMask &&
-           !IsInFile(address) && roots_.Around(address).empty();
+           !IsInFile(address) && roots_.Around(address).empty() &&
+           graph_.profilers_memory.Around(address).empty();
   }
 
   // Up to the end of the page, which may be newer than the image.
@@ -117,17 +126,18 @@ class Mender {
     return 0;
   }
 
-  // Whether the graph has this block, with the pointers that it starts with
-  // now.
-  bool IsAsRead(uint64_t start, std::span<const uint64_t> words) const {
-    const BlockId block = graph_.blocks.Find(start);
+  // Whether the graph has a block there, with the pointers that `range` starts
+  // with now.
+  bool IsAsRead(Range range) {
+    const BlockId block = graph_.blocks.Find(range.start);
     if (block == kNoBlock) return false;
-    const Range range =
-        graph_.blocks[block].Within(Range::Of(start, words.size_bytes()));
-    for (uint64_t at = start; at < range.end; at += kPointerSize) {
-      const uint64_t word = words[(at - start) / kPointerSize];
+    uint64_t at = range.start;
+    for (const uint64_t word : ReadNow(
+             at,
+             std::min(graph_.blocks[block].Within(range).size(), kFirstRead))) {
       if (word != graph_.pointers.At(at) && mapped_.TargetOf(word) != 0)
         return false;
+      at += kPointerSize;
     }
     return true;
   }
@@ -174,71 +184,97 @@ class Mender {
             blocks[next].size() > kLargestOwner);
   }
 
-  // The end of `block` is 0 if it is not known. It is read only for as long as
-  // it has many pointers. Those that may lead to more that is new go to `next`.
-  void ReadIfNew(Range block, std::vector<BlockId>& targets,
+  // Reads only for as long as there are many pointers, and says whether that
+  // was to the end. Those that may lead to more that is new go to `next`.
+  bool ReadTable(Range table, std::vector<BlockId>& targets,
                  std::vector<Range>& next) {
-    constexpr uint64_t kFirstRead = 128;
-    constexpr size_t kSparsestTable = 8;
-    const Range bounds = BoundsOf(block.start);
-    const bool is_trusted = !graph_.has_chunk_headers && MayBeLargeTable(block);
-    if (block.end == 0 || (block.end > bounds.end && !is_trusted))
-      block = bounds;
-    for (uint64_t at = block.start;
-         at < block.end && late_targets_ + targets.size() < kMostLateTargets;) {
+    for (uint64_t at = table.start; at < table.end;) {
       const std::span<const uint64_t> words = ReadNow(
-          at, std::min(std::max(at - block.start, kFirstRead), block.end - at));
-      if (at == block.start && IsAsRead(at, words)) return;
+          at, std::min(std::max(at - table.start, kFirstRead), table.end - at));
       const size_t before = targets.size();
       for (size_t i = 0; i < words.size(); ++i) {
         const BlockId known = graph_.blocks.Find(words[i]);
         if (known != kNoBlock) targets.push_back(known);
-        if ((known == kNoBlock || at == block.start) &&
+        if ((known == kNoBlock || at == table.start) &&
             mapped_.TargetOf(words[i]) != 0)
           next.push_back(TargetOf(words.subspan(i)));
       }
       if (words.empty() ||
           (targets.size() - before) * kSparsestTable < words.size())
-        return;
+        return false;
       at += words.size_bytes();
+    }
+    return true;
+  }
+
+  // The end of `block` is 0 if it is not known. The graph may have some parts
+  // of a table from one of its copies, and the rest from between two.
+  void ReadIfNew(Range block, std::vector<BlockId>& targets,
+                 std::vector<Range>& next) {
+    constexpr uint64_t kPart = 64 << 10;
+    const Range bounds = BoundsOf(block.start);
+    const bool is_vector = block.size() > kLargestOwner;
+    const bool is_trusted = !graph_.has_chunk_headers && MayBeLargeTable(block);
+    if (block.end == 0 || (block.end > bounds.end && !is_trusted))
+      block = bounds;
+    for (uint64_t at = block.start;
+         at < block.end && late_targets_ + targets.size() < kMostLateTargets;) {
+      const Range part = block.Within({at, RoundDown(at, kPart) + kPart});
+      at = part.end;
+      const bool is_as_read =
+          IsAsRead(part) &&
+          (!is_vector || IsAsRead(part.Within({part.end - kFirstRead, at})));
+      if (is_as_read ? !is_vector : !ReadTable(part, targets, next)) return;
     }
   }
 
-  // Many words lead into one new structure, which is read for the first only.
-  void ReadAllNew(Range first, std::vector<BlockId>& targets) {
-    new_blocks_.erase(first.start);
-    const size_t most = new_blocks_.size() + kMostNewBlocks;
+  // Returns the small blocks that it has read. Many words lead into one new
+  // structure, which is read for the first only. Tables take turns at their
+  // addresses.
+  std::vector<uint64_t> ReadAllNew(Range first, std::vector<BlockId>& targets) {
+    absl::flat_hash_set<uint64_t> seen;
+    std::vector<uint64_t> small;
     for (std::vector<Range> next = {first};
-         !next.empty() && new_blocks_.size() < most;) {
+         !next.empty() && seen.size() < kMostNewBlocks;) {
       const Range block = next.back();
       next.pop_back();
-      if (!MayBeInHeap(block.start) || !new_blocks_.insert(block.start).second)
+      const bool is_small = block.size() <= kLargestOwner;
+      if (!MayBeInHeap(block.start) ||
+          (is_small && !seen.empty() && new_blocks_.contains(block.start)) ||
+          !seen.insert(block.start).second)
         continue;
+      if (is_small) small.push_back(block.start);
       if (const BlockId known = graph_.blocks.Find(block.start);
           known != kNoBlock)
         targets.push_back(known);
       ReadIfNew(block, targets, next);
     }
+    return small;
   }
 
   void AddLateTargets(uint64_t address) {
     constexpr int kMostTries = 4;
     reads_ = &reads_of_tables_;
     HeapGraph::LateTargets late = {address, {}};
-    // A large table may be replaced once more while it is read.
-    Range read;
+    std::vector<uint64_t> small;
+    // What the word leads to may be replaced once more while it is read.
+    uint64_t followed = 0;
     for (int tries = 0; tries < kMostTries; ++tries) {
       const std::span<const uint64_t> words =
           ReadNow(address, 3 * kPointerSize);
-      if (words.empty() || words.front() == read.start) break;
-      ReadAllNew(read = TargetOf(words), late.blocks);
-      if (read.size() <= kLargestOwner) break;
+      if (words.empty() ||
+          std::exchange(followed, words.front()) == words.front())
+        break;
+      small = ReadAllNew(TargetOf(words), late.blocks);
     }
+    new_blocks_.insert(small.begin(), small.end());
     late_targets_ += late.blocks.size();
     if (!late.blocks.empty()) graph_.late_targets.push_back(std::move(late));
   }
 
-  void Check(Range owner, PointerMap& pointers, bool is_stack = false) {
+  // Returns whether a word has changed, other than the head of a list.
+  bool Check(Range owner, PointerMap& pointers, bool is_stack = false) {
+    bool is_changed = false;
     std::vector<std::pair<uint64_t, uint64_t>> words;
     pointers.ForEachIn(owner, [&](uint64_t address, uint64_t target) {
       if (MayBeInHeap(target)) words.emplace_back(address, target);
@@ -261,13 +297,15 @@ class Mender {
       } else if (has_changed ||
                  (!is_stack && TargetOf(vector).size() > kLargestOwner)) {
         AddLateTargets(address);
+        is_changed |= has_changed;
       }
       const BlockId block = graph_.blocks.Find(target);
       if (block != kNoBlock && seen_.size() < kMostOwners &&
           graph_.blocks[block].size() <= kLargestOwner &&
           seen_.insert(block).second)
-        waiting_.push_back(block);
+        waiting_.emplace_back(address, block);
     }
+    return is_changed;
   }
 
   const ProcessImage& image_;
@@ -277,7 +315,8 @@ class Mender {
   RangeSet roots_;
   absl::flat_hash_set<BlockId> seen_;
   absl::flat_hash_set<uint64_t> new_blocks_;
-  std::vector<BlockId> waiting_;
+  // Owners, each after the address of the word that has led to it.
+  std::vector<std::pair<uint64_t, BlockId>> waiting_;
   std::array<uint64_t, PageNumbers::kPage / kPointerSize> buffer_ = {};
   // Each kind has its own allowance.
   size_t reads_of_lists_ = 0;

@@ -122,6 +122,7 @@ void GraphReader::SortOwners() {
   for (const Extent& extent : owners_.map.extents()) {
     if (!extent.part || extent.part == kMallocInUse)
       allocators_.Add(WholePages(extent.range));
+    if (extent.part == kProfiler) graph_.profilers_memory.Add(extent.range);
   }
   for (const Area& area : image_.areas) {
     if (area.kind == Area::kAnonymous || area.kind == Area::kBreak)

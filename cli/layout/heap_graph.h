@@ -63,6 +63,7 @@ struct HeapGraph {
   // Whether some memory that may hold pointers is swapped out or too sparse.
   bool has_unread_memory = false;
   bool knows_profilers_memory = false;  // Else that is among the roots.
+  RangeSet profilers_memory;            // It has the address of each sample.
   // Those of GraphRequest::sought that unaligned bytes spell.
   absl::flat_hash_set<uint64_t> found_unaligned;
 };
