@@ -22,7 +22,9 @@ using testing::Not;
 
 class HolderTest : public testing::Test {
  protected:
-  pid_t Start(const Command& command) {
+  pid_t Start(Command command) {
+    // The estimates are compared with known amounts, and must not stray.
+    command.environment.emplace("HEAPSIFT_SEED", "1");
     holders_.push_back(
         std::make_unique<Process>(Profiled(command, directory_.path())));
     WaitUntil([&] { return !holder().out().empty() || !holder().Running(); });
