@@ -26,6 +26,7 @@ enum TypeField : uint16_t {
 };
 
 constexpr size_t kLongestPythonName = 120;
+constexpr uint64_t kMostVariables = 1024;
 
 constexpr auto kPythonKinds =
     std::to_array<std::pair<std::string_view, PythonType::Kind>>({
@@ -244,7 +245,6 @@ std::string PythonObjects::ModuleName(uint64_t module) {
 }
 
 void PythonObjects::ReadNames(uint64_t tuple, std::vector<std::string>& names) {
-  constexpr uint64_t kMostVariables = 1024;
   const PythonType* type = TypeAt(program_.WordAt(tuple + kObType));
   if (type == nullptr || type->address != host_.tuple_type) return;
   const uint64_t count = program_.WordAt(tuple + kObSize);
@@ -265,6 +265,11 @@ const PythonCode* PythonObjects::CodeAt(uint64_t address) {
   for (const int offset :
        layout().minor < 11 ? std::vector{72, 88, 80} : std::vector{96})
     ReadNames(At(address + offset), code.variables);
+  // The size is one half of this word.
+  const uint64_t sizes =
+      program_.WordAt(address + (layout().minor < 11 ? 32 : 64));
+  code.stack_size = std::min<uint32_t>(
+      layout().minor == 11 ? sizes >> 32 : sizes, kMostVariables);
   return &code;
 }
 

@@ -86,6 +86,7 @@ struct PythonObject {
 struct PythonCode {
   std::string name;
   std::vector<std::string> variables;  // As its frames have them.
+  uint32_t stack_size = 0;             // The words that follow those.
 };
 
 class PythonObjects {

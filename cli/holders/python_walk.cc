@@ -18,6 +18,10 @@ enum PythonField : uint16_t {
   kTypeDict = 264,
 };
 
+// A deque's blocks have a link, so many items and a link.
+constexpr uint64_t kDequeItems = 64;
+constexpr uint64_t kDequeBlockSize = (kDequeItems + 2) * kPointerSize;
+
 // Stands for the offset of a word that has no name.
 constexpr uint64_t kUnnamedWord = 0;
 // From 3.14, a frame's references have a tag.
@@ -28,6 +32,16 @@ uint64_t OffsetOfLocals(const PythonLayout& layout) {
          : layout.minor == 10 ? 352
          : layout.minor < 14  ? 72
                               : 80;
+}
+
+// Before 3.11, in a frame. It is the last reference before the variables.
+uint64_t OffsetOfGenerator(const PythonLayout& layout) {
+  return layout.minor == 9 ? 96 : 88;
+}
+
+// From 3.11 on.
+uint64_t OffsetOfGeneratorsFrame(const PythonLayout& layout) {
+  return layout.minor == 11 ? 80 : 72;
 }
 
 bool IsContainer(const PythonType& type) {
@@ -91,16 +105,24 @@ StepId PythonWalk::StepOf(const PythonType& type, uint64_t offset) {
   return entry->second;
 }
 
-void PythonWalk::VisitFrame(uint64_t frame, const std::optional<Place>& place) {
+// The stack has what a loop runs over, and what a coroutine awaits. Its top is
+// not stored while the function runs, so only whole objects count there.
+void PythonWalk::VisitFrame(uint64_t frame, const std::optional<Place>& place,
+                            bool has_ended) {
   const PythonCode* code =
       objects_.CodeAt(At(frame + layout_.code) & ~kReferenceTags);
-  for (size_t i = 0; code != nullptr && i < code->variables.size(); ++i) {
+  if (code == nullptr) return;
+  const size_t variables = code->variables.size();
+  for (size_t i = 0; i < variables + (has_ended ? 0 : code->stack_size); ++i) {
     const uint64_t value =
         At(frame + OffsetOfLocals(layout_) + i * kPointerSize) &
         ~kReferenceTags;
-    if (value == 0 || graph_.blocks.Find(value) == kNoBlock) continue;
-    const std::string name =
-        absl::StrCat(code->name, "().", code->variables[i]);
+    const BlockId block = value != 0 ? graph_.blocks.Find(value) : kNoBlock;
+    if (block == kNoBlock ||
+        objects_.ObjectIn(graph_.blocks[block]).address != value)
+      continue;
+    std::string name = code->name + "()";
+    if (i < variables) absl::StrAppend(&name, ".", code->variables[i]);
     Refer(value, place ? Extended(*place, paths_.Step("." + name, code))
                        : Place{paths_.Start(Holder::kVariable, name),
                                Tier::kPythonFrames});
@@ -117,8 +139,9 @@ void PythonWalk::VisitThread(uint64_t state) {
   for (; frame != 0 && frames.size() < kMostFrames;
        frame = At(frame + layout_.previous))
     frames.push_back(frame);
+  running_frames_.insert(frames.begin(), frames.end());
   for (; !frames.empty(); frames.pop_back())
-    VisitFrame(frames.back(), std::nullopt);
+    VisitFrame(frames.back(), std::nullopt, /*has_ended=*/false);
 }
 
 void PythonWalk::VisitRoots() {
@@ -237,8 +260,11 @@ void PythonWalk::VisitAttributes(const PythonObject& object,
     values = At(object.address - 4 * kPointerSize);
   } else if (layout_.minor == 12) {
     if (dict % 2 != 0) values = std::exchange(dict, 0) + 1;
-  } else if (dict == 0 && type.Is(PythonType::kInlineValues)) {
-    values = object.address + type.basic_size + kPointerSize;
+  } else if (type.Is(PythonType::kInlineValues)) {
+    // A dict that was made later may only be a view of them.
+    const uint64_t header = object.address + type.basic_size;
+    if (dict == 0 || At(dict + kDictValues) == header)
+      values = header + kPointerSize;
   }
   Refer(dict, attributes);
   if (values != 0) {
@@ -247,10 +273,9 @@ void PythonWalk::VisitAttributes(const PythonObject& object,
   }
 }
 
-// Its blocks have a link, 64 items and a link. The first and the last block are
-// only partly in use, and it keeps more for reuse.
+// The first and the last block are only partly in use, and it keeps more for
+// reuse.
 void PythonWalk::VisitDeque(uint64_t deque, const Place& of_table) {
-  constexpr uint64_t kItems = 64;
   const uint64_t first = At(deque + 24);
   const uint64_t last = At(deque + 32);
   const uint64_t left = program_.WordAt(deque + 40);
@@ -258,15 +283,23 @@ void PythonWalk::VisitDeque(uint64_t deque, const Place& of_table) {
   for (const uint64_t start : {first, last}) {
     const BlockId block = graph_.blocks.Find(start);
     if (block == kNoBlock) continue;
-    Range used = Range::Of(start, (kItems + 2) * kPointerSize);
-    if (start == first && left <= kItems)
+    Range used = Range::Of(start, kDequeBlockSize);
+    if (start == first && left <= kDequeItems)
       used.start += (1 + left) * kPointerSize;
-    if (start == last && right + 1 <= kItems)
+    if (start == last && right + 1 <= kDequeItems)
       used.end = start + (2 + right) * kPointerSize;
     // The indexes are newer than the graph.
     search_.OfferBuffer(block, search_.Intern(of_table), used);
     search_.Doubt(block);
   }
+}
+
+// A traceback also leads to the callers that still run, but to drop it would
+// free none of their variables.
+uint64_t PythonWalk::FrameOwnedBy(uint64_t object, Range block) const {
+  const uint64_t frame =
+      layout_.minor < 11 ? object : At(object + kFrameOfFrameObject);
+  return block.Holds(frame) && !running_frames_.contains(frame) ? frame : 0;
 }
 
 void PythonWalk::VisitNamed(const PythonObject& object, Range block,
@@ -299,23 +332,38 @@ void PythonWalk::VisitNamed(const PythonObject& object, Range block,
   } else if (type.kind == PythonType::kFunction) {
     VisitClosure(address, place);
   } else if (type.kind == PythonType::kFrame) {
-    // That of a running function lies on its thread's stack.
-    const uint64_t frame =
-        layout_.minor < 11 ? address : At(address + kFrameOfFrameObject);
-    if (block.Holds(frame)) VisitFrame(frame, place);
+    // Before 3.11, a generator has its frame in such an object too.
+    const bool is_of_generator =
+        layout_.minor < 11 && At(address + OffsetOfGenerator(layout_)) != 0;
+    if (const uint64_t frame = FrameOwnedBy(address, block))
+      VisitFrame(frame, place, /*has_ended=*/!is_of_generator);
   } else if (type.kind == PythonType::kGenerator && layout_.minor >= 11) {
-    VisitFrame(address + (layout_.minor == 11 ? 80 : 72), place);
+    VisitFrame(address + OffsetOfGeneratorsFrame(layout_), place,
+               /*has_ended=*/false);
   }
+}
+
+// The rest is text or digits, has been followed by name, or was left by an
+// earlier object.
+uint64_t PythonWalk::SizeOfReferences(const PythonObject& object,
+                                      Range block) const {
+  const PythonType& type = *object.type;
+  if (type.kind == PythonType::kDeque) return 40;
+  if (type.kind == PythonType::kFrame) {
+    return layout_.minor < 11 ? OffsetOfGenerator(layout_) + kPointerSize
+                              : type.basic_size;
+  }
+  if (type.kind == PythonType::kGenerator && layout_.minor >= 11)
+    return OffsetOfGeneratorsFrame(layout_) + OffsetOfLocals(layout_);
+  if (type.item_size != kPointerSize) return type.basic_size;
+  return type.basic_size +
+         objects_.SizeOf(object).value_or(block.size()) * kPointerSize;
 }
 
 void PythonWalk::VisitWords(const PythonObject& object, Range block,
                             const Place& place) {
   const PythonType& type = *object.type;
-  // The rest is text or digits, or was left by an earlier object.
-  uint64_t size = type.basic_size;
-  if (type.kind == PythonType::kDeque) size = 40;
-  if (type.item_size == kPointerSize || type.Is(PythonType::kInlineValues))
-    size = objects_.SizeOf(object).value_or(block.size()) * kPointerSize + size;
+  const uint64_t size = SizeOfReferences(object, block);
   const bool has_items = IsContainer(type);
   const bool adds_no_step =
       type.kind == PythonType::kCell || type.kind == PythonType::kTraceback;
@@ -324,12 +372,19 @@ void PythonWalk::VisitWords(const PythonObject& object, Range block,
     const PythonType* other = objects_.TypeOf(target);
     return other != nullptr && other->kind == PythonType::kFrame;
   };
+  const auto has_pointers = [&](uint64_t target) {
+    const BlockId other = graph_.blocks.Find(target);
+    return other != kNoBlock && search_.HasPointers(other);
+  };
   const Place weak = place.NoBetterThan(Tier::kWeak);
   graph_.pointers.ForEachIn(block, [&](uint64_t address, uint64_t target) {
     if (block.Holds(target)) return;
     const auto offset = static_cast<int64_t>(address - object.address);
     const bool is_weak =
-        std::cmp_greater_equal(offset, size) ||
+        std::cmp_greater(offset + int64_t{kPointerSize}, size) ||
+        // Most strings end before their type says, and they own only text.
+        (type.kind == PythonType::kString && offset > int64_t{kPointerSize} &&
+         !type.members.contains(offset) && has_pointers(target)) ||
         (offset == type.weak_list_offset && offset != 0) ||
         (type.kind == PythonType::kCode && is_frame(target)) ||
         (type.kind == PythonType::kWeakReference && offset >= 16 &&
@@ -361,7 +416,14 @@ void PythonWalk::VisitTable(BlockId block, const Place& place) {
   const Place item = place.role == Place::kRest
                          ? place.NoBetterThan(Tier::kOtherGlobals)
                          : Place{place.path, place.tier};
-  search_.ForEachPointerOf(block, [&](uint64_t, uint64_t target) {
+  const bool is_of_deque =
+      place.role == Place::kItems &&
+      objects_.type(place.shape).kind == PythonType::kDeque;
+  const uint64_t end =
+      is_of_deque ? graph_.blocks[block].start + kDequeBlockSize : UINT64_MAX;
+  const Place slack = place.NoBetterThan(Tier::kWeak);
+  search_.ForEachPointerOf(block, [&](uint64_t address, uint64_t target) {
+    if (address >= end) return Follow(target, slack, slack);
     Follow(target, item, place.role == Place::kRest ? item : place);
   });
 }
@@ -383,6 +445,9 @@ bool PythonWalk::Visit(BlockId block) {
   if (object.type->kind == PythonType::kTraceback)
     place.path =
         paths_.Extend(place.path, paths_.Step(".__traceback__", object.type));
+  if (object.type->kind == PythonType::kFrame &&
+      FrameOwnedBy(object.address, range) == 0)
+    place = place.NoBetterThan(Tier::kOtherGlobals);
   VisitNamed(object, range, place);
   VisitWords(object, range, place);
   return true;

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "cli/holders/python_objects.h"
 #include "cli/holders/search.h"
 
@@ -60,12 +61,16 @@ class PythonWalk {
 
   void VisitThread(uint64_t state);
   // With no place, each variable is a root.
-  void VisitFrame(uint64_t frame, const std::optional<Place>& place);
+  void VisitFrame(uint64_t frame, const std::optional<Place>& place,
+                  bool has_ended);
   void VisitClosure(uint64_t function, const Place& place);
   void VisitNames(Table table, const Place& place);
   void VisitAttributes(const PythonObject& object, const Place& place);
   void VisitDeque(uint64_t deque, const Place& of_table);
+  // Zero if a thread or a generator has the frame that this object shows.
+  uint64_t FrameOwnedBy(uint64_t object, Range block) const;
   void VisitNamed(const PythonObject& object, Range block, const Place& place);
+  uint64_t SizeOfReferences(const PythonObject& object, Range block) const;
   void VisitWords(const PythonObject& object, Range block, const Place& place);
   void VisitTable(BlockId block, const Place& place);
 
@@ -76,6 +81,7 @@ class PythonWalk {
   PythonObjects objects_;
   const PythonLayout& layout_;
   PlaceId collector_;
+  absl::flat_hash_set<uint64_t> running_frames_;
   // By a type, and an offset or a name's address.
   absl::flat_hash_map<std::pair<uint32_t, uint64_t>, StepId> steps_;
 };

@@ -155,6 +155,9 @@ class Search {
 
   bool IsReached(BlockId block) const { return PlaceOf(block) != kUnreached; }
   bool IsSettled(BlockId block) const { return states_[block] >= kSettled; }
+  bool HasPointers(BlockId block) const {
+    return (states_[block] & kHasPointers) != 0;
+  }
   PlaceId PlaceOf(BlockId block) const { return states_[block] & kUnreached; }
 
   size_t bytes() const;

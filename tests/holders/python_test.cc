@@ -17,12 +17,18 @@ using PythonHoldersTest = HoldersTest;
 
 bool IsDebiansPython() { return std::getenv("PYTHON") == nullptr; }
 
+std::string Python() {
+  return IsDebiansPython() ? "/usr/bin/python3" : std::getenv("PYTHON");
+}
+
 Command Script(const std::string& name) {
-  return {{IsDebiansPython() ? "/usr/bin/python3" : std::getenv("PYTHON"),
-           Runfile("tests/holders/programs/" + name)}};
+  return {{Python(), Runfile("tests/holders/programs/" + name)}};
 }
 
 TEST_F(PythonHoldersTest, GivesThePathFromAModuleOrAFrameAndNoKey) {
+  if (OutputOf({.argv = {Python(), "-VV"}}).find("free-threading") !=
+      std::string::npos)
+    GTEST_SKIP() << "the objects of a free-threaded build are not recorded";
   for (const char* allocator : {"pymalloc", "malloc"}) {
     SCOPED_TRACE(allocator);
     Command script = Script("kept.py");
@@ -30,19 +36,29 @@ TEST_F(PythonHoldersTest, GivesThePathFromAModuleOrAFrameAndNoKey) {
     Start(script);
     const Why why = Ask();
     for (const auto& [function, path] : std::map<std::string, std::string>{
-             {"make_token", "__main__.REGISTRY.by_name[*].token"},
              {"make_recent", "__main__.RECENT[*]"},
              {"make_seen", "__main__.SEEN[*]"},
              {"make_class_attribute", "__main__.Registry.everyone[*]"},
              {"make_slot", "__main__.SLOTTED[*].payload"},
-
              {"make_cached", "__main__.make_cached -> _lru_cache_wrapper[*]"},
              {"make_in_closure", "__main__.RECORD.__closure__.history[*]"},
+             {"make_looped_over", "serve() -> list_iterator[*]"},
              {"make_local", "serve().pending[*]"}}) {
       ExpectMostly(why, function, HeldBy(path), 0.5);
     }
+    // How much the instances take beside their tokens depends on the version.
+    ExpectMostly(why, "make_token", HeldUnder("__main__.REGISTRY.by_name"),
+                 0.8);
+    EXPECT_THAT(HoldersUnder(why, "make_token"),
+                HasSubstr("__main__.REGISTRY.by_name[*].token"));
+    // A module's way is preferred to a frame's, so any stale word would show.
+    EXPECT_EQ(BytesWith(why, "make_local", HeldUnder("__main__")), 0)
+        << HoldersUnder(why, "make_local");
     EXPECT_THAT(HoldersUnder(why, "make_dynamic"),
                 HasSubstr("__main__.DYNAMIC[*][*]"));
+    ExpectMostly(why, "make_awaited", HeldUnder("__main__.TASK"));
+    EXPECT_THAT(HoldersUnder(why, "make_awaited"),
+                HasSubstr(".make_awaited().rows[*]"));
     ExpectMostly(why, "make_in_generator", HeldUnder("__main__.STREAM"));
     EXPECT_THAT(HoldersUnder(why, "make_in_generator"),
                 HasSubstr(".make_in_generator().batch[*]"));

@@ -4,6 +4,7 @@ import collections
 import functools
 import sys
 import time
+import types
 
 COUNT = 3000
 SECRET = "hunter2"
@@ -96,6 +97,29 @@ def make_in_traceback(i):
         return len(body)
 
 
+@types.coroutine
+def pause():
+    yield
+
+
+async def make_awaited():
+    rows = [bytes(700 + i % 2) for i in range(COUNT)]
+    await pause()
+    return rows
+
+
+async def handle():
+    return await make_awaited()
+
+
+TASK = handle()
+TASK.send(None)
+
+
+def make_looped_over():
+    return [bytes(700 + i % 2) for i in range(COUNT)]
+
+
 def make_local(pending):
     pending.append(bytes(700 + len(pending) % 2))
 
@@ -110,9 +134,10 @@ def serve():
         make_local(pending)
         if i % 10 == 0:
             make_in_traceback(i)
-    print("ready")
-    sys.stdout.flush()
-    time.sleep(600)
+    for _ in make_looped_over():
+        print("ready")
+        sys.stdout.flush()
+        time.sleep(600)
 
 
 serve()
