@@ -238,7 +238,8 @@ bool CheckInput(std::string_view input) {
     Require(graph->blocks[id - 1].end <= graph->blocks[id].start,
             "no blocks overlap");
   }
-  cli::CatchUp(host.image(), *graph);
+  Require(cli::CatchUp(host.image(), *graph, progress).ok(),
+          "a graph is mended");
   const absl::StatusOr<std::vector<cli::Sighting>> sightings =
       cli::Trace({*graph, program, python, threads, {}, samples}, progress);
   Require(sightings.ok() && sightings->size() == samples.size(),

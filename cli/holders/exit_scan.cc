@@ -58,6 +58,8 @@ class ExitMarker {
   void FindThreads();
   void Reach(uint64_t target, Fate fate);
   void ReachFrom(const Root& root, Fate fate);
+  std::optional<Fate> FateOfWordAt(uint64_t address);
+  void ReachLateTargets();
   void MarkAll();
 
   const ExitScan& scan_;
@@ -167,6 +169,26 @@ void ExitMarker::ReachFrom(const Root& root, Fate fate) {
   graph_.later.ForEachIn(root.range, follow);
 }
 
+// Empty if the word holds nothing. What changes in libc are its bins.
+std::optional<Fate> ExitMarker::FateOfWordAt(uint64_t address) {
+  if (const BlockId owner = graph_.blocks.Find(address); owner != kNoBlock)
+    return marks_[owner];
+  const LoadedModule* module = program_.ModuleAt(address);
+  if (module != nullptr && program_.RuntimeOf(*module) == Runtime::kLibc)
+    return std::nullopt;
+  return Fate::kHeld;
+}
+
+// Those nearest to the roots come first.
+void ExitMarker::ReachLateTargets() {
+  for (const HeapGraph::LateTargets& late : graph_.late_targets) {
+    const std::optional<Fate> fate = FateOfWordAt(late.address);
+    if (!fate) continue;
+    for (const BlockId block : late.blocks)
+      Reach(graph_.blocks[block].start, *fate);
+  }
+}
+
 void ExitMarker::MarkAll() {
   marks_.resize(graph_.blocks.size());
   for (const Fate fate : {Fate::kHeld, Fate::kRuntimes}) {
@@ -177,10 +199,6 @@ void ExitMarker::MarkAll() {
            root.range.end != own_stack_pointer_))
         ReachFrom(root, fate);
     }
-  }
-  for (const HeapGraph::LateTargets& late : graph_.late_targets) {
-    for (const BlockId block : late.blocks)
-      Reach(graph_.blocks[block].start, Fate::kHeld);
   }
   for (const ThreadState& thread : threads_) {
     Reach(thread.stack_pointer, Fate::kHeld);
@@ -196,15 +214,19 @@ void ExitMarker::MarkAll() {
       Reach(sample.address, Fate::kHeld);
     if (is_out_of_sight[sample.site]) Reach(sample.address, Fate::kRuntimes);
   }
+  ReachLateTargets();
 }
 
 absl::StatusOr<std::vector<Fate>> ExitMarker::Run() {
   FindThreads();
   const std::vector<Range> samples = RangesOfSamples(snapshot_);
-  absl::StatusOr<HeapGraph> graph = ReadHeapGraph(
-      {image_, snapshot_, program_.modules(), threads_, samples,
-       HasEveryBlock(snapshot_.header)},
-      [&](double, size_t bytes) { return scan_.budget.Check(2 * bytes); });
+  const auto check = [&](double, size_t bytes) {
+    return scan_.budget.Check(2 * bytes);
+  };
+  absl::StatusOr<HeapGraph> graph =
+      ReadHeapGraph({image_, snapshot_, program_.modules(), threads_, samples,
+                     HasEveryBlock(snapshot_.header)},
+                    check);
   if (!graph.ok()) return graph.status();
   graph_ = *std::move(graph);
   if (graph_.has_unread_memory)
@@ -215,7 +237,10 @@ absl::StatusOr<std::vector<Fate>> ExitMarker::Run() {
     return absl::UnavailableError("the profiler's own tables were not found");
   std::vector<Fate> fates(samples.size(), Fate::kHeld);
   if (graph_.bounds == HeapGraph::kGuessed) return fates;
-  if (threads() > 1) CatchUp(image_, graph_);
+  if (threads() > 1) {
+    if (absl::Status status = CatchUp(image_, graph_, check); !status.ok())
+      return status;
+  }
   MarkAll();
   LostBlocks lost(graph_,
                   [&](BlockId block) { return marks_[block].has_value(); });
@@ -224,6 +249,8 @@ absl::StatusOr<std::vector<Fate>> ExitMarker::Run() {
     if (block == kNoBlock) continue;
     fates[i] = marks_[block].value_or(
         lost.HeadOf(block) == block ? Fate::kDirect : Fate::kIndirect);
+    if (graph_.is_outrun && fates[i] >= Fate::kDirect)
+      return absl::UnavailableError("its other threads kept changing its heap");
   }
   return fates;
 }

@@ -105,15 +105,33 @@ StepId PythonWalk::StepOf(const PythonType& type, uint64_t offset) {
   return entry->second;
 }
 
-// The stack has what a loop runs over, and what a coroutine awaits. Its top is
-// not stored while the function runs, so only whole objects count there.
+// How many words from the first variable on are in use. Empty while the
+// interpreter keeps that in a register.
+std::optional<uint64_t> PythonWalk::TopOf(uint64_t frame,
+                                          const PythonCode& code) {
+  const uint64_t offset = layout_.minor == 9    ? 72
+                          : layout_.minor == 10 ? 80
+                                                : 64;
+  const uint64_t word = program_.WordAt(frame + offset);
+  uint64_t top = static_cast<uint32_t>(word);
+  if (layout_.minor == 10) top += code.variables.size();
+  if (layout_.minor == 9 || layout_.minor >= 14)
+    top = (word - frame - OffsetOfLocals(layout_)) / kPointerSize;
+  return top - code.variables.size() <= code.stack_size ? std::optional(top)
+                                                        : std::nullopt;
+}
+
+// The stack has what a loop runs over, and what a coroutine awaits. A slot
+// above its top has what was last passed through it.
 void PythonWalk::VisitFrame(uint64_t frame, const std::optional<Place>& place,
                             bool has_ended) {
   const PythonCode* code =
       objects_.CodeAt(At(frame + layout_.code) & ~kReferenceTags);
   if (code == nullptr) return;
   const size_t variables = code->variables.size();
-  for (size_t i = 0; i < variables + (has_ended ? 0 : code->stack_size); ++i) {
+  const std::optional<uint64_t> top =
+      has_ended ? variables : TopOf(frame, *code);
+  for (size_t i = 0; i < top.value_or(variables + code->stack_size); ++i) {
     const uint64_t value =
         At(frame + OffsetOfLocals(layout_) + i * kPointerSize) &
         ~kReferenceTags;
@@ -123,9 +141,11 @@ void PythonWalk::VisitFrame(uint64_t frame, const std::optional<Place>& place,
       continue;
     std::string name = code->name + "()";
     if (i < variables) absl::StrAppend(&name, ".", code->variables[i]);
-    Refer(value, place ? Extended(*place, paths_.Step("." + name, code))
-                       : Place{paths_.Start(Holder::kVariable, name),
-                               Tier::kPythonFrames});
+    const Place to = place ? Extended(*place, paths_.Step("." + name, code))
+                           : Place{paths_.Start(Holder::kVariable, name),
+                                   Tier::kPythonFrames};
+    Refer(value,
+          top || i < variables ? to : to.NoBetterThan(Tier::kTypedGlobals));
   }
 }
 

@@ -60,6 +60,7 @@ class PythonWalk {
   void Follow(uint64_t target, const Place& place, const Place& of_table);
 
   void VisitThread(uint64_t state);
+  std::optional<uint64_t> TopOf(uint64_t frame, const PythonCode& code);
   // With no place, each variable is a root.
   void VisitFrame(uint64_t frame, const std::optional<Place>& place,
                   bool has_ended);

@@ -82,15 +82,18 @@ class Scanner {
                             samples_};
     if (python) request.marks = {python->list_type, python->tuple_type};
     // Both are dear, and matter only to what seems lost.
-    if (scans_ == 2) request.sought = verdicts_.Heads();
+    if (scans_ > 1) request.sought = verdicts_.Heads();
     const std::optional<std::vector<uint64_t>> epoll_data =
         scans_ > 1 ? ReadEpollData(target_.pid) : std::vector<uint64_t>();
 
-    absl::StatusOr<HeapGraph> graph = ReadHeapGraph(
-        request,
-        [&](double share, size_t bytes) { return Report(share / 2, bytes); });
+    const auto report_reading = [&](double share, size_t bytes) {
+      return Report(share / 2, bytes);
+    };
+    absl::StatusOr<HeapGraph> graph = ReadHeapGraph(request, report_reading);
     if (!graph.ok()) return graph.status();
-    CatchUp(*image, *graph);
+    if (absl::Status status = CatchUp(*image, *graph, report_reading);
+        !status.ok())
+      return status;
     Snapshot later;
     if (absl::Status status = TakeSortedSnapshot(target_, later); !status.ok())
       return status;

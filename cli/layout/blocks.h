@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "cli/layout/pointer_map.h"
 #include "cli/model/ranges.h"
 
@@ -112,11 +113,13 @@ class BlockFinder {
   virtual void MarkFree(const PointerMap& /*pointers*/,
                         const Blocks& /*blocks*/,
                         std::vector<bool>& /*looks_free*/) const {}
+  // Gives the process's present word at an address, or 0.
+  using WordReader = absl::FunctionRef<uint64_t(uint64_t)>;
   // The allocator's own block that the thread-locals in `range` lead to, or
   // kNoBlock.
   virtual BlockId FindThreadCache(const PointerMap& /*pointers*/,
-                                  const Blocks& /*blocks*/,
-                                  Range /*range*/) const {
+                                  const Blocks& /*blocks*/, Range /*range*/,
+                                  WordReader /*word_at*/) const {
     return kNoBlock;
   }
 };

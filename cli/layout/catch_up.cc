@@ -21,9 +21,13 @@ constexpr size_t kMostReads = 1 << 17;
 constexpr size_t kMostNewBlocks = 1 << 12;
 constexpr size_t kMostLateTargets = 1 << 22;
 
+constexpr size_t kBetweenReports = 1 << 14;
+
 constexpr uint64_t kFirstRead = 128;
-// A table has a pointer in one of so many words.
-constexpr size_t kSparsestTable = 8;
+// A table has a pointer in so many bytes. The second is for one whose end is
+// not known.
+constexpr uint64_t kWidestEntry = 4 << 10;
+constexpr uint64_t kWidestGuessedEntry = 256;
 
 constexpr int kDeepestOwner = 6;
 constexpr uint64_t kLargestOwner = 4 << 10;
@@ -34,10 +38,14 @@ constexpr int kShortestList = 8;
 
 class Mender {
  public:
-  Mender(const ProcessImage& image, HeapGraph& graph)
-      : image_(image), graph_(graph), mapped_(image), words_(image) {}
+  Mender(const ProcessImage& image, HeapGraph& graph, GraphProgress progress)
+      : image_(image),
+        graph_(graph),
+        progress_(progress),
+        mapped_(image),
+        words_(image) {}
 
-  void Run() {
+  absl::Status Run() {
     for (const Root& root : graph_.roots) roots_.Add(root.range);
     for (const Root& root : graph_.roots) {
       if (root.kind == Root::kStatics || root.kind == Root::kStack)
@@ -50,8 +58,9 @@ class Mender {
           AddLateTargets(source);
       }
     }
-    graph_.is_outrun =
-        reads_of_tables_ > kMostReads || late_targets_ >= kMostLateTargets;
+    graph_.is_outrun = has_seen_change_ && (reads_of_tables_ > kMostReads ||
+                                            late_targets_ >= kMostLateTargets);
+    return status_;
   }
 
  private:
@@ -66,15 +75,26 @@ class Mender {
            graph_.profilers_memory.Around(address).empty();
   }
 
-  // Up to the end of the page, which may be newer than the image.
-  std::span<const uint64_t> ReadNow(uint64_t address, uint64_t size) {
+  uint64_t WithoutTag(uint64_t word) const {
+    const uint64_t target = mapped_.TargetOf(word);
+    return target != 0 ? target : word;
+  }
+
+  // Up to the end of the page, which may be newer than the image. Of a file's
+  // pages, which may be a device's, it reads only those of globals.
+  std::span<const uint64_t> ReadNow(uint64_t address, uint64_t size,
+                                    bool may_be_global = false) {
     size = std::min(size, PageNumbers::kPage - address % PageNumbers::kPage);
     const bool is_read = ++*reads_ <= kMostReads &&
                          address % kPointerSize == 0 &&
+                         (may_be_global || !IsInFile(address)) &&
                          (!RunsIn(image_, Range::Of(address, 1)).empty() ||
                           image_.is_present_now(address)) &&
                          image_.memory->Read(address, buffer_.data(), size);
-    return std::span(buffer_).first(is_read ? size / kPointerSize : 0);
+    const auto words =
+        std::span(buffer_).first(is_read ? size / kPointerSize : 0);
+    for (uint64_t& word : words) word = WithoutTag(word);
+    return words;
   }
 
   uint64_t ReadLink(uint64_t address) {
@@ -120,7 +140,8 @@ class Mender {
   // 0 if `first` leads to no list that the graph has.
   uint64_t FirstKnownNode(uint64_t first) {
     reads_ = &reads_of_lists_;
-    for (uint64_t offset = 0; offset <= kFarthestLink; offset += kPointerSize) {
+    for (uint64_t offset = 0; offset <= kFarthestLink && *reads_ < kMostReads;
+         offset += kPointerSize) {
       if (const uint64_t node = FirstSettledNode(first, offset)) return node;
     }
     return 0;
@@ -135,8 +156,10 @@ class Mender {
     for (const uint64_t word : ReadNow(
              at,
              std::min(graph_.blocks[block].Within(range).size(), kFirstRead))) {
-      if (word != graph_.pointers.At(at) && mapped_.TargetOf(word) != 0)
+      if (word != graph_.pointers.At(at) && mapped_.TargetOf(word) != 0) {
+        has_seen_change_ = true;
         return false;
+      }
       at += kPointerSize;
     }
     return true;
@@ -184,25 +207,33 @@ class Mender {
             blocks[next].size() > kLargestOwner);
   }
 
-  // Reads only for as long as there are many pointers, and says whether that
-  // was to the end. Those that may lead to more that is new go to `next`.
-  bool ReadTable(Range table, std::vector<BlockId>& targets,
-                 std::vector<Range>& next) {
+  // A vector's end of use lies in its table, unless that is full.
+  bool IsRowOfBlocks(std::span<const uint64_t, 3> words) const {
+    const BlockId second = graph_.blocks.Find(words[1]);
+    return words[1] < words[2] && second != kNoBlock &&
+           second != graph_.blocks.Find(words[0]);
+  }
+
+  // Reads only for as long as pointers keep coming, and says whether that was
+  // to the end. Those that may lead to more that is new go to `next`.
+  bool ReadTable(Range table, uint64_t widest_entry,
+                 std::vector<BlockId>& targets, std::vector<Range>& next) {
+    uint64_t last_known = table.start;
     for (uint64_t at = table.start; at < table.end;) {
       const std::span<const uint64_t> words = ReadNow(
           at, std::min(std::max(at - table.start, kFirstRead), table.end - at));
-      const size_t before = targets.size();
       for (size_t i = 0; i < words.size(); ++i) {
         const BlockId known = graph_.blocks.Find(words[i]);
-        if (known != kNoBlock) targets.push_back(known);
+        if (known != kNoBlock) {
+          targets.push_back(known);
+          last_known = at + i * kPointerSize;
+        }
         if ((known == kNoBlock || at == table.start) &&
             mapped_.TargetOf(words[i]) != 0)
           next.push_back(TargetOf(words.subspan(i)));
       }
-      if (words.empty() ||
-          (targets.size() - before) * kSparsestTable < words.size())
-        return false;
       at += words.size_bytes();
+      if (words.empty() || at - last_known > widest_entry) return false;
     }
     return true;
   }
@@ -215,8 +246,12 @@ class Mender {
     const Range bounds = BoundsOf(block.start);
     const bool is_vector = block.size() > kLargestOwner;
     const bool is_trusted = !graph_.has_chunk_headers && MayBeLargeTable(block);
-    if (block.end == 0 || (block.end > bounds.end && !is_trusted))
-      block = bounds;
+    const bool takes_bounds =
+        block.end == 0 || (block.end > bounds.end && !is_trusted);
+    if (takes_bounds) block = bounds;
+    const uint64_t widest_entry = takes_bounds && !graph_.has_chunk_headers
+                                      ? kWidestGuessedEntry
+                                      : kWidestEntry;
     for (uint64_t at = block.start;
          at < block.end && late_targets_ + targets.size() < kMostLateTargets;) {
       const Range part = block.Within({at, RoundDown(at, kPart) + kPart});
@@ -224,7 +259,9 @@ class Mender {
       const bool is_as_read =
           IsAsRead(part) &&
           (!is_vector || IsAsRead(part.Within({part.end - kFirstRead, at})));
-      if (is_as_read ? !is_vector : !ReadTable(part, targets, next)) return;
+      if (is_as_read ? !is_vector
+                     : !ReadTable(part, widest_entry, targets, next))
+        return;
     }
   }
 
@@ -261,7 +298,7 @@ class Mender {
     uint64_t followed = 0;
     for (int tries = 0; tries < kMostTries; ++tries) {
       const std::span<const uint64_t> words =
-          ReadNow(address, 3 * kPointerSize);
+          ReadNow(address, 3 * kPointerSize, /*may_be_global=*/true);
       if (words.empty() ||
           std::exchange(followed, words.front()) == words.front())
         break;
@@ -275,14 +312,14 @@ class Mender {
   // Returns whether a word has changed, other than the head of a list.
   bool Check(Range owner, PointerMap& pointers, bool is_stack = false) {
     bool is_changed = false;
-    std::vector<std::pair<uint64_t, uint64_t>> words;
     pointers.ForEachIn(owner, [&](uint64_t address, uint64_t target) {
-      if (MayBeInHeap(target)) words.emplace_back(address, target);
-    });
-    for (auto [address, target] : words) {
-      const uint64_t now = words_.At(address).value_or(target);
+      if (!status_.ok() || !MayBeInHeap(target)) return;
+      if (++checked_ % kBetweenReports == 0)
+        status_ = progress_(1, graph_.bytes());
+      const uint64_t now = WithoutTag(words_.At(address).value_or(target));
       const bool has_changed =
           now != target || now != graph_.pointers.At(address);
+      has_seen_change_ |= has_changed;
       const uint64_t node =
           has_changed || graph_.blocks.Find(target) == kNoBlock
               ? FirstKnownNode(now)
@@ -295,7 +332,8 @@ class Mender {
       if (node != 0) {
         pointers.Redirect(address, target = node);
       } else if (has_changed ||
-                 (!is_stack && TargetOf(vector).size() > kLargestOwner)) {
+                 (!is_stack && TargetOf(vector).size() > kLargestOwner &&
+                  !IsRowOfBlocks(vector))) {
         AddLateTargets(address);
         is_changed |= has_changed;
       }
@@ -304,12 +342,15 @@ class Mender {
           graph_.blocks[block].size() <= kLargestOwner &&
           seen_.insert(block).second)
         waiting_.emplace_back(address, block);
-    }
+    });
     return is_changed;
   }
 
   const ProcessImage& image_;
   HeapGraph& graph_;
+  GraphProgress progress_;
+  absl::Status status_;
+  size_t checked_ = 0;
   const MappedAddresses mapped_;
   HostWords words_;
   RangeSet roots_;
@@ -323,12 +364,14 @@ class Mender {
   size_t reads_of_tables_ = 0;
   size_t* reads_ = &reads_of_lists_;
   size_t late_targets_ = 0;
+  bool has_seen_change_ = false;
 };
 
 }  // namespace
 
-void CatchUp(const ProcessImage& image, HeapGraph& graph) {
-  Mender(image, graph).Run();
+absl::Status CatchUp(const ProcessImage& image, HeapGraph& graph,
+                     GraphProgress progress) {
+  return Mender(image, graph, progress).Run();
 }
 
 }  // namespace heapsift::cli

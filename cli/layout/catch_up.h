@@ -17,7 +17,8 @@
 
 namespace heapsift::cli {
 
-void CatchUp(const ProcessImage& image, HeapGraph& graph);
+absl::Status CatchUp(const ProcessImage& image, HeapGraph& graph,
+                     GraphProgress progress);
 
 }  // namespace heapsift::cli
 

@@ -7,11 +7,56 @@
 #include <optional>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "cli/layout/block_finders.h"
 #include "cli/layout/glibc_chunk.h"
 
 namespace heapsift::cli {
 namespace {
+
+// A thread's cache is a block with a count for each size, and then a pointer to
+// a free block of each.
+struct CacheLayout {
+  uint64_t size;
+  uint64_t count_size;
+  uint64_t first_bin;
+};
+// Until glibc 2.29, until 2.41, and since.
+constexpr auto kCacheLayouts =
+    std::to_array<CacheLayout>({{584, 1, 64}, {648, 2, 128}, {760, 2, 152}});
+
+// Its pointers are not followed, so to take a program's block for one would
+// make all behind that look lost. The counts are of blocks or of free places.
+// Either way, the empty bins have one count, and the others another.
+bool IsThreadCache(uint64_t start, const CacheLayout& layout,
+                   const PointerMap& pointers, const Blocks& blocks,
+                   BlockFinder::WordReader word_at) {
+  constexpr uint64_t kSmallBins = 64;
+  constexpr uint64_t kSmallestBlock = 24;
+  const auto count_of = [&](uint64_t bin) {
+    const uint64_t at = start + bin * layout.count_size;
+    return word_at(at & -kPointerSize) >> 8 * (at % kPointerSize) &
+           ((uint64_t{1} << 8 * layout.count_size) - 1);
+  };
+  const auto head_of = [&](uint64_t bin) {
+    return pointers.At(start + layout.first_bin + bin * kPointerSize);
+  };
+  std::optional<uint64_t> count_of_empty;
+  for (uint64_t bin = 0; bin < kSmallBins; ++bin) {
+    if (head_of(bin) == 0) count_of_empty = count_of(bin);
+  }
+  int fitting = 0;
+  for (uint64_t bin = 0; bin < kSmallBins; ++bin) {
+    const bool is_empty = count_of(bin) == count_of_empty;
+    if (is_empty && head_of(bin) == 0) continue;
+    const BlockId free = blocks.Find(head_of(bin));
+    const bool fits =
+        !is_empty && free != kNoBlock &&
+        blocks[free].size() == kSmallestBlock + bin * kGlibcChunkHeader;
+    fitting += fits ? 1 : -1;
+  }
+  return fitting > 0;
+}
 
 class GlibcBlocks final : public BlockFinder {
  public:
@@ -49,36 +94,18 @@ class GlibcBlocks final : public BlockFinder {
     return covered;
   }
 
-  // A thread's cache is a block with some counts, and then a pointer to a free
-  // block of each size.
   BlockId FindThreadCache(const PointerMap& pointers, const Blocks& blocks,
-                          Range range) const override {
-    struct Layout {
-      uint64_t size;
-      uint64_t first_bin;
-    };
-    // Until glibc 2.29, until 2.41, and since.
-    constexpr auto kLayouts =
-        std::to_array<Layout>({{584, 64}, {648, 128}, {760, 152}});
-    constexpr uint64_t kSmallBins = 64;
-    constexpr uint64_t kSmallestBlock = 24;
+                          Range range, WordReader word_at) const override {
     BlockId cache = kNoBlock;
+    absl::flat_hash_set<BlockId> tried;
     pointers.ForEachIn(range, [&](uint64_t, uint64_t start) {
       const BlockId block = blocks.Find(start);
       if (block == kNoBlock || blocks[block].start != start) return;
-      const auto* layout =
-          std::ranges::find(kLayouts, blocks[block].size(), &Layout::size);
-      if (layout == kLayouts.end()) return;
-      int fitting = 0;
-      pointers.ForEachIn(
-          Range::Of(start + layout->first_bin, kSmallBins * kPointerSize),
-          [&](uint64_t bin, uint64_t head) {
-            const BlockId free = blocks.Find(head);
-            const uint64_t size =
-                kSmallestBlock + 2 * (bin - start - layout->first_bin);
-            fitting += free != kNoBlock && blocks[free].size() == size ? 1 : -1;
-          });
-      if (fitting > 0) cache = block;
+      const auto* layout = std::ranges::find(
+          kCacheLayouts, blocks[block].size(), &CacheLayout::size);
+      if (layout != kCacheLayouts.end() && tried.insert(block).second &&
+          IsThreadCache(start, *layout, pointers, blocks, word_at))
+        cache = block;
     });
     return cache;
   }

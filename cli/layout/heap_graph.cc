@@ -370,11 +370,13 @@ void GraphReader::FindBlocks() {
       if (const BlockId id = graph_.blocks.Find(sample.start); id != kNoBlock)
         graph_.looks_free[id] = false;
     }
+    HostWords words(image_);
     for (const Root& root : graph_.roots) {
       if (root.kind == Root::kStatics || root.kind > Root::kThreadLocal)
         continue;
       const BlockId cache = finders_.front()->FindThreadCache(
-          graph_.pointers, graph_.blocks, root.range);
+          graph_.pointers, graph_.blocks, root.range,
+          [&](uint64_t address) { return words.At(address).value_or(0); });
       if (cache != kNoBlock) graph_.thread_caches.push_back(cache);
     }
   }

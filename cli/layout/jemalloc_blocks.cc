@@ -73,7 +73,7 @@ class JemallocBlocks final : public BlockFinder {
   // One block has a stack of free blocks for each size class, and remembers
   // those that it has given out. A row of records points to the stacks.
   BlockId FindThreadCache(const PointerMap& pointers, const Blocks& blocks,
-                          Range range) const override {
+                          Range range, WordReader /*word_at*/) const override {
     constexpr uint64_t kBinSize = 24;
     constexpr int kFewestBins = 30;
     BlockId cache = kNoBlock;

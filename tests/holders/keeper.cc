@@ -1,5 +1,6 @@
 // Usage: keeper ways plain|reuse|busy, keeper broker [mended], keeper shelves,
-// keeper copies, keeper leftovers, keeper table, keeper crowd
+// keeper copies plain|wide|tagged, keeper leftovers, keeper lookalikes,
+// keeper table, keeper crowd
 //
 // Keeps or loses blocks in known ways. Each function whose name starts with a
 // verb allocates for one holder. It prints "ready" once its heap is built.
@@ -220,6 +221,7 @@ volatile std::sig_atomic_t clears_log = 0;
 
 constexpr int kItems = 2000;
 constexpr size_t kItemSize = 1000;
+constexpr uintptr_t kTag = uintptr_t{0xabcd} << 48;
 
 struct Item {
   std::array<char, kItemSize> bytes = {};
@@ -308,7 +310,6 @@ SITE void FillStatic() {
   seen.emplace_back(kItemSize, 's');
 }
 SITE void FillTagged() {
-  constexpr uintptr_t kTag = uintptr_t{0xabcd} << 48;
   shop::shelves.tagged.push_back(reinterpret_cast<uintptr_t>(new Item) | kTag);
 }
 SITE void FillThreadLocal() { scratch.emplace_back(kItemSize, 'l'); }
@@ -381,24 +382,53 @@ SITE void WipeStack() {
   Idle();
 }
 
-std::vector<Item*>* version = nullptr;
+template <size_t kWords>
+using Version = std::vector<std::array<uintptr_t, kWords>>;
+template <size_t kWords>
+Version<kWords>* version = nullptr;
 std::array<void* volatile, 1 << 16> fillers;
+
+SITE uintptr_t FillVersion() { return reinterpret_cast<uintptr_t>(new Item); }
 
 // No copy of the table lasts for as long as a scan. The heap grows meanwhile,
 // so that most lie in memory that is newer than the scan.
-SITE void FillAndCopy() {
-  version = new std::vector<Item*>;
-  for (int i = 0; i < 5 * kItems; ++i) version->push_back(new Item);
+template <size_t kWords>
+void PlayCopies(int count, uintptr_t tag) {
+  Version<kWords>*& current = version<kWords>;
+  current = new Version<kWords>;
+  for (int i = 0; i < count; ++i) current->push_back({FillVersion() | tag});
   SayReady();
   for (size_t round = 0;; ++round, usleep(1000)) {
-    std::vector<Item*>* old =
-        std::exchange(version, new std::vector<Item*>(*version));
-    const size_t size = old->size() * sizeof(void*);
+    Version<kWords>* old =
+        std::exchange(current, new Version<kWords>(*current));
+    const size_t size = old->size() * kWords * sizeof(uintptr_t);
     explicit_bzero(static_cast<void*>(old->data()), size);
     delete old;
     // The next copy is too large for what this leaves of the hole.
     if (round < fillers.size()) fillers[round] = calloc(1, size / 8);
   }
+}
+
+// It has the size of glibc's cache for a thread, and a list where that has one.
+struct Index {
+  std::array<char, 128> name;
+  Link* first;
+  std::array<char, 512> notes;
+};
+// Any three neighbours look like a vector.
+std::array<void* volatile, 40'000> pages;
+
+SITE void FillIndex(Index& index) {
+  index.first = new Link{index.first, new Item};
+}
+SITE void DropItem() { heapsift::subject::Opaque(new Item); }
+
+[[noreturn]] void PlayLookalikes() {
+  auto* volatile index = new Index();
+  for (int i = 0; i < kItems; ++i) FillIndex(*index);
+  for (void* volatile& page : pages) page = std::malloc(4200);
+  for (int i = 0; i < kItems; ++i) DropItem();
+  Idle();
 }
 
 SITE void DropUninitialised() { heapsift::subject::Opaque(malloc(20'000)); }
@@ -439,7 +469,9 @@ int main(int argc, char** argv) {
   if (scene == "ways") PlayWays(mode);
   if (scene == "broker") PlayBroker(mode == "mended");
   if (scene == "shelves") PlayShelves();
-  if (scene == "copies") FillAndCopy();
+  if (scene == "copies" && mode == "wide") PlayCopies<16>(kItems, 0);
+  if (scene == "copies") PlayCopies<1>(5 * kItems, mode == "tagged" ? kTag : 0);
+  if (scene == "lookalikes") PlayLookalikes();
   if (scene == "leftovers") PlayLeftovers();
   if (scene == "table") FillTable();
   if (scene == "crowd") FillCrowd();

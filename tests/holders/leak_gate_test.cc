@@ -80,6 +80,7 @@ TEST(LeakGateTest, NeitherABusyThreadNorAnEarlyParentMisleadsIt) {
     ExpectLost({Loser(), "orphan", "_exit"}, 77);
   }
   ExpectLost({Loser(), "daemon"}, 77);
+  ExpectLost({Loser(), "before_free"}, int64_t{20} * 8008);
 }
 
 TEST(LeakGateTest, ChildrenThatCannotReachItAreNotPassed) {

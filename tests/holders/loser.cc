@@ -86,6 +86,19 @@ void GrowListInThread() {
   usleep(50'000);
 }
 
+// glibc's bins then point to the last word of each lost block.
+void LoseBeforeFreeChunks() {
+  std::thread(pause).detach();
+  std::array<void*, 20> neighbours = {};
+  for (size_t i = 0; i < neighbours.size(); ++i) {
+    [[maybe_unused]] void* volatile block = std::malloc(8008);
+    neighbours[i] = std::malloc(1100 + 64 * (i / 2));
+  }
+  kept = new Pair{std::malloc(5000), nullptr};
+  for (void* block : neighbours) std::free(block);
+  static_cast<Pair*>(kept)->second = std::malloc(60'000);
+}
+
 void LoseOneAmongMany() {
   LoseOne();
   std::vector<void*> blocks(200'000);
@@ -148,6 +161,7 @@ int main(int argc, char** argv) {
       {"thread_local",
        [] { std::thread([] { kept_by_thread = std::malloc(77); }).join(); }},
       {"in_child", [] { InChild(LoseOne); }},
+      {"before_free", LoseBeforeFreeChunks},
       {"many", LoseOneAmongMany},
       {"global", [] { kept = std::malloc(77); }},
       {"inside", [] { kept = &static_cast<char*>(std::malloc(77))[9]; }},

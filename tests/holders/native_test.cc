@@ -187,14 +187,21 @@ TEST_F(HoldersTest, ABusyCacheKeepsItsBlocksAndAMendedCycleLosesNone) {
 
 TEST_F(HoldersTest, ATableThatIsReplacedAllTheTimeLosesNothing) {
   for (const char* allocator : {"", kJemalloc, kTcmalloc}) {
-    Start(Keeper({"copies"}, allocator));
-    for (int i = 0; i < 3; ++i) {
+    for (const char* mode : {"plain", "wide", "tagged"}) {
+      Start(Keeper({"copies", mode}, allocator));
       const Why why = Ask();
-      EXPECT_LT(BytesWith(why, "FillAndCopy", Lost()),
-                why.Under("FillAndCopy") / 100)
-          << allocator << HoldersUnder(why, "FillAndCopy");
+      EXPECT_LT(BytesWith(why, "FillVersion", Lost()),
+                why.Under("FillVersion") / 100)
+          << allocator << mode << HoldersUnder(why, "FillVersion");
     }
   }
+}
+
+TEST_F(HoldersTest, TakesNoDataForAThreadsCacheOrForChangingTables) {
+  Start(Keeper({"lookalikes"}));
+  const Why why = Ask();
+  ExpectMostly(why, "FillIndex", HeldUnder("the main thread's stack"));
+  ExpectMostly(why, "DropItem", Lost());
 }
 
 TEST_F(HoldersTest, OldPointersInLostBlocksGiveThemNoHolder) {

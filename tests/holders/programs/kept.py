@@ -116,6 +116,26 @@ TASK = handle()
 TASK.send(None)
 
 
+def make_passed(i):
+    return bytes(700 + i % 2)
+
+
+def remember(first, second, third, item):
+    REGISTRY.nested[0].payload.append(item)
+
+
+# The item stays in a slot above the top of its stack.
+def session(i):
+    remember(0, 0, 0, make_passed(i))
+    yield
+
+
+REGISTRY.nested = [Slotted()]
+REGISTRY.nested[0].payload = []
+SESSIONS = [session(i) for i in range(COUNT)]
+collections.deque(map(next, SESSIONS), maxlen=0)
+
+
 def make_looped_over():
     return [bytes(700 + i % 2) for i in range(COUNT)]
 
