@@ -9,6 +9,18 @@ namespace {
 
 // Of a string, a counted object or a Python object, before what is pointed to.
 constexpr uint64_t kLongestHeader = 32;
+// A block is a pool if it has room for more than so many of an object that lies
+// inside it. For one at its start, that must be the square.
+constexpr uint64_t kPartOfPool = 4;
+constexpr size_t kMostPassages = 1 << 20;
+
+// Whether so small an object at the start of `block` is no base of what is
+// there.
+bool IsFirstOfPool(const Shape& shape, Range block) {
+  return shape.size != 0 && !shape.is_open_ended &&
+         shape.kind != Shape::kElements &&
+         block.size() > kPartOfPool * kPartOfPool * shape.size;
+}
 
 // Whether the three words at `address` could be a vector of that block.
 bool IsVectorOf(const PointerMap& pointers, uint64_t address, Range block) {
@@ -119,8 +131,8 @@ NativeWalk::Edge NativeWalk::EdgeAt(PlaceId id, uint64_t offset) {
       to.node = link.is_recursive || link.target == from.shape
                     ? Place::kFromNode
                     : Place::kFromOwner;
-    entry->second = {link.strength, link.first_offset, link.last_offset,
-                     link.last_size, search_.Intern(to)};
+    entry->second = {link.strength,  link.first_offset, link.last_offset,
+                     link.last_size, link.is_indexed,   search_.Intern(to)};
   }
   last_edge_ = {key, entry->second};
   return entry->second;
@@ -198,7 +210,11 @@ void NativeWalk::FollowUntyped(uint64_t address, BlockId block, uint64_t target,
   if (python_ != nullptr && python_->OfferIfCollectorsLink(block, target))
     return;
   const Range range = graph_.blocks[block];
-  if (target - range.start > kLongestHeader &&
+  // Where a heap lies this low, many numbers look like addresses in it.
+  const bool may_be_number =
+      target <= UINT32_MAX && target % kGlibcChunkHeader != 0;
+  if ((target - range.start > kLongestHeader ||
+       (may_be_number && target != range.start)) &&
       !IsInIntrusiveList(graph_, block, target)) {
     const Place from = search_[place];
     return search_.Offer(
@@ -219,16 +235,13 @@ void NativeWalk::FollowUntyped(uint64_t address, BlockId block, uint64_t target,
 // Whether it may be one object of many there, or a cursor in another's buffer.
 // What else the block points to is then not the pointer's.
 bool NativeWalk::IsInPool(BlockId block, uint64_t target, ShapeId id) {
-  constexpr uint64_t kPartOfPool = 4;
   const Range range = graph_.blocks[block];
   const Shape shape = shapes_[id];
   if (range.size() <= kPartOfPool * shape.size) return false;
   // The first object of a pool looks like the start of a larger structure,
   // unless it is a list's node.
   const bool is_small_node =
-      shape.size != 0 && shape.size <= kLongestHeader &&
-      range.size() > kPartOfPool * kPartOfPool * shape.size &&
-      shape.kind != Shape::kElements && !shape.is_open_ended &&
+      shape.size <= kLongestHeader && IsFirstOfPool(shape, range) &&
       (LinkAt(id, 0).is_recursive || LinkAt(id, kPointerSize).is_recursive);
   return (target - range.start > kLongestHeader || is_small_node) &&
          !IsInIntrusiveList(graph_, block, target);
@@ -238,13 +251,17 @@ bool NativeWalk::IsInPool(BlockId block, uint64_t target, ShapeId id) {
 void NativeWalk::FollowInside(BlockId block, uint64_t target, Place place) {
   constexpr uint64_t kFarthest = 4096;
   const uint64_t origin = target - graph_.blocks[block].start;
+  const bool is_firm =
+      place.tier == Tier::kTypedGlobals && place.shape != kPlainData;
   if (shapes_[place.shape].kind == Shape::kOpaque || origin > kFarthest) {
     place = place.NoBetterThan(Tier::kOtherGlobals);
   } else {
     place.origin = origin;
   }
-  if (IsInPool(block, target, place.shape))
+  if (IsInPool(block, target, place.shape)) {
+    if (is_firm) pools_.insert(block);
     place.tier = std::max(place.tier, Tier::kInterior);
+  }
   search_.Offer(block, search_.Intern(place));
 }
 
@@ -286,7 +303,6 @@ bool NativeWalk::IsNextNode(Range node, ShapeId id, uint64_t link) {
 // A stale pointer can claim a node for another type. That must not cut off the
 // rest of the node's list.
 void NativeWalk::PassIfUnlike(BlockId block, PlaceId place) {
-  constexpr size_t kMostPassages = 1 << 20;
   if (search_.PlaceOf(block) == place) return;
   const Place claim = search_[search_.PlaceOf(block)];
   if (claim.role != Place::kNoRole || claim.shape == search_[place].shape)
@@ -303,16 +319,65 @@ void NativeWalk::PassIfUnlike(BlockId block, PlaceId place) {
     passages_.emplace_back(block, place);
 }
 
+// A pool's block has one place, but each object in it leads on by its own type.
+void NativeWalk::PassThroughPart(BlockId block, uint64_t target,
+                                 PlaceId place) {
+  const Range range = graph_.blocks[block];
+  const Place to = search_[place];
+  const Shape shape = shapes_[to.shape];
+  if (shape.size == 0 || range.size() <= kPartOfPool * shape.size ||
+      shape.has_vtable || shape.is_open_ended ||
+      to.tier > Tier::kOtherGlobals || parts_seen_.size() >= kMostPassages ||
+      (target == range.start &&
+       (!IsFirstOfPool(shape, range) ||
+        (shape.kind == Shape::kPointee && !IsInPool(block, target, to.shape) &&
+         IsArray(to.shape, range)))))
+    return;
+  if (parts_seen_.insert(target).second) parts_.emplace_back(target, place);
+}
+
 void NativeWalk::VisitPassages() {
   while (true) {
     for (const auto& [block, place] : search_.displaced())
       PassIfUnlike(block, place);
     search_.displaced().clear();
-    if (passages_.empty()) return;
-    const auto [block, place] = passages_.back();
-    passages_.pop_back();
-    VisitAs(block, place);
+    if (passages_.empty() && parts_.empty()) return;
+    for (const auto& [block, place] : std::exchange(passages_, {}))
+      VisitAs(block, place);
+    for (const std::pair<uint64_t, PlaceId>& part : std::exchange(parts_, {})) {
+      graph_.pointers.ForEachIn(
+          Range::Of(part.first, shapes_[search_[part.second].shape].size),
+          [&](uint64_t address, uint64_t target) {
+            VisitWord(part.second, address - part.first, address, target,
+                      graph_.pointers);
+          });
+    }
   }
+}
+
+// `address` is that of the pointer to the first buffer in libc++'s `table`.
+void NativeWalk::OfferEndsOfDeque(uint64_t address, Range table,
+                                  PlaceId place) {
+  const PlaceId elements = EdgeAt(place, 0).place;
+  const uint64_t size = shapes_[search_[elements].shape].size;
+  if (size == 0) return;
+  const uint64_t buffer_size = std::max<uint64_t>(4096 / size, 16) * size;
+  // In bytes, as if the buffers were one.
+  const Range used =
+      Range::Of(program_.WordAt(address + 3 * kPointerSize) * size,
+                program_.WordAt(address + 4 * kPointerSize) * size);
+  graph_.pointers.ForEachIn(table, [&](uint64_t slot, uint64_t buffer) {
+    const BlockId block = graph_.blocks.Find(buffer);
+    if (block == kNoBlock || graph_.blocks[block].start != buffer) return;
+    const uint64_t before = (slot - table.start) / kPointerSize * buffer_size;
+    const Range part = used.Within(Range::Of(before, buffer_size));
+    if (part.size() == buffer_size) return;
+    search_.OfferBuffer(
+        block, elements,
+        Range::Of(buffer + (part.empty() ? 0 : part.start - before),
+                  part.size())
+            .Within(graph_.blocks[block]));
+  });
 }
 
 void NativeWalk::VisitWord(PlaceId place, uint64_t offset, uint64_t address,
@@ -322,11 +387,13 @@ void NativeWalk::VisitWord(PlaceId place, uint64_t offset, uint64_t address,
   const Edge edge = EdgeAt(place, offset);
   const Range range = graph_.blocks[block];
   const Place to = search_[edge.place];
-  if (edge.strength != Link::kEnd && edge.strength != Link::kBuffer) {
+  if (edge.strength < Link::kBuffer || edge.strength > Link::kEnd) {
     if (const std::optional<Tier> tier =
             TierOfMisfit({target, range.end}, to.shape))
       return search_.Offer(block, search_.Intern(to.NoBetterThan(*tier)));
   }
+  if (edge.strength == Link::kOwning)
+    PassThroughPart(block, target, edge.place);
   if (edge.strength == Link::kOwning && IsInPool(block, target, to.shape))
     return FollowInside(block, target, to);
   if (to.node != Place::kNoNode && target == range.start) {
@@ -341,13 +408,23 @@ void NativeWalk::VisitWord(PlaceId place, uint64_t offset, uint64_t address,
     case Link::kEnd:
       if (MarksEnd(graph_, pointers, address, target)) return;
       break;
+    case Link::kCursor: {
+      const uint64_t first = pointers.At(address + edge.first_offset);
+      const uint64_t last = pointers.At(address + edge.last_offset);
+      const uint64_t start = range.Holds(first) ? first : range.start;
+      return search_.OfferBuffer(
+          block, edge.place,
+          {start, range.Holds(last) ? std::max(start, last) : range.end});
+    }
     case Link::kBuffer: {
       const Range used = {
           pointers.At(address + edge.first_offset),
           pointers.At(address + edge.last_offset) + edge.last_size};
       if (range.start <= used.start && used.start <= used.end &&
-          used.end <= range.end)
+          used.end <= range.end) {
+        if (edge.is_indexed) OfferEndsOfDeque(address, used, edge.place);
         return search_.OfferBuffer(block, edge.place, used);
+      }
       // It was growing when it was read.
       [[fallthrough]];
     }
@@ -363,7 +440,11 @@ void NativeWalk::VisitWord(PlaceId place, uint64_t offset, uint64_t address,
 }
 
 void NativeWalk::Visit(BlockId block) {
-  VisitAs(block, search_.PlaceOf(block));
+  PlaceId place = search_.PlaceOf(block);
+  // A pointer of no type to a pool's start may be meant for its first object.
+  if (pools_.contains(block) && search_[place].shape == kUntyped)
+    place = search_.Intern(search_[place].NoBetterThan(Tier::kInterior));
+  VisitAs(block, place);
   VisitPassages();
 }
 
@@ -381,12 +462,18 @@ void NativeWalk::VisitAs(BlockId block, PlaceId reached) {
       shape.size != 0 && shape.kind != Shape::kElements &&
       !shape.is_open_ended &&
       whole.end - start - outside < std::max(kLeastSlack, outside / 4);
+  const bool is_first_of_pool = place.origin <= kLongestHeader &&
+                                IsFirstOfPool(shape, whole) &&
+                                !IsInIntrusiveList(graph_, block, start);
   const uint64_t stride = shape.kind == Shape::kElements ? shape.size : 0;
   search_.ForEachPointerOf(block, [&](uint64_t address, uint64_t target) {
     if (whole.Holds(target)) return;
     const bool is_past = address >= start + outside;
     if (is_past && shape.kind == Shape::kNode && shape.size != 0) return;
     if (is_past && has_only_slack) return Follow(target, Weakened(id));
+    if (is_past && is_first_of_pool)
+      return Follow(target,
+                    search_.Intern(place.NoBetterThan(Tier::kInterior)));
     const uint64_t offset = stride != 0 && address >= start
                                 ? (address - start) % stride
                                 : std::min(address - start, outside);

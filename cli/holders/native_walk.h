@@ -47,16 +47,18 @@ class NativeWalk {
 
   size_t bytes() const {
     return 4 * (edges_.size() * sizeof(Edge) + links_.size() * sizeof(Link) +
-                passed_.size() * sizeof(PlaceId));
+                (passed_.size() + pools_.size()) * sizeof(PlaceId) +
+                parts_seen_.size() * sizeof(uint64_t));
   }
 
  private:
   // A Link, for the blocks of one place.
   struct Edge {
     Link::Strength strength;
-    uint8_t first_offset;
-    uint8_t last_offset;
+    int8_t first_offset;
+    int8_t last_offset;
     uint8_t last_size;
+    bool is_indexed;
     PlaceId place;  // For the block whose start it points to.
   };
 
@@ -69,7 +71,9 @@ class NativeWalk {
   bool IsNextNode(Range node, ShapeId shape, uint64_t link);
   void PassIfUnlike(BlockId block, PlaceId place);
   void VisitAs(BlockId block, PlaceId place);
+  void PassThroughPart(BlockId block, uint64_t target, PlaceId place);
   void VisitPassages();
+  void OfferEndsOfDeque(uint64_t address, Range table, PlaceId place);
   void VisitWord(PlaceId place, uint64_t offset, uint64_t address,
                  uint64_t target, const PointerMap& pointers);
   void FollowUntyped(uint64_t address, BlockId block, uint64_t target,
@@ -93,6 +97,10 @@ class NativeWalk {
   // Nodes that are taken to be something else, with the place of their list.
   absl::flat_hash_set<std::pair<BlockId, PlaceId>> passed_;
   std::vector<std::pair<BlockId, PlaceId>> passages_;  // Those still to visit.
+  absl::flat_hash_set<BlockId> pools_;  // As typed pointers have shown.
+  // Objects that share a block with others, by their addresses.
+  absl::flat_hash_set<uint64_t> parts_seen_;
+  std::vector<std::pair<uint64_t, PlaceId>> parts_;  // Those still to visit.
   std::optional<std::pair<std::pair<PlaceId, uint64_t>, Edge>> last_edge_;
 };
 

@@ -19,14 +19,22 @@ PathId Paths::Start(Holder::Root root, const std::string& name) {
   return entry->second;
 }
 
+// A long way back to the same member, as from a task through its loop to all
+// other tasks, is shown once. Else the first task would seem to hold the rest.
 PathId Paths::Add(PathId parent, StepId step) {
   constexpr int kMostRepeats = 3;
+  constexpr int kLongestHiddenCycle = 4;
   const bool is_member = steps_[step].second != nullptr;
   int repeats = 0;
+  PathId same = 0;
   for (PathId at = parent; nodes_[at].depth > 1; at = nodes_[at].parent) {
     if (nodes_[at].step != step && !is_member) break;
-    if (nodes_[at].step == step && is_member) return at;
-    if (!is_member && ++repeats == kMostRepeats) return parent;
+    if (nodes_[at].step != step) continue;
+    if (++repeats == 1) same = at;
+    if (!is_member && repeats == kMostRepeats) return parent;
+    if (is_member && (repeats > 1 || nodes_[parent].depth - nodes_[at].depth <
+                                         kLongestHiddenCycle))
+      return same;
   }
   const Node last = nodes_[parent];
   if (last.depth == kDeepest) return parent;

@@ -24,8 +24,8 @@ class Paths {
 
   Paths() { Step("[*]", nullptr); }
 
-  // A path never takes the same `member` twice, so that a recursive structure
-  // has few paths. It is null for a step that may repeat.
+  // A path leaves out the cycles that end at the same `member`, so that a
+  // recursive structure has few paths. It is null for a step that may repeat.
   StepId Step(const std::string& text, const void* member);
 
   PathId Start(Holder::Root root, const std::string& name);

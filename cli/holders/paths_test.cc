@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <string>
 
 #include "absl/strings/str_join.h"
@@ -17,6 +18,19 @@ TEST(PathsTest, ARecursiveStructureHasFewPaths) {
   for (int i = 0; i < 1000; ++i)
     path = paths.Spread(paths.Spread(paths.Extend(path, child)));
   EXPECT_EQ(absl::StrJoin(paths.HolderOf(path).steps, ""), "tree->child[*]");
+}
+
+TEST(PathsTest, ALongCycleIsShownOnce) {
+  Paths paths;
+  const std::array<std::string, 5> cycle = {".task", ".loop", ".timers",
+                                            ".future", ".wake"};
+  PathId path = paths.Start(Holder::kVariable, "done");
+  for (size_t i = 0; i <= 100 * cycle.size(); ++i) {
+    const std::string& member = cycle.at(i % cycle.size());
+    path = paths.Extend(path, paths.Step(member, &member));
+  }
+  EXPECT_EQ(absl::StrJoin(paths.HolderOf(path).steps, ""),
+            "done.task.loop.timers.future.wake.task");
 }
 
 TEST(PathsTest, ALongPathStandsForAllBehindIt) {

@@ -179,7 +179,9 @@ PythonObject PythonObjects::ObjectIn(Range block) {
     const uint64_t address = block.start + before;
     if (address + kObSize > block.end) break;
     const PythonType* type = TypeOf(address);
-    if (type != nullptr && type->Is(PythonType::kCollected) == (before != 0))
+    // A table may still have the type of an earlier object, after an item.
+    if (type != nullptr && type->Is(PythonType::kCollected) == (before != 0) &&
+        (At(address) == 0 || TypeOf(At(address)) == nullptr))
       return {address, type};
   }
   return {};

@@ -11,6 +11,7 @@ namespace {
 // From the start of an object, in each version from 3.9 to 3.14.
 enum PythonField : uint16_t {
   kModuleDict = 16,
+  kListSize = 16,
   kListItems = 24,
   kFrameOfFrameObject = 24,
   kDictKeys = 32,
@@ -340,8 +341,10 @@ void PythonWalk::VisitNamed(const PythonObject& object, Range block,
         place);
   } else if (type.kind == PythonType::kList) {
     const uint64_t table = At(address + kListItems);
-    const std::optional<uint64_t> size = objects_.SizeOf(object);
-    if (const BlockId id = graph_.blocks.Find(table); size && id != kNoBlock) {
+    if (const BlockId id = graph_.blocks.Find(table); id != kNoBlock) {
+      // The graph does not have the size of a subclass's instance.
+      std::optional<uint64_t> size = objects_.SizeOf(object);
+      if (!size) size = program_.WordAt(address + kListSize) & kAddressMask;
       search_.OfferBuffer(
           id, search_.Intern(items()),
           Range::Of(table, *size * kPointerSize).Within(graph_.blocks[id]));

@@ -24,10 +24,10 @@ constexpr size_t kMostLateTargets = 1 << 22;
 constexpr size_t kBetweenReports = 1 << 14;
 
 constexpr uint64_t kFirstRead = 128;
-// A table has a pointer in so many bytes. The second is for one whose end is
-// not known.
+// A table has a pointer in so many bytes. The second is for memory that is in
+// no known block, which may have an allocator's records of all blocks.
 constexpr uint64_t kWidestEntry = 4 << 10;
-constexpr uint64_t kWidestGuessedEntry = 256;
+constexpr uint64_t kWidestGuessedEntry = 64;
 
 constexpr int kDeepestOwner = 6;
 constexpr uint64_t kLargestOwner = 4 << 10;
@@ -249,9 +249,10 @@ class Mender {
     const bool takes_bounds =
         block.end == 0 || (block.end > bounds.end && !is_trusted);
     if (takes_bounds) block = bounds;
-    const uint64_t widest_entry = takes_bounds && !graph_.has_chunk_headers
-                                      ? kWidestGuessedEntry
-                                      : kWidestEntry;
+    const bool is_guessed = takes_bounds && !graph_.has_chunk_headers &&
+                            graph_.blocks.Find(block.start) == kNoBlock;
+    const uint64_t widest_entry =
+        is_guessed ? kWidestGuessedEntry : kWidestEntry;
     for (uint64_t at = block.start;
          at < block.end && late_targets_ + targets.size() < kMostLateTargets;) {
       const Range part = block.Within({at, RoundDown(at, kPart) + kPart});

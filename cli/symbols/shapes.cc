@@ -41,15 +41,20 @@ constexpr auto kNodeClasses = std::to_array<NodeClass>({
 struct BufferMember {
   const char* name;
   Link::Strength strength;
-  uint8_t first_offset = 0;
-  uint8_t last_offset = 0;
+  int8_t first_offset = 0;
+  int8_t last_offset = 0;
   uint8_t last_size = 0;
+  const char* outer = nullptr;  // The member in which it must lie, if any.
 };
 constexpr auto kBufferMembers = std::to_array<BufferMember>({
     {"_M_start", Link::kBuffer, 0, 8},
     {"_M_finish", Link::kEnd},
     {"_M_end_of_storage", Link::kEnd},
     {"_M_map", Link::kBuffer, 40, 72, 8},
+    {"_M_cur", Link::kCursor, 0, 32, 0, "_M_start"},
+    {"_M_cur", Link::kCursor, -32, 0, 0, "_M_finish"},
+    {"_M_first", Link::kEnd},
+    {"_M_last", Link::kEnd},
     {"__begin_", Link::kBuffer, 0, 8},
     {"__first_", Link::kEnd},
     {"__end_", Link::kEnd},
@@ -219,9 +224,13 @@ class Shapes::Descent {
     const absl::string_view name = NameOfDie(member);
     if (TagOf(member) != DW_TAG_member || name.empty()) return;
     const auto* role =
-        std::ranges::find(kBufferMembers, name, [](const BufferMember& other) {
-          return absl::string_view(other.name);
+        std::ranges::find_if(kBufferMembers, [&](const BufferMember& other) {
+          return name == other.name &&
+                 (other.outer == nullptr ||
+                  (role_ && absl::string_view(other.outer) ==
+                                kBufferMembers.at(*role_).name));
         });
+    link_.is_indexed |= name == "__map_";
     if (role != kBufferMembers.end()) role_ = role - kBufferMembers.begin();
     // The value of a map is what "[*]" stands for.
     const bool is_value = std::exchange(is_entry_, false) && name == "second";
@@ -238,7 +247,8 @@ class Shapes::Descent {
   Link IntoClass(Dwarf_Die type, uint64_t offset) {
     const ClassTraits traits = TraitsOf(*index_, type);
     is_library_ = traits.is_library;
-    does_not_own_ |= traits.is_library && DoesNotOwn(NameOfDie(type));
+    // A deque's own ends are iterators too.
+    does_not_own_ |= traits.is_library && !role_ && DoesNotOwn(NameOfDie(type));
     if (absl::StartsWith(NameOfDie(type), "basic_string<")) {
       is_string_ = true;
     } else if (traits.is_library && traits.has_begin && traits.value_type &&

@@ -62,6 +62,9 @@ struct Link {
     kNode,  // The same, but only if it points to the start of a block.
     // The same, and two other words say which part of that block is in use.
     kBuffer,
+    // A deque's first or last buffer. Of those two words, one that points
+    // elsewhere sets no bound.
+    kCursor,
     kEnd,      // It marks an end of a neighbouring word's block.
     kUnknown,  // It may be a pointer, of no known type.
     kWeak,     // It does not own, or should be no pointer at all.
@@ -76,9 +79,11 @@ struct Link {
   ShapeId target = kUntyped;
   // Of a buffer: how far from this word those two are, and what to add to the
   // second to get the end.
-  uint8_t first_offset = 0;
-  uint8_t last_offset = 0;
+  int8_t first_offset = 0;
+  int8_t last_offset = 0;
   uint8_t last_size = 0;
+  // It is the table of a deque that has an index and a size, and no cursors.
+  bool is_indexed = false;
   // It leads to another object of the same class, as in a list or a tree.
   bool is_recursive = false;
   bool is_number = false;  // It is declared as one.

@@ -248,6 +248,21 @@ struct [[gnu::packed]] Packed {
   Item* item;
 };
 
+struct Label {
+  int64_t length;
+  int64_t room;
+};
+struct Cellar {
+  std::vector<std::vector<Item*>> racks{kItems};
+};
+// A pool has three owners: of its first object, of a list, and of something
+// whose type is not known.
+struct Pool {
+  Label label;
+  std::array<Link, kItems> links;
+  std::array<Item*, kItems> hidden;
+};
+
 namespace shop {
 struct Shelves {
   std::map<std::string, std::string> by_name;
@@ -267,6 +282,11 @@ struct Shelves {
   std::vector<std::weak_ptr<Twin>> observers;
   std::vector<Packed> packed;
   std::vector<Item*> shrunk;
+  std::array<std::deque<Item*>, 100> inboxes;
+  Cellar* cellar = nullptr;
+  Label* label = nullptr;
+  Link* list_in_pool = nullptr;
+  void* hidden_in_pool = nullptr;
 } shelves;
 }  // namespace shop
 
@@ -327,6 +347,16 @@ SITE void FillObserved() {
 }
 SITE void FillPacked() { shop::shelves.packed.push_back({1, new Item}); }
 SITE void FillAndShrink() { shop::shelves.shrunk.push_back(new Item); }
+SITE void FillPastInbox(int i) {
+  std::deque<Item*>& inbox = shop::shelves.inboxes.at(i % 100);
+  inbox.push_back(new Item);
+  shop::shelves.cellar->racks[i].push_back(inbox.front());
+  inbox.pop_front();
+}
+SITE void FillListInPool(Link& link) {
+  link = {std::exchange(shop::shelves.list_in_pool, &link), new Item};
+}
+SITE void FillHiddenInPool(Item*& slot) { slot = new Item; }
 SITE void DropOneTree() {
   auto* tree = new std::map<int, Item>;
   for (int i = 0; i < kItems; ++i) (*tree)[i];
@@ -350,6 +380,10 @@ SITE void WipeStack() {
       static_cast<Item**>(mmap(nullptr, 1 << 20, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   auto* pool = new Link[kItems];
+  auto* shared = new Pool();
+  shelves.label = &shared->label;
+  shelves.hidden_in_pool = &shared->hidden;
+  shelves.cellar = new Cellar;
   const int set = epoll_create1(0);
   shelves.packed.reserve(kItems);
   shelves.shrunk.reserve(kItems);
@@ -375,6 +409,9 @@ SITE void WipeStack() {
     FillObserved();
     FillPacked();
     FillAndShrink();
+    FillPastInbox(i);
+    FillListInPool(shared->links.at(i));
+    FillHiddenInPool(shared->hidden.at(i));
   }
   shelves.shrunk.clear();
   DropOneTree();

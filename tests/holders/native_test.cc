@@ -94,6 +94,13 @@ TEST_F(HoldersTest, NamesMembersThroughBothStandardLibraries) {
        [](const json& holder) {
          return holder["state"] == "lost" || holder["doubt"] == "weak_pointer";
        }},
+      {"FillPastInbox", HeldUnder("shop::shelves.cellar->racks[*]")},
+      {"FillListInPool", HeldBy("shop::shelves.list_in_pool[*].item")},
+      {"FillHiddenInPool",
+       [](const json& holder) {
+         return holder["state"] == "unknown" ||
+                holder["path"] == "the main thread's stack";
+       }},
       {"DropOneTree", Where("state", "unknown")},
   };
   // scripts/test sets it.
@@ -202,6 +209,14 @@ TEST_F(HoldersTest, TakesNoDataForAThreadsCacheOrForChangingTables) {
   const Why why = Ask();
   ExpectMostly(why, "FillIndex", HeldUnder("the main thread's stack"));
   ExpectMostly(why, "DropItem", Lost());
+}
+
+TEST_F(HoldersTest, TakesNoNumberForAPointerIntoALowHeap) {
+  const std::string program = directory_.Path("low_heap");
+  OutputOf({{"gcc", "-no-pie", Runfile("tests/holders/programs/low_heap.c"),
+             "-o", program}});
+  Start({{program}});
+  ExpectMostly(Ask(), "Prepend", HeldUnder("list"));
 }
 
 TEST_F(HoldersTest, OldPointersInLostBlocksGiveThemNoHolder) {

@@ -42,6 +42,7 @@ TEST_F(PythonHoldersTest, GivesThePathFromAModuleOrAFrameAndNoKey) {
              {"make_slot", "__main__.SLOTTED[*].payload"},
              {"make_cached", "__main__.make_cached -> _lru_cache_wrapper[*]"},
              {"make_in_closure", "__main__.RECORD.__closure__.history[*]"},
+             {"make_in_subclass", "__main__.TABLES[*][*]"},
              {"make_passed", "__main__.REGISTRY.nested[*].payload[*]"},
              {"make_looped_over", "serve() -> list_iterator[*]"},
              {"make_local", "serve().pending[*]"}}) {

@@ -136,6 +136,22 @@ SESSIONS = [session(i) for i in range(COUNT)]
 collections.deque(map(next, SESSIONS), maxlen=0)
 
 
+class Rows(list):
+    __slots__ = ()
+
+
+# Each table takes the block of a number that has just been freed.
+def make_in_subclass(i):
+    item = bytes(700 + i % 2)
+    rows = Rows()
+    abs(i + 1000)
+    rows.append(item)
+    return rows
+
+
+TABLES = [make_in_subclass(i) for i in range(COUNT)]
+
+
 def make_looped_over():
     return [bytes(700 + i % 2) for i in range(COUNT)]
 
