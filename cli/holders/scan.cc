@@ -105,6 +105,7 @@ class Scanner {
               });
     if (!sightings.ok()) return sightings.status();
     if (HasEnded(*image, program_)) return absl::NotFoundError("it has ended");
+    if (graph->has_changed) verdicts_.NoteBusy();
     verdicts_.NoteUnaligned(graph->found_unaligned);
     verdicts_.Add(*sightings, StillInUse(later));
     threads_ = std::max(threads_, threads.size());

@@ -75,7 +75,7 @@ bool Verdicts::WantAnotherScan() const {
     heap += bytes;
     if (one.IsMissing()) {
       if (scans_ < kFewestMisses) return true;
-      if (one.misses < kFewestMisses ||
+      if (one.misses < kFewestMisses + (is_busy_ ? 1 : 0) ||
           !turns_.at(samples_[i].site).IsSettled())
         open += bytes;
     } else if (!one.is_freed && scans_ < kFewestMisses &&

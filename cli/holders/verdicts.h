@@ -36,6 +36,9 @@ class Verdicts {
   void Add(std::span<const Sighting> sightings,
            const std::vector<bool>& is_in_use);
   void NoteUnaligned(const absl::flat_hash_set<uint64_t>& heads);
+  // Two scans of a process that is at work can miss the same table by chance,
+  // so a third is worth its time.
+  void NoteBusy() { is_busy_ = true; }
 
   // Whether another scan could change anything that matters.
   bool WantAnotherScan() const;
@@ -74,6 +77,7 @@ class Verdicts {
   // By site: the bytes that were found only in data newer than a graph.
   std::map<uint32_t, double> replaced_;
   int scans_ = 0;
+  bool is_busy_ = false;
 };
 
 }  // namespace heapsift::cli

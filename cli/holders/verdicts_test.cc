@@ -48,6 +48,15 @@ TEST_F(VerdictsTest, ItTakesTwoMissesToBeLost) {
   EXPECT_FALSE(verdicts_.WantAnotherScan());
 }
 
+TEST_F(VerdictsTest, ABusyProcessGetsAThirdScanIfThereIsTime) {
+  verdicts_.NoteBusy();
+  for (int i = 0; i < 2; ++i) Scan();
+  EXPECT_TRUE(verdicts_.WantAnotherScan());
+  EXPECT_EQ(Last().state, Holder::kLost);
+  Scan();
+  EXPECT_FALSE(verdicts_.WantAnotherScan());
+}
+
 TEST_F(VerdictsTest, OneSightingIsEnoughToBeHeld) {
   Scan(kCount);
   EXPECT_FALSE(verdicts_.WantAnotherScan());

@@ -52,18 +52,27 @@ class Mender {
         Check(root.range, graph_.later, root.kind == Root::kStack);
     }
     for (int depth = 0; depth < kDeepestOwner; ++depth) {
-      for (const auto& [source, owner] : std::exchange(waiting_, {})) {
-        // Two owners may also take turns, behind a word that seemed the same.
-        if (Check(graph_.blocks[owner], graph_.pointers))
-          AddLateTargets(source);
+      for (const Owner& owner : std::exchange(waiting_, {})) {
+        // Two owners may take turns, behind a word that seemed the same. So
+        // that is read again, just before what it leads to.
+        const bool has_moved = owner.seemed_same && HasMoved(owner);
+        if (Check(graph_.blocks[owner.block], graph_.pointers) || has_moved)
+          AddLateTargets(owner.source);
       }
     }
-    graph_.is_outrun = has_seen_change_ && (reads_of_tables_ > kMostReads ||
-                                            late_targets_ >= kMostLateTargets);
+    graph_.is_outrun =
+        graph_.has_changed &&
+        (reads_of_tables_ > kMostReads || late_targets_ >= kMostLateTargets);
     return status_;
   }
 
  private:
+  struct Owner {
+    uint64_t source;  // The address of the word that has led to it.
+    BlockId block;
+    bool seemed_same;
+  };
+
   bool IsInFile(uint64_t address) const {
     const Area* area = AreaAt(image_, address);
     return area != nullptr && area->kind >= Area::kFile;
@@ -157,7 +166,7 @@ class Mender {
              at,
              std::min(graph_.blocks[block].Within(range).size(), kFirstRead))) {
       if (word != graph_.pointers.At(at) && mapped_.TargetOf(word) != 0) {
-        has_seen_change_ = true;
+        graph_.has_changed = true;
         return false;
       }
       at += kPointerSize;
@@ -260,9 +269,11 @@ class Mender {
       const bool is_as_read =
           IsAsRead(part) &&
           (!is_vector || IsAsRead(part.Within({part.end - kFirstRead, at})));
-      if (is_as_read ? !is_vector
-                     : !ReadTable(part, widest_entry, targets, next))
+      if (is_as_read && !is_vector) return;
+      if (!is_as_read && !ReadTable(part, widest_entry, targets, next)) {
+        is_cut_short_ |= is_vector;
         return;
+      }
     }
   }
 
@@ -297,17 +308,34 @@ class Mender {
     std::vector<uint64_t> small;
     // What the word leads to may be replaced once more while it is read.
     uint64_t followed = 0;
+    bool may_retry = false;
     for (int tries = 0; tries < kMostTries; ++tries) {
       const std::span<const uint64_t> words =
           ReadNow(address, 3 * kPointerSize, /*may_be_global=*/true);
+      // A copy may also have come back to the same address.
+      const bool is_cut_short =
+          std::exchange(is_cut_short_, false) && may_retry;
       if (words.empty() ||
-          std::exchange(followed, words.front()) == words.front())
+          (std::exchange(followed, words.front()) == words.front() &&
+           !is_cut_short))
         break;
+      const size_t before = late.blocks.size();
       small = ReadAllNew(TargetOf(words), late.blocks);
+      may_retry = late.blocks.size() > before + 1;
     }
     new_blocks_.insert(small.begin(), small.end());
     late_targets_ += late.blocks.size();
     if (!late.blocks.empty()) graph_.late_targets.push_back(std::move(late));
+  }
+
+  bool HasMoved(const Owner& owner) {
+    reads_ = &reads_of_tables_;
+    const std::span<const uint64_t> word =
+        ReadNow(owner.source, kPointerSize, /*may_be_global=*/true);
+    const bool has_moved =
+        !word.empty() && graph_.blocks.Find(word.front()) != owner.block;
+    graph_.has_changed |= has_moved;
+    return has_moved;
   }
 
   // Returns whether a word has changed, other than the head of a list.
@@ -320,7 +348,7 @@ class Mender {
       const uint64_t now = WithoutTag(words_.At(address).value_or(target));
       const bool has_changed =
           now != target || now != graph_.pointers.At(address);
-      has_seen_change_ |= has_changed;
+      graph_.has_changed |= has_changed;
       const uint64_t node =
           has_changed || graph_.blocks.Find(target) == kNoBlock
               ? FirstKnownNode(now)
@@ -342,7 +370,7 @@ class Mender {
       if (block != kNoBlock && seen_.size() < kMostOwners &&
           graph_.blocks[block].size() <= kLargestOwner &&
           seen_.insert(block).second)
-        waiting_.emplace_back(address, block);
+        waiting_.push_back({address, block, !has_changed && node == 0});
     });
     return is_changed;
   }
@@ -357,15 +385,14 @@ class Mender {
   RangeSet roots_;
   absl::flat_hash_set<BlockId> seen_;
   absl::flat_hash_set<uint64_t> new_blocks_;
-  // Owners, each after the address of the word that has led to it.
-  std::vector<std::pair<uint64_t, BlockId>> waiting_;
+  std::vector<Owner> waiting_;
   std::array<uint64_t, PageNumbers::kPage / kPointerSize> buffer_ = {};
   // Each kind has its own allowance.
   size_t reads_of_lists_ = 0;
   size_t reads_of_tables_ = 0;
   size_t* reads_ = &reads_of_lists_;
   size_t late_targets_ = 0;
-  bool has_seen_change_ = false;
+  bool is_cut_short_ = false;  // A vector ended before it said.
 };
 
 }  // namespace

@@ -52,7 +52,8 @@ struct HeapGraph {
   // to what was read of that list only before, or only after.
   PointerMap later;
   std::vector<LateTargets> late_targets;
-  bool is_outrun = false;  // More had changed than could be followed.
+  bool has_changed = false;  // Near the roots, since it was read.
+  bool is_outrun = false;    // More had changed than could be followed.
   Blocks blocks;
   Bounds bounds = kGuessed;
   bool has_chunk_headers = false;  // As glibc has.
