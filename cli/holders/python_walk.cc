@@ -408,6 +408,9 @@ void PythonWalk::VisitWords(const PythonObject& object, Range block,
         // Most strings end before their type says, and they own only text.
         (type.kind == PythonType::kString && offset > int64_t{kPointerSize} &&
          !type.members.contains(offset) && has_pointers(target)) ||
+        // One byte there is a flag, and the rest is what was there before.
+        (type.kind == PythonType::kGenerator && layout_.minor == 9 &&
+         offset == 24) ||
         (offset == type.weak_list_offset && offset != 0) ||
         (type.kind == PythonType::kCode && is_frame(target)) ||
         (type.kind == PythonType::kWeakReference && offset >= 16 &&

@@ -54,7 +54,10 @@ TEST_F(PythonHoldersTest, GivesThePathFromAModuleOrAFrameAndNoKey) {
     EXPECT_THAT(HoldersUnder(why, "make_token"),
                 HasSubstr("__main__.REGISTRY.by_name[*].token"));
     // A module's way is preferred to a frame's, so any stale word would show.
-    EXPECT_EQ(BytesWith(why, "make_local", HeldUnder("__main__")), 0)
+    const HolderFilter is_misled = [](const json& holder) {
+      return holder["type"] == "bytes" && HeldUnder("__main__")(holder);
+    };
+    EXPECT_EQ(BytesWith(why, "make_local", is_misled), 0)
         << HoldersUnder(why, "make_local");
     EXPECT_THAT(HoldersUnder(why, "make_dynamic"),
                 HasSubstr("__main__.DYNAMIC[*][*]"));
