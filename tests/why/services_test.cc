@@ -40,7 +40,8 @@ class ServicesTest : public testing::Test {
 
 TEST_F(ServicesTest, RedisAfterMostKeysAreDeleted) {
   const RedisServer redis(
-      Profiled({.environment = {{"HEAPSIFT_SEED", "1"}}}, directory_.path()));
+      Profiled({.argv = {}, .environment = {{"HEAPSIFT_SEED", "1"}}},
+               directory_.path()));
   redis.Call(
       {"eval",
        "for i = 1, 400000 do redis.call('set', i, string.rep('v', 300)) end",
