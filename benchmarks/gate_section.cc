@@ -1,27 +1,16 @@
 // The time of `heapsift run --fail-on-leak`, beside valgrind's.
 
-#include <chrono>
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "benchmarks/dependency.h"
 #include "benchmarks/markdown.h"
+#include "benchmarks/rounds.h"
 #include "benchmarks/sections.h"
 #include "benchmarks/statistics.h"
 #include "tests/holders/leak_checkers.h"
 
 namespace heapsift {
-namespace {
-
-double SecondsOf(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
-      .count();
-}
-
-}  // namespace
 
 void CompareGate(const Settings& settings) {
   StartTable("Milliseconds to find what a command has lost:",

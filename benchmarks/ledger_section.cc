@@ -1,6 +1,5 @@
 // What a fork costs, and how long a dump from outside takes.
 
-#include <chrono>
 #include <string>
 #include <vector>
 
@@ -50,12 +49,10 @@ std::vector<std::string> MeasureDump(int stacks, int rounds) {
   const std::string ledger = test::ListDirectory(ledgers.path()).at(0);
   std::vector<double> times(rounds);
   for (double& time : times) {
-    const auto start = std::chrono::steady_clock::now();
-    test::OutputOf({{Dependency("cli/heapsift"), "dump", ledger, "--no-dwarf",
-                     "-o", ledgers.Path("out.pb.gz")}});
-    time =
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
-            .count();
+    time = SecondsOf([&] {
+      test::OutputOf({{Dependency("cli/heapsift"), "dump", ledger, "--no-dwarf",
+                       "-o", ledgers.Path("out.pb.gz")}});
+    });
   }
   const std::string file = ledgers.Path("out.pb.gz");
   const auto size = static_cast<double>(test::ReadFile(file).size());

@@ -1,6 +1,7 @@
 #include "benchmarks/rounds.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <future>
 #include <stdexcept>
@@ -8,6 +9,13 @@
 #include "benchmarks/cores.h"
 
 namespace heapsift {
+
+double SecondsOf(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+      .count();
+}
 
 Rounds::Rounds(std::vector<Configuration> configurations, int count,
                const Measure& measure) {

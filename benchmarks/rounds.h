@@ -13,6 +13,9 @@
 
 namespace heapsift {
 
+// By the clock on the wall.
+double SecondsOf(const std::function<void()>& work);
+
 // What one run measured, by name.
 using Figures = std::map<std::string, double>;
 

@@ -61,10 +61,10 @@ struct Answer {
 Answer AskWhy(const test::Process& host, std::vector<std::string> argv) {
   argv.insert(argv.begin(),
               {Dependency("cli/heapsift"), "why", std::to_string(host.pid())});
-  const auto start = std::chrono::steady_clock::now();
-  Trial trial = RunProgram(OwnAllocator(), argv);
-  return {Duration(std::chrono::steady_clock::now() - start).count(),
-          std::move(trial)};
+  Answer answer = {};
+  answer.seconds =
+      SecondsOf([&] { answer.trial = RunProgram(OwnAllocator(), argv); });
+  return answer;
 }
 
 int MostMebibytes() {
@@ -140,8 +140,7 @@ void CompareWhy(const Settings& settings) {
   CompareMappingPairs(settings);
   StartTable(
       "`heapsift why --no-dwarf --no-holders`, and the host's slowest mmap and "
-      "munmap in "
-      "milliseconds:",
+      "munmap in milliseconds:",
       {"GiB resident", "Seconds", "Left alone", "During why", "Worst round",
        "During smaps_rollup"});
   const int most = MostMebibytes();
@@ -154,8 +153,7 @@ void CompareWhy(const Settings& settings) {
 void CompareHolders(const Settings& settings) {
   StartTable(
       "What `--holders` adds to `heapsift why` for each GiB of 200-byte "
-      "blocks, "
-      "and the host's slowest mmap and munmap in milliseconds:",
+      "blocks, and the host's slowest mmap and munmap in milliseconds:",
       {"Host", "GiB", "Blocks", "Seconds", "MiB", "Left alone", "During why",
        "Worst round"});
   const int rounds = settings.RoundsOr(5);
