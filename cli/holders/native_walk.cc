@@ -325,14 +325,19 @@ void NativeWalk::PassThroughPart(BlockId block, uint64_t target,
   const Range range = graph_.blocks[block];
   const Place to = search_[place];
   const Shape shape = shapes_[to.shape];
-  if (shape.size == 0 || range.size() <= kPartOfPool * shape.size ||
-      shape.has_vtable || shape.is_open_ended ||
-      to.tier > Tier::kOtherGlobals || parts_seen_.size() >= kMostPassages ||
-      (target == range.start &&
-       (!IsFirstOfPool(shape, range) ||
-        (shape.kind == Shape::kPointee && !IsInPool(block, target, to.shape) &&
-         IsArray(to.shape, range)))))
+  const bool is_small_part = shape.size != 0 && !shape.has_vtable &&
+                             !shape.is_open_ended &&
+                             range.size() > kPartOfPool * shape.size;
+  if (!is_small_part || to.tier > Tier::kOtherGlobals ||
+      parts_seen_.size() >= kMostPassages)
     return;
+  // A base or an array starts at its block's start too.
+  if (target == range.start) {
+    if (!IsFirstOfPool(shape, range)) return;
+    if (shape.kind == Shape::kPointee && !IsInPool(block, target, to.shape) &&
+        IsArray(to.shape, range))
+      return;
+  }
   if (parts_seen_.insert(target).second) parts_.emplace_back(target, place);
 }
 
@@ -392,10 +397,11 @@ void NativeWalk::VisitWord(PlaceId place, uint64_t offset, uint64_t address,
             TierOfMisfit({target, range.end}, to.shape))
       return search_.Offer(block, search_.Intern(to.NoBetterThan(*tier)));
   }
-  if (edge.strength == Link::kOwning)
+  if (edge.strength == Link::kOwning) {
     PassThroughPart(block, target, edge.place);
-  if (edge.strength == Link::kOwning && IsInPool(block, target, to.shape))
-    return FollowInside(block, target, to);
+    if (IsInPool(block, target, to.shape))
+      return FollowInside(block, target, to);
+  }
   if (to.node != Place::kNoNode && target == range.start) {
     if (to.node == Place::kFromNode && !IsNextNode(range, to.shape, address))
       return search_.Offer(block, Weakened(edge.place));

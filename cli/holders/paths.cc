@@ -21,20 +21,30 @@ PathId Paths::Start(Holder::Root root, const std::string& name) {
 
 // A long way back to the same member, as from a task through its loop to all
 // other tasks, is shown once. Else the first task would seem to hold the rest.
+std::optional<PathId> Paths::WithoutCycle(PathId parent, StepId step) const {
+  constexpr int kLongestHiddenCycle = 4;
+  std::optional<PathId> latest;
+  for (PathId at = parent; nodes_[at].depth > 1; at = nodes_[at].parent) {
+    if (nodes_[at].step != step) continue;
+    if (latest) return latest;
+    if (nodes_[parent].depth - nodes_[at].depth < kLongestHiddenCycle)
+      return at;
+    latest = at;
+  }
+  return std::nullopt;
+}
+
 PathId Paths::Add(PathId parent, StepId step) {
   constexpr int kMostRepeats = 3;
-  constexpr int kLongestHiddenCycle = 4;
-  const bool is_member = steps_[step].second != nullptr;
-  int repeats = 0;
-  PathId same = 0;
-  for (PathId at = parent; nodes_[at].depth > 1; at = nodes_[at].parent) {
-    if (nodes_[at].step != step && !is_member) break;
-    if (nodes_[at].step != step) continue;
-    if (++repeats == 1) same = at;
-    if (!is_member && repeats == kMostRepeats) return parent;
-    if (is_member && (repeats > 1 || nodes_[parent].depth - nodes_[at].depth <
-                                         kLongestHiddenCycle))
-      return same;
+  if (steps_[step].second != nullptr) {
+    if (const std::optional<PathId> same = WithoutCycle(parent, step))
+      return *same;
+  } else {
+    int repeats = 0;
+    for (PathId at = parent; nodes_[at].depth > 1 && nodes_[at].step == step;
+         at = nodes_[at].parent) {
+      if (++repeats == kMostRepeats) return parent;
+    }
   }
   const Node last = nodes_[parent];
   if (last.depth == kDeepest) return parent;

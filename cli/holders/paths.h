@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -54,6 +55,7 @@ class Paths {
   };
   using Text = std::pair<std::string, const void*>;
 
+  std::optional<PathId> WithoutCycle(PathId parent, StepId step) const;
   PathId Add(PathId parent, StepId step);
 
   std::vector<Text> steps_;

@@ -195,6 +195,11 @@ std::optional<uint64_t> PythonObjects::SizeOf(
   return At(object.address + kObSize);
 }
 
+uint64_t PythonObjects::SizeOfList(const PythonObject& list) {
+  if (const std::optional<uint64_t> size = SizeOf(list)) return *size;
+  return program_.WordAt(list.address + kObSize) & kAddressMask;
+}
+
 std::string PythonObjects::ReadName(uint64_t string, bool must_be_interned) {
   constexpr uint64_t kStateOffset = 32;
   constexpr uint64_t kInterned = 3;

@@ -106,6 +106,8 @@ class PythonObjects {
   PythonObject ObjectIn(Range block);
   // How many items a list or a tuple has. Empty for a subclass.
   std::optional<uint64_t> SizeOf(const PythonObject& object) const;
+  // Also of a subclass, for which it reads the process.
+  uint64_t SizeOfList(const PythonObject& list);
 
   // Lets the names that this code uses pass as names of attributes.
   void LearnNames(uint64_t code);

@@ -11,7 +11,6 @@ namespace {
 // From the start of an object, in each version from 3.9 to 3.14.
 enum PythonField : uint16_t {
   kModuleDict = 16,
-  kListSize = 16,
   kListItems = 24,
   kFrameOfFrameObject = 24,
   kDictKeys = 32,
@@ -145,8 +144,10 @@ void PythonWalk::VisitFrame(uint64_t frame, const std::optional<Place>& place,
     const Place to = place ? Extended(*place, paths_.Step("." + name, code))
                            : Place{paths_.Start(Holder::kVariable, name),
                                    Tier::kPythonFrames};
-    Refer(value,
-          top || i < variables ? to : to.NoBetterThan(Tier::kTypedGlobals));
+    const bool is_in_use = top || i < variables;
+    search_.Offer(
+        block,
+        search_.Intern(is_in_use ? to : to.NoBetterThan(Tier::kTypedGlobals)));
   }
 }
 
@@ -342,12 +343,10 @@ void PythonWalk::VisitNamed(const PythonObject& object, Range block,
   } else if (type.kind == PythonType::kList) {
     const uint64_t table = At(address + kListItems);
     if (const BlockId id = graph_.blocks.Find(table); id != kNoBlock) {
-      // The graph does not have the size of a subclass's instance.
-      std::optional<uint64_t> size = objects_.SizeOf(object);
-      if (!size) size = program_.WordAt(address + kListSize) & kAddressMask;
-      search_.OfferBuffer(
-          id, search_.Intern(items()),
-          Range::Of(table, *size * kPointerSize).Within(graph_.blocks[id]));
+      const Range used =
+          Range::Of(table, objects_.SizeOfList(object) * kPointerSize);
+      search_.OfferBuffer(id, search_.Intern(items()),
+                          used.Within(graph_.blocks[id]));
       search_.Doubt(id);
     }
   } else if (type.kind == PythonType::kDeque) {
@@ -383,6 +382,36 @@ uint64_t PythonWalk::SizeOfReferences(const PythonObject& object,
          objects_.SizeOf(object).value_or(block.size()) * kPointerSize;
 }
 
+bool PythonWalk::IsFrame(uint64_t object) {
+  const PythonType* type = objects_.TypeOf(object);
+  return type != nullptr && type->kind == PythonType::kFrame;
+}
+
+// Whether that word of an object does not own `target`.
+bool PythonWalk::IsWeak(const PythonType& type, int64_t offset,
+                        uint64_t target) {
+  if (offset == type.weak_list_offset && offset != 0) return true;
+  switch (type.kind) {
+    case PythonType::kString: {
+      // Most strings end before their type says, and they own only text.
+      if (offset <= int64_t{kPointerSize} || type.members.contains(offset))
+        return false;
+      const BlockId block = graph_.blocks.Find(target);
+      return block != kNoBlock && search_.HasPointers(block);
+    }
+    case PythonType::kGenerator:
+      // One byte there is a flag, and the rest is what was there before.
+      return layout_.minor == 9 && offset == 24;
+    case PythonType::kCode:
+      // Before 3.11, it keeps a frame for reuse, even while that runs.
+      return IsFrame(target);
+    case PythonType::kWeakReference:
+      return offset >= 16 && offset < 56 && !type.members.contains(offset);
+    default:
+      return false;
+  }
+}
+
 void PythonWalk::VisitWords(const PythonObject& object, Range block,
                             const Place& place) {
   const PythonType& type = *object.type;
@@ -390,31 +419,13 @@ void PythonWalk::VisitWords(const PythonObject& object, Range block,
   const bool has_items = IsContainer(type);
   const bool adds_no_step =
       type.kind == PythonType::kCell || type.kind == PythonType::kTraceback;
-  // Before 3.11, a code object keeps a frame for reuse, even while that runs.
-  const auto is_frame = [&](uint64_t target) {
-    const PythonType* other = objects_.TypeOf(target);
-    return other != nullptr && other->kind == PythonType::kFrame;
-  };
-  const auto has_pointers = [&](uint64_t target) {
-    const BlockId other = graph_.blocks.Find(target);
-    return other != kNoBlock && search_.HasPointers(other);
-  };
   const Place weak = place.NoBetterThan(Tier::kWeak);
   graph_.pointers.ForEachIn(block, [&](uint64_t address, uint64_t target) {
     if (block.Holds(target)) return;
     const auto offset = static_cast<int64_t>(address - object.address);
     const bool is_weak =
         std::cmp_greater(offset + int64_t{kPointerSize}, size) ||
-        // Most strings end before their type says, and they own only text.
-        (type.kind == PythonType::kString && offset > int64_t{kPointerSize} &&
-         !type.members.contains(offset) && has_pointers(target)) ||
-        // One byte there is a flag, and the rest is what was there before.
-        (type.kind == PythonType::kGenerator && layout_.minor == 9 &&
-         offset == 24) ||
-        (offset == type.weak_list_offset && offset != 0) ||
-        (type.kind == PythonType::kCode && is_frame(target)) ||
-        (type.kind == PythonType::kWeakReference && offset >= 16 &&
-         offset < 56 && !type.members.contains(offset));
+        IsWeak(type, offset, target);
     Place to = {place.path, place.tier};
     if (is_weak) {
       to = weak;
@@ -422,7 +433,7 @@ void PythonWalk::VisitWords(const PythonObject& object, Range block,
       // Its class is mostly held by a module too.
       to = place.NoBetterThan(Tier::kOtherGlobals);
     } else if (adds_no_step ||
-               (type.kind == PythonType::kFrame && is_frame(target))) {
+               (type.kind == PythonType::kFrame && IsFrame(target))) {
       // It is only a link in a chain.
     } else if (offset > 0 && type.members.contains(offset)) {
       to = Extended(place, StepOf(type, offset));

@@ -72,6 +72,8 @@ class PythonWalk {
   uint64_t FrameOwnedBy(uint64_t object, Range block) const;
   void VisitNamed(const PythonObject& object, Range block, const Place& place);
   uint64_t SizeOfReferences(const PythonObject& object, Range block) const;
+  bool IsFrame(uint64_t object);
+  bool IsWeak(const PythonType& type, int64_t offset, uint64_t target);
   void VisitWords(const PythonObject& object, Range block, const Place& place);
   void VisitTable(BlockId block, const Place& place);
 

@@ -306,22 +306,19 @@ class Mender {
     reads_ = &reads_of_tables_;
     HeapGraph::LateTargets late = {address, {}};
     std::vector<uint64_t> small;
-    // What the word leads to may be replaced once more while it is read.
+    // What the word leads to may be replaced once more while it is read. If
+    // that broke off, the copy may also have come back to the same address.
     uint64_t followed = 0;
-    bool may_retry = false;
+    bool broke_off = false;
     for (int tries = 0; tries < kMostTries; ++tries) {
       const std::span<const uint64_t> words =
           ReadNow(address, 3 * kPointerSize, /*may_be_global=*/true);
-      // A copy may also have come back to the same address.
-      const bool is_cut_short =
-          std::exchange(is_cut_short_, false) && may_retry;
-      if (words.empty() ||
-          (std::exchange(followed, words.front()) == words.front() &&
-           !is_cut_short))
-        break;
+      if (words.empty() || (words.front() == followed && !broke_off)) break;
+      followed = words.front();
       const size_t before = late.blocks.size();
       small = ReadAllNew(TargetOf(words), late.blocks);
-      may_retry = late.blocks.size() > before + 1;
+      broke_off = std::exchange(is_cut_short_, false) &&
+                  late.blocks.size() > before + 1;
     }
     new_blocks_.insert(small.begin(), small.end());
     late_targets_ += late.blocks.size();
