@@ -76,9 +76,42 @@ const r_debug* FindLoadersList() {
   return &_r_debug;
 }
 
+std::string_view LastPart(std::string_view path) {
+  path.remove_prefix(path.rfind('/') + 1);
+  return path;
+}
+
+// By which other objects ask for it.
+std::string_view LinkName(const link_map* object) {
+  const std::string_view soname = DynamicSymbols(object).soname();
+  return LastPart(soname.empty() ? object->l_name : soname);
+}
+
+// Whether the loader brought it for an object that comes earlier in the list.
+bool IsDependency(const link_map* library) {
+  const std::string_view name = LinkName(library);
+  bool is_needed = false;
+  for (const link_map* at = FirstObject(); at != library; at = at->l_next) {
+    if (LinkName(at) == name) return false;
+    is_needed = is_needed || DynamicSymbols(at).Needs(name);
+  }
+  return is_needed;
+}
+
+// The list starts with what was loaded before main. Of that, only preloads are
+// no dependencies, and they precede libc.
+const link_map* LastOfStartUp() {
+  const link_map* last = FirstObject();
+  while (DynamicSymbols(last).FindSymbol("gnu_get_libc_version") == nullptr)
+    last = last->l_next;
+  while (last->l_next != nullptr && IsDependency(last->l_next))
+    last = last->l_next;
+  return last;
+}
+
 }  // namespace
 
-DynamicSymbols::DynamicSymbols(const link_map* object) : bias_(object->l_addr) {
+DynamicSymbols::DynamicSymbols(const link_map* object) : bias_(object->l_addr), entries_(object->l_ld) {
   struct {
     const Elf64_Rela* first = nullptr;
     size_t count = 0;
@@ -157,43 +190,51 @@ absl::Span<const Elf64_Sym> DynamicSymbols::symbols() const {
   return {symbols_, std::max(end, last + 1)};
 }
 
-bool DynamicSymbols::Consider(uint32_t index, std::string_view name,
-                              const Elf64_Sym*& best) const {
-  constexpr uint16_t kHiddenVersion = 0x8000;
-  const Elf64_Sym& symbol = symbols_[index];
-  if (symbol.st_shndx == SHN_UNDEF || name != strings_ + symbol.st_name) {
-    return false;
+template <typename Visitor>
+void DynamicSymbols::Search(std::string_view name, Visitor visit) const {
+  if (symbols_ == nullptr || strings_ == nullptr) return;
+  const auto ends_search = [&](uint32_t index) {
+    const Elf64_Sym& symbol = symbols_[index];
+    return symbol.st_shndx != SHN_UNDEF && name == NameOf(symbol) &&
+           visit(index);
+  };
+  if (gnu_hash_ == nullptr) {
+    for (uint32_t i = 1; sysv_hash_ != nullptr && i < sysv_hash_[1]; ++i) {
+      if (ends_search(i)) return;
+    }
+    return;
   }
-  best = &symbol;
-  return versions_ == nullptr || (versions_[index] & kHiddenVersion) == 0;
-}
-
-const Elf64_Sym* DynamicSymbols::FindByGnuHash(std::string_view name) const {
   const uint32_t bucket_count = gnu_hash_[0];
   const uint32_t first_hashed = gnu_hash_[1];
   const uint32_t* buckets = gnu_hash_ + 4 + size_t{2} * gnu_hash_[2];
   const uint32_t* chain = buckets + bucket_count;
-  if (bucket_count == 0) return nullptr;
+  if (bucket_count == 0) return;
   uint32_t hash = 5381;
   for (const char c : name) hash = hash * 33 + static_cast<unsigned char>(c);
-  const Elf64_Sym* best = nullptr;
   for (uint32_t index = buckets[hash % bucket_count]; index != 0; ++index) {
     // The low bit ends the chain.
     const uint32_t link = chain[index - first_hashed];
-    if ((link | 1) == (hash | 1) && Consider(index, name, best)) break;
-    if ((link & 1) != 0) break;
+    if (((link | 1) == (hash | 1) && ends_search(index)) || (link & 1) != 0)
+      return;
   }
-  return best;
 }
 
 const Elf64_Sym* DynamicSymbols::FindSymbol(std::string_view name) const {
-  if (symbols_ == nullptr || strings_ == nullptr) return nullptr;
-  if (gnu_hash_ != nullptr) return FindByGnuHash(name);
+  constexpr uint16_t kHiddenVersion = 0x8000;
   const Elf64_Sym* best = nullptr;
-  for (uint32_t i = 1; sysv_hash_ != nullptr && i < sysv_hash_[1]; ++i) {
-    if (Consider(i, name, best)) break;
-  }
+  Search(name, [&](uint32_t index) {
+    best = &symbols_[index];
+    return versions_ == nullptr || (versions_[index] & kHiddenVersion) == 0;
+  });
   return best;
+}
+
+void DynamicSymbols::ForEachVersion(std::string_view name,
+                                    SymbolVisitor visit) const {
+  Search(name, [&](uint32_t index) {
+    visit(symbols_[index]);
+    return false;
+  });
 }
 
 void* DynamicSymbols::Find(std::string_view name) const {
@@ -218,6 +259,22 @@ bool DynamicSymbols::HasImport(char initial, Predicate matches) const {
   return false;
 }
 
+std::string_view DynamicSymbols::soname() const {
+  for (const Elf64_Dyn* entry = entries_; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_SONAME) return strings_ + entry->d_un.d_val;
+  }
+  return {};
+}
+
+bool DynamicSymbols::Needs(std::string_view name) const {
+  for (const Elf64_Dyn* entry = entries_; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_NEEDED &&
+        LastPart(strings_ + entry->d_un.d_val) == name)
+      return true;
+  }
+  return false;
+}
+
 bool DynamicSymbols::Imports(std::string_view name) const {
   return HasImport(name[0],
                    [=](std::string_view import) { return import == name; });
@@ -230,8 +287,12 @@ bool DynamicSymbols::ImportsNameStartingWith(std::string_view prefix) const {
 }
 
 const link_map* OwnObject() {
-  const link_map* object = FirstObject();
+  static constinit std::atomic<const link_map*> known = nullptr;
+  const link_map* object = known.load(std::memory_order_relaxed);
+  if (object != nullptr) return object;
+  object = FirstObject();
   while (object != nullptr && object->l_ld != _DYNAMIC) object = object->l_next;
+  known.store(object, std::memory_order_relaxed);
   return object;
 }
 
@@ -246,9 +307,23 @@ const link_map* FirstObject() {
   return first;
 }
 
+constinit bool was_attached = false;
+
+void NoteAttached() { was_attached = true; }
+
+const link_map* NextInSearchOrder(const link_map* object) {
+  if (WasAttached() && object == FirstObject()) return OwnObject();
+  if (WasAttached() && object == OwnObject()) return FirstObject()->l_next;
+  return object != LastPermanentObject() ? object->l_next : nullptr;
+}
+
 void NotePermanentObjects() {
   const link_map* last = FirstObject();
-  while (last != nullptr && last->l_next != nullptr) last = last->l_next;
+  if (WasAttached()) {
+    last = LastOfStartUp();
+  } else {
+    while (last != nullptr && last->l_next != nullptr) last = last->l_next;
+  }
   last_permanent.store(last, std::memory_order_relaxed);
 }
 
@@ -263,20 +338,17 @@ void* FindInVdso(std::string_view name) {
 
 Definition FindDefinition(const link_map* first, std::string_view name) {
   for (const link_map* object = first; object != nullptr;
-       object = object->l_next) {
+       object = NextInSearchOrder(object)) {
     if (void* address = DynamicSymbols(object).Find(name)) {
       return {object, address};
     }
-    if (object == LastPermanentObject()) break;
   }
   return {};
 }
 
 Definition FindNextDefinition(std::string_view name) {
-  if (OwnObject() != LastPermanentObject()) {
-    const Definition next = FindDefinition(OwnObject()->l_next, name);
-    if (next.address != nullptr) return next;
-  }
+  const Definition next = FindDefinition(NextInSearchOrder(OwnObject()), name);
+  if (next.address != nullptr) return next;
   // We were loaded after libc, as the dependency of a dependency.
   const Definition first = FindDefinition(FirstObject(), name);
   return first.object != OwnObject() ? first : Definition{};

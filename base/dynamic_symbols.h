@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 
 namespace heapsift {
@@ -23,6 +24,8 @@ class DynamicSymbols {
   // glibc's libc_malloc_debug has no other kind.
   void* Find(std::string_view name) const;
   const Elf64_Sym* FindSymbol(std::string_view name) const;
+  using SymbolVisitor = absl::FunctionRef<void(const Elf64_Sym&)>;
+  void ForEachVersion(std::string_view name, SymbolVisitor visit) const;
 
   // It walks the hash table.
   absl::Span<const Elf64_Sym> symbols() const;
@@ -37,6 +40,11 @@ class DynamicSymbols {
   absl::Span<const Elf64_Rela> call_relocations() const { return calls_; }
   absl::Span<const Elf64_Rela> data_relocations() const { return data_; }
 
+  // Empty if it has none.
+  std::string_view soname() const;
+  // Whether it was linked against a library with that file name.
+  bool Needs(std::string_view name) const;
+
   bool Imports(std::string_view name) const;
   bool ImportsNameStartingWith(std::string_view prefix) const;
 
@@ -45,13 +53,12 @@ class DynamicSymbols {
   uint32_t EndOfImports() const;
   template <typename Predicate>
   bool HasImport(char initial, Predicate matches) const;
-  const Elf64_Sym* FindByGnuHash(std::string_view name) const;
-  // Keeps the symbol in `best` if it defines `name`. Returns whether no other
-  // could be better.
-  bool Consider(uint32_t index, std::string_view name,
-                const Elf64_Sym*& best) const;
+  // Visits the index of each definition of `name`, until `visit` returns true.
+  template <typename Visitor>
+  void Search(std::string_view name, Visitor visit) const;
 
   uintptr_t bias_;
+  const Elf64_Dyn* entries_;
   const Elf64_Sym* symbols_ = nullptr;
   const char* strings_ = nullptr;
   const uint16_t* versions_ = nullptr;
@@ -67,7 +74,18 @@ const link_map* OwnObject();
 // The executable, which heads the list of objects in symbol search order.
 const link_map* FirstObject();
 
-// Call once, before anything can have been loaded by dlopen.
+// For a library that dlopen has brought into a running program. From then on it
+// counts as the first preload, although it is late in the loader's list.
+void NoteAttached();
+extern constinit bool was_attached [[gnu::visibility("hidden")]];
+inline bool WasAttached() { return was_attached; }
+
+// The object after this one in symbol search order; null after the last that is
+// permanent.
+const link_map* NextInSearchOrder(const link_map* object);
+
+// Call once, before anything can have been loaded by dlopen. After
+// NoteAttached, the loader's lock will do.
 void NotePermanentObjects();
 // Objects up to this one in the loader's list are never unloaded.
 const link_map* LastPermanentObject();

@@ -1,6 +1,7 @@
 # The heapsift program: ordinary C++ that never runs inside malloc. Each folder
 # is a target, and LAYERS gives their order.
 
+load("//base:runtime.bzl", "for_this_cpu")
 load("//toolchain:one_unit.bzl", "one_unit_library")
 load(":embed.bzl", "embed_text")
 
@@ -185,9 +186,26 @@ cc_library(
         ":launch",
         ":render",
     ],
-    "commands": [":gate"],
+    "commands": [
+        ":attach",
+        ":gate",
+    ],
     "testing": [":render"],
 }.items()]
+
+# Its files are chosen by the CPU, and so are compiled one by one.
+cc_library(
+    name = "attach",
+    srcs = for_this_cpu(glob(
+        ["attach/*.cc"],
+        exclude = ["**/*_test.cc"],
+    )),
+    hdrs = glob(["attach/*.h"]),
+    deps = [
+        ":layout",
+        ":symbols",
+    ],
+)
 
 cc_test(
     name = "cli_test",

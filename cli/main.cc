@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "cli/check/check.h"
+#include "cli/commands/attach.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/run.h"
 #include "cli/serve/serve.h"
@@ -133,6 +134,29 @@ void AddRun(CLI::App& app, Invocation& invocation) {
           "no command to profile; usage: heapsift run [OPTIONS] -- COMMAND...");
     }
     invocation.status = Run(*options);
+  });
+}
+
+void AddAttach(CLI::App& app, Invocation& invocation) {
+  const auto options = std::make_shared<AttachOptions>();
+  CLI::App* attach = app.add_subcommand(
+      "attach", "Start profiling a process that is already running");
+  attach->add_option("TARGET", options->target, "A process id or a program's name")
+      ->type_name("")
+      ->required();
+  for (const VariableFlag& flag : kVariableFlags) {
+    if (!flag.needs_fresh_start) AddVariableFlag(*attach, flag, *options);
+  }
+  attach->footer(
+      "It stops one thread for a moment, and refuses if it finds no safe one. "
+      "Directories are as the process sees them, and it writes profiles only "
+      "if --output or another flag asks for them. The exit status is 0 if the "
+      "process is now profiled.");
+  attach->callback([options, &invocation] {
+    if (!invocation.command.empty()) {
+      throw CLI::ValidationError("only `run` and `check` take words after --");
+    }
+    invocation.status = Attach(*options);
   });
 }
 
@@ -334,6 +358,7 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", std::string("heapsift ") + kVersion);
   app.require_subcommand(0, 1);
   AddWhy(app, invocation);
+  AddAttach(app, invocation);
   AddReport(app, invocation);
   AddRun(app, invocation);
   AddPs(app, invocation);

@@ -1,4 +1,4 @@
-load("//base:runtime.bzl", "RUNTIME_COPTS", "runtime_library")
+load("//base:runtime.bzl", "RUNTIME_COPTS", "for_this_cpu", "runtime_library")
 load(":library.bzl", "HOOK_COPTS", "export_list", "library_link", "preload_library")
 
 exports_files(["heapsift.h"])
@@ -31,6 +31,7 @@ SHARED_SOURCES = {
     ]),
     "operators": glob(["operators/*"]),
     "gperftools": glob(["gperftools/environment.*"]),
+    "attach": glob(["attach/*"]),
     "startup": glob(["startup/*"]),
 }
 
@@ -50,7 +51,8 @@ HOOK_DEPS = [
     ("hooks", SHARED_SOURCES["hooks"], HOOK_DEPS),
     ("operators", SHARED_SOURCES["operators"], [":hooks"]),
     ("gperftools", SHARED_SOURCES["gperftools"], [":operators"]),
-    ("startup", SHARED_SOURCES["startup"], [":gperftools"]),
+    ("attach", SHARED_SOURCES["attach"], [":gperftools"]),
+    ("startup", SHARED_SOURCES["startup"], [":attach"]),
     ("shim", glob(["backends/shim/*"]), [":startup"]),
     (
         "tcmalloc",
@@ -88,7 +90,7 @@ library_link(
 preload_library(
     name = "libheapsift_frame_pointers.so",
     testonly = True,
-    srcs = [source for part in SHARED_SOURCES.values() for source in part] + [
+    srcs = for_this_cpu([source for part in SHARED_SOURCES.values() for source in part]) + [
         "backends/shim/backend.cc",
         "//profiler:recorder/recorder.cc",
         "//unwind:unwinder.cc",

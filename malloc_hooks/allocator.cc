@@ -53,13 +53,13 @@ void PutWrappersInFront(Allocator& allocator) {
     const Definition next = FindNextDefinition(name);
     const link_map* at = OwnObject();
     while (at != nullptr && at != allocator_object && at != next.object) {
-      at = at->l_next;
+      at = NextInSearchOrder(at);
     }
     if (at == nullptr || at == allocator_object) return false;
     next.BindTo(function);
     return true;
   };
-  if (ReplacesAllocator() || OwnObject()->l_next == allocator_object) {
+  if (ReplacesAllocator() || NextInSearchOrder(OwnObject()) == allocator_object) {
     return;
   }
   wrap(allocator.free, "free");

@@ -37,8 +37,8 @@ inline size_t WholePages(size_t size) {
 }
 
 // Allocators differ at the edges, so each entry point leads to the allocator's
-// function of the same name, with the caller's arguments. Written once, by the
-// first call into the library, when there is only one thread.
+// function of the same name, with the caller's arguments. Written at start-up,
+// before another thread can reach it. Only reuse_check.h changes it later.
 struct Allocator {
   void (*free)(void* block);
   size_t (*usable_size)(void* block);

@@ -192,6 +192,12 @@ Word MakeEndingCall(Word number, Word a, Word b, Word c, Word d, Word e) {
 }  // namespace
 
 void InheritConfinement() {
+  if (WasAttached()) {
+    if (ThreadId() == ProcessId()) first_thread = pthread_self();
+    // Or we would take ourselves to be linked into the next program too.
+    loaded_by_variable = true;
+    return;
+  }
   first_thread = pthread_self();
   const char* preloads = VariableValue("LD_PRELOAD");
   loaded_by_variable =

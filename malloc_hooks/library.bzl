@@ -24,6 +24,12 @@ _BRANCH_PROTECTION = [
     "//conditions:default": ["-Wl,-z,ibt,-z,shstk"],
 })
 
+# Where `heapsift attach` starts a thread of the host's.
+_ENTRY_POINT = select({
+    "//toolchain:aarch64": [],
+    "//conditions:default": ["-Wl,--entry=HeapsiftBorrowedEntry"],
+})
+
 def export_list(name, table):
     """Makes the linker's list of exports from the table of hooks.
 
@@ -63,7 +69,7 @@ def preload_library(name, deps, linkopts = [], **kwargs):
             "-Wl,-z,now",
             "-Wl,-z,nodelete",
             "-Wl,--build-id",
-        ] + _BRANCH_PROTECTION + linkopts + [
+        ] + _BRANCH_PROTECTION + _ENTRY_POINT + linkopts + [
             # Drops the C++ runtime and libm, which Bazel appends.
             "-Wl,--as-needed",
         ],

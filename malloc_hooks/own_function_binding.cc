@@ -29,7 +29,7 @@ const link_map* FindAllocatorWith(std::string_view name) {
   if (DynamicSymbols(AllocatorObject()).Find(name) != nullptr)
     return AllocatorObject();
   do {
-    object = FindDefinition(object->l_next, name).object;
+    object = FindDefinition(NextInSearchOrder(object), name).object;
   } while (object != nullptr && DynamicSymbols(object).Imports("malloc"));
   return object;
 }

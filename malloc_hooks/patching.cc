@@ -109,12 +109,18 @@ bool RedirectSymbols(const link_map* object,
       if (!access.Reach(first) && !MoveSymbolTable(object, access)) break;
       symbols.emplace(object);
     }
-    auto* symbol = const_cast<Elf64_Sym*>(symbols->FindSymbol(name));
-    if (symbol == nullptr) continue;
-    // It may have been a function that chooses the real one.
-    symbol->st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_FUNC);
-    // The loader adds the bias back, modulo 2^64.
-    Store(symbol->st_value, reinterpret_cast<uintptr_t>(ours) - object->l_addr);
+    const Elf64_Sym* preferred = symbols->FindSymbol(name);
+    if (preferred == nullptr) continue;
+    const uint64_t original = preferred->st_value;
+    // An older version of the name may be the same function.
+    symbols->ForEachVersion(name, [&](const Elf64_Sym& version) {
+      if (version.st_value != original) return;
+      auto& symbol = const_cast<Elf64_Sym&>(version);
+      // It may have been a function that chooses the real one.
+      symbol.st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol.st_info), STT_FUNC);
+      // The loader adds the bias back, modulo 2^64.
+      Store(symbol.st_value, reinterpret_cast<uintptr_t>(ours) - object->l_addr);
+    });
   }
   return symbols.has_value();
 }
@@ -135,16 +141,26 @@ bool RebindReferences(
       }
       auto* word =
           reinterpret_cast<void**>(object->l_addr + relocation.r_offset);
-      void* value = target(symbols.NameOf(relocation), *word, is_call);
-      if (value == nullptr || value == *word) continue;
+      void* seen = Load(*word);
+      void* value = target(symbols.NameOf(relocation), seen, is_call);
+      if (value == nullptr || value == seen) continue;
       if (access.Reach(word)) {
-        Store(*word, value);
+        // It may be a variable, which another thread has just set.
+        Atomic(*word).compare_exchange_strong(seen, value);
       } else {
         is_complete = false;
       }
     }
   }
   return is_complete;
+}
+
+void RebindVariable(void** word, absl::FunctionRef<void*(void* value)> target) {
+  const link_map* object = ObjectAt(word);
+  if (object == nullptr || !WriteThroughKernel(word)) return;
+  void* seen = Load(*word);
+  if (void* value = target(seen))
+    Atomic(*word).compare_exchange_strong(seen, value);
 }
 
 }  // namespace heapsift

@@ -1,5 +1,5 @@
 // Changes what names lead to, in objects that are loaded already. It is for
-// start-up, when no other thread can be in the loader. Code is never made
+// start-up, when no other thread can be loading or unloading one. Code is never made
 // writable, and each page gets its protection back.
 
 #ifndef HEAPSIFT_MALLOC_HOOKS_PATCHING_H_
@@ -27,6 +27,10 @@ bool RebindReferences(
     const link_map* object,
     absl::FunctionRef<void*(const char* name, void* value, bool is_call)>
         target);
+
+// The same for a word of static data. One that is in no writable segment is
+// left alone.
+void RebindVariable(void** word, absl::FunctionRef<void*(void* value)> target);
 
 }  // namespace heapsift
 

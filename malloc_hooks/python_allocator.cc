@@ -137,8 +137,8 @@ void Free(void* context, void* block) {
   pymalloc.free(context, block);
 }
 
-// From 3.12, the calls here and in InstallHook take a lock of Python's. No
-// other thread can have it yet, and Python never holds it while it allocates.
+// From 3.12, the calls here and in InstallHook take a lock of Python's. Python
+// holds it only to copy its table of functions, and never while it allocates.
 std::string_view AllocatorName(const link_map* python) {
   const char* (*name_allocator)() = nullptr;
   Definition{python,
@@ -170,7 +170,7 @@ void* PrintStatisticsUnhooked(void* module, void* arguments) {
   return result;
 }
 
-// The module sys does not exist yet, but its table of methods is static data.
+// The module sys may not exist yet, but its table of methods is static data.
 void KeepStatisticsWorking(const link_map* python) {
   constexpr std::string_view kName("_debugmallocstats\0", 18);
   constexpr uint64_t kTakesNoArguments = 4;
@@ -213,11 +213,27 @@ PythonState InstallHook(const link_map* python) {
       name.ends_with("_debug") ? 512 - 3 * sizeof(size_t) : 512;
   for (const int domain : kDomains) {
     get_allocator(domain, &pymalloc);
-    PythonAllocator hook = {pymalloc.context, Malloc, Calloc, Realloc, Free};
+    PythonAllocator hook = pymalloc;
+    hook.realloc = Realloc;
+    hook.free = Free;
+    // Another thread may have the GIL. Any mixture of our functions and
+    // Python's works, if ours free before they allocate.
+    if (WasAttached()) set_allocator(domain, &hook);
+    hook.malloc = Malloc;
+    hook.calloc = Calloc;
     set_allocator(domain, &hook);
   }
   KeepStatisticsWorking(python);
   return PythonState::kHooked;
+}
+
+PythonState HookIfWanted(const link_map* python) {
+  // Those statistics come at each new arena, and a hook would silence them.
+  const char* statistics = VariableValue("PYTHONMALLOCSTATS");
+  return ProfilerOptions().python == PythonScope::kAll &&
+                 (statistics == nullptr || *statistics == '\0')
+             ? InstallHook(python)
+             : PythonState::kFramesOnly;
 }
 
 // Arenas fill only with blocks, of which we would have sampled some.
@@ -237,6 +253,22 @@ void FindPythonAtStart() {
       FindDefinition(FirstObject(), "_PyEval_EvalFrameDefault").object);
 }
 
+void FindRunningPython() {
+  for (const link_map* at = FirstObject(); at != nullptr; at = at->l_next)
+    AttachToPython(at);
+  const link_map* python = PythonObject();
+  if (CurrentPythonState() < PythonState::kFramesOnly) return;
+  int (*is_initialized)() = nullptr;
+  Definition{python, DynamicSymbols(python).Find("Py_IsInitialized")}.BindTo(
+      is_initialized);
+  // Until then it may still choose its allocator, and will map more arenas.
+  if (is_initialized == nullptr || is_initialized() == 0 ||
+      AllocatorName(python).starts_with("malloc"))
+    return;
+  has_seen_arena.store(true);
+  SetPythonState(HookIfWanted(python));
+}
+
 bool NoteMappingForPython(const link_map* caller, size_t size) {
   const bool is_arena = size == 256 << 10 || size == 1 << 20;
   // From 3.11, its frames lie in chunks of this size, whatever the allocator.
@@ -251,14 +283,7 @@ bool NoteMappingForPython(const link_map* caller, size_t size) {
   }
   if (!is_arena || CurrentPythonState() == PythonState::kOwnAllocator)
     return false;
-  if (!has_seen_arena.exchange(true)) {
-    // Those statistics come at each new arena, and a hook would silence them.
-    const char* statistics = VariableValue("PYTHONMALLOCSTATS");
-    SetPythonState(ProfilerOptions().python == PythonScope::kAll &&
-                           (statistics == nullptr || *statistics == '\0')
-                       ? InstallHook(caller)
-                       : PythonState::kFramesOnly);
-  }
+  if (!has_seen_arena.exchange(true)) SetPythonState(HookIfWanted(caller));
   if (CurrentPythonState() == PythonState::kHooked) WatchForDisplacement(size);
   return CurrentPythonState() == PythonState::kHooked;
 }

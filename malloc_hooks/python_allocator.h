@@ -14,6 +14,8 @@ namespace heapsift {
 
 // For an interpreter that was loaded at the start.
 void FindPythonAtStart();
+// For one that ran before we were attached. Call under the loader's lock.
+void FindRunningPython();
 
 // Call after `caller` has mapped private, anonymous memory. Returns whether
 // that is an arena whose blocks are sampled.

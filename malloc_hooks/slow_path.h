@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/dynamic_symbols.h"
 #include "malloc_hooks/allocator.h"
+#include "malloc_hooks/reuse_check.h"
 #include "malloc_hooks/started.h"
 #include "profiler/failures/failures.h"
 #include "profiler/recorder/recorder.h"
@@ -71,6 +73,8 @@ template <typename Allocate>
     return nullptr;
   }
   if (request.size > kLargestRequest) return block;
+  if (WasAttached() && plan.interval != 0 && block != request.old_block)
+    CheckReuseBySample(block);
   if (first_tick) {
     RecordSuccessor(block, request.size, plan, first_tick);
   } else if (plan.interval != 0) {

@@ -19,6 +19,8 @@ struct VariableFlag {
   const char* variable;
   const char* value_name;  // Null for a switch, which sets the variable to 1.
   const char* help;
+  // `attach` does not take it, since it changes what the program does or prints.
+  bool needs_fresh_start = false;
 };
 
 inline constexpr auto kVariableFlags = std::to_array<VariableFlag>({
@@ -35,7 +37,7 @@ inline constexpr auto kVariableFlags = std::to_array<VariableFlag>({
     {"--max-memory", "HEAPSIFT_MAX_MEMORY", "SIZE",
      "Cap on the profiler's own tables (256M)"},
     {"--dump-signal", "HEAPSIFT_DUMP_SIGNAL", "SIGNAL",
-     "Also write a profile on this signal, such as USR2"},
+     "Also write a profile on this signal, such as USR2", true},
     {"--dump-every", "HEAPSIFT_DUMP_EVERY", "TIME",
      "Also write a profile this often, such as 30s"},
     {"--dump-growth", "HEAPSIFT_DUMP_GROWTH", "SIZE",
@@ -51,16 +53,16 @@ inline constexpr auto kVariableFlags = std::to_array<VariableFlag>({
     {"--ledger-dir", "HEAPSIFT_LEDGER_DIR", "DIR",
      "Directory for ledgers (/dev/shm), or off"},
     {"--guard-every", "HEAPSIFT_GUARD_EVERY", "N",
-     "Put one allocation in N between guard pages; 0 (the default) is off"},
+     "Put one allocation in N between guard pages; 0 (the default) is off", true},
     {"--guard-side", "HEAPSIFT_GUARD_SIDE", "both|end|start",
-     "Which end of a guarded block touches its guard page"},
+     "Which end of a guarded block touches its guard page", true},
     {"--report-failures", "HEAPSIFT_REPORT_FAILURES", nullptr,
-     "Report every failed allocation, not only sampled ones"},
-    {"--fail-at", "HEAPSIFT_FAIL_AT", "N", "Make the Nth allocation fail"},
+     "Report every failed allocation, not only sampled ones", true},
+    {"--fail-at", "HEAPSIFT_FAIL_AT", "N", "Make the Nth allocation fail", true},
     {"--heap-limit", "HEAPSIFT_HEAP_LIMIT", "SIZE",
-     "Make allocations fail past this live size"},
+     "Make allocations fail past this live size", true},
     {"--verbose", "HEAPSIFT_VERBOSE", nullptr,
-     "Print the chosen method, allocator and files"},
+     "Print the chosen method, allocator and files", true},
 });
 
 struct LaunchOptions {

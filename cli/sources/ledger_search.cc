@@ -60,7 +60,7 @@ const Area* FindOwnLedger(pid_t pid, const std::vector<Area>& mappings) {
 // A linker or a debugger maps the file too, but not to run it.
 bool HasLibrary(const std::vector<Area>& mappings) {
   return std::ranges::any_of(mappings, [](const Area& mapping) {
-    return mapping.executable &&
+    return mapping.executable && !mapping.shared &&
            BaseName(mapping.name).starts_with("libheapsift");
   });
 }
@@ -84,23 +84,6 @@ absl::StatusOr<LedgerFile> OpenMapped(pid_t pid, const Area& mapping) {
     }
   }
   return failure;
-}
-
-// As the process sees it. Null if none shows.
-const char* FaultOfDirectory(const std::string& proc,
-                             const std::string& directory) {
-  if (!directory.starts_with('/')) return nullptr;
-  struct statvfs system {};
-  if (statvfs((proc + "/root" + directory).c_str(), &system) != 0) {
-    // The library makes any other when it takes its first sample.
-    return errno == ENOENT && directory == kDefaultLedgerDirectory
-               ? "does not exist"
-               : nullptr;
-  }
-  if ((system.f_flag & ST_RDONLY) != 0) return "is read-only";
-  const FileSystemSpace space = {system.f_blocks * system.f_frsize,
-                                 system.f_bavail * system.f_frsize};
-  return HasRoomForNewLedger(space) ? nullptr : "is too full to take one";
 }
 
 absl::Status NoLedger(pid_t pid, const std::string& cause) {
@@ -226,6 +209,22 @@ void AnnounceChoice(const LedgerFile& chosen, size_t count, uint64_t pid) {
 
 }  // namespace
 
+const char* FaultOfDirectory(const std::string& proc,
+                             const std::string& directory) {
+  if (!directory.starts_with('/')) return nullptr;
+  struct statvfs system {};
+  if (statvfs((proc + "/root" + directory).c_str(), &system) != 0) {
+    // The library makes any other when it takes its first sample.
+    return errno == ENOENT && directory == kDefaultLedgerDirectory
+               ? "does not exist"
+               : nullptr;
+  }
+  if ((system.f_flag & ST_RDONLY) != 0) return "is read-only";
+  const FileSystemSpace space = {system.f_blocks * system.f_frsize,
+                                 system.f_bavail * system.f_frsize};
+  return HasRoomForNewLedger(space) ? nullptr : "is too full to take one";
+}
+
 Running InspectProcess(uint64_t number) {
   const absl::Status no_process =
       absl::NotFoundError(absl::StrCat("no such process: ", number));
@@ -250,8 +249,7 @@ Running InspectProcess(uint64_t number) {
   return {Running::kUnprofiled,
           absl::FailedPreconditionError(absl::StrCat(
               "process ", pid,
-              " is not profiled; start it with `heapsift run`, or with "
-              "libheapsift.so in LD_PRELOAD"))};
+              " is not profiled; `heapsift attach ", pid, "` starts that, with no restart"))};
 }
 
 std::string CausesOfNoLedger(pid_t pid) {

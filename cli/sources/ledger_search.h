@@ -31,6 +31,11 @@ struct Running {
 
 Running InspectProcess(uint64_t pid);
 
+// What keeps a ledger out of `directory`, as the process whose directory in /proc
+// is `proc` sees it. Null if nothing shows.
+const char* FaultOfDirectory(const std::string& proc,
+                             const std::string& directory);
+
 // For a process in the state kNoLedger: the causes that fit it. Slower, since
 // it reads the process's environment.
 std::string CausesOfNoLedger(pid_t pid);

@@ -128,6 +128,17 @@ bool HasName(const ListedProcess& process, const std::string& name) {
               name.substr(0, kLongestKernelName));
 }
 
+// Profiled or not.
+std::vector<ListedProcess> RunningNamed(const std::string& name) {
+  std::vector<ListedProcess> named;
+  for (const pid_t pid : ListProcesses()) {
+    ListedProcess process = ListingWithoutLedger(pid);
+    if (pid != getpid() && process.resident_bytes != 0 && HasName(process, name))
+      named.push_back(std::move(process));
+  }
+  return named;
+}
+
 std::string TargetFor(const ListedProcess& process) {
   return process.resident_bytes != 0 ? std::to_string(process.pid)
                                      : process.path;
@@ -323,10 +334,11 @@ absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
     if (HasName(process, target))
       (process.live ? live : dead).push_back(process);
   }
+  if (live.empty() && dead.empty()) live = RunningNamed(target);
   if (live.empty() && dead.empty()) {
     return absl::NotFoundError(
-        absl::StrCat("no profiled process or ledger is called ", target,
-                     "; `heapsift ps` lists them"));
+        absl::StrCat("no process or ledger is called ", target,
+                     "; `heapsift ps` lists those that are profiled"));
   }
   if (live.empty()) return ChooseAmongDead(target, dead, tree);
   const ListedProcess* chosen =
@@ -338,6 +350,20 @@ absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
   }
   return ResolvedName{TargetFor(*chosen),
                       RemarkOnPredecessor(target, live, dead)};
+}
+
+absl::StatusOr<pid_t> ResolveRunning(const std::string& target) {
+  if (pid_t pid = 0; absl::SimpleAtoi(target, &pid)) {
+    // It may be a thread's.
+    const std::optional<uint64_t> process = StatusNumber(pid, "Tgid");
+    if (!process) return absl::NotFoundError("no such process: " + target);
+    return static_cast<pid_t>(*process);
+  }
+  const std::vector<ListedProcess> named = RunningNamed(target);
+  if (named.empty())
+    return absl::NotFoundError("no running process is called " + target);
+  if (named.size() > 1) return Ambiguity(target, named, /*is_tree=*/false);
+  return static_cast<pid_t>(named.front().pid);
 }
 
 std::vector<ListedProcess> KilledChildrenOf(const ListedProcess& parent,

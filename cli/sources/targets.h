@@ -29,6 +29,9 @@ absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
                                          const std::string& directory,
                                          bool tree);
 
+// A pid, or the name of one running process, profiled or not.
+absl::StatusOr<pid_t> ResolveRunning(const std::string& target);
+
 // Each comes after its parent. Those of a running process are the running ones,
 // profiled or not. A dead one's include those that were killed, and its last
 // generation of workers.

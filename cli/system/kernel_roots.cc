@@ -34,7 +34,10 @@ ThreadState ParseSyscall(absl::string_view text) {
     if (!absl::SimpleHexAtoi(word, &words.emplace_back())) words.back() = 0;
   }
   if (words.size() < 3) return {};
+  int64_t call = -1;
+  if (!absl::SimpleAtoi(text.substr(0, text.find(' ')), &call)) call = -1;
   return {.stack_pointer = words[words.size() - 2],
+          .call = call,
           .arguments = {words.begin() + 1, words.end() - 2}};
 }
 
@@ -44,7 +47,7 @@ std::vector<ThreadState> ReadThreads(pid_t pid) {
   for (const std::string& id : NumberedNamesIn(tasks)) {
     ThreadState& thread = threads.emplace_back(
         ParseSyscall(ReadText(tasks + id + "/syscall").value_or("")));
-    thread.is_main = id == absl::StrCat(pid);
+    thread.is_main = absl::SimpleAtoi(id, &thread.id) && thread.id == pid;
     thread.name = ProgramNameOf(tasks + id);
   }
   return threads;

@@ -16,11 +16,13 @@
 namespace heapsift::cli {
 
 struct ThreadState {
+  pid_t id = 0;
   bool is_main = false;
   std::string name = {};  // Untrusted.
   // These are known only while it waits in the kernel.
   uint64_t stack_pointer = 0;
-  std::vector<uint64_t> arguments = {};  // Of its system call.
+  int64_t call = -1;  // The number of its system call, if it is in one.
+  std::vector<uint64_t> arguments = {};
 };
 
 // /proc/PID/syscall. It stops no thread.

@@ -21,6 +21,7 @@
 #include "base/arch.h"
 #include "base/system.h"
 #include "cli/system/files.h"
+#include "profiler/format/attach_protocol.h"
 
 namespace heapsift::cli {
 namespace {
@@ -43,6 +44,9 @@ Area::Kind KindOf(const Area& area) {
       name.starts_with("[stack:") || (name == "/dev/zero" && !area.shared)) {
     return Area::kAnonymous;
   }
+  // An attached library, whose static data is told by following a file.
+  if (!area.shared && name == absl::StrCat("/memfd:", kAttachedFileName))
+    return Area::kFile;
   for (const char* start :
        {"/dev/zero", "/SYSV", "/memfd:", "/dev/shm/", "[anon_shmem:"}) {
     if (name.starts_with(start)) return Area::kSharedMemory;

@@ -56,7 +56,7 @@ void ClaimGperftoolsVariables(Options& options) {
     }
     return;
   }
-  if (FindDefinition(OwnObject()->l_next, "HeapProfilerStart").object ==
+  if (FindDefinition(NextInSearchOrder(OwnObject()), "HeapProfilerStart").object ==
       nullptr) {
     return;
   }

@@ -1,6 +1,10 @@
 // Start-up comes in two steps. The first runs inside the first call into the
 // library, which may precede every constructor; the second is our constructor,
 // for what must not be done inside malloc.
+//
+// Under `heapsift attach` it is all in the constructor. The program's threads
+// run meanwhile, but none can reach us before we bind it, and none can load or
+// unload a library while dlopen runs a constructor.
 
 #include <cxxabi.h>
 
@@ -17,6 +21,8 @@
 #include "base/private_stack.h"
 #include "base/system.h"
 #include "malloc_hooks/allocator.h"
+#include "malloc_hooks/attach/late_binding.h"
+#include "malloc_hooks/attach/request.h"
 #include "malloc_hooks/backend.h"
 #include "malloc_hooks/confinement_functions.h"
 #include "malloc_hooks/deep_binding.h"
@@ -26,6 +32,7 @@
 #include "malloc_hooks/own_function_binding.h"
 #include "malloc_hooks/program_inspection.h"
 #include "malloc_hooks/python_allocator.h"
+#include "malloc_hooks/reuse_check.h"
 #include "malloc_hooks/started.h"
 #include "malloc_hooks/startup/dump_signal.h"
 #include "profiler/process/busy.h"
@@ -47,16 +54,33 @@ constinit bool finishes_in_destructor = false;
 
 Method WantedMethod() { return options.method.value_or(DefaultMethod()); }
 
+void InspectProcess() {
+  InspectLauncher();
+  BindAllocators();
+  InitializeModules(OwnObject());
+  RememberStderr();
+}
+
+void AddProcessHandlers(bool is_too_late_for_atexit) {
+  if (ProgramImportsExactly({"dlmopen"}))
+    own_tables.SetRuntimeFact(&v2::Runtimes::uses_dlmopen, 1);
+  AddForkHandlers(BeforeFork, AfterForkInChild);
+  AddQuickExitHandler([] { NoteEnding(Ending::kImmediateExit); });
+  // Registered before the loader's handler and tied to no library, so it runs
+  // after every destructor, and their frees are counted.
+  finishes_in_destructor = is_too_late_for_atexit;
+  if (!finishes_in_destructor) {
+    abi::__cxa_atexit([](void*) { FinishRecording(); }, nullptr, nullptr);
+  }
+}
+
 void StartOnce() {
   // The host may interpose a function that we call, and allocate in it.
   if (start_lock.HeldByThisThread()) return;
   const BusyScope busy(BusyScope::kStartUp);
   const LockHolder holder(start_lock);
   if (started.load()) return;
-  InspectLauncher();
-  BindAllocators();
-  InitializeModules(OwnObject());
-  RememberStderr();
+  InspectProcess();
   // Whoever started a setuid program must not get files out of it.
   if (IsSecureExecution() || NewProgramsAreConfined()) {
     DisableProfiler();
@@ -122,16 +146,7 @@ void FinishStarting() {
     FinishStartingBackend();
   }
   if (NeedsLibrary(WantedMethod())) SelectMethod(WantedMethod());
-  if (ProgramImportsExactly({"dlmopen"}))
-    own_tables.SetRuntimeFact(&v2::Runtimes::uses_dlmopen, 1);
-  AddForkHandlers(BeforeFork, AfterForkInChild);
-  AddQuickExitHandler([] { NoteEnding(Ending::kImmediateExit); });
-  // Registered before the loader's handler and tied to no library, so it runs
-  // after every destructor, and their frees are counted.
-  finishes_in_destructor = LibcIsMusl();
-  if (!finishes_in_destructor) {
-    abi::__cxa_atexit([](void*) { FinishRecording(); }, nullptr, nullptr);
-  }
+  AddProcessHandlers(/*is_too_late_for_atexit=*/LibcIsMusl());
   if (is_bypassed) return;
   if (options.dump_signal != 0) {
     InstallDumpSignal(options.dump_signal);
@@ -158,7 +173,42 @@ void FinishStarting() {
   }
 }
 
+void StartInRunningProgram() {
+  NoteAttached();
+  const MappedRequest request;
+  if (!request.ok()) return;
+  // Every lookup from here on must keep to them.
+  NotePermanentObjects();
+  InheritConfinement();
+  InspectProcess();
+  request.ReadOptionsInto(options);
+  SelectMethod(WantedMethod());
+  StartRecorder(options, NextAllocatorKind());
+  own_tables.AddToAttachment(&v2::Attachment::is_attached);
+  if (ProgramExitsByItself()) ExpectUntoldEnding();
+  RouteOperators();
+  StartReuseCheck();
+  AddProcessHandlers(/*is_too_late_for_atexit=*/true);
+  EnsureLedger();
+  started.store(true, std::memory_order_release);
+  WithProfilerHeld([&] {
+    FindRunningPython();
+    const bool has_own_functions = HookOwnFunctions(/*for_guards=*/false);
+    if (!BindRunningProgram(request.saved_pointers()) || !has_own_functions)
+      own_tables.SetNotice(&v2::Notices::unhooked_functions, 1);
+  });
+  request.Answer(OwnLedger() != nullptr ? AttachRequest::Outcome::kProfiled
+                                        : AttachRequest::Outcome::kNoLedger);
+}
+
 [[gnu::constructor]] void Construct() {
+  if (IsBeingAttached()) {
+    RunOnPrivateStack([] {
+      const BusyScope busy(BusyScope::kStartUp);
+      StartInRunningProgram();
+    });
+    return;
+  }
   const int saved_errno = errno;
   EnsureStarted();
   // What is allocated here is not the program's.
@@ -168,7 +218,7 @@ void FinishStarting() {
   errno = saved_errno;
 }
 
-// musl runs destructors after all exit handlers, and a preload's last.
+// Destructors run after the program's exit handlers. musl runs a preload's last.
 [[gnu::destructor]] void Destruct() {
   if (finishes_in_destructor) FinishRecording();
 }

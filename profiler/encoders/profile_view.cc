@@ -176,6 +176,12 @@ void ForEachRemark(const Snapshot& snapshot, const FrameNames& names,
             header.settings.interval == 0 ? ", and still paused" : "",
             "; what was allocated meanwhile is missing");
   }
+  if (header.is_attached())
+    comment("attached: what was allocated before that is missing");
+  if (header.attachment.unseen_frees != 0) {
+    comment("samples that were freed unseen: ", header.attachment.unseen_frees,
+            "; others may wrongly count as in use");
+  }
   if (header.missing_bytes != 0) {
     comment("ledger full: no room for ", header.missing_bytes,
             header.version == v1::kVersion

@@ -75,6 +75,7 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   header.end_monotonic_nanos = stored.end_monotonic_nanos;
   header.kernel = stored.kernel;
   header.has_unreported_starts = stored.has_unreported_starts != 0;
+  header.attachment = stored.attachment;
   if (header.totals.peak_mark != stored.totals.peak_bytes) {
     header.kernel.resident_at_heap_peak = PresentResident(stored);
   }

@@ -79,6 +79,7 @@ struct LedgerHeader {
     return static_cast<PythonState>(runtimes.python_state);
   }
   Bypass bypass() const { return static_cast<Bypass>(notices.bypass); }
+  bool is_attached() const { return attachment.is_attached != 0; }
   bool is_discarded() const { return ending == Ending::kDiscarded; }
   // Of a dead process, both are false where that cannot be known.
   bool was_killed() const { return ending == Ending::kUnknown; }
@@ -113,6 +114,7 @@ struct LedgerHeader {
   v2::Kernel kernel = {};
   bool omits_peak_sites = false;
   bool has_unreported_starts = false;
+  v2::Attachment attachment = {};
 };
 
 enum class ReadStatus : uint8_t {

@@ -142,6 +142,14 @@ struct Kernel {
   uint64_t heap;  // Our own estimate, at that moment.
 };
 
+// All 0 unless `heapsift attach` loaded the library, into this process or into
+// one that it was forked from. Older blocks and mappings are then not recorded.
+struct Attachment {
+  uint64_t is_attached;
+  // Samples whose address was handed out again, with no free that we saw.
+  uint64_t unseen_frees;
+};
+
 struct Header {
   Preamble preamble;
   Process process;
@@ -159,6 +167,7 @@ struct Header {
   Kernel kernel;
   // 1 if it could not tell a gate of a program or a child that it started.
   uint64_t has_unreported_starts;
+  Attachment attachment;
 };
 
 // The offsets that docs/ledger.md gives.
@@ -171,7 +180,8 @@ static_assert(offsetof(Header, process) == 48 &&
               offsetof(Header, notices) == 400 &&
               offsetof(Header, end_monotonic_nanos) == 448 &&
               offsetof(Header, kernel) == 456 &&
-              offsetof(Header, has_unreported_starts) == 536);
+              offsetof(Header, has_unreported_starts) == 536 &&
+              offsetof(Header, attachment) == 544);
 
 // A reader may pass over a record that has this in its type.
 inline constexpr uint32_t kSkippable = uint32_t{1} << 31;

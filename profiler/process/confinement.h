@@ -16,11 +16,8 @@ bool HasChangedRoot();
 // allow it. Takes one harmless call, to find a filter that we did not see come.
 bool MayTouchFilesUnasked();
 
-// Whether the filters allow all that it takes to write a file and name it.
+// base/needed_calls.h, by the filters that we have seen.
 bool MayWriteFiles();
-
-// Whether they allow what a profiled program needs, and kill it for nothing
-// that it would try if it did not know of them.
 bool FiltersAllowProfiling();
 
 // The same path means another place in a jail, so nothing is created there.

@@ -10,7 +10,7 @@ namespace {
 
 constinit const Options* process_options = nullptr;
 constinit int root_pid = 0;
-enum class State : uint8_t { kOn, kSuspended, kDisabled };
+enum class State : uint8_t { kOn, kSuspended, kHeld, kDisabled };
 constinit std::atomic<State> state = State::kOn;
 
 }  // namespace
@@ -34,6 +34,14 @@ bool ResumeProfiler() {
 }
 
 bool ProfilerIsSuspended() { return state.load() == State::kSuspended; }
+
+void WithProfilerHeld(absl::FunctionRef<void()> bind) {
+  state.store(State::kHeld);
+  bind();
+  state.store(State::kOn);
+}
+
+bool ProfilerIsHeld() { return state.load() == State::kHeld; }
 
 bool ProcessIsProfiled() {
   return state.load(std::memory_order_relaxed) == State::kOn &&

@@ -3,6 +3,7 @@
 #ifndef HEAPSIFT_PROFILER_PROCESS_OPTIONS_H_
 #define HEAPSIFT_PROFILER_PROCESS_OPTIONS_H_
 
+#include "absl/functional/function_ref.h"
 #include "base/options.h"
 
 namespace heapsift {
@@ -18,6 +19,10 @@ void DisableProfiler();
 void SuspendProfiler();
 bool ResumeProfiler();
 bool ProfilerIsSuspended();
+// Takes no samples during `bind`, while only some frees come to us. A child
+// that is forked meanwhile never takes any.
+void WithProfilerHeld(absl::FunctionRef<void()> bind);
+bool ProfilerIsHeld();
 // False once disabled, and in a child under HEAPSIFT_CHILDREN=0.
 bool ProcessIsProfiled();
 // Whether HEAPSIFT_EXIT_PROFILES includes this process. Without that variable,

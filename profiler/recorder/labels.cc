@@ -1,5 +1,6 @@
 #include "profiler/recorder/labels.h"
 
+#include <linux/prctl.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <span>
 
 #include "base/arch.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "profiler/recorder/own_tables.h"
 #include "unwind/process/module_description.h"
@@ -152,6 +154,14 @@ void NameThread(uintptr_t thread, std::string_view name) {
   const uintptr_t address =
       reinterpret_cast<uintptr_t>(&labels.name) + (thread - pthread_self());
   reinterpret_cast<std::atomic<Ref>*>(address)->store(id);
+}
+
+void AdoptKernelsThreadName() {
+  char name[kLongestThreadName + 1] = {};
+  if (labels.name.load() == 0 && Syscall(SYS_prctl, PR_GET_NAME, name) == 0 &&
+      !ProgramName().starts_with(name)) {
+    NameThread(pthread_self(), name);
+  }
 }
 
 uint32_t OwnThreadName() { return labels.name.load(); }

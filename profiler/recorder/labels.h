@@ -26,6 +26,9 @@ void NameThread(uintptr_t thread, std::string_view name);
 uint32_t OwnThreadName();
 void InheritThreadName(uint32_t name);
 
+// For a thread that may have been named before we were attached.
+void AdoptKernelsThreadName();
+
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_PROFILER_RECORDER_LABELS_H_

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <optional>
 
+#include "base/dynamic_symbols.h"
 #include "base/hash.h"
 #include "base/private_stack.h"
 #include "base/system.h"
@@ -41,6 +42,7 @@ constinit std::atomic<uint64_t> seeded_threads = 0;
   thread_sampler.Seed(seed != 0 ? Mix(Mix(seed) + seeded_threads++)
                                 : RandomSeed() + birth.pid);
   ForgetGuardDraw();
+  if (WasAttached()) AdoptKernelsThreadName();
   LeaveParentsLedger();
 }
 
@@ -166,7 +168,9 @@ AllocationPlan PlanAllocation(size_t size) {
   BeginThreadIfNew();
   if (!ProcessIsProfiled()) [[unlikely]] {
     thread_sampler.Restart();
-    return {thread_sampler.Decide(size, 0)};
+    const AllocationPlan none = {thread_sampler.Decide(size, 0)};
+    if (ProfilerIsHeld()) thread_sampler.ExpireWithin(kPageSize);
+    return none;
   }
   FollowRemoteControl();
   const Options& options = ProfilerOptions();
@@ -228,6 +232,14 @@ void RecordFree(const void* block) {
   if (own_tables.Remove(address) && dump_schedule.watches_frees() &&
       HasTakenSample()) [[unlikely]] {
     DumpAfterFree();
+  }
+}
+
+void RecordUnseenFree(const void* block) {
+  const auto address = UntaggedAddress(block);
+  if (own_tables.Contains(address) && !IsUnwipedChild() &&
+      own_tables.Remove(address)) {
+    own_tables.AddToAttachment(&v2::Attachment::unseen_frees);
   }
 }
 

@@ -48,6 +48,9 @@ void RecordCertainAllocation(const void* block, size_t size, Weight allocated,
 
 // Call before the block can be reused.
 void RecordFree(const void* block);
+// For a block that the allocator has just handed out. If its address is that of
+// a sample, then that was freed past our hooks.
+void RecordUnseenFree(const void* block);
 
 // A free that may not happen, for realloc. The block still counts as live, but
 // its address can be reused, until Finish.

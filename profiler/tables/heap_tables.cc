@@ -269,6 +269,11 @@ void HeapTables::NoteUnreportedStart() {
   records_.HeaderChanged(header().has_unreported_starts);
 }
 
+void HeapTables::AddToAttachment(uint64_t v2::Attachment::*count) {
+  ++Atomic(header().attachment.*count);
+  records_.HeaderChanged(header().attachment);
+}
+
 void HeapTables::CountRuntimeLoss(uint64_t v2::Runtimes::*loss) {
   ++Atomic(header().runtimes.*loss);
   records_.HeaderChanged(header().runtimes);

@@ -31,10 +31,9 @@ constinit struct {
 } startup;
 
 bool IsPermanent(const link_map* object) {
-  for (const link_map* at = FirstObject(); at != object; at = at->l_next) {
-    if (at == LastPermanentObject()) return false;
-  }
-  return true;
+  const link_map* at = FirstObject();
+  while (at != nullptr && at != object) at = NextInSearchOrder(at);
+  return at != nullptr;
 }
 
 uint64_t Fingerprint(AddressRange range) {

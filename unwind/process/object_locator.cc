@@ -195,7 +195,7 @@ bool AskLoader(uint64_t address, LocatedObject& found) {
 void InitializeLocator() {
   NotePermanentObjects();
   size_t count = 0;
-  for (const link_map* at = FirstObject(); at != nullptr; at = at->l_next) {
+  for (const link_map* at = FirstObject(); at != nullptr; at = NextInSearchOrder(at)) {
     ++count;
   }
   FindDefinition(FirstObject(), "_dl_find_object").BindTo(ask_loader);
@@ -204,7 +204,7 @@ void InitializeLocator() {
       static_cast<Extent*>(AllocatePermanent(count * sizeof(Extent)));
   size_t known = 0;
   for (const link_map* at = FirstObject(); at != nullptr && extents != nullptr;
-       at = at->l_next) {
+       at = NextInSearchOrder(at)) {
     if (const std::optional<Extent> extent = MeasurePermanent(at))
       extents[known++] = *extent;
   }

@@ -23,7 +23,7 @@ struct LocatedObject {
   uint64_t eh_frame_hdr;
 };
 
-// Call once, before anything can have been loaded by dlopen.
+// Call once. It calls NotePermanentObjects.
 void InitializeLocator();
 
 // The object must stay loaded during the call.

@@ -1,0 +1,23 @@
+// The system calls that the library makes by default, to hold against seccomp
+// filters.
+
+#ifndef HEAPSIFT_BASE_NEEDED_CALLS_H_
+#define HEAPSIFT_BASE_NEEDED_CALLS_H_
+
+#include "absl/functional/function_ref.h"
+#include "base/syscall_gate.h"
+
+namespace heapsift {
+
+using CallJudge = absl::FunctionRef<Verdict(const SystemCall&)>;
+
+// All that it takes to write a file and name it.
+bool AllowsWritingFiles(CallJudge judge);
+
+// What a profiled program needs, with no kill for anything that it would try if
+// it did not know of the filters.
+bool AllowsProfiling(CallJudge judge);
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_BASE_NEEDED_CALLS_H_

@@ -1,0 +1,451 @@
+#include <elf.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/align.h"
+#include "cli/attach/host_code.h"
+#include "cli/attach/inject.h"
+#include "cli/attach/safe_point_x86_64.h"
+#include "cli/attach/stopped_thread_x86_64.h"
+#include "cli/system/files.h"
+#include "cli/system/kernel_roots.h"
+#include "cli/system/proc.h"
+#include "cli/text.h"
+#include "profiler/format/attach_protocol.h"
+
+namespace heapsift::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace std::string_view_literals;
+using Clock = StoppedThread::Clock;
+using Outcome = AttachRequest::Outcome;
+
+constexpr auto kLongestSearch = 4s;
+constexpr auto kLongestLoad = 10s;
+// So that a search takes a small share of any thread's time.
+constexpr auto kBetweenStops = 500us;
+
+absl::Status Refuse(const std::string& sentence) {
+  return absl::FailedPreconditionError(sentence);
+}
+
+std::string TaskDirectory(pid_t pid, pid_t thread) {
+  return absl::StrCat("/proc/", pid, "/task/", thread);
+}
+
+// Before Linux 5.1, ptrace gives a thread in ppoll the mask of that call for
+// its own.
+absl::Status CheckKernel() {
+  utsname system = {};
+  uname(&system);
+  if (strverscmp(system.release, "5.1") >= 0) return absl::OkStatus();
+  return Refuse(absl::StrCat("that takes Linux 5.1, and this is ",
+                             system.release, "; ", kRestartWithPreload));
+}
+
+// Returns whether they have seccomp filters.
+absl::StatusOr<bool> CheckThreads(pid_t pid) {
+  std::optional<std::pair<uint64_t, uint64_t>> seccomp;
+  for (const ThreadState& thread : ReadThreads(pid)) {
+    const std::string text =
+        ReadText(TaskDirectory(pid, thread.id) + "/status").value_or("");
+    KeyedNumbers status = ParseKeyedNumbers(text);
+    if (!status.contains("VmRSS")) continue;
+    if (status["TracerPid"] != 0) {
+      return Refuse(absl::StrCat("pid ", status["TracerPid"],
+                                 " is tracing it; detach that debugger first"));
+    }
+    if (absl::StrContains(text, "\nState:\tT"))
+      return Refuse(absl::StrCat("it is stopped; `kill -CONT ", pid,
+                                 "` lets it run, and then try again"));
+    if (absl::StrContains(text, "\nx86_Thread_features:\tshstk"))
+      return Refuse(absl::StrCat("it has a shadow stack, which forbids our calls; ",
+                                 kRestartWithPreload));
+    const std::pair own(status["Seccomp"], status["Seccomp_filters"]);
+    if (seccomp.value_or(own) != own) {
+      return Refuse(absl::StrCat(
+          "its threads have different seccomp filters, which are not all shown "
+          "to allow heapsift's system calls; ", kRestartWithPreload));
+    }
+    seccomp = own;
+  }
+  if (!seccomp) return absl::NotFoundError("it has ended");
+  return seccomp->first != 0;
+}
+
+absl::Status CheckRoot(pid_t pid) {
+  struct statfs system {};
+  if (statfs((ProcDirectory(pid) + "/root/proc").c_str(), &system) == 0 &&
+      system.f_type == PROC_SUPER_MAGIC)
+    return absl::OkStatus();
+  return Refuse(absl::StrCat(
+      "its root has no /proc, through which it would load the library; mount "
+      "one there, or ", kRestartWithPreload));
+}
+
+template <size_t kSize>
+bool CopyText(std::string_view text, char (&to)[kSize]) {
+  return text.size() < kSize && text.copy(to, kSize) == text.size();
+}
+
+// A thread of the process could put another file in that place, and have us
+// write to it with our rights.
+absl::StatusOr<File> OpenNewMemoryFile(const std::string& path) {
+  const File pinned = File::Open(path.c_str(), O_PATH);
+  if (!pinned.ok()) return SystemError("cannot open " + path, pinned.error());
+  struct stat status {};
+  std::error_code ignored;
+  if (std::filesystem::read_symlink(DescriptorPath(pinned), ignored) !=
+          absl::StrCat("/memfd:", kAttachedFileName, " (deleted)") ||
+      !pinned.Stat(status) || !S_ISREG(status.st_mode) ||
+      status.st_nlink != 0 || status.st_size != 0)
+    return Refuse("it has closed the file that it made for us; try again");
+  File file = Reopen(pinned, O_RDWR);
+  if (!file.ok()) return SystemError("cannot open " + path, file.error());
+  return file;
+}
+
+class Injector {
+ public:
+  explicit Injector(const Injection& injection)
+      : injection_(injection), pid_(injection.pid) {}
+
+  absl::StatusOr<Injected> Run() {
+    absl::Status status = CheckKernel();
+    if (status.ok()) status = ReadLibrary();
+    const Clock::time_point deadline = Clock::now() + kLongestSearch;
+    if (status.ok()) status = absl::UnavailableError("");
+    while (absl::IsUnavailable(status) && Clock::now() < deadline &&
+           injection_.is_wanted()) {
+      status = TryEachThread(deadline);
+      if (absl::IsUnavailable(status)) std::this_thread::sleep_for(kBetweenStops);
+    }
+    if (absl::IsPermissionDenied(status)) {
+      return Refuse(
+          "you may not trace it; run heapsift as root, or with CAP_SYS_PTRACE");
+    }
+    if (!status.ok()) return status;
+    return AwaitAnswer();
+  }
+
+ private:
+  absl::Status ReadLibrary();
+  absl::Status Inspect();
+  absl::Status FillRequest();
+  std::vector<ThreadState> Candidates() const;
+  // Both are Unavailable while there is hope.
+  absl::Status TryEachThread(Clock::time_point deadline);
+  absl::Status TryThread(pid_t id);
+  absl::Status CheckFilters(const StoppedThread& thread) const;
+  absl::Status Load(pid_t id, StoppedThread& thread, uint64_t file_name);
+  AttachRequest::Answer ReadAnswer() const;
+  void AwaitEndOfThread(uint64_t id_in_host, Clock::time_point deadline) const;
+  absl::StatusOr<Injected> AwaitAnswer() const;
+
+  const Injection& injection_;
+  const pid_t pid_;
+  std::string library_;  // Padded to whole pages.
+  uint64_t entry_offset_ = 0;
+  std::optional<HostCode> code_;
+  Gadgets gadgets_;
+  bool has_filters_ = false;
+  AttachRequest request_ = {};
+  // The stack pointers at which waiting threads were not safe. Another stop
+  // there would only restart their timeouts.
+  std::map<pid_t, uint64_t> unsafe_waits_;
+  File file_;  // The process's memfd.
+  Clock::duration pause_ = {};
+};
+
+absl::Status Injector::ReadLibrary() {
+  absl::StatusOr<std::string> bytes = ReadText(injection_.library);
+  if (!bytes.ok()) return bytes.status();
+  library_ = *std::move(bytes);
+  Elf64_Ehdr header = {};
+  library_.copy(reinterpret_cast<char*>(&header), sizeof header);
+  // Its code lies at the start of the file, so that address is an offset too.
+  entry_offset_ = header.e_entry;
+  if (entry_offset_ == 0 || entry_offset_ >= library_.size()) {
+    return Refuse(absl::StrCat(
+        injection_.library,
+        " is not of this version of heapsift; install the two together"));
+  }
+  library_.resize(RoundUp(library_.size(), kPageSize));
+  return absl::OkStatus();
+}
+
+absl::Status Injector::Inspect() {
+  const absl::StatusOr<bool> has_filters = CheckThreads(pid_);
+  if (!has_filters.ok()) return has_filters.status();
+  has_filters_ = *has_filters;
+  absl::StatusOr<HostCode> code = HostCode::Read(pid_);
+  if (!code.ok()) return code.status();
+  code_.emplace(*std::move(code));
+  gadgets_ = {code_->FindInLibc("\x0f\x05\xc3"),
+              code_->FindInLibc("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv)};
+  const absl::Status status = CheckRoot(pid_);
+  return status.ok() ? FillRequest() : status;
+}
+
+absl::Status Injector::FillRequest() {
+  request_ = {};
+  request_.offset = library_.size();
+  AttachRequest::Functions& functions = request_.functions;
+  functions = {.errno_location = code_->Function("__errno_location"),
+               .munmap = code_->Function("munmap"),
+               .dlopen = code_->Function("dlopen"),
+               .dlerror = code_->Function("dlerror"),
+               .pthread_create = 0,
+               .pthread_detach = code_->Function("pthread_detach")};
+  // Before glibc 2.34, libc has only the one for its own plugins.
+  if (functions.dlopen == 0)
+    functions.dlopen = code_->Function("__libc_dlopen_mode");
+  if (functions.errno_location == 0 || functions.munmap == 0 ||
+      functions.dlopen == 0 || gadgets_.system_call == 0 ||
+      gadgets_.sigreturn == 0) {
+    return Refuse(absl::StrCat("its libc lacks a function that we need; ",
+                               kRestartWithPreload));
+  }
+  std::vector<uint64_t> saved = code_->FindSavedPointers();
+  saved.resize(AttachRequest::kMostSavedPointers);
+  std::ranges::copy(saved, request_.saved_pointers);
+
+  std::filesystem::path directory = injection_.ledger_directory;
+  std::error_code ignored;
+  while (directory.has_relative_path() &&
+         !std::filesystem::exists(
+             ProcDirectory(pid_) + "/root" + directory.native(), ignored))
+    directory = directory.parent_path();
+  std::string variables;
+  for (const auto& [name, value] : injection_.variables)
+    absl::StrAppend(&variables, name, "=", value, std::string(1, '\0'));
+  return CopyText(directory.native(), request_.directory) &&
+                 CopyText(variables, request_.variables)
+             ? absl::OkStatus()
+             : Refuse("the paths in the flags are too long; give shorter ones");
+}
+
+// The least disturbed come first. The main thread comes late, since while it
+// has signals blocked, ignored ones would wake other threads.
+std::vector<ThreadState> Injector::Candidates() const {
+  std::vector<ThreadState> threads = ReadThreads(pid_);
+  const auto disturbance = [](const ThreadState& thread) {
+    return thread.call < 0 ? Disturbance::kRestart
+                           : DisturbanceOf(thread.call, thread.arguments);
+  };
+  std::erase_if(threads, [&](const ThreadState& thread) {
+    const auto unsafe = unsafe_waits_.find(thread.id);
+    // io_uring's workers never leave the kernel.
+    return disturbance(thread) == Disturbance::kUnknown ||
+           thread.name.starts_with("iou-") ||
+           (unsafe != unsafe_waits_.end() &&
+            unsafe->second == thread.stack_pointer);
+  });
+  std::ranges::stable_sort(threads, {}, [&](const ThreadState& thread) {
+    return std::tuple(disturbance(thread), thread.is_main, thread.call < 0);
+  });
+  return threads;
+}
+
+absl::Status Injector::TryEachThread(Clock::time_point deadline) {
+  // It has executed another program if that fails.
+  if (char byte = 0; !code_ || !code_->image().memory->Read(
+                                   code_->libc().loaded.range.start, &byte, 1)) {
+    code_.reset();
+    if (absl::Status status = Inspect(); !status.ok()) return status;
+  }
+  if (code_->LoaderIsBusy()) {
+    return absl::UnavailableError(
+        "one of its threads has been loading a library all the while; try "
+        "again later");
+  }
+  const absl::Status no_moment = absl::UnavailableError(absl::StrCat(
+      "none of its threads was at a safe point in ", kLongestSearch / 1s,
+      " s; try again, or ", kRestartWithPreload));
+  // A few, since the others may be in other calls by then.
+  constexpr size_t kMostTried = 8;
+  std::vector<ThreadState> threads = Candidates();
+  threads.resize(std::min(threads.size(), kMostTried));
+  for (const ThreadState& thread : threads) {
+    if (Clock::now() > deadline || !injection_.is_wanted()) break;
+    absl::Status status = TryThread(thread.id);
+    if (absl::IsAborted(status) || absl::IsPermissionDenied(status)) {
+      // It may have been stopped or traced since, or be a thread that is ending.
+      if (const auto checked = CheckThreads(pid_); !checked.ok())
+        return checked.status();
+      if (StatusNumber(thread.id, "VmRSS") && !absl::IsAborted(status))
+        return status;
+    } else if (!absl::IsUnavailable(status)) {
+      return status;
+    }
+  }
+  return StatusNumber(pid_, "Pid") ? no_moment
+                                   : absl::NotFoundError("it has ended");
+}
+
+absl::Status Injector::CheckFilters(const StoppedThread& thread) const {
+  if (!has_filters_) return absl::OkStatus();
+  const auto filters = thread.ReadFilters();
+  if (!filters) {
+    return Refuse(absl::StrCat(
+        "it has a seccomp filter, which cannot be read from here; run heapsift "
+        "as root with CAP_SYS_ADMIN, outside any container, or ",
+        kRestartWithPreload));
+  }
+  return FiltersAllowAttaching(*filters, request_.functions.pthread_create != 0)
+             ? absl::OkStatus()
+             : Refuse(absl::StrCat("its seccomp filter does not allow all the "
+                                   "system calls that attaching takes; ",
+                                   kRestartWithPreload));
+}
+
+absl::Status Injector::TryThread(pid_t id) {
+  const Clock::time_point start = Clock::now();
+  StoppedThread thread(id);
+  absl::Status status = thread.Stop();
+  if (absl::IsNotFound(status)) return absl::AbortedError("");
+  if (!status.ok()) return status;
+  const user_regs_struct& registers = thread.registers();
+  if (!IsSafePoint(*code_, id, registers, gadgets_.sigreturn) ||
+      thread.IsInRestartableSequence(*code_->image().memory)) {
+    if (IsInterruptedCall(registers)) unsafe_waits_[id] = registers.rsp;
+    return absl::UnavailableError("");
+  }
+  KeyedNumbers now = ReadKeyedNumbers(TaskDirectory(pid_, id) + "/status");
+  has_filters_ = now["Seccomp"] != 0;
+  // A second thread would make a single-threaded program's malloc lock for ever.
+  request_.functions.pthread_create =
+      now["Threads"] > 1 ? code_->Function("pthread_create") : 0;
+  if (status = CheckFilters(thread); !status.ok()) return status;
+  const absl::StatusOr<uint64_t> file_name = thread.Borrow(
+      *code_, gadgets_, {kAttachedFileName, sizeof kAttachedFileName});
+  if (!file_name.ok()) return file_name.status();
+  status = Load(id, thread, *file_name);
+  thread.Release();
+  pause_ = Clock::now() - start;
+  return status.ok() ? status : Refuse(std::string(status.message()));
+}
+
+absl::Status Injector::Load(pid_t id, StoppedThread& thread, uint64_t file_name) {
+  const auto call = [&](const std::string& purpose,
+                        const SystemCall& which) -> absl::StatusOr<int64_t> {
+    absl::StatusOr<int64_t> result = thread.Call(which);
+    if (!result.ok() || *result >= 0) return result;
+    return Refuse(absl::StrCat("it cannot ", purpose, " (",
+                               strerror(static_cast<int>(-*result)),
+                               "); raise its limit, or ", kRestartWithPreload));
+  };
+  const absl::StatusOr<int64_t> descriptor =
+      call("make a file for the library",
+           SystemCall(SYS_memfd_create, file_name, MFD_CLOEXEC));
+  if (!descriptor.ok()) return descriptor.status();
+  request_.descriptor = *descriptor;
+  CopyText(absl::StrCat(AbslView(kAttachedPathPrefix), *descriptor), request_.path);
+  const uint64_t size = library_.size() + AttachRequest::kSize;
+
+  const absl::StatusOr<int64_t> start = [&]() -> absl::StatusOr<int64_t> {
+    absl::StatusOr<File> file = OpenNewMemoryFile(
+        absl::StrCat(TaskDirectory(pid_, id), "/fd/", *descriptor));
+    if (!file.ok()) return file.status();
+    file_ = *std::move(file);
+    std::string request(reinterpret_cast<const char*>(&request_), sizeof request_);
+    request.resize(AttachRequest::kSize);
+    int error = WriteAll(file_.fd(), library_);
+    if (error == 0) error = WriteAll(file_.fd(), request);
+    if (error != 0) return SystemError("cannot copy the library", error);
+    return call("map the library", SystemCall(SYS_mmap, nullptr, size,
+                                              PROT_READ | PROT_EXEC, MAP_SHARED,
+                                              *descriptor, 0));
+  }();
+  if (!start.ok()) {
+    thread.Call(SystemCall(SYS_close, *descriptor)).IgnoreError();
+    return start.status();
+  }
+  const Range mapping = Range::Of(*start, size);
+  const absl::StatusOr<bool> has_waited =
+      thread.Run(mapping.start + entry_offset_,
+                 {request_.descriptor, mapping.start, request_.offset}, mapping,
+                 [&] { return ReadAnswer().borrowed_thread_is_done != 0; });
+  if (!has_waited.ok() || !*has_waited) return has_waited.status();
+  return thread.Call(SystemCall(SYS_munmap, mapping.start, size)).status();
+}
+
+AttachRequest::Answer Injector::ReadAnswer() const {
+  AttachRequest::Answer answer = {};
+  file_.Read(request_.offset, &answer, sizeof answer);
+  answer.message[sizeof answer.message - 1] = '\0';
+  return answer;
+}
+
+void Injector::AwaitEndOfThread(uint64_t id_in_host,
+                                Clock::time_point deadline) const {
+  for (const ThreadState& thread : ReadThreads(pid_)) {
+    while (StatusNumber(thread.id, "NSpid") == id_in_host &&
+           Clock::now() < deadline)
+      std::this_thread::sleep_for(kBetweenStops);
+  }
+}
+
+absl::StatusOr<Injected> Injector::AwaitAnswer() const {
+  const Clock::time_point deadline = Clock::now() + kLongestLoad;
+  while (ReadAnswer().is_done == 0) {
+    if (!ReadAreas(pid_).ok()) return absl::NotFoundError("it has ended");
+    if (Clock::now() > deadline) {
+      return Refuse(
+          "it has not finished loading the library, and will go on with that; "
+          "`heapsift ps` shows when it is profiled");
+    }
+    std::this_thread::sleep_for(2 * kBetweenStops);
+  }
+  const AttachRequest::Answer answer = ReadAnswer();
+  if (answer.loading_thread != 0) AwaitEndOfThread(answer.loading_thread, deadline);
+  const std::string error = strerror(static_cast<int>(answer.error));
+  switch (answer.outcome) {
+    case Outcome::kProfiled:
+    case Outcome::kNoLedger:
+      return Injected{std::chrono::duration<double>(pause_).count(),
+                      answer.outcome == Outcome::kProfiled};
+    case Outcome::kNoThread:
+      return Refuse(absl::StrCat("it cannot start a thread (", error,
+                                 "); raise its limit, or ", kRestartWithPreload));
+    case Outcome::kDirectoryDenied:
+      return Refuse(absl::StrCat("it cannot write its ledger in ",
+                                 request_.directory, " (", error,
+                                 "); name another directory with --ledger-dir"));
+    case Outcome::kNotLoaded:
+      return Refuse(absl::StrCat(
+          "its loader did not take the library",
+          *answer.message != '\0' ? absl::StrCat(" (", answer.message, ")") : "",
+          "; ", kRestartWithPreload));
+    default:
+      return Refuse(absl::StrCat("it has no memory for the library; ",
+                                 kRestartWithPreload));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Injected> Inject(const Injection& injection) {
+  return Injector(injection).Run();
+}
+
+}  // namespace heapsift::cli

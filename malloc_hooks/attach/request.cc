@@ -1,0 +1,58 @@
+#include "malloc_hooks/attach/request.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iterator>
+#include <string_view>
+
+#include "base/atomic_words.h"
+#include "base/dynamic_symbols.h"
+#include "base/parse.h"
+#include "base/system.h"
+
+namespace heapsift {
+
+bool IsBeingAttached() {
+  return std::string_view(OwnObject()->l_name).starts_with(kAttachedPathPrefix);
+}
+
+MappedRequest::MappedRequest() {
+  auto* own = const_cast<link_map*>(OwnObject());
+  const uint64_t descriptor =
+      ParseCount(own->l_name + kAttachedPathPrefix.size()).value_or(UINT32_MAX);
+  // A debugger or a crash handler would open whatever has that number later.
+  Store(own->l_name, const_cast<char*>(kAttachedFileName));
+  const intptr_t size = Syscall(SYS_lseek, descriptor, 0, SEEK_END);
+  if (size <= 0) return;
+  request_ = static_cast<AttachRequest*>(MappingOrNull(
+      Syscall(SYS_mmap, nullptr, AttachRequest::kSize, PROT_READ | PROT_WRITE,
+              MAP_SHARED, descriptor, size - AttachRequest::kSize)));
+}
+
+MappedRequest::~MappedRequest() {
+  if (ok()) UnmapMemory(request_, AttachRequest::kSize);
+}
+
+void MappedRequest::ReadOptionsInto(Options& options) const {
+  const char* entries[32] = {};
+  const char* entry = request_->variables;
+  for (size_t i = 0; i + 1 < std::size(entries) && *entry != '\0'; ++i) {
+    entries[i] = entry;
+    entry += std::string_view(entry).size() + 1;
+  }
+  ReadOptions(entries, options);
+}
+
+absl::Span<const uint64_t> MappedRequest::saved_pointers() const {
+  const uint64_t* first = request_->saved_pointers;
+  const uint64_t* end = std::ranges::find(request_->saved_pointers, 0);
+  return absl::MakeConstSpan(first, end);
+}
+
+void MappedRequest::Answer(AttachRequest::Outcome outcome) const {
+  Store(request_->answer.outcome, outcome);
+}
+
+}  // namespace heapsift
