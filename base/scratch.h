@@ -65,6 +65,10 @@ class ScratchVector {
     return true;
   }
 
+  template <typename Predicate>
+  void EraseIf(Predicate predicate) {
+    Resize(std::remove_if(begin(), end(), predicate) - begin());
+  }
   void clear() { size_ = 0; }
 
   T* data() { return data_; }

@@ -29,10 +29,18 @@ bool IsMinor(const Explanation& explanation, const Finding& finding) {
   return finding.cost() < kNotableShare * whole;
 }
 
+Fact OfferAttach(const Capture& capture) {
+  return {kAttach, {{"pid", static_cast<double>(capture.root().pid)}}};
+}
+
 Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
   const Capture& capture = explanation.capture;
   if (!capture.profile && !capture.first_recorded().has_ledger())
-    return {{kNeedsLedger}};
+    return {capture.lacks_library ? OfferAttach(capture) : Fact{kNeedsLedger}};
+  if ((largest == nullptr || !largest->is_growing()) &&
+      explanation.query.labels.empty() &&
+      explanation.BytesBeforeAttach() > explanation.RequestedIn(kMallocInUse))
+    return {{kAskLater}};
   if (largest == nullptr) {
     return {{!explanation.query.labels.empty() ? kChooseOtherLabels
              : capture.profile                 ? kNothingInProfile
@@ -162,7 +170,8 @@ Facts AdviseOnUnexplained(const Capture& capture) {
   std::map<FactId, double> by_cause = {{kUnexplainedUnseen, 0}};
   for (const Process& process : capture.processes) {
     if (!process.accounts) continue;
-    by_cause[!process.has_ledger() ? kUnexplainedWithoutLedger
+    by_cause[!process.has_ledger()          ? kUnexplainedWithoutLedger
+             : process.header.is_attached() ? kUnexplainedBeforeAttach
              : !process.header.host.records_regions
                  ? kUnexplainedWithoutMappings
                  : kUnexplainedUnseen] += process.accounts->parts[kUnexplained];
@@ -237,16 +246,16 @@ Facts AdviseOn(const Explanation& explanation, Part part,
 
 const Process& ProcessOfAllocator(const Capture& capture) {
   const auto free_in = [](const Process& process) {
-    return process.accounts && process.has_ledger()
-               ? process.accounts->parts[kAllocatorFree]
-               : 0;
+    return process.accounts ? process.accounts->parts[kAllocatorFree] : 0;
   };
   const Process& most =
       *std::ranges::max_element(capture.processes, {}, free_in);
   return free_in(most) > 0 ? most : capture.first_recorded();
 }
 
-std::vector<Facts> Advise(const Explanation& explanation) {
+namespace {
+
+std::vector<Facts> AdviseOnParts(const Explanation& explanation) {
   const Capture& capture = explanation.capture;
   for (const Process& process : capture.processes) {
     const Bypass bypass = process.header.bypass();
@@ -284,6 +293,18 @@ std::vector<Facts> Advise(const Explanation& explanation) {
                   accounts.parts[kFiles] / 2)) {
     advice.push_back(on_part(parts[1]));
   }
+  return advice;
+}
+
+}  // namespace
+
+std::vector<Facts> Advise(const Explanation& explanation) {
+  std::vector<Facts> advice = AdviseOnParts(explanation);
+  if (explanation.capture.lacks_library &&
+      std::ranges::none_of(advice, [](const Facts& piece) {
+        return piece.front().id == kAttach;
+      }))
+    advice.push_back({OfferAttach(explanation.capture)});
   return advice;
 }
 

@@ -38,6 +38,24 @@ double Explanation::RequestedIn(Part part) const {
   return bytes;
 }
 
+std::optional<double> Explanation::BytesBeforeAttach() const {
+  if (!capture.accounts || !capture.first_recorded().header.is_attached())
+    return std::nullopt;
+  double bytes = 0;
+  for (const Process& process : capture.processes) {
+    if (!process.accounts || !process.header.is_attached()) continue;
+    double older = process.accounts->parts[kMallocInUse];
+    for (size_t i = 0; i < process.details.size(); ++i) {
+      if (process.sites[i].kind == SiteKind::kMalloc)
+        older -= process.details[i].use.resident;
+    }
+    // The headers and the rounding of new blocks are in that too.
+    bytes += std::clamp(
+        older, 0.0, static_cast<double>(process.header.attachment.anonymous));
+  }
+  return bytes;
+}
+
 std::vector<const Finding*> Explanation::Growing() const {
   std::vector<const Finding*> growing;
   for (const Finding& finding : findings) {

@@ -27,6 +27,9 @@ struct Explanation {
   const Finding* LargestIn(Part part) const;
   // The sum of the findings of a part.
   double RequestedIn(Part part) const;
+  // Of the blocks in use, the resident bytes that are older than an attach.
+  // Empty unless there was one, and the pages were read.
+  std::optional<double> BytesBeforeAttach() const;
   // Fastest first, by what they cost.
   std::vector<const Finding*> Growing() const;
   // Of the whole: growing if RSS, the heap or any site is, and steady only if

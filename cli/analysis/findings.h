@@ -25,7 +25,14 @@ inline double LikelyResidentShare(Part part) {
 // Sites of one kind that share their leading line and its nearest callers.
 struct Finding {
   // What keeps it from having a verdict, whatever its samples say.
-  enum Hindrance : uint8_t { kNone, kPaused, kLacksSamples };
+  enum Hindrance : uint8_t {
+    kNone,
+    kPaused,
+    kLacksSamples,
+    // It rises, at the rate of its trend, but perhaps only as blocks from
+    // before an attach go.
+    kMayReplace,
+  };
 
   // What it costs, as well as that is known.
   double cost() const { return resident.value_or(requested); }

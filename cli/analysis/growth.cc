@@ -97,7 +97,6 @@ void StopWithKernel(const Trend& kernel, const Curve& curve, Trend& trend) {
 
 Trend JudgeHeap(const Capture& capture, const Curve& curve, const Trend& rss,
                 std::span<const Finding> findings) {
-  if (!capture.first_recorded().has_ledger()) return {};
   bool a_site_grows = false;
   bool is_partly_unseen =
       std::ranges::any_of(capture.processes, [](const Process& process) {
@@ -133,7 +132,9 @@ bool HasUnseenPeak(const Capture& capture) {
       seen = std::max(seen, reading.resident);
       peak = std::max(peak, reading.peak_resident);
     }
-    return peak - seen >
+    return peak >
+               static_cast<double>(process.header.attachment.peak_resident) &&
+           peak - seen >
                std::max(kLeastRiseOfRss, kSteadyShareUnderRss * seen) &&
            2 * capture.SecondsAfterStart(
                    process.header.totals.peak_monotonic_nanos) >
@@ -309,8 +310,75 @@ bool MayBeTouched(const Growth& growth, const Finding& finding) {
            *finding.resident > kNotableShareOfRate * rise));
 }
 
+// With no ledger, all that is known is what a watch has shown.
+Growth JudgeByWatch(const Capture& capture) {
+  Growth growth;
+  growth.rss = WatchedTrendOf(capture, &KernelReading::resident);
+  growth.held = WatchedTrendOf(capture, &KernelReading::held);
+  const Trend& kernel = growth.of_kernel();
+  if (!kernel.is_growing()) return growth;
+  growth.remainder = {kernel.bytes_per_second};
+  if (!capture.watch->changes) return growth;
+  const std::array<double, kPartCount>& changes = *capture.watch->changes;
+  const auto* most = std::ranges::max_element(changes);
+  const auto part = static_cast<Part>(most - changes.begin());
+  if (ShareOfWatch(capture, kernel, *most) > 1.0 / 2 &&
+      (part != kMallocInUse || capture.accounts->undivided < *most))
+    growth.remainder->part = part;
+  return growth;
+}
+
+bool KernelBearsOut(const Trend& kernel, double rate, double error) {
+  const double most = kernel.bytes_per_second +
+                      std::min(kernel.error, kernel.bytes_per_second / 2);
+  return std::max(rate - error, rate / 2) <= (1 + kNotableShareOfRate) * most;
+}
+
+double ResidentShareOfBlocks(std::span<const Finding> findings) {
+  double requested = 0;
+  double resident = 0;
+  for (const Finding& finding : findings) {
+    if (finding.kind != SiteKind::kMalloc) continue;
+    requested += finding.requested;
+    resident += finding.cost();
+  }
+  return resident / std::max(requested, 1.0);
+}
+
+// After an attach, a site also rises while its blocks replace older ones, whose
+// frees no sample shows. So a rise is growth only as far as the kernel has it
+// too. The fastest sites go first, and the rest stay only if they fit its rate.
+void DoubtReplacements(const Trend& kernel, std::vector<Finding>& findings) {
+  const auto doubt = [](Finding& finding) {
+    finding.trend.verdict = Verdict::kUnknown;
+    finding.hindrance = Finding::kMayReplace;
+  };
+  std::vector<Finding*> fitting;
+  double rate = 0;
+  double error = 0;
+  bool has_doubt = false;
+  for (Finding& finding : findings) {
+    if (!kernel.past && !kernel.is_growing()) finding.trend.past.reset();
+    if (!finding.is_growing() || finding.is_being_touched) continue;
+    const Trend cost = finding.TrendOfCost();
+    if (KernelBearsOut(kernel, cost.bytes_per_second, cost.error)) {
+      fitting.push_back(&finding);
+      rate += cost.bytes_per_second;
+      error = std::hypot(error, cost.error);
+    } else {
+      doubt(finding);
+      has_doubt = true;
+    }
+  }
+  if (KernelBearsOut(kernel, rate, error) &&
+      (!has_doubt || 2 * rate > kernel.bytes_per_second))
+    return;
+  for (Finding* finding : fitting) doubt(*finding);
+}
+
 // Sampling is not the only evidence on a site.
 void AmendSteadiness(const Growth& growth, Finding& finding) {
+  if (finding.hindrance == Finding::kMayReplace) return;
   Trend& trend = finding.trend;
   const double most = std::abs(trend.bytes_per_second) + trend.error;
   if ((trend.is_steady() || trend.past) && MayBeTouched(growth, finding)) {
@@ -333,6 +401,7 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
                    std::span<const Row> rows, std::vector<Finding>& findings) {
   Growth growth;
   if (capture.profile || query.figure != Figure::kInUse) return growth;
+  if (!capture.first_recorded().has_ledger()) return JudgeByWatch(capture);
   growth.rss_curve = KernelCurveOf(capture, &KernelReading::resident);
   growth.rss = JudgeKernel(growth.rss_curve, findings);
   const std::optional<Curve> held_curve =
@@ -359,9 +428,19 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
         kernel, growth.rss.is_growing() ? *growth.rss_curve : *held_curve);
     reconciler->FitSites(capture, findings);
   }
+  const bool is_attached = capture.first_recorded().header.is_attached();
+  if (is_attached) DoubtReplacements(kernel, findings);
   const Curve heap = CurveOfBlocks(capture, query, rows);
   growth.heap = JudgeHeap(capture, heap, growth.rss, findings);
   if (reconciler) reconciler->FitHeap(heap, findings, growth.heap);
+  if (is_attached && growth.heap.is_growing() &&
+      (std::ranges::count(findings, Finding::kMayReplace,
+                          &Finding::hindrance) != 0 ||
+       !KernelBearsOut(
+           kernel,
+           growth.heap.bytes_per_second * ResidentShareOfBlocks(findings),
+           growth.heap.error)))
+    growth.heap = {};
   BoundByHeap(capture, growth.heap, findings);
   growth.spread = FindSpread(capture, growth.heap, findings);
   double unmeasured = 0;

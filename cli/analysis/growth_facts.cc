@@ -83,10 +83,36 @@ void TellSites(const Explanation& explanation, Facts& facts) {
         {kOthersGrow, {{"count", static_cast<double>(growing.size() - 1)}}});
 }
 
+void TellReplacements(const Explanation& explanation, Facts& facts) {
+  const Finding* fastest = nullptr;
+  double count = 0;
+  for (const Finding& finding : explanation.findings) {
+    if (finding.hindrance != Finding::kMayReplace) continue;
+    ++count;
+    if (fastest == nullptr ||
+        finding.trend.bytes_per_second > fastest->trend.bytes_per_second)
+      fastest = &finding;
+  }
+  if (fastest == nullptr) return;
+  facts.push_back(Fact{kMayReplace,
+                       {{"site", &fastest->lead.call()},
+                        {"rate", fastest->trend.bytes_per_second}}}
+                      .AddIf(count > 1, "count", count - 1));
+}
+
 void TellGrowthOfWhole(const Explanation& explanation, Facts& facts) {
   const Capture& capture = explanation.capture;
   const Growth& growth = explanation.growth;
   const Trend& kernel = growth.of_kernel();
+  if (kernel.is_growing() && !capture.first_recorded().has_ledger()) {
+    const std::optional<Part> part = growth.remainder->part;
+    facts.push_back(
+        Fact{kRoseInWatch,
+             {{"rate", kernel.bytes_per_second}, {"for", kernel.seconds}}}
+            .AddIf(part.has_value(), "part",
+                   static_cast<double>(part.value_or(kUnexplained))));
+    return;
+  }
   if (kernel.is_growing())
     facts.push_back(Rising(growth.rss.is_growing() ? kRssGrowing : kHeldGrowing,
                            capture, kernel));
@@ -222,6 +248,7 @@ Facts GrowthOf(const Explanation& explanation) {
                                           })
                    : facts.begin(),
                sites.begin(), sites.end());
+  TellReplacements(explanation, facts);
   return facts;
 }
 

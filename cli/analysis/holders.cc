@@ -43,17 +43,15 @@ double BytesIn(const Tallies& tallies) {
   return bytes;
 }
 
-// What a row that was not scanned holds is left out.
-Tallies TallyBorn(const Finding& finding, int64_t from, int64_t until) {
-  std::map<const Holder*, Tally> by_address;
-  for (const Row& row : finding.rows) {
-    for (const HeldSample& sample : row.detail().held) {
-      if (sample.birth_monotonic_nanos >= from &&
-          sample.birth_monotonic_nanos <= until)
-        by_address[&row.process->holders[sample.holder]].Add(
-            {sample.bytes, sample.blocks, 1});
-    }
-  }
+using TalliesByAddress = std::map<const Holder*, Tally>;
+
+void AddSample(const Process& process, const HeldSample& sample,
+               TalliesByAddress& tallies) {
+  tallies[&process.holders[sample.holder]].Add(
+      {sample.bytes, sample.blocks, 1});
+}
+
+Tallies JoinTypes(TalliesByAddress by_address) {
   Tallies tallies;
   for (auto& [holder, tally] : by_address) {
     Holder key = *holder;
@@ -61,6 +59,19 @@ Tallies TallyBorn(const Finding& finding, int64_t from, int64_t until) {
     tallies[key].Add(tally);
   }
   return tallies;
+}
+
+// What a row that was not scanned holds is left out.
+Tallies TallyBorn(const Finding& finding, int64_t from, int64_t until) {
+  TalliesByAddress tallies;
+  for (const Row& row : finding.rows) {
+    for (const HeldSample& sample : row.detail().held) {
+      if (sample.birth_monotonic_nanos >= from &&
+          sample.birth_monotonic_nanos <= until)
+        AddSample(*row.process, sample, tallies);
+    }
+  }
+  return JoinTypes(std::move(tallies));
 }
 
 // Only where that makes fewer of them.
@@ -89,33 +100,39 @@ Tallies JoinSmallPaths(Tallies tallies) {
   return tallies;
 }
 
-// The scan came a moment after the capture, and has samples of its own.
-HolderShares SharesOf(const Tallies& tallies, const Finding& finding) {
-  double scanned = 0;
-  for (const Row& row : finding.rows) {
-    if (!row.process->holders.empty())
-      scanned += static_cast<double>(row.held.bytes);
-  }
+// The scan came a moment after the capture, and has samples of its own. So they
+// are scaled to `scanned`, which is part of a whole of `bytes` and `blocks`.
+HolderShares SharesOf(const Tallies& tallies, double scanned, double bytes,
+                      double blocks) {
   const double total = BytesIn(tallies);
   HolderShares shares;
   if (total <= 0 || scanned <= 0) return shares;
   for (const auto& [holder, tally] : tallies) {
     const double scale = scanned / total;
     shares.push_back({holder, scale * tally.bytes, scale * tally.blocks,
-                      scale * tally.bytes / finding.requested, tally.samples});
+                      scale * tally.bytes / bytes, tally.samples});
     const auto most = std::ranges::max_element(
         tally.by_type, {}, [](const auto& type) { return type.second; });
     if (most->second > tally.bytes / 2) shares.back().holder.type = most->first;
   }
-  if (const double rest = finding.requested - scanned; rest >= 1) {
+  if (const double rest = bytes - scanned; rest >= 1) {
     shares.push_back({{.doubt = Holder::kUnscanned},
                       rest,
-                      finding.count * rest / finding.requested,
-                      rest / finding.requested,
+                      blocks * rest / bytes,
+                      rest / bytes,
                       0});
   }
   std::ranges::stable_sort(shares, std::greater(), &HolderShare::bytes);
   return shares;
+}
+
+HolderShares SharesOf(const Tallies& tallies, const Finding& finding) {
+  double scanned = 0;
+  for (const Row& row : finding.rows) {
+    if (!row.process->holders.empty())
+      scanned += static_cast<double>(row.held.bytes);
+  }
+  return SharesOf(tallies, scanned, finding.requested, finding.count);
 }
 
 // What is in the same elements of one container needs the same remedy.
@@ -162,6 +179,20 @@ HolderShares EveryHolderOf(const Finding& finding) {
 HolderShares HoldersOf(const Finding& finding) {
   return SharesOf(JoinSmallPaths(TallyBorn(finding, INT64_MIN, INT64_MAX)),
                   finding);
+}
+
+HolderShares HoldersOfHeap(const Capture& capture) {
+  if (!capture.accounts) return {};
+  TalliesByAddress tallies;
+  double scanned = 0;
+  for (const Process& process : capture.processes) {
+    if (process.held_picks.empty()) continue;
+    scanned += process.accounts->parts[kMallocInUse];
+    for (const HeldSample& pick : process.held_picks)
+      AddSample(process, pick, tallies);
+  }
+  return SharesOf(JoinSmallPaths(JoinTypes(std::move(tallies))), scanned,
+                  capture.accounts->parts[kMallocInUse], 0);
 }
 
 HolderShares HoldersOfGrowth(const Capture& capture, const Finding& finding) {

@@ -19,6 +19,9 @@ HolderShares HoldersOf(const Finding& finding);
 // that remain from the first half of the growth.
 HolderShares HoldersOfGrowth(const Capture& capture, const Finding& finding);
 
+// Of all blocks in use, whatever their sites. Empty unless most have none.
+HolderShares HoldersOfHeap(const Capture& capture);
+
 // Whether most of it may be objects that Python has taken from a free list. The
 // stack is then that of an earlier object in the same block.
 bool MayBeRecycled(const Finding& finding);

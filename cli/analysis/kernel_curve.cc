@@ -202,6 +202,24 @@ bool HasPresentReading(const Capture& capture, const Process& process) {
           freed <= std::max(kLeastFreed, process.readings.back().resident / 2));
 }
 
+Trend WatchedTrendOf(const Capture& capture, KernelFigure figure) {
+  Trend trend;
+  for (const Process& process : capture.processes) {
+    std::vector<Curve::Point> points;
+    for (const KernelReading& reading : process.readings) {
+      points.push_back(
+          {capture.SecondsAfterStart(reading.monotonic_nanos),
+           &process == &capture.root() ? reading.*figure : reading.anonymous});
+    }
+    if (points.size() > 1) trend.bytes_per_second += PaceOf(points);
+  }
+  if (!capture.watch || trend.bytes_per_second <= 0) return {};
+  trend.verdict = Verdict::kGrowing;
+  trend.error = trend.bytes_per_second / kMostChangeOfPace;
+  trend.seconds = capture.watch->seconds;
+  return trend;
+}
+
 std::optional<Curve> KernelCurveOf(const Capture& capture,
                                    KernelFigure figure) {
   // A dead process was last read a little before it was last seen.

@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "cli/analysis/curve.h"
+#include "cli/analysis/trend.h"
 #include "cli/model/capture.h"
 
 namespace heapsift::cli {
@@ -25,6 +26,10 @@ bool HasPresentReading(const Capture& capture, const Process& process);
 // Of all the processes. Descendants add only their anonymous memory, since each
 // would count the same shared pages again, and none that they have inherited.
 std::optional<Curve> KernelCurveOf(const Capture& capture, KernelFigure figure);
+
+// For a capture with no ledger, from the command's own readings. They are too
+// few to show it steady.
+Trend WatchedTrendOf(const Capture& capture, KernelFigure figure);
 
 }  // namespace heapsift::cli
 

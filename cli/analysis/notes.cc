@@ -75,6 +75,15 @@ void NoteUnseen(const Process& process, Facts& facts) {
   if (header.notices.unhooked_functions != 0)
     facts.push_back({kFunctionsUnhooked});
   if (header.runtimes.uses_dlmopen != 0) facts.push_back({kUsesDlmopen});
+  if (header.is_attached()) facts.push_back({kAttached});
+  // A sample or two may be a race, or a misreading of a busy heap.
+  constexpr uint64_t kFewFrees = 2;
+  if (process.freed_unseen > Number(kFewFrees * header.settings.interval)) {
+    facts.push_back({kFreedUnseen, {{"size", process.freed_unseen}}});
+  } else if (header.attachment.unseen_frees > kFewFrees &&
+             process.survey == nullptr) {
+    facts.push_back({kMayBeFreedUnseen});
+  }
 }
 
 void NoteSampling(const Process& process, Facts& facts) {
@@ -180,6 +189,8 @@ void NoteResidence(const Explanation& explanation, Facts& facts) {
                      {{"requested", explanation.RequestedIn(kMallocInUse)},
                       {"absent", untouched}}});
   }
+  if (accounts.undivided > kNotableShare * accounts.total())
+    facts.push_back({kUndivided, {{"size", accounts.undivided}}});
   if (accounts.swapped > accounts.total() / 100)
     facts.push_back({kSwap, {{"size", accounts.swapped}}});
   if (accounts.in_huge_pages > kNotableShare * accounts.total())
@@ -207,7 +218,9 @@ void NoteCgroup(const CgroupUse& cgroup, Facts& facts) {
 void NoteMissingLedgers(const Capture& capture, Facts& facts) {
   const size_t lacking =
       std::ranges::count(capture.processes, false, &Process::has_ledger);
-  if (lacking == capture.processes.size()) {
+  if (capture.lacks_library) {
+    facts.push_back({kNotProfiled});
+  } else if (lacking == capture.processes.size()) {
     facts.push_back({kNoLedger, {{"causes", capture.causes_of_no_ledger}}});
   } else if (lacking != 0) {
     facts.push_back({kSomeWithoutLedger, {{"count", Number(lacking)}}});

@@ -50,6 +50,7 @@ double MostlyOutsideSites(const Explanation& explanation) {
       last.anonymous - std::max(static_cast<double>(root.header.kernel.heap) -
                                     explanation.RequestedIn(kMallocInUse),
                                 0.0);
+  rest -= static_cast<double>(root.header.attachment.anonymous);
   double variance = 0;
   for (const Finding& finding : explanation.findings) {
     if (finding.part != kFiles && finding.part != kShared)

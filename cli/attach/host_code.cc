@@ -256,12 +256,12 @@ uint64_t HostCode::FindInLibc(std::string_view bytes) const {
   return at != std::string::npos ? segment.start + at : 0;
 }
 
-// Its place differs between versions, so this looks for a recursive mutex that
-// has an owner.
-bool HostCode::LoaderIsBusy() const {
+// Its lock's place differs between versions, so this looks for a recursive
+// mutex that has an owner.
+std::string HostCode::StateOfBusyLoader() const {
   std::string state(std::min<uint64_t>(loaders_state_.size(), 64 << 10), '\0');
   if (!memory_->Read(loaders_state_.start, state.data(), state.size()))
-    return false;
+    return "";
   pthread_mutex_t mutex;
   for (size_t at = 0; at + sizeof mutex <= state.size(); at += sizeof(void*)) {
     std::memcpy(&mutex, &state[at], sizeof mutex);
@@ -269,9 +269,9 @@ bool HostCode::LoaderIsBusy() const {
     if (fields.__kind == PTHREAD_MUTEX_RECURSIVE && fields.__nusers == 1 &&
         (fields.__lock == 1 || fields.__lock == 2) && fields.__count != 0 &&
         fields.__owner > 0)
-      return true;
+      return state;
   }
-  return false;
+  return "";
 }
 
 std::vector<uint64_t> HostCode::FindSavedPointers() const {

@@ -59,8 +59,9 @@ class HostCode {
   // The first place in libc's code that has these bytes; 0 if none has.
   uint64_t FindInLibc(std::string_view bytes) const;
 
-  // Whether a thread is in dlopen or dlclose, or in a constructor.
-  bool LoaderIsBusy() const;
+  // Empty unless a thread is in dlopen or dlclose, or in a constructor. It then
+  // changes with each library that comes or goes.
+  std::string StateOfBusyLoader() const;
   // The static variables that hold one of the allocator's functions.
   std::vector<uint64_t> FindSavedPointers() const;
 

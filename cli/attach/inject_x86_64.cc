@@ -78,13 +78,15 @@ absl::StatusOr<bool> CheckThreads(pid_t pid) {
       return Refuse(absl::StrCat("it is stopped; `kill -CONT ", pid,
                                  "` lets it run, and then try again"));
     if (absl::StrContains(text, "\nx86_Thread_features:\tshstk"))
-      return Refuse(absl::StrCat("it has a shadow stack, which forbids our calls; ",
-                                 kRestartWithPreload));
+      return Refuse(
+          absl::StrCat("it has a shadow stack, which forbids our calls; ",
+                       kRestartWithPreload));
     const std::pair own(status["Seccomp"], status["Seccomp_filters"]);
     if (seccomp.value_or(own) != own) {
       return Refuse(absl::StrCat(
           "its threads have different seccomp filters, which are not all shown "
-          "to allow heapsift's system calls; ", kRestartWithPreload));
+          "to allow heapsift's system calls; ",
+          kRestartWithPreload));
     }
     seccomp = own;
   }
@@ -99,7 +101,8 @@ absl::Status CheckRoot(pid_t pid) {
     return absl::OkStatus();
   return Refuse(absl::StrCat(
       "its root has no /proc, through which it would load the library; mount "
-      "one there, or ", kRestartWithPreload));
+      "one there, or ",
+      kRestartWithPreload));
 }
 
 template <size_t kSize>
@@ -137,7 +140,8 @@ class Injector {
     while (absl::IsUnavailable(status) && Clock::now() < deadline &&
            injection_.is_wanted()) {
       status = TryEachThread(deadline);
-      if (absl::IsUnavailable(status)) std::this_thread::sleep_for(kBetweenStops);
+      if (absl::IsUnavailable(status))
+        std::this_thread::sleep_for(kBetweenStops);
     }
     if (absl::IsPermissionDenied(status)) {
       return Refuse(
@@ -166,6 +170,7 @@ class Injector {
   std::string library_;  // Padded to whole pages.
   uint64_t entry_offset_ = 0;
   std::optional<HostCode> code_;
+  std::optional<std::string> first_loader_;  // Its state.
   Gadgets gadgets_;
   bool has_filters_ = false;
   AttachRequest request_ = {};
@@ -268,12 +273,16 @@ std::vector<ThreadState> Injector::Candidates() const {
 
 absl::Status Injector::TryEachThread(Clock::time_point deadline) {
   // It has executed another program if that fails.
-  if (char byte = 0; !code_ || !code_->image().memory->Read(
-                                   code_->libc().loaded.range.start, &byte, 1)) {
+  if (char byte = 0;
+      !code_ || !code_->image().memory->Read(code_->libc().loaded.range.start,
+                                             &byte, 1)) {
     code_.reset();
     if (absl::Status status = Inspect(); !status.ok()) return status;
   }
-  if (code_->LoaderIsBusy()) {
+  // Our thread would wait for good behind one that is stuck there.
+  const std::string loader = code_->StateOfBusyLoader();
+  if (!first_loader_) first_loader_ = loader;
+  if (!loader.empty() && loader == *first_loader_) {
     return absl::UnavailableError(
         "one of its threads has been loading a library all the while; try "
         "again later");
@@ -289,7 +298,8 @@ absl::Status Injector::TryEachThread(Clock::time_point deadline) {
     if (Clock::now() > deadline || !injection_.is_wanted()) break;
     absl::Status status = TryThread(thread.id);
     if (absl::IsAborted(status) || absl::IsPermissionDenied(status)) {
-      // It may have been stopped or traced since, or be a thread that is ending.
+      // It may have been stopped or traced since, or be a thread that is
+      // ending.
       if (const auto checked = CheckThreads(pid_); !checked.ok())
         return checked.status();
       if (StatusNumber(thread.id, "VmRSS") && !absl::IsAborted(status))
@@ -332,7 +342,8 @@ absl::Status Injector::TryThread(pid_t id) {
   }
   KeyedNumbers now = ReadKeyedNumbers(TaskDirectory(pid_, id) + "/status");
   has_filters_ = now["Seccomp"] != 0;
-  // A second thread would make a single-threaded program's malloc lock for ever.
+  // A second thread would make a single-threaded program's malloc lock for
+  // ever.
   request_.functions.pthread_create =
       now["Threads"] > 1 ? code_->Function("pthread_create") : 0;
   if (status = CheckFilters(thread); !status.ok()) return status;
@@ -345,7 +356,8 @@ absl::Status Injector::TryThread(pid_t id) {
   return status.ok() ? status : Refuse(std::string(status.message()));
 }
 
-absl::Status Injector::Load(pid_t id, StoppedThread& thread, uint64_t file_name) {
+absl::Status Injector::Load(pid_t id, StoppedThread& thread,
+                            uint64_t file_name) {
   const auto call = [&](const std::string& purpose,
                         const SystemCall& which) -> absl::StatusOr<int64_t> {
     absl::StatusOr<int64_t> result = thread.Call(which);
@@ -359,7 +371,8 @@ absl::Status Injector::Load(pid_t id, StoppedThread& thread, uint64_t file_name)
            SystemCall(SYS_memfd_create, file_name, MFD_CLOEXEC));
   if (!descriptor.ok()) return descriptor.status();
   request_.descriptor = *descriptor;
-  CopyText(absl::StrCat(AbslView(kAttachedPathPrefix), *descriptor), request_.path);
+  CopyText(absl::StrCat(AbslView(kAttachedPathPrefix), *descriptor),
+           request_.path);
   const uint64_t size = library_.size() + AttachRequest::kSize;
 
   const absl::StatusOr<int64_t> start = [&]() -> absl::StatusOr<int64_t> {
@@ -367,14 +380,15 @@ absl::Status Injector::Load(pid_t id, StoppedThread& thread, uint64_t file_name)
         absl::StrCat(TaskDirectory(pid_, id), "/fd/", *descriptor));
     if (!file.ok()) return file.status();
     file_ = *std::move(file);
-    std::string request(reinterpret_cast<const char*>(&request_), sizeof request_);
+    std::string request(reinterpret_cast<const char*>(&request_),
+                        sizeof request_);
     request.resize(AttachRequest::kSize);
     int error = WriteAll(file_.fd(), library_);
     if (error == 0) error = WriteAll(file_.fd(), request);
     if (error != 0) return SystemError("cannot copy the library", error);
-    return call("map the library", SystemCall(SYS_mmap, nullptr, size,
-                                              PROT_READ | PROT_EXEC, MAP_SHARED,
-                                              *descriptor, 0));
+    return call("map the library",
+                SystemCall(SYS_mmap, nullptr, size, PROT_READ | PROT_EXEC,
+                           MAP_SHARED, *descriptor, 0));
   }();
   if (!start.ok()) {
     thread.Call(SystemCall(SYS_close, *descriptor)).IgnoreError();
@@ -417,7 +431,8 @@ absl::StatusOr<Injected> Injector::AwaitAnswer() const {
     std::this_thread::sleep_for(2 * kBetweenStops);
   }
   const AttachRequest::Answer answer = ReadAnswer();
-  if (answer.loading_thread != 0) AwaitEndOfThread(answer.loading_thread, deadline);
+  if (answer.loading_thread != 0)
+    AwaitEndOfThread(answer.loading_thread, deadline);
   const std::string error = strerror(static_cast<int>(answer.error));
   switch (answer.outcome) {
     case Outcome::kProfiled:
@@ -426,16 +441,18 @@ absl::StatusOr<Injected> Injector::AwaitAnswer() const {
                       answer.outcome == Outcome::kProfiled};
     case Outcome::kNoThread:
       return Refuse(absl::StrCat("it cannot start a thread (", error,
-                                 "); raise its limit, or ", kRestartWithPreload));
+                                 "); raise its limit, or ",
+                                 kRestartWithPreload));
     case Outcome::kDirectoryDenied:
-      return Refuse(absl::StrCat("it cannot write its ledger in ",
-                                 request_.directory, " (", error,
-                                 "); name another directory with --ledger-dir"));
-    case Outcome::kNotLoaded:
       return Refuse(absl::StrCat(
-          "its loader did not take the library",
-          *answer.message != '\0' ? absl::StrCat(" (", answer.message, ")") : "",
-          "; ", kRestartWithPreload));
+          "it cannot write its ledger in ", request_.directory, " (", error,
+          "); name another directory with --ledger-dir"));
+    case Outcome::kNotLoaded:
+      return Refuse(absl::StrCat("its loader did not take the library",
+                                 *answer.message != '\0'
+                                     ? absl::StrCat(" (", answer.message, ")")
+                                     : "",
+                                 "; ", kRestartWithPreload));
     default:
       return Refuse(absl::StrCat("it has no memory for the library; ",
                                  kRestartWithPreload));

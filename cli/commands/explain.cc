@@ -48,7 +48,7 @@ absl::StatusOr<Capture> ReadInFull(const ReadOptions& options) {
       Source::Open(options, /*needs_ledger=*/false);
   if (!source.ok()) return source.status();
   NameCache names(NamingFor(options, Naming::kAnalysis));
-  absl::StatusOr<Capture> capture = source->ReadInFull(names);
+  absl::StatusOr<Capture> capture = source->ReadInFull(names, options.holders);
   // An explanation is dear, and only what runs can be watched.
   if (capture.ok() && capture->root().resident_bytes &&
       Explanation(*capture).WantsWatch()) {
@@ -56,7 +56,8 @@ absl::StatusOr<Capture> ReadInFull(const ReadOptions& options) {
     Watcher watcher;
     watcher.Watch(*capture);
     // If it has ended meanwhile and left nothing, the first look must do.
-    if (absl::StatusOr<Capture> later = source->ReadInFull(names);
+    if (absl::StatusOr<Capture> later =
+            source->ReadInFull(names, options.holders);
         later.ok() && (later->root().live || later->root().has_ledger())) {
       watcher.Complete(*later);
       capture = std::move(later);

@@ -41,9 +41,10 @@ bool IsProfilers(const Area& area) {
 class Accountant {
  public:
   Accountant(const ProcessImage& image, const Snapshot& snapshot,
-             CountedPages* counted)
+             CountedPages* counted, const Survey* survey)
       : image_(image),
         snapshot_(snapshot),
+        survey_(survey),
         pages_(image, counted),
         words_(image) {
     result_.sites.resize(snapshot.sites.size());
@@ -53,6 +54,8 @@ class Accountant {
           BlocksOf(sample) *
           pages_.BytesIn(Range::Of(sample.address, sample.size));
     }
+    for (size_t i = 0; survey != nullptr && i < survey->picks.size(); ++i)
+      blocks_.push_back(survey->picks[i].address);
     std::ranges::sort(blocks_);
     if (!HasEveryAddress(snapshot.header)) AssumeUnplacedAreResident();
   }
@@ -60,7 +63,7 @@ class Accountant {
   Owners FindOwners() && {
     const bool found_tables = ClaimAll();
     return {AddressMap(std::move(extents_)), std::move(heaps_),
-            std::move(result_.regions), found_tables};
+            std::move(result_.regions), found_tables, std::move(older_pools_)};
   }
 
   Measurement Run() && {
@@ -78,7 +81,6 @@ class Accountant {
 
  private:
   Accounts& accounts() { return result_.accounts; }
-  // With no ledger, the allocator is unknown.
   bool MayUseGlibc() const {
     const AllocatorKind allocator = snapshot_.header.host.allocator;
     return !on_musl_ && (allocator == AllocatorKind::kGlibc ||
@@ -112,7 +114,7 @@ class Accountant {
                std::optional<uint32_t> site = {});
   void GiveToAllocator(Range range);
 
-  // Returns whether the profiler's tables were found.
+  // Returns false if the profiler has tables that were not found.
   bool ClaimAll();
   void AssumeUnplacedAreResident();
   void SortAreas();
@@ -124,6 +126,7 @@ class Accountant {
   void ClaimBreak();
   void ClaimMappedChunksIn(Range range);
   void ClaimMainArenaPieces();
+  void ClaimOlderMemory();
   void ClaimAroundSamples();
   bool ClaimProfilersTables();
   void ClaimRest();
@@ -132,6 +135,7 @@ class Accountant {
 
   const ProcessImage& image_;
   const Snapshot& snapshot_;
+  const Survey* const survey_;  // It may be null.
   const ResidentPages pages_;
   HostWords words_;
   bool on_musl_ = false;
@@ -142,6 +146,7 @@ class Accountant {
   RangeSet shared_;       // Part of that.
   RangeSet of_dev_zero_;  // Anonymous, though mapped from a descriptor.
   RangeSet allocators_;
+  RangeSet older_pools_;  // Part of that.
   std::vector<GlibcHeap> heaps_;
   std::vector<Extent> extents_;
   Measurement result_;
@@ -175,6 +180,7 @@ bool Accountant::ClaimAll() {
   ClaimBreak();
   if (MayUseGlibc()) ClaimMappedChunksIn({0, UINT64_MAX});
   if (MayUseGlibc() && HasHugetlbTunable()) ClaimMainArenaPieces();
+  if (HasOlderBlocks(snapshot_.header)) ClaimOlderMemory();
   ClaimAroundSamples();
   // Or after that, and before the reads of its pages or of its header.
   NoteMoveIf([&](Range block) {
@@ -388,6 +394,16 @@ void Accountant::ClaimMainArenaPieces() {
   }
 }
 
+// What an allocator mapped before there was a ledger.
+void Accountant::ClaimOlderMemory() {
+  older_pools_ = FindPythonPools(image_, snapshot_.header, unclaimed_, words_);
+  for (const Range pools : older_pools_.All()) GiveToAllocator(pools);
+  // Or the mappings beside those would be taken for the allocator's too.
+  std::erase_if(blocks_, [&](uint64_t block) {
+    return !older_pools_.Around(block).empty();
+  });
+}
+
 // For an allocator whose calls we do not see, and whose memory we cannot check.
 void Accountant::ClaimAroundSamples() {
   const bool was_checked = !heaps_.empty();
@@ -417,9 +433,8 @@ bool Accountant::ClaimProfilersTables() {
   const auto library = std::ranges::find_if(image_.areas, [](const Area& area) {
     return area.executable && IsProfilers(area);
   });
-  if (library == image_.areas.end() ||
-      library->range.start < 2 * kLastingMemoryBelowLibrary)
-    return false;
+  if (library == image_.areas.end()) return snapshot_.header.version == 0;
+  if (library->range.start < 2 * kLastingMemoryBelowLibrary) return false;
   constexpr uint64_t kSlack = 16 << 20;
   const Range place =
       Range::Of(library->range.start - kLastingMemoryBelowLibrary - kSlack,
@@ -492,6 +507,8 @@ void Accountant::DivideAllocators() {
   memory.threads = image_.running_threads;
   memory.of_malloc = allocators_;
   memory.python_arenas = FindPythonArenas(snapshot_, allocators_, words_);
+  for (const Range pools : older_pools_.All()) memory.python_arenas.Add(pools);
+  memory.survey = survey_;
   for (const Range arena : memory.python_arenas.All())
     memory.of_malloc.Take(arena);
   // A pool's blocks, which have odd addresses here, are no chunks.
@@ -512,12 +529,12 @@ void Accountant::DivideAllocators() {
 }  // namespace
 
 Owners FindOwners(const ProcessImage& image, const Snapshot& snapshot) {
-  return Accountant(image, snapshot, nullptr).FindOwners();
+  return Accountant(image, snapshot, nullptr, nullptr).FindOwners();
 }
 
 Measurement Account(const ProcessImage& image, const Snapshot& snapshot,
-                    CountedPages* counted) {
-  return Accountant(image, snapshot, counted).Run();
+                    CountedPages* counted, const Survey* survey) {
+  return Accountant(image, snapshot, counted, survey).Run();
 }
 
 }  // namespace heapsift::cli

@@ -14,7 +14,7 @@
 
 #include "cli/layout/glibc_heap.h"
 #include "cli/layout/pages.h"
-#include "cli/model/memory.h"
+#include "cli/model/capture.h"
 #include "cli/system/process_image.h"
 #include "profiler/snapshot/snapshot.h"
 
@@ -32,13 +32,14 @@ struct Measurement {
 // `snapshot` has its samples and resolved regions, or is empty for a process
 // with no ledger. `counted` is null unless the process is one of several.
 Measurement Account(const ProcessImage& image, const Snapshot& snapshot,
-                    CountedPages* counted);
+                    CountedPages* counted, const Survey* survey = nullptr);
 
 struct Owners {
   AddressMap map;
   std::vector<GlibcHeap> heaps;
   std::vector<Snapshot::Region> regions;  // What is left of the snapshot's.
   bool has_profilers_tables = false;  // Else they are among the unexplained.
+  RangeSet older_pools = {};          // Python's, which no region has.
 };
 
 // The first half of that, which does not walk the heap.

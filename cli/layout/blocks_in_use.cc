@@ -100,6 +100,34 @@ double CorrectByWalk(const HeapWalk& walk, bool samples_are_fair,
   return unrecognised;
 }
 
+// For a process with blocks that no sample stands for. Nothing counts as free
+// unless the allocator's own records say so.
+Division DivideOlder(const Survey* survey, const HeapWalk& walk,
+                     const RangeSet& held, const ResidentPages& pages,
+                     Accounts& accounts) {
+  constexpr double kWholeWalk = 0.99;
+  Division division;
+  for (const Range range : held.All()) division.total += pages.BytesIn(range);
+  const double unwalked = std::max(division.total - walk.walked, 0.0);
+  if (survey == nullptr || walk.walked > kWholeWalk * division.total) {
+    division.in_use = std::max(division.total - walk.free, 0.0);
+    division.variance = std::pow(unwalked / 2, 2);
+    accounts.undivided += unwalked;
+    return division;
+  }
+  double least = division.total;
+  for (const Snapshot::Sample& pick : survey->picks) {
+    least = std::min(least, BytesOf(pick));
+    const Range block = Range::Of(pick.address, pick.size);
+    // In a service, an earlier process may have counted its pages.
+    if (!held.Around(pick.address).empty() && pages.BytesIn(block) > 0)
+      division.in_use += BytesOf(pick);
+  }
+  division.in_use = std::min(division.in_use, division.total);
+  division.variance = least * least;
+  return division;
+}
+
 // For an allocator that is known only by its samples.
 FreeMemory FindEmptyPages(double free, BesideBlocks beside, uint64_t threads) {
   // Nothing shows a block that waits in a thread's cache, and no setting for
@@ -134,7 +162,9 @@ FreeMemory FindCauses(const Snapshot& snapshot, const AllocatorMemory& memory,
         unrecognised + std::max(division.total - memory.walk.total, 0.0) *
                            free / division.total;
   } else if (const std::optional<BesideBlocks> beside =
-                 FreeBesideBlocks(snapshot, memory.of_malloc, pages)) {
+                 HasOlderBlocks(snapshot.header)
+                     ? std::nullopt
+                     : FreeBesideBlocks(snapshot, memory.of_malloc, pages)) {
     causes = FindEmptyPages(free - unused, *beside, memory.threads);
     causes.unused_in_huge_pages = unused;
   } else {
@@ -161,17 +191,23 @@ bool HasEveryAddress(const LedgerHeader& header) {
 void DivideAllocatorMemory(const Snapshot& snapshot,
                            const AllocatorMemory& memory,
                            const ResidentPages& pages, Accounts& accounts) {
-  const bool samples_are_fair = SamplesAreFair(snapshot.header);
-  Division blocks =
-      DivideBySamples(snapshot, memory.of_malloc, /*is_pythons=*/false, pages);
-  const double unrecognised =
-      CorrectByWalk(memory.walk, samples_are_fair, blocks);
+  double unrecognised = 0;
+  const auto divide = [&](const RangeSet& held, const HeapWalk& walk,
+                          bool is_pythons) {
+    if (HasOlderBlocks(snapshot.header))
+      return DivideOlder(memory.survey, walk, held, pages, accounts);
+    Division division = DivideBySamples(snapshot, held, is_pythons, pages);
+    unrecognised =
+        CorrectByWalk(walk, SamplesAreFair(snapshot.header), division);
+    return division;
+  };
+  const Division blocks =
+      divide(memory.of_malloc, memory.walk, /*is_pythons=*/false);
   AddDivision(blocks, accounts);
   accounts.free = FindCauses(snapshot, memory, blocks, unrecognised, pages);
 
-  Division objects = DivideBySamples(snapshot, memory.python_arenas,
-                                     /*is_pythons=*/true, pages);
-  CorrectByWalk({}, samples_are_fair, objects);
+  const Division objects =
+      divide(memory.python_arenas, {}, /*is_pythons=*/true);
   AddDivision(objects, accounts);
   accounts.free.in_python_arenas = objects.free();
 }

@@ -5,7 +5,7 @@
 
 #include "cli/layout/glibc_walk.h"
 #include "cli/layout/pages.h"
-#include "cli/model/memory.h"
+#include "cli/model/capture.h"
 #include "profiler/snapshot/snapshot.h"
 
 namespace heapsift::cli {
@@ -19,6 +19,7 @@ struct AllocatorMemory {
   double unused_in_huge_pages = 0;  // Of that too.
   RangeSet python_arenas;
   uint64_t threads = 1;
+  const Survey* survey = nullptr;
 };
 
 // Adds to `accounts`. A block's header and rounding count as in use.

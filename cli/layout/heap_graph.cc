@@ -169,8 +169,9 @@ void GraphReader::ChooseFinders() {
     is_glibc_ = kind != AllocatorKind::kOther;
   }
   HostWords words(image_);
-  finders_.push_back(
-      PythonPoolFinder(FindPythonArenas(request_.snapshot, anonymous_, words)));
+  RangeSet arenas = FindPythonArenas(request_.snapshot, anonymous_, words);
+  for (const Range pools : owners_.older_pools.All()) arenas.Add(pools);
+  finders_.push_back(PythonPoolFinder(std::move(arenas)));
 }
 
 absl::Status GraphReader::ReadAll(const RangeSet& ranges, PointerMap& pointers,
@@ -340,6 +341,9 @@ void GraphReader::FindBlocks() {
          finder->Finish(graph_.pointers, graph_.blocks).All())
       covered.Add(range);
   }
+  graph_.covered = covered;
+  for (const GlibcHeap& heap : owners_.heaps)
+    graph_.glibc_heaps.Add(heap.chunks);
   // Such as guarded blocks, and those of a pool that reports them.
   RangeSet elsewhere;
   for (const Range sample : request_.samples) {

@@ -55,6 +55,8 @@ struct HeapGraph {
   bool has_changed = false;  // Near the roots, since it was read.
   bool is_outrun = false;    // More had changed than could be followed.
   Blocks blocks;
+  RangeSet covered;      // What the finders say that those were cut from.
+  RangeSet glibc_heaps;  // Part of that.
   Bounds bounds = kGuessed;
   bool has_chunk_headers = false;  // As glibc has.
   std::vector<bool> looks_free;    // By block.

@@ -109,6 +109,25 @@ std::unique_ptr<BlockFinder> PythonPoolFinder(RangeSet arenas) {
   return std::make_unique<PythonPools>(std::move(arenas));
 }
 
+RangeSet FindPythonPools(const ProcessImage& image, const LedgerHeader& header,
+                         const RangeSet& unknown, HostWords& words) {
+  constexpr uint64_t kFirstWithLargePools = 0x030a0000;
+  RangeSet pools;
+  if (header.python() < PythonState::kFramesOnly) return pools;
+  const uint64_t size =
+      kArenaShapes[header.runtimes.python_version >= kFirstWithLargePools ? 1
+                                                                          : 0]
+          .pool_size;
+  for (const PageRun& run : image.runs) {
+    for (const Range part : unknown.Inside(run.range)) {
+      for (uint64_t at = RoundUp(part.start, size); at < part.end; at += size) {
+        if (StartsPool(words, at, size)) pools.Add(Range::Of(at, size));
+      }
+    }
+  }
+  return pools;
+}
+
 RangeSet FindPythonArenas(const Snapshot& snapshot, const RangeSet& held,
                           HostWords& words) {
   RangeSet arenas;

@@ -22,6 +22,11 @@ inline constexpr uint64_t kPythonObjectAlignment = 16;
 RangeSet FindPythonArenas(const Snapshot& snapshot, const RangeSet& held,
                           HostWords& words);
 
+// The pools in `unknown`, told by their headers. Arenas that are older than the
+// ledger have no record there.
+RangeSet FindPythonPools(const ProcessImage& image, const LedgerHeader& header,
+                         const RangeSet& unknown, HostWords& words);
+
 std::unique_ptr<BlockFinder> PythonPoolFinder(RangeSet arenas);
 
 }  // namespace heapsift::cli

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "cli/model/ranges.h"
@@ -32,8 +33,9 @@ inline const Slab* SlabAt(const std::vector<Slab>& slabs, uint64_t address) {
 }
 
 // Each of `readings` has the slabs by one layout of the allocator's records.
-// Returns the one under which most samples start a block, sorted and without
-// overlaps. A record may be stale, and data may look like one.
+// Returns the one under which most samples start a block, or else the one with
+// most slabs, sorted and without overlaps. A record may be stale, and data may
+// look like one.
 inline std::vector<Slab> KeepBestReading(std::span<std::vector<Slab>> readings,
                                          std::span<const Range> samples) {
   std::vector<Slab> best;
@@ -53,7 +55,8 @@ inline std::vector<Slab> KeepBestReading(std::span<std::vector<Slab>> readings,
           return slab != nullptr && sample.size() <= slab->block_size &&
                  (sample.start - slab->range.start) % slab->block_size == 0;
         });
-    if (explained <= most) continue;
+    if (std::pair(explained, slabs.size()) <= std::pair(most, best.size()))
+      continue;
     most = explained;
     best = std::move(slabs);
   }

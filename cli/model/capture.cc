@@ -59,6 +59,8 @@ LedgerHeader SumOfHeaders(const Capture& capture) {
           own.notices.last_failure_monotonic_nanos;
       sum.notices.last_failure_size = own.notices.last_failure_size;
     }
+    most(sum.attachment.is_attached, own.attachment.is_attached);
+    sum.attachment.unseen_frees += own.attachment.unseen_frees;
     sum.missing_bytes += own.missing_bytes;
     sum.losses.thinnings += own.losses.thinnings;
     sum.losses.missed_samples += own.losses.missed_samples;

@@ -14,8 +14,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cli/model/fact.h"
@@ -49,6 +52,21 @@ struct KernelReading {
   double peak_resident = 0;  // Only the latest readings have it.
 };
 
+// The blocks in use, by the allocator's own records.
+struct Survey {
+  // A fair sample, by address. Its weights are of resident bytes.
+  std::vector<Snapshot::Sample> picks;
+  RangeSet memory;       // That they were cut from.
+  RangeSet glibc_heaps;  // Part of that.
+  // The ledger's samples that were not in use, by address and birth.
+  std::set<std::pair<uint64_t, int64_t>> freed = {};
+};
+
+// Whether some of its blocks never had a chance to be sampled.
+inline bool HasOlderBlocks(const LedgerHeader& header) {
+  return header.version == 0 || header.is_attached();
+}
+
 struct Process {
   bool has_ledger() const { return header.version != 0; }
   bool is_paused() const {
@@ -59,7 +77,8 @@ struct Process {
   uint64_t pid = 0;
   bool live = false;
   std::string ended_by;
-  // For a profile, what that says of it. All 0 for a process with no ledger.
+  // For a profile, what that says of it. With no ledger, it has only a guess at
+  // the allocator and at Python.
   LedgerHeader header;
 
   // Those of mappings and threads have their count and size as `live`.
@@ -81,7 +100,10 @@ struct Process {
   std::optional<double> resident_bytes;
   std::optional<Accounts> accounts;
   AddressMap address_map;
-  std::vector<Holder> holders;  // Empty unless it was scanned.
+  std::vector<Holder> holders;           // Empty unless it was scanned.
+  std::shared_ptr<const Survey> survey;  // Only if it has older blocks.
+  std::vector<HeldSample> held_picks;    // Of that.
+  double freed_unseen = 0;               // Bytes that it took out of the sites.
 };
 
 // What only a capture of a profile file has.
@@ -133,6 +155,7 @@ struct Capture {
   std::optional<Accounts> accounts;  // The sum of the processes'.
   std::optional<Watch> watch;
   // These are of the root, while it runs.
+  bool lacks_library = false;
   std::string causes_of_no_ledger;
   std::string huge_page_mode;
   std::optional<CgroupUse> cgroup;

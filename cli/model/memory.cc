@@ -56,6 +56,7 @@ Accounts& Accounts::operator+=(const Accounts& other) {
       named[part][name] += bytes;
   }
   in_use_variance += other.in_use_variance;
+  undivided += other.undivided;
   arenas = std::max(arenas, other.arenas);
   in_arenas += other.in_arenas;
   free.Add(other.free);

@@ -109,6 +109,8 @@ struct Accounts {
   std::array<double, kPartCount> parts = {};
   // Of the line between the first two parts.
   double in_use_variance = 0;
+  // Of the first part, what may as well be free: nothing could tell.
+  double undivided = 0;
   // What a part holds that has a name, but no call site. Names are untrusted.
   std::array<std::map<std::string, double>, kPartCount> named = {};
 

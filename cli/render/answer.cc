@@ -57,6 +57,13 @@ std::string DescribePart(const Explanation& explanation, Part part) {
   const std::string mapper = NameMapper(explanation, largest, bytes);
   switch (part) {
     case kMallocInUse:
+      if (accounts.undivided > bytes / 2)
+        return absl::StrCat("is the heap of ",
+                            NameAllocator(explanation.capture),
+                            ", in use or free");
+      if (explanation.BytesBeforeAttach() > bytes / 2)
+        return "is in blocks from malloc that are still in use, most of it "
+               "since before the attach";
       return "is in blocks from malloc that are still in use" +
              NameSource(largest, bytes, "allocated by");
     case kAllocatorFree:
@@ -156,10 +163,11 @@ std::string HeadlineWithoutAccounts(const Explanation& explanation) {
   const Capture& capture = explanation.capture;
   std::string answer = NameSubject(capture) + OpenWithoutAccounts(explanation);
   const double in_use = explanation.RequestedIn(kMallocInUse);
-  absl::StrAppend(&answer, FormatBytes(in_use),
-                  capture.profile && !capture.profile->is_ours
-                      ? " in use"
-                      : " in use from malloc");
+  absl::StrAppend(
+      &answer, FormatBytes(in_use),
+      capture.profile && !capture.profile->is_ours ? " in use"
+                                                   : " in use from malloc",
+      capture.first_recorded().header.is_attached() ? " since the attach" : "");
   const Part part = explanation.RankedParts().front();
   const Finding* largest = explanation.LargestIn(part);
   const double bytes = explanation.RequestedIn(part);

@@ -4,6 +4,7 @@
 //   {name:bytes}     Or any other form that Fill or FormatNumber names.
 //   {name:block}     "3 blocks", and so for any other word.
 //   {name:has|have}  By whether the value is 1.
+//   {start}          What times count from: the start, or the attach.
 //   {@has|had}       By whether the process lives.
 //   <...>            Left out unless the fact has every value that it names.
 //   {name:if}        Nothing, for a part that only needs the value to be there.
@@ -87,6 +88,15 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "Its sites {@gain|gained} {rate:bytes}/s, which is more than RSS "
      "{@does|did}: their memory {@is|was} reused or untouched, or something "
      "else {@shrinks|shrank}."},
+    {FactId::kMayReplace, "may_replace",
+     "{site} {@gains|gained} {rate:bytes}/s<, and {count:other site} "
+     "{@gain|gained} too>, but RSS {@does|did} not rise as fast. Such blocks "
+     "may only replace those from before the attach, or fill free memory, so "
+     "that is not shown to be growth."},
+    {FactId::kRoseInWatch, "rose_in_watch",
+     "Its memory rose by {rate:bytes}/s in the {for:seconds} that it was "
+     "watched<, mostly in {part:part}>. That is too short to tell a leak from "
+     "a burst."},
     {FactId::kRssSteady, "rss_steady",
      "RSS {@has|had} been level to within {range:bytes} at each reading for "
      "{for:seconds}."},
@@ -256,6 +266,18 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kUsesDlmopen, "uses_dlmopen",
      "It calls dlmopen, whose namespaces have a malloc of their own that "
      "heapsift cannot see."},
+    {FactId::kAttached, "attached",
+     "It was attached while it ran, so older blocks and mappings have no call "
+     "site, and growth counts from then."},
+    {FactId::kFreedUnseen, "freed_unseen",
+     "{size:bytes} is left out of the sites, since the allocator shows it as "
+     "free. The program frees it through a pointer that it kept from before "
+     "the attach."},
+    {FactId::kMayBeFreedUnseen, "may_be_freed_unseen",
+     "It {@frees|freed} some blocks through a pointer that it kept from before "
+     "the attach, and those may wrongly count as in use."},
+    {FactId::kNotProfiled, "not_profiled",
+     "It is not profiled, so there are no call sites."},
     {FactId::kNoLedger, "no_ledger",
      "It has no ledger, so there are no call sites: {causes}."},
     {FactId::kSomeWithoutLedger, "some_without_ledger",
@@ -290,7 +312,7 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kResidenceUnknown, "residence_unknown",
      "How its RSS divided into parts cannot be known of a dead process."},
     {FactId::kPeakTime, "peak_time",
-     "The peak was {after:seconds} after the start<, with {rss:bytes} "
+     "The peak was {after:seconds} after the {start}<, with {rss:bytes} "
      "resident>."},
     {FactId::kEndedBelowPeak, "ended_below_peak",
      "It ended with {left:bytes} in use, so nothing shows which sites were "
@@ -302,17 +324,21 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "{site} mapped {mapped:bytes} in all, and most of that was unmapped "
      "before the end. How much it held at one time is not known."},
     {FactId::kFailedAllocation, "failed_allocation",
-     "An allocation of {size:bytes} failed {after:seconds} after the start<, "
+     "An allocation of {size:bytes} failed {after:seconds} after the {start}<, "
      "in {site}>."},
     {FactId::kFailedAllocations, "failed_allocations",
      "At least {count} allocations failed. The last, of {size:bytes}, was "
-     "{after:seconds} after the start<, in {site}>."},
+     "{after:seconds} after the {start}<, in {site}>."},
     {FactId::kUntouched, "untouched",
      "Of the {requested:bytes} requested from malloc, {absent:bytes} is not in "
      "RSS, since it was never touched."},
     {FactId::kUntouchedOrSwapped, "untouched_or_swapped",
      "Of the {requested:bytes} requested from malloc, {absent:bytes} is not in "
      "RSS, since it was never touched or is in swap."},
+    {FactId::kUndivided, "undivided",
+     "{size:bytes} of the allocator's memory counts as in use, but may be "
+     "free: its records were not read.< `heapsift why --holders {target}` "
+     "reads those of glibc, jemalloc and tcmalloc.>"},
     {FactId::kSwap, "swap", "Another {size:bytes} is in swap."},
     {FactId::kHugePages, "huge_pages",
      "{size:bytes} is in transparent huge pages (mode {mode})."},
@@ -377,6 +403,12 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "heapsift_record_alloc."},
     {FactId::kPreloadFirst, "preload_first",
      "Put heapsift's library first in LD_PRELOAD."},
+    {FactId::kAttach, "attach",
+     "`heapsift attach {pid}` starts to record which lines allocate, with no "
+     "restart."},
+    {FactId::kAskLater, "ask_later",
+     "Most of the heap is older than the attach. Ask again when it has grown, "
+     "since the new blocks will then show which line adds to it."},
     {FactId::kNeedsLedger, "needs_ledger",
      "Only a ledger can show which sites hold the blocks."},
     {FactId::kChooseOtherLabels, "choose_other_labels",
@@ -549,6 +581,10 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kUnexplainedWithoutLedger, "unexplained_without_ledger",
      "The unexplained memory may be the program's own mappings, which only a "
      "ledger can show."},
+    {FactId::kUnexplainedBeforeAttach, "unexplained_before_attach",
+     "The unexplained memory was mapped before the attach, or by calls that "
+     "heapsift cannot see. It may be a runtime's own heap; if so, ask that "
+     "runtime's profiler."},
     {FactId::kUnexplainedWithoutMappings, "unexplained_without_mappings",
      "The unexplained memory may be the program's own mappings. To see them, "
      "restart it with this library and HEAPSIFT_MAPPINGS=1."},
@@ -603,6 +639,8 @@ std::optional<std::string> Fill(absl::string_view slot, const Fact& fact,
   const auto [name, form] =
       Halves(absl::StrSplit(slot, absl::MaxSplits(':', 1)));
   if (name == "target") return context.target;
+  if (name == "start")
+    return context.capture != nullptr ? NameStart(*context.capture) : "start";
   if (name == "live")
     return live ? std::optional<std::string>("") : std::nullopt;
   const auto found = fact.values.find(std::string(name));

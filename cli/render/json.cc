@@ -200,11 +200,13 @@ Json ExplanationJson(const Explanation& explanation, const std::string& target,
       {"live", root.live},
       {"ended_by", If(!root.live, root.ended_by)},
       {"allocator", allocator != nullptr ? Json(allocator->name) : Json()},
-      {"malloc_requested", If(explanation.query.figure != Figure::kAllocated,
+      {"malloc_requested", If(explanation.query.figure != Figure::kAllocated &&
+                                  !capture.lacks_library,
                               Whole(explanation.RequestedIn(kMallocInUse)))},
       {"at_peak", explanation.shows_peak()},
       {"growth", answer.growth},
-      {"age_seconds", If(!capture.profile, Tenths(capture.SecondsLived()))},
+      {"age_seconds", If(!capture.profile && !capture.lacks_library,
+                         Tenths(capture.SecondsLived()))},
       {"peak", If(is_alone && totals.peak_bytes != 0, totals.peak_bytes)},
       {"peak_after_seconds",
        If(is_alone && totals.peak_monotonic_nanos != 0,
@@ -212,6 +214,9 @@ Json ExplanationJson(const Explanation& explanation, const std::string& target,
       {"seconds_to_limit", WholeOrNull(explanation.SecondsToLimit())}};
   AddMemory(capture, json);
   AddKernels(explanation, json);
+  json["attached"] = capture.first_recorded().header.is_attached();
+  json["before_attach"] = WholeOrNull(explanation.BytesBeforeAttach());
+  json["holders"] = HoldersJson(HoldersOfHeap(capture));
   json["labels"] = LabelsJson(DivideByLabels(capture, explanation.rows));
   json["notes"] = answer.notes;
   json["advice"] = answer.advice;

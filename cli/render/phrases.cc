@@ -86,6 +86,8 @@ std::string NameVerdict(const Explanation& explanation,
   if (finding.hindrance == Finding::kPaused) return "paused";
   if (finding.hindrance == Finding::kLacksSamples)
     return explanation.shows_peak() ? "at the peak" : "cannot tell";
+  if (finding.hindrance == Finding::kMayReplace)
+    return "rising, but may replace older blocks";
   if (finding.is_growing()) return "growing";
   if (finding.is_steady()) return "steady";
   if (finding.trend.past) return "stopped growing";
@@ -141,13 +143,20 @@ std::string NameSubject(const Capture& capture) {
       descendants > 0 ? " with " + FormatCount(descendants, "descendant") : "");
 }
 
+const char* NameStart(const Capture& capture) {
+  const LedgerHeader& header = capture.first_recorded().header;
+  return header.is_attached() && header.process.parent_pid == 0 ? "attach"
+                                                                : "start";
+}
+
 std::string DateMoment(const Capture& capture, double seconds_after_start) {
   const absl::Time moment =
       absl::FromUnixNanos(capture.first_recorded().header.process.start_nanos) +
       absl::Seconds(seconds_after_start);
   return absl::StrCat(
       absl::FormatTime("%Y-%m-%d %H:%M:%S", moment, absl::LocalTimeZone()),
-      ", ", FormatSeconds(seconds_after_start), " after the start");
+      ", ", FormatSeconds(seconds_after_start), " after the ",
+      NameStart(capture));
 }
 
 std::string DescribeShares(const std::string& key, const Fact::Shares& shares,

@@ -58,6 +58,8 @@ std::string FormatError(double share);
 
 // "redis-server (pid 7)", with its descendants if they were read.
 std::string NameSubject(const Capture& capture);
+// "start", or "attach" if times count from that.
+const char* NameStart(const Capture& capture);
 // "2026-01-31 09:15:00, 2 min after the start", in local time.
 std::string DateMoment(const Capture& capture, double seconds_after_start);
 

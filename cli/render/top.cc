@@ -70,6 +70,7 @@ Lines Heading(const Explanation& explanation) {
       explanation.query.figure == Figure::kAllocated ? "Allocated " : "In use ",
       capture.is_difference() ? "changed by " : "",
       FormatSize(capture, explanation.RequestedIn(kMallocInUse)));
+  if (sum.is_attached()) totals += " since the attach";
   if (const std::optional<double> resident = capture.ResidentBytes())
     absl::StrAppend(&totals, ", RSS ", FormatBytes(*resident));
   if (capture.processes.size() == 1 && sum.totals.peak_bytes != 0) {
@@ -78,7 +79,7 @@ Lines Heading(const Explanation& explanation) {
     if (const int64_t nanos = sum.totals.peak_monotonic_nanos; nanos != 0)
       absl::StrAppend(&totals, ", ",
                       FormatSeconds(capture.SecondsAfterStart(nanos)),
-                      " after the start");
+                      " after the ", NameStart(capture));
   }
   if (!capture.profile)
     absl::StrAppend(

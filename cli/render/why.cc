@@ -83,12 +83,12 @@ void AddHintsOnFreeMemory(const Explanation& explanation, const Page& page,
 }
 
 // As many on a line as fit.
-void AddHolderRows(const Finding& finding, double priority, const Page& page,
-                   std::vector<Entry>& rows) {
+void AddHolderRows(const HolderShares& holders, double priority,
+                   const Page& page, std::vector<Entry>& rows) {
   const std::string indent(kRowIndent + 2, ' ');
   const size_t first = rows.size();
   for (const std::string& part :
-       DescribeHolders(HoldersOf(finding), page.width - indent.size() - 14)) {
+       DescribeHolders(holders, page.width - indent.size() - 14)) {
     if (rows.size() > first &&
         rows.back().text.size() + 2 + part.size() <= page.width) {
       absl::StrAppend(&rows.back().text, "; ", part);
@@ -96,8 +96,30 @@ void AddHolderRows(const Finding& finding, double priority, const Page& page,
     }
     for (const std::string& line :
          WrapWords(part, page.width - indent.size(), "  "))
-      rows.push_back({finding.part, priority, indent + line});
+      rows.push_back({kMallocInUse, priority, indent + line});
   }
+}
+
+// For the blocks that no site has.
+void AddOlderRows(const Explanation& explanation, const Page& page,
+                  std::vector<Entry>& rows) {
+  const Accounts& accounts = *explanation.capture.accounts;
+  const std::optional<double> older = explanation.BytesBeforeAttach();
+  const double priority = older.value_or(accounts.parts[kMallocInUse]);
+  if (priority < accounts.total() / 100 || !explanation.query.labels.empty())
+    return;
+  if (older) {
+    rows.push_back(
+        {kMallocInUse, priority,
+         FormatEntry(FormatBytes(*older), "in use since before the attach")});
+  }
+  const HolderShares holders = HoldersOfHeap(explanation.capture);
+  if (older && !holders.empty()) {
+    rows.push_back({kMallocInUse, priority,
+                    std::string(kRowIndent + 2, ' ') +
+                        "of all blocks in use, old and new:"});
+  }
+  AddHolderRows(holders, priority, page, rows);
 }
 
 std::vector<Entry> CandidateRows(const Explanation& explanation,
@@ -135,10 +157,11 @@ std::vector<Entry> CandidateRows(const Explanation& explanation,
       rows.push_back({finding.part, priority,
                       std::string(kRowIndent + 2, ' ') + division});
     if (finding.is_growing() || finding.cost() > kNotableShare * total)
-      AddHolderRows(finding, priority, page, rows);
+      AddHolderRows(HoldersOf(finding), priority, page, rows);
     in_sites[finding.part] += finding.cost();
   }
   if (!accounts) return rows;
+  AddOlderRows(explanation, page, rows);
   for (const Part part : {kThreadStacks, kFiles, kShared, kUnexplained}) {
     // A mapped file has both a site and a name.
     if (in_sites[part] > accounts->parts[part] * 0.8) continue;

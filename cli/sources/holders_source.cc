@@ -12,10 +12,13 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "cli/layout/survey.h"
 #include "cli/sources/ledger_search.h"
+#include "cli/sources/older_blocks.h"
 #include "cli/system/cgroup.h"
 #include "cli/system/proc.h"
 #include "cli/system/screen.h"
+#include "cli/text.h"
 
 namespace heapsift::cli {
 namespace {
@@ -26,11 +29,37 @@ constexpr double kMostBytesToScan = 0x1p31;
 constexpr std::chrono::seconds kLongestScan{10};
 constexpr size_t kMostMemoryOfScan = 512 << 20;
 
+// No ledger has a site with this id.
+constexpr uint64_t kSiteOfPicks = UINT64_MAX;
+
+// Only glibc's cached blocks can be told from lost ones by themselves. With a
+// ledger, its samples matter more once they stand for most of the heap.
+bool HasPicksToTrace(const Process& process) {
+  return process.survey != nullptr && process.accounts &&
+         process.header.host.allocator == AllocatorKind::kGlibc &&
+         2 * static_cast<double>(process.header.totals.live_bytes) <
+             process.accounts->parts[kMallocInUse];
+}
+
 bool HasSamplesToTrace(const Process& process) {
   return process.resident_bytes &&
-         std::ranges::any_of(process.details, [](const SiteDetail& detail) {
-           return !detail.samples.empty();
-         });
+         (HasPicksToTrace(process) ||
+          std::ranges::any_of(process.details, [](const SiteDetail& detail) {
+            return !detail.samples.empty();
+          }));
+}
+
+// Adds the picks that are still in use, as the samples of one more site.
+absl::Status AddPicks(const Process& process, Snapshot& snapshot) {
+  const absl::StatusOr<ProcessImage> image =
+      ImageWithMemory(static_cast<pid_t>(process.pid));
+  if (!image.ok()) return image.status();
+  std::vector<Snapshot::Sample> picks = process.survey->picks;
+  DropBinned(*image, process.survey->glibc_heaps, picks);
+  for (Snapshot::Sample& pick : picks) pick.site = snapshot.sites.size();
+  snapshot.sites.push_back({.id = kSiteOfPicks});
+  snapshot.samples.Append(picks);
+  return snapshot.failed() ? OutOfMemory() : absl::OkStatus();
 }
 
 double AnonymousBytesOf(const Process& process) {
@@ -45,8 +74,17 @@ void HandOut(std::vector<ScannedSample> samples, bool is_root,
   for (size_t i = 0; i < process.sites.size(); ++i)
     details[process.sites[i].id] = &process.details[i];
   std::map<Holder, uint32_t> positions;
+  const auto held = [&](ScannedSample& scanned) -> HeldSample {
+    const auto [position, is_new] =
+        positions.emplace(std::move(scanned.holder), process.holders.size());
+    if (is_new) process.holders.push_back(position->first);
+    return {position->second, BytesOf(scanned.sample), BlocksOf(scanned.sample),
+            scanned.sample.first_birth_monotonic_nanos()};
+  };
   for (ScannedSample& scanned : samples) {
     const Snapshot::Sample& sample = scanned.sample;
+    if (scanned.site_id == kSiteOfPicks)
+      process.held_picks.push_back(held(scanned));
     const auto detail = details.find(scanned.site_id);
     if (detail == details.end() || detail->second->samples.empty()) continue;
     const uint64_t first_own = process.header.process.first_generation;
@@ -55,24 +93,48 @@ void HandOut(std::vector<ScannedSample> samples, bool is_root,
           return kept.generation < first_own;
         }))
       continue;
-    const auto [position, is_new] =
-        positions.emplace(std::move(scanned.holder), process.holders.size());
-    if (is_new) process.holders.push_back(position->first);
-    detail->second->held.push_back({position->second, BytesOf(sample),
-                                    BlocksOf(sample),
-                                    sample.first_birth_monotonic_nanos()});
+    detail->second->held.push_back(held(scanned));
   }
+}
+
+ScanTarget ScanTargetWithoutLedger(const Process& process, NameCache& names) {
+  const auto pid = static_cast<pid_t>(process.pid);
+  const User user = {
+      static_cast<uid_t>(StatusNumber(pid, "Uid").value_or(geteuid())),
+      static_cast<gid_t>(StatusNumber(pid, "Gid").value_or(getegid()))};
+  return {pid,
+          [&process](Snapshot& snapshot) {
+            snapshot.header = process.header;
+            return absl::OkStatus();
+          },
+          [&names, pid, user](const LoadedModule& module) {
+            return names.FilesOf({pid, user}, module.record, module.path);
+          },
+          names.uses_dwarf()};
 }
 
 absl::Status ScanProcess(ScanBudget budget, NameCache& names, bool is_root,
                          Process& process) {
   const auto pid = static_cast<pid_t>(process.pid);
   const absl::StatusOr<LedgerFile> ledger = InspectProcess(pid).ledger;
-  if (!ledger.ok()) return ledger.status();
+  if (process.has_ledger() && !ledger.ok()) return ledger.status();
   // Or it has executed another program meanwhile.
-  if (ledger->header().process.start_nanos !=
-      process.header.process.start_nanos)
+  if (process.has_ledger() && ledger->header().process.start_nanos !=
+                                  process.header.process.start_nanos)
     return absl::NotFoundError("it has ended");
+  ScanTarget target = process.has_ledger()
+                          ? ScanTargetOf(*ledger, pid, names)
+                          : ScanTargetWithoutLedger(process, names);
+  if (process.survey != nullptr) {
+    target.take_snapshot = [&,
+                            take = target.take_snapshot](Snapshot& snapshot) {
+      const absl::Status status = take(snapshot);
+      DropUnseenFrees(*process.survey, snapshot);
+      return status.ok() && HasPicksToTrace(process)
+                 ? AddPicks(process, snapshot)
+                 : status;
+    };
+  }
   int shown = -1;
   budget.progress = [&](int scan, double share) {
     const auto percent = static_cast<int>(100 * share);
@@ -83,7 +145,7 @@ absl::Status ScanProcess(ScanBudget budget, NameCache& names, bool is_root,
   // Under a limit on our address space, the rest of the answer still stands.
   try {
     absl::StatusOr<std::vector<ScannedSample>> samples =
-        ScanForHolders(ScanTargetOf(*ledger, pid, names), budget);
+        ScanForHolders(target, budget);
     if (!samples.ok()) return samples.status();
     HandOut(*std::move(samples), is_root, process);
     return absl::OkStatus();
@@ -92,13 +154,13 @@ absl::Status ScanProcess(ScanBudget budget, NameCache& names, bool is_root,
   }
 }
 
-Fact ObstacleOf(const absl::Status& status, const ScanBudget& budget,
-                size_t spare) {
+Fact ObstacleOf(const absl::Status& status, const ScanAllowance& allowance) {
   if (absl::IsDeadlineExceeded(status) ||
-      (absl::IsResourceExhausted(status) && budget.most_bytes < spare))
+      (absl::IsResourceExhausted(status) && allowance.has_own_limit()))
     return {FactId::kHoldersOverBudget};
   if (absl::IsResourceExhausted(status))
-    return {FactId::kHoldersNeedMemory, {{"size", static_cast<double>(spare)}}};
+    return {FactId::kHoldersNeedMemory,
+            {{"size", static_cast<double>(allowance.budget().most_bytes)}}};
   return {FactId::kHoldersUnread, {{"error", std::string(status.message())}}};
 }
 
@@ -112,6 +174,24 @@ size_t SpareMemory() {
       cgroup.ok() && cgroup->limit)
     room = std::min(room, cgroup->Room());
   return room / 2;
+}
+
+ScanAllowance::ScanAllowance(HolderSearch search)
+    : search_(search), bytes_left_(kMostBytesToScan) {
+  if (search == HolderSearch::kNever) return;
+  budget_.most_bytes = SpareMemory();
+  if (search == HolderSearch::kAlways) return;
+  has_own_limit_ = kMostMemoryOfScan < budget_.most_bytes;
+  budget_.most_bytes = std::min(budget_.most_bytes, kMostMemoryOfScan);
+  budget_.deadline = ScanBudget::Clock::now() + kLongestScan;
+}
+
+bool ScanAllowance::Take(double bytes) {
+  if (search_ != HolderSearch::kIfQuick)
+    return search_ == HolderSearch::kAlways;
+  if (bytes > bytes_left_ || !budget_.Check(0).ok()) return false;
+  bytes_left_ -= bytes;
+  return true;
 }
 
 ScanTarget ScanTargetOf(const LedgerFile& ledger, pid_t pid, NameCache& names) {
@@ -140,24 +220,17 @@ void AddHolders(HolderSearch search, NameCache& names, Capture& capture) {
   std::ranges::stable_sort(processes, std::greater(), [](const Process* one) {
     return one->header.totals.live_bytes;
   });
-  const size_t spare = processes.empty() ? 0 : SpareMemory();
-  ScanBudget budget = {.most_bytes = spare};
-  if (!is_asked) {
-    budget.most_bytes = std::min(spare, kMostMemoryOfScan);
-    budget.deadline = ScanBudget::Clock::now() + kLongestScan;
-  }
+  ScanAllowance allowance(search);
   const bool was_denied =
       std::ranges::count(capture.obstacles, FactId::kMemoryDenied, &Fact::id) !=
       0;
-  double bytes_left = kMostBytesToScan;
   std::map<FactId, Fact> obstacles;
   for (Process* process : processes) {
-    const double bytes = AnonymousBytesOf(*process);
-    absl::Status status = absl::DeadlineExceededError("");
-    if (is_asked || (bytes <= bytes_left && budget.Check(0).ok())) {
-      bytes_left -= bytes;
-      status = ScanProcess(budget, names, process == &capture.root(), *process);
-    }
+    const absl::Status status =
+        allowance.Take(AnonymousBytesOf(*process))
+            ? ScanProcess(allowance.budget(), names, process == &capture.root(),
+                          *process)
+            : absl::DeadlineExceededError("");
     const bool is_guessed =
         std::ranges::count(process->holders, Holder::kNoBounds,
                            &Holder::doubt) != 0;
@@ -166,7 +239,7 @@ void AddHolders(HolderSearch search, NameCache& names, Capture& capture) {
             : absl::IsPermissionDenied(status) && was_denied && !is_asked)
       continue;
     const Fact fact = status.ok() ? Fact{FactId::kHoldersGuessed}
-                                  : ObstacleOf(status, budget, spare);
+                                  : ObstacleOf(status, allowance);
     Fact& kept = obstacles.emplace(fact.id, fact).first->second;
     if (capture.processes.size() > 1) kept.pids.push_back(process->pid);
   }

@@ -19,6 +19,24 @@ enum class HolderSearch : uint8_t {
   kAlways,   // However long it takes, but never with more memory than is spare.
 };
 
+// What the scans of one capture's processes may take together.
+class ScanAllowance {
+ public:
+  explicit ScanAllowance(HolderSearch search);
+
+  // Whether a process with that much memory may still be scanned.
+  bool Take(double bytes);
+  const ScanBudget& budget() const { return budget_; }
+  // Whether it is our own limit on memory that binds, and not the machine's.
+  bool has_own_limit() const { return has_own_limit_; }
+
+ private:
+  HolderSearch search_;
+  ScanBudget budget_;
+  bool has_own_limit_ = false;
+  double bytes_left_;
+};
+
 // Half of what the machine has available, or of what our cgroup has left.
 size_t SpareMemory();
 

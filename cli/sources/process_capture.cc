@@ -11,23 +11,19 @@
 #include "cli/layout/accountant.h"
 #include "cli/layout/regions.h"
 #include "cli/sources/ledger_search.h"
+#include "cli/sources/older_blocks.h"
 #include "cli/sources/readings.h"
 #include "cli/symbols/calls.h"
 #include "cli/system/cgroup.h"
 #include "cli/system/oom_kills.h"
 #include "cli/system/proc.h"
 #include "cli/system/process_image.h"
+#include "cli/system/screen.h"
 #include "cli/text.h"
 #include "profiler/names/frame_names.h"
 
 namespace heapsift::cli {
 namespace {
-
-template <typename T, typename Predicate>
-void EraseIf(ScratchVector<T>& values, Predicate predicate) {
-  values.Resize(std::remove_if(values.begin(), values.end(), predicate) -
-                values.begin());
-}
 
 // A new thread takes over the stack of an ended one, and so its record. What is
 // left over is mostly of the last burst.
@@ -77,6 +73,18 @@ void FindRoom(Capture& capture) {
 
 }  // namespace
 
+std::shared_ptr<const Survey> CaptureBuilder::SurveyIfNeeded(
+    const ListedProcess& listed, const LedgerFile* ledger) {
+  if (depth_ != Depth::kPages || listed.resident_bytes == 0 ||
+      (ledger != nullptr && !ledger->header().is_attached()))
+    return nullptr;
+  const std::optional<KernelReading> now = ReadKernel(listed.pid);
+  if (!now || !allowance_.Take(now->held)) return nullptr;
+  ShowProgress(absl::StrCat("reading the heap of pid ", listed.pid));
+  return SurveyProcess(static_cast<pid_t>(listed.pid), ledger,
+                       allowance_.budget());
+}
+
 void CaptureBuilder::Measure(Snapshot& snapshot, Process& process) {
   const absl::StatusOr<ProcessImage> image =
       ReadProcessImage(static_cast<pid_t>(process.pid));
@@ -86,8 +94,8 @@ void CaptureBuilder::Measure(Snapshot& snapshot, Process& process) {
     obstacle_ = image.status();
     return;
   }
-  Measurement measured =
-      Account(*image, snapshot, is_tree() ? &counted_ : nullptr);
+  Measurement measured = Account(
+      *image, snapshot, is_tree() ? &counted_ : nullptr, process.survey.get());
   snapshot.regions.clear();
   snapshot.regions.Append(measured.regions);
   process.details.resize(measured.sites.size());
@@ -111,8 +119,8 @@ void CaptureBuilder::DropInherited(Snapshot& snapshot) {
            block.generation < snapshot.header.process.first_generation;
   };
   const size_t count = snapshot.samples.size();
-  EraseIf(snapshot.samples, is_repeat);
-  EraseIf(snapshot.regions, is_repeat);
+  snapshot.samples.EraseIf(is_repeat);
+  snapshot.regions.EraseIf(is_repeat);
   if (snapshot.samples.size() != count) {
     CountOnlySamples(snapshot, [](const Snapshot::Sample&) { return true; });
   }
@@ -221,19 +229,24 @@ absl::Status CaptureBuilder::ShareStacks(const LedgerFile& ledger,
 
 absl::Status CaptureBuilder::Add(const ListedProcess& listed,
                                  const LedgerFile* ledger) {
+  Process process;
+  process.survey = SurveyIfNeeded(listed, ledger);
   Snapshot snapshot;
+  if (ledger == nullptr && listed.resident_bytes != 0)
+    snapshot.header = HeaderWithoutLedger(static_cast<pid_t>(listed.pid));
   if (ledger != nullptr) {
     absl::Status status = ledger->TakeSnapshot(
         snapshot, {.samples = is_tree() || depth_ != Depth::kSites,
                    .regions = depth_ != Depth::kSites});
     if (!status.ok()) return status;
     ResolveRegions(snapshot);
+    if (process.survey != nullptr)
+      process.freed_unseen = DropUnseenFrees(*process.survey, snapshot);
     int64_t& now = capture_.now_nanos;
     now = std::max(now, ledger->MonotonicNow(snapshot.header));
     for (const Snapshot::Region& region : snapshot.regions)
       now = std::max(now, region.birth_monotonic_nanos);
   }
-  Process process;
   process.program = listed.program;
   process.pid = listed.pid;
   process.live = listed.live;
@@ -318,9 +331,12 @@ absl::StatusOr<Capture> CaptureBuilder::Finish() && {
   }
   CompleteStacks(names_.naming(), capture_);
 
-  if (!capture_.first_recorded().has_ledger())
-    capture_.causes_of_no_ledger =
-        CausesOfNoLedger(static_cast<pid_t>(capture_.root().pid));
+  if (!capture_.first_recorded().has_ledger()) {
+    const auto pid = static_cast<pid_t>(capture_.root().pid);
+    capture_.lacks_library = InspectProcess(pid).state == Running::kUnprofiled;
+    if (!capture_.lacks_library)
+      capture_.causes_of_no_ledger = CausesOfNoLedger(pid);
+  }
   if (capture_.accounts) capture_.huge_page_mode = HugePageMode();
   if (capture_.root().resident_bytes && depth_ != Depth::kSites)
     FindRoom(capture_);

@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <tuple>
@@ -20,6 +21,7 @@
 #include "absl/status/statusor.h"
 #include "cli/layout/pages.h"
 #include "cli/model/capture.h"
+#include "cli/sources/holders_source.h"
 #include "cli/sources/ledger_file.h"
 #include "cli/sources/listing.h"
 #include "cli/symbols/symbolizer.h"
@@ -37,8 +39,13 @@ class CaptureBuilder {
  public:
   // `parents` has the pids of those that have children among the processes to
   // come. It is empty if only one comes.
-  CaptureBuilder(Depth depth, std::set<uint64_t> parents, NameCache& names)
-      : depth_(depth), parents_(std::move(parents)), names_(names) {}
+  // `search` says whether the memory of one with older blocks may be scanned.
+  CaptureBuilder(Depth depth, HolderSearch search, std::set<uint64_t> parents,
+                 NameCache& names)
+      : depth_(depth),
+        parents_(std::move(parents)),
+        names_(names),
+        allowance_(search) {}
 
   // Parents must come first. `ledger` may be null.
   absl::Status Add(const ListedProcess& listed, const LedgerFile* ledger);
@@ -62,6 +69,8 @@ class CaptureBuilder {
   using Allocated = std::map<std::pair<uint64_t, uint64_t>, Amount>;
 
   bool is_tree() const { return !parents_.empty(); }
+  std::shared_ptr<const Survey> SurveyIfNeeded(const ListedProcess& listed,
+                                               const LedgerFile* ledger);
   void Measure(Snapshot& snapshot, Process& process);
   void DropInherited(Snapshot& snapshot);
   void DropInheritedTotals(Snapshot& snapshot);
@@ -72,6 +81,7 @@ class CaptureBuilder {
   const Depth depth_;
   const std::set<uint64_t> parents_;
   NameCache& names_;
+  ScanAllowance allowance_;
   Capture capture_;
 
   CountedPages counted_;

@@ -115,9 +115,11 @@ void Watcher::Watch(const Capture& capture) {
   // The kernel's count is exact only to some pages for each core.
   constexpr double kLeastRise = 64 << 10;
   Remember(capture);
+  // Without a ledger, the watch is all the history that there is.
+  const bool is_all = !capture.first_recorded().has_ledger();
   const Clock::time_point start = Clock::now();
-  for (double rise = 0;
-       Clock::now() - start < (rise > kLeastRise ? kIfRising : kIfStill);) {
+  for (double rise = 0; Clock::now() - start <
+                        (is_all || rise > kLeastRise ? kIfRising : kIfStill);) {
     std::this_thread::sleep_for(kStep);
     rise = 0;
     for (const Process& process : capture.processes) {

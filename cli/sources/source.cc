@@ -56,8 +56,12 @@ absl::StatusOr<Source> Source::Open(const TargetOptions& options,
       !absl::SimpleAtoi(target, &source.pid_)) {
     return ledger.status();
   }
-  if (!needs_ledger && InspectProcess(source.pid_).state == Running::kNoLedger)
+  // A thread of the kernel has no memory to explain.
+  if (!needs_ledger && ListingWithoutLedger(source.pid_).resident_bytes != 0) {
+    // It may be a thread's.
+    source.pid_ = ResolveRunning(target).value_or(source.pid_);
     return source;
+  }
   // The first process may be a wrapper, or a parent that allocates little.
   if (options.tree &&
       std::ranges::any_of(
@@ -97,7 +101,8 @@ absl::Status Source::AddDescendant(const ListedProcess& process,
   return absl::OkStatus();
 }
 
-absl::StatusOr<Capture> Source::Read(Depth depth, NameCache& names) const {
+absl::StatusOr<Capture> Source::Read(Depth depth, NameCache& names,
+                                     HolderSearch search) const {
   if (is_profile_) return CaptureProfile(options_.target, &names);
   for (int retries = 2;; --retries) {
     const ListedProcess root = Root();
@@ -107,7 +112,7 @@ absl::StatusOr<Capture> Source::Read(Depth depth, NameCache& names) const {
     std::set<uint64_t> parents;
     for (const ListedProcess& process : descendants)
       parents.insert(process.parent_pid);
-    CaptureBuilder builder(depth, std::move(parents), names);
+    CaptureBuilder builder(depth, search, std::move(parents), names);
     absl::Status status = builder.Add(root, ledger_.get());
     for (size_t i = 0; i < descendants.size() && status.ok(); ++i)
       status = AddDescendant(descendants[i], builder);
@@ -117,8 +122,9 @@ absl::StatusOr<Capture> Source::Read(Depth depth, NameCache& names) const {
   }
 }
 
-absl::StatusOr<Capture> Source::ReadInFull(NameCache& names) const {
-  absl::StatusOr<Capture> capture = Read(Depth::kPages, names);
+absl::StatusOr<Capture> Source::ReadInFull(NameCache& names,
+                                           HolderSearch search) const {
+  absl::StatusOr<Capture> capture = Read(Depth::kPages, names, search);
   if (!capture.ok() || is_profile_) return capture;
   // A service that replaces its killed workers can look well.
   if (capture->root().live)

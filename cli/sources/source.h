@@ -26,8 +26,8 @@ struct TargetOptions {
 
 class Source {
  public:
-  // Errors are as ledger_file.h describes. With `needs_ledger` unset, a running
-  // process that has taken no sample will do.
+  // Errors are as ledger_file.h describes. With `needs_ledger` unset, any
+  // running process will do.
   static absl::StatusOr<Source> Open(const TargetOptions& options,
                                      bool needs_ledger = true);
   // `ledger` must outlive this.
@@ -35,10 +35,13 @@ class Source {
       : ledger_(std::shared_ptr<void>(), &ledger) {}
 
   // Descendants are looked for afresh each time. A profile has only one depth.
-  absl::StatusOr<Capture> Read(Depth depth, NameCache& names) const;
+  absl::StatusOr<Capture> Read(
+      Depth depth, NameCache& names,
+      HolderSearch search = HolderSearch::kNever) const;
   // To the depth kPages, with a note of any descendants that were left out. To
   // find those takes a look at every process.
-  absl::StatusOr<Capture> ReadInFull(NameCache& names) const;
+  absl::StatusOr<Capture> ReadInFull(NameCache& names,
+                                     HolderSearch search) const;
 
  private:
   Source() = default;

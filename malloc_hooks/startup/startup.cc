@@ -184,12 +184,11 @@ void StartInRunningProgram() {
   request.ReadOptionsInto(options);
   SelectMethod(WantedMethod());
   StartRecorder(options, NextAllocatorKind());
-  own_tables.AddToAttachment(&v2::Attachment::is_attached);
   if (ProgramExitsByItself()) ExpectUntoldEnding();
   RouteOperators();
   StartReuseCheck();
   AddProcessHandlers(/*is_too_late_for_atexit=*/true);
-  EnsureLedger();
+  RecordAttachment();
   started.store(true, std::memory_order_release);
   WithProfilerHeld([&] {
     FindRunningPython();
@@ -218,7 +217,8 @@ void StartInRunningProgram() {
   errno = saved_errno;
 }
 
-// Destructors run after the program's exit handlers. musl runs a preload's last.
+// Destructors run after the program's exit handlers. musl runs a preload's
+// last.
 [[gnu::destructor]] void Destruct() {
   if (finishes_in_destructor) FinishRecording();
 }

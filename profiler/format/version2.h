@@ -148,6 +148,9 @@ struct Attachment {
   uint64_t is_attached;
   // Samples whose address was handed out again, with no free that we saw.
   uint64_t unseen_frees;
+  // As in Kernel, at the attach.
+  uint64_t anonymous;
+  uint64_t peak_resident;
 };
 
 struct Header {

@@ -122,7 +122,7 @@ void LookAfterOtherGrowth(int64_t now, uint64_t bytes) {
   if (bytes != 0) looks->schedule.NoteOtherGrowth(bytes);
 }
 
-void TakeLastLook() {
+void TakeLookNow() {
   Look({ClockNanos(CLOCK_MONOTONIC_COARSE), own_tables.live_bytes()},
        /*is_last=*/true);
 }

@@ -17,8 +17,9 @@ void LookAfterSample(int64_t now, uint64_t size);
 // For memory that the heap's estimate leaves out, such as a mapping.
 void LookAfterOtherGrowth(int64_t now, uint64_t bytes);
 
-// For a process that is about to end, and to leave its ledger.
-void TakeLastLook();
+// For a process that is about to end and leave its ledger, or was just
+// attached.
+void TakeLookNow();
 
 // For a process that is about to get its ledger.
 void PrepareForLooks();

@@ -61,6 +61,16 @@ void StartRecorder(const Options& options, AllocatorKind allocator) {
   RestartDumpSchedule();
 }
 
+void RecordAttachment() {
+  own_tables.AddToAttachment(&v2::Attachment::is_attached, 1);
+  EnsureLedger();
+  TakeLookNow();
+  const v2::Kernel& kernel = own_tables.records().header().kernel;
+  own_tables.AddToAttachment(&v2::Attachment::anonymous, kernel.anonymous);
+  own_tables.AddToAttachment(&v2::Attachment::peak_resident,
+                             kernel.peak_resident);
+}
+
 void BeforeFork() { PrepareLedgerForFork(); }
 
 void AfterForkInChild() {
@@ -88,7 +98,7 @@ void AfterNewSession() {
 void FinishRecording() {
   if (!IsUnwipedChild()) {
     const bool is_heard = WaitForGate(Ending::kExit);
-    if (IsWorthAskingAbout()) TakeLastLook();
+    if (IsWorthAskingAbout()) TakeLookNow();
     // A gate that has not heard has only the ledger to go by.
     const Ending ending = WriteExitProfile();
     CloseLedger(ending == Ending::kDiscarded && !is_heard ? Ending::kExit
@@ -101,7 +111,7 @@ bool NoteEnding(Ending ending) {
   if (OwnLedger() == nullptr || !StateIsOwn()) return false;
   if (ending == Ending::kImmediateExit) WaitForGate(ending);
   // The other endings may fail, and be tried many times.
-  if (ending == Ending::kImmediateExit && IsWorthAskingAbout()) TakeLastLook();
+  if (ending == Ending::kImmediateExit && IsWorthAskingAbout()) TakeLookNow();
   TellEnding(HasTakenSample() || IsWorthAskingAbout() || IsUnderGate()
                  ? ending
                  : Ending::kDiscarded);

@@ -13,6 +13,9 @@ namespace heapsift {
 // `options` must live for ever.
 void StartRecorder(const Options& options, AllocatorKind allocator);
 
+// Follows that under `heapsift attach`, and makes the ledger.
+void RecordAttachment();
+
 // For a new program or child, if `heapsift run` has a gate.
 void JoinGate(GateMessage::Kind kind);
 

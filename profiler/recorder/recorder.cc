@@ -239,7 +239,7 @@ void RecordUnseenFree(const void* block) {
   const auto address = UntaggedAddress(block);
   if (own_tables.Contains(address) && !IsUnwipedChild() &&
       own_tables.Remove(address)) {
-    own_tables.AddToAttachment(&v2::Attachment::unseen_frees);
+    own_tables.AddToAttachment(&v2::Attachment::unseen_frees, 1);
   }
 }
 

@@ -269,8 +269,9 @@ void HeapTables::NoteUnreportedStart() {
   records_.HeaderChanged(header().has_unreported_starts);
 }
 
-void HeapTables::AddToAttachment(uint64_t v2::Attachment::*count) {
-  ++Atomic(header().attachment.*count);
+void HeapTables::AddToAttachment(uint64_t v2::Attachment::*figure,
+                                 uint64_t amount) {
+  Atomic(header().attachment.*figure) += amount;
   records_.HeaderChanged(header().attachment);
 }
 
