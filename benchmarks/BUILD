@@ -27,6 +27,7 @@ load("//toolchain:cpu.bzl", "ONLY_X86_64")
     "large_heap_workload",
     "ledger_workload",
     "malloc_workload",
+    "pause_workload",
     "why_workload",
 ]]
 
@@ -49,6 +50,7 @@ cc_binary(
     name = "compare_driver",
     testonly = True,
     srcs = [
+        "attach_section.cc",
         "compare_driver.cc",
         "configuration.cc",
         "configuration.h",
@@ -79,6 +81,7 @@ cc_binary(
         ":ledger_workload",
         ":libforwarder.so",
         ":malloc_workload",
+        ":pause_workload",
         ":why_workload",
         "//cli:heapsift",
         "//malloc_hooks:libheapsift.so",

@@ -21,11 +21,12 @@ int Main(int argc, char** argv) {
       {"ledger", CompareLedger},     {"fastpath", CompareFastPaths},
       {"crowd", CompareCrowd},       {"why", CompareWhy},
       {"python", ComparePython},     {"samples", CompareSamples},
-      {"holders", CompareHolders},   {"gate", CompareGate}};
+      {"holders", CompareHolders},   {"gate", CompareGate},
+      {"attach", CompareAttach}};
   std::vector<std::string> chosen = {
       "pairs", "samples", "everything", "programs", "instructions",
       "scale", "startup", "ledger",     "fastpath", "crowd",
-      "why",   "holders", "gate",       "python"};
+      "why",   "holders", "gate",       "python",   "attach"};
   std::vector<std::string> programs;
   for (const RealProgram& each : RealPrograms()) programs.push_back(each.name);
   Settings settings;

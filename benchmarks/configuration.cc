@@ -48,6 +48,8 @@ Configuration Shim() {
   return Preloading("heapsift shim", Role::kOurs, OurLibrary("libheapsift.so"));
 }
 
+Configuration Attached() { return {"attached", Role::kOurs, {}, {}, true}; }
+
 Configuration Replacement() {
   return Preloading("heapsift replacement", Role::kOurs,
                     OurLibrary("libheapsift_tcmalloc.so"));

@@ -23,6 +23,7 @@ struct Configuration {
   Role role = Role::kUnprofiled;
   test::Environment environment = {};
   std::vector<std::string> wrapper = {};  // Goes before the program's argv.
+  bool attaches = false;  // To the program, once it has started.
 };
 
 // glibc's, unless the program links another.
@@ -34,6 +35,7 @@ Configuration Jemalloc();
 Configuration Forwarding(const Configuration& allocator);
 
 Configuration Shim();
+Configuration Attached();
 Configuration Replacement();
 Configuration ShimOverJemalloc();
 

@@ -39,6 +39,7 @@ void ComparePython(const Settings& settings);
 void CompareWhy(const Settings& settings);
 void CompareHolders(const Settings& settings);
 void CompareGate(const Settings& settings);
+void CompareAttach(const Settings& settings);
 void CompareStartup(const Settings& settings);
 
 }  // namespace heapsift

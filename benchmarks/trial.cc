@@ -6,11 +6,13 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <iterator>
 #include <sstream>
 #include <stdexcept>
 #include <system_error>
 
+#include "benchmarks/dependency.h"
 #include "tests/harness/files.h"
 #include "tests/harness/redis_server.h"
 
@@ -21,6 +23,20 @@ namespace {
 constexpr std::chrono::minutes kTimeLimit{10};
 
 double Seconds(const timeval& time) { return time.tv_sec + time.tv_usec / 1e6; }
+
+// `attach` takes its settings from the same variables.
+void AttachIfWanted(const Configuration& configuration, pid_t pid,
+                    const test::ScratchDirectory& directory) {
+  if (!configuration.attaches) return;
+  test::WaitUntil([&] {
+    const std::string link = "/proc/" + std::to_string(pid) + "/exe";
+    return !std::filesystem::equivalent(link, "/proc/self/exe");
+  });
+  test::OutputOf(
+      CommandFor(configuration,
+                 {Dependency("cli/heapsift"), "attach", std::to_string(pid)},
+                 directory.path()));
+}
 
 Trial Finish(const Configuration& configuration, const test::Process& process,
              const test::ScratchDirectory& directory) {
@@ -85,6 +101,7 @@ Trial RunProgram(const Configuration& configuration,
   const test::ScratchDirectory directory;
   const test::Process process(
       CommandFor(configuration, argv, directory.path()));
+  AttachIfWanted(configuration, process.pid(), directory);
   return Finish(configuration, process, directory);
 }
 
@@ -93,6 +110,7 @@ Trial RunRedis(const Configuration& configuration,
   const test::ScratchDirectory directory;
   const test::RedisServer server(
       CommandFor(configuration, {}, directory.path()));
+  AttachIfWanted(configuration, server.process().pid(), directory);
   try {
     server.Benchmark(arguments, kTimeLimit);
   } catch (const std::runtime_error& error) {

@@ -54,6 +54,12 @@ LedgerHeader& HeaderOf(Capture& capture) { return capture.processes[0].header; }
 const Cause kDead = IN_CAPTURE(processes[0].live = false);
 const Cause kExited = IN_HEADER(ending = Ending::kExit);
 const Cause kNoLedgerAtAll = IN_HEADER(version = 0);
+const Cause kUnprofiled = [](Capture& capture) {
+  HeaderOf(capture).version = 0;
+  capture.lacks_library = true;
+};
+const Cause kWasAttached =
+    IN_HEADER(attachment = (v2::Attachment{1, 0, 1 << 30, 0}));
 const Cause kProfile = [](Capture& capture) {
   HeaderOf(capture).version = 0;
   capture.profile = {.is_ours = true};
@@ -213,6 +219,13 @@ std::vector<FactCase> FactCases() {
        {},
        {{"rate", kMiB}, {"part", kAllocatorFree}}},
       {kFasterThanRss, {kLevelRss}, {kGrowingSite}},
+      {kMayReplace, {kWasAttached, kLevelRss}, {kGrowingSite}},
+      {kRoseInWatch,
+       {kUnprofiled, WithRss([](double time) { return 70 + time; }, 96),
+        Mostly(kMallocInUse), Watched(kMallocInUse)},
+       {},
+       {},
+       {{"rate", kMiB}, {"part", kMallocInUse}}},
       {kRssSteady, {kLevelRss}, {kSteadySite}, {}, {{"for", 50}}},
       {kRssStopped,
        {WithRss([](double time) { return std::min(time, 70.0); })},
@@ -344,7 +357,11 @@ std::vector<FactCase> FactCases() {
       {kLabelsMissed, {IN_HEADER(runtimes.missed_labels = 1)}},
       {kFunctionsUnhooked, {IN_HEADER(notices.unhooked_functions = 1)}},
       {kUsesDlmopen, {IN_HEADER(runtimes.uses_dlmopen = 1)}},
+      {kAttached, {kWasAttached}},
+      {kFreedUnseen, {IN_CAPTURE(processes[0].freed_unseen = 9 * kMiB)}},
+      {kMayBeFreedUnseen, {IN_HEADER(attachment.unseen_frees = 9)}},
 
+      {kNotProfiled, {kUnprofiled}, {}},
       {kNoLedger, {kNoLedgerAtAll}, {}},
       {kSomeWithoutLedger,
        {IN_CAPTURE(processes.emplace_back())},
@@ -400,6 +417,7 @@ std::vector<FactCase> FactCases() {
       {kUntouchedOrSwapped,
        {Mostly(kFiles, WITH(swapped = 1)), untouched},
        {{{"Load"}, 500 * kMiB}}},
+      {kUndivided, {Mostly(kMallocInUse, WITH(undivided = 99 * kMiB))}},
       {kSwap,
        {Mostly(kFiles, WITH(swapped = 20 * kMiB))},
        {},
@@ -416,6 +434,8 @@ std::vector<FactCase> FactCases() {
       {kLeaveValgrind, {Bypassed(Bypass::kValgrind)}, {}},
       {kShareAllocator, {Bypassed(Bypass::kExecutable)}, {}},
       {kPreloadFirst, {Bypassed(Bypass::kEarlierLibrary)}, {}},
+      {kAttach, {kUnprofiled, Mostly(kFiles)}, {}},
+      {kAskLater, {kWasAttached, Mostly(kMallocInUse)}},
       {kNeedsLedger, {kNoLedgerAtAll}, {}},
       {kChooseOtherLabels, {}, {labelled}, {.labels = {{"tenant", "other"}}}},
       {kNothingSampled, {}, {}},
@@ -506,6 +526,7 @@ std::vector<FactCase> FactCases() {
       {kSharedMemory, {Mostly(kShared)}},
       {kProfilerMemory, {Mostly(kProfiler)}},
       {kUnexplainedWithoutLedger, {Mostly(kUnexplained), kNoLedgerAtAll}},
+      {kUnexplainedBeforeAttach, {Mostly(kUnexplained), kWasAttached}},
       {kUnexplainedWithoutMappings,
        {Mostly(kUnexplained), IN_HEADER(host.records_regions = false)}},
       {kUnexplainedUnseen, {Mostly(kUnexplained)}},
@@ -585,6 +606,31 @@ TEST(FactsTest, NothingIsSaidOfMinorCausesOrParts) {
   ASSERT_EQ(advice.size(), 1);
   EXPECT_THAT(advice[0],
               testing::ElementsAre(testing::Field(&Fact::id, kTrim)));
+}
+
+TEST(FactsTest, AfterAnAttachOnlyWhatTheKernelBearsOutIsGrowth) {
+  const auto growing = [](const std::vector<double>& mebibytes_per_second) {
+    std::vector<MadeSite> sites;
+    for (const double rate : mebibytes_per_second) {
+      sites.push_back({.stack = {"Site" + std::to_string(sites.size())},
+                       .bytes = 100 * rate * kMiB,
+                       .born = kAllAlong});
+    }
+    Capture capture = OneProcess(sites);
+    kWasAttached(capture);
+    kRisingRss(capture);
+    const Explanation explanation(capture);
+    std::vector<std::string> names;
+    for (const Finding* finding : explanation.Growing())
+      names.emplace_back(finding->lead.call().function);
+    return names;
+  };
+  // RSS gains 1 MiB/s.
+  EXPECT_THAT(growing({1}), testing::ElementsAre("Site0"));
+  EXPECT_THAT(growing({0.6, 0.4}), testing::ElementsAre("Site0", "Site1"));
+  EXPECT_THAT(growing({8, 1}), testing::ElementsAre("Site1"));
+  EXPECT_THAT(growing({8, 0.2}), testing::IsEmpty());
+  EXPECT_THAT(growing({1, 1}), testing::IsEmpty());
 }
 
 TEST(FactsTest, EveryPartHasAdviceEvenWithoutAccounts) {

@@ -18,10 +18,12 @@ constexpr double kPicks = 4096;
 constexpr size_t kFewestBlocks = 32;
 
 // One block in each stretch of so many resident bytes, at a random place in it.
+// Those that only look free count as in use: a stale pointer is enough for
+// that.
 std::vector<Snapshot::Sample> PickBlocks(const HeapGraph& graph,
                                          const ResidentPages& pages) {
   const auto bytes_of = [&](BlockId id) {
-    return graph.looks_free[id] ? 0 : pages.BytesIn(graph.blocks[id]);
+    return pages.BytesIn(graph.blocks[id]);
   };
   double total = 0;
   for (BlockId id = 0; id < graph.blocks.size(); ++id) total += bytes_of(id);
@@ -51,7 +53,7 @@ std::vector<Snapshot::Sample> PickBlocks(const HeapGraph& graph,
 // mapping to itself.
 bool IsInUse(const HeapGraph& graph, const Snapshot::Sample& sample) {
   const BlockId id = graph.blocks.Find(sample.address);
-  if (id == kNoBlock || graph.looks_free[id]) return false;
+  if (id == kNoBlock) return false;
   const Range block = graph.blocks[id];
   return (block.start == sample.address ||
           block.start % PageNumbers::kPage == kGlibcChunkHeader) &&

@@ -62,7 +62,7 @@ class Filter {
     code_[size_++] = BPF_STMT(BPF_RET | BPF_K, verdict);
   }
 
-  sock_filter code_[64] = {
+  sock_filter code_[128] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
   uint16_t size_ = 1;
   sock_fprog program_ = {};

@@ -30,7 +30,7 @@ cc_binary(
     srcs = ["redis_module.c"],
     copts = ["-g"],
     linkshared = True,
-    visibility = ["//tests/holders:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
 )
 
 cc_test(

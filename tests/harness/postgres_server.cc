@@ -37,16 +37,17 @@ PostgresServer::PostgresServer(const Environment& environment) {
   OutputOf(AsPostgres(
       {.argv = {ProgramPath("initdb"), "--no-sync", "-A", "trust", data},
        .directory = files_.path()}));
-  // Where its user can read it.
-  const auto preload = environment.find("LD_PRELOAD");
-  std::filesystem::copy_file(
-      preload != environment.end() ? preload->second : ShimPath(),
-      files_.Path("libheapsift.so"));
   Command command = {.argv = {ProgramPath("postgres"), "-D", data, "-h",
                               "127.0.0.1", "-p", port_, "-k", "", "-F"},
                      .environment = environment,
                      .directory = files_.path()};
-  command.environment["LD_PRELOAD"] = files_.Path("libheapsift.so");
+  std::string& preload =
+      command.environment.emplace("LD_PRELOAD", ShimPath()).first->second;
+  if (!preload.empty()) {
+    // Where its user can read it.
+    std::filesystem::copy_file(preload, files_.Path("libheapsift.so"));
+    preload = files_.Path("libheapsift.so");
+  }
   command.environment.emplace("HEAPSIFT_LEDGER_DIR", files_.path());
   process_ = std::make_unique<Process>(AsPostgres(command));
   WaitUntil([&] {

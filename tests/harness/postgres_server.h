@@ -17,8 +17,8 @@ class PostgresServer {
  public:
   static bool CanStart();
 
-  // Under the shim, unless `environment` preloads another library. Throws if it
-  // fails.
+  // Under the shim, unless `environment` preloads another library, or none.
+  // Throws if it fails.
   explicit PostgresServer(const Environment& environment = {});
   // NOLINTNEXTLINE(bugprone-exception-escape): a failure should end the test.
   ~PostgresServer();

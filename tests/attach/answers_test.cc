@@ -1,0 +1,303 @@
+// What the commands say of a process that is not profiled, or was attached.
+
+#include <csignal>
+#include <memory>
+#include <thread>
+
+#include "httplib.h"
+#include "tests/attach/attach_test.h"
+#include "tests/harness/allocators.h"
+#include "tests/harness/ledgers.h"
+#include "tests/harness/redis_server.h"
+
+namespace heapsift::test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using testing::Not;
+
+// A scene of keeper.cc, over glibc or a preloaded allocator.
+class Keeper : public Process {
+ public:
+  explicit Keeper(const std::string& scene, const std::string& allocator = "")
+      : Process({.argv = {Runfile("tests/attach/keeper"), scene,
+                          Runfile("tests/attach/plugin.so")},
+                 .environment = {{"LD_PRELOAD", allocator}}}) {
+    AwaitRounds(1);
+  }
+
+  void AwaitRounds(size_t count) const {
+    const size_t goal = Lines(out()).size() + count;
+    WaitUntil([&] { return Lines(out()).size() >= goal || !Running(); });
+    EXPECT_TRUE(Running()) << err();
+  }
+};
+
+std::string TextOfWhy(pid_t pid) {
+  return OutputOf(HeapsiftCommand({"why", std::to_string(pid)}));
+}
+
+double HeldIn(const nlohmann::json& holders, const std::string& path_or_state) {
+  double bytes = 0;
+  for (const nlohmann::json& holder : holders) {
+    if (holder["state"] == path_or_state ||
+        holder["path"].dump().find(path_or_state) != std::string::npos)
+      bytes += holder["bytes"].get<double>();
+  }
+  return bytes;
+}
+
+// Asks until the growth is put on `function`.
+testing::AssertionResult NamesLeak(pid_t pid, const std::string& function) {
+  std::string growth;
+  const bool is_named = WaitUntil([&] {
+    growth = Why(pid)["growth"];
+    return testing::Value(
+        growth,
+        testing::ContainsRegex(function + "[^ ]* [^ ]* has been growing"));
+  });
+  return testing::AssertionResult(is_named) << growth;
+}
+
+class OverAllocatorTest : public AttachTest,
+                          public testing::WithParamInterface<std::string> {};
+
+TEST_P(OverAllocatorTest, UnprofiledFragmentationIsToldFromALeak) {
+  const Keeper keeper("fragments", GetParam());
+  const Why why(keeper.pid());
+  EXPECT_NEAR(why.Part("malloc_in_use"), 16 * kMebibyte, 2 * kMebibyte)
+      << why.Summary();
+  // jemalloc and tcmalloc may have given some pages back by now.
+  EXPECT_GT(why.Part("allocator_free"),
+            (GetParam().empty() ? 46 : 8) * kMebibyte)
+      << why.Summary();
+  EXPECT_EQ(why["trends"]["rss"]["verdict"], "unknown");
+  EXPECT_THAT(why.FactIds(), Contains("attach"));
+  EXPECT_FALSE(MapsLibrary(keeper.pid()));
+}
+
+TEST_P(OverAllocatorTest, ALeakIsSeenBeforeTheAttachAndNamedAfterIt) {
+  const Keeper keeper("leak", GetParam());
+  EXPECT_TRUE(WaitUntil([&] {
+    return Why(keeper.pid())["growth"].dump().find("mostly in blocks in use") !=
+           std::string::npos;
+  }));
+  const double older = Why(keeper.pid()).Part("malloc_in_use");
+  ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "32K"}).ok());
+  EXPECT_TRUE(NamesLeak(keeper.pid(), "Leak"));
+  const Why why(keeper.pid());
+  EXPECT_NEAR(why["before_attach"], older, 0.2 * older) << why.Summary();
+  EXPECT_LT(why.Part("allocator_free"), 0.1 * why.Rss()) << why.Summary();
+  EXPECT_GT(HeldIn(why.SitesUnder("Leak").at(0)["holders"], "g_sessions"),
+            0.8 * why.Under("Leak"));
+  EXPECT_THAT(TextOfWhy(keeper.pid()),
+              HasSubstr("in use since before the attach"));
+
+  keeper.Signal(SIGKILL);
+  keeper.Wait();
+  const Why dead(keeper.pid(), {"--ledger-dir", ledgers_.path()});
+  EXPECT_EQ(dead["ended_by"], "kill or crash");
+  EXPECT_THAT(dead["growth"].dump(), HasSubstr("Leak"));
+  EXPECT_THAT(dead.FactIds(), Not(Contains("outside_sites")));
+}
+
+TEST_P(OverAllocatorTest, AFreeThroughAPointerInTheHeapIsNoLeak) {
+  for (const std::string scene : {"heap_pointer", "one_burst"}) {
+    const Keeper keeper(scene, GetParam());
+    ASSERT_TRUE(Attach(keeper.pid()).ok());
+    keeper.AwaitRounds(300);
+    // A megabyte is in use, in two samples or so.
+    const Why why(keeper.pid());
+    EXPECT_LT(why["malloc_requested"], 10 * kMebibyte) << why.Summary();
+    EXPECT_THAT(why.FactIds(), Not(Contains("growing"))) << why.Summary();
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, OverAllocatorTest,
+                         testing::Values("", kJemalloc, kTcmalloc),
+                         [](const auto& info) {
+                           return info.param.empty() ? "glibc"
+                                                     : info.param.substr(3, 8);
+                         });
+
+using AnswersTest = AttachTest;
+
+TEST_F(AnswersTest, AnUnprofiledHeapHasItsGlobalsAndTypes) {
+  const Keeper keeper("holders");
+  const nlohmann::json holders = Why(keeper.pid())["holders"];
+  EXPECT_NEAR(HeldIn(holders, "g_cache"), 64 * kMebibyte, 2 * kMebibyte)
+      << holders;
+  EXPECT_NEAR(HeldIn(holders, "g_sessions"), 31 * kMebibyte, 2 * kMebibyte);
+  EXPECT_NEAR(HeldIn(holders, "lost"), 16 * kMebibyte, 2 * kMebibyte);
+  EXPECT_THAT(TextOfWhy(keeper.pid()),
+              testing::ContainsRegex("held by g_sessions.*, as Session"));
+}
+
+// Nothing can read its records.
+TEST_F(AnswersTest, OlderBlocksOfAnUnknownAllocatorAreNeverFreeMemory) {
+  const Keeper keeper("leak", kMimalloc);
+  ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "32K"}).ok());
+  EXPECT_TRUE(NamesLeak(keeper.pid(), "Leak"));
+  const Why why(keeper.pid());
+  EXPECT_EQ(why.Part("allocator_free"), 0);
+  EXPECT_THAT(why.FactIds(), Contains("undivided"));
+}
+
+TEST_F(AnswersTest, BlocksThatReplaceOlderOnesAreNotGrowth) {
+  const Keeper keeper("turnover");
+  ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "32K"}).ok());
+  EXPECT_TRUE(WaitUntil([&] {
+    const std::vector<std::string> ids = Why(keeper.pid()).FactIds();
+    EXPECT_THAT(ids, Not(Contains(testing::HasSubstr("growing"))));
+    return testing::Value(ids, Contains("may_replace"));
+  }));
+}
+
+// A dump takes the ledger as it is, so here the hooks have seen every free.
+TEST_F(AnswersTest, AFreeThroughAStaticPointerIsSeen) {
+  for (const std::string scene : {"static_pointer", "libraries"}) {
+    const Keeper keeper(scene);
+    ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "4K"}).ok());
+    keeper.AwaitRounds(30);
+    const Profile profile = OutsideDump(keeper.pid()).Read();
+    const Values values = profile.Under("main");
+    EXPECT_GT(values.alloc_space, 20 * kMebibyte) << scene;
+    EXPECT_LT(values.inuse_space, 2 * kMebibyte) << scene;
+    EXPECT_THAT(profile.comments, Not(Contains(HasSubstr("freed unseen"))))
+        << scene;
+  }
+}
+
+TEST_F(AnswersTest, TheLedgerDropsASampleWhoseAddressIsHandedOutAgain) {
+  const Keeper keeper("heap_pointer", kJemalloc);
+  ASSERT_TRUE(Attach(keeper.pid()).ok());
+  keeper.AwaitRounds(200);
+  keeper.Signal(SIGKILL);
+  keeper.Wait();
+  const Why dead(keeper.pid(), {"--ledger-dir", ledgers_.path()});
+  EXPECT_LT(dead["malloc_requested"], 10 * kMebibyte) << dead.Summary();
+  EXPECT_THAT(dead.FactIds(), Contains("may_be_freed_unseen"));
+}
+
+TEST_F(AnswersTest, APluginFromBeforeTheAttachMayBeUnloaded) {
+  const Keeper keeper("plugin");
+  ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "1"}).ok());
+  keeper.AwaitRounds(50);
+  const Values values =
+      OutsideDump(keeper.pid()).Read().Under("AllocateInPlugin");
+  EXPECT_GT(values.inuse_objects, 40);
+  // Each later copy is bound to our free, and a round may be half done.
+  EXPECT_NEAR(values.alloc_objects, 2 * values.inuse_objects, 4);
+}
+
+TEST_F(AnswersTest, AThreadKeepsTheNameThatItHad) {
+  const Keeper keeper("named_thread");
+  ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "4K"}).ok());
+  keeper.AwaitRounds(20);
+  EXPECT_GT(Why(keeper.pid(), {"--label", "thread=sessions-N"}).Under("Leak"),
+            0);
+}
+
+TEST_F(AnswersTest, ALaterChildIsProfiledToo) {
+  const Keeper keeper("fork");
+  ASSERT_TRUE(Attach(keeper.pid()).ok());
+  EXPECT_TRUE(WaitUntil(
+      [&] { return Why(keeper.pid(), {"--tree"}).Under("Leak") > 0; }));
+}
+
+TEST_F(AnswersTest, AttachingAgainIsHarmlessAndSetPauses) {
+  const Host host("eight_threads");
+  const std::string pid = std::to_string(host.pid());
+  std::vector<std::unique_ptr<Process>> attaches(3);
+  for (std::unique_ptr<Process>& attach : attaches)
+    attach = std::make_unique<Process>(AttachCommand(host.pid()));
+  int first = 0;
+  for (const std::unique_ptr<Process>& attach : attaches) {
+    const Outcome outcome = attach->Wait();
+    EXPECT_TRUE(outcome.ok()) << outcome;
+    first += outcome.out.find("already") == std::string::npos ? 1 : 0;
+  }
+  EXPECT_EQ(first, 1);
+  const auto is_paused = [&] {
+    return testing::Value(OutsideDump(host.pid()).Read().comments,
+                          Contains(HasSubstr("still paused")));
+  };
+  OutputOf(HeapsiftCommand({"set", pid, "--sample-bytes", "0"}));
+  EXPECT_TRUE(WaitUntil(is_paused));
+  EXPECT_TRUE(Attach(host.pid()).ok());
+  EXPECT_TRUE(WaitUntil([&] { return !is_paused(); }));
+  EXPECT_TRUE(host.RunsOn());
+}
+
+TEST_F(AnswersTest, ItWritesAnExitProfileOnlyIfAsked) {
+  for (const bool is_asked : {false, true}) {
+    const ScratchDirectory directory;
+    const Process python({.argv = {"/usr/bin/python3", "-c",
+                                   "import signal; signal.signal(10, lambda "
+                                   "*_: 0); print(flush=True); "
+                                   "signal.pause(); kept = bytes(1 << 24)"},
+                          .directory = directory.path()});
+    ASSERT_TRUE(WaitUntil([&] { return !python.out().empty(); }));
+    Command command = AttachCommand(python.pid());
+    command.directory = directory.path();
+    if (is_asked) command.argv.insert(command.argv.end(), {"-o", "."});
+    ASSERT_TRUE(RunCommand(command).ok());
+    python.Signal(SIGUSR1);
+    const Outcome outcome = python.Wait();
+    EXPECT_TRUE(outcome.ok() && outcome.err.empty()) << outcome;
+    EXPECT_EQ(ListDirectory(directory.path()).empty(), !is_asked);
+  }
+}
+
+TEST_F(AnswersTest, PythonSaysWhenItsSmallObjectsCannotBeHooked) {
+  const Process python({.argv = {"/usr/bin/python3", "-X", "tracemalloc",
+                                 Runfile("tests/attach/programs/busy.py")}});
+  ASSERT_TRUE(WaitUntil([&] { return !python.out().empty(); }));
+  ASSERT_TRUE(Attach(python.pid()).ok());
+  EXPECT_THAT(Why(python.pid(), {"--no-holders"}).FactIds(),
+              Contains("python_trouble"));
+}
+
+TEST_F(AnswersTest, ALeakInRedisIsNamed) {
+  const RedisServer redis(
+      {.argv = {"sh", "-c", R"(exec "$@" --loadmodule "$0")",
+                Runfile("tests/growth/redis_module.so")},
+       .directory = ledgers_.path()});
+  redis.Benchmark(
+      {"-n", "50000", "-P", "50", "-r", "1000000", "-d", "300", "-t", "set"});
+  const Process leak({.argv = {"redis-cli", "-p", std::to_string(redis.port()),
+                               "-r", "-1", "-i", "0.002", "leak"}});
+  ASSERT_TRUE(Attach(redis.process().pid()).ok());
+  EXPECT_TRUE(NamesLeak(redis.process().pid(), "PlantedLeak"));
+}
+
+TEST_F(AnswersTest, ALeakInFlaskIsNamedWithItsHolder) {
+  const int port = FreeLoopbackPort();
+  std::filesystem::copy_file(Runfile("tests/runtimes/programs/web_app.py"),
+                             ledgers_.Path("web_app.py"));
+  const Process server(
+      {.argv = {"gunicorn", "--threads=4",
+                "--bind=127.0.0.1:" + std::to_string(port), "web_app:app"},
+       .directory = ledgers_.path()});
+  const auto get = [&] { return httplib::Client("127.0.0.1", port).Get("/"); };
+  ASSERT_TRUE(WaitUntil([&] { return get(); })) << server.err();
+  for (int i = 0; i < 500; ++i) get();
+  const pid_t worker = ChildrenOf(server.pid()).at(0);
+  const Why before(worker);
+  EXPECT_GT(HeldIn(before["holders"], "web_app.VISITS"), 15 * kMebibyte)
+      << before.Summary();
+
+  ASSERT_TRUE(Attach(worker).ok());
+  const std::jthread load([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); get())
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  });
+  EXPECT_TRUE(NamesLeak(worker, "index"));
+  const Why after(worker);
+  EXPECT_GT(
+      HeldIn(after.SitesUnder("index").at(0)["holders"], "web_app.VISITS"), 0);
+}
+
+}  // namespace
+}  // namespace heapsift::test

@@ -1,0 +1,26 @@
+import java.util.Arrays;
+import java.util.zip.Deflater;
+
+/** Threads that allocate in Java's heap and in malloc's, and print each round. */
+public final class Busy {
+  static void work() {
+    byte[] output = new byte[1 << 10];
+    while (true) {
+      for (int i = 0; i < 20; ++i) {
+        byte[] input = new byte[1 << 16];
+        Arrays.fill(input, (byte) i);
+        Deflater deflater = new Deflater();
+        deflater.setInput(input);
+        deflater.finish();
+        deflater.deflate(output);
+        deflater.end();
+      }
+      System.out.println("round");
+    }
+  }
+
+  public static void main(String[] arguments) {
+    new Thread(Busy::work).start();
+    work();
+  }
+}

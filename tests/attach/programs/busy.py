@@ -1,0 +1,17 @@
+"""Three threads that allocate, and print a line for each round."""
+
+import json
+import threading
+
+
+def work():
+    while True:
+        for _ in range(20):
+            rows = [{"id": i, "name": str(i) * 9} for i in range(500)]
+            assert json.loads(json.dumps(rows)) == rows
+        print("round", flush=True)
+
+
+for _ in range(2):
+    threading.Thread(target=work).start()
+work()
