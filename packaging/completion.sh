@@ -51,6 +51,8 @@ _heapsift() {
       if [[ $word == -* ]]; then
         _heapsift_offer -W "$("$heapsift" "$subcommand" --help 2>/dev/null |
           awk '/^  -/ { gsub(",", " ", $1); print $1 }')"
+      elif [[ $subcommand == attach ]]; then
+        _heapsift_offer -W "$(cd /proc && echo [0-9]*)"
       elif [[ $subcommand =~ ^(why|report|dump|top|serve|set|ps)$ ]]; then
         _heapsift_offer -W "$(_heapsift_targets "$heapsift")"
       fi
