@@ -9,14 +9,16 @@
 
 namespace heapsift {
 
+inline constexpr int kFirstFreeDescriptor = 3;
+
 using CallJudge = absl::FunctionRef<Verdict(const SystemCall&)>;
 
 // All that it takes to write a file and name it.
-bool AllowsWritingFiles(CallJudge judge);
+bool AllowsWritingFiles(CallJudge judge, int fd = kFirstFreeDescriptor);
 
 // What a profiled program needs, with no kill for anything that it would try if
 // it did not know of the filters.
-bool AllowsProfiling(CallJudge judge);
+bool AllowsProfiling(CallJudge judge, int fd = kFirstFreeDescriptor);
 
 }  // namespace heapsift
 

@@ -30,7 +30,9 @@ bool IsMinor(const Explanation& explanation, const Finding& finding) {
 }
 
 Fact OfferAttach(const Capture& capture) {
-  return {kAttach, {{"pid", static_cast<double>(capture.root().pid)}}};
+  const size_t count = capture.processes.size();
+  return Fact{kAttach, {{"pid", static_cast<double>(capture.root().pid)}}}
+      .AddIf(count > 1, "count", static_cast<double>(count));
 }
 
 Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
@@ -223,6 +225,10 @@ Facts AdviseOn(const Explanation& explanation, Part part,
     case kMappings:
       return AdviseOnMappings(explanation, finding);
     case kThreadStacks:
+      // No record says which older threads have ended.
+      if (finding == nullptr && !capture.profile &&
+          HasOlderBlocks(capture.root().header))
+        return {{kJoinIfEnded}, {kFewerThreads}};
       if (finding == nullptr) return {{kFewerThreads}};
       if (capture.accounts ? UnjoinedThreadsMatter(explanation)
                            : !WereRunning(*finding))

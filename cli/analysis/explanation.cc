@@ -39,21 +39,12 @@ double Explanation::RequestedIn(Part part) const {
 }
 
 std::optional<double> Explanation::BytesBeforeAttach() const {
-  if (!capture.accounts || !capture.first_recorded().header.is_attached())
+  const Process& first = capture.first_recorded();
+  // What was allocated during a pause has no sample either.
+  if (!capture.accounts || !first.header.is_attached() || first.is_paused() ||
+      first.header.settings.paused_nanos != 0)
     return std::nullopt;
-  double bytes = 0;
-  for (const Process& process : capture.processes) {
-    if (!process.accounts || !process.header.is_attached()) continue;
-    double older = process.accounts->parts[kMallocInUse];
-    for (size_t i = 0; i < process.details.size(); ++i) {
-      if (process.sites[i].kind == SiteKind::kMalloc)
-        older -= process.details[i].use.resident;
-    }
-    // The headers and the rounding of new blocks are in that too.
-    bytes += std::clamp(
-        older, 0.0, static_cast<double>(process.header.attachment.anonymous));
-  }
-  return bytes;
+  return capture.accounts->before_attach;
 }
 
 std::vector<const Finding*> Explanation::Growing() const {

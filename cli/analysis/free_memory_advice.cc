@@ -77,8 +77,8 @@ std::optional<FactId> RemedyForEmptyPages(const Process& process) {
 // worst, each of those that are left would grow to the heap's peak.
 std::optional<Fact> OnArenas(const Process& process) {
   constexpr double kArenasLeft = 2;
-  if (!process.accounts || !process.has_ledger() || process.is_paused() ||
-      process.header.settings.paused_nanos != 0)
+  if (!process.accounts || HasOlderBlocks(process.header) ||
+      process.is_paused() || process.header.settings.paused_nanos != 0)
     return std::nullopt;
   const Accounts& accounts = *process.accounts;
   const auto arenas = static_cast<double>(accounts.arenas);

@@ -277,7 +277,11 @@ std::optional<Part> FindPart(const Capture& capture, const Growth& growth,
                              std::span<const Finding> findings, double rest) {
   const Trend& kernel = growth.of_kernel();
   std::array<double, kPartCount> rates = *capture.watch->changes;
-  rates[kMallocInUse] += std::exchange(rates[kAllocatorFree], 0);
+  // After an attach the line is drawn by the allocator's records, and the
+  // heap's samples say nothing of older blocks.
+  const bool is_attached = capture.first_recorded().header.is_attached();
+  if (!is_attached)
+    rates[kMallocInUse] += std::exchange(rates[kAllocatorFree], 0);
   for (double& rate : rates)
     rate = ShareOfWatch(capture, kernel, rate) * kernel.bytes_per_second;
   for (const Finding& finding : findings) {
@@ -286,6 +290,7 @@ std::optional<Part> FindPart(const Capture& capture, const Growth& growth,
   const auto* most = std::ranges::max_element(rates);
   if (*most < rest / 2) return std::nullopt;
   const auto part = static_cast<Part>(most - rates.begin());
+  if (is_attached) return part;
   const Trend& heap = growth.heap;
   const bool is_free = !heap.is_growing() && heap.doubt != Trend::kUnseen &&
                        heap.bytes_per_second + heap.error < *most / 2;
@@ -331,7 +336,8 @@ Growth JudgeByWatch(const Capture& capture) {
 bool KernelBearsOut(const Trend& kernel, double rate, double error) {
   const double most = kernel.bytes_per_second +
                       std::min(kernel.error, kernel.bytes_per_second / 2);
-  return std::max(rate - error, rate / 2) <= (1 + kNotableShareOfRate) * most;
+  return kernel.is_growing() &&
+         std::max(rate - error, rate / 2) <= (1 + kNotableShareOfRate) * most;
 }
 
 double ResidentShareOfBlocks(std::span<const Finding> findings) {

@@ -97,7 +97,7 @@ void TellReplacements(const Explanation& explanation, Facts& facts) {
   facts.push_back(Fact{kMayReplace,
                        {{"site", &fastest->lead.call()},
                         {"rate", fastest->trend.bytes_per_second}}}
-                      .AddIf(count > 1, "count", count - 1));
+                      .AddIf(count > 1, "count", count));
 }
 
 void TellGrowthOfWhole(const Explanation& explanation, Facts& facts) {
@@ -218,7 +218,10 @@ Facts GrowthOfWhole(const Explanation& explanation) {
   if (!explanation.growth.of_kernel().is_growing())
     facts.push_back(DescribeRss(explanation));
   TellGrowthOfWhole(explanation, facts);
-  if (explanation.verdict() == Verdict::kGrowing) TellLimit(explanation, facts);
+  // A watch of seconds is no ground for a forecast.
+  if (explanation.verdict() == Verdict::kGrowing &&
+      explanation.capture.first_recorded().has_ledger())
+    TellLimit(explanation, facts);
   return facts;
 }
 

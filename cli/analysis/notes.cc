@@ -121,7 +121,9 @@ void NotePeak(const Explanation& explanation, Facts& facts) {
     facts.push_back({kEndedBelowPeak, {{"left", left}}});
   } else if (is_alone && explanation.query.labels.empty() &&
              Number(totals.peak_bytes) >
-                 1.5 * explanation.RequestedIn(kMallocInUse) + 0x1p23) {
+                 1.5 * (explanation.RequestedIn(kMallocInUse) +
+                        Number(capture.root().header.attachment.anonymous)) +
+                     0x1p23) {
     facts.push_back(Fact{kOnceLarger, {{"peak", Number(totals.peak_bytes)}}}
                         .AddIf(totals.peak_monotonic_nanos != 0, "after", after)
                         .AddIf(rss != 0, "rss", rss));

@@ -27,9 +27,10 @@ constexpr auto kAllocatorFunctions =
     std::to_array<std::string_view>({"malloc", "calloc", "realloc", "free"});
 // The starts of the other names.
 constexpr auto kSoughtNames = std::to_array<std::string_view>(
-    {"__errno_location", "__libc_dlopen_mode", "__sanitizer_print_stack_trace",
-     "_dl_debug_addr", "_r_debug", "_rtld_global", "dlerror", "dlopen",
-     "gnu_get_libc_version", "munmap", "pthread_", "sem_", "syscall"});
+    {"__errno_location", "__libc_dlerror_result", "__libc_dlopen_mode", "errno",
+     "__sanitizer_print_stack_trace", "_dl_debug_addr", "_r_debug",
+     "_rtld_global", "dlerror", "dlopen", "gnu_get_libc_version", "munmap",
+     "pthread_", "sem_", "syscall"});
 
 // A thread is stopped during some of these reads, so they are not paced.
 class DirectMemory final : public ByteSource {
@@ -95,17 +96,6 @@ HostModule::Role RoleOf(const HostModule& module) {
              : HostModule::kOrdinary;
 }
 
-// Whether the kernel started a loader for it. Unavailable during an exec.
-absl::StatusOr<bool> HasInterpreter(const std::string& proc) {
-  const std::string vector = ReadText(proc + "/auxv").value_or("");
-  Elf64_auxv_t entry;
-  for (size_t at = 0; at + sizeof entry <= vector.size(); at += sizeof entry) {
-    std::memcpy(&entry, &vector[at], sizeof entry);
-    if (entry.a_type == AT_BASE) return entry.a_un.a_val != 0;
-  }
-  return StillStarting();
-}
-
 bool Is32Bit(const std::string& proc) {
   unsigned char identity[EI_NIDENT];
   return File::OpenForReading((proc + "/exe").c_str())
@@ -134,10 +124,10 @@ absl::StatusOr<HostCode> HostCode::Read(pid_t pid) {
   if (!image.ok()) return image.status();
   code.image_ = *std::move(image);
   code.image_.memory = std::make_shared<DirectMemory>(code.memory_);
-  const absl::StatusOr<bool> has_interpreter = HasInterpreter(proc);
-  if (!has_interpreter.ok()) return has_interpreter.status();
+  const std::optional<uint64_t> interpreter = AuxiliaryValueOf(proc, AT_BASE);
+  if (!interpreter) return StillStarting();
   absl::Status status = code.ReadModules(pid);
-  if (status.ok()) status = code.CheckProgram(*has_interpreter);
+  if (status.ok()) status = code.CheckProgram(*interpreter != 0);
   if (!status.ok()) return status;
   return code;
 }

@@ -1,6 +1,8 @@
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/magic.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -62,8 +64,22 @@ absl::Status CheckKernel() {
                              system.release, "; ", kRestartWithPreload));
 }
 
-// Returns whether they have seccomp filters.
-absl::StatusOr<bool> CheckThreads(pid_t pid) {
+absl::Status UnreadFilter() {
+  return Refuse(absl::StrCat(
+      "it has a seccomp filter, which cannot be read from here; run heapsift "
+      "as root with CAP_SYS_ADMIN, outside any container, or ",
+      kRestartWithPreload));
+}
+
+bool MayReadFilters() {
+  __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+  __user_cap_data_struct rights[2] = {};
+  return syscall(SYS_capget, &header, rights) == 0 &&
+         (rights[0].effective >> CAP_SYS_ADMIN & 1) != 0 &&
+         StatusNumber(getpid(), "Seccomp").value_or(0) == 0;
+}
+
+absl::Status CheckThreads(pid_t pid) {
   std::optional<std::pair<uint64_t, uint64_t>> seccomp;
   for (const ThreadState& thread : ReadThreads(pid)) {
     const std::string text =
@@ -91,7 +107,10 @@ absl::StatusOr<bool> CheckThreads(pid_t pid) {
     seccomp = own;
   }
   if (!seccomp) return absl::NotFoundError("it has ended");
-  return seccomp->first != 0;
+  return seccomp->first == 0 ||
+                 (seccomp->first == SECCOMP_MODE_FILTER && MayReadFilters())
+             ? absl::OkStatus()
+             : UnreadFilter();
 }
 
 absl::Status CheckRoot(pid_t pid) {
@@ -117,8 +136,8 @@ absl::StatusOr<File> OpenNewMemoryFile(const std::string& path) {
   if (!pinned.ok()) return SystemError("cannot open " + path, pinned.error());
   struct stat status {};
   std::error_code ignored;
-  if (std::filesystem::read_symlink(DescriptorPath(pinned), ignored) !=
-          absl::StrCat("/memfd:", kAttachedFileName, " (deleted)") ||
+  if (!IsAttachedFile(
+          std::filesystem::read_symlink(DescriptorPath(pinned), ignored)) ||
       !pinned.Stat(status) || !S_ISREG(status.st_mode) ||
       status.st_nlink != 0 || status.st_size != 0)
     return Refuse("it has closed the file that it made for us; try again");
@@ -155,7 +174,8 @@ class Injector {
   absl::Status ReadLibrary();
   absl::Status Inspect();
   absl::Status FillRequest();
-  std::vector<ThreadState> Candidates() const;
+  std::vector<ThreadState> Candidates();
+  bool IsWriter(pid_t id);
   // Both are Unavailable while there is hope.
   absl::Status TryEachThread(Clock::time_point deadline);
   absl::Status TryThread(pid_t id);
@@ -172,11 +192,13 @@ class Injector {
   std::optional<HostCode> code_;
   std::optional<std::string> first_loader_;  // Its state.
   Gadgets gadgets_;
-  bool has_filters_ = false;
   AttachRequest request_ = {};
   // The stack pointers at which waiting threads were not safe. Another stop
   // there would only restart their timeouts.
   std::map<pid_t, uint64_t> unsafe_waits_;
+  // Whether a thread has been seen to wait in a write. It may then be in one
+  // while it seems to be running.
+  std::map<pid_t, bool> is_writer_;
   File file_;  // The process's memfd.
   Clock::duration pause_ = {};
 };
@@ -199,9 +221,7 @@ absl::Status Injector::ReadLibrary() {
 }
 
 absl::Status Injector::Inspect() {
-  const absl::StatusOr<bool> has_filters = CheckThreads(pid_);
-  if (!has_filters.ok()) return has_filters.status();
-  has_filters_ = *has_filters;
+  if (absl::Status status = CheckThreads(pid_); !status.ok()) return status;
   absl::StatusOr<HostCode> code = HostCode::Read(pid_);
   if (!code.ok()) return code.status();
   code_.emplace(*std::move(code));
@@ -230,6 +250,11 @@ absl::Status Injector::FillRequest() {
     return Refuse(absl::StrCat("its libc lacks a function that we need; ",
                                kRestartWithPreload));
   }
+  if (const Range state = code_->libc().Symbol("__libc_dlerror_result");
+      !state.empty()) {
+    request_.dlerror_offset =
+        static_cast<int64_t>(state.start - code_->libc().Symbol("errno").start);
+  }
   std::vector<uint64_t> saved = code_->FindSavedPointers();
   saved.resize(AttachRequest::kMostSavedPointers);
   std::ranges::copy(saved, request_.saved_pointers);
@@ -251,8 +276,11 @@ absl::Status Injector::FillRequest() {
 
 // The least disturbed come first. The main thread comes late, since while it
 // has signals blocked, ignored ones would wake other threads.
-std::vector<ThreadState> Injector::Candidates() const {
+std::vector<ThreadState> Injector::Candidates() {
   std::vector<ThreadState> threads = ReadThreads(pid_);
+  for (const ThreadState& thread : threads) {
+    if (IsTransfer(thread.call)) is_writer_[thread.id] = true;
+  }
   const auto disturbance = [](const ThreadState& thread) {
     return thread.call < 0 ? Disturbance::kRestart
                            : DisturbanceOf(thread.call, thread.arguments);
@@ -261,6 +289,8 @@ std::vector<ThreadState> Injector::Candidates() const {
     const auto unsafe = unsafe_waits_.find(thread.id);
     // io_uring's workers never leave the kernel.
     return disturbance(thread) == Disturbance::kUnknown ||
+           (thread.call < 0 && is_writer_.contains(thread.id) &&
+            is_writer_[thread.id]) ||
            thread.name.starts_with("iou-") ||
            (unsafe != unsafe_waits_.end() &&
             unsafe->second == thread.stack_pointer);
@@ -269,6 +299,19 @@ std::vector<ThreadState> Injector::Candidates() const {
     return std::tuple(disturbance(thread), thread.is_main, thread.call < 0);
   });
   return threads;
+}
+
+bool Injector::IsWriter(pid_t id) {
+  constexpr int kLooks = 100;
+  const auto [entry, is_new] = is_writer_.emplace(id, false);
+  for (int i = 0; is_new && i < kLooks && !entry->second; ++i) {
+    std::this_thread::sleep_for(kBetweenStops / 5);
+    entry->second = IsTransfer(
+        ParseSyscall(
+            ReadText(TaskDirectory(pid_, id) + "/syscall").value_or(""))
+            .call);
+  }
+  return entry->second;
 }
 
 absl::Status Injector::TryEachThread(Clock::time_point deadline) {
@@ -288,20 +331,21 @@ absl::Status Injector::TryEachThread(Clock::time_point deadline) {
         "again later");
   }
   const absl::Status no_moment = absl::UnavailableError(absl::StrCat(
-      "none of its threads was at a safe point in ", kLongestSearch / 1s,
-      " s; try again, or ", kRestartWithPreload));
+      "none of its threads was at a safe point, with stack to spare, in ",
+      kLongestSearch / 1s, " s; try again, or ", kRestartWithPreload));
   // A few, since the others may be in other calls by then.
   constexpr size_t kMostTried = 8;
   std::vector<ThreadState> threads = Candidates();
   threads.resize(std::min(threads.size(), kMostTried));
   for (const ThreadState& thread : threads) {
     if (Clock::now() > deadline || !injection_.is_wanted()) break;
+    if (thread.call < 0 && IsWriter(thread.id)) continue;
     absl::Status status = TryThread(thread.id);
     if (absl::IsAborted(status) || absl::IsPermissionDenied(status)) {
       // It may have been stopped or traced since, or be a thread that is
       // ending.
-      if (const auto checked = CheckThreads(pid_); !checked.ok())
-        return checked.status();
+      if (absl::Status checked = CheckThreads(pid_); !checked.ok())
+        return checked;
       if (StatusNumber(thread.id, "VmRSS") && !absl::IsAborted(status))
         return status;
     } else if (!absl::IsUnavailable(status)) {
@@ -313,14 +357,8 @@ absl::Status Injector::TryEachThread(Clock::time_point deadline) {
 }
 
 absl::Status Injector::CheckFilters(const StoppedThread& thread) const {
-  if (!has_filters_) return absl::OkStatus();
   const auto filters = thread.ReadFilters();
-  if (!filters) {
-    return Refuse(absl::StrCat(
-        "it has a seccomp filter, which cannot be read from here; run heapsift "
-        "as root with CAP_SYS_ADMIN, outside any container, or ",
-        kRestartWithPreload));
-  }
+  if (!filters) return UnreadFilter();
   return FiltersAllowAttaching(*filters, request_.functions.pthread_create != 0)
              ? absl::OkStatus()
              : Refuse(absl::StrCat("its seccomp filter does not allow all the "
@@ -334,19 +372,25 @@ absl::Status Injector::TryThread(pid_t id) {
   absl::Status status = thread.Stop();
   if (absl::IsNotFound(status)) return absl::AbortedError("");
   if (!status.ok()) return status;
-  const user_regs_struct& registers = thread.registers();
-  if (!IsSafePoint(*code_, id, registers, gadgets_.sigreturn) ||
-      thread.IsInRestartableSequence(*code_->image().memory)) {
-    if (IsInterruptedCall(registers)) unsafe_waits_[id] = registers.rsp;
-    return absl::UnavailableError("");
-  }
   KeyedNumbers now = ReadKeyedNumbers(TaskDirectory(pid_, id) + "/status");
-  has_filters_ = now["Seccomp"] != 0;
   // A second thread would make a single-threaded program's malloc lock for
   // ever.
   request_.functions.pthread_create =
       now["Threads"] > 1 ? code_->Function("pthread_create") : 0;
-  if (status = CheckFilters(thread); !status.ok()) return status;
+  if (now["Seccomp"] != 0) status = CheckFilters(thread);
+  if (!status.ok()) {
+    thread.AvoidRestartCall();
+    return status;
+  }
+  const user_regs_struct& registers = thread.registers();
+  if (!IsSafePoint(*code_, id, registers, gadgets_.sigreturn) ||
+      thread.IsInRestartableSequence(*code_->image().memory)) {
+    // Our stop may have cut that one short, so there must be no second.
+    if (registers.orig_rax == SYS_write && registers.rax < registers.rdx)
+      is_writer_[id] = true;
+    if (IsInterruptedCall(registers)) unsafe_waits_[id] = registers.rsp;
+    return absl::UnavailableError("");
+  }
   const absl::StatusOr<uint64_t> file_name = thread.Borrow(
       *code_, gadgets_, {kAttachedFileName, sizeof kAttachedFileName});
   if (!file_name.ok()) return file_name.status();
@@ -362,24 +406,28 @@ absl::Status Injector::Load(pid_t id, StoppedThread& thread,
                         const SystemCall& which) -> absl::StatusOr<int64_t> {
     absl::StatusOr<int64_t> result = thread.Call(which);
     if (!result.ok() || *result >= 0) return result;
-    return Refuse(absl::StrCat("it cannot ", purpose, " (",
-                               strerror(static_cast<int>(-*result)),
-                               "); raise its limit, or ", kRestartWithPreload));
+    return Refuse(absl::StrCat(
+        "it cannot ", purpose, " (", strerror(static_cast<int>(-*result)),
+        "); raise its limit if it has one, or ", kRestartWithPreload));
   };
   const absl::StatusOr<int64_t> descriptor =
       call("make a file for the library",
            SystemCall(SYS_memfd_create, file_name, MFD_CLOEXEC));
   if (!descriptor.ok()) return descriptor.status();
   request_.descriptor = *descriptor;
+  const std::string link =
+      absl::StrCat(TaskDirectory(pid_, id), "/fd/", *descriptor);
   CopyText(absl::StrCat(AbslView(kAttachedPathPrefix), *descriptor),
            request_.path);
   const uint64_t size = library_.size() + AttachRequest::kSize;
 
   const absl::StatusOr<int64_t> start = [&]() -> absl::StatusOr<int64_t> {
-    absl::StatusOr<File> file = OpenNewMemoryFile(
-        absl::StrCat(TaskDirectory(pid_, id), "/fd/", *descriptor));
+    absl::StatusOr<File> file = OpenNewMemoryFile(link);
     if (!file.ok()) return file.status();
     file_ = *std::move(file);
+    struct stat identity {};
+    file_.Stat(identity);
+    request_.inode = identity.st_ino;
     std::string request(reinterpret_cast<const char*>(&request_),
                         sizeof request_);
     request.resize(AttachRequest::kSize);
@@ -390,17 +438,30 @@ absl::Status Injector::Load(pid_t id, StoppedThread& thread,
                 SystemCall(SYS_mmap, nullptr, size, PROT_READ | PROT_EXEC,
                            MAP_SHARED, *descriptor, 0));
   }();
+  const auto close_file = [&] {
+    // Unless another thread has put a file of its own in that place.
+    std::error_code ignored;
+    if (IsAttachedFile(std::filesystem::read_symlink(link, ignored)))
+      thread.Call(SystemCall(SYS_close, *descriptor)).IgnoreError();
+  };
   if (!start.ok()) {
-    thread.Call(SystemCall(SYS_close, *descriptor)).IgnoreError();
+    close_file();
     return start.status();
   }
   const Range mapping = Range::Of(*start, size);
-  const absl::StatusOr<bool> has_waited =
+  const absl::StatusOr<StoppedThread::End> end =
       thread.Run(mapping.start + entry_offset_,
                  {request_.descriptor, mapping.start, request_.offset}, mapping,
                  [&] { return ReadAnswer().borrowed_thread_is_done != 0; });
-  if (!has_waited.ok() || !*has_waited) return has_waited.status();
-  return thread.Call(SystemCall(SYS_munmap, mapping.start, size)).status();
+  if (!end.ok() || *end == StoppedThread::End::kGoneBack) return end.status();
+  absl::Status status =
+      thread.Call(SystemCall(SYS_munmap, mapping.start, size)).status();
+  if (*end == StoppedThread::End::kDone) return status;
+  close_file();
+  return Refuse(
+      absl::StrCat("a lock of its allocator is held by a thread that does not "
+                   "run; try again, or ",
+                   kRestartWithPreload));
 }
 
 AttachRequest::Answer Injector::ReadAnswer() const {

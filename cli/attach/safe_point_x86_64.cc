@@ -48,7 +48,8 @@ std::optional<uint64_t> Evaluate(std::span<const Dwarf_Op> expression,
       *value += op.number;
     } else if (op.atom == DW_OP_deref) {
       value = words.At(*value);
-    } else if (op.atom != DW_OP_call_frame_cfa && op.atom != DW_OP_stack_value) {
+    } else if (op.atom != DW_OP_call_frame_cfa &&
+               op.atom != DW_OP_stack_value) {
       value.reset();
     }
     if (!value) break;
@@ -75,7 +76,8 @@ Step StepOut(const HostModule* module, uint64_t address, HostWords& words,
   if (dwarf_frame_info(found, nullptr, nullptr, &is_signal) < 0 || is_signal ||
       dwarf_frame_cfa(found, &ops, &count) != 0)
     return Step::kUnsafe;
-  const std::optional<uint64_t> cfa = Evaluate({ops, count}, registers, 0, words);
+  const std::optional<uint64_t> cfa =
+      Evaluate({ops, count}, registers, 0, words);
   RegisterValues caller = registers;
   for (int number = kReturnRegister; number >= 0; --number) {
     Dwarf_Op room[3];
@@ -113,7 +115,8 @@ Range StackWithRoom(const ProcessImage& image, pid_t thread,
   }
   // The kernel keeps other mappings this far from the main stack.
   constexpr uint64_t kStackGap = 1 << 20;
-  const auto main = std::ranges::find(image.areas, Area::kMainStack, &Area::kind);
+  const auto main =
+      std::ranges::find(image.areas, Area::kMainStack, &Area::kind);
   if (main == image.areas.end()) return {};
   const Range reach = {main->range.start - kStackGap, main->range.end};
   rlimit limit = {};
@@ -221,6 +224,12 @@ Disturbance DisturbanceOf(int64_t call, std::span<const uint64_t> arguments) {
   }
 }
 
+bool IsTransfer(int64_t call) {
+  return std::ranges::count(std::array{SYS_write, SYS_writev, SYS_sendto,
+                                       SYS_sendmsg, SYS_sendfile, SYS_splice},
+                            call) != 0;
+}
+
 bool IsSafePoint(const HostCode& code, pid_t thread,
                  const user_regs_struct& registers, uint64_t sigreturn) {
   HostWords words(code.image());
@@ -248,13 +257,14 @@ bool IsSafePoint(const HostCode& code, pid_t thread,
   }
   if (step == Step::kCaller || step == Step::kUnsafe) return false;
 
-  const auto own = std::ranges::find(frames, HostModule::kOrdinary, &Frame::role);
+  const auto own =
+      std::ranges::find(frames, HostModule::kOrdinary, &Frame::role);
   if (own == frames.end() ||
       (own != frames.begin() &&
        !WaitsForOutsideWorld(code, registers, (own - 1)->address)))
     return false;
-  const auto base = std::ranges::find(own, frames.end(), HostModule::kLibc,
-                                      &Frame::role);
+  const auto base =
+      std::ranges::find(own, frames.end(), HostModule::kLibc, &Frame::role);
   const bool is_main_stack = stack.end != registers.fs_base;
   if (step == Step::kNoTable) {
     return base == frames.end() &&
@@ -264,7 +274,8 @@ bool IsSafePoint(const HostCode& code, pid_t thread,
   // The main thread has _start beneath its base.
   const auto end = frames.end() - (is_main_stack ? 1 : 0);
   return base < end && end - base <= kFramesOfBase &&
-         std::ranges::count(base, end, HostModule::kOrdinary, &Frame::role) == 0;
+         std::ranges::count(base, end, HostModule::kOrdinary, &Frame::role) ==
+             0;
 }
 
 }  // namespace heapsift::cli

@@ -1,9 +1,9 @@
 // Whether a thread can be made to call dlopen or pthread_create where it is.
 //
-// Both need locks of libc, the loader and the allocator. So the thread must have
-// no frame in any of those, nor a signal handler's, which may have interrupted
-// one. libc is allowed in two places: at the base, where it starts every
-// thread, and at the top, in a wait for the outside world.
+// Both need locks of libc, the loader and the allocator. So the thread must
+// have no frame in any of those, nor a signal handler's, which may have
+// interrupted one. libc is allowed in two places: at the base, where it starts
+// every thread, and at the top, in a wait for the outside world.
 //
 // The stack is walked by its unwind tables. Where those end, as in Go or in a
 // JIT's code, the rest is searched word by word. Delicate code can only have
@@ -32,6 +32,9 @@ enum class Disturbance : uint8_t {
   kUnknown,
 };
 Disturbance DisturbanceOf(int64_t call, std::span<const uint64_t> arguments);
+
+// Whether a stop may make that call return with only a part of its bytes.
+bool IsTransfer(int64_t call);
 
 bool IsSafePoint(const HostCode& code, pid_t thread,
                  const user_regs_struct& registers, uint64_t sigreturn);

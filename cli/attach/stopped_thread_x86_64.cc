@@ -14,11 +14,14 @@
 #include <cerrno>
 #include <csignal>
 #include <cstddef>
+#include <cstdlib>
 #include <cstring>
 
+#include "absl/strings/str_cat.h"
 #include "base/align.h"
 #include "base/system.h"
 #include "cli/system/files.h"
+#include "cli/system/kernel_roots.h"
 
 namespace heapsift::cli {
 namespace {
@@ -26,11 +29,19 @@ namespace {
 using namespace std::chrono_literals;
 
 // The kernel's own results, by which it restarts a call on the way out.
+constexpr int64_t kRestartAlways = -513;
 constexpr int64_t kRestartUnlessHandled = -514;
 constexpr int64_t kRestartWithRest = -516;
 constexpr int64_t kFirstRestart = -512;
 
+// glibc sends it to every thread in setuid, and waits for them all.
+constexpr int kSetIdSignal = 33;
+constexpr uint64_t kMaskWhileBorrowed =
+    ~(kSynchronousSignals | SignalBit(kSetIdSignal) | SignalBit(SIGKILL) |
+      SignalBit(SIGSTOP));
+
 constexpr auto kPatienceForStop = 2s;
+constexpr auto kPatienceForLock = 1s;
 constexpr auto kPatienceForWork = 10s;
 
 template <typename Address, typename Data>
@@ -40,8 +51,9 @@ intptr_t Ptrace(int request, pid_t id, Address address, Data data) {
 
 absl::Status StatusOfPtrace(intptr_t result) {
   if (result >= 0) return absl::OkStatus();
-  return result == -ESRCH ? absl::NotFoundError("it has ended")
-                          : SystemError("cannot trace it", static_cast<int>(-result));
+  return result == -ESRCH
+             ? absl::NotFoundError("it has ended")
+             : SystemError("cannot trace it", static_cast<int>(-result));
 }
 
 absl::Status DoesNotRun() {
@@ -59,12 +71,14 @@ std::string ForSignalFrame(std::string state) {
   uint64_t in_use = 0;
   std::memcpy(&in_use, &state[kLegacySize], sizeof in_use);
   uint32_t size = kLegacySize + kHeaderSize;
-  for (uint32_t feature = 2; in_use >> feature != 0 && feature < 63; ++feature) {
+  for (uint32_t feature = 2; in_use >> feature != 0 && feature < 63;
+       ++feature) {
     uint32_t length = 0;
     uint32_t offset = 0;
     uint32_t unused = 0;
     if ((in_use >> feature & 1) != 0 &&
-        __get_cpuid_count(kLeaf, feature, &length, &offset, &unused, &unused) != 0)
+        __get_cpuid_count(kLeaf, feature, &length, &offset, &unused, &unused) !=
+            0)
       size = std::max(size, offset + length);
   }
   constexpr uint32_t kEnd = FP_XSTATE_MAGIC2;
@@ -161,10 +175,44 @@ absl::Status StoppedThread::Stop() {
   return StatusOfPtrace(Ptrace(PTRACE_GETREGS, id_, 0, &registers_));
 }
 
+void StoppedThread::AvoidRestartCall() const {
+  if (IsInterruptedCall(registers_) &&
+      registers_.orig_rax != SYS_restart_syscall &&
+      static_cast<int64_t>(registers_.rax) == kRestartWithRest) {
+    Ptrace(PTRACE_POKEUSER, id_, offsetof(user_regs_struct, rax),
+           kRestartUnlessHandled);
+  }
+}
+
+uint64_t StoppedThread::SignalsIn(std::string_view field) const {
+  const std::string status =
+      ReadText(absl::StrCat("/proc/", id_, "/status")).value_or("");
+  const size_t at = status.find(field);
+  return at != std::string::npos
+             ? std::strtoull(&status[at + field.size()], nullptr, 16)
+             : 0;
+}
+
+bool StoppedThread::WaitsForLock() const {
+  return ParseSyscall(
+             ReadText(absl::StrCat("/proc/", id_, "/syscall")).value_or(""))
+                 .call == SYS_futex &&
+         // Or it has gone back, and waits in the program's own code.
+         SignalsIn("SigBlk:") == kMaskWhileBorrowed;
+}
+
 // The registers come last, since until then the signal frame still does it all.
 void StoppedThread::Restore() {
   // Only from this kind of stop does the kernel go on to restart a call.
   if (!AwaitOnly(Event::kTrap, PTRACE_CONT).ok()) return;
+  // It gets its own mask back. A signal that only its call's mask has held must
+  // not end that call.
+  if (mask_of_call_ != signal_mask_ && IsInterruptedCall(registers_)) {
+    const uint64_t due =
+        (SignalsIn("SigPnd:") | SignalsIn("ShdPnd:")) & ~signal_mask_;
+    if (due != 0 && (due & ~mask_of_call_) == 0)
+      registers_.rax = kRestartAlways;
+  }
   iovec state = {vector_state_.data(), vector_state_.size()};
   if (Ptrace(PTRACE_SETREGSET, id_, NT_X86_XSTATE, &state) == 0 &&
       Ptrace(PTRACE_SETSIGMASK, id_, sizeof signal_mask_, &signal_mask_) == 0)
@@ -220,12 +268,28 @@ std::string StoppedThread::SignalFrame(uint64_t vector_address) const {
   frame.context.uc_flags = kHasVectorStateAndSegments;
   // Not valid, so the thread keeps the alternate stack that it has.
   frame.context.uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE;
-  const uint64_t in_order[] = {
-      old.r8,  old.r9,  old.r10, old.r11, old.r12,    old.r13, old.r14,
-      old.r15, old.rdi, old.rsi, old.rbp, old.rbx,    old.rdx, old.rax,
-      old.rcx, old.rsp, old.rip, old.eflags, old.cs | old.ss << 48};
+  const uint64_t in_order[] = {old.r8,
+                               old.r9,
+                               old.r10,
+                               old.r11,
+                               old.r12,
+                               old.r13,
+                               old.r14,
+                               old.r15,
+                               old.rdi,
+                               old.rsi,
+                               old.rbp,
+                               old.rbx,
+                               old.rdx,
+                               old.rax,
+                               old.rcx,
+                               old.rsp,
+                               old.rip,
+                               old.eflags,
+                               old.cs | old.ss << 48};
   std::ranges::copy(in_order, frame.context.uc_mcontext.gregs);
-  frame.context.uc_mcontext.fpregs = reinterpret_cast<fpregset_t>(vector_address);
+  frame.context.uc_mcontext.fpregs =
+      reinterpret_cast<fpregset_t>(vector_address);
   std::memcpy(&frame.context.uc_sigmask, &signal_mask_, sizeof signal_mask_);
   return {reinterpret_cast<const char*>(&frame), sizeof frame};
 }
@@ -242,6 +306,7 @@ absl::StatusOr<uint64_t> StoppedThread::Borrow(const HostCode& code,
     result = Ptrace(PTRACE_GETSIGMASK, id_, sizeof signal_mask_, &signal_mask_);
   if (result != 0) return StatusOfPtrace(result);
   vector_state_.resize(state.iov_len);
+  mask_of_call_ = SignalsIn("SigBlk:");
 
   constexpr uint64_t kRedZone = 128;
   constexpr uint64_t kVectorAlignment = 64;
@@ -260,8 +325,7 @@ absl::StatusOr<uint64_t> StoppedThread::Borrow(const HostCode& code,
 
 absl::Status StoppedThread::GoTo(uint64_t place, const SystemCall& call) {
   constexpr uint64_t kDirectionAndTrapFlags = 0x500;
-  // glibc sends it to every thread in setuid, and waits for them all.
-  constexpr int kSetIdSignal = 33;
+
   user_regs_struct next = registers_;
   next.rip = place;
   next.rsp = frame_;
@@ -274,8 +338,8 @@ absl::Status StoppedThread::GoTo(uint64_t place, const SystemCall& call) {
     *word = *argument++;
   intptr_t result = Ptrace(PTRACE_SETREGS, id_, 0, &next);
   if (result == 0 && !std::exchange(is_borrowed_, true)) {
-    const uint64_t blocked = ~(kSynchronousSignals | SignalBit(kSetIdSignal));
-    result = Ptrace(PTRACE_SETSIGMASK, id_, sizeof blocked, &blocked);
+    result = Ptrace(PTRACE_SETSIGMASK, id_, sizeof kMaskWhileBorrowed,
+                    &kMaskWhileBorrowed);
   }
   return StatusOfPtrace(result);
 }
@@ -286,37 +350,52 @@ absl::StatusOr<int64_t> StoppedThread::Call(const SystemCall& call) {
   user_regs_struct now = {};
   for (int stops = 0; status.ok() && stops < 2;) {
     status = AwaitOnly(Event::kCall, PTRACE_SYSCALL);
-    if (status.ok()) status = StatusOfPtrace(Ptrace(PTRACE_GETREGS, id_, 0, &now));
+    if (status.ok())
+      status = StatusOfPtrace(Ptrace(PTRACE_GETREGS, id_, 0, &now));
     if (now.rsp == frame_ && std::cmp_equal(now.orig_rax, call.number)) ++stops;
   }
   if (!status.ok()) return status;
   return static_cast<int64_t>(now.rax);
 }
 
-absl::StatusOr<bool> StoppedThread::Run(uint64_t function,
-                                        std::array<uint64_t, 3> arguments,
-                                        Range code,
-                                        absl::FunctionRef<bool()> is_done) {
+absl::StatusOr<StoppedThread::End> StoppedThread::Run(
+    uint64_t function, std::array<uint64_t, 3> arguments, Range code,
+    absl::FunctionRef<bool()> is_done) {
   const auto [first, second, third] = arguments;
   absl::Status status = GoTo(function, SystemCall(0, first, second, third));
   if (!status.ok()) return status;
   // It may hold a lock of libc's from here on, so only it can end the work.
   is_borrowed_ = false;
-  const Clock::time_point deadline = Clock::now() + kPatienceForWork;
+  const Clock::time_point start = Clock::now();
+  Clock::time_point last_progress = start;
+  bool is_stuck = false;
   do {
     if (is_stopped_ && signal_ != 0) RestartIfInterrupted();
     if (std::exchange(is_stopped_, false))
       Ptrace(PTRACE_CONT, id_, 0, std::exchange(signal_, 0));
     status = Await(30us).status();
-    if (Clock::now() > deadline) status = DoesNotRun();
-  } while (status.ok() && !is_done());
+    const Clock::time_point now = Clock::now();
+    if (now - last_progress > kPatienceForLock / 16 && !WaitsForLock())
+      last_progress = now;
+    is_stuck = now - last_progress > kPatienceForLock;
+    if (now - start > kPatienceForWork) {
+      status = absl::DeadlineExceededError(
+          "its thread is still loading the library, and will go back by "
+          "itself; "
+          "`heapsift ps` shows when it is profiled");
+    }
+  } while (status.ok() && !is_stuck && !is_done());
   if (status.ok()) status = AwaitOnly(Event::kTrap, PTRACE_CONT);
   user_regs_struct now = {};
-  if (status.ok()) status = StatusOfPtrace(Ptrace(PTRACE_GETREGS, id_, 0, &now));
+  if (status.ok())
+    status = StatusOfPtrace(Ptrace(PTRACE_GETREGS, id_, 0, &now));
   if (!status.ok()) return status;
-  is_borrowed_ = code.Holds(now.rip);
+  // Such as one that a collector has suspended, or that a raw fork left behind.
+  is_stuck = is_stuck && !is_done() && now.orig_rax == SYS_futex &&
+             IsInterruptedCall(now);
+  is_borrowed_ = is_stuck || (is_done() && code.Holds(now.rip));
   if (!is_borrowed_) RestartIfInterrupted();
-  return is_borrowed_;
+  return is_stuck ? End::kStuck : is_borrowed_ ? End::kDone : End::kGoneBack;
 }
 
 }  // namespace heapsift::cli

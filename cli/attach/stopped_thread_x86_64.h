@@ -57,16 +57,24 @@ class StoppedThread {
   // Empty if we may not read them.
   std::optional<std::vector<FilterProgram>> ReadFilters() const;
 
+  // A sleep goes on by restart_syscall, for which a filter may kill. This makes
+  // it start again instead.
+  void AvoidRestartCall() const;
+
   // Call it before the rest. Returns the address of a copy of `text`.
   absl::StatusOr<uint64_t> Borrow(const HostCode& code, Gadgets gadgets,
                                   std::string_view text);
   // Returns the kernel's answer.
   absl::StatusOr<int64_t> Call(const SystemCall& call);
-  // Runs `function` until `is_done`, after which it must wait in `code`. False
-  // if the thread has gone back by itself, and has nothing more to be undone.
-  absl::StatusOr<bool> Run(uint64_t function,
-                           std::array<uint64_t, 3> arguments, Range code,
-                           absl::FunctionRef<bool()> is_done);
+  enum class End : uint8_t {
+    kDone,
+    // It waited for a lock whose holder does not run, and is taken out of that.
+    kStuck,
+    kGoneBack,  // By itself, and with nothing more to be undone.
+  };
+  // Runs `function` until `is_done`, after which it must wait in `code`.
+  absl::StatusOr<End> Run(uint64_t function, std::array<uint64_t, 3> arguments,
+                          Range code, absl::FunctionRef<bool()> is_done);
 
  private:
   enum class Event : uint8_t { kNone, kTrap, kGroupStop, kCall, kSignal };
@@ -76,6 +84,8 @@ class StoppedThread {
   absl::Status GoTo(uint64_t place, const SystemCall& call);
   void RestartIfInterrupted();
   std::string SignalFrame(uint64_t vector_address) const;
+  uint64_t SignalsIn(std::string_view field) const;
+  bool WaitsForLock() const;
   void Restore();
 
   const pid_t id_;
@@ -85,6 +95,7 @@ class StoppedThread {
   user_regs_struct registers_ = {};
   std::string vector_state_;
   uint64_t signal_mask_ = 0;
+  uint64_t mask_of_call_ = 0;  // ppoll and the like have their own.
   Gadgets gadgets_;
   uint64_t frame_ = 0;
 };

@@ -12,6 +12,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <thread>
@@ -76,7 +77,8 @@ absl::StatusOr<Injected> InjectFromHelper(Injection injection) {
                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) return OutOfMemory();
   const std::shared_ptr<Report> report(
-      static_cast<Report*>(shared), [](Report* one) { munmap(one, sizeof *one); });
+      static_cast<Report*>(shared),
+      [](Report* one) { munmap(one, sizeof *one); });
   const pid_t parent = getpid();
   // If that is ignored, the helper hears of no stop.
   signal(SIGCHLD, SIG_DFL);
@@ -105,6 +107,18 @@ absl::StatusOr<Injected> InjectFromHelper(Injection injection) {
   return report->injected;
 }
 
+// Then it has kept the descriptor that its parent has closed since.
+bool WasForkedDuringAttach(pid_t pid) {
+  const std::filesystem::path directory = ProcDirectory(pid) + "/fd";
+  bool has_file = false;
+  ForEachName(directory.c_str(), [&](std::string_view name) {
+    std::error_code ignored;
+    has_file |= IsAttachedFile(
+        std::filesystem::read_symlink(directory / name, ignored));
+  });
+  return has_file;
+}
+
 // Only the interval can still be changed.
 absl::StatusOr<std::string> AttachAgain(const LedgerFile& ledger,
                                         const ResolvedOptions& resolved) {
@@ -125,15 +139,23 @@ absl::StatusOr<std::string> AttachAgain(const LedgerFile& ledger,
                 : absl::StrCat(" It was asked to sample every ",
                                FormatBytes(static_cast<double>(interval)), ".");
   }
-  return flags.empty() ? text : text + " It keeps the other settings that it has.";
+  return flags.empty() ? text
+                       : text + " It keeps the other settings that it has.";
 }
 
 // Returns what to say of the process.
-absl::StatusOr<std::string> AttachTo(pid_t pid, const ResolvedOptions& resolved) {
+absl::StatusOr<std::string> AttachTo(pid_t pid,
+                                     const ResolvedOptions& resolved) {
   const absl::StatusOr<File> turn = AwaitTurn(pid);
   if (!turn.ok()) return turn.status();
   const Running running = InspectProcess(pid);
   if (running.ledger.ok()) return AttachAgain(*running.ledger, resolved);
+  if (running.state == Running::kNoLedger && WasForkedDuringAttach(pid)) {
+    return absl::FailedPreconditionError(
+        "it was forked while its parent was being attached, and has only a "
+        "part "
+        "of heapsift; attach to another worker, or restart this one");
+  }
   if (running.state == Running::kNoLedger)
     return "has heapsift loaded already, but no ledger: " +
            CausesOfNoLedger(pid) + ".";
@@ -152,7 +174,8 @@ absl::StatusOr<std::string> AttachTo(pid_t pid, const ResolvedOptions& resolved)
   if (!injected.ok()) return injected.status();
   if (!injected->has_ledger) {
     return absl::FailedPreconditionError(absl::StrCat(
-        "it has loaded the library, but could not create a ledger in ", directory,
+        "it has loaded the library, but could not create a ledger in ",
+        directory,
         "; it keeps trying if it was short of descriptors or space"));
   }
   return absl::StrFormat(

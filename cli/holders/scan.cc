@@ -57,11 +57,14 @@ class Scanner {
     for (const Snapshot::Sample& sample : first_.samples) {
       const auto* same = std::ranges::lower_bound(
           later.samples, sample.address, {}, &Snapshot::Sample::address);
-      // A block that realloc has resized in place is still the same.
-      is_in_use.push_back(same != later.samples.end() &&
-                          same->address == sample.address &&
-                          same->first_birth_monotonic_nanos() ==
-                              sample.first_birth_monotonic_nanos());
+      // A block that realloc has resized in place is still the same. A pick of
+      // the survey may share its address.
+      bool is_found = false;
+      for (; same != later.samples.end() && same->address == sample.address;
+           ++same)
+        is_found |= same->first_birth_monotonic_nanos() ==
+                    sample.first_birth_monotonic_nanos();
+      is_in_use.push_back(is_found);
     }
     return is_in_use;
   }

@@ -62,8 +62,9 @@ class Accountant {
 
   Owners FindOwners() && {
     const bool found_tables = ClaimAll();
-    return {AddressMap(std::move(extents_)), std::move(heaps_),
-            std::move(result_.regions), found_tables, std::move(older_pools_)};
+    return {AddressMap(std::move(extents_)),  std::move(heaps_),
+            std::move(result_.regions),       found_tables,
+            HasOlderBlocks(snapshot_.header), std::move(older_pools_)};
   }
 
   Measurement Run() && {
@@ -178,9 +179,9 @@ bool Accountant::ClaimAll() {
   ClaimRecordedMappings();
   ClaimOtherStacks();
   ClaimBreak();
+  if (HasOlderBlocks(snapshot_.header)) ClaimOlderMemory();
   if (MayUseGlibc()) ClaimMappedChunksIn({0, UINT64_MAX});
   if (MayUseGlibc() && HasHugetlbTunable()) ClaimMainArenaPieces();
-  if (HasOlderBlocks(snapshot_.header)) ClaimOlderMemory();
   ClaimAroundSamples();
   // Or after that, and before the reads of its pages or of its header.
   NoteMoveIf([&](Range block) {
@@ -354,6 +355,11 @@ void Accountant::ClaimBreak() {
 // They lie one after another, among our own tables and the unknown.
 void Accountant::ClaimMappedChunksIn(Range range) {
   constexpr uint64_t kMostMissesInARow = 1024;
+  // Among older mappings, which no record has taken out, they may lie anywhere.
+  constexpr uint64_t kMostReadsAmongOlder = 128 << 10;
+  const uint64_t last_read = HasOlderBlocks(snapshot_.header)
+                                 ? words_.reads() + kMostReadsAmongOlder
+                                 : 0;
   uint64_t misses = 0;
   uint64_t at = 0;
   uint64_t last_end = 0;  // Of the unclaimed range that the misses were in.
@@ -363,7 +369,8 @@ void Accountant::ClaimMappedChunksIn(Range range) {
       const uint64_t end = unclaimed_.Around(part.start).end;
       if (std::exchange(last_end, end) != end) misses = 0;
       for (at = std::max(at, part.start);
-           at < part.end && misses < kMostMissesInARow;) {
+           at < part.end &&
+           (misses < kMostMissesInARow || words_.reads() < last_read);) {
         const Range chunk = MappedChunkAt(words_, at, image_.page_size);
         const bool found =
             !chunk.empty() && chunk.end <= unclaimed_.Around(at).end;
@@ -413,8 +420,10 @@ void Accountant::ClaimAroundSamples() {
     const Area& area = image_.areas[i];
     // The part of a heap that glibc has not used yet is inaccessible.
     const bool looks_like_heap =
-        MayUseGlibc() && area.range.start % heap_size == 0 &&
-        i + 1 < image_.areas.size() && !image_.areas[i + 1].accessible &&
+        MayUseGlibc() &&
+        (snapshot_.header.version != 0 || !words_.permitted()) &&
+        area.range.start % heap_size == 0 && i + 1 < image_.areas.size() &&
+        !image_.areas[i + 1].accessible &&
         image_.areas[i + 1].range.end % heap_size == 0;
     for (const Range part : unclaimed_.Inside(area.range)) {
       // Where glibc's heaps were found, a stray sample has just been freed.

@@ -39,7 +39,9 @@ struct Owners {
   std::vector<GlibcHeap> heaps;
   std::vector<Snapshot::Region> regions;  // What is left of the snapshot's.
   bool has_profilers_tables = false;  // Else they are among the unexplained.
-  RangeSet older_pools = {};          // Python's, which no region has.
+  // The unexplained may then be the allocator's, and full of stale pointers.
+  bool has_older_memory = false;
+  RangeSet older_pools = {};  // Python's, which no region has.
 };
 
 // The first half of that, which does not walk the heap.

@@ -38,6 +38,13 @@ uint64_t Footprint(AllocatorKind allocator, uint64_t size) {
   return size;
 }
 
+Range RoomOf(const LedgerHeader& header, const Snapshot::Sample& sample,
+             bool is_pythons) {
+  return Range::Of(sample.address,
+                   is_pythons ? RoundUp(sample.size, kPythonObjectAlignment)
+                              : Footprint(header.host.allocator, sample.size));
+}
+
 // Whether every block has had its chance to be sampled, and to be found.
 bool SamplesAreFair(const LedgerHeader& header) {
   return header.settings.interval != 0 && header.settings.paused_nanos == 0 &&
@@ -61,10 +68,7 @@ Division DivideBySamples(const Snapshot& snapshot, const RangeSet& held,
   division.variance =
       std::pow(static_cast<double>(header.settings.interval), 2);
   for (const Snapshot::Sample& sample : snapshot.samples) {
-    const Range block =
-        Range::Of(sample.address,
-                  is_pythons ? RoundUp(sample.size, kPythonObjectAlignment)
-                             : Footprint(header.host.allocator, sample.size));
+    const Range block = RoomOf(header, sample, is_pythons);
     const double resident =
         pages.BytesIn(block.Within(held.Around(block.start)));
     division.in_use += BlocksOf(sample) * resident;
@@ -210,6 +214,17 @@ void DivideAllocatorMemory(const Snapshot& snapshot,
       divide(memory.python_arenas, {}, /*is_pythons=*/true);
   AddDivision(objects, accounts);
   accounts.free.in_python_arenas = objects.free();
+
+  if (!snapshot.header.is_attached()) return;
+  double older = accounts.parts[kMallocInUse];
+  for (const Snapshot::Sample& sample : snapshot.samples) {
+    const bool is_pythons =
+        !memory.python_arenas.Around(sample.address).empty();
+    older -= BlocksOf(sample) *
+             pages.BytesIn(RoomOf(snapshot.header, sample, is_pythons));
+  }
+  accounts.before_attach = std::clamp(
+      older, 0.0, static_cast<double>(snapshot.header.attachment.anonymous));
 }
 
 }  // namespace heapsift::cli

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "cli/system/proc.h"
+
 namespace heapsift::cli {
 
 // Only smaps says which areas are locked. But locking gives a range an area of
@@ -15,8 +17,9 @@ void FindKeptFiles(const ProcessImage& image, Accounts& accounts) {
   for (const PageRun& run : image.runs) {
     const auto bytes = static_cast<double>(run.range.size());
     present[run.area] += bytes;
+    const Area& area = image.areas[run.area];
     if (run.owner == PageRun::kFile &&
-        image.areas[run.area].kind == Area::kSharedMemory)
+        (area.kind == Area::kSharedMemory || IsAttachedFile(area.name)))
       in_tmpfs -= bytes;
   }
   double whole_files = 0;

@@ -109,6 +109,8 @@ class RootFinder {
     if (is_unrecorded && !taken_.Outside(extent.range).empty() &&
         HoldsDescriptor(extent.range)) {
       Add({Root::kThreadLocal, extent.range});
+    } else if (extent.part == kUnexplained && owners_.has_older_memory) {
+      Add({Root::kUncertain, extent.range});
     } else {
       Add({Root::kMapping, extent.range, 0, false,
            extent.part == kShared ? extent.name : ""});

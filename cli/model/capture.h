@@ -60,6 +60,8 @@ struct Survey {
   RangeSet glibc_heaps;  // Part of that.
   // The ledger's samples that were not in use, by address and birth.
   std::set<std::pair<uint64_t, int64_t>> freed = {};
+  // Taken meanwhile, or its time would be a gap in the history of RSS.
+  std::vector<KernelReading> readings = {};
 };
 
 // Whether some of its blocks never had a chance to be sampled.

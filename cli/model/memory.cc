@@ -57,6 +57,7 @@ Accounts& Accounts::operator+=(const Accounts& other) {
   }
   in_use_variance += other.in_use_variance;
   undivided += other.undivided;
+  before_attach += other.before_attach;
   arenas = std::max(arenas, other.arenas);
   in_arenas += other.in_arenas;
   free.Add(other.free);

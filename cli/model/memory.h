@@ -111,6 +111,7 @@ struct Accounts {
   double in_use_variance = 0;
   // Of the first part, what may as well be free: nothing could tell.
   double undivided = 0;
+  double before_attach = 0;  // Of the first part too.
   // What a part holds that has a name, but no call site. Names are untrusted.
   std::array<std::map<std::string, double>, kPartCount> named = {};
 

@@ -89,10 +89,10 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "{@does|did}: their memory {@is|was} reused or untouched, or something "
      "else {@shrinks|shrank}."},
     {FactId::kMayReplace, "may_replace",
-     "{site} {@gains|gained} {rate:bytes}/s<, and {count:other site} "
-     "{@gain|gained} too>, but RSS {@does|did} not rise as fast. Such blocks "
-     "may only replace those from before the attach, or fill free memory, so "
-     "that is not shown to be growth."},
+     "{site} {@gains|gained} {rate:bytes}/s<, among {count:rising site}>, but "
+     "RSS is not shown to rise as fast. Such blocks may only replace those "
+     "from before the attach, or fill free memory, so that is not shown to be "
+     "growth."},
     {FactId::kRoseInWatch, "rose_in_watch",
      "Its memory rose by {rate:bytes}/s in the {for:seconds} that it was "
      "watched<, mostly in {part:part}>. That is too short to tell a leak from "
@@ -405,7 +405,8 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "Put heapsift's library first in LD_PRELOAD."},
     {FactId::kAttach, "attach",
      "`heapsift attach {pid}` starts to record which lines allocate, with no "
-     "restart."},
+     "restart, or says why it cannot.< Each of the {count} processes needs its "
+     "own.>"},
     {FactId::kAskLater, "ask_later",
      "Most of the heap is older than the attach. Ask again when it has grown, "
      "since the new blocks will then show which line adds to it."},
@@ -548,7 +549,8 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "Call pthread_join or pthread_detach for the threads< of {site}>; until "
      "then, one that has ended keeps its stack."},
     {FactId::kJoinIfEnded, "join_if_ended",
-     "If they had ended, call pthread_join or pthread_detach for the threads< "
+     "If they {@have|had} ended, call pthread_join or pthread_detach for the "
+     "threads< "
      "of {site}>; until then, one that has ended keeps its stack."},
     {FactId::kEndThreads, "end_threads",
      "The threads of {site} do not end. Find what they wait for."},
@@ -615,6 +617,8 @@ std::string FormatNumber(double number, absl::string_view form,
   if (form == "seconds") return FormatSeconds(number);
   if (form == "date") return DateMoment(*context.capture, number);
   if (form == "percent") return FormatError(number);
+  if (form == "part" && number == double{kUnexplained})
+    return "unexplained memory";
   if (form == "part") return kPartNames.at(static_cast<size_t>(number)).title;
   if (form == "python")
     return std::string(PythonTrouble(static_cast<PythonState>(

@@ -9,8 +9,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/system.h"
 #include "cli/layout/regions.h"
 #include "cli/layout/survey.h"
+#include "cli/sources/readings.h"
 #include "cli/system/proc.h"
 #include "profiler/format/python_layout.h"
 
@@ -28,20 +30,33 @@ uint64_t PythonVersionIn(std::string_view name) {
   return end == name.end() || *end == '.' ? 3 << 24 | minor << 16 : 0;
 }
 
+AllocatorKind AllocatorIn(std::string_view name) {
+  if (name.starts_with("libjemalloc")) return AllocatorKind::kJemalloc;
+  if (name.starts_with("libtcmalloc")) return AllocatorKind::kTcmalloc;
+  if (name.starts_with("libmimalloc")) return AllocatorKind::kMimalloc;
+  return name == "libc.so.6" || name.starts_with("libc-2.")
+             ? AllocatorKind::kGlibc
+             : AllocatorKind::kOther;
+}
+
 }  // namespace
 
 LedgerHeader HeaderWithoutLedger(pid_t pid) {
   LedgerHeader header;
-  AllocatorKind& allocator = header.host.allocator;
+  std::vector<std::string> mapped;
   for (const Area& area : ReadAreas(pid).value_or(std::vector<Area>())) {
-    const std::string_view name = BaseName(area.name);
-    if (!area.executable) continue;
-    if (name.starts_with("libjemalloc")) allocator = AllocatorKind::kJemalloc;
-    if (name.starts_with("libtcmalloc")) allocator = AllocatorKind::kTcmalloc;
-    if (name.starts_with("libmimalloc")) allocator = AllocatorKind::kMimalloc;
-    if (allocator == AllocatorKind::kOther &&
-        (name == "libc.so.6" || name.starts_with("libc-2.")))
-      allocator = AllocatorKind::kGlibc;
+    if (area.executable) mapped.emplace_back(BaseName(area.name));
+  }
+  // A plugin's allocator comes after libc, and is not the program's malloc.
+  // Where that order is not known, libc is the last resort.
+  std::ranges::stable_sort(mapped, {}, [](const std::string& name) {
+    return AllocatorIn(name) == AllocatorKind::kGlibc;
+  });
+  std::vector<std::string> names = LibrariesInOrder(ProcDirectory(pid));
+  names.insert(names.end(), mapped.begin(), mapped.end());
+  for (const std::string& name : names) {
+    if (header.host.allocator == AllocatorKind::kOther)
+      header.host.allocator = AllocatorIn(name);
     if (const uint64_t version = PythonVersionIn(name);
         PythonLayoutFor(version) != nullptr) {
       header.runtimes.python_version = version;
@@ -64,13 +79,22 @@ std::shared_ptr<const Survey> SurveyProcess(pid_t pid, const LedgerFile* ledger,
   ResolveRegions(snapshot);
   const absl::StatusOr<ProcessImage> image = ImageWithMemory(pid);
   if (!image.ok()) return nullptr;
+  constexpr int64_t kBetweenReadings = kNanosPerSecond / 4;
+  std::vector<KernelReading> readings;
+  int64_t next_reading = 0;
   // Under a limit on our address space, the rest of the answer still stands.
   try {
     absl::StatusOr<Survey> survey =
-        SurveyBlocks(*image, snapshot, [&](double share, size_t bytes) {
-          budget.progress(1, share);
+        SurveyBlocks(*image, snapshot, [&](double /*share*/, size_t bytes) {
+          if (const int64_t now = ClockNanos(CLOCK_MONOTONIC);
+              now > next_reading) {
+            next_reading = now + kBetweenReadings;
+            if (const auto reading = ReadKernel(pid))
+              readings.push_back(*reading);
+          }
           return budget.Check(bytes);
         });
+    if (survey.ok()) survey->readings = std::move(readings);
     return survey.ok() ? std::make_shared<const Survey>(*std::move(survey))
                        : nullptr;
   } catch (const std::bad_alloc&) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <memory>
 #include <string_view>
 #include <unordered_map>
@@ -277,6 +278,12 @@ absl::Status CaptureBuilder::Add(const ListedProcess& listed,
   process.failure_stack = snapshot.failure_stack;
   if (depth_ != Depth::kSites) {
     HandOutDetails(snapshot, process);
+    if (process.survey != nullptr && ledger != nullptr) {
+      std::ranges::copy(process.survey->readings,
+                        std::back_inserter(process.readings));
+      std::ranges::stable_sort(process.readings, {},
+                               &KernelReading::monotonic_nanos);
+    }
     if (process.resident_bytes) {
       if (const std::optional<KernelReading> now = ReadKernel(process.pid))
         process.readings.push_back(*now);

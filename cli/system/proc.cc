@@ -1,5 +1,6 @@
 #include "cli/system/proc.h"
 
+#include <link.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -8,7 +9,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <climits>
 #include <cstddef>
+#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -45,8 +48,7 @@ Area::Kind KindOf(const Area& area) {
     return Area::kAnonymous;
   }
   // An attached library, whose static data is told by following a file.
-  if (!area.shared && name == absl::StrCat("/memfd:", kAttachedFileName))
-    return Area::kFile;
+  if (!area.shared && IsAttachedFile(name)) return Area::kFile;
   for (const char* start :
        {"/dev/zero", "/SYSV", "/memfd:", "/dev/shm/", "[anon_shmem:"}) {
     if (name.starts_with(start)) return Area::kSharedMemory;
@@ -210,6 +212,57 @@ bool IsMappedFile(const File& file, const Area& area) {
   return file.Stat(status) &&
          ((status.st_dev == area.device && status.st_ino == area.inode) ||
           AppearsInProcAs(file, area));
+}
+
+bool IsAttachedFile(const std::string& name) {
+  return absl::StripSuffix(name, " (deleted)") ==
+         absl::StrCat("/memfd:", kAttachedFileName);
+}
+
+std::optional<uint64_t> AuxiliaryValueOf(const std::string& proc_directory,
+                                         uint64_t type) {
+  const std::string vector = ReadText(proc_directory + "/auxv").value_or("");
+  Elf64_auxv_t entry;
+  for (size_t at = 0; at + sizeof entry <= vector.size(); at += sizeof entry) {
+    std::memcpy(&entry, &vector[at], sizeof entry);
+    if (entry.a_type == type) return entry.a_un.a_val;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> LibrariesInOrder(const std::string& proc_directory) {
+  constexpr uint64_t kMostEntries = 4096;
+  const File memory = File::OpenForReading((proc_directory + "/mem").c_str());
+  const auto read = [&](uint64_t table, uint64_t index, auto& entry) {
+    return index < kMostEntries &&
+           memory.Read(table + index * sizeof entry, &entry, sizeof entry);
+  };
+  const uint64_t headers =
+      AuxiliaryValueOf(proc_directory, AT_PHDR).value_or(0);
+  const uint64_t count = AuxiliaryValueOf(proc_directory, AT_PHNUM).value_or(0);
+  uint64_t bias = 0;
+  uint64_t dynamic = 0;
+  Elf64_Phdr header;
+  for (uint64_t i = 0; i < count && read(headers, i, header); ++i) {
+    if (header.p_type == PT_PHDR) bias = headers - header.p_vaddr;
+    if (header.p_type == PT_DYNAMIC) dynamic = bias + header.p_vaddr;
+  }
+  r_debug list = {};
+  Elf64_Dyn entry;
+  for (uint64_t i = 0; read(dynamic, i, entry) && entry.d_tag != DT_NULL; ++i) {
+    if (entry.d_tag == DT_DEBUG) read(entry.d_un.d_ptr, 0, list);
+  }
+  std::vector<std::string> names;
+  link_map object = {};
+  for (object.l_next = list.r_map;
+       names.size() < kMostEntries &&
+       read(reinterpret_cast<uint64_t>(object.l_next), 0, object);) {
+    char path[PATH_MAX] = {};
+    memory.ReadSome(reinterpret_cast<uint64_t>(object.l_name), path,
+                    sizeof path - 1);
+    names.emplace_back(BaseName(path));
+  }
+  return names;
 }
 
 std::vector<std::string> FirstEnvironmentOf(const std::string& proc_directory) {

@@ -55,6 +55,18 @@ std::string LinkTo(const Area& area, const std::string& proc_directory);
 
 bool IsMappedFile(const File& file, const Area& area);
 
+// Whether a name in /proc is that of the memfd in which `attach` puts the
+// library.
+bool IsAttachedFile(const std::string& name);
+
+// The file names in the loader's list, which is the order in which it looks for
+// a symbol. Empty for a static program, or if its memory is closed to us.
+std::vector<std::string> LibrariesInOrder(const std::string& proc_directory);
+
+// An entry of its auxiliary vector.
+std::optional<uint64_t> AuxiliaryValueOf(const std::string& proc_directory,
+                                         uint64_t type);
+
 // NAME=VALUE entries as at its start, unless the process has overwritten them.
 std::vector<std::string> FirstEnvironmentOf(const std::string& proc_directory);
 

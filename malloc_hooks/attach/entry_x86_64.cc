@@ -14,6 +14,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -67,8 +68,16 @@ HEAPSIFT_UNLOADED intptr_t MapRequest(uint64_t descriptor, uint64_t start,
                     offset);
 }
 
+// Another thread may have closed the descriptor, and have opened its own since.
 HEAPSIFT_UNLOADED void Finish(SharedRequest* request) {
-  CallKernel(SYS_close, request->descriptor);
+  volatile struct stat status;
+  volatile char no_path = '\0';
+  status.st_ino = 0;
+  CallKernel(SYS_newfstatat, request->descriptor,
+             reinterpret_cast<uint64_t>(&no_path),
+             reinterpret_cast<uint64_t>(&status), AT_EMPTY_PATH);
+  if (status.st_ino == request->inode)
+    CallKernel(SYS_close, request->descriptor);
   request->answer.is_done = 1;
 }
 
@@ -128,8 +137,8 @@ HEAPSIFT_UNLOADED void StartLoadingThread(SharedRequest* request,
 }
 
 // Only the command can put the thread back into a call with the rest of its
-// timeout, and it takes the thread from here. Unlike nanosleep, ppoll leaves the
-// kernel's note of that rest alone.
+// timeout, and it takes the thread from here. Unlike nanosleep, ppoll leaves
+// the kernel's note of that rest alone.
 HEAPSIFT_UNLOADED void WaitForCommand(SharedRequest* request) {
   volatile timespec patience;
   patience.tv_sec = 0;
@@ -147,18 +156,23 @@ HeapsiftOnBorrowedThread(uint64_t descriptor, uint64_t start, uint64_t offset,
                          volatile Departure* departure) {
   departure->munmap = 0;
   const intptr_t mapped = MapRequest(descriptor, start, offset);
-  if (mapped < 0) {
-    CallKernel(SYS_close, descriptor);
-    return;
-  }
+  if (mapped < 0) return;
   auto* request = reinterpret_cast<SharedRequest*>(mapped);
   int* const error =
       reinterpret_cast<int* (*)()>(request->functions.errno_location)();
   const int saved_errno = *error;
   if (request->functions.pthread_create != 0) {
     StartLoadingThread(request, start);
-  } else {
+  } else if (request->dlerror_offset == 0) {
     LoadLibraryFile(request);
+  } else {
+    // dlopen would free a message that the program has yet to read.
+    auto* state = reinterpret_cast<void* volatile*>(
+        reinterpret_cast<char*>(error) + request->dlerror_offset);
+    void* const saved_state = *state;
+    *state = nullptr;
+    LoadLibraryFile(request);
+    *state = saved_state;
   }
   *error = saved_errno;
   departure->munmap = request->functions.munmap;

@@ -29,7 +29,11 @@ class LateBinder {
       if (owner == nullptr || executable.FindSymbol(hook.name) != nullptr)
         continue;
       // The runtime's operators come to our malloc, and ours need to find them.
-      if (hook.family == Family::kOperator && owner != AllocatorObject())
+      // Ours delete by free, which an unknown allocator's older blocks may not
+      // bear.
+      if (hook.family == Family::kOperator &&
+          (owner != AllocatorObject() ||
+           NextAllocatorKind() == AllocatorKind::kOther))
         continue;
       bindings_[count_++] = {row, owner, original, ours.Find(hook.name)};
     }
@@ -53,8 +57,8 @@ class LateBinder {
     }
   }
 
-  // Null unless `value` is the original of a hook. One function may have several
-  // names, and a variable has none of them.
+  // Null unless `value` is the original of a hook. One function may have
+  // several names, and a variable has none of them.
   void* HookFor(const char* name, void* value, bool is_call) const {
     void* by_value = nullptr;
     for (const Binding& binding : bindings()) {
@@ -95,8 +99,9 @@ bool BindRunningProgram(absl::Span<const uint64_t> saved_pointers) {
         });
   }
   for (const uint64_t address : saved_pointers) {
-    RebindVariable(reinterpret_cast<void**>(address),
-                   [&](void* value) { return binder.HookFor("", value, /*is_call=*/false); });
+    RebindVariable(reinterpret_cast<void**>(address), [&](void* value) {
+      return binder.HookFor("", value, /*is_call=*/false);
+    });
   }
   return is_complete;
 }

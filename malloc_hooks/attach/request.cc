@@ -1,11 +1,13 @@
 #include "malloc_hooks/attach/request.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <iterator>
 #include <string_view>
+#include <utility>
 
 #include "base/atomic_words.h"
 #include "base/dynamic_symbols.h"
@@ -24,11 +26,20 @@ MappedRequest::MappedRequest() {
       ParseCount(own->l_name + kAttachedPathPrefix.size()).value_or(UINT32_MAX);
   // A debugger or a crash handler would open whatever has that number later.
   Store(own->l_name, const_cast<char*>(kAttachedFileName));
-  const intptr_t size = Syscall(SYS_lseek, descriptor, 0, SEEK_END);
-  if (size <= 0) return;
-  request_ = static_cast<AttachRequest*>(MappingOrNull(
-      Syscall(SYS_mmap, nullptr, AttachRequest::kSize, PROT_READ | PROT_WRITE,
-              MAP_SHARED, descriptor, size - AttachRequest::kSize)));
+  // Another thread may have closed it, and have opened a file of its own.
+  struct stat status {};
+  AttachRequest* mapped = nullptr;
+  if (Syscall(SYS_newfstatat, descriptor, "", &status, AT_EMPTY_PATH) == 0 &&
+      std::cmp_greater(status.st_size, AttachRequest::kSize)) {
+    mapped = static_cast<AttachRequest*>(MappingOrNull(Syscall(
+        SYS_mmap, nullptr, AttachRequest::kSize, PROT_READ | PROT_WRITE,
+        MAP_SHARED, descriptor, status.st_size - AttachRequest::kSize)));
+  }
+  if (mapped == nullptr || mapped->inode == status.st_ino) {
+    request_ = mapped;
+  } else {
+    UnmapMemory(mapped, AttachRequest::kSize);
+  }
 }
 
 MappedRequest::~MappedRequest() {

@@ -59,7 +59,10 @@ struct AttachRequest {
 
   Answer answer;
   Functions functions;
+  // From errno to the thread's state of dlerror; 0 if dlopen leaves that alone.
+  int64_t dlerror_offset;
   uint64_t descriptor;
+  uint64_t inode;
   uint64_t offset;  // Of this.
   // Static variables in which the program has kept the address of free, or of
   // another of the allocator's functions. They end at a 0.

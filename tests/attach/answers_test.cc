@@ -91,8 +91,9 @@ TEST_P(OverAllocatorTest, ALeakIsSeenBeforeTheAttachAndNamedAfterIt) {
   EXPECT_LT(why.Part("allocator_free"), 0.1 * why.Rss()) << why.Summary();
   EXPECT_GT(HeldIn(why.SitesUnder("Leak").at(0)["holders"], "g_sessions"),
             0.8 * why.Under("Leak"));
-  EXPECT_THAT(TextOfWhy(keeper.pid()),
-              HasSubstr("in use since before the attach"));
+  const std::string text = TextOfWhy(keeper.pid());
+  EXPECT_THAT(text, HasSubstr("in use since before the attach"));
+  EXPECT_THAT(text, Not(HasSubstr("freed during the scan")));
 
   keeper.Signal(SIGKILL);
   keeper.Wait();
@@ -132,6 +133,27 @@ TEST_F(AnswersTest, AnUnprofiledHeapHasItsGlobalsAndTypes) {
   EXPECT_NEAR(HeldIn(holders, "lost"), 16 * kMebibyte, 2 * kMebibyte);
   EXPECT_THAT(TextOfWhy(keeper.pid()),
               testing::ContainsRegex("held by g_sessions.*, as Session"));
+}
+
+TEST_F(AnswersTest, OnlyOlderBlocksAreFromBeforeTheAttach) {
+  const Keeper keeper("among_mappings");
+  EXPECT_NEAR(HeldIn(Why(keeper.pid())["holders"], "g_cache"), 32 * kMebibyte,
+              kMebibyte);
+  ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "4K"}).ok());
+  keeper.AwaitRounds(3);
+  // Nor are the headers of a million new ones, which take 24 MiB.
+  EXPECT_NEAR(Why(keeper.pid())["before_attach"], 32 * kMebibyte,
+              5 * kMebibyte);
+}
+
+TEST_F(AnswersTest, APluginsAllocatorIsNotTheProgramsMalloc) {
+  EXPECT_EQ(Why(Keeper("plugin_allocator").pid())["allocator"], "glibc");
+}
+
+TEST_F(AnswersTest, AnOlderBlockGoesBackToTheDeleteOfItsNew) {
+  const Keeper keeper("old_new", "libtcmalloc_minimal_debug.so.4");
+  ASSERT_TRUE(Attach(keeper.pid()).ok());
+  keeper.AwaitRounds(10);
 }
 
 // Nothing can read its records.

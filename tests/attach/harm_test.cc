@@ -101,8 +101,8 @@ TEST_P(HarmToHostTest, ItOutlivesAnAttachThatIsKilled) {
 INSTANTIATE_TEST_SUITE_P(All, HarmToHostTest,
                          testing::Values("one_thread", "eight_threads",
                                          "dlopen_and_fork", "lock_order",
-                                         "vectors", "epoll", "sleep",
-                                         "signals"),
+                                         "vectors", "epoll", "sleep", "signals",
+                                         "dlerror"),
                          [](const auto& info) { return info.param; });
 
 class KilledTracerTest : public AttachTest,
@@ -151,6 +151,20 @@ TEST_F(HarmTest, ASleepKeepsItsDeadline) {
   ASSERT_TRUE(Attach(host.pid()).ok());
   // Only that call knows how much is left.
   EXPECT_TRUE(WaitUntil([&] { return is_in(SYS_restart_syscall); }));
+}
+
+TEST_F(HarmTest, ASignalThatACallHoldsBackDoesNotEndIt) {
+  const Host host("masked_poll");
+  const auto polls = [&] {
+    return !host.process().Running() ||
+           ReadFile(ProcFile(host.pid(), "syscall"))
+               .starts_with(std::to_string(SYS_ppoll) + " ");
+  };
+  ASSERT_TRUE(WaitUntil(polls));
+  host.process().Signal(SIGUSR1);
+  EXPECT_TRUE(Attach(host.pid()).ok());
+  EXPECT_TRUE(WaitUntil(polls) && host.process().Running())
+      << host.process().err();
 }
 
 TEST_F(HarmTest, Redis) {

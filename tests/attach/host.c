@@ -6,6 +6,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -14,6 +16,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -118,6 +121,18 @@ static int SleepInCallback(const void* one, const void* other) {
   return one < other;
 }
 
+#ifdef __GLIBC__
+static volatile int is_stalled;
+static ssize_t Stall(void* cookie, const char* text, size_t size) {
+  for (is_stalled = 1; cookie != text;) pause();
+  return (ssize_t)size;
+}
+static void* PrintStatistics(void* unused) {
+  malloc_stats();
+  return unused;
+}
+#endif
+
 int main(int argc, char** argv) {
   REQUIRE(argc == 4);
   const int file = open(argv[2], O_RDWR);
@@ -156,7 +171,47 @@ int main(int argc, char** argv) {
     REQUIRE(sleep(1000) == 0);
   }
 
+  SCENE("dlerror") {
+    for (;; ++*rounds) {
+      REQUIRE(dlopen("/missing.so", RTLD_NOW) == NULL && usleep(10000) == 0);
+      const char* message = dlerror();
+      REQUIRE(message != NULL && strstr(message, "missing") != NULL);
+    }
+  }
+  SCENE("masked_poll") {
+    sigset_t mask;
+    sigfillset(&mask);
+    signal(SIGUSR1, Ignore);
+    ++*rounds;
+    REQUIRE(ppoll(NULL, 0, NULL, &mask) == 0);
+  }
+
   /* The rest have no safe moment. */
+  SCENE("fast_write") {
+    static char bytes[8 << 20];
+    int ends[2];
+    REQUIRE(pipe(ends) == 0);
+    if (fork() == 0) {
+      for (close(ends[1]); read(ends[0], bytes, sizeof bytes) > 0;) {
+      }
+      _exit(0);
+    }
+    for (;; ++*rounds)
+      REQUIRE(write(ends[1], bytes, sizeof bytes) == sizeof bytes);
+  }
+#ifdef __GLIBC__
+  SCENE("orphaned_lock") {
+    /* A thread stays in malloc_stats, with the arena locked, and the child of a
+     * raw fork inherits that. */
+    cookie_io_functions_t stall = {.write = Stall};
+    stderr = fopencookie(NULL, "w", stall);
+    setvbuf(stderr, NULL, _IONBF, 0);
+    Start(PrintStatistics, 0);
+    while (!is_stalled) usleep(1000);
+    if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) Sleep();
+    pause();
+  }
+#endif
   SCENE("in_handler") {
     signal(SIGUSR1, SleepInHandler);
     raise(SIGUSR1);

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -11,6 +12,7 @@
 #include <cstring>
 #include <functional>
 #include <list>
+#include <memory>
 #include <random>
 #include <string>
 #include <thread>
@@ -147,6 +149,30 @@ int main(int /*argc*/, char** argv) {
     for (size_t i = 0; i < g_cache.size(); ++i) {
       if (i % 4 != 0) free(std::exchange(g_cache[i], nullptr));
     }
+    Repeat([](size_t) {});
+  } else if (scene == "among_mappings") {
+    const auto map = [] {
+      memset(mmap(nullptr, 16 * kMiB, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+             1, 16 * kMiB);
+    };
+    map();
+    g_cache.push_back(Filled(32 * kMiB));
+    map();
+    Repeat([](size_t) {
+      if (!IsAttached() || g_cache.size() > 1) return;
+      for (g_cache.push_back(nullptr); g_cache.size() < kMiB;)
+        g_cache.push_back(Filled(8));
+    });
+  } else if (scene == "old_new") {
+    std::vector<std::unique_ptr<int>> numbers(10'000);
+    for (std::unique_ptr<int>& number : numbers)
+      number = std::make_unique<int>();
+    Repeat([&](size_t round) {
+      numbers[round % numbers.size()] = std::make_unique<int>();
+    });
+  } else if (scene == "plugin_allocator") {
+    REQUIRE(dlopen("libmimalloc.so", RTLD_NOW) != nullptr);
     Repeat([](size_t) {});
   } else if (scene == "turnover") {
     FillCache();

@@ -131,10 +131,44 @@ TEST_F(RefusalTest, AProcessThatIsOutOfDescriptors) {
 }
 
 TEST_F(RefusalTest, AFilterThatWouldKill) {
-  for (const uint32_t call : {SYS_memfd_create, SYS_ftruncate, SYS_ppoll}) {
+  for (const uint32_t call :
+       {SYS_memfd_create, SYS_ftruncate, SYS_ppoll, SYS_restart_syscall}) {
     ExpectRefusal(Host("sleep", Filtered(call, SECCOMP_RET_KILL_PROCESS)),
                   "seccomp filter");
   }
+}
+
+TEST_F(RefusalTest, AFilterThatAllowsOnlyTheFirstDescriptors) {
+  ExpectRefusal(
+      Host("sleep",
+           {.argv = {},
+            .before_exec =
+                [] {
+                  sock_filter code[] = {
+                      BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+                               offsetof(seccomp_data, nr)),
+                      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_read, 0, 3),
+                      BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+                               offsetof(seccomp_data, args)),
+                      BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, 3, 0, 1),
+                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+                  const sock_fprog program = {std::size(code), code};
+                  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+                  prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+                }}),
+      "seccomp filter");
+}
+
+TEST_F(RefusalTest, AThreadThatWritesWithoutPauseGetsNoShortCount) {
+  ExpectRefusal(Host("fast_write"), "safe point");
+}
+
+TEST_F(RefusalTest, AThreadIsTakenBackFromALockThatNobodyWillRelease) {
+  const Host host("orphaned_lock");
+  const pid_t child = ChildrenOf(host.pid()).at(0);
+  ExpectRefusal(child, "does not run", AttachCommand(child));
+  EXPECT_TRUE(host.RunsOn());
 }
 
 TEST_F(RefusalTest, BadArguments) {
