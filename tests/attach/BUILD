@@ -1,19 +1,22 @@
 load("//tests/harness:rules.bzl", "process_test", "subject_program")
 
-# scripts/matrix builds the first two for other C libraries too.
+# scripts/matrix builds plugin.so and host for other C libraries too.
 COPTS = [
     "-g",
     "-fno-builtin",
     "-fno-optimize-sibling-calls",
 ]
 
-cc_binary(
-    name = "plugin.so",
+[cc_binary(
+    name = name,
     testonly = True,
     srcs = ["plugin.c"],
-    copts = COPTS,
+    copts = COPTS + ["-DPLUGIN_SITE=" + site],
     linkshared = True,
-)
+) for name, site in [
+    ("plugin.so", "OlderSite"),
+    ("successor.so", "NewerSite"),
+]]
 
 [cc_binary(
     name = name,
@@ -74,6 +77,7 @@ process_test(
     ],
     data = HOSTS + glob(["programs/*"]) + [
         ":keeper",
+        ":successor.so",
         "//tests/growth:redis_module.so",
         "//tests/runtimes:programs/web_app.py",
     ],

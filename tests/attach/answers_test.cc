@@ -22,7 +22,8 @@ class Keeper : public Process {
  public:
   explicit Keeper(const std::string& scene, const std::string& allocator = "")
       : Process({.argv = {Runfile("tests/attach/keeper"), scene,
-                          Runfile("tests/attach/plugin.so")},
+                          Runfile("tests/attach/plugin.so"),
+                          Runfile("tests/attach/successor.so")},
                  .environment = {{"LD_PRELOAD", allocator}}}) {
     AwaitRounds(1);
   }
@@ -206,8 +207,9 @@ TEST_F(AnswersTest, APluginFromBeforeTheAttachMayBeUnloaded) {
   const Keeper keeper("plugin");
   ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "1"}).ok());
   keeper.AwaitRounds(50);
-  const Values values =
-      OutsideDump(keeper.pid()).Read().Under("AllocateInPlugin");
+  const Profile profile = OutsideDump(keeper.pid()).Read();
+  EXPECT_EQ(profile.Under("OlderSite"), (Values{2, 8192, 1, 4096}));
+  const Values values = profile.Under("NewerSite");
   EXPECT_GT(values.inuse_objects, 40);
   // Each later copy is bound to our free, and a round may be half done.
   EXPECT_NEAR(values.alloc_objects, 2 * values.inuse_objects, 4);

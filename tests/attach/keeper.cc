@@ -1,6 +1,6 @@
 // Programs with a heap from before the attach. Each prints "ready", and then a
 // line for each round of its work.
-// usage: keeper SCENE [PLUGIN]
+// usage: keeper SCENE PLUGIN SUCCESSOR
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -195,7 +195,7 @@ int main(int /*argc*/, char** argv) {
   } else if (scene == "plugin") {
     void* library = dlopen(argv[2], RTLD_LAZY);
     Repeat([&](size_t) {
-      if (IsAttached()) ReloadPlugin(argv[2], library);
+      if (IsAttached()) ReloadPlugin(argv[3], library);
     });
   } else if (scene == "fork") {
     Repeat([](size_t) {

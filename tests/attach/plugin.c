@@ -8,5 +8,12 @@ __attribute__((constructor)) static void Construct(void) {
   if (WhileLoading != NULL) WhileLoading();
 }
 
-void* AllocateInPlugin(size_t size) { return calloc(1, size); }
+/* The two builds differ only in this name, so one takes the other's place. */
+#ifndef PLUGIN_SITE
+#define PLUGIN_SITE OlderSite
+#endif
+__attribute__((noinline)) void* PLUGIN_SITE(size_t size) {
+  return calloc(1, size);
+}
+void* AllocateInPlugin(size_t size) { return PLUGIN_SITE(size); }
 void FreeInPlugin(void* block) { free(block); }
