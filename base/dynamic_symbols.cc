@@ -111,7 +111,8 @@ const link_map* LastOfStartUp() {
 
 }  // namespace
 
-DynamicSymbols::DynamicSymbols(const link_map* object) : bias_(object->l_addr), entries_(object->l_ld) {
+DynamicSymbols::DynamicSymbols(const link_map* object)
+    : bias_(object->l_addr), entries_(object->l_ld) {
   struct {
     const Elf64_Rela* first = nullptr;
     size_t count = 0;

@@ -141,7 +141,9 @@ void AddAttach(CLI::App& app, Invocation& invocation) {
   const auto options = std::make_shared<AttachOptions>();
   CLI::App* attach = app.add_subcommand(
       "attach", "Start profiling a process that is already running");
-  attach->add_option("TARGET", options->target, "A process id or a program's name")
+  attach
+      ->add_option("TARGET", options->target,
+                   "A process id or a program's name")
       ->type_name("")
       ->required();
   for (const VariableFlag& flag : kVariableFlags) {

@@ -59,7 +59,8 @@ void PutWrappersInFront(Allocator& allocator) {
     next.BindTo(function);
     return true;
   };
-  if (ReplacesAllocator() || NextInSearchOrder(OwnObject()) == allocator_object) {
+  if (ReplacesAllocator() ||
+      NextInSearchOrder(OwnObject()) == allocator_object) {
     return;
   }
   wrap(allocator.free, "free");

@@ -119,7 +119,8 @@ bool RedirectSymbols(const link_map* object,
       // It may have been a function that chooses the real one.
       symbol.st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol.st_info), STT_FUNC);
       // The loader adds the bias back, modulo 2^64.
-      Store(symbol.st_value, reinterpret_cast<uintptr_t>(ours) - object->l_addr);
+      Store(symbol.st_value,
+            reinterpret_cast<uintptr_t>(ours) - object->l_addr);
     });
   }
   return symbols.has_value();

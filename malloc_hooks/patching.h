@@ -1,6 +1,6 @@
 // Changes what names lead to, in objects that are loaded already. It is for
-// start-up, when no other thread can be loading or unloading one. Code is never made
-// writable, and each page gets its protection back.
+// start-up, when no other thread can be loading or unloading one. Code is never
+// made writable, and each page gets its protection back.
 
 #ifndef HEAPSIFT_MALLOC_HOOKS_PATCHING_H_
 #define HEAPSIFT_MALLOC_HOOKS_PATCHING_H_

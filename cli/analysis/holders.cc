@@ -51,12 +51,13 @@ void AddSample(const Process& process, const HeldSample& sample,
       {sample.bytes, sample.blocks, 1});
 }
 
-Tallies JoinTypes(TalliesByAddress by_address) {
+Tallies JoinTypes(const TalliesByAddress& by_address) {
   Tallies tallies;
-  for (auto& [holder, tally] : by_address) {
+  for (const auto& [holder, tally] : by_address) {
     Holder key = *holder;
-    tally.by_type[std::exchange(key.type, "")] = tally.bytes;
+    const std::string type = std::exchange(key.type, "");
     tallies[key].Add(tally);
+    tallies[key].by_type[type] += tally.bytes;
   }
   return tallies;
 }
@@ -71,7 +72,7 @@ Tallies TallyBorn(const Finding& finding, int64_t from, int64_t until) {
         AddSample(*row.process, sample, tallies);
     }
   }
-  return JoinTypes(std::move(tallies));
+  return JoinTypes(tallies);
 }
 
 // Only where that makes fewer of them.
@@ -191,7 +192,7 @@ HolderShares HoldersOfHeap(const Capture& capture) {
     for (const HeldSample& pick : process.held_picks)
       AddSample(process, pick, tallies);
   }
-  return SharesOf(JoinSmallPaths(JoinTypes(std::move(tallies))), scanned,
+  return SharesOf(JoinSmallPaths(JoinTypes(tallies)), scanned,
                   capture.accounts->parts[kMallocInUse], 0);
 }
 

@@ -612,6 +612,7 @@ TEST(FactsTest, NothingIsSaidOfMinorCausesOrParts) {
 TEST(FactsTest, AfterAnAttachOnlyWhatTheKernelBearsOutIsGrowth) {
   const auto growing = [](const std::vector<double>& mebibytes_per_second) {
     std::vector<MadeSite> sites;
+    sites.reserve(mebibytes_per_second.size());
     for (const double rate : mebibytes_per_second) {
       sites.push_back({.stack = {"Site" + std::to_string(sites.size())},
                        .bytes = 100 * rate * kMiB,

@@ -89,7 +89,9 @@ bool FiltersAllowAttaching(const std::vector<FilterProgram>& filters,
   std::deque<HostFilter> chain;
   for (const FilterProgram& program : filters) {
     const HostFilter* earlier = chain.empty() ? nullptr : &chain.back();
-    chain.emplace_back(absl::MakeConstSpan(program), earlier);
+    HostFilter& filter = chain.emplace_back();
+    filter.program = program;
+    filter.earlier = earlier;
   }
   const auto judge = [&](const SystemCall& call) {
     return JudgeBy(chain.empty() ? nullptr : &chain.back(), call);

@@ -13,7 +13,6 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "base/align.h"
 #include "cli/layout/pages.h"
 #include "cli/system/files.h"
@@ -44,10 +43,6 @@ class DirectMemory final : public ByteSource {
  private:
   std::shared_ptr<const File> file_;
 };
-
-absl::Status Refusal(const std::string& cause, const std::string& remedy) {
-  return absl::FailedPreconditionError(absl::StrCat(cause, "; ", remedy));
-}
 
 absl::Status StillStarting() {
   return absl::UnavailableError("it is still starting; try again");
@@ -161,8 +156,7 @@ absl::Status HostCode::CheckProgram(bool has_interpreter) {
     return found != modules_.end() ? &*found : nullptr;
   };
   if (definer("_dl_debug_addr") != nullptr)
-    return Refusal("it runs on musl, which cannot load the library late",
-                   kRestartWithPreload);
+    return Refusal("it runs on musl, which cannot load the library late");
   if (definer("__sanitizer_print_stack_trace") != nullptr)
     return Refusal("it runs under a sanitizer, which has its own malloc",
                    "use that sanitizer's leak report");

@@ -24,6 +24,11 @@ namespace heapsift::cli {
 inline constexpr char kRestartWithPreload[] =
     "restart it with libheapsift.so in LD_PRELOAD";
 
+inline absl::Status Refusal(const std::string& cause,
+                            const std::string& remedy = kRestartWithPreload) {
+  return absl::FailedPreconditionError(cause + "; " + remedy);
+}
+
 struct HostModule {
   enum Role : uint8_t {
     kOrdinary,

@@ -4,7 +4,8 @@
 //   2. One thread at a time is stopped, until safe_point.h finds one that holds
 //      no lock that we need. Each of the others is let go at once.
 //   3. That thread makes a memfd, which we fill, and maps it. It then runs the
-//      library's entry point, which profiler/format/attach_protocol.h describes.
+//      library's entry point, which profiler/format/attach_protocol.h
+//      describes.
 //   4. It gets its registers back, and goes on with any call that it was in.
 //
 // If we die at any point, the thread finds its own way back by a signal frame.

@@ -1,8 +1,6 @@
 #include <elf.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <linux/magic.h>
-#include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -13,16 +11,13 @@
 #include <chrono>
 #include <cstring>
 #include <filesystem>
-#include <map>
-#include <memory>
 #include <optional>
 #include <thread>
-#include <tuple>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/align.h"
+#include "cli/attach/candidates_x86_64.h"
 #include "cli/attach/host_code.h"
 #include "cli/attach/inject.h"
 #include "cli/attach/safe_point_x86_64.h"
@@ -46,71 +41,14 @@ constexpr auto kLongestLoad = 10s;
 // So that a search takes a small share of any thread's time.
 constexpr auto kBetweenStops = 500us;
 
-absl::Status Refuse(const std::string& sentence) {
-  return absl::FailedPreconditionError(sentence);
-}
-
-std::string TaskDirectory(pid_t pid, pid_t thread) {
-  return absl::StrCat("/proc/", pid, "/task/", thread);
-}
-
 // Before Linux 5.1, ptrace gives a thread in ppoll the mask of that call for
 // its own.
 absl::Status CheckKernel() {
   utsname system = {};
   uname(&system);
   if (strverscmp(system.release, "5.1") >= 0) return absl::OkStatus();
-  return Refuse(absl::StrCat("that takes Linux 5.1, and this is ",
-                             system.release, "; ", kRestartWithPreload));
-}
-
-absl::Status UnreadFilter() {
-  return Refuse(absl::StrCat(
-      "it has a seccomp filter, which cannot be read from here; run heapsift "
-      "as root with CAP_SYS_ADMIN, outside any container, or ",
-      kRestartWithPreload));
-}
-
-bool MayReadFilters() {
-  __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-  __user_cap_data_struct rights[2] = {};
-  return syscall(SYS_capget, &header, rights) == 0 &&
-         (rights[0].effective >> CAP_SYS_ADMIN & 1) != 0 &&
-         StatusNumber(getpid(), "Seccomp").value_or(0) == 0;
-}
-
-absl::Status CheckThreads(pid_t pid) {
-  std::optional<std::pair<uint64_t, uint64_t>> seccomp;
-  for (const ThreadState& thread : ReadThreads(pid)) {
-    const std::string text =
-        ReadText(TaskDirectory(pid, thread.id) + "/status").value_or("");
-    KeyedNumbers status = ParseKeyedNumbers(text);
-    if (!status.contains("VmRSS")) continue;
-    if (status["TracerPid"] != 0) {
-      return Refuse(absl::StrCat("pid ", status["TracerPid"],
-                                 " is tracing it; detach that debugger first"));
-    }
-    if (absl::StrContains(text, "\nState:\tT"))
-      return Refuse(absl::StrCat("it is stopped; `kill -CONT ", pid,
-                                 "` lets it run, and then try again"));
-    if (absl::StrContains(text, "\nx86_Thread_features:\tshstk"))
-      return Refuse(
-          absl::StrCat("it has a shadow stack, which forbids our calls; ",
-                       kRestartWithPreload));
-    const std::pair own(status["Seccomp"], status["Seccomp_filters"]);
-    if (seccomp.value_or(own) != own) {
-      return Refuse(absl::StrCat(
-          "its threads have different seccomp filters, which are not all shown "
-          "to allow heapsift's system calls; ",
-          kRestartWithPreload));
-    }
-    seccomp = own;
-  }
-  if (!seccomp) return absl::NotFoundError("it has ended");
-  return seccomp->first == 0 ||
-                 (seccomp->first == SECCOMP_MODE_FILTER && MayReadFilters())
-             ? absl::OkStatus()
-             : UnreadFilter();
+  return Refusal(
+      absl::StrCat("that takes Linux 5.1, and this is ", system.release));
 }
 
 absl::Status CheckRoot(pid_t pid) {
@@ -118,10 +56,9 @@ absl::Status CheckRoot(pid_t pid) {
   if (statfs((ProcDirectory(pid) + "/root/proc").c_str(), &system) == 0 &&
       system.f_type == PROC_SUPER_MAGIC)
     return absl::OkStatus();
-  return Refuse(absl::StrCat(
-      "its root has no /proc, through which it would load the library; mount "
-      "one there, or ",
-      kRestartWithPreload));
+  return Refusal(
+      "its root has no /proc, through which it would load the library",
+      absl::StrCat("mount one there, or ", kRestartWithPreload));
 }
 
 template <size_t kSize>
@@ -140,7 +77,7 @@ absl::StatusOr<File> OpenNewMemoryFile(const std::string& path) {
           std::filesystem::read_symlink(DescriptorPath(pinned), ignored)) ||
       !pinned.Stat(status) || !S_ISREG(status.st_mode) ||
       status.st_nlink != 0 || status.st_size != 0)
-    return Refuse("it has closed the file that it made for us; try again");
+    return Refusal("it has closed the file that it made for us", "try again");
   File file = Reopen(pinned, O_RDWR);
   if (!file.ok()) return SystemError("cannot open " + path, file.error());
   return file;
@@ -163,8 +100,8 @@ class Injector {
         std::this_thread::sleep_for(kBetweenStops);
     }
     if (absl::IsPermissionDenied(status)) {
-      return Refuse(
-          "you may not trace it; run heapsift as root, or with CAP_SYS_PTRACE");
+      return Refusal("you may not trace it",
+                     "run heapsift as root, or with CAP_SYS_PTRACE");
     }
     if (!status.ok()) return status;
     return AwaitAnswer();
@@ -174,8 +111,6 @@ class Injector {
   absl::Status ReadLibrary();
   absl::Status Inspect();
   absl::Status FillRequest();
-  std::vector<ThreadState> Candidates();
-  bool IsWriter(pid_t id);
   // Both are Unavailable while there is hope.
   absl::Status TryEachThread(Clock::time_point deadline);
   absl::Status TryThread(pid_t id);
@@ -193,12 +128,7 @@ class Injector {
   std::optional<std::string> first_loader_;  // Its state.
   Gadgets gadgets_;
   AttachRequest request_ = {};
-  // The stack pointers at which waiting threads were not safe. Another stop
-  // there would only restart their timeouts.
-  std::map<pid_t, uint64_t> unsafe_waits_;
-  // Whether a thread has been seen to wait in a write. It may then be in one
-  // while it seems to be running.
-  std::map<pid_t, bool> is_writer_;
+  Candidates candidates_{pid_};
   File file_;  // The process's memfd.
   Clock::duration pause_ = {};
 };
@@ -212,9 +142,9 @@ absl::Status Injector::ReadLibrary() {
   // Its code lies at the start of the file, so that address is an offset too.
   entry_offset_ = header.e_entry;
   if (entry_offset_ == 0 || entry_offset_ >= library_.size()) {
-    return Refuse(absl::StrCat(
-        injection_.library,
-        " is not of this version of heapsift; install the two together"));
+    return Refusal(
+        absl::StrCat(injection_.library, " is not of this version of heapsift"),
+        "install the two together");
   }
   library_.resize(RoundUp(library_.size(), kPageSize));
   return absl::OkStatus();
@@ -247,8 +177,7 @@ absl::Status Injector::FillRequest() {
   if (functions.errno_location == 0 || functions.munmap == 0 ||
       functions.dlopen == 0 || gadgets_.system_call == 0 ||
       gadgets_.sigreturn == 0) {
-    return Refuse(absl::StrCat("its libc lacks a function that we need; ",
-                               kRestartWithPreload));
+    return Refusal("its libc lacks a function that we need");
   }
   if (const Range state = code_->libc().Symbol("__libc_dlerror_result");
       !state.empty()) {
@@ -271,47 +200,8 @@ absl::Status Injector::FillRequest() {
   return CopyText(directory.native(), request_.directory) &&
                  CopyText(variables, request_.variables)
              ? absl::OkStatus()
-             : Refuse("the paths in the flags are too long; give shorter ones");
-}
-
-// The least disturbed come first. The main thread comes late, since while it
-// has signals blocked, ignored ones would wake other threads.
-std::vector<ThreadState> Injector::Candidates() {
-  std::vector<ThreadState> threads = ReadThreads(pid_);
-  for (const ThreadState& thread : threads) {
-    if (IsTransfer(thread.call)) is_writer_[thread.id] = true;
-  }
-  const auto disturbance = [](const ThreadState& thread) {
-    return thread.call < 0 ? Disturbance::kRestart
-                           : DisturbanceOf(thread.call, thread.arguments);
-  };
-  std::erase_if(threads, [&](const ThreadState& thread) {
-    const auto unsafe = unsafe_waits_.find(thread.id);
-    // io_uring's workers never leave the kernel.
-    return disturbance(thread) == Disturbance::kUnknown ||
-           (thread.call < 0 && is_writer_.contains(thread.id) &&
-            is_writer_[thread.id]) ||
-           thread.name.starts_with("iou-") ||
-           (unsafe != unsafe_waits_.end() &&
-            unsafe->second == thread.stack_pointer);
-  });
-  std::ranges::stable_sort(threads, {}, [&](const ThreadState& thread) {
-    return std::tuple(disturbance(thread), thread.is_main, thread.call < 0);
-  });
-  return threads;
-}
-
-bool Injector::IsWriter(pid_t id) {
-  constexpr int kLooks = 100;
-  const auto [entry, is_new] = is_writer_.emplace(id, false);
-  for (int i = 0; is_new && i < kLooks && !entry->second; ++i) {
-    std::this_thread::sleep_for(kBetweenStops / 5);
-    entry->second = IsTransfer(
-        ParseSyscall(
-            ReadText(TaskDirectory(pid_, id) + "/syscall").value_or(""))
-            .call);
-  }
-  return entry->second;
+             : Refusal("the paths in the flags are too long",
+                       "give shorter ones");
 }
 
 absl::Status Injector::TryEachThread(Clock::time_point deadline) {
@@ -333,21 +223,15 @@ absl::Status Injector::TryEachThread(Clock::time_point deadline) {
   const absl::Status no_moment = absl::UnavailableError(absl::StrCat(
       "none of its threads was at a safe point, with stack to spare, in ",
       kLongestSearch / 1s, " s; try again, or ", kRestartWithPreload));
-  // A few, since the others may be in other calls by then.
-  constexpr size_t kMostTried = 8;
-  std::vector<ThreadState> threads = Candidates();
-  threads.resize(std::min(threads.size(), kMostTried));
-  for (const ThreadState& thread : threads) {
+  for (const pid_t id : candidates_.Next()) {
     if (Clock::now() > deadline || !injection_.is_wanted()) break;
-    if (thread.call < 0 && IsWriter(thread.id)) continue;
-    absl::Status status = TryThread(thread.id);
+    absl::Status status = TryThread(id);
     if (absl::IsAborted(status) || absl::IsPermissionDenied(status)) {
       // It may have been stopped or traced since, or be a thread that is
       // ending.
       if (absl::Status checked = CheckThreads(pid_); !checked.ok())
         return checked;
-      if (StatusNumber(thread.id, "VmRSS") && !absl::IsAborted(status))
-        return status;
+      if (StatusNumber(id, "VmRSS") && !absl::IsAborted(status)) return status;
     } else if (!absl::IsUnavailable(status)) {
       return status;
     }
@@ -361,9 +245,9 @@ absl::Status Injector::CheckFilters(const StoppedThread& thread) const {
   if (!filters) return UnreadFilter();
   return FiltersAllowAttaching(*filters, request_.functions.pthread_create != 0)
              ? absl::OkStatus()
-             : Refuse(absl::StrCat("its seccomp filter does not allow all the "
-                                   "system calls that attaching takes; ",
-                                   kRestartWithPreload));
+             : Refusal(
+                   "its seccomp filter does not allow all the system calls "
+                   "that attaching takes");
 }
 
 absl::Status Injector::TryThread(pid_t id) {
@@ -385,10 +269,7 @@ absl::Status Injector::TryThread(pid_t id) {
   const user_regs_struct& registers = thread.registers();
   if (!IsSafePoint(*code_, id, registers, gadgets_.sigreturn) ||
       thread.IsInRestartableSequence(*code_->image().memory)) {
-    // Our stop may have cut that one short, so there must be no second.
-    if (registers.orig_rax == SYS_write && registers.rax < registers.rdx)
-      is_writer_[id] = true;
-    if (IsInterruptedCall(registers)) unsafe_waits_[id] = registers.rsp;
+    candidates_.NoteUnsafe(id, registers);
     return absl::UnavailableError("");
   }
   const absl::StatusOr<uint64_t> file_name = thread.Borrow(
@@ -397,7 +278,7 @@ absl::Status Injector::TryThread(pid_t id) {
   status = Load(id, thread, *file_name);
   thread.Release();
   pause_ = Clock::now() - start;
-  return status.ok() ? status : Refuse(std::string(status.message()));
+  return status.ok() ? status : absl::FailedPreconditionError(status.message());
 }
 
 absl::Status Injector::Load(pid_t id, StoppedThread& thread,
@@ -406,9 +287,10 @@ absl::Status Injector::Load(pid_t id, StoppedThread& thread,
                         const SystemCall& which) -> absl::StatusOr<int64_t> {
     absl::StatusOr<int64_t> result = thread.Call(which);
     if (!result.ok() || *result >= 0) return result;
-    return Refuse(absl::StrCat(
-        "it cannot ", purpose, " (", strerror(static_cast<int>(-*result)),
-        "); raise its limit if it has one, or ", kRestartWithPreload));
+    return Refusal(absl::StrCat("it cannot ", purpose, " (",
+                                strerror(static_cast<int>(-*result)), ")"),
+                   absl::StrCat("raise its limit if it has one, or ",
+                                kRestartWithPreload));
   };
   const absl::StatusOr<int64_t> descriptor =
       call("make a file for the library",
@@ -458,10 +340,9 @@ absl::Status Injector::Load(pid_t id, StoppedThread& thread,
       thread.Call(SystemCall(SYS_munmap, mapping.start, size)).status();
   if (*end == StoppedThread::End::kDone) return status;
   close_file();
-  return Refuse(
-      absl::StrCat("a lock of its allocator is held by a thread that does not "
-                   "run; try again, or ",
-                   kRestartWithPreload));
+  return Refusal(
+      "a lock of its allocator is held by a thread that does not run",
+      absl::StrCat("try again, or ", kRestartWithPreload));
 }
 
 AttachRequest::Answer Injector::ReadAnswer() const {
@@ -485,8 +366,8 @@ absl::StatusOr<Injected> Injector::AwaitAnswer() const {
   while (ReadAnswer().is_done == 0) {
     if (!ReadAreas(pid_).ok()) return absl::NotFoundError("it has ended");
     if (Clock::now() > deadline) {
-      return Refuse(
-          "it has not finished loading the library, and will go on with that; "
+      return Refusal(
+          "it has not finished loading the library, and will go on with that",
           "`heapsift ps` shows when it is profiled");
     }
     std::this_thread::sleep_for(2 * kBetweenStops);
@@ -501,22 +382,19 @@ absl::StatusOr<Injected> Injector::AwaitAnswer() const {
       return Injected{std::chrono::duration<double>(pause_).count(),
                       answer.outcome == Outcome::kProfiled};
     case Outcome::kNoThread:
-      return Refuse(absl::StrCat("it cannot start a thread (", error,
-                                 "); raise its limit, or ",
-                                 kRestartWithPreload));
+      return Refusal(absl::StrCat("it cannot start a thread (", error, ")"),
+                     absl::StrCat("raise its limit, or ", kRestartWithPreload));
     case Outcome::kDirectoryDenied:
-      return Refuse(absl::StrCat(
-          "it cannot write its ledger in ", request_.directory, " (", error,
-          "); name another directory with --ledger-dir"));
+      return Refusal(absl::StrCat("it cannot write its ledger in ",
+                                  request_.directory, " (", error, ")"),
+                     "name another directory with --ledger-dir");
     case Outcome::kNotLoaded:
-      return Refuse(absl::StrCat("its loader did not take the library",
-                                 *answer.message != '\0'
-                                     ? absl::StrCat(" (", answer.message, ")")
-                                     : "",
-                                 "; ", kRestartWithPreload));
+      return Refusal(absl::StrCat("its loader did not take the library",
+                                  *answer.message != '\0'
+                                      ? absl::StrCat(" (", answer.message, ")")
+                                      : ""));
     default:
-      return Refuse(absl::StrCat("it has no memory for the library; ",
-                                 kRestartWithPreload));
+      return Refusal("it has no memory for the library");
   }
 }
 

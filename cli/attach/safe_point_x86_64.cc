@@ -224,12 +224,6 @@ Disturbance DisturbanceOf(int64_t call, std::span<const uint64_t> arguments) {
   }
 }
 
-bool IsTransfer(int64_t call) {
-  return std::ranges::count(std::array{SYS_write, SYS_writev, SYS_sendto,
-                                       SYS_sendmsg, SYS_sendfile, SYS_splice},
-                            call) != 0;
-}
-
 bool IsSafePoint(const HostCode& code, pid_t thread,
                  const user_regs_struct& registers, uint64_t sigreturn) {
   HostWords words(code.image());

@@ -33,9 +33,6 @@ enum class Disturbance : uint8_t {
 };
 Disturbance DisturbanceOf(int64_t call, std::span<const uint64_t> arguments);
 
-// Whether a stop may make that call return with only a part of its bytes.
-bool IsTransfer(int64_t call);
-
 bool IsSafePoint(const HostCode& code, pid_t thread,
                  const user_regs_struct& registers, uint64_t sigreturn);
 

@@ -154,7 +154,7 @@ absl::Status StoppedThread::AwaitOnly(Event wanted, int request) {
 // A stop makes epoll_wait and some others fail, where the rest are restarted.
 // So does a signal that is ignored, while we trace.
 void StoppedThread::RestartIfInterrupted() {
-  user_regs_struct now;
+  user_regs_struct now = {};
   if (Ptrace(PTRACE_GETREGS, id_, 0, &now) == 0 &&
       static_cast<int64_t>(now.orig_rax) >= 0 && now.orig_rax != SYS_close &&
       static_cast<int64_t>(now.rax) == -EINTR) {

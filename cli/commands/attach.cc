@@ -50,20 +50,6 @@ Variables VariablesFor(const ResolvedOptions& resolved) {
   return variables;
 }
 
-// Two commands at once could each load a copy of the library.
-absl::StatusOr<File> AwaitTurn(pid_t pid) {
-  constexpr int kMostPauses = 2000;
-  File lock = File::Open(absl::StrCat("/proc/", pid).c_str(), O_RDONLY);
-  if (!lock.ok()) return absl::NotFoundError("it has ended");
-  for (int i = 0; flock(lock.fd(), LOCK_EX | LOCK_NB) != 0 && errno == EAGAIN;
-       ++i) {
-    if (i == kMostPauses)
-      return absl::AbortedError("another attach is at work on it; try again");
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-  return lock;
-}
-
 // A stop makes epoll_wait fail until the tracer has mended that. So the tracer
 // is a child in a session of its own, which finishes its step if we are killed.
 absl::StatusOr<Injected> InjectFromHelper(Injection injection) {
@@ -107,8 +93,8 @@ absl::StatusOr<Injected> InjectFromHelper(Injection injection) {
   return report->injected;
 }
 
-// Then it has kept the descriptor that its parent has closed since.
-bool WasForkedDuringAttach(pid_t pid) {
+// It does while it loads the library, and for good if it was forked meanwhile.
+bool HoldsLibraryOpen(pid_t pid) {
   const std::filesystem::path directory = ProcDirectory(pid) + "/fd";
   bool has_file = false;
   ForEachName(directory.c_str(), [&](std::string_view name) {
@@ -117,6 +103,28 @@ bool WasForkedDuringAttach(pid_t pid) {
         std::filesystem::read_symlink(directory / name, ignored));
   });
   return has_file;
+}
+
+// Two commands at once could each load a copy of the library.
+absl::StatusOr<File> AwaitTurn(pid_t pid) {
+  const auto within = [](std::chrono::seconds time, const auto& condition) {
+    const auto deadline = std::chrono::steady_clock::now() + time;
+    while (!condition()) {
+      if (std::chrono::steady_clock::now() > deadline) return false;
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+    return true;
+  };
+  File lock = File::Open(absl::StrCat("/proc/", pid).c_str(), O_RDONLY);
+  if (!lock.ok()) return absl::NotFoundError("it has ended");
+  if (!within(std::chrono::seconds(20), [&] {
+        return flock(lock.fd(), LOCK_EX | LOCK_NB) == 0 || errno != EAGAIN;
+      }))
+    return absl::AbortedError("another attach is at work on it; try again");
+  // A load goes on after its command has been killed.
+  if (HoldsLibraryOpen(pid) && !InspectProcess(pid).ledger.ok())
+    within(std::chrono::seconds(1), [&] { return !HoldsLibraryOpen(pid); });
+  return lock;
 }
 
 // Only the interval can still be changed.
@@ -150,7 +158,7 @@ absl::StatusOr<std::string> AttachTo(pid_t pid,
   if (!turn.ok()) return turn.status();
   const Running running = InspectProcess(pid);
   if (running.ledger.ok()) return AttachAgain(*running.ledger, resolved);
-  if (running.state == Running::kNoLedger && WasForkedDuringAttach(pid)) {
+  if (running.state == Running::kNoLedger && HoldsLibraryOpen(pid)) {
     return absl::FailedPreconditionError(
         "it was forked while its parent was being attached, and has only a "
         "part "

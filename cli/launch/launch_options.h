@@ -19,7 +19,8 @@ struct VariableFlag {
   const char* variable;
   const char* value_name;  // Null for a switch, which sets the variable to 1.
   const char* help;
-  // `attach` does not take it, since it changes what the program does or prints.
+  // `attach` does not take it, since it changes what the program does or
+  // prints.
   bool needs_fresh_start = false;
 };
 
@@ -53,12 +54,14 @@ inline constexpr auto kVariableFlags = std::to_array<VariableFlag>({
     {"--ledger-dir", "HEAPSIFT_LEDGER_DIR", "DIR",
      "Directory for ledgers (/dev/shm), or off"},
     {"--guard-every", "HEAPSIFT_GUARD_EVERY", "N",
-     "Put one allocation in N between guard pages; 0 (the default) is off", true},
+     "Put one allocation in N between guard pages; 0 (the default) is off",
+     true},
     {"--guard-side", "HEAPSIFT_GUARD_SIDE", "both|end|start",
      "Which end of a guarded block touches its guard page", true},
     {"--report-failures", "HEAPSIFT_REPORT_FAILURES", nullptr,
      "Report every failed allocation, not only sampled ones", true},
-    {"--fail-at", "HEAPSIFT_FAIL_AT", "N", "Make the Nth allocation fail", true},
+    {"--fail-at", "HEAPSIFT_FAIL_AT", "N", "Make the Nth allocation fail",
+     true},
     {"--heap-limit", "HEAPSIFT_HEAP_LIMIT", "SIZE",
      "Make allocations fail past this live size", true},
     {"--verbose", "HEAPSIFT_VERBOSE", nullptr,

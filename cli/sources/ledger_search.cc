@@ -248,8 +248,8 @@ Running InspectProcess(uint64_t number) {
   if (HasLibrary(*mappings)) return {Running::kNoLedger, NoLedger(pid, "")};
   return {Running::kUnprofiled,
           absl::FailedPreconditionError(absl::StrCat(
-              "process ", pid,
-              " is not profiled; `heapsift attach ", pid, "` starts that, with no restart"))};
+              "process ", pid, " is not profiled; `heapsift attach ", pid,
+              "` starts that, with no restart"))};
 }
 
 std::string CausesOfNoLedger(pid_t pid) {

@@ -31,8 +31,8 @@ struct Running {
 
 Running InspectProcess(uint64_t pid);
 
-// What keeps a ledger out of `directory`, as the process whose directory in /proc
-// is `proc` sees it. Null if nothing shows.
+// What keeps a ledger out of `directory`, as the process whose directory in
+// /proc is `proc` sees it. Null if nothing shows.
 const char* FaultOfDirectory(const std::string& proc,
                              const std::string& directory);
 

@@ -133,7 +133,8 @@ std::vector<ListedProcess> RunningNamed(const std::string& name) {
   std::vector<ListedProcess> named;
   for (const pid_t pid : ListProcesses()) {
     ListedProcess process = ListingWithoutLedger(pid);
-    if (pid != getpid() && process.resident_bytes != 0 && HasName(process, name))
+    if (pid != getpid() && process.resident_bytes != 0 &&
+        HasName(process, name))
       named.push_back(std::move(process));
   }
   return named;

@@ -2,7 +2,7 @@
 // has borrowed from the host.
 //
 // This runs from a plain mapping of the file, before the loader has seen it. So
-// it uses no static data, no thread-local and no function outside this file. It
+// it uses no static data, no thread-local and no imported function. It
 // also runs on by itself if the command dies, and leaves nothing but the loaded
 // library.
 //
@@ -22,6 +22,7 @@
 #include <cstdint>
 #include <ctime>
 
+#include "base/arch.h"
 #include "profiler/format/attach_protocol.h"
 
 // A sanitizer's checks would use static data.
@@ -46,18 +47,10 @@ namespace {
 using Outcome = AttachRequest::Outcome;
 using SharedRequest = volatile AttachRequest;
 
-HEAPSIFT_UNLOADED intptr_t CallKernel(intptr_t number, uint64_t a = 0,
-                                      uint64_t b = 0, uint64_t c = 0,
-                                      uint64_t d = 0, uint64_t e = 0,
-                                      uint64_t f = 0) {
-  register uint64_t r10 asm("r10") = d;
-  register uint64_t r8 asm("r8") = e;
-  register uint64_t r9 asm("r9") = f;
-  asm volatile("syscall"
-               : "+a"(number)
-               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-               : "rcx", "r11", "memory");
-  return number;
+// Past the gate, which has static data.
+template <typename... Args>
+HEAPSIFT_UNLOADED intptr_t CallKernel(intptr_t number, Args... args) {
+  return RawSyscall(number, static_cast<intptr_t>(args)...);
 }
 
 // Over its place in the mapping at `start`. Returns a negated error on failure.

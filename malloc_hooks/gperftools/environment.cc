@@ -56,8 +56,8 @@ void ClaimGperftoolsVariables(Options& options) {
     }
     return;
   }
-  if (FindDefinition(NextInSearchOrder(OwnObject()), "HeapProfilerStart").object ==
-      nullptr) {
+  if (FindDefinition(NextInSearchOrder(OwnObject()), "HeapProfilerStart")
+          .object == nullptr) {
     return;
   }
   for (size_t i = 0; i < std::size(kSharedVariables); ++i) {

@@ -51,7 +51,8 @@ class Replacements {
       const Definition first = FindDefinition(FirstObject(), name.view());
       if (first.object != OwnObject()) earlier_[form] = first.address;
       // Without us, a library's replacement would have come first.
-      const Definition next = FindDefinition(NextInSearchOrder(OwnObject()), name.view());
+      const Definition next =
+          FindDefinition(NextInSearchOrder(OwnObject()), name.view());
       allocators_[form] = DynamicSymbols(AllocatorObject()).Find(name.view());
       if (next.object != nullptr && !IsCxxRuntime(next.object) &&
           DynamicSymbols(next.object).Find("malloc") == nullptr) {
@@ -150,7 +151,8 @@ void RouteDelete() {
 // our new. So ours are withdrawn, and those blocks are counted at malloc.
 void WithdrawUnusedOperators() {
   // The lookup comes first, since it spares a C++ program both scans.
-  if (FindDefinition(NextInSearchOrder(OwnObject()), "_Znwm").object != nullptr ||
+  if (FindDefinition(NextInSearchOrder(OwnObject()), "_Znwm").object !=
+          nullptr ||
       !ProgramLoadsLibraries() || ProgramImports({"_Zn", "_Zd"})) {
     return;
   }

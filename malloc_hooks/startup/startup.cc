@@ -177,6 +177,11 @@ void StartInRunningProgram() {
   NoteAttached();
   const MappedRequest request;
   if (!request.ok()) return;
+  // Another attach has overtaken ours, and this copy is to stay unused.
+  for (const link_map* at = FirstObject(); at != OwnObject(); at = at->l_next) {
+    if (DynamicSymbols(at).soname() == BaseName(kAttachedFileName))
+      return request.Answer(AttachRequest::Outcome::kProfiled);
+  }
   // Every lookup from here on must keep to them.
   NotePermanentObjects();
   InheritConfinement();

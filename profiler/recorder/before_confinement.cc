@@ -13,7 +13,8 @@ namespace {
 
 // Those that were loaded at the start. Only the loader may walk the rest.
 void RegisterPermanentModules() {
-  for (const link_map* at = FirstObject(); at != nullptr; at = NextInSearchOrder(at)) {
+  for (const link_map* at = FirstObject(); at != nullptr;
+       at = NextInSearchOrder(at)) {
     ModuleAt(reinterpret_cast<uint64_t>(at->l_ld));
   }
 }

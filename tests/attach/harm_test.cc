@@ -128,7 +128,8 @@ TEST_P(KilledTracerTest, TheThreadFindsItsOwnWayBackFromEveryStep) {
       if (outcome.ok()) break;
       ASSERT_THAT(outcome.err, testing::HasSubstr("helper was killed"));
       // What it had begun does not stand in the way.
-      ASSERT_TRUE(Attach(host.pid()).ok()) << call << " " << step;
+      const Outcome again = Attach(host.pid());
+      ASSERT_TRUE(again.ok()) << call << " " << step << again;
       ASSERT_TRUE(host.RunsOn()) << call << " " << step;
     }
   }

@@ -195,7 +195,8 @@ bool AskLoader(uint64_t address, LocatedObject& found) {
 void InitializeLocator() {
   NotePermanentObjects();
   size_t count = 0;
-  for (const link_map* at = FirstObject(); at != nullptr; at = NextInSearchOrder(at)) {
+  for (const link_map* at = FirstObject(); at != nullptr;
+       at = NextInSearchOrder(at)) {
     ++count;
   }
   FindDefinition(FirstObject(), "_dl_find_object").BindTo(ask_loader);
