@@ -199,75 +199,41 @@ TEST_F(RootAttachTest, AFilterThatAllowsOurCallsIsNoObstacle) {
   EXPECT_TRUE(host.RunsOn());
 }
 
+#ifdef __x86_64__
+// clang-format off
+constexpr std::initializer_list<uint32_t> kCallsOfHost = {
+    SYS_access, SYS_arch_prctl, SYS_clock_nanosleep, SYS_execve,
+    SYS_rt_sigaction, SYS_set_tid_address};
+constexpr std::initializer_list<uint32_t> kCheckedCalls = {
+    SYS_brk, SYS_clone, SYS_clone3, SYS_close, SYS_exit, SYS_faccessat,
+    SYS_fchmod, SYS_fcntl, SYS_flock, SYS_fstat, SYS_fstatfs, SYS_ftruncate,
+    SYS_futex, SYS_getcwd, SYS_getdents64, SYS_geteuid, SYS_getpid,
+    SYS_getrandom, SYS_gettid, SYS_kill, SYS_lseek, SYS_madvise,
+    SYS_memfd_create, SYS_mkdirat, SYS_mmap, SYS_mprotect, SYS_mremap,
+    SYS_munmap, SYS_nanosleep, SYS_newfstatat, SYS_open, SYS_openat,
+    SYS_ppoll, SYS_prctl, SYS_pread64, SYS_prlimit64, SYS_read,
+    SYS_readlinkat, SYS_renameat, SYS_renameat2, SYS_restart_syscall,
+    SYS_rseq, SYS_rt_sigpending, SYS_rt_sigprocmask, SYS_rt_sigreturn,
+    SYS_rt_sigtimedwait, SYS_sched_getaffinity, SYS_set_robust_list,
+    SYS_statfs, SYS_sysinfo, SYS_unlinkat, SYS_write};
+// clang-format on
+
 // The list of calls must be whole: here each of the others kills.
 TEST_F(RootAttachTest, ItMakesNoCallThatItHasNotChecked) {
+  const auto confine = [] {
+    subject::Filter(SECCOMP_RET_KILL_PROCESS)
+        .On(kCallsOfHost, SECCOMP_RET_ALLOW)
+        .On(kCheckedCalls, SECCOMP_RET_ALLOW)
+        .Install();
+  };
   for (const std::string scene : {"sleep", "lock_order"}) {
-    const Host host(scene, {.argv = {}, .before_exec = [] {
-                              subject::Filter(SECCOMP_RET_KILL_PROCESS)
-                                  .On({SYS_execve, SYS_access, SYS_arch_prctl,
-                                       SYS_set_tid_address, SYS_clock_nanosleep,
-                                       SYS_rt_sigaction},
-                                      SECCOMP_RET_ALLOW)
-                                  .On({SYS_brk,
-                                       SYS_clone,
-                                       SYS_clone3,
-                                       SYS_close,
-                                       SYS_exit,
-                                       SYS_faccessat,
-                                       SYS_fchmod,
-                                       SYS_fcntl,
-                                       SYS_flock,
-                                       SYS_fstat,
-                                       SYS_fstatfs,
-                                       SYS_ftruncate,
-                                       SYS_futex,
-                                       SYS_getcwd,
-                                       SYS_getdents64,
-                                       SYS_geteuid,
-                                       SYS_getpid,
-                                       SYS_getrandom,
-                                       SYS_gettid,
-                                       SYS_kill,
-                                       SYS_lseek,
-                                       SYS_madvise,
-                                       SYS_memfd_create,
-                                       SYS_mkdirat,
-                                       SYS_mmap,
-                                       SYS_mprotect,
-                                       SYS_mremap,
-                                       SYS_munmap,
-                                       SYS_nanosleep,
-                                       SYS_newfstatat,
-                                       SYS_open,
-                                       SYS_openat,
-                                       SYS_ppoll,
-                                       SYS_prctl,
-                                       SYS_pread64,
-                                       SYS_prlimit64,
-                                       SYS_read,
-                                       SYS_readlinkat,
-                                       SYS_renameat,
-                                       SYS_renameat2,
-                                       SYS_restart_syscall,
-                                       SYS_rseq,
-                                       SYS_rt_sigpending,
-                                       SYS_rt_sigprocmask,
-                                       SYS_rt_sigreturn,
-                                       SYS_rt_sigtimedwait,
-                                       SYS_sched_getaffinity,
-                                       SYS_set_robust_list,
-                                       SYS_statfs,
-                                       SYS_sysinfo,
-                                       SYS_unlinkat,
-                                       SYS_write},
-                                      SECCOMP_RET_ALLOW)
-                                  .Install();
-                            }});
+    const Host host(scene, {.argv = {}, .before_exec = confine});
     const Outcome outcome = Attach(host.pid(), {"--sample-bytes", "1"});
     EXPECT_TRUE(outcome.ok()) << outcome;
     EXPECT_TRUE(host.RunsOn());
   }
 }
+#endif
 
 TEST_F(RootAttachTest, OnlyRootCrossesUsersAndReadsFilters) {
   // An installation that any user can run.
