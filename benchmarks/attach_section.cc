@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -17,8 +18,8 @@
 namespace heapsift {
 namespace {
 
-// As the host has seen it.
-double LongestTurnDuringAttach(int threads, bool by_heaptrack) {
+// As the host has seen it. Empty if heaptrack failed, as it now and then does.
+std::optional<double> LongestTurnDuringAttach(int threads, bool by_heaptrack) {
   const test::ScratchDirectory directory;
   const test::Process host({.argv = {Dependency("benchmarks/pause_workload"),
                                      std::to_string(threads)}});
@@ -42,8 +43,9 @@ double LongestTurnDuringAttach(int threads, bool by_heaptrack) {
         return heaptrack.out().find("injection finished") != std::string::npos;
       }) ||
       test::ReadFile("/proc/" + pid + "/maps").find("heaptrack") ==
-          std::string::npos)
-    throw std::runtime_error("heaptrack did not attach: " + heaptrack.err());
+          std::string::npos ||
+      heaptrack.err().find("abandoned") != std::string::npos)
+    return std::nullopt;
   return ask(2);
 }
 
@@ -55,9 +57,12 @@ void ComparePauses(const Settings& settings) {
     std::vector<double> ours;
     std::vector<double> theirs;
     for (int round = 0; round < settings.RoundsOr(21); ++round) {
-      ours.push_back(LongestTurnDuringAttach(threads, /*by_heaptrack=*/false));
-      theirs.push_back(LongestTurnDuringAttach(threads, /*by_heaptrack=*/true));
+      ours.push_back(*LongestTurnDuringAttach(threads, /*by_heaptrack=*/false));
+      if (const auto turn =
+              LongestTurnDuringAttach(threads, /*by_heaptrack=*/true))
+        theirs.push_back(*turn);
     }
+    if (theirs.empty()) throw std::runtime_error("heaptrack never attached");
     PrintRow({std::to_string(threads), Fixed(Median(ours), 1),
               Fixed(std::ranges::max(ours), 1), Fixed(Median(theirs), 0),
               Fixed(Median(ours) / Median(theirs), 3) + "×"});
