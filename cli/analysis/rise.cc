@@ -161,12 +161,18 @@ class Staircase {
 
  private:
   struct Step {
-    double time, seconds, foot, top;
+    double height() const { return top - foot; }
+
+    double time;  // The mean of its gains' times.
+    double start, end, foot, top;
   };
 
   // A step is a run of parts with that many times the mean pace.
   static constexpr int kParts = 4 * Stretch::kCells;
   static constexpr double kPaceOfAStep = 2;
+  // The process may pause inside a step. Steps come ever further apart, so a
+  // run that follows one within that much of its wait is the rest of it.
+  static constexpr double kLongestPause = 0.5;
   static constexpr size_t kFewestSteps = 3;
   static constexpr double kShareInSteps = 0.8;
   // Of the level at a step, and of the wait before it.
@@ -176,6 +182,7 @@ class Staircase {
   // The next step may come that much later than the pace would have it.
   static constexpr double kLatestStep = 1.5;
 
+  void Add(const Step& run);
   bool GrowsByFactor() const;
 
   const Stretch& stretch_;
@@ -201,10 +208,23 @@ Staircase::Staircase(const Stretch& stretch)
       moment += time_of(i + 0.5) * gain;
       top += gain;
     }
-    const double noise = std::sqrt(curve_.Variance(time_of(first), time_of(i)));
-    if (first > 0 && i > first && top - foot > kSureDeviations * noise)
-      steps_.push_back(
-          {moment / (top - foot), time_of(i) - time_of(first), foot, top});
+    if (first > 0 && i > first)
+      Add({moment / (top - foot), time_of(first), time_of(i), foot, top});
+  }
+}
+
+void Staircase::Add(const Step& run) {
+  if (steps_.size() >= 2 &&
+      run.start - steps_.back().end <
+          kLongestPause * (steps_.back().start - steps_.end()[-2].end)) {
+    Step& step = steps_.back();
+    step.time = std::lerp(step.time, run.time,
+                          run.height() / (step.height() + run.height()));
+    step.end = run.end;
+    step.top = std::max(step.top, run.top);
+  } else if (run.height() >
+             kSureDeviations * std::sqrt(curve_.Variance(run.start, run.end))) {
+    steps_.push_back(run);
   }
 }
 
@@ -214,12 +234,13 @@ bool Staircase::GrowsByFactor() const {
   const double wait = last.time - steps_.end()[-2].time;
   const double wait_before = steps_.end()[-2].time - steps_.end()[-3].time;
   const Curve::Point between = curve_.At(last.time - wait / 2);
-  const double creep = kMostCreep * (last.top - last.foot);
+  const double creep = kMostCreep * last.height();
   double in_steps = 0;
-  for (const Step& step : steps_) in_steps += step.top - step.foot;
+  for (const Step& step : steps_) in_steps += step.height();
   const double share = in_steps / (curve_.level() - steps_.front().foot);
   // Each step of a buffer frees the one before, but RSS does not show that.
-  return wait > kLeastFactor * wait_before && last.seconds < wait / 2 &&
+  return wait > kLeastFactor * wait_before &&
+         last.end - last.start < wait / 2 &&
          last.top > kLeastFactor * last.foot &&
          (curve_.is_of_kernel || between.freed_since > last.foot / 2) &&
          std::abs(between.level - last.foot) < creep &&

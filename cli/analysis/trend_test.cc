@@ -54,6 +54,23 @@ TEST(TrendTest, ARateIsThePresentOne) {
   }
 }
 
+// As when the process is throttled, or stops for a collection.
+TEST(TrendTest, APauseInsideAStepDoesNotMakeTwoOfIt) {
+  for (const double step : {0.4375, 0.875}) {
+    for (const double pause : {0.02, 0.04, 0.06}) {
+      for (const double done : {0.2, 0.5, 0.8}) {
+        const Trend trend = TrendOf([&](double x) {
+          if (x > step && x < step + pause) return (1 + done) * step;
+          return step * std::exp2(std::ceil(std::log2(x / step + 1e-9)));
+        });
+        SCOPED_TRACE(testing::Message() << step << " " << pause << " " << done);
+        EXPECT_TRUE(trend.is_in_steps);
+        EXPECT_NEAR(trend.bytes_per_second / kMiB, 1, 0.1);
+      }
+    }
+  }
+}
+
 TEST(TrendTest, WhatOnlyLooksLikeALeakIsNeitherGrowingNorSteady) {
   const struct {
     const char* name;
