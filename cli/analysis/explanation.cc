@@ -88,7 +88,10 @@ bool Explanation::WantsWatch() const {
 
 std::optional<double> Explanation::SecondsToLimit() const {
   const double rate = GrowthPerSecond();
-  if (!capture.room_bytes || rate <= 0) return std::nullopt;
+  // Without a ledger, that is the pace of a few seconds.
+  if (!capture.room_bytes || rate <= 0 ||
+      !capture.first_recorded().has_ledger())
+    return std::nullopt;
   if (growth.held.is_growing()) return *capture.room_bytes / rate;
   // A paused process may be growing too, and how fast is not known.
   if (KernelDeniesGrowth(growth) ||

@@ -11,6 +11,7 @@
 #include "cli/analysis/evidence.h"
 #include "cli/analysis/kernel_curve.h"
 #include "cli/analysis/reconciler.h"
+#include "cli/analysis/replacements.h"
 
 namespace heapsift::cli {
 namespace {
@@ -23,8 +24,6 @@ constexpr double kSteadyShareOfRss = 0.05;
 // A site may be that uncertain and still steady, where the kernel leaves no
 // growth for it to be.
 constexpr double kSteadyShareUnderRss = 0.25;
-// A part of a rate that is smaller than this is not worth a word.
-constexpr double kNotableShareOfRate = 1.0 / 3;
 // Of growth that RSS does not show.
 constexpr double kDoubtWithoutKernel = 0.01;
 // A stop lasts for that much of the life, and adds under that much of what the
@@ -269,6 +268,13 @@ void FindTouched(const Capture& capture, const Trend& rss,
   }
 }
 
+// Where the allocator's records do not draw the line, free memory counts as in
+// use, so a gain of that part may as well be fragmentation.
+bool MayBeFree(const Capture& capture, Part part) {
+  return part == kMallocInUse && capture.accounts &&
+         capture.accounts->undivided >= (*capture.watch->changes)[part];
+}
+
 // The part that gained most, beyond what its sites explain. The line between
 // blocks in use and free ones is too noisy to be drawn twice, so the
 // allocator's memory counts as one, and as free only if the heap is shown not
@@ -290,7 +296,8 @@ std::optional<Part> FindPart(const Capture& capture, const Growth& growth,
   const auto* most = std::ranges::max_element(rates);
   if (*most < rest / 2) return std::nullopt;
   const auto part = static_cast<Part>(most - rates.begin());
-  if (is_attached) return part;
+  if (is_attached)
+    return MayBeFree(capture, part) ? std::nullopt : std::optional(part);
   const Trend& heap = growth.heap;
   const bool is_free = !heap.is_growing() && heap.doubt != Trend::kUnseen &&
                        heap.bytes_per_second + heap.error < *most / 2;
@@ -328,58 +335,9 @@ Growth JudgeByWatch(const Capture& capture) {
   const auto* most = std::ranges::max_element(changes);
   const auto part = static_cast<Part>(most - changes.begin());
   if (ShareOfWatch(capture, kernel, *most) > 1.0 / 2 &&
-      (part != kMallocInUse || capture.accounts->undivided < *most))
+      !MayBeFree(capture, part))
     growth.remainder->part = part;
   return growth;
-}
-
-bool KernelBearsOut(const Trend& kernel, double rate, double error) {
-  const double most = kernel.bytes_per_second +
-                      std::min(kernel.error, kernel.bytes_per_second / 2);
-  return kernel.is_growing() &&
-         std::max(rate - error, rate / 2) <= (1 + kNotableShareOfRate) * most;
-}
-
-double ResidentShareOfBlocks(std::span<const Finding> findings) {
-  double requested = 0;
-  double resident = 0;
-  for (const Finding& finding : findings) {
-    if (finding.kind != SiteKind::kMalloc) continue;
-    requested += finding.requested;
-    resident += finding.cost();
-  }
-  return resident / std::max(requested, 1.0);
-}
-
-// After an attach, a site also rises while its blocks replace older ones, whose
-// frees no sample shows. So a rise is growth only as far as the kernel has it
-// too. The fastest sites go first, and the rest stay only if they fit its rate.
-void DoubtReplacements(const Trend& kernel, std::vector<Finding>& findings) {
-  const auto doubt = [](Finding& finding) {
-    finding.trend.verdict = Verdict::kUnknown;
-    finding.hindrance = Finding::kMayReplace;
-  };
-  std::vector<Finding*> fitting;
-  double rate = 0;
-  double error = 0;
-  bool has_doubt = false;
-  for (Finding& finding : findings) {
-    if (!kernel.past && !kernel.is_growing()) finding.trend.past.reset();
-    if (!finding.is_growing() || finding.is_being_touched) continue;
-    const Trend cost = finding.TrendOfCost();
-    if (KernelBearsOut(kernel, cost.bytes_per_second, cost.error)) {
-      fitting.push_back(&finding);
-      rate += cost.bytes_per_second;
-      error = std::hypot(error, cost.error);
-    } else {
-      doubt(finding);
-      has_doubt = true;
-    }
-  }
-  if (KernelBearsOut(kernel, rate, error) &&
-      (!has_doubt || 2 * rate > kernel.bytes_per_second))
-    return;
-  for (Finding* finding : fitting) doubt(*finding);
 }
 
 // Sampling is not the only evidence on a site.
@@ -435,18 +393,11 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
     reconciler->FitSites(capture, findings);
   }
   const bool is_attached = capture.first_recorded().header.is_attached();
-  if (is_attached) DoubtReplacements(kernel, findings);
+  if (is_attached) DoubtReplacedSites(kernel, findings);
   const Curve heap = CurveOfBlocks(capture, query, rows);
   growth.heap = JudgeHeap(capture, heap, growth.rss, findings);
   if (reconciler) reconciler->FitHeap(heap, findings, growth.heap);
-  if (is_attached && growth.heap.is_growing() &&
-      (std::ranges::count(findings, Finding::kMayReplace,
-                          &Finding::hindrance) != 0 ||
-       !KernelBearsOut(
-           kernel,
-           growth.heap.bytes_per_second * ResidentShareOfBlocks(findings),
-           growth.heap.error)))
-    growth.heap = {};
+  if (is_attached) DoubtReplacedHeap(kernel, findings, growth.heap);
   BoundByHeap(capture, growth.heap, findings);
   growth.spread = FindSpread(capture, growth.heap, findings);
   double unmeasured = 0;

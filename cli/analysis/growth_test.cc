@@ -142,6 +142,27 @@ TEST(GrowthTest, NoLimitIsForetoldWhileRssIsLevel) {
   EXPECT_EQ(explanation.SecondsToLimit(explanation.findings[0]), std::nullopt);
 }
 
+TEST(GrowthTest, AWatchAloneForetellsNoLimit) {
+  Capture capture = WithRssOf({}, Rising, 96);
+  capture.processes[0].header.version = 0;
+  capture.watch = Watch{4, 4 * kMiB};
+  capture.room_bytes = 60 * kMiB;
+  const Explanation explanation(capture);
+  ASSERT_TRUE(explanation.growth.held.is_growing());
+  EXPECT_EQ(explanation.SecondsToLimit(), std::nullopt);
+}
+
+TEST(GrowthTest, AHeapThatIsNotDividedDoesNotGrowInBlocksInUse) {
+  Capture capture = WithRssOf({}, Rising);
+  capture.processes[0].header.attachment.is_attached = 1;
+  capture.watch = Watch{2, 2 * kMiB};
+  capture.watch->changes.emplace()[kMallocInUse] = 2 * kMiB;
+  capture.accounts.emplace().parts[kMallocInUse] = 170 * kMiB;
+  EXPECT_EQ(Explanation(capture).growth.remainder.value().part, kMallocInUse);
+  capture.accounts->undivided = 170 * kMiB;
+  EXPECT_EQ(Explanation(capture).growth.remainder.value().part, std::nullopt);
+}
+
 TEST(GrowthTest, AThinSiteStopsWithRss) {
   const Capture capture = WithRssOf(
       {{.stack = {"Fill"}, .blocks = 16, .born = {0, 82}, .weight = 100}},

@@ -55,6 +55,9 @@ struct Trend {
   std::optional<PastGrowth> past = std::nullopt;
 };
 
+// A part of a rate that is smaller than this is not worth a word.
+inline constexpr double kNotableShareOfRate = 1.0 / 3;
+
 // What is too small to matter, which depends on what the curve is of.
 struct Tolerance {
   double least_rise = 0;    // Of growth, in bytes.

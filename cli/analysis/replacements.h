@@ -1,0 +1,24 @@
+// After an attach, a site also rises while its blocks replace older ones, whose
+// frees no sample shows. So a rise is growth only as far as the kernel has it
+// too.
+
+#ifndef HEAPSIFT_CLI_ANALYSIS_REPLACEMENTS_H_
+#define HEAPSIFT_CLI_ANALYSIS_REPLACEMENTS_H_
+
+#include <span>
+
+#include "cli/analysis/findings.h"
+
+namespace heapsift::cli {
+
+// Sites that outrun the kernel lose their verdict. The rest keep theirs only if
+// together they fit its rate.
+void DoubtReplacedSites(const Trend& kernel, std::span<Finding> findings);
+
+// Call it after that.
+void DoubtReplacedHeap(const Trend& kernel, std::span<const Finding> findings,
+                       Trend& heap);
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_ANALYSIS_REPLACEMENTS_H_
