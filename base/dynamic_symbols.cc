@@ -12,6 +12,7 @@ extern "C" [[gnu::weak]] r_debug* _dl_debug_addr;  // NOLINT: the loader's name.
 #pragma weak _r_debug
 
 #include "base/arch.h"
+#include "base/file.h"
 
 namespace heapsift {
 namespace {
@@ -76,15 +77,10 @@ const r_debug* FindLoadersList() {
   return &_r_debug;
 }
 
-std::string_view LastPart(std::string_view path) {
-  path.remove_prefix(path.rfind('/') + 1);
-  return path;
-}
-
 // By which other objects ask for it.
 std::string_view LinkName(const link_map* object) {
   const std::string_view soname = DynamicSymbols(object).soname();
-  return LastPart(soname.empty() ? object->l_name : soname);
+  return BaseName(soname.empty() ? object->l_name : soname);
 }
 
 // Whether the loader brought it for an object that comes earlier in the list.
@@ -270,7 +266,7 @@ std::string_view DynamicSymbols::soname() const {
 bool DynamicSymbols::Needs(std::string_view name) const {
   for (const Elf64_Dyn* entry = entries_; entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag == DT_NEEDED &&
-        LastPart(strings_ + entry->d_un.d_val) == name)
+        BaseName(strings_ + entry->d_un.d_val) == name)
       return true;
   }
   return false;

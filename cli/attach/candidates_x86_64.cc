@@ -48,10 +48,6 @@ Disturbance DisturbanceTo(const ThreadState& thread) {
 
 }  // namespace
 
-std::string TaskDirectory(pid_t pid, pid_t thread) {
-  return absl::StrCat("/proc/", pid, "/task/", thread);
-}
-
 absl::Status UnreadFilter() {
   return Refusal(
       "it has a seccomp filter, which cannot be read from here",

@@ -17,8 +17,6 @@
 
 namespace heapsift::cli {
 
-std::string TaskDirectory(pid_t pid, pid_t thread);
-
 // A refusal if none may.
 absl::Status CheckThreads(pid_t pid);
 absl::Status UnreadFilter();

@@ -421,7 +421,7 @@ void Accountant::ClaimAroundSamples() {
     // The part of a heap that glibc has not used yet is inaccessible.
     const bool looks_like_heap =
         MayUseGlibc() &&
-        (snapshot_.header.version != 0 || !words_.permitted()) &&
+        (snapshot_.header.is_of_ledger() || !words_.permitted()) &&
         area.range.start % heap_size == 0 && i + 1 < image_.areas.size() &&
         !image_.areas[i + 1].accessible &&
         image_.areas[i + 1].range.end % heap_size == 0;
@@ -442,7 +442,7 @@ bool Accountant::ClaimProfilersTables() {
   const auto library = std::ranges::find_if(image_.areas, [](const Area& area) {
     return area.executable && IsProfilers(area);
   });
-  if (library == image_.areas.end()) return snapshot_.header.version == 0;
+  if (library == image_.areas.end()) return !snapshot_.header.is_of_ledger();
   if (library->range.start < 2 * kLastingMemoryBelowLibrary) return false;
   constexpr uint64_t kSlack = 16 << 20;
   const Range place =

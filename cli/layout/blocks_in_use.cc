@@ -57,6 +57,7 @@ struct Division {
   double total = 0;
   double in_use = 0;
   double variance = 0;
+  double unrecognised = 0;  // Free by the samples, but not by the walk.
 };
 
 Division DivideBySamples(const Snapshot& snapshot, const RangeSet& held,
@@ -77,16 +78,15 @@ Division DivideBySamples(const Snapshot& snapshot, const RangeSet& held,
   return division;
 }
 
-// The walk is exact, but for freed chunks that it could not recognise. Returns
-// the bytes of those, if the samples show that there are some.
-double CorrectByWalk(const HeapWalk& walk, bool samples_are_fair,
-                     Division& division) {
-  auto& [total, in_use, variance] = division;
+// The walk is exact, but for freed chunks that it could not recognise. The
+// samples may show that there are some.
+void CorrectByWalk(const HeapWalk& walk, bool samples_are_fair,
+                   Division& division) {
+  auto& [total, in_use, variance, unrecognised] = division;
   const double unwalked = std::max(total - walk.walked, 0.0);
   const double by_walk = walk.walked - walk.free;
   const double surplus = by_walk - in_use;
   const double beyond_chance = 4 * std::sqrt(variance);
-  double unrecognised = 0;
   if (samples_are_fair && surplus > beyond_chance) {
     unrecognised = surplus;
   } else if (unwalked < beyond_chance && walk.walked > 0) {
@@ -101,7 +101,6 @@ double CorrectByWalk(const HeapWalk& walk, bool samples_are_fair,
     in_use = most;
   }
   in_use = std::min(in_use, std::max(total - walk.free, 0.0));
-  return unrecognised;
 }
 
 // For a process with blocks that no sample stands for. Nothing counts as free
@@ -151,8 +150,7 @@ FreeMemory FindEmptyPages(double free, BesideBlocks beside, uint64_t threads) {
 }
 
 FreeMemory FindCauses(const Snapshot& snapshot, const AllocatorMemory& memory,
-                      const Division& division, double unrecognised,
-                      const ResidentPages& pages) {
+                      const Division& division, const ResidentPages& pages) {
   const double free = division.free();
   const double unused = std::min(memory.unused_in_huge_pages, free);
   FreeMemory causes;
@@ -162,9 +160,9 @@ FreeMemory FindCauses(const Snapshot& snapshot, const AllocatorMemory& memory,
     // Those never left the top, so no threshold for trimming returns them.
     causes.unused_in_huge_pages = std::min(unused, causes.in_arena_tops);
     causes.in_arena_tops -= causes.unused_in_huge_pages;
-    causes.unexamined +=
-        unrecognised + std::max(division.total - memory.walk.total, 0.0) *
-                           free / division.total;
+    causes.unexamined += division.unrecognised +
+                         std::max(division.total - memory.walk.total, 0.0) *
+                             free / division.total;
   } else if (const std::optional<BesideBlocks> beside =
                  HasOlderBlocks(snapshot.header)
                      ? std::nullopt
@@ -195,20 +193,18 @@ bool HasEveryAddress(const LedgerHeader& header) {
 void DivideAllocatorMemory(const Snapshot& snapshot,
                            const AllocatorMemory& memory,
                            const ResidentPages& pages, Accounts& accounts) {
-  double unrecognised = 0;
   const auto divide = [&](const RangeSet& held, const HeapWalk& walk,
                           bool is_pythons) {
     if (HasOlderBlocks(snapshot.header))
       return DivideOlder(memory.survey, walk, held, pages, accounts);
     Division division = DivideBySamples(snapshot, held, is_pythons, pages);
-    unrecognised =
-        CorrectByWalk(walk, SamplesAreFair(snapshot.header), division);
+    CorrectByWalk(walk, SamplesAreFair(snapshot.header), division);
     return division;
   };
   const Division blocks =
       divide(memory.of_malloc, memory.walk, /*is_pythons=*/false);
   AddDivision(blocks, accounts);
-  accounts.free = FindCauses(snapshot, memory, blocks, unrecognised, pages);
+  accounts.free = FindCauses(snapshot, memory, blocks, pages);
 
   const Division objects =
       divide(memory.python_arenas, {}, /*is_pythons=*/true);

@@ -17,9 +17,17 @@ namespace heapsift::cli {
 inline bool IsProfilersLibrary(std::string_view name) {
   return name.starts_with("libheapsift");
 }
+inline AllocatorKind AllocatorIn(std::string_view name) {
+  if (name.starts_with("libjemalloc")) return AllocatorKind::kJemalloc;
+  if (name.starts_with("libtcmalloc")) return AllocatorKind::kTcmalloc;
+  if (name.starts_with("libmimalloc")) return AllocatorKind::kMimalloc;
+  return name == "libc.so.6" || name.starts_with("libc-2.")
+             ? AllocatorKind::kGlibc
+             : AllocatorKind::kOther;
+}
 inline bool IsAllocatorsLibrary(std::string_view name) {
-  return name.starts_with("libtcmalloc") || name.starts_with("libjemalloc") ||
-         name.starts_with("libmimalloc");
+  const AllocatorKind kind = AllocatorIn(name);
+  return kind != AllocatorKind::kGlibc && kind != AllocatorKind::kOther;
 }
 
 struct LoadedModule {

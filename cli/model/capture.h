@@ -66,11 +66,11 @@ struct Survey {
 
 // Whether some of its blocks never had a chance to be sampled.
 inline bool HasOlderBlocks(const LedgerHeader& header) {
-  return header.version == 0 || header.is_attached();
+  return !header.is_of_ledger() || header.is_attached();
 }
 
 struct Process {
-  bool has_ledger() const { return header.version != 0; }
+  bool has_ledger() const { return header.is_of_ledger(); }
   bool is_paused() const {
     return has_ledger() && header.settings.interval == 0;
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/system.h"
+#include "cli/layout/loaded_modules.h"
 #include "cli/layout/regions.h"
 #include "cli/layout/survey.h"
 #include "cli/sources/readings.h"
@@ -28,15 +29,6 @@ uint64_t PythonVersionIn(std::string_view name) {
   const char* end =
       std::from_chars(name.begin() + kStart.size(), name.end(), minor).ptr;
   return end == name.end() || *end == '.' ? 3 << 24 | minor << 16 : 0;
-}
-
-AllocatorKind AllocatorIn(std::string_view name) {
-  if (name.starts_with("libjemalloc")) return AllocatorKind::kJemalloc;
-  if (name.starts_with("libtcmalloc")) return AllocatorKind::kTcmalloc;
-  if (name.starts_with("libmimalloc")) return AllocatorKind::kMimalloc;
-  return name == "libc.so.6" || name.starts_with("libc-2.")
-             ? AllocatorKind::kGlibc
-             : AllocatorKind::kOther;
 }
 
 }  // namespace

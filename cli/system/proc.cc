@@ -194,6 +194,10 @@ std::string ProcDirectory(pid_t pid) {
   return directory;
 }
 
+std::string TaskDirectory(pid_t pid, pid_t thread) {
+  return absl::StrCat("/proc/", pid, "/task/", thread);
+}
+
 absl::StatusOr<std::vector<Area>> ReadAreas(pid_t pid) {
   const absl::StatusOr<std::string> maps =
       ReadText(ProcDirectory(pid) + "/maps");

@@ -45,6 +45,7 @@ std::vector<pid_t> ListProcesses();
 
 // "/proc/PID", or another thread's directory if the main thread has exited.
 std::string ProcDirectory(pid_t pid);
+std::string TaskDirectory(pid_t pid, pid_t thread);
 
 // A zombie counts as no process.
 absl::StatusOr<std::vector<Area>> ReadAreas(pid_t pid);

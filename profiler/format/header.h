@@ -79,6 +79,8 @@ struct LedgerHeader {
     return static_cast<PythonState>(runtimes.python_state);
   }
   Bypass bypass() const { return static_cast<Bypass>(notices.bypass); }
+  // The command makes one up for a process or a profile that has none.
+  bool is_of_ledger() const { return version != 0; }
   bool is_attached() const { return attachment.is_attached != 0; }
   bool is_discarded() const { return ending == Ending::kDiscarded; }
   // Of a dead process, both are false where that cannot be known.
