@@ -170,13 +170,16 @@ class Staircase {
   // A step is a run of parts with that many times the mean pace.
   static constexpr int kParts = 4 * Stretch::kCells;
   static constexpr double kPaceOfAStep = 2;
-  // The process may pause inside a step. Steps come ever further apart, so a
-  // run that follows one within that much of its wait is the rest of it.
-  static constexpr double kLongestPause = 0.5;
+  // Of the wait before it. The process may pause inside a step, so the runs
+  // that begin in that time are one.
+  static constexpr double kLongestStep = 0.5;
   static constexpr size_t kFewestSteps = 3;
   static constexpr double kShareInSteps = 0.8;
-  // Of the level at a step, and of the wait before it.
+  // Of the level at a step, of its height, and of the wait before it.
   static constexpr double kLeastFactor = 1.2;
+  // At an even pace, heights and waits grow alike. A step that is that many
+  // times higher than its wait explains is something else that has begun.
+  static constexpr double kHighestStep = 2;
   // Of a step's height: what the level may gain on either side of it.
   static constexpr double kMostCreep = 0.25;
   // The next step may come that much later than the pace would have it.
@@ -215,8 +218,8 @@ Staircase::Staircase(const Stretch& stretch)
 
 void Staircase::Add(const Step& run) {
   if (steps_.size() >= 2 &&
-      run.start - steps_.back().end <
-          kLongestPause * (steps_.back().start - steps_.end()[-2].end)) {
+      run.start - steps_.back().start <
+          kLongestStep * (steps_.back().time - steps_.end()[-2].time)) {
     Step& step = steps_.back();
     step.time = std::lerp(step.time, run.time,
                           run.height() / (step.height() + run.height()));
@@ -231,16 +234,19 @@ void Staircase::Add(const Step& run) {
 bool Staircase::GrowsByFactor() const {
   if (steps_.size() < kFewestSteps) return false;
   const Step& last = steps_.back();
-  const double wait = last.time - steps_.end()[-2].time;
-  const double wait_before = steps_.end()[-2].time - steps_.end()[-3].time;
+  const Step& before = steps_.end()[-2];
+  const Step& earliest = steps_.end()[-3];
+  const double wait = last.time - before.time;
+  const double factor = wait / (before.time - earliest.time);
   const Curve::Point between = curve_.At(last.time - wait / 2);
   const double creep = kMostCreep * last.height();
   double in_steps = 0;
   for (const Step& step : steps_) in_steps += step.height();
   const double share = in_steps / (curve_.level() - steps_.front().foot);
   // Each step of a buffer frees the one before, but RSS does not show that.
-  return wait > kLeastFactor * wait_before &&
-         last.end - last.start < wait / 2 &&
+  return factor > kLeastFactor && last.end - last.start < kLongestStep * wait &&
+         before.height() > kLeastFactor * earliest.height() &&
+         last.height() < kHighestStep * factor * before.height() &&
          last.top > kLeastFactor * last.foot &&
          (curve_.is_of_kernel || between.freed_since > last.foot / 2) &&
          std::abs(between.level - last.foot) < creep &&

@@ -71,6 +71,23 @@ TEST(TrendTest, APauseInsideAStepDoesNotMakeTwoOfIt) {
   }
 }
 
+TEST(TrendTest, LoadsAndThenALeakAreNoBufferThatDoubles) {
+  const auto loads = [](double x) {
+    return 0.1 + (x > 0.1 ? 0.05 : 0) + (x > 0.25 ? 0.05 : 0);
+  };
+  for (const double slope : {1, 5}) {
+    const auto leak = [&](double x) { return slope * std::max(x - 0.8, 0.0); };
+    const Trend even = TrendOf([&](double x) { return loads(x) + leak(x); });
+    EXPECT_NEAR(even.bytes_per_second / kMiB, slope, slope / 5);
+    const Trend bursts = TrendOf(
+        [&](double x) { return loads(x) + leak(std::floor(25 * x) / 25); });
+    EXPECT_NEAR(bursts.bytes_per_second / kMiB, slope, slope / 5);
+  }
+  EXPECT_FALSE(TrendOf([](double x) {
+                 return 0.5 + (x > 0.1) + (x > 0.3) + (x > 0.55) + (x > 0.65);
+               }).is_in_steps);
+}
+
 TEST(TrendTest, WhatOnlyLooksLikeALeakIsNeitherGrowingNorSteady) {
   const struct {
     const char* name;
