@@ -33,7 +33,7 @@ bool AllowsAttaching(CallJudge judge, int fd, bool starts_thread) {
   const SystemCall to_load[] = {
       SystemCall(SYS_memfd_create, kPointer, MFD_CLOEXEC),
       SystemCall(SYS_mmap, nullptr, kSize, kCode, MAP_SHARED, fd),
-      SystemCall(SYS_mmap, kPointer, kSize, kData, MAP_SHARED | MAP_FIXED, fd),
+      SystemCall(SYS_mmap, nullptr, kSize, kData, MAP_SHARED, fd),
       SystemCall(SYS_mmap, nullptr, kSize, kCode, kOfLoader, fd),
       SystemCall(SYS_mmap, kPointer, kSize, kData, kOfLoader | MAP_FIXED, fd),
       SystemCall(SYS_mmap, nullptr, kSize, kData, MAP_PRIVATE | MAP_ANONYMOUS,
@@ -60,6 +60,7 @@ bool AllowsAttaching(CallJudge judge, int fd, bool starts_thread) {
                             CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS |
                             CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
   const SystemCall for_thread[] = {
+      SystemCall(SYS_mremap, kPointer, 0, kSize, MREMAP_MAYMOVE),
       SystemCall(SYS_clone, kOfThread, kPointer, kPointer, kPointer, kPointer),
       SystemCall(SYS_mmap, nullptr, kSize, PROT_NONE,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1),

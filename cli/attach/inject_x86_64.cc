@@ -66,10 +66,16 @@ bool CopyText(std::string_view text, char (&to)[kSize]) {
   return text.size() < kSize && text.copy(to, kSize) == text.size();
 }
 
+absl::Status FileWasClosed() {
+  return Refusal("one of its threads closes descriptors that it did not open",
+                 absl::StrCat("try again, or ", kRestartWithPreload));
+}
+
 // A thread of the process could put another file in that place, and have us
 // write to it with our rights.
 absl::StatusOr<File> OpenNewMemoryFile(const std::string& path) {
   const File pinned = File::Open(path.c_str(), O_PATH);
+  if (pinned.error() == ENOENT) return FileWasClosed();
   if (!pinned.ok()) return SystemError("cannot open " + path, pinned.error());
   struct stat status {};
   std::error_code ignored;
@@ -77,7 +83,7 @@ absl::StatusOr<File> OpenNewMemoryFile(const std::string& path) {
           std::filesystem::read_symlink(DescriptorPath(pinned), ignored)) ||
       !pinned.Stat(status) || !S_ISREG(status.st_mode) ||
       status.st_nlink != 0 || status.st_size != 0)
-    return Refusal("it has closed the file that it made for us", "try again");
+    return FileWasClosed();
   File file = Reopen(pinned, O_RDWR);
   if (!file.ok()) return SystemError("cannot open " + path, file.error());
   return file;
@@ -320,21 +326,30 @@ absl::Status Injector::Load(pid_t id, StoppedThread& thread,
                 SystemCall(SYS_mmap, nullptr, size, PROT_READ | PROT_EXEC,
                            MAP_SHARED, *descriptor, 0));
   }();
-  const auto close_file = [&] {
-    // Unless another thread has put a file of its own in that place.
+  // Another thread may have put a file of its own in that place.
+  const auto has_file = [&] {
     std::error_code ignored;
-    if (IsAttachedFile(std::filesystem::read_symlink(link, ignored)))
+    return IsAttachedFile(std::filesystem::read_symlink(link, ignored));
+  };
+  const auto close_file = [&] {
+    if (has_file())
       thread.Call(SystemCall(SYS_close, *descriptor)).IgnoreError();
   };
+  // If it is ours now, it was when it was mapped.
+  if (file_.ok() && !has_file()) {
+    if (start.ok())
+      thread.Call(SystemCall(SYS_munmap, *start, size)).IgnoreError();
+    return StatusNumber(pid_, "VmRSS") ? FileWasClosed()
+                                       : absl::NotFoundError("it has ended");
+  }
   if (!start.ok()) {
     close_file();
     return start.status();
   }
   const Range mapping = Range::Of(*start, size);
-  const absl::StatusOr<StoppedThread::End> end =
-      thread.Run(mapping.start + entry_offset_,
-                 {request_.descriptor, mapping.start, request_.offset}, mapping,
-                 [&] { return ReadAnswer().borrowed_thread_is_done != 0; });
+  const absl::StatusOr<StoppedThread::End> end = thread.Run(
+      mapping.start + entry_offset_, {mapping.start, request_.offset, 0},
+      mapping, [&] { return ReadAnswer().borrowed_thread_is_done != 0; });
   if (!end.ok() || *end == StoppedThread::End::kGoneBack) return end.status();
   absl::Status status =
       thread.Call(SystemCall(SYS_munmap, mapping.start, size)).status();
@@ -393,6 +408,8 @@ absl::StatusOr<Injected> Injector::AwaitAnswer() const {
                                   *answer.message != '\0'
                                       ? absl::StrCat(" (", answer.message, ")")
                                       : ""));
+    case Outcome::kFileClosed:
+      return FileWasClosed();
     default:
       return Refusal("it has no memory for the library");
   }

@@ -53,24 +53,33 @@ HEAPSIFT_UNLOADED intptr_t CallKernel(intptr_t number, Args... args) {
   return RawSyscall(number, static_cast<intptr_t>(args)...);
 }
 
-// Over its place in the mapping at `start`. Returns a negated error on failure.
-HEAPSIFT_UNLOADED intptr_t MapRequest(uint64_t descriptor, uint64_t start,
-                                      uint64_t offset) {
-  return CallKernel(SYS_mmap, start + offset, AttachRequest::kSize,
-                    PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor,
-                    offset);
+// Makes the request in the mapping at `start` writable. Returns its address, or
+// a negated error.
+HEAPSIFT_UNLOADED intptr_t OpenRequest(uint64_t start, uint64_t offset) {
+  const intptr_t error =
+      CallKernel(SYS_mprotect, start + offset, AttachRequest::kSize,
+                 PROT_READ | PROT_WRITE);
+  return error < 0 ? error : static_cast<intptr_t>(start + offset);
 }
 
 // Another thread may have closed the descriptor, and have opened its own since.
-HEAPSIFT_UNLOADED void Finish(SharedRequest* request) {
+HEAPSIFT_UNLOADED bool HasItsFile(SharedRequest* request) {
   volatile struct stat status;
   volatile char no_path = '\0';
   status.st_ino = 0;
   CallKernel(SYS_newfstatat, request->descriptor,
              reinterpret_cast<uint64_t>(&no_path),
              reinterpret_cast<uint64_t>(&status), AT_EMPTY_PATH);
-  if (status.st_ino == request->inode)
+  return status.st_ino == request->inode;
+}
+
+HEAPSIFT_UNLOADED void Finish(SharedRequest* request) {
+  if (HasItsFile(request)) {
     CallKernel(SYS_close, request->descriptor);
+  } else if (request->answer.outcome == Outcome::kPending ||
+             request->answer.outcome == Outcome::kNotLoaded) {
+    request->answer.outcome = Outcome::kFileClosed;
+  }
   request->answer.is_done = 1;
 }
 
@@ -90,7 +99,8 @@ HEAPSIFT_UNLOADED void LoadLibraryFile(SharedRequest* request) {
   }
   auto* open = reinterpret_cast<void* (*)(volatile char*, int)>(
       request->functions.dlopen);
-  if (open(request->path, RTLD_NOW | RTLD_LOCAL) != nullptr) {
+  if (!HasItsFile(request) ||
+      open(request->path, RTLD_NOW | RTLD_LOCAL) != nullptr) {
     return Finish(request);
   }
   auto* explain =
@@ -107,11 +117,11 @@ HEAPSIFT_UNLOADED void LoadLibraryFile(SharedRequest* request) {
 HEAPSIFT_UNLOADED void StartLoadingThread(SharedRequest* request,
                                           uint64_t own_start) {
   const uint64_t size = request->offset + AttachRequest::kSize;
-  const intptr_t start = CallKernel(SYS_mmap, 0, size, PROT_READ | PROT_EXEC,
-                                    MAP_SHARED, request->descriptor, 0);
+  // This maps the same pages again, and needs no descriptor.
+  const intptr_t start =
+      CallKernel(SYS_mremap, own_start, 0, size, MREMAP_MAYMOVE);
   if (start < 0) return Fail(request, Outcome::kNoMemory, -start);
-  const intptr_t its_request =
-      MapRequest(request->descriptor, start, request->offset);
+  const intptr_t its_request = OpenRequest(start, request->offset);
   auto* create =
       reinterpret_cast<int (*)(pthread_t*, void*, uint64_t, intptr_t)>(
           request->functions.pthread_create);
@@ -145,10 +155,10 @@ HEAPSIFT_UNLOADED void WaitForCommand(SharedRequest* request) {
 extern "C" {
 
 [[gnu::used, gnu::visibility("hidden")]] HEAPSIFT_UNLOADED void
-HeapsiftOnBorrowedThread(uint64_t descriptor, uint64_t start, uint64_t offset,
+HeapsiftOnBorrowedThread(uint64_t start, uint64_t offset, uint64_t /*unused*/,
                          volatile Departure* departure) {
   departure->munmap = 0;
-  const intptr_t mapped = MapRequest(descriptor, start, offset);
+  const intptr_t mapped = OpenRequest(start, offset);
   if (mapped < 0) return;
   auto* request = reinterpret_cast<SharedRequest*>(mapped);
   int* const error =

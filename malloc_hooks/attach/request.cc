@@ -35,7 +35,10 @@ MappedRequest::MappedRequest() {
         SYS_mmap, nullptr, AttachRequest::kSize, PROT_READ | PROT_WRITE,
         MAP_SHARED, descriptor, status.st_size - AttachRequest::kSize)));
   }
-  if (mapped == nullptr || mapped->inode == status.st_ino) {
+  // To read a mapping of a shorter file would be a fault.
+  const auto inode = std::exchange(status.st_ino, 0);
+  Syscall(SYS_newfstatat, descriptor, "", &status, AT_EMPTY_PATH);
+  if (mapped == nullptr || (status.st_ino == inode && mapped->inode == inode)) {
     request_ = mapped;
   } else {
     UnmapMemory(mapped, AttachRequest::kSize);

@@ -2,7 +2,7 @@
 //
 // The command has the host make a memfd, and writes into it the library's file,
 // padded to whole pages, and then a request. One of the host's threads maps all
-// that, and is sent to the file's entry point with the descriptor, the
+// that, and is sent to the file's entry point with the
 // mapping's address and the request's offset. The command reads the answer
 // through a descriptor of its own.
 
@@ -34,7 +34,8 @@ struct AttachRequest {
     kNoMemory,
     kNoThread,
     kDirectoryDenied,
-    kNotLoaded,  // `message` has the loader's words.
+    kNotLoaded,   // `message` has the loader's words.
+    kFileClosed,  // By another of the host's threads.
   };
 
   struct Answer {
