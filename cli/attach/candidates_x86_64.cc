@@ -40,6 +40,30 @@ bool IsTransfer(int64_t call) {
                             call) != 0;
 }
 
+// A thread that waits for a CPU reads as running, wherever it is. So such looks
+// count only once its CPU time has moved, which it does at each tick.
+bool IsSeenInTransfer(const std::string& task_directory) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int kLooks = 100;
+  constexpr int kLooksInTick = 25;
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(1);
+  const auto read = [&](const char* name) {
+    return ReadText(task_directory + name).value_or("");
+  };
+  std::string times = read("/schedstat");
+  for (int counted = 0, pending = 0;
+       counted < kLooks && Clock::now() < deadline;) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    const int64_t call = ParseSyscall(read("/syscall")).call;
+    if (IsTransfer(call)) return true;
+    ++pending;
+    const std::string before = std::exchange(times, read("/schedstat"));
+    if (call >= 0 || times.empty() || times != before)
+      counted += std::min(std::exchange(pending, 0), kLooksInTick);
+  }
+  return false;
+}
+
 // One that is running may be about to enter any call.
 Disturbance DisturbanceTo(const ThreadState& thread) {
   return thread.call < 0 ? Disturbance::kRestart
@@ -90,14 +114,9 @@ absl::Status CheckThreads(pid_t pid) {
 }
 
 bool Candidates::IsWriter(pid_t thread) {
-  constexpr int kLooks = 100;
-  const bool is_new = watched_.insert(thread).second;
-  for (int i = 0; is_new && i < kLooks && !writers_.contains(thread); ++i) {
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
-    const std::string call =
-        ReadText(TaskDirectory(pid_, thread) + "/syscall").value_or("");
-    if (IsTransfer(ParseSyscall(call).call)) writers_.insert(thread);
-  }
+  if (watched_.insert(thread).second && !writers_.contains(thread) &&
+      IsSeenInTransfer(TaskDirectory(pid_, thread)))
+    writers_.insert(thread);
   return writers_.contains(thread);
 }
 
