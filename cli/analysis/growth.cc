@@ -393,7 +393,7 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
     reconciler->FitSites(capture, findings);
   }
   const bool is_attached = capture.first_recorded().header.is_attached();
-  if (is_attached) DoubtReplacedSites(kernel, findings);
+  if (is_attached) DoubtReplacedSites(kernel, growth.rss_curve, findings);
   const Curve heap = CurveOfBlocks(capture, query, rows);
   growth.heap = JudgeHeap(capture, heap, growth.rss, findings);
   if (reconciler) reconciler->FitHeap(heap, findings, growth.heap);

@@ -194,7 +194,8 @@ Fact DescribeRss(const Explanation& explanation) {
     highest = std::max(highest, point.level);
   }
   return {rss.is_steady() ? kRssSteady : kRssUneven,
-          {{"range", std::max(highest - lowest, kPage)}, {"for", rss.seconds}}};
+          {{"range", std::max({highest - lowest, curve->guessed_bytes, kPage})},
+           {"for", rss.seconds}}};
 }
 
 // A finer interval does nothing for blocks that have been allocated already.

@@ -98,6 +98,43 @@ TEST(GrowthTest, ARiseThatNobodySawIsSteadyOnlyIfBirthsDateIt) {
   EXPECT_NEAR(Explanation(watched).GrowthPerSecond(), kMiB, kMiB / 10);
 }
 
+// A few samples may be missed in a row, and with them the looks at RSS.
+TEST(GrowthTest, AGapBetweenSamplesIsNoStopUntilItIsWatched) {
+  const auto after_gap = [](double watched_seconds) {
+    const double gap_end = 100 - watched_seconds;
+    Capture capture = WithRssOf(
+        {{.stack = {"Leak"},
+          .bytes = 20 * kMiB,
+          .blocks = 40,
+          .born = {0, gap_end - 12},
+          .weight = 512}},
+        [&](double time) { return 200 + std::min(time, gap_end) / 8; });
+    Process& process = capture.processes[0];
+    const auto end = process.readings.begin() + std::lround(gap_end);
+    process.readings.erase(end - 11, end);
+    return capture;
+  };
+  const Capture unwatched = after_gap(0);
+  EXPECT_EQ(Explanation(unwatched).growth.rss.past, std::nullopt);
+  EXPECT_TRUE(Explanation(unwatched).growth.rss.is_growing() ||
+              Explanation(unwatched).WantsWatch());
+  EXPECT_TRUE(Explanation(after_gap(2)).growth.rss.past.has_value());
+}
+
+TEST(GrowthTest, ASiteThatOnlyReplacedOlderBlocksNeverGrew) {
+  const auto past_with = [](const std::function<double(double)>& rss) {
+    Capture capture =
+        WithRssOf({{.stack = {"Entry"}, .born = {0, 64}},
+                   {.stack = {"Leak"}, .bytes = 12 * kMiB, .born = kAllAlong}},
+                  rss);
+    capture.processes[0].header.attachment.is_attached = 1;
+    return Explanation(capture).findings.at(0).trend.past.has_value();
+  };
+  EXPECT_FALSE(past_with([](double time) { return 70 + time / 8; }));
+  EXPECT_TRUE(past_with(
+      [](double time) { return 70 + time / 8 + std::min(time, 64.0); }));
+}
+
 TEST(GrowthTest, AStepInAWatchIsPartOfItsPace) {
   for (const double step : {97.5, 98.5, 99.5}) {
     const Capture capture = WithRssOf(

@@ -24,10 +24,14 @@ constexpr double kMostChangeOfPace = 3;
 // The least that counts in the few seconds of a watch.
 constexpr Tolerance kOfAWatch = {128 << 10, 0};
 
+// So many intervals pass without a sample about once in a thousand gaps.
+constexpr double kMostUnsampledIntervals = 7;
+
 // Whether the blocks and mappings born just after `time` come to about `rise`.
-// Were they much more, the process could be touching them still.
+// Were they much more, the process could be touching them still. A rise that
+// `may_go_on` needs more than a few samples that allow for it.
 bool IsExplainedByBirths(const Capture& capture, const Process& process,
-                         double time, double rise) {
+                         double time, double rise, bool may_go_on) {
   double born = 0;
   double variance = 0;
   const auto is_near = [&](int64_t nanos) {
@@ -51,6 +55,7 @@ bool IsExplainedByBirths(const Capture& capture, const Process& process,
   constexpr double kMostOverhead = 1.5;
   constexpr double kLeastTouched = 0.8;
   const double noise = 2 * std::sqrt(variance);
+  if (may_go_on && born - noise < rise / 2) return false;
   double resident = rise;
   for (const KernelReading& reading : process.readings) {
     if (is_near(reading.monotonic_nanos)) {
@@ -172,9 +177,17 @@ std::optional<Curve> CurveOfProcess(const Capture& capture,
       curve.points.push_back({before.time, read[i].level - pace * seconds});
       curve.points.push_back(
           {read[i].time - seconds, read[i].level - pace * seconds});
+      // It may be an even rise that no sample has hit, which a watch would
+      // show.
+      const bool may_go_on =
+          read.back().time - read[i].time < kLongestPause / 2 &&
+          rise < kMostUnsampledIntervals *
+                     static_cast<double>(process.header.settings.interval) &&
+          rise / gap * kLongestPause > kOfAWatch.least_rise;
       if (read[i].time > now / 2 && gap > kLongestPause &&
           !(rise > kOfAWatch.least_rise &&
-            IsExplainedByBirths(capture, process, before.time, rise)))
+            IsExplainedByBirths(capture, process, before.time, rise,
+                                may_go_on)))
         curve.guessed_bytes += rise;
     }
     curve.points.push_back(read[i]);

@@ -14,6 +14,15 @@ bool KernelBearsOut(const Trend& kernel, double rate, double error) {
          std::max(rate - error, rate / 2) <= (1 + kNotableShareOfRate) * most;
 }
 
+// Whether RSS has gained most of what the site did before it stopped.
+bool RoseWith(const Curve& rss, const Finding& finding) {
+  const PastGrowth& past = finding.trend.past.value();
+  const double end = rss.now() - past.seconds_ago;
+  const double gain = rss.At(end).level - rss.At(end - past.seconds).level;
+  return gain >
+         std::min(past.bytes_per_second * past.seconds, finding.cost()) / 2;
+}
+
 double ResidentShareOfBlocks(std::span<const Finding> findings) {
   double requested = 0;
   double resident = 0;
@@ -27,7 +36,8 @@ double ResidentShareOfBlocks(std::span<const Finding> findings) {
 
 }  // namespace
 
-void DoubtReplacedSites(const Trend& kernel, std::span<Finding> findings) {
+void DoubtReplacedSites(const Trend& kernel, const std::optional<Curve>& rss,
+                        std::span<Finding> findings) {
   const auto doubt = [](Finding& finding) {
     finding.trend.verdict = Verdict::kUnknown;
     finding.hindrance = Finding::kMayReplace;
@@ -37,7 +47,8 @@ void DoubtReplacedSites(const Trend& kernel, std::span<Finding> findings) {
   double error = 0;
   bool has_doubt = false;
   for (Finding& finding : findings) {
-    if (!kernel.past && !kernel.is_growing()) finding.trend.past.reset();
+    if (finding.trend.past && !(rss && RoseWith(*rss, finding)))
+      finding.trend.past.reset();
     if (!finding.is_growing() || finding.is_being_touched) continue;
     const Trend cost = finding.TrendOfCost();
     if (KernelBearsOut(kernel, cost.bytes_per_second, cost.error)) {

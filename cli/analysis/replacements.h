@@ -5,6 +5,7 @@
 #ifndef HEAPSIFT_CLI_ANALYSIS_REPLACEMENTS_H_
 #define HEAPSIFT_CLI_ANALYSIS_REPLACEMENTS_H_
 
+#include <optional>
 #include <span>
 
 #include "cli/analysis/findings.h"
@@ -13,7 +14,8 @@ namespace heapsift::cli {
 
 // Sites that outrun the kernel lose their verdict. The rest keep theirs only if
 // together they fit its rate.
-void DoubtReplacedSites(const Trend& kernel, std::span<Finding> findings);
+void DoubtReplacedSites(const Trend& kernel, const std::optional<Curve>& rss,
+                        std::span<Finding> findings);
 
 // Call it after that.
 void DoubtReplacedHeap(const Trend& kernel, std::span<const Finding> findings,

@@ -214,6 +214,11 @@ Staircase::Staircase(const Stretch& stretch)
     if (first > 0 && i > first)
       Add({moment / (top - foot), time_of(first), time_of(i), foot, top});
   }
+  // The first may have freed a block that has no sample, as after an attach.
+  if (steps_.size() >= kFewestSteps) {
+    const double likely_foot = steps_[0].top * steps_[1].foot / steps_[1].top;
+    if (steps_[0].foot < likely_foot / 2) steps_[0].foot = likely_foot;
+  }
 }
 
 void Staircase::Add(const Step& run) {

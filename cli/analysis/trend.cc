@@ -213,6 +213,11 @@ Trend JudgeTrend(const Curve& curve, const Tolerance& tolerance) {
   }
   Trend trend = judge.Steadiness();
   trend.past = judge.PastRise();
+  // What came unseen may have come during the pause.
+  if (curve.is_of_kernel && trend.past &&
+      curve.guessed_bytes > kNotableShareOfRate * trend.past->bytes_per_second *
+                                trend.past->seconds_ago)
+    return {.doubt = Trend::kUnseen};
   if (!trend.is_steady() || !trend.past) return trend;
   // A leak may have paused only just after the middle of the life.
   if (curve.GainSince(curve.now() / 2) >

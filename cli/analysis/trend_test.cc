@@ -71,6 +71,15 @@ TEST(TrendTest, APauseInsideAStepDoesNotMakeTwoOfIt) {
   }
 }
 
+// As after an attach, where the first step frees a block that has no sample.
+TEST(TrendTest, AStepFromNothingDoesNotCountInABuffersRate) {
+  const Trend trend = TrendOf([](double x) {
+    return x < 0.05 ? 0 : 0.2 * std::exp2(std::ceil(std::log2(5 * x + 0.75)));
+  });
+  EXPECT_TRUE(trend.is_in_steps);
+  EXPECT_NEAR(trend.bytes_per_second / kMiB, 1, 0.05);
+}
+
 TEST(TrendTest, LoadsAndThenALeakAreNoBufferThatDoubles) {
   const auto loads = [](double x) {
     return 0.1 + (x > 0.1 ? 0.05 : 0) + (x > 0.25 ? 0.05 : 0);
