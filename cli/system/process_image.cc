@@ -185,6 +185,21 @@ void MarkFilesInMemory(const std::string& proc, std::vector<Area>& areas) {
   }
 }
 
+// What is written to a private mapping is the process's own, in a tmpfs too.
+void MarkPrivateCopies(ProcessImage& image) {
+  std::vector<int64_t> surplus_of_copies(image.areas.size());
+  for (const PageRun& run : image.runs) {
+    const auto bytes = static_cast<int64_t>(run.range.size());
+    surplus_of_copies[run.area] += run.owner == PageRun::kFile ? -bytes : bytes;
+  }
+  for (size_t i = 0; i < image.areas.size(); ++i) {
+    Area& area = image.areas[i];
+    if (area.kind == Area::kSharedMemory && !area.shared &&
+        surplus_of_copies[i] > 0)
+      area.kind = Area::kFile;
+  }
+}
+
 std::vector<std::string> AllocatorSettingsOf(const std::string& proc) {
   std::vector<std::string> entries = FirstEnvironmentOf(proc);
   // Some versions of glibc cut GLIBC_TUNABLES apart where it lies.
@@ -256,6 +271,7 @@ absl::StatusOr<ProcessImage> ReadProcessImage(pid_t pid) {
   image.areas = *std::move(areas);
   MarkFilesInMemory(proc, image.areas);
   SplitAtGuards(ScanPages(pagemap, ResidenceOf(proc).bytes, image), image);
+  MarkPrivateCopies(image);
   FindHugePages(pagemap, image);
   image.allocator_settings = AllocatorSettingsOf(proc);
 

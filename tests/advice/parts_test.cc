@@ -115,6 +115,14 @@ TEST_F(FilesTest, DataInAnyTmpfsIsSharedMemory) {
   EXPECT_THAT(why.FactIds(), Not(Contains("files_are_dropped")));
 }
 
+TEST_F(FilesTest, APrivateCopyOfDataInATmpfsIsNotShared) {
+  const SmallDisk tmpfs(directory_.path(), "64m");
+  if (!tmpfs.mounted()) GTEST_SKIP() << "needs the right to mount";
+  const Why why = Patient(InDirectory("copied_file")).Ask();
+  EXPECT_EQ(why.Part("shared"), 0);
+  EXPECT_THAT(why.FactIds(), Contains("written_files"));
+}
+
 TEST_F(FilesTest, CodeInATmpfsIsDroppedOnceItIsOnADisk) {
   const Patient on_disk(InDirectory("code_file"));
   const SmallDisk tmpfs(directory_.path(), "64m");

@@ -290,6 +290,7 @@ static void MapData(int protection) {
 }
 
 static void DataFile(void) { MapData(PROT_READ); }
+static void CopiedFile(void) { MapData(PROT_READ | PROT_WRITE); }
 static void CodeFile(void) { MapData(PROT_READ | PROT_EXEC); }
 
 static void LockedFile(void) {
@@ -406,6 +407,7 @@ int main(int argc, char** argv) {
       {"unjoined", StartTasks, JoinTasks, false},
       {"static_table", StaticTable, Trim, false},
       {"data_file", DataFile, UnlockAndReclaim, false},
+      {"copied_file", CopiedFile, UnlockAndReclaim, false},
       {"code_file", CodeFile, UnlockAndReclaim, false},
       {"locked_file", LockedFile, UnlockAndReclaim, false}};
   sem_init(&finished, 0, 0);
