@@ -30,7 +30,8 @@ class Keeper : public Process {
 
   void AwaitRounds(size_t count) const {
     const size_t goal = Lines(out()).size() + count;
-    WaitUntil([&] { return Lines(out()).size() >= goal || !Running(); });
+    EXPECT_TRUE(
+        WaitUntil([&] { return Lines(out()).size() >= goal || !Running(); }));
     EXPECT_TRUE(Running()) << err();
   }
 };
@@ -86,9 +87,11 @@ TEST_P(OverAllocatorTest, ALeakIsSeenBeforeTheAttachAndNamedAfterIt) {
   }));
   const double older = Why(keeper.pid()).Part("malloc_in_use");
   ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "32K"}).ok());
+  const double at_most = Why(keeper.pid(), {"--no-holders"}).Rss();
   EXPECT_TRUE(NamesLeak(keeper.pid(), "Leak"));
   const Why why(keeper.pid());
-  EXPECT_NEAR(why["before_attach"], older, 0.2 * older) << why.Summary();
+  EXPECT_GT(why["before_attach"], 0.8 * older) << why.Summary();
+  EXPECT_LT(why["before_attach"], at_most) << why.Summary();
   EXPECT_LT(why.Part("allocator_free"), 0.1 * why.Rss()) << why.Summary();
   EXPECT_GT(HeldIn(why.SitesUnder("Leak").at(0)["holders"], "g_sessions"),
             0.8 * why.Under("Leak"));
@@ -100,7 +103,7 @@ TEST_P(OverAllocatorTest, ALeakIsSeenBeforeTheAttachAndNamedAfterIt) {
   keeper.Wait();
   const Why dead(keeper.pid(), {"--ledger-dir", ledgers_.path()});
   EXPECT_EQ(dead["ended_by"], "kill or crash");
-  EXPECT_THAT(dead["growth"].dump(), HasSubstr("Leak"));
+  EXPECT_GT(dead.Under("Leak"), 0.8 * why.Under("Leak"));
   EXPECT_THAT(dead.FactIds(), Not(Contains("outside_sites")));
 }
 
@@ -109,6 +112,8 @@ TEST_P(OverAllocatorTest, AFreeThroughAPointerInTheHeapIsNoLeak) {
     const Keeper keeper(scene, GetParam());
     ASSERT_TRUE(Attach(keeper.pid()).ok());
     keeper.AwaitRounds(300);
+    EXPECT_EQ(keeper.out().find("burst") != std::string::npos,
+              scene == "one_burst");
     // A megabyte is in use, in two samples or so.
     const Why why(keeper.pid());
     EXPECT_LT(why["malloc_requested"], 10 * kMebibyte) << why.Summary();
@@ -257,16 +262,17 @@ TEST_F(AnswersTest, AttachingAgainIsHarmlessAndSetPauses) {
 TEST_F(AnswersTest, ItWritesAnExitProfileOnlyIfAsked) {
   for (const bool is_asked : {false, true}) {
     const ScratchDirectory directory;
-    const Process python({.argv = {"/usr/bin/python3", "-c",
-                                   "import signal; signal.signal(10, lambda "
-                                   "*_: 0); print(flush=True); "
-                                   "signal.pause(); kept = bytes(1 << 24)"},
-                          .directory = directory.path()});
+    const Process python(
+        {.argv = {"/usr/bin/python3", "-c",
+                  "import signal; signal.pthread_sigmask(0, {10}); "
+                  "print(flush=True); signal.sigwait({10}); "
+                  "kept = bytes(1 << 24)"},
+         .directory = directory.path()});
     ASSERT_TRUE(WaitUntil([&] { return !python.out().empty(); }));
     Command command = AttachCommand(python.pid());
     command.directory = directory.path();
     if (is_asked) command.argv.insert(command.argv.end(), {"-o", "."});
-    ASSERT_TRUE(RunCommand(command).ok());
+    ASSERT_TRUE(RunAttach(command).ok());
     python.Signal(SIGUSR1);
     const Outcome outcome = python.Wait();
     EXPECT_TRUE(outcome.ok() && outcome.err.empty()) << outcome;

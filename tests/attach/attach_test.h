@@ -107,7 +107,17 @@ class AttachTest : public testing::Test {
     return HeapsiftCommand(flags);
   }
   Outcome Attach(pid_t pid, std::vector<std::string> flags = {}) const {
-    return RunCommand(AttachCommand(pid, std::move(flags)));
+    return RunAttach(AttachCommand(pid, std::move(flags)));
+  }
+  // On a loaded machine, one try may find no safe moment.
+  static Outcome RunAttach(const Command& command) {
+    const Outcome outcome = RunCommand(command);
+    return LackedAMoment(outcome) ? RunCommand(command) : outcome;
+  }
+  static bool LackedAMoment(const Outcome& outcome) {
+    return testing::Value(
+        outcome.err,
+        testing::ContainsRegex("safe point|its thread does not run"));
   }
 
   ScratchDirectory ledgers_;

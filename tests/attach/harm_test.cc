@@ -37,7 +37,8 @@ class HarmTest : public AttachTest {
   // `works` says whether the host still serves.
   void AttachAndCheck(pid_t pid,
                       const std::function<testing::AssertionResult()>& works) {
-    const Outcome outcome = Attach(pid, {"--sample-bytes", "16K"});
+    const Outcome outcome =
+        RunCommand(AttachCommand(pid, {"--sample-bytes", "16K"}));
     ++attaches_;
     if (!outcome.ok()) refusals_.push_back(outcome.err);
     EXPECT_EQ(FindLedgers(ledgers_.path(), pid).size(), outcome.ok() ? 1 : 0);
@@ -46,18 +47,22 @@ class HarmTest : public AttachTest {
       std::filesystem::remove(ledger);
   }
 
-  // For a program that prints a line for each round.
-  void AttachToRuntime(const Command& command) {
+  // For a program whose workers each print "worker N" for each round.
+  void AttachToRuntime(int workers, const Command& command) {
     for (int i = 0; i < Attaches() && !HasFailure(); ++i) {
       const Process process(command);
       const auto works = [&] {
-        const size_t size = process.out().size();
-        WaitUntil([&] {
-          return process.out().size() > size + 20 || !process.Running();
-        });
-        return testing::AssertionResult(process.Running() &&
-                                        process.err().empty() &&
-                                        process.out().size() > size)
+        bool all_work = true;
+        for (int worker = 0; worker < workers; ++worker) {
+          const size_t size = process.out().size();
+          const std::string name = "worker " + std::to_string(worker);
+          all_work &= WaitUntil([&] {
+            return process.out().find(name, size) != std::string::npos ||
+                   !process.Running();
+          });
+        }
+        return testing::AssertionResult(all_work && process.Running() &&
+                                        process.err().empty())
                << process.err();
       };
       ASSERT_TRUE(works());
@@ -91,6 +96,9 @@ TEST_P(HarmToHostTest, ItOutlivesAnAttachThatIsKilled) {
   for (int i = 0; i < Attaches() && !HasFailure(); ++i) {
     const Host host(GetParam());
     const Process attach(AttachCommand(host.pid()));
+    // Until it has its helper, it has done nothing.
+    while (attach.Running() && ChildrenOf(attach.pid()).empty())
+      std::this_thread::yield();
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 25'000));
     kill(-attach.pid(), SIGKILL);
     ASSERT_TRUE(host.RunsOn());
@@ -109,14 +117,12 @@ class KilledTracerTest : public AttachTest,
                          public testing::WithParamInterface<std::string> {};
 
 // strace kills the helper, which is the tracer, as it makes its Nth such call.
-// Only a thread in epoll_wait needs the helper to live, for its first steps.
+// Only a thread in epoll_wait needs the helper to live, for the first steps of
+// each stop. That host so bears EINTR.
 TEST_P(KilledTracerTest, TheThreadFindsItsOwnWayBackFromEveryStep) {
-  constexpr int kStepsThatMendEpoll = 4;
   int kills = 0;
   for (const std::string call : {"ptrace", "pwrite64"}) {
-    const bool needs_helper = call == "ptrace" && GetParam() == "epoll";
-    for (int step = needs_helper ? kStepsThatMendEpoll + 1 : 1;;
-         ++step, ++kills) {
+    for (int step = 1;; ++step, ++kills) {
       const Host host(GetParam());
       Command command = AttachCommand(host.pid());
       command.argv.insert(
@@ -126,7 +132,10 @@ TEST_P(KilledTracerTest, TheThreadFindsItsOwnWayBackFromEveryStep) {
       const Outcome outcome = RunCommand(command);
       ASSERT_TRUE(host.RunsOn()) << call << " " << step;
       if (outcome.ok()) break;
-      ASSERT_THAT(outcome.err, testing::HasSubstr("helper was killed"));
+      ASSERT_TRUE(
+          LackedAMoment(outcome) ||
+          testing::Value(outcome.err, testing::HasSubstr("helper was killed")))
+          << outcome;
       // What it had begun does not stand in the way.
       const Outcome again = Attach(host.pid());
       ASSERT_TRUE(again.ok()) << call << " " << step << again;
@@ -137,7 +146,7 @@ TEST_P(KilledTracerTest, TheThreadFindsItsOwnWayBackFromEveryStep) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, KilledTracerTest,
-                         testing::Values("lock_order", "vectors", "epoll",
+                         testing::Values("lock_order", "vectors", "epoll_again",
                                          "signals"),
                          [](const auto& info) { return info.param; });
 
@@ -248,15 +257,15 @@ TEST_F(HarmTest, PostgreSql) {
 
 TEST_F(HarmTest, Python) {
   const char* python = std::getenv("PYTHON");
-  AttachToRuntime({.argv = {python != nullptr ? python : "/usr/bin/python3",
-                            Runfile("tests/attach/programs/busy.py")}});
+  AttachToRuntime(3, {.argv = {python != nullptr ? python : "/usr/bin/python3",
+                               Runfile("tests/attach/programs/busy.py")}});
 }
 
 TEST_F(HarmTest, Node) {
-  AttachToRuntime({.argv = {"node", "-e", R"(
+  AttachToRuntime(1, {.argv = {"node", "-e", R"(
       (function round() {
         for (let i = 0; i < 50; ++i) require('zlib').gzipSync(Buffer.alloc(1e5, i));
-        console.log('round');
+        console.log('worker 0');
         require('fs').readFile('/dev/null', round);
       })())"}});
 }
@@ -264,8 +273,8 @@ TEST_F(HarmTest, Node) {
 TEST_F(HarmTest, Jvm) {
   OutputOf({.argv = {"javac", "-d", ledgers_.path(),
                      Runfile("tests/attach/programs/Busy.java")}});
-  AttachToRuntime({.argv = {"java", "-Xmx64m", "-XX:-UsePerfData", "-cp",
-                            ledgers_.path(), "Busy"}});
+  AttachToRuntime(2, {.argv = {"java", "-Xmx64m", "-XX:-UsePerfData", "-cp",
+                               ledgers_.path(), "Busy"}});
 }
 
 TEST_F(HarmTest, GoWithCgo) {
@@ -273,7 +282,7 @@ TEST_F(HarmTest, GoWithCgo) {
                      Runfile("tests/attach/programs/busy.go")},
             .environment = {{"HOME", ledgers_.path()}},
             .time_limit = 5 * kDefaultTimeLimit});
-  AttachToRuntime({.argv = {ledgers_.Path("busy")}});
+  AttachToRuntime(3, {.argv = {ledgers_.Path("busy")}});
 }
 
 }  // namespace

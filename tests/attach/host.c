@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -29,6 +30,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void Start(void* (*work)(void*), intptr_t number) {
   pthread_t thread;
   REQUIRE(pthread_create(&thread, NULL, work, (void*)number) == 0);
+}
+
+/* A test follows the threads that have counted before the first one has. */
+static void StartCounting(void* (*work)(void*), intptr_t number) {
+  for (Start(work, number); rounds[number] == 0;) usleep(1000);
 }
 
 /* Some of its blocks have mappings to themselves. */
@@ -47,7 +53,9 @@ static void* Churn(void* number) {
 }
 
 /* The plugin's constructor calls this, with the loader's lock held. */
+static volatile int is_loading;
 void WhileLoading(void) {
+  is_loading = 1;
   pthread_mutex_lock(&lock);
   pthread_mutex_unlock(&lock);
 }
@@ -58,6 +66,18 @@ static void* Load(void* number) {
     REQUIRE(library != NULL && dlclose(library) == 0);
     for (volatile int i = 0; i < 3000; ++i) {
     }
+  }
+  return NULL;
+}
+
+/* It puts an empty file in the place of any new descriptor. */
+static void* TakeDescriptors(void* number) {
+  for (const int file = fileno(tmpfile());; ++rounds[(intptr_t)number]) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file + 1);
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_size > 0) dup2(file, file + 1);
+    REQUIRE(fstat(file, &status) == 0 && status.st_size == 0);
   }
   return NULL;
 }
@@ -142,16 +162,16 @@ int main(int argc, char** argv) {
 #define SCENE(name) if (strcmp(argv[1], name) == 0)
   SCENE("one_thread") Churn(0);
   SCENE("eight_threads") {
-    for (int i = 1; i < 8; ++i) Start(Churn, i);
+    for (int i = 1; i < 8; ++i) StartCounting(Churn, i);
     Churn(0);
   }
   SCENE("dlopen_and_fork") {
-    Start(Load, 1);
-    Start(Fork, 2);
+    StartCounting(Load, 1);
+    StartCounting(Fork, 2);
     Load(0);
   }
   SCENE("lock_order") {
-    for (Start(Load, 1);; ++*rounds) {
+    for (StartCounting(Load, 1);; ++*rounds) {
       pthread_mutex_lock(&lock);
       usleep(3000);
       pthread_mutex_unlock(&lock);
@@ -163,6 +183,11 @@ int main(int argc, char** argv) {
     const int set = epoll_create1(0);
     for (struct epoll_event event;; ++*rounds)
       REQUIRE(epoll_wait(set, &event, 1, 10) == 0);
+  }
+  SCENE("epoll_again") {
+    const int set = epoll_create1(0);
+    for (struct epoll_event event;; ++*rounds)
+      REQUIRE(epoll_wait(set, &event, 1, 10) == 0 || errno == EINTR);
   }
   SCENE("sleep") Sleep();
   SCENE("signals") AwaitSignals();
@@ -212,6 +237,10 @@ int main(int argc, char** argv) {
     pause();
   }
 #endif
+  SCENE("taken_descriptors") {
+    StartCounting(TakeDescriptors, 1);
+    Sleep();
+  }
   SCENE("in_handler") {
     signal(SIGUSR1, SleepInHandler);
     raise(SIGUSR1);
@@ -220,7 +249,7 @@ int main(int argc, char** argv) {
   SCENE("stuck_loader") {
     pthread_mutex_lock(&lock);
     Start(Load, 1);
-    usleep(100000);
+    while (!is_loading) usleep(1000);
     Sleep();
   }
   SCENE("long_write") {

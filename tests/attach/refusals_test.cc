@@ -167,8 +167,18 @@ TEST_F(RefusalTest, AThreadThatWritesWithoutPauseGetsNoShortCount) {
 TEST_F(RefusalTest, AThreadIsTakenBackFromALockThatNobodyWillRelease) {
   const Host host("orphaned_lock");
   const pid_t child = ChildrenOf(host.pid()).at(0);
-  ExpectRefusal(child, "does not run", AttachCommand(child));
+  ExpectRefusal(child, "a lock of its allocator", AttachCommand(child));
   EXPECT_TRUE(host.RunsOn());
+}
+
+TEST_F(RefusalTest, AFileThatTakesThePlaceOfOursIsNotRun) {
+  const Host host("taken_descriptors");
+  const Outcome outcome = Attach(host.pid());
+  EXPECT_TRUE(host.RunsOn());
+  // On a busy machine, its thread may sleep through it all.
+  if (!outcome.ok()) {
+    EXPECT_THAT(outcome.err, HasSubstr("closes descriptors"));
+  }
 }
 
 TEST_F(RefusalTest, BadArguments) {
@@ -279,7 +289,7 @@ TEST_F(RootAttachTest, FromTheHostIntoAContainer) {
            hidden}});
   if (!container.process().Running()) GTEST_SKIP() << "needs namespaces";
   const pid_t pid = ChildrenOf(container.pid()).at(0);
-  const Outcome outcome = RunCommand(HeapsiftCommand(
+  const Outcome outcome = RunAttach(HeapsiftCommand(
       {"attach", std::to_string(pid), "--ledger-dir", "/dev/shm"}));
   ASSERT_TRUE(outcome.ok()) << outcome;
   EXPECT_EQ(Footprint(pid).threads, 8);

@@ -3,7 +3,7 @@ import java.util.zip.Deflater;
 
 /** Threads that allocate in Java's heap and in malloc's, and print each round. */
 public final class Busy {
-  static void work() {
+  static void work(int number) {
     byte[] output = new byte[1 << 10];
     while (true) {
       for (int i = 0; i < 20; ++i) {
@@ -15,12 +15,12 @@ public final class Busy {
         deflater.deflate(output);
         deflater.end();
       }
-      System.out.println("round");
+      System.out.println("worker " + number);
     }
   }
 
   public static void main(String[] arguments) {
-    new Thread(Busy::work).start();
-    work();
+    new Thread(() -> work(1)).start();
+    work(0);
   }
 }

@@ -10,7 +10,7 @@ import (
 	"unsafe"
 )
 
-func work() {
+func work(number int) {
 	for {
 		for i := 0; i < 2000; i++ {
 			text := strings.Repeat("x", i)
@@ -20,12 +20,12 @@ func work() {
 			}
 			C.free(unsafe.Pointer(copied))
 		}
-		fmt.Println("round")
+		fmt.Println("worker", number)
 	}
 }
 
 func main() {
-	go work()
-	go work()
-	work()
+	go work(2)
+	go work(1)
+	work(0)
 }

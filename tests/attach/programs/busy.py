@@ -4,14 +4,14 @@ import json
 import threading
 
 
-def work():
+def work(number):
     while True:
         for _ in range(20):
             rows = [{"id": i, "name": str(i) * 9} for i in range(500)]
             assert json.loads(json.dumps(rows)) == rows
-        print("round", flush=True)
+        print(f"worker {number}", flush=True)
 
 
-for _ in range(2):
-    threading.Thread(target=work).start()
-work()
+for other in (1, 2):
+    threading.Thread(target=work, args=(other,)).start()
+work(0)
