@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "tests/attach/attach_test.h"
 #include "tests/confinement/filters.h"
@@ -196,6 +197,21 @@ class RootAttachTest : public RefusalTest {
     if (geteuid() != 0) GTEST_SKIP() << "needs root";
   }
 };
+
+// One that waits for a CPU reads as running, even in the middle of a write.
+TEST_F(RootAttachTest, AWriterThatIsStarvedGetsNoShortCount) {
+  if (std::thread::hardware_concurrency() < 2 ||
+      !RunCommand({.argv = {"chrt", "-f", "1", "taskset", "-c", "0", "true"}})
+           .ok())
+    GTEST_SKIP() << "needs two CPUs and a real-time priority";
+  const Host host("fast_write");
+  OutputOf({.argv = {"taskset", "-pc", "0", std::to_string(host.pid())}});
+  const Process hog({.argv = {"chrt", "-f", "2", "timeout", "0.2", "chrt", "-f",
+                              "1", "taskset", "-c", "0", "sh", "-c",
+                              "echo; while :; do :; done"}});
+  ASSERT_TRUE(WaitUntil([&] { return !hog.out().empty() || !hog.Running(); }));
+  ExpectRefusal(host, "safe point");
+}
 
 TEST_F(RootAttachTest, ARootWithoutProcIsRefused) {
   ExpectRefusal(Host("chroot"), "no /proc");
