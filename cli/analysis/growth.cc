@@ -21,6 +21,9 @@ namespace {
 constexpr double kLeastShareOfWhole = 0.02;
 constexpr double kLeastRiseOfRss = 1 << 20;
 constexpr double kSteadyShareOfRss = 0.05;
+// An attached process has lived for longer than it has been seen, so it may not
+// gain that share in the first seconds, but only in this many.
+constexpr double kLeastLifeOfAttached = 600;
 // A site may be that uncertain and still steady, where the kernel leaves no
 // growth for it to be.
 constexpr double kSteadyShareUnderRss = 0.25;
@@ -33,15 +36,18 @@ constexpr double kShareOfABriefRise = 0.2;  // Of the life.
 // A caller must have that much of a spread.
 constexpr double kShareOfCaller = 0.75;
 
-Trend JudgeKernel(const std::optional<Curve>& curve,
+Trend JudgeKernel(const Capture& capture, const std::optional<Curve>& curve,
                   std::span<const Finding> findings) {
   if (!curve) return {};
   const double share = std::ranges::any_of(findings, &Finding::is_growing)
                            ? 0
                            : kLeastShareOfWhole;
-  Trend trend = JudgeTrend(
-      *curve,
-      {std::max(kLeastRiseOfRss, share * curve->level()), kSteadyShareOfRss});
+  const double seen = capture.first_recorded().header.is_attached()
+                          ? std::min(curve->now() / kLeastLifeOfAttached, 1.0)
+                          : 1;
+  Trend trend =
+      JudgeTrend(*curve, {std::max(kLeastRiseOfRss, share * curve->level()),
+                          seen * kSteadyShareOfRss, kLeastRiseOfRss / 2});
   // Where most of the rise was unseen, its pace is that of a few seconds.
   if (trend.is_growing() &&
       2 * curve->guessed_bytes > trend.bytes_per_second * trend.seconds)
@@ -367,10 +373,10 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
   if (capture.profile || query.figure != Figure::kInUse) return growth;
   if (!capture.first_recorded().has_ledger()) return JudgeByWatch(capture);
   growth.rss_curve = KernelCurveOf(capture, &KernelReading::resident);
-  growth.rss = JudgeKernel(growth.rss_curve, findings);
+  growth.rss = JudgeKernel(capture, growth.rss_curve, findings);
   const std::optional<Curve> held_curve =
       KernelCurveOf(capture, &KernelReading::held);
-  growth.held = JudgeKernel(held_curve, findings);
+  growth.held = JudgeKernel(capture, held_curve, findings);
   growth.has_unseen_peak = growth.rss.is_steady() && HasUnseenPeak(capture);
   // Near a limit, the kernel drops files as fast as the rest grows.
   if (growth.rss.is_steady() &&

@@ -135,6 +135,14 @@ TEST(GrowthTest, ASiteThatOnlyReplacedOlderBlocksNeverGrew) {
       [](double time) { return 70 + time / 8 + std::min(time, 64.0); }));
 }
 
+TEST(GrowthTest, SoonAfterAnAttachSteadyAllowsLess) {
+  Capture capture =
+      WithRssOf({}, [](double time) { return 1000 + time / 5.5; });
+  EXPECT_TRUE(Explanation(capture).growth.rss.is_steady());
+  capture.processes[0].header.attachment.is_attached = 1;
+  EXPECT_FALSE(Explanation(capture).growth.rss.is_steady());
+}
+
 TEST(GrowthTest, AStepInAWatchIsPartOfItsPace) {
   for (const double step : {97.5, 98.5, 99.5}) {
     const Capture capture = WithRssOf(

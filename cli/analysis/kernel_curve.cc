@@ -139,6 +139,8 @@ std::optional<Curve> CurveOfProcess(const Capture& capture,
   };
   size_t last_gap = read.size() - 1;
   while (!ends_gap(last_gap)) --last_gap;
+  const bool is_watched =
+      read.back().time - read[last_gap].time >= kLongestPause / 2;
 
   const auto pace_before = [&](size_t i) {
     return (read[i].level - read[i - 1].level) /
@@ -180,7 +182,7 @@ std::optional<Curve> CurveOfProcess(const Capture& capture,
       // It may be an even rise that no sample has hit, which a watch would
       // show.
       const bool may_go_on =
-          read.back().time - read[i].time < kLongestPause / 2 &&
+          !is_watched &&
           rise < kMostUnsampledIntervals *
                      static_cast<double>(process.header.settings.interval) &&
           rise / gap * kLongestPause > kOfAWatch.least_rise;

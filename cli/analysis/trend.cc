@@ -127,9 +127,8 @@ double Judge::MostNoiseSince(double time) const {
 Trend Judge::Steadiness() const {
   const double now = curve_.now();
   const Stretch half(curve_, now / 2);
-  const double allowed =
-      std::max(tolerance_.steady_share * curve_.level(),
-               curve_.is_of_kernel ? tolerance_.least_rise / 2 : 0);
+  const double allowed = std::max(tolerance_.steady_share * curve_.level(),
+                                  tolerance_.steady_bytes);
   const double noise = curve_.NoiseSince(half.start);
   const auto [lowest, highest] = std::ranges::minmax(half.levels);
   Estimate rise = {curve_.level() - half.levels.front(), noise};

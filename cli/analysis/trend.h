@@ -62,6 +62,7 @@ inline constexpr double kNotableShareOfRate = 1.0 / 3;
 struct Tolerance {
   double least_rise = 0;    // Of growth, in bytes.
   double steady_share = 0;  // Of its level, in half of its life.
+  double steady_bytes = 0;  // Which it may gain, whatever that share is.
   double doubt = 0.1;       // The chance that what is called growing is not.
   // A fit takes a millisecond. Without any, nothing is growing.
   bool is_worth_a_fit = true;
