@@ -186,6 +186,7 @@ class Staircase {
   static constexpr double kLatestStep = 1.5;
 
   void Add(const Step& run);
+  bool StartsFromNothing() const;
   bool GrowsByFactor() const;
 
   const Stretch& stretch_;
@@ -214,11 +215,6 @@ Staircase::Staircase(const Stretch& stretch)
     if (first > 0 && i > first)
       Add({moment / (top - foot), time_of(first), time_of(i), foot, top});
   }
-  // The first may have freed a block that has no sample, as after an attach.
-  if (steps_.size() >= kFewestSteps) {
-    const double likely_foot = steps_[0].top * steps_[1].foot / steps_[1].top;
-    if (steps_[0].foot < likely_foot / 2) steps_[0].foot = likely_foot;
-  }
 }
 
 void Staircase::Add(const Step& run) {
@@ -236,6 +232,13 @@ void Staircase::Add(const Step& run) {
   }
 }
 
+// Then the first step has made the buffer, or has freed one without a sample,
+// as after an attach. Its foot and its height say nothing.
+bool Staircase::StartsFromNothing() const {
+  return !curve_.is_of_kernel &&
+         2 * steps_[0].foot * steps_[1].top < steps_[1].foot * steps_[0].top;
+}
+
 bool Staircase::GrowsByFactor() const {
   if (steps_.size() < kFewestSteps) return false;
   const Step& last = steps_.back();
@@ -250,7 +253,8 @@ bool Staircase::GrowsByFactor() const {
   const double share = in_steps / (curve_.level() - steps_.front().foot);
   // Each step of a buffer frees the one before, but RSS does not show that.
   return factor > kLeastFactor && last.end - last.start < kLongestStep * wait &&
-         before.height() > kLeastFactor * earliest.height() &&
+         (before.height() > kLeastFactor * earliest.height() ||
+          (&earliest == steps_.data() && StartsFromNothing())) &&
          last.height() < kHighestStep * factor * before.height() &&
          last.top > kLeastFactor * last.foot &&
          (curve_.is_of_kernel || between.freed_since > last.foot / 2) &&
@@ -261,7 +265,7 @@ bool Staircase::GrowsByFactor() const {
 
 std::optional<Rise> Staircase::AsRise() const {
   if (!GrowsByFactor()) return std::nullopt;
-  const Step& first = steps_.front();
+  const Step& first = steps_[StartsFromNothing() ? 1 : 0];
   const Step& last = steps_.back();
   const double span = last.time - first.time;
   const double rate = (last.foot - first.foot) / span;

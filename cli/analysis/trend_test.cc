@@ -73,9 +73,15 @@ TEST(TrendTest, APauseInsideAStepDoesNotMakeTwoOfIt) {
 
 // As after an attach, where the first step frees a block that has no sample.
 TEST(TrendTest, AStepFromNothingDoesNotCountInABuffersRate) {
-  const Trend trend = TrendOf([](double x) {
-    return x < 0.05 ? 0 : 0.2 * std::exp2(std::ceil(std::log2(5 * x + 0.75)));
-  });
+  Curve curve;
+  for (const double time : MomentsUntil(100)) {
+    const double level =
+        time < 5
+            ? 0
+            : 20 * kMiB * std::exp2(std::ceil(std::log2((time + 15) / 20)));
+    curve.points.push_back({time, level, time < 65 ? level : 0});
+  }
+  const Trend trend = JudgeTrend(curve, kOfSites);
   EXPECT_TRUE(trend.is_in_steps);
   EXPECT_NEAR(trend.bytes_per_second / kMiB, 1, 0.05);
 }
