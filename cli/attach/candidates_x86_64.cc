@@ -41,25 +41,30 @@ bool IsTransfer(int64_t call) {
 }
 
 // A thread that waits for a CPU reads as running, wherever it is. So such looks
-// count only once its CPU time has moved, which it does at each tick.
+// count only as far as its CPU time bears them out, which moves at each tick.
 bool IsSeenInTransfer(const std::string& task_directory) {
   using Clock = std::chrono::steady_clock;
-  constexpr int kLooks = 100;
-  constexpr int kLooksInTick = 25;
+  constexpr int64_t kLooks = 100;
+  constexpr std::chrono::nanoseconds kBetweenLooks(100'000);
   const Clock::time_point deadline = Clock::now() + std::chrono::seconds(1);
   const auto read = [&](const char* name) {
     return ReadText(task_directory + name).value_or("");
   };
-  std::string times = read("/schedstat");
-  for (int counted = 0, pending = 0;
+  // 0 if the kernel does not keep it.
+  const auto cpu_time = [&] {
+    const std::vector<int64_t> numbers = ParseNumbers(read("/schedstat"));
+    return numbers.empty() ? 0 : numbers[0] / kBetweenLooks.count();
+  };
+  int64_t ran = cpu_time();
+  for (int64_t counted = 0, pending = 0;
        counted < kLooks && Clock::now() < deadline;) {
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    std::this_thread::sleep_for(kBetweenLooks);
     const int64_t call = ParseSyscall(read("/syscall")).call;
     if (IsTransfer(call)) return true;
-    ++pending;
-    const std::string before = std::exchange(times, read("/schedstat"));
-    if (call >= 0 || times.empty() || times != before)
-      counted += std::min(std::exchange(pending, 0), kLooksInTick);
+    const int64_t before = std::exchange(ran, cpu_time());
+    ++(call >= 0 || ran == 0 ? counted : pending);
+    if (ran > before)
+      counted += std::min(std::exchange(pending, 0), ran - before);
   }
   return false;
 }
@@ -113,14 +118,19 @@ absl::Status CheckThreads(pid_t pid) {
              : UnreadFilter();
 }
 
-bool Candidates::IsWriter(pid_t thread) {
-  if (watched_.insert(thread).second && !writers_.contains(thread) &&
-      IsSeenInTransfer(TaskDirectory(pid_, thread)))
-    writers_.insert(thread);
-  return writers_.contains(thread);
+std::vector<pid_t> Candidates::Next() {
+  const Choice choice = Choose();
+  // To watch a running one takes a while, and the first few mostly do.
+  const bool is_first = !std::exchange(has_tried_, true);
+  if (!choice.unwatched || (is_first && !choice.threads.empty()))
+    return choice.threads;
+  watched_.insert(*choice.unwatched);
+  if (IsSeenInTransfer(TaskDirectory(pid_, *choice.unwatched)))
+    writers_.insert(*choice.unwatched);
+  return Choose().threads;
 }
 
-std::vector<pid_t> Candidates::Next() {
+Candidates::Choice Candidates::Choose() {
   // The others may be in other calls by their turn.
   constexpr size_t kMostAtOnce = 8;
   std::vector<ThreadState> threads = ReadThreads(pid_);
@@ -129,25 +139,25 @@ std::vector<pid_t> Candidates::Next() {
   std::ranges::stable_sort(threads, {}, [](const ThreadState& thread) {
     return std::tuple(DisturbanceTo(thread), thread.is_main, thread.call < 0);
   });
-  std::vector<pid_t> chosen;
+  Choice choice;
   for (const ThreadState& thread : threads) {
     if (IsTransfer(thread.call)) writers_.insert(thread.id);
     const auto unsafe = unsafe_waits_.find(thread.id);
     // io_uring's workers never leave the kernel.
-    if (chosen.size() == kMostAtOnce ||
+    if (choice.threads.size() == kMostAtOnce ||
         DisturbanceTo(thread) == Disturbance::kUnknown ||
         thread.name.starts_with("iou-") ||
         (unsafe != unsafe_waits_.end() &&
          unsafe->second == thread.stack_pointer))
       continue;
-    // To watch a running one takes a while, and the first few mostly do.
-    if (thread.call < 0 && !watched_.contains(thread.id) && !chosen.empty() &&
-        !has_tried_)
-      break;
-    if (thread.call >= 0 || !IsWriter(thread.id)) chosen.push_back(thread.id);
+    if (thread.call < 0 && writers_.contains(thread.id)) continue;
+    if (thread.call >= 0 || watched_.contains(thread.id)) {
+      choice.threads.push_back(thread.id);
+    } else if (!choice.unwatched) {
+      choice.unwatched = thread.id;
+    }
   }
-  has_tried_ = true;
-  return chosen;
+  return choice;
 }
 
 void Candidates::NoteUnsafe(pid_t thread, const user_regs_struct& registers) {

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -30,7 +31,12 @@ class Candidates {
   void NoteUnsafe(pid_t thread, const user_regs_struct& registers);
 
  private:
-  bool IsWriter(pid_t thread);
+  struct Choice {
+    std::vector<pid_t> threads;
+    std::optional<pid_t> unwatched;  // A running one that would come next.
+  };
+
+  Choice Choose();
 
   const pid_t pid_;
   // The stack pointers at which waiting threads were not safe. Another stop

@@ -282,6 +282,10 @@ absl::Status Injector::TryThread(pid_t id) {
       *code_, gadgets_, {kAttachedFileName, sizeof kAttachedFileName});
   if (!file_name.ok()) return file_name.status();
   status = Load(id, thread, *file_name);
+  // Any step fails then, and would blame something else.
+  if (!status.ok() && !StatusNumber(id, "VmRSS"))
+    return absl::NotFoundError("it has ended, or has executed another program");
+
   thread.Release();
   pause_ = Clock::now() - start;
   return status.ok() ? status : absl::FailedPreconditionError(status.message());
@@ -339,8 +343,7 @@ absl::Status Injector::Load(pid_t id, StoppedThread& thread,
   if (file_.ok() && !has_file()) {
     if (start.ok())
       thread.Call(SystemCall(SYS_munmap, *start, size)).IgnoreError();
-    return StatusNumber(pid_, "VmRSS") ? FileWasClosed()
-                                       : absl::NotFoundError("it has ended");
+    return FileWasClosed();
   }
   if (!start.ok()) {
     close_file();
@@ -410,6 +413,10 @@ absl::StatusOr<Injected> Injector::AwaitAnswer() const {
                                       : ""));
     case Outcome::kFileClosed:
       return FileWasClosed();
+    case Outcome::kNotStarted:
+      return Refusal(
+          "the library is loaded but unused, since it ran out of memory or one "
+          "of its threads closed our descriptor");
     default:
       return Refusal("it has no memory for the library");
   }

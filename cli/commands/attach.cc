@@ -161,12 +161,13 @@ absl::StatusOr<std::string> AttachTo(pid_t pid,
   if (running.state == Running::kNoLedger && HoldsLibraryOpen(pid)) {
     return absl::FailedPreconditionError(
         "it was forked while its parent was being attached, and has only a "
-        "part "
-        "of heapsift; attach to another worker, or restart this one");
+        "part of heapsift; attach to another worker, or restart this one");
   }
-  if (running.state == Running::kNoLedger)
-    return "has heapsift loaded already, but no ledger: " +
-           CausesOfNoLedger(pid) + ".";
+  if (running.state == Running::kNoLedger) {
+    return absl::FailedPreconditionError(
+        "it has heapsift loaded already, but no ledger: " +
+        CausesOfNoLedger(pid));
+  }
   if (running.state != Running::kUnprofiled) return running.ledger.status();
 
   const std::string directory = resolved.library.ledger_directory.text;

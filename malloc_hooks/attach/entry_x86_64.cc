@@ -74,12 +74,7 @@ HEAPSIFT_UNLOADED bool HasItsFile(SharedRequest* request) {
 }
 
 HEAPSIFT_UNLOADED void Finish(SharedRequest* request) {
-  if (HasItsFile(request)) {
-    CallKernel(SYS_close, request->descriptor);
-  } else if (request->answer.outcome == Outcome::kPending ||
-             request->answer.outcome == Outcome::kNotLoaded) {
-    request->answer.outcome = Outcome::kFileClosed;
-  }
+  if (HasItsFile(request)) CallKernel(SYS_close, request->descriptor);
   request->answer.is_done = 1;
 }
 
@@ -99,10 +94,11 @@ HEAPSIFT_UNLOADED void LoadLibraryFile(SharedRequest* request) {
   }
   auto* open = reinterpret_cast<void* (*)(volatile char*, int)>(
       request->functions.dlopen);
-  if (!HasItsFile(request) ||
-      open(request->path, RTLD_NOW | RTLD_LOCAL) != nullptr) {
+  request->answer.outcome = Outcome::kNotStarted;
+  if (HasItsFile(request) &&
+      open(request->path, RTLD_NOW | RTLD_LOCAL) != nullptr)
     return Finish(request);
-  }
+  if (!HasItsFile(request)) return Fail(request, Outcome::kFileClosed, 0);
   auto* explain =
       reinterpret_cast<const char* (*)()>(request->functions.dlerror);
   const char* words = explain != nullptr ? explain() : nullptr;

@@ -29,7 +29,8 @@ struct AttachRequest {
   enum class Outcome : uint64_t {
     kPending,
     kProfiled,
-    kNoLedger,  // The hooks are in place, though.
+    kNoLedger,    // The hooks are in place, though.
+    kNotStarted,  // It is loaded, and could not read this request.
     // After the rest, nothing of ours is left. `error` has an errno value.
     kNoMemory,
     kNoThread,

@@ -118,12 +118,13 @@ class KilledTracerTest : public AttachTest,
 
 // strace kills the helper, which is the tracer, as it makes its Nth such call.
 // Only a thread in epoll_wait needs the helper to live, for the first steps of
-// each stop. That host so bears EINTR.
+// each stop. How many stops there are varies, so only writes are surely later.
 TEST_P(KilledTracerTest, TheThreadFindsItsOwnWayBackFromEveryStep) {
   int kills = 0;
   for (const std::string call : {"ptrace", "pwrite64"}) {
     for (int step = 1;; ++step, ++kills) {
-      const Host host(GetParam());
+      const Host host(call == "ptrace" && GetParam() == "epoll" ? "epoll_again"
+                                                                : GetParam());
       Command command = AttachCommand(host.pid());
       command.argv.insert(
           command.argv.begin(),
@@ -146,7 +147,7 @@ TEST_P(KilledTracerTest, TheThreadFindsItsOwnWayBackFromEveryStep) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, KilledTracerTest,
-                         testing::Values("lock_order", "vectors", "epoll_again",
+                         testing::Values("lock_order", "vectors", "epoll",
                                          "signals"),
                          [](const auto& info) { return info.param; });
 

@@ -178,8 +178,17 @@ TEST_F(RefusalTest, AFileThatTakesThePlaceOfOursIsNotRun) {
   EXPECT_TRUE(host.RunsOn());
   // On a busy machine, its thread may sleep through it all.
   if (!outcome.ok()) {
-    EXPECT_THAT(outcome.err, HasSubstr("closes descriptors"));
+    EXPECT_THAT(outcome.err, testing::ContainsRegex("close[sd] .*descriptor"));
   }
+}
+
+TEST_F(RefusalTest, ALibraryWithoutALedgerIsNoSuccess) {
+  const Host host("sleep", {.argv = {},
+                            .environment = {{"LD_PRELOAD", ShimPath()},
+                                            {"HEAPSIFT_LEDGER_DIR", "off"}}});
+  const Outcome outcome = Attach(host.pid());
+  EXPECT_EQ(outcome.exit_code, 1) << outcome;
+  EXPECT_THAT(outcome.err, HasSubstr("loaded already, but no ledger"));
 }
 
 TEST_F(RefusalTest, BadArguments) {
