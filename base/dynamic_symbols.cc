@@ -12,7 +12,7 @@ extern "C" [[gnu::weak]] r_debug* _dl_debug_addr;  // NOLINT: the loader's name.
 #pragma weak _r_debug
 
 #include "base/arch.h"
-#include "base/file.h"
+#include "base/text.h"
 
 namespace heapsift {
 namespace {

@@ -214,11 +214,6 @@ LinkTarget AppendPathMappedAt(uint64_t address, Text& out) {
   return found;
 }
 
-std::string_view BaseName(std::string_view path) {
-  path.remove_prefix(path.rfind('/') + 1);
-  return path;
-}
-
 std::string_view DirectoryName(std::string_view path) {
   path.remove_suffix(BaseName(path).size());
   if (path.size() > 1) path.remove_suffix(1);

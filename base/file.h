@@ -100,7 +100,6 @@ LinkTarget AppendLinkTarget(const char* link, Text& out);
 // only system calls that the loader makes too.
 LinkTarget AppendPathMappedAt(uint64_t address, Text& out);
 
-std::string_view BaseName(std::string_view path);
 // Of an absolute path.
 std::string_view DirectoryName(std::string_view path);
 

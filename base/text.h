@@ -98,6 +98,11 @@ class TextBuffer : public Text {
   char storage_[kCapacity];
 };
 
+inline std::string_view BaseName(std::string_view path) {
+  path.remove_prefix(path.rfind('/') + 1);
+  return path;
+}
+
 }  // namespace heapsift
 
 #endif  // HEAPSIFT_BASE_TEXT_H_
