@@ -23,7 +23,7 @@ constexpr uint64_t kGraphPage = PageNumbers::kPage;
 // of a device may not be memory.
 bool MayHoldPointers(const ProcessImage& image, const PageRun& run) {
   const Area& area = image.areas[run.area];
-  if (area.kind == Area::kFile &&
+  if (area.kind == Area::kFile && !area.name.starts_with("/dev/shm/") &&
       (area.name.starts_with("/dev/") || area.name.starts_with("/sys/") ||
        !area.name.starts_with('/')))
     return false;

@@ -219,6 +219,14 @@ TEST_F(HoldersTest, TakesNoNumberForAPointerIntoALowHeap) {
   ExpectMostly(Ask(), "Prepend", HeldUnder("list"));
 }
 
+TEST_F(HoldersTest, APrivateCopyOfSharedMemoryHoldsBlocks) {
+  const std::string program = directory_.Path("copied_table");
+  OutputOf({{"gcc", Runfile("tests/holders/programs/copied_table.c"), "-o",
+             program}});
+  Start({{program}});
+  ExpectMostly(Ask(), "MakeRow", HeldUnder("a mapping"));
+}
+
 TEST_F(HoldersTest, OldPointersInLostBlocksGiveThemNoHolder) {
   Start(Keeper({"leftovers"}));
   ExpectMostly(Ask(), "DropUninitialised", Where("path", nullptr), 0.6);
