@@ -135,6 +135,19 @@ TEST(GrowthTest, ASiteThatOnlyReplacedOlderBlocksNeverGrew) {
       [](double time) { return 70 + time / 8 + std::min(time, 64.0); }));
 }
 
+TEST(GrowthTest, ALeakDoesNotBearOutTheGrowthOfACacheBesideIt) {
+  Capture capture =
+      WithRssOf({{.stack = {"Entry"}, .born = {0, 64}},
+                 {.stack = {"Leak"}, .bytes = 60 * kMiB, .born = kAllAlong}},
+                [](double time) { return 70 + 0.6 * time; });
+  capture.processes[0].header.attachment.is_attached = 1;
+  const Explanation explanation(capture);
+  EXPECT_EQ(std::ranges::count_if(explanation.findings, &Finding::is_growing),
+            1);
+  for (const Finding& finding : explanation.findings)
+    EXPECT_FALSE(finding.trend.past.has_value());
+}
+
 TEST(GrowthTest, SoonAfterAnAttachSteadyAllowsLess) {
   Capture capture =
       WithRssOf({}, [](double time) { return 1000 + time / 5.5; });
