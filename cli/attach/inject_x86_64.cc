@@ -357,6 +357,9 @@ absl::Status Injector::Load(pid_t id, StoppedThread& thread,
   absl::Status status =
       thread.Call(SystemCall(SYS_munmap, mapping.start, size)).status();
   if (*end == StoppedThread::End::kDone) return status;
+  // pthread_create takes its locks before it starts the thread.
+  if (const uint64_t second = ReadAnswer().unclaimed_mapping; second != 0)
+    thread.Call(SystemCall(SYS_munmap, second, size)).IgnoreError();
   close_file();
   return Refusal(
       "a lock of its allocator is held by a thread that does not run",

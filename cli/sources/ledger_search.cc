@@ -280,6 +280,10 @@ std::string CausesOfNoLedger(pid_t pid) {
   if (StatusNumber(pid, "Seccomp").value_or(0) != 0) {
     causes += "was forked under a seccomp filter, ";
   }
+  if (std::ranges::any_of(ReadAreas(pid).value_or(std::vector<Area>()),
+                          IsAttachedFile, &Area::name)) {
+    causes += "had an attach that failed while the library was loading, ";
+  }
   std::error_code error;
   if (std::filesystem::read_symlink(proc + "/root", error) != "/" && !error) {
     causes += "was forked in a chroot that lacks the ledger directory, ";

@@ -124,9 +124,11 @@ HEAPSIFT_UNLOADED void StartLoadingThread(SharedRequest* request,
   const uint64_t entry =
       reinterpret_cast<uint64_t>(&HeapsiftLoadingEntry) - own_start + start;
   pthread_t thread = {};
+  request->answer.unclaimed_mapping = start;
   const intptr_t error = its_request < 0
                              ? -its_request
                              : create(&thread, nullptr, entry, its_request);
+  request->answer.unclaimed_mapping = 0;
   if (error != 0) {
     CallKernel(SYS_munmap, start, size);
     return Fail(request, Outcome::kNoThread, error);

@@ -43,6 +43,8 @@ struct AttachRequest {
     Outcome outcome;
     uint64_t error;
     uint64_t borrowed_thread_is_done;
+    // The loading thread's mapping, while pthread_create has not returned.
+    uint64_t unclaimed_mapping;
     uint64_t loading_thread;  // Its id, as the host knows it.
     uint64_t is_done;
     char message[216];

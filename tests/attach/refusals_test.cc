@@ -169,7 +169,8 @@ TEST_F(RefusalTest, AThreadIsTakenBackFromALockThatNobodyWillRelease) {
   const Host host("orphaned_lock");
   const pid_t child = ChildrenOf(host.pid()).at(0);
   ExpectRefusal(child, "a lock of its allocator", AttachCommand(child));
-  EXPECT_TRUE(host.RunsOn());
+  // The parent has two threads, so there it waits in pthread_create.
+  ExpectRefusal(host, "a lock of its allocator");
 }
 
 TEST_F(RefusalTest, AFileThatTakesThePlaceOfOursIsNotRun) {
