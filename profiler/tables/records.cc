@@ -106,6 +106,7 @@ void Records::Attach(Ledger& ledger, bool is_child) {
   HeaderChanged(original.notices);
   HeaderChanged(original.kernel);
   HeaderChanged(original.has_unreported_starts);
+  HeaderChanged(original.attachment);
   const Ref end = EndRef();
   // The profile itself cannot wait for later samples, which may never come.
   for (Ref ref = kFirstRecord; ref < end; ref = After(ref)) {

@@ -233,6 +233,11 @@ TEST_F(AnswersTest, ALaterChildIsProfiledToo) {
   ASSERT_TRUE(Attach(keeper.pid()).ok());
   EXPECT_TRUE(WaitUntil(
       [&] { return Why(keeper.pid(), {"--tree"}).Under("Leak") > 0; }));
+  // What it has inherited from before the attach is no free memory either.
+  const Why child(ChildrenOf(keeper.pid()).at(0));
+  EXPECT_NEAR(child["before_attach"], 64 * kMebibyte, 10 * kMebibyte)
+      << child.Summary();
+  EXPECT_LT(child.Part("allocator_free"), 4 * kMebibyte) << child.Summary();
 }
 
 TEST_F(AnswersTest, AttachingAgainIsHarmlessAndSetPauses) {

@@ -198,6 +198,7 @@ int main(int /*argc*/, char** argv) {
       if (IsAttached()) ReloadPlugin(argv[3], library);
     });
   } else if (scene == "fork") {
+    FillCache();
     Repeat([](size_t) {
       if (!IsAttached()) return;
       Lose();
