@@ -39,6 +39,15 @@ Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
   const Capture& capture = explanation.capture;
   if (!capture.profile && !capture.first_recorded().has_ledger())
     return {capture.lacks_library ? OfferAttach(capture) : Fact{kNeedsLedger}};
+  if (const auto rising = std::ranges::count(
+          explanation.findings, Finding::kMayReplace, &Finding::hindrance);
+      rising > 1 && explanation.growth.of_kernel().is_growing() &&
+      !(largest != nullptr && largest->is_growing())) {
+    return {
+        Fact{kTellRisingSitesApart, {{"count", static_cast<double>(rising)}}}
+            .AddIf(capture.root().live, "live", 1.0),
+        {kDumpStacks}};
+  }
   if ((largest == nullptr || !largest->is_growing()) &&
       explanation.query.labels.empty() &&
       explanation.BytesBeforeAttach() > explanation.RequestedIn(kMallocInUse))

@@ -82,6 +82,14 @@ double Explanation::GrowthPerSecond() const {
 bool Explanation::WantsWatch() const {
   if (!capture.root().resident_bytes || query.figure != Figure::kInUse)
     return false;
+  double unrecorded = 0;
+  for (const Process& process : capture.processes) {
+    if (!process.has_ledger() && !process.readings.empty())
+      unrecorded += process.readings.back().anonymous;
+  }
+  if (growth.rss_curve &&
+      unrecorded > kNotableShare * growth.rss_curve->level())
+    return true;
   return growth.remainder || (growth.rss.verdict == Verdict::kUnknown &&
                               growth.rss.doubt == Trend::kUnseen);
 }
@@ -89,7 +97,7 @@ bool Explanation::WantsWatch() const {
 std::optional<double> Explanation::SecondsToLimit() const {
   const double rate = GrowthPerSecond();
   // Without a ledger, that is the pace of a few seconds.
-  if (!capture.room_bytes || rate <= 0 ||
+  if (!capture.room_bytes || rate <= 0 || growth.unrecorded_per_second > 0 ||
       !capture.first_recorded().has_ledger())
     return std::nullopt;
   if (growth.held.is_growing()) return *capture.room_bytes / rate;

@@ -33,6 +33,8 @@ constexpr double kDoubtWithoutKernel = 0.01;
 // rate would have.
 constexpr double kShareOfAStop = 0.1;
 constexpr double kShareOfABriefRise = 0.2;  // Of the life.
+// Processes with no ledger count if they add that much to the rate.
+constexpr double kShareOfOthers = 0.1;
 // A caller must have that much of a spread.
 constexpr double kShareOfCaller = 0.75;
 
@@ -385,6 +387,10 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
     growth.rss.doubt = Trend::kUneven;
   }
   const Trend& kernel = growth.of_kernel();
+  if (const Trend others = WatchedTrendOf(capture, &KernelReading::held);
+      !kernel.is_growing() ||
+      others.bytes_per_second > kShareOfOthers * kernel.bytes_per_second)
+    growth.unrecorded_per_second = others.bytes_per_second;
   if (growth.rss_curve && !kernel.is_growing())
     DoubtLoneSites(capture, kernel, findings);
   const bool has_changes = capture.watch && capture.watch->changes;
@@ -393,12 +399,13 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
   if (kernel.is_growing() && has_changes)
     FindTouched(capture, kernel, findings);
   std::optional<Reconciler> reconciler;
+  const bool is_attached = capture.first_recorded().header.is_attached();
   if (adds_up) {
+    if (is_attached) ChooseAmongRisingSites(kernel, findings);
     reconciler.emplace(
         kernel, growth.rss.is_growing() ? *growth.rss_curve : *held_curve);
     reconciler->FitSites(capture, findings);
   }
-  const bool is_attached = capture.first_recorded().header.is_attached();
   if (is_attached) DoubtReplacedSites(kernel, growth.rss_curve, findings);
   const Curve heap = CurveOfBlocks(capture, query, rows);
   growth.heap = JudgeHeap(capture, heap, growth.rss, findings);

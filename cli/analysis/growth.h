@@ -46,6 +46,9 @@ struct Growth {
   // In resident bytes, as well as that is known.
   double sites_per_second = 0;
   double sites_error = 0;
+  // What processes with no ledger added during a watch, beside all that. 0
+  // unless it is notable.
+  double unrecorded_per_second = 0;
   std::optional<Spread> spread;
   std::optional<Remainder> remainder;
 };

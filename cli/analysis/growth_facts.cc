@@ -219,6 +219,11 @@ Facts GrowthOfWhole(const Explanation& explanation) {
   if (!explanation.growth.of_kernel().is_growing())
     facts.push_back(DescribeRss(explanation));
   TellGrowthOfWhole(explanation, facts);
+  if (const double rate = explanation.growth.unrecorded_per_second; rate > 0) {
+    facts.push_back(
+        {kOthersRoseInWatch,
+         {{"rate", rate}, {"for", explanation.capture.watch->seconds}}});
+  }
   // A watch of seconds is no ground for a forecast.
   if (explanation.verdict() == Verdict::kGrowing &&
       explanation.capture.first_recorded().has_ledger())

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "cli/analysis/explanation.h"
+#include "cli/analysis/replacements.h"
 #include "cli/render/answer.h"
 #include "cli/testing/hand_made.h"
 
@@ -146,6 +147,84 @@ TEST(GrowthTest, ALeakDoesNotBearOutTheGrowthOfACacheBesideIt) {
             1);
   for (const Finding& finding : explanation.findings)
     EXPECT_FALSE(finding.trend.past.has_value());
+}
+
+// After an attach, RSS gains 1 MiB/s. The sites gain these, in MiB/s.
+Capture AttachedWithRises(const std::vector<double>& rates) {
+  std::vector<MadeSite> sites;
+  sites.reserve(rates.size());
+  for (const double rate : rates) {
+    sites.push_back({.stack = {"Site" + std::to_string(sites.size())},
+                     .bytes = rate * 100 * kMiB,
+                     .blocks = 400,
+                     .born = kAllAlong,
+                     .weight = 100});
+  }
+  Capture capture = WithRssOf(sites, Rising);
+  capture.processes[0].header.attachment.is_attached = 1;
+  return capture;
+}
+std::vector<std::string> NamesOfGrowing(const Capture& capture) {
+  const Explanation explanation(capture);
+  std::vector<std::string> names;
+  for (const Finding* finding : explanation.Growing())
+    names.emplace_back(finding->lead.call().function);
+  return names;
+}
+
+TEST(GrowthTest, AfterAnAttachTheSitesThatAddUpToRssGrow) {
+  using testing::UnorderedElementsAre;
+  const auto growing = [](const std::vector<double>& rates) {
+    return NamesOfGrowing(AttachedWithRises(rates));
+  };
+  for (const double cache : {0.05, 0.2, 0.4, 0.55, 2.0, 10.0})
+    EXPECT_THAT(growing({1, cache}), UnorderedElementsAre("Site0")) << cache;
+  EXPECT_THAT(growing({0.6, 0.4}), UnorderedElementsAre("Site0", "Site1"));
+  EXPECT_THAT(growing({0.6, 0.4, 3}), UnorderedElementsAre("Site0", "Site1"));
+  EXPECT_THAT(growing({1, 1}), testing::IsEmpty());
+  EXPECT_THAT(growing({0.1, 3}), testing::IsEmpty());
+}
+
+TEST(GrowthTest, ASiteWhoseBlocksAreLostReplacesNone) {
+  Capture capture = AttachedWithRises({1, 1.05});
+  Process& process = capture.processes[0];
+  SetHolders([](double /*birth*/) { return Holder{Holder::kLost}; }, process);
+  process.details[1].held.clear();
+  EXPECT_THAT(NamesOfGrowing(capture), testing::ElementsAre("Site0"));
+}
+
+// Its error is wide when a cache bends its curve.
+TEST(GrowthTest, AfterAnAttachAWideErrorLetsNoHeapOutrunRss) {
+  const auto still_grows = [](double rate) {
+    const Trend kernel = {
+        .verdict = Verdict::kGrowing, .bytes_per_second = 510, .error = 10};
+    Trend heap = {.verdict = Verdict::kGrowing,
+                  .bytes_per_second = rate,
+                  .error = rate / 3};
+    std::vector<Finding> findings(1);
+    findings[0].requested = kMiB;
+    DoubtReplacedHeap(kernel, findings, heap);
+    return heap.is_growing();
+  };
+  EXPECT_TRUE(still_grows(550));
+  EXPECT_FALSE(still_grows(885));
+}
+
+TEST(GrowthTest, AWorkerWithoutALedgerIsWatchedAndForbidsAForecast) {
+  const auto grow = [](double from) {
+    return [=](Process& process) { SetRss(Rising, process, from); };
+  };
+  Capture capture = HandMade(
+      {{{{.stack = {"Leak"}, .bytes = 100 * kMiB, .born = kAllAlong}}, grow(0)},
+       {{}, grow(96)}});
+  capture.processes[1].header.version = 0;
+  capture.room_bytes = 60 * kMiB;
+  EXPECT_TRUE(Explanation(capture).WantsWatch());
+  capture.watch = Watch{4, 8 * kMiB};
+  EXPECT_NEAR(Explanation(capture).growth.unrecorded_per_second, kMiB,
+              kMiB / 10);
+  EXPECT_EQ(Explanation(capture).SecondsToLimit(), std::nullopt);
+  EXPECT_THAT(Headline(capture), HasSubstr("is growing by more than 1"));
 }
 
 TEST(GrowthTest, SoonAfterAnAttachSteadyAllowsLess) {

@@ -220,6 +220,7 @@ bool HasPresentReading(const Capture& capture, const Process& process) {
 Trend WatchedTrendOf(const Capture& capture, KernelFigure figure) {
   Trend trend;
   for (const Process& process : capture.processes) {
+    if (process.has_ledger()) continue;
     std::vector<Curve::Point> points;
     for (const KernelReading& reading : process.readings) {
       points.push_back(

@@ -27,8 +27,8 @@ bool HasPresentReading(const Capture& capture, const Process& process);
 // would count the same shared pages again, and none that they have inherited.
 std::optional<Curve> KernelCurveOf(const Capture& capture, KernelFigure figure);
 
-// For a capture with no ledger, from the command's own readings. They are too
-// few to show it steady.
+// Of the processes that have no ledger, which that leaves out. It is from the
+// command's own readings, and they are too few to show it steady.
 Trend WatchedTrendOf(const Capture& capture, KernelFigure figure);
 
 }  // namespace heapsift::cli

@@ -183,6 +183,12 @@ std::vector<FactCase> FactCases() {
                 .cycle = {"Session"},
                 .is_counted_cycle = true})}},
       {kGrowing, {}, {kGrowingSite}, {}, {{"rate", 0.64 * kMiB}, {"for", 100}}},
+      {kOthersRoseInWatch,
+       {kLevelRss, Watched(kMallocInUse),
+        [](Capture& capture) {
+          SetRss([](double time) { return 70 + time; },
+                 capture.processes.emplace_back(), 96);
+        }}},
       {kGrowthUnseen,
        {IN_HEADER(settings.interval = 0)},
        {{.stack = {"Map"}, .born = kAllAlong, .kind = SiteKind::kMapping}}},
@@ -359,6 +365,7 @@ std::vector<FactCase> FactCases() {
       {kUsesDlmopen, {IN_HEADER(runtimes.uses_dlmopen = 1)}},
       {kAttached, {kWasAttached}},
       {kFreedUnseen, {IN_CAPTURE(processes[0].freed_unseen = 9 * kMiB)}},
+      {kForkedFromAttached, {kWasAttached, IN_HEADER(process.parent_pid = 9)}},
       {kMayBeFreedUnseen, {IN_HEADER(attachment.unseen_frees = 9)}},
 
       {kNotProfiled, {kUnprofiled}, {}},
@@ -437,6 +444,10 @@ std::vector<FactCase> FactCases() {
       {kAttach, {kUnprofiled, Mostly(kFiles)}, {}},
       {kAskLater,
        {kWasAttached, Mostly(kMallocInUse, WITH(before_attach = 900 * kMiB))}},
+      {kTellRisingSitesApart,
+       {kWasAttached, kRisingRss},
+       {{.stack = {"Leak"}, .bytes = 100 * kMiB, .born = kAllAlong},
+        {.stack = {"Entry"}, .bytes = 100 * kMiB, .born = kAllAlong}}},
       {kNeedsLedger, {kNoLedgerAtAll}, {}},
       {kChooseOtherLabels, {}, {labelled}, {.labels = {{"tenant", "other"}}}},
       {kNothingSampled, {}, {}},

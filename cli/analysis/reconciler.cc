@@ -9,10 +9,6 @@
 namespace heapsift::cli {
 namespace {
 
-// What headers and rounding add to the bytes of blocks, and how far that may be
-// off, at two deviations.
-constexpr double kUsualOverhead = 1.08;
-constexpr double kErrorOfOverhead = 0.16;
 // Figures that are more deviations apart than this are not of one thing.
 constexpr double kMostDeviationsApart = 2.5;
 // A match must be e to this times as likely as a level curve.

@@ -17,6 +17,11 @@
 
 namespace heapsift::cli {
 
+// What headers and rounding add to the bytes of blocks, and how far that may be
+// off, at two deviations.
+inline constexpr double kUsualOverhead = 1.08;
+inline constexpr double kErrorOfOverhead = 0.16;
+
 class Reconciler {
  public:
   // `kernel` is the trend of `curve`, and is growing.

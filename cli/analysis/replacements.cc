@@ -2,14 +2,90 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
+#include <functional>
 #include <vector>
+
+#include "cli/analysis/holders.h"
+#include "cli/analysis/reconciler.h"
 
 namespace heapsift::cli {
 namespace {
 
+// The fastest so many are weighed in every combination.
+constexpr size_t kMostWeighedSites = 12;
+// That no combination is what RSS shows weighs as one that is so many
+// deviations off.
+constexpr double kDeviationsOfNoMatch = 3;
+constexpr double kSureShareOfWeight = 0.9;
+
+void Doubt(Finding& finding) {
+  finding.trend.verdict = Verdict::kUnknown;
+  finding.hindrance = Finding::kMayReplace;
+}
+
+bool SomeMayReplace(std::span<const Finding> findings) {
+  return std::ranges::count(findings, Finding::kMayReplace,
+                            &Finding::hindrance) != 0;
+}
+
+double ErrorOf(const Trend& kernel) {
+  return std::min(kernel.error, kernel.bytes_per_second / 2);
+}
+
+// How far some sites together outrun the kernel.
+class Excess {
+ public:
+  explicit Excess(const Trend& kernel)
+      : rate_(-kernel.bytes_per_second),
+        error_(std::hypot(ErrorOf(kernel),
+                          kErrorOfOverhead * kernel.bytes_per_second)) {}
+
+  void Add(const Finding& finding) {
+    const Trend cost = finding.TrendOfCost();
+    rate_ += kUsualOverhead * cost.bytes_per_second;
+    error_ = std::hypot(error_, cost.error);
+  }
+  double deviations() const { return 2 * rate_ / error_; }
+
+ private:
+  double rate_;
+  double error_;
+};
+
+// Blocks that nothing points to are never freed, so they replace none.
+bool IsMostlyLost(const Finding& finding) {
+  double lost = 0;
+  for (const HolderShare& share : EveryHolderOf(finding))
+    lost += share.holder.state == Holder::kLost ? share.share : 0;
+  return lost > 1 - kNotableShareOfRate;
+}
+
+// A site stays if it is in nearly all the combinations that match the kernel.
+void KeepSitesThatMatch(const Excess& of_sure, std::span<Finding*> sites) {
+  const auto weight_of = [](double deviations) {
+    return std::exp(-deviations * deviations / 2);
+  };
+  const size_t count = std::min(sites.size(), kMostWeighedSites);
+  std::vector<double> weights(sites.size());
+  double total = weight_of(kDeviationsOfNoMatch);
+  for (size_t chosen = 0; chosen < size_t{1} << count; ++chosen) {
+    const auto has = [&](size_t i) { return (chosen >> i & 1) != 0; };
+    Excess excess = of_sure;
+    for (size_t i = 0; i < count; ++i) {
+      if (has(i)) excess.Add(*sites[i]);
+    }
+    const double weight = weight_of(excess.deviations());
+    total += weight;
+    for (size_t i = 0; i < count; ++i) weights[i] += has(i) ? weight : 0;
+  }
+  for (size_t i = 0; i < sites.size(); ++i) {
+    if (weights[i] < kSureShareOfWeight * total) Doubt(*sites[i]);
+  }
+}
+
 bool KernelBearsOut(const Trend& kernel, double rate, double error) {
-  const double most = kernel.bytes_per_second +
-                      std::min(kernel.error, kernel.bytes_per_second / 2);
+  const double most = kernel.bytes_per_second + ErrorOf(kernel);
   return kernel.is_growing() &&
          std::max(rate - error, rate / 2) <= (1 + kNotableShareOfRate) * most;
 }
@@ -44,14 +120,9 @@ double ResidentShareOfBlocks(std::span<const Finding> findings) {
 }
 
 void DoubtGrowingSites(const Trend& kernel, std::span<Finding> findings) {
-  const auto doubt = [](Finding& finding) {
-    finding.trend.verdict = Verdict::kUnknown;
-    finding.hindrance = Finding::kMayReplace;
-  };
   std::vector<Finding*> fitting;
   double rate = 0;
   double error = 0;
-  bool has_doubt = false;
   for (Finding& finding : findings) {
     if (!finding.is_growing() || finding.is_being_touched) continue;
     const Trend cost = finding.TrendOfCost();
@@ -60,17 +131,39 @@ void DoubtGrowingSites(const Trend& kernel, std::span<Finding> findings) {
       rate += cost.bytes_per_second;
       error = std::hypot(error, cost.error);
     } else {
-      doubt(finding);
-      has_doubt = true;
+      Doubt(finding);
     }
   }
   if (KernelBearsOut(kernel, rate, error) &&
-      (!has_doubt || 2 * rate > kernel.bytes_per_second))
+      (!SomeMayReplace(findings) || 2 * rate > kernel.bytes_per_second))
     return;
-  for (Finding* finding : fitting) doubt(*finding);
+  for (Finding* finding : fitting) Doubt(*finding);
 }
 
 }  // namespace
+
+void ChooseAmongRisingSites(const Trend& kernel, std::span<Finding> findings) {
+  if (std::ranges::count_if(findings, &Finding::is_growing) < 2) return;
+  Excess excess(kernel);
+  Excess of_all(kernel);
+  std::vector<Finding*> sites;
+  for (Finding& finding : findings) {
+    if (!finding.is_growing()) continue;
+    of_all.Add(finding);
+    if (finding.is_being_touched || IsMostlyLost(finding)) {
+      excess.Add(finding);
+    } else {
+      sites.push_back(&finding);
+    }
+  }
+  std::ranges::stable_sort(sites, std::greater(), &Finding::CostPerSecond);
+  if (of_all.deviations() > 1) return KeepSitesThatMatch(excess, sites);
+  // They all fit, but RSS says nothing for those that it can do without.
+  for (Finding* site : sites) {
+    if (excess.deviations() > -1) Doubt(*site);
+    if (site->is_growing()) excess.Add(*site);
+  }
+}
 
 void DoubtReplacedSites(const Trend& kernel, const std::optional<Curve>& rss,
                         std::span<Finding> findings) {
@@ -84,11 +177,10 @@ void DoubtReplacedSites(const Trend& kernel, const std::optional<Curve>& rss,
 void DoubtReplacedHeap(const Trend& kernel, std::span<const Finding> findings,
                        Trend& heap) {
   if (heap.is_growing() &&
-      (std::ranges::count(findings, Finding::kMayReplace,
-                          &Finding::hindrance) != 0 ||
+      (SomeMayReplace(findings) ||
        !KernelBearsOut(kernel,
                        heap.bytes_per_second * ResidentShareOfBlocks(findings),
-                       heap.error)))
+                       /*error=*/0)))
     heap = {};
 }
 

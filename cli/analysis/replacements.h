@@ -12,6 +12,10 @@
 
 namespace heapsift::cli {
 
+// Of several sites, leaves a verdict to those that are needed to make up the
+// growing kernel's rate. Call it before their rates are fitted to that.
+void ChooseAmongRisingSites(const Trend& kernel, std::span<Finding> findings);
+
 // Sites that outrun the kernel lose their verdict. The rest keep theirs only if
 // together they fit its rate.
 void DoubtReplacedSites(const Trend& kernel, const std::optional<Curve>& rss,

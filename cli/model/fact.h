@@ -44,6 +44,7 @@ enum class FactId : uint8_t {
   kRssOutOfDate,
   kRssUnrecorded,
   kTooYoung,
+  kOthersRoseInWatch,
   kGrowthUnseen,
   kReachesCgroupLimit,
   kReachesThrottle,
@@ -103,6 +104,7 @@ enum class FactId : uint8_t {
   kFunctionsUnhooked,
   kUsesDlmopen,
   kAttached,
+  kForkedFromAttached,
   kFreedUnseen,
   kMayBeFreedUnseen,
 
@@ -165,6 +167,7 @@ enum class FactId : uint8_t {
   kPreloadFirst,
   kAttach,
   kAskLater,
+  kTellRisingSitesApart,
   kNeedsLedger,
   kChooseOtherLabels,
   kNothingSampled,

@@ -89,10 +89,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "{@does|did}: their memory {@is|was} reused or untouched, or something "
      "else {@shrinks|shrank}."},
     {FactId::kMayReplace, "may_replace",
-     "{site} {@gains|gained} {rate:bytes}/s<, among {count:rising site}>, but "
-     "RSS is not shown to rise as fast. Such blocks may only replace those "
-     "from before the attach, or fill free memory, so that is not shown to be "
-     "growth."},
+     "{site} {@gains|gained} {rate:bytes}/s<, as the fastest of {count:rising "
+     "site}>, but RSS does not show that to be growth. Such blocks may only "
+     "replace those from before the attach, or fill free memory."},
     {FactId::kRoseInWatch, "rose_in_watch",
      "Its memory rose by {rate:bytes}/s in the {for:seconds} that it was "
      "watched<, mostly in {part:part}>. That is too short to tell a leak from "
@@ -125,6 +124,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "{watched:seconds} that it was watched.>"},
     {FactId::kTooYoung, "too_young",
      "It {@has been|was} seen for too short a time to show growth."},
+    {FactId::kOthersRoseInWatch, "others_rose_in_watch",
+     "That leaves out the processes with no ledger, which rose by "
+     "{rate:bytes}/s in the {for:seconds} that they were watched."},
     {FactId::kGrowthUnseen, "growth_unseen",
      "While sampling is paused, the growth of blocks is not seen."},
     {FactId::kReachesCgroupLimit, "reaches_cgroup_limit",
@@ -269,6 +271,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kAttached, "attached",
      "It was attached while it ran, so older blocks and mappings have no call "
      "site, and growth counts from then."},
+    {FactId::kForkedFromAttached, "forked_from_attached",
+     "It was forked from an attached process, so blocks and mappings from "
+     "before the attach have no call site."},
     {FactId::kFreedUnseen, "freed_unseen",
      "{size:bytes} is left out of the sites, since the allocator shows it as "
      "free. The program frees it through a pointer that it kept from before "
@@ -410,6 +415,10 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kAskLater, "ask_later",
      "Most of the heap is older than the attach. Ask again when it has grown, "
      "since the new blocks will then show which line adds to it."},
+    {FactId::kTellRisingSitesApart, "tell_rising_sites_apart",
+     "Look at each of the {count} rising sites, since it is not known which of "
+     "them {@makes|made} RSS grow.<{live:if} Or ask again later: one that only "
+     "replaces older blocks levels off when those are gone.>"},
     {FactId::kNeedsLedger, "needs_ledger",
      "Only a ledger can show which sites hold the blocks."},
     {FactId::kChooseOtherLabels, "choose_other_labels",

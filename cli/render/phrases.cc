@@ -102,8 +102,9 @@ std::string SayVerdict(const Explanation& explanation) {
   const std::string is = live ? "is " : "was ";
   const Trend& kernel = growth.of_kernel();
   if (kernel.is_growing())
-    return absl::StrCat(is, "growing by ", FormatBytes(kernel.bytes_per_second),
-                        "/s");
+    return absl::StrCat(is, "growing by ",
+                        growth.unrecorded_per_second > 0 ? "more than " : "",
+                        FormatBytes(kernel.bytes_per_second), "/s");
   switch (explanation.verdict()) {
     case Verdict::kGrowing:
       return absl::StrCat(
