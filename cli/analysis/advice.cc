@@ -39,9 +39,9 @@ Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
   const Capture& capture = explanation.capture;
   if (!capture.profile && !capture.first_recorded().has_ledger())
     return {capture.lacks_library ? OfferAttach(capture) : Fact{kNeedsLedger}};
-  if (const auto rising = std::ranges::count(
-          explanation.findings, Finding::kMayReplace, &Finding::hindrance);
-      rising > 1 && explanation.growth.of_kernel().is_growing() &&
+  const std::optional<Remainder>& rest = explanation.growth.remainder;
+  if (const auto rising = CountMayReplace(explanation.findings);
+      rising > 1 && rest && rest->part.value_or(kMallocInUse) == kMallocInUse &&
       !(largest != nullptr && largest->is_growing())) {
     return {
         Fact{kTellRisingSitesApart, {{"count", static_cast<double>(rising)}}}

@@ -112,7 +112,8 @@ std::optional<double> Explanation::SecondsToLimit(
     const Finding& finding) const {
   const double rate = finding.CostPerSecond();
   return capture.room_bytes && rate > 0 && finding.part != kFiles &&
-                 !KernelDeniesGrowth(growth)
+                 !KernelDeniesGrowth(growth) &&
+                 growth.unrecorded_per_second == 0
              ? std::optional(*capture.room_bytes / rate)
              : std::nullopt;
 }

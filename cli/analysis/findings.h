@@ -4,6 +4,7 @@
 #ifndef HEAPSIFT_CLI_ANALYSIS_FINDINGS_H_
 #define HEAPSIFT_CLI_ANALYSIS_FINDINGS_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -73,6 +74,11 @@ struct Finding {
   // It unites the callers of its line, since the growth is not that of one.
   bool has_many_callers = false;
 };
+
+inline auto CountMayReplace(std::span<const Finding> findings) {
+  return std::ranges::count(findings, Finding::kMayReplace,
+                            &Finding::hindrance);
+}
 
 // Of what a row holds.
 double VarianceOf(const Capture& capture, const Query& query, const Row& row);

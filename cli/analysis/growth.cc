@@ -139,8 +139,11 @@ bool HasUnseenPeak(const Capture& capture) {
       seen = std::max(seen, reading.resident);
       peak = std::max(peak, reading.peak_resident);
     }
-    return peak >
-               static_cast<double>(process.header.attachment.peak_resident) &&
+    // A fork starts the kernel's peak anew.
+    const LedgerHeader& header = process.header;
+    const uint64_t before_attach =
+        header.process.parent_pid == 0 ? header.attachment.peak_resident : 0;
+    return peak > static_cast<double>(before_attach) &&
            peak - seen >
                std::max(kLeastRiseOfRss, kSteadyShareUnderRss * seen) &&
            2 * capture.SecondsAfterStart(

@@ -221,8 +221,9 @@ Facts GrowthOfWhole(const Explanation& explanation) {
   TellGrowthOfWhole(explanation, facts);
   if (const double rate = explanation.growth.unrecorded_per_second; rate > 0) {
     facts.push_back(
-        {kOthersRoseInWatch,
-         {{"rate", rate}, {"for", explanation.capture.watch->seconds}}});
+        Fact{kOthersRoseInWatch,
+             {{"rate", rate}, {"for", explanation.capture.watch->seconds}}}
+            .AddIf(explanation.growth.of_kernel().is_growing(), "apart", 1.0));
   }
   // A watch of seconds is no ground for a forecast.
   if (explanation.verdict() == Verdict::kGrowing &&

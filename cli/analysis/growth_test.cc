@@ -186,11 +186,15 @@ TEST(GrowthTest, AfterAnAttachTheSitesThatAddUpToRssGrow) {
 }
 
 TEST(GrowthTest, ASiteWhoseBlocksAreLostReplacesNone) {
-  Capture capture = AttachedWithRises({1, 1.05});
-  Process& process = capture.processes[0];
-  SetHolders([](double /*birth*/) { return Holder{Holder::kLost}; }, process);
-  process.details[1].held.clear();
-  EXPECT_THAT(NamesOfGrowing(capture), testing::ElementsAre("Site0"));
+  for (const std::vector<double>& rates :
+       {std::vector{1.0, 1.05}, std::vector{0.3, 0.7, 0.7}}) {
+    Capture capture = AttachedWithRises(rates);
+    Process& process = capture.processes[0];
+    SetHolders([](double /*birth*/) { return Holder{Holder::kLost}; }, process);
+    for (size_t i = 1; i < process.details.size(); ++i)
+      process.details[i].held.clear();
+    EXPECT_THAT(NamesOfGrowing(capture), testing::ElementsAre("Site0"));
+  }
 }
 
 // Its error is wide when a cache bends its curve.
@@ -224,6 +228,9 @@ TEST(GrowthTest, AWorkerWithoutALedgerIsWatchedAndForbidsAForecast) {
   EXPECT_NEAR(Explanation(capture).growth.unrecorded_per_second, kMiB,
               kMiB / 10);
   EXPECT_EQ(Explanation(capture).SecondsToLimit(), std::nullopt);
+  const Explanation explanation(capture);
+  EXPECT_EQ(explanation.SecondsToLimit(explanation.findings.at(0)),
+            std::nullopt);
   EXPECT_THAT(Headline(capture), HasSubstr("is growing by more than 1"));
 }
 

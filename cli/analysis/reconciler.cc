@@ -115,8 +115,12 @@ void Reconciler::FitSites(const Capture& capture,
   double rest = kernel_.bytes_per_second;
   for (const Finding& finding : findings)
     rest -= finding.is_growing() ? finding.CostPerSecond() : 0;
+  // A site that may replace older blocks is a likelier cause of the rest than
+  // one that is not seen to rise.
+  const bool has_suspects = CountMayReplace(findings) != 0;
   for (Finding& finding : findings) {
     if (!IsSampled(finding) || finding.hindrance != Finding::kNone ||
+        (has_suspects && !finding.is_growing()) ||
         finding.cost() < kLeastRest * kLeastRest * rise_.value)
       continue;
     const double own = finding.is_growing() ? finding.CostPerSecond() : 0;

@@ -24,11 +24,6 @@ void Doubt(Finding& finding) {
   finding.hindrance = Finding::kMayReplace;
 }
 
-bool SomeMayReplace(std::span<const Finding> findings) {
-  return std::ranges::count(findings, Finding::kMayReplace,
-                            &Finding::hindrance) != 0;
-}
-
 double ErrorOf(const Trend& kernel) {
   return std::min(kernel.error, kernel.bytes_per_second / 2);
 }
@@ -134,10 +129,14 @@ void DoubtGrowingSites(const Trend& kernel, std::span<Finding> findings) {
       Doubt(finding);
     }
   }
-  if (KernelBearsOut(kernel, rate, error) &&
-      (!SomeMayReplace(findings) || 2 * rate > kernel.bytes_per_second))
-    return;
-  for (Finding* finding : fitting) Doubt(*finding);
+  const bool fit_together = KernelBearsOut(kernel, rate, error);
+  // The doubted sites may then be all of the growth.
+  const bool are_minor =
+      CountMayReplace(findings) != 0 && 2 * rate <= kernel.bytes_per_second;
+  for (Finding* finding : fitting) {
+    if (!fit_together || (are_minor && !IsMostlyLost(*finding)))
+      Doubt(*finding);
+  }
 }
 
 }  // namespace
@@ -177,7 +176,7 @@ void DoubtReplacedSites(const Trend& kernel, const std::optional<Curve>& rss,
 void DoubtReplacedHeap(const Trend& kernel, std::span<const Finding> findings,
                        Trend& heap) {
   if (heap.is_growing() &&
-      (SomeMayReplace(findings) ||
+      (CountMayReplace(findings) != 0 ||
        !KernelBearsOut(kernel,
                        heap.bytes_per_second * ResidentShareOfBlocks(findings),
                        /*error=*/0)))

@@ -125,8 +125,8 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kTooYoung, "too_young",
      "It {@has been|was} seen for too short a time to show growth."},
     {FactId::kOthersRoseInWatch, "others_rose_in_watch",
-     "That leaves out the processes with no ledger, which rose by "
-     "{rate:bytes}/s in the {for:seconds} that they were watched."},
+     "The processes with no ledger<{apart:if}, which that rate leaves out,> "
+     "rose by {rate:bytes}/s in the {for:seconds} that they were watched."},
     {FactId::kGrowthUnseen, "growth_unseen",
      "While sampling is paused, the growth of blocks is not seen."},
     {FactId::kReachesCgroupLimit, "reaches_cgroup_limit",

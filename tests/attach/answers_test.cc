@@ -230,7 +230,7 @@ TEST_F(AnswersTest, AThreadKeepsTheNameThatItHad) {
 
 TEST_F(AnswersTest, ALaterChildIsProfiledToo) {
   const Keeper keeper("fork");
-  ASSERT_TRUE(Attach(keeper.pid()).ok());
+  ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "32K"}).ok());
   EXPECT_TRUE(WaitUntil(
       [&] { return Why(keeper.pid(), {"--tree"}).Under("Leak") > 0; }));
   // What it has inherited from before the attach is no free memory either.
