@@ -248,8 +248,7 @@ void GraphReader::SeekUnaligned(std::span<const uint64_t> words) {
   }
 }
 
-// A few samples will have been freed since. One that is aligned to more than a
-// page lies inside its block, if that has a mapping to itself.
+// A few samples will have been freed since.
 bool GraphReader::AgreesWithSamples(const RangeSet& covered) const {
   constexpr double kLeastShare = 0.75;
   size_t tried = 0;
@@ -265,10 +264,7 @@ bool GraphReader::AgreesWithSamples(const RangeSet& covered) const {
       contradicted += covered.Around(sample.start).empty() ? 1 : 0;
       continue;
     }
-    const Range block = graph_.blocks[id];
-    const bool fits = block.start == sample.start ||
-                      block.start % kGraphPage == kGlibcChunkHeader;
-    ++(fits && sample.end <= block.end ? found : contradicted);
+    ++(FitsBlock(sample, graph_.blocks[id]) ? found : contradicted);
   }
   return tried == 0 ||
          (found != 0 &&
@@ -388,6 +384,16 @@ void GraphReader::FindBlocks() {
 }
 
 }  // namespace
+
+bool FitsBlock(Range sample, Range block) {
+  constexpr uint64_t kGrid = v2::SampleSlot::kGridOfSizes;
+  const uint64_t rounding = sample.size() > kGrid ? kGrid / 2 : 0;
+  // One that is aligned to more than a page lies inside its block, if that has
+  // a mapping to itself.
+  return (block.start == sample.start ||
+          block.start % kGraphPage == kGlibcChunkHeader) &&
+         sample.end - rounding <= block.end;
+}
 
 absl::StatusOr<HeapGraph> ReadHeapGraph(const GraphRequest& request,
                                         GraphProgress progress) {

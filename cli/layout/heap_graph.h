@@ -92,6 +92,9 @@ using GraphProgress = absl::FunctionRef<absl::Status(double, size_t)>;
 absl::StatusOr<HeapGraph> ReadHeapGraph(const GraphRequest& request,
                                         GraphProgress progress);
 
+// Whether a sample can be that block of its allocator's.
+bool FitsBlock(Range sample, Range block);
+
 // About as much as that will read.
 uint64_t BytesToScan(const ProcessImage& image);
 

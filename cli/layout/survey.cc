@@ -49,15 +49,10 @@ std::vector<Snapshot::Sample> PickBlocks(const HeapGraph& graph,
   return picks;
 }
 
-// One that is aligned to more than a page lies inside its block, if that has a
-// mapping to itself.
 bool IsInUse(const HeapGraph& graph, const Snapshot::Sample& sample) {
   const BlockId id = graph.blocks.Find(sample.address);
-  if (id == kNoBlock) return false;
-  const Range block = graph.blocks[id];
-  return (block.start == sample.address ||
-          block.start % PageNumbers::kPage == kGlibcChunkHeader) &&
-         sample.size <= block.end - sample.address;
+  return id != kNoBlock &&
+         FitsBlock(Range::Of(sample.address, sample.size), graph.blocks[id]);
 }
 
 }  // namespace

@@ -296,6 +296,9 @@ struct SampleSlot {
     uint32_t generation;
   };
 
+  // The size of a block that creeps is off by up to half of this.
+  static constexpr uint64_t kGridOfSizes = 4 << 10;
+
   uint64_t address;
   uint64_t size;
   uint64_t objects;  // In Weight's fixed point, before any doubling.

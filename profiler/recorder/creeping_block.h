@@ -64,7 +64,7 @@ class CreepingBlock {
 
  private:
   static constexpr size_t kSmallestSize = 16 << 10;
-  static constexpr size_t kGrid = 4 << 10;
+  static constexpr size_t kGrid = v2::SampleSlot::kGridOfSizes;
 
   struct Thread {
     // A sample whose size is rounded, for as long as it has this state.
