@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <set>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -29,6 +31,17 @@ void NoteKilled(const std::vector<ListedProcess>& children, Capture& capture) {
           .AddIf(kill && kill->witness == OomKill::kKernelLog, "oom", 1.0));
 }
 
+// A ledger may have been copied from the usual directory, or written in another
+// with those of its descendants. Empty for the usual one.
+std::string DirectoryOfTree(const ListedProcess& root,
+                            const std::string& path) {
+  std::error_code ignored;
+  const std::string own =
+      std::filesystem::absolute(path, ignored).parent_path();
+  return DescendantsOf(root, own).size() > DescendantsOf(root, "").size() ? own
+                                                                          : "";
+}
+
 }  // namespace
 
 absl::StatusOr<Source> Source::Open(const TargetOptions& options,
@@ -50,6 +63,8 @@ absl::StatusOr<Source> Source::Open(const TargetOptions& options,
     source.ledger_ = std::make_shared<const LedgerFile>(*std::move(ledger));
     // Only its name leads to a process whose mappings are hidden from us.
     if (!absl::SimpleAtoi(target, &source.pid_)) source.pid_ = 0;
+    if (options.tree && options.ledger_dir.empty() && source.pid_ == 0)
+      source.options_.ledger_dir = DirectoryOfTree(source.Root(), target);
     return source;
   }
   if (!absl::IsFailedPrecondition(ledger.status()) ||
