@@ -1,6 +1,7 @@
 #include "cli/analysis/advice.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -35,18 +36,35 @@ Fact OfferAttach(const Capture& capture) {
       .AddIf(count > 1, "count", static_cast<double>(count));
 }
 
+// The sites that may replace older blocks, and any that gain a notable share of
+// what RSS does, but are too thin for a verdict.
+ptrdiff_t CountRivals(const Explanation& explanation) {
+  if (CountMayReplace(explanation.findings) == 0) return 0;
+  const double least =
+      kNotableShare * explanation.growth.of_kernel().bytes_per_second;
+  return std::ranges::count_if(explanation.findings, [&](const Finding& site) {
+    return site.hindrance == Finding::kMayReplace ||
+           (site.HasTooFewSamples() && site.LikelyGain() > least);
+  });
+}
+
 Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
   const Capture& capture = explanation.capture;
   if (!capture.profile && !capture.first_recorded().has_ledger())
     return {capture.lacks_library ? OfferAttach(capture) : Fact{kNeedsLedger}};
   const std::optional<Remainder>& rest = explanation.growth.remainder;
-  if (const auto rising = CountMayReplace(explanation.findings);
-      rising > 1 && rest && rest->part.value_or(kMallocInUse) == kMallocInUse &&
-      !(largest != nullptr && largest->is_growing())) {
-    return {
-        Fact{kTellRisingSitesApart, {{"count", static_cast<double>(rising)}}}
-            .AddIf(capture.root().live, "live", 1.0),
-        {kDumpStacks}};
+  if (const ptrdiff_t rivals = CountRivals(explanation);
+      rivals != 0 && rest &&
+      rest->part.value_or(kMallocInUse) == kMallocInUse &&
+      (largest == nullptr || !largest->is_growing())) {
+    if (rivals > 1) {
+      return {
+          Fact{kTellRisingSitesApart, {{"count", static_cast<double>(rivals)}}}
+              .AddIf(capture.root().live, "live", 1.0),
+          {kDumpStacks}};
+    }
+    largest = &*std::ranges::find(explanation.findings, Finding::kMayReplace,
+                                  &Finding::hindrance);
   }
   if ((largest == nullptr || !largest->is_growing()) &&
       explanation.query.labels.empty() &&

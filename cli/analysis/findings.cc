@@ -405,6 +405,12 @@ Trend Finding::TrendOfCost() const {
   return of_cost;
 }
 
+double Finding::LikelyGain() const {
+  return trend.doubt == Trend::kUnseen && trend.seconds > 0
+             ? std::max(trend.bytes_per_second, requested / trend.seconds / 2)
+             : trend.bytes_per_second;
+}
+
 bool Finding::HasTooFewSamples() const {
   if (trend.verdict != Verdict::kUnknown) return false;
   // The ledger gives a site no history until it has a few samples.

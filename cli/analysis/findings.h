@@ -45,6 +45,9 @@ struct Finding {
   double CostPerSecond() const;
   // Its trend in the unit of cost().
   Trend TrendOfCost() const;
+  // In the unit of bytes(). Without a history, all that it holds may have been
+  // gained.
+  double LikelyGain() const;
   bool is_growing() const { return trend.is_growing(); }
   bool is_steady() const { return trend.is_steady(); }
   // Whether that is why it has no verdict.

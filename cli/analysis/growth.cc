@@ -190,15 +190,6 @@ bool IsNotablePartOf(const Trend& whole, double part, double error) {
                          std::hypot(whole.error, error));
 }
 
-// For ranking. Without a history, all that it holds may have been gained.
-double LikelyGain(const Finding& finding) {
-  const Trend& trend = finding.trend;
-  return trend.doubt == Trend::kUnseen && trend.seconds > 0
-             ? std::max(trend.bytes_per_second,
-                        finding.requested / trend.seconds / 2)
-             : trend.bytes_per_second;
-}
-
 const Call* SharedCaller(const Capture& capture,
                          std::span<const Finding* const> gainers) {
   std::map<uint32_t, double> by_function;
@@ -207,13 +198,13 @@ const Call* SharedCaller(const Capture& capture,
     std::set<uint32_t> seen;
     for (const Call* call : capture.stacks.CallsOf(finding->stack)) {
       if (seen.insert(call->function_id).second)
-        by_function[call->function_id] += LikelyGain(*finding);
+        by_function[call->function_id] += finding->LikelyGain();
     }
-    total += LikelyGain(*finding);
+    total += finding->LikelyGain();
   }
   // It is likeliest to be in the stack that has gained most.
   const Finding* most = std::ranges::max(
-      gainers, {}, [](const Finding* one) { return LikelyGain(*one); });
+      gainers, {}, [](const Finding* one) { return one->LikelyGain(); });
   const Calls calls = capture.stacks.CallsOf(most->stack);
   for (size_t i = most->lead.position; i < calls.size(); ++i) {
     if (calls[i]->origin != Origin::kStandardLibrary &&
@@ -236,7 +227,7 @@ std::optional<Spread> FindSpread(const Capture& capture, const Trend& heap,
     if (finding.is_growing()) {
       rest -= finding.trend.bytes_per_second;
       variance += finding.trend.error * finding.trend.error;
-    } else if (LikelyGain(finding) > 0) {
+    } else if (finding.LikelyGain() > 0) {
       gainers.push_back(&finding);
       requested += finding.requested;
       resident += finding.cost();
@@ -404,12 +395,16 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
   std::optional<Reconciler> reconciler;
   const bool is_attached = capture.first_recorded().header.is_attached();
   if (adds_up) {
-    if (is_attached) ChooseAmongRisingSites(kernel, findings);
-    reconciler.emplace(
-        kernel, growth.rss.is_growing() ? *growth.rss_curve : *held_curve);
+    const Curve& curve =
+        growth.rss.is_growing() ? *growth.rss_curve : *held_curve;
+    // Before their rates are bent to fit, and again for any that this adds.
+    if (is_attached) ChooseAmongRisingSites(capture, kernel, curve, findings);
+    reconciler.emplace(kernel, curve);
     reconciler->FitSites(capture, findings);
+    if (is_attached) ChooseAmongRisingSites(capture, kernel, curve, findings);
   }
-  if (is_attached) DoubtReplacedSites(kernel, growth.rss_curve, findings);
+  if (is_attached)
+    DoubtReplacedSites(capture, kernel, growth.rss_curve, findings);
   const Curve heap = CurveOfBlocks(capture, query, rows);
   growth.heap = JudgeHeap(capture, heap, growth.rss, findings);
   if (reconciler) reconciler->FitHeap(heap, findings, growth.heap);

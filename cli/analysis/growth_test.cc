@@ -161,7 +161,7 @@ Capture AttachedWithRises(const std::vector<double>& rates) {
                      .weight = 100});
   }
   Capture capture = WithRssOf(sites, Rising);
-  capture.processes[0].header.attachment.is_attached = 1;
+  capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0};
   return capture;
 }
 std::vector<std::string> NamesOfGrowing(const Capture& capture) {
@@ -183,6 +183,36 @@ TEST(GrowthTest, AfterAnAttachTheSitesThatAddUpToRssGrow) {
   EXPECT_THAT(growing({0.6, 0.4, 3}), UnorderedElementsAre("Site0", "Site1"));
   EXPECT_THAT(growing({1, 1}), testing::IsEmpty());
   EXPECT_THAT(growing({0.1, 3}), testing::IsEmpty());
+  EXPECT_THAT(growing(std::vector(5, 0.21)), testing::SizeIs(5));
+}
+
+TEST(GrowthTest, ACacheIsNotBlamedForALeakOfManyLinesAtItsPace) {
+  for (const size_t lines : {2, 5, 20, 100}) {
+    std::vector rates(lines, 1.0 / static_cast<double>(lines));
+    rates.push_back(1);
+    EXPECT_THAT(NamesOfGrowing(AttachedWithRises(rates)), testing::IsEmpty())
+        << lines;
+  }
+}
+
+TEST(GrowthTest, NorForALeakThatHasTooFewSamples) {
+  std::vector<MadeSite> sites = {{.stack = {"Entry"},
+                                  .bytes = 95 * kMiB,
+                                  .born = kAllAlong,
+                                  .weight = 99}};
+  for (const char* name : {"A", "B", "C", "D", "E"}) {
+    sites.push_back({.stack = {name},
+                     .bytes = 19 * kMiB,
+                     .blocks = 4,
+                     .born = kAllAlong,
+                     .weight = 99});
+  }
+  Capture capture = WithRssOf(sites, Rising);
+  capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0};
+  EXPECT_THAT(NamesOfGrowing(capture), testing::IsEmpty());
+  // It has gained more than there was to replace.
+  capture.processes[0].header.attachment.anonymous = 30 << 20;
+  EXPECT_THAT(NamesOfGrowing(capture), testing::Contains("Entry"));
 }
 
 TEST(GrowthTest, ASiteWhoseBlocksAreLostReplacesNone) {

@@ -2,22 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstddef>
 #include <functional>
+#include <utility>
 #include <vector>
 
+#include "cli/analysis/evidence.h"
 #include "cli/analysis/holders.h"
 #include "cli/analysis/reconciler.h"
 
 namespace heapsift::cli {
 namespace {
 
-// The fastest so many are weighed in every combination.
-constexpr size_t kMostWeighedSites = 12;
-// That no combination is what RSS shows weighs as one that is so many
-// deviations off.
-constexpr double kDeviationsOfNoMatch = 3;
-constexpr double kSureShareOfWeight = 0.9;
+// In deviations. Sites that exceed the kernel by less replace nothing, as far
+// as can be told. The others must lack that much for one to be needed.
+constexpr double kMostExcess = 1;
+constexpr double kLeastLack = 2;
 
 void Doubt(Finding& finding) {
   finding.trend.verdict = Verdict::kUnknown;
@@ -28,55 +27,55 @@ double ErrorOf(const Trend& kernel) {
   return std::min(kernel.error, kernel.bytes_per_second / 2);
 }
 
-// How far some sites together outrun the kernel.
-class Excess {
- public:
-  explicit Excess(const Trend& kernel)
-      : rate_(-kernel.bytes_per_second),
-        error_(std::hypot(ErrorOf(kernel),
-                          kErrorOfOverhead * kernel.bytes_per_second)) {}
-
-  void Add(const Finding& finding) {
-    const Trend cost = finding.TrendOfCost();
-    rate_ += kUsualOverhead * cost.bytes_per_second;
-    error_ = std::hypot(error_, cost.error);
+// In resident bytes, of some sites over the time in which the kernel's figure
+// has risen. That is far surer than a present rate.
+struct Gain {
+  Gain operator+(Gain other) const {
+    return {bytes + other.bytes, variance + other.variance};
   }
-  double deviations() const { return 2 * rate_ / error_; }
+  Gain operator-(Gain other) const {
+    return {bytes - other.bytes, std::max(variance - other.variance, 0.0)};
+  }
+  // Negative for a lack. The noise is what it would be if there were none.
+  double DeviationsOver(double goal) const {
+    const double noise = variance * std::max(goal / std::max(bytes, 1.0), 1.0);
+    return (bytes - goal) /
+           std::sqrt(noise + std::pow(kErrorOfOverhead / 2 * goal, 2));
+  }
 
- private:
-  double rate_;
-  double error_;
+  double bytes = 0;
+  double variance = 0;
 };
 
-// Blocks that nothing points to are never freed, so they replace none.
-bool IsMostlyLost(const Finding& finding) {
+// A site with too few samples for a verdict may still be the one that grows.
+Gain GainOf(const Capture& capture, const Finding& finding, double seconds) {
+  if (finding.is_being_touched) return {finding.CostPerSecond() * seconds};
+  const bool may_grow = finding.kind == SiteKind::kMalloc &&
+                        finding.requested > 0 && !finding.is_steady() &&
+                        !finding.trend.past;
+  if (!may_grow && !finding.is_growing()) return {};
+  const double cost =
+      kUsualOverhead *
+      (finding.is_growing()
+           ? finding.CostPerSecond() / finding.trend.bytes_per_second
+           : finding.cost() / finding.requested);
+  const Curve curve = CurveOf(capture, finding.rows);
+  const double start = std::max(curve.now() - seconds, 0.0);
+  return {cost * std::max(curve.GainSince(start), 0.0),
+          std::pow(cost * curve.NoiseSince(start), 2)};
+}
+
+// Lost blocks are never freed, and none can replace more than there was.
+bool ReplacesNone(const Capture& capture, const Finding& finding) {
+  double older = 0;
+  for (const Process& process : capture.processes)
+    older += static_cast<double>(process.header.attachment.anonymous);
   double lost = 0;
   for (const HolderShare& share : EveryHolderOf(finding))
     lost += share.holder.state == Holder::kLost ? share.share : 0;
-  return lost > 1 - kNotableShareOfRate;
-}
-
-// A site stays if it is in nearly all the combinations that match the kernel.
-void KeepSitesThatMatch(const Excess& of_sure, std::span<Finding*> sites) {
-  const auto weight_of = [](double deviations) {
-    return std::exp(-deviations * deviations / 2);
-  };
-  const size_t count = std::min(sites.size(), kMostWeighedSites);
-  std::vector<double> weights(sites.size());
-  double total = weight_of(kDeviationsOfNoMatch);
-  for (size_t chosen = 0; chosen < size_t{1} << count; ++chosen) {
-    const auto has = [&](size_t i) { return (chosen >> i & 1) != 0; };
-    Excess excess = of_sure;
-    for (size_t i = 0; i < count; ++i) {
-      if (has(i)) excess.Add(*sites[i]);
-    }
-    const double weight = weight_of(excess.deviations());
-    total += weight;
-    for (size_t i = 0; i < count; ++i) weights[i] += has(i) ? weight : 0;
-  }
-  for (size_t i = 0; i < sites.size(); ++i) {
-    if (weights[i] < kSureShareOfWeight * total) Doubt(*sites[i]);
-  }
+  return finding.is_being_touched || lost > 1 - kNotableShareOfRate ||
+         std::min(finding.cost(),
+                  finding.CostPerSecond() * finding.trend.seconds) > older;
 }
 
 bool KernelBearsOut(const Trend& kernel, double rate, double error) {
@@ -114,7 +113,8 @@ double ResidentShareOfBlocks(std::span<const Finding> findings) {
   return resident / std::max(requested, 1.0);
 }
 
-void DoubtGrowingSites(const Trend& kernel, std::span<Finding> findings) {
+void DoubtGrowingSites(const Capture& capture, const Trend& kernel,
+                       std::span<Finding> findings) {
   std::vector<Finding*> fitting;
   double rate = 0;
   double error = 0;
@@ -134,39 +134,54 @@ void DoubtGrowingSites(const Trend& kernel, std::span<Finding> findings) {
   const bool are_minor =
       CountMayReplace(findings) != 0 && 2 * rate <= kernel.bytes_per_second;
   for (Finding* finding : fitting) {
-    if (!fit_together || (are_minor && !IsMostlyLost(*finding)))
+    if (!fit_together || (are_minor && !ReplacesNone(capture, *finding)))
       Doubt(*finding);
   }
 }
 
 }  // namespace
 
-void ChooseAmongRisingSites(const Trend& kernel, std::span<Finding> findings) {
-  if (std::ranges::count_if(findings, &Finding::is_growing) < 2) return;
-  Excess excess(kernel);
-  Excess of_all(kernel);
-  std::vector<Finding*> sites;
+void ChooseAmongRisingSites(const Capture& capture, const Trend& kernel,
+                            const Curve& curve, std::span<Finding> findings) {
+  const double seconds = std::min(kernel.seconds, curve.now());
+  const double goal = std::max(curve.GainSince(curve.now() - seconds), 1.0);
+  Gain all;
+  Gain kept;
+  std::vector<std::pair<Gain, Finding*>> rising;
   for (Finding& finding : findings) {
-    if (!finding.is_growing()) continue;
-    of_all.Add(finding);
-    if (finding.is_being_touched || IsMostlyLost(finding)) {
-      excess.Add(finding);
-    } else {
-      sites.push_back(&finding);
+    const Gain gain = GainOf(capture, finding, seconds);
+    const bool is_sure = finding.is_growing() && ReplacesNone(capture, finding);
+    // This one cannot be all growth, so it is taken to be none.
+    if (!is_sure &&
+        gain.DeviationsOver((1 + kNotableShareOfRate) * goal) > kLeastLack) {
+      if (finding.is_growing()) Doubt(finding);
+      continue;
+    }
+    all = all + gain;
+    if (is_sure) {
+      kept = kept + gain;
+    } else if (finding.is_growing()) {
+      rising.emplace_back(gain, &finding);
     }
   }
-  std::ranges::stable_sort(sites, std::greater(), &Finding::CostPerSecond);
-  if (of_all.deviations() > 1) return KeepSitesThatMatch(excess, sites);
-  // They all fit, but RSS says nothing for those that it can do without.
-  for (Finding* site : sites) {
-    if (excess.deviations() > -1) Doubt(*site);
-    if (site->is_growing()) excess.Add(*site);
+  std::ranges::stable_sort(rising, std::greater(),
+                           [](const auto& site) { return site.first.bytes; });
+  // Large blocks have no overhead.
+  const bool all_fit = all.DeviationsOver(kUsualOverhead * goal) < kMostExcess;
+  for (const auto& [gain, site] : rising) {
+    // If all fit, the kernel still says nothing for the slowest.
+    const bool is_needed =
+        all_fit ? kept.bytes < (1 - kErrorOfOverhead / 2) * goal
+                : (all - gain).DeviationsOver(goal) < -kLeastLack;
+    if (!is_needed) Doubt(*site);
+    kept = kept + gain;
   }
 }
 
-void DoubtReplacedSites(const Trend& kernel, const std::optional<Curve>& rss,
+void DoubtReplacedSites(const Capture& capture, const Trend& kernel,
+                        const std::optional<Curve>& rss,
                         std::span<Finding> findings) {
-  DoubtGrowingSites(kernel, findings);
+  DoubtGrowingSites(capture, kernel, findings);
   for (Finding& finding : findings) {
     if (finding.trend.past && !(rss && RoseWith(*rss, finding, findings)))
       finding.trend.past.reset();

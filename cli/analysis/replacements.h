@@ -12,13 +12,15 @@
 
 namespace heapsift::cli {
 
-// Of several sites, leaves a verdict to those that are needed to make up the
-// growing kernel's rate. Call it before their rates are fitted to that.
-void ChooseAmongRisingSites(const Trend& kernel, std::span<Finding> findings);
+// Leaves a verdict only to sites without which the kernel's rise cannot be made
+// up. `kernel` is the trend of `curve`, and is growing.
+void ChooseAmongRisingSites(const Capture& capture, const Trend& kernel,
+                            const Curve& curve, std::span<Finding> findings);
 
 // Sites that outrun the kernel lose their verdict. The rest keep theirs only if
 // together they fit its rate.
-void DoubtReplacedSites(const Trend& kernel, const std::optional<Curve>& rss,
+void DoubtReplacedSites(const Capture& capture, const Trend& kernel,
+                        const std::optional<Curve>& rss,
                         std::span<Finding> findings);
 
 // Call it after that.

@@ -416,7 +416,8 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "Most of the heap is older than the attach. Ask again when it has grown, "
      "since the new blocks will then show which line adds to it."},
     {FactId::kTellRisingSitesApart, "tell_rising_sites_apart",
-     "Look at each of the {count} rising sites, since it is not known which of "
+     "Look at each of the {count} sites that {@gain|gained} blocks, since it "
+     "is not known which of "
      "them {@makes|made} RSS grow.<{live:if} Or ask again later: one that only "
      "replaces older blocks levels off when those are gone.>"},
     {FactId::kNeedsLedger, "needs_ledger",

@@ -182,6 +182,17 @@ TEST_F(AnswersTest, BlocksThatReplaceOlderOnesAreNotGrowth) {
   }));
 }
 
+// The ledger rounds their sizes, and half of them up.
+TEST_F(AnswersTest, BlocksThatCreepAreNotTakenForFreed) {
+  const Keeper keeper("creeping");
+  ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "16K"}).ok());
+  keeper.AwaitRounds(5);
+  const Why why(keeper.pid());
+  EXPECT_NEAR(why.Under("Lengthen"), 2e6, 2e5) << why.Summary();
+  EXPECT_THAT(why.FactIds(), Not(Contains("freed_unseen")));
+  EXPECT_GT(HeldIn(why.SitesUnder("Lengthen").at(0)["holders"], "held"), 1.5e6);
+}
+
 // A dump takes the ledger as it is, so here the hooks have seen every free.
 TEST_F(AnswersTest, AFreeThroughAStaticPointerIsSeen) {
   for (const std::string scene : {"static_pointer", "libraries"}) {
@@ -234,10 +245,21 @@ TEST_F(AnswersTest, ALaterChildIsProfiledToo) {
   EXPECT_TRUE(WaitUntil(
       [&] { return Why(keeper.pid(), {"--tree"}).Under("Leak") > 0; }));
   // What it has inherited from before the attach is no free memory either.
-  const Why child(ChildrenOf(keeper.pid()).at(0));
+  const pid_t child_pid = ChildrenOf(keeper.pid()).at(0);
+  const Why child(child_pid);
   EXPECT_NEAR(child["before_attach"], 64 * kMebibyte, 10 * kMebibyte)
       << child.Summary();
   EXPECT_LT(child.Part("allocator_free"), 4 * kMebibyte) << child.Summary();
+
+  // Given the parent's ledger, the command looks for the child's beside it.
+  kill(child_pid, SIGKILL);
+  keeper.Signal(SIGKILL);
+  keeper.Wait();
+  Command command = HeapsiftCommand(
+      {"why", "--tree", FindLedgers(ledgers_.path(), keeper.pid()).at(0)});
+  command.argv.insert(command.argv.begin(),
+                      {"env", "-u", "HEAPSIFT_LEDGER_DIR"});
+  EXPECT_THAT(OutputOf(command), HasSubstr("with 1 descendant"));
 }
 
 TEST_F(AnswersTest, AttachingAgainIsHarmlessAndSetPauses) {

@@ -71,6 +71,10 @@ SITE void Replace(size_t round) {
   }
 }
 
+SITE void Lengthen(size_t size) {
+  for (void*& block : g_cache) block = memset(realloc(block, size), 1, size);
+}
+
 // Blocks of many sizes, a thousand of them at a time.
 SITE void ChurnThrough(void (*volatile* release)(void*)) {
   static void* blocks[1000];
@@ -174,6 +178,12 @@ int main(int /*argc*/, char** argv) {
   } else if (scene == "plugin_allocator") {
     REQUIRE(dlopen("libmimalloc.so", RTLD_NOW) != nullptr);
     Repeat([](size_t) {});
+  } else if (scene == "creeping") {
+    Repeat([](size_t) {
+      if (!IsAttached() || !g_cache.empty()) return;
+      g_cache.resize(40);
+      for (size_t size = 40'000; size < 50'000; size += 64) Lengthen(size);
+    });
   } else if (scene == "turnover") {
     FillCache();
     Repeat(Replace);
