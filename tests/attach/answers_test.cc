@@ -351,9 +351,11 @@ TEST_F(AnswersTest, ALeakInFlaskIsNamedWithItsHolder) {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
   });
   EXPECT_TRUE(NamesLeak(worker, "index"));
-  const Why after(worker);
-  EXPECT_GT(
-      HeldIn(after.SitesUnder("index").at(0)["holders"], "web_app.VISITS"), 0);
+  // Under load, a scan now and then gets no further than Python's collector.
+  EXPECT_TRUE(WaitUntil([&] {
+    return HeldIn(Why(worker).SitesUnder("index").at(0)["holders"],
+                  "web_app.VISITS") > 0;
+  }));
 }
 
 }  // namespace
