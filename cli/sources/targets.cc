@@ -56,7 +56,14 @@ class Genealogy {
       : profiled_(std::move(profiled)) {
     for (const ListedProcess& process : profiled_) {
       if (process.resident_bytes != 0) running_[process.pid] = &process;
+    }
+    for (const ListedProcess& process : profiled_) {
       if (!process.header || process.header->process.parent_pid == 0) continue;
+      // A copy of a running process's ledger looks like that of a dead one.
+      if (const auto running = running_.find(process.pid);
+          !process.live && running != running_.end() &&
+          BirthOf(*running->second) == BirthOf(process))
+        continue;
       forked_.emplace(ParentOf(process), &process);
     }
     for (const pid_t pid : ListProcesses()) {

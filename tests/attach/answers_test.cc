@@ -1,6 +1,7 @@
 // What the commands say of a process that is not profiled, or was attached.
 
 #include <csignal>
+#include <filesystem>
 #include <memory>
 #include <thread>
 
@@ -251,15 +252,23 @@ TEST_F(AnswersTest, ALaterChildIsProfiledToo) {
       << child.Summary();
   EXPECT_LT(child.Part("allocator_free"), 4 * kMebibyte) << child.Summary();
 
+  const auto tree_in = [&](const ScratchDirectory& directory) {
+    Command command = HeapsiftCommand(
+        {"why", "--tree", FindLedgers(directory.path(), keeper.pid()).at(0)});
+    command.argv.insert(command.argv.begin(),
+                        {"env", "-u", "HEAPSIFT_LEDGER_DIR"});
+    return OutputOf(command);
+  };
+  // A running child and a copy of its ledger are one.
+  const ScratchDirectory copies;
+  std::filesystem::copy(ledgers_.path(), copies.path());
+  EXPECT_THAT(tree_in(copies), HasSubstr("with 1 descendant"));
+
   // Given the parent's ledger, the command looks for the child's beside it.
   kill(child_pid, SIGKILL);
   keeper.Signal(SIGKILL);
   keeper.Wait();
-  Command command = HeapsiftCommand(
-      {"why", "--tree", FindLedgers(ledgers_.path(), keeper.pid()).at(0)});
-  command.argv.insert(command.argv.begin(),
-                      {"env", "-u", "HEAPSIFT_LEDGER_DIR"});
-  EXPECT_THAT(OutputOf(command), HasSubstr("with 1 descendant"));
+  EXPECT_THAT(tree_in(ledgers_), HasSubstr("with 1 descendant"));
 }
 
 TEST_F(AnswersTest, AttachingAgainIsHarmlessAndSetPauses) {
