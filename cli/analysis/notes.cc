@@ -185,8 +185,11 @@ void NoteResidence(const Explanation& explanation, Facts& facts) {
   const Accounts& accounts = *capture.accounts;
   double untouched = 0;
   for (const Finding& finding : explanation.findings) {
-    if (finding.kind == SiteKind::kMalloc)
-      untouched += finding.requested - finding.cost();
+    if (finding.kind != SiteKind::kMalloc) continue;
+    untouched += finding.requested - finding.cost();
+    // A parent that has died has no pages, whatever it touched.
+    for (const Row& row : finding.rows)
+      untouched -= row.process->live ? 0 : static_cast<double>(row.held.bytes);
   }
   if (untouched > std::max(accounts.total() / 10, 0x1p23)) {
     facts.push_back({accounts.swapped != 0 ? kUntouchedOrSwapped : kUntouched,

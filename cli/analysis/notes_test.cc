@@ -646,6 +646,15 @@ TEST(FactsTest, AfterAnAttachOnlyWhatTheKernelBearsOutIsGrowth) {
   EXPECT_THAT(growing({1, 1}), testing::IsEmpty());
 }
 
+TEST(FactsTest, TheBlocksOfADeadParentAreNotCalledUntouched) {
+  Capture capture = HandMade({{{kSteadySite}}, {}});
+  capture.accounts.emplace().parts[kFiles] = kMiB;
+  capture.processes[1].accounts = capture.accounts;
+  EXPECT_THAT(IdsOf(capture), testing::Contains(kUntouched));
+  capture.processes[0].live = false;
+  EXPECT_THAT(IdsOf(capture), testing::Not(testing::Contains(kUntouched)));
+}
+
 TEST(FactsTest, EveryPartHasAdviceEvenWithoutAccounts) {
   const Capture capture = OneProcess({});
   const Explanation explanation(capture);
