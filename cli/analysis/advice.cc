@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "cli/analysis/free_memory_advice.h"
@@ -23,7 +24,9 @@ using enum FactId;
 
 // Changing it would make no difference that anyone could see.
 bool IsMinor(const Explanation& explanation, const Finding& finding) {
-  if (finding.is_growing() || explanation.capture.is_difference()) return false;
+  if (finding.is_growing() || finding.hindrance == Finding::kMayReplace ||
+      explanation.capture.is_difference())
+    return false;
   double whole = 0;
   for (const Finding& other : explanation.findings)
     whole += other.part == finding.part ? other.cost() : 0;
@@ -36,16 +39,22 @@ Fact OfferAttach(const Capture& capture) {
       .AddIf(count > 1, "count", static_cast<double>(count));
 }
 
-// The sites that may replace older blocks, and any that gain a notable share of
-// what RSS does, but are too thin for a verdict.
-ptrdiff_t CountRivals(const Explanation& explanation) {
-  if (CountMayReplace(explanation.findings) == 0) return 0;
+// The sites that may replace older blocks. If there is one, also any that gain
+// a notable share of what RSS does, but are too thin for a verdict.
+std::vector<const Finding*> FindRivals(const Explanation& explanation) {
   const double least =
       kNotableShare * explanation.growth.of_kernel().bytes_per_second;
-  return std::ranges::count_if(explanation.findings, [&](const Finding& site) {
-    return site.hindrance == Finding::kMayReplace ||
-           (site.HasTooFewSamples() && site.LikelyGain() > least);
-  });
+  std::vector<const Finding*> rivals;
+  bool has_doubted = false;
+  for (const Finding& site : explanation.findings) {
+    if (site.part != kMallocInUse) continue;
+    const bool is_doubted = site.hindrance == Finding::kMayReplace;
+    if (is_doubted || (site.HasTooFewSamples() && site.LikelyGain() > least))
+      rivals.push_back(&site);
+    has_doubted |= is_doubted;
+  }
+  if (!has_doubted) rivals.clear();
+  return rivals;
 }
 
 Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
@@ -53,18 +62,17 @@ Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
   if (!capture.profile && !capture.first_recorded().has_ledger())
     return {capture.lacks_library ? OfferAttach(capture) : Fact{kNeedsLedger}};
   const std::optional<Remainder>& rest = explanation.growth.remainder;
-  if (const ptrdiff_t rivals = CountRivals(explanation);
-      rivals != 0 && rest &&
+  if (const std::vector<const Finding*> rivals = FindRivals(explanation);
+      !rivals.empty() && rest &&
       rest->part.value_or(kMallocInUse) == kMallocInUse &&
       (largest == nullptr || !largest->is_growing())) {
-    if (rivals > 1) {
-      return {
-          Fact{kTellRisingSitesApart, {{"count", static_cast<double>(rivals)}}}
-              .AddIf(capture.root().live, "live", 1.0),
-          {kDumpStacks}};
+    if (rivals.size() > 1) {
+      return {Fact{kTellRisingSitesApart,
+                   {{"count", static_cast<double>(rivals.size())}}}
+                  .AddIf(capture.root().live, "live", 1.0),
+              {kDumpStacks}};
     }
-    largest = &*std::ranges::find(explanation.findings, Finding::kMayReplace,
-                                  &Finding::hindrance);
+    largest = rivals.front();
   }
   if ((largest == nullptr || !largest->is_growing()) &&
       explanation.query.labels.empty() &&

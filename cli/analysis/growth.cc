@@ -403,12 +403,11 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
     reconciler->FitSites(capture, findings);
     if (is_attached) ChooseAmongRisingSites(capture, kernel, curve, findings);
   }
-  if (is_attached)
-    DoubtReplacedSites(capture, kernel, growth.rss_curve, findings);
+  if (is_attached) DoubtReplacedSites(capture, growth, findings);
   const Curve heap = CurveOfBlocks(capture, query, rows);
   growth.heap = JudgeHeap(capture, heap, growth.rss, findings);
   if (reconciler) reconciler->FitHeap(heap, findings, growth.heap);
-  if (is_attached) DoubtReplacedHeap(kernel, findings, growth.heap);
+  if (is_attached) DoubtReplacedHeap(growth.held, findings, growth.heap);
   BoundByHeap(capture, growth.heap, findings);
   growth.spread = FindSpread(capture, growth.heap, findings);
   double unmeasured = 0;

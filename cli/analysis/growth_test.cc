@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "cli/analysis/advice.h"
 #include "cli/analysis/explanation.h"
 #include "cli/analysis/replacements.h"
 #include "cli/render/answer.h"
@@ -199,7 +200,7 @@ TEST(GrowthTest, NorForALeakThatHasTooFewSamples) {
   std::vector<MadeSite> sites = {{.stack = {"Entry"},
                                   .bytes = 95 * kMiB,
                                   .born = kAllAlong,
-                                  .weight = 99}};
+                                  .weight = 999}};
   for (const char* name : {"A", "B", "C", "D", "E"}) {
     sites.push_back({.stack = {name},
                      .bytes = 19 * kMiB,
@@ -213,6 +214,81 @@ TEST(GrowthTest, NorForALeakThatHasTooFewSamples) {
   // It has gained more than there was to replace.
   capture.processes[0].header.attachment.anonymous = 30 << 20;
   EXPECT_THAT(NamesOfGrowing(capture), testing::Contains("Entry"));
+}
+
+TEST(GrowthTest, NorForARiseThatNoSiteCovers) {
+  for (const double cache : {0.05, 0.2, 0.4}) {
+    EXPECT_THAT(NamesOfGrowing(AttachedWithRises({cache})), testing::IsEmpty())
+        << cache;
+  }
+}
+
+TEST(GrowthTest, NorForARiseOfFiles) {
+  Capture capture = AttachedWithRises({0.95});
+  for (KernelReading& reading : capture.processes[0].readings)
+    reading.held = reading.anonymous = 70 * kMiB;
+  EXPECT_THAT(NamesOfGrowing(capture), testing::IsEmpty());
+  EXPECT_FALSE(Explanation(capture).growth.heap.is_growing());
+}
+
+// The faster site may leak as well as replace.
+TEST(GrowthTest, NorForARiseThatItFallsShortOfBesideAFasterSite) {
+  for (const double cache : {0.55, 0.65}) {
+    EXPECT_THAT(NamesOfGrowing(AttachedWithRises({cache, 2})),
+                testing::IsEmpty())
+        << cache;
+  }
+}
+
+TEST(GrowthTest, NorForWhatAWarmUpAdded) {
+  for (const double end : {30, 45, 64, 80}) {
+    const auto site = [](const char* name, double mebibytes, double until) {
+      return MadeSite{.stack = {name},
+                      .bytes = mebibytes * kMiB,
+                      .blocks = 400,
+                      .born = {0, until},
+                      .weight = 100};
+    };
+    Capture capture =
+        WithRssOf({site("WarmUp", 100, end), site("Leak", 50, 100),
+                   site("Entry", 15, 100)},
+                  [&](double time) {
+                    return 70 + time / 2 + 100 * std::min(time / end, 1.0);
+                  });
+    capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0};
+    EXPECT_THAT(NamesOfGrowing(capture), testing::ElementsAre("Leak")) << end;
+  }
+}
+
+TEST(GrowthTest, LargeBlocksWhosePagesAreUnseenMayReplaceFewResidentBytes) {
+  Capture capture = WithRssOf({{.stack = {"Pool"},
+                                .bytes = 100 * kMiB,
+                                .blocks = 1600,
+                                .born = kAllAlong},
+                               {.stack = {"Leak"},
+                                .bytes = 100 * kMiB,
+                                .blocks = 400,
+                                .born = kAllAlong,
+                                .weight = 1000}},
+                              Rising);
+  capture.processes[0].header.attachment = {1, 0, 60 << 20, 0};
+  EXPECT_THAT(NamesOfGrowing(capture), testing::ElementsAre("Leak"));
+}
+
+TEST(GrowthTest, ASmallRisingSiteDoesNotMakeALargeOneMinor) {
+  Capture capture =
+      WithRssOf({{.stack = {"Load"}, .bytes = 500 * kMiB, .weight = 100},
+                 {.stack = {"Entry"},
+                  .bytes = 20 * kMiB,
+                  .blocks = 400,
+                  .born = kAllAlong,
+                  .weight = 100}},
+                [](double time) { return 70 + time / 12; });
+  capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0};
+  const Explanation explanation(capture);
+  ASSERT_EQ(CountMayReplace(explanation.findings), 1);
+  ASSERT_TRUE(explanation.growth.remainder.has_value());
+  EXPECT_EQ(Advise(explanation).at(0).at(0).id, FactId::kLookAtBlocks);
 }
 
 TEST(GrowthTest, ASiteWhoseBlocksAreLostReplacesNone) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,7 @@ namespace {
 // as can be told. The others must lack that much for one to be needed.
 constexpr double kMostExcess = 1;
 constexpr double kLeastLack = 2;
+constexpr double kPage = 4096;
 
 void Doubt(Finding& finding) {
   finding.trend.verdict = Verdict::kUnknown;
@@ -73,9 +75,13 @@ bool ReplacesNone(const Capture& capture, const Finding& finding) {
   double lost = 0;
   for (const HolderShare& share : EveryHolderOf(finding))
     lost += share.holder.state == Holder::kLost ? share.share : 0;
+  // Little of a block of many pages need be resident.
+  const bool is_cost_known =
+      finding.resident || finding.requested <= kPage * finding.count;
   return finding.is_being_touched || lost > 1 - kNotableShareOfRate ||
-         std::min(finding.cost(),
-                  finding.CostPerSecond() * finding.trend.seconds) > older;
+         (is_cost_known &&
+          std::min(finding.cost(),
+                   finding.CostPerSecond() * finding.trend.seconds) > older);
 }
 
 bool KernelBearsOut(const Trend& kernel, double rate, double error) {
@@ -102,6 +108,20 @@ bool RoseWith(const Curve& rss, const Finding& finding,
          std::min(past.bytes_per_second * past.seconds, finding.cost()) / 2;
 }
 
+// What a warm-up added is not for the sites that still rise to make up.
+double SecondsOfPresentRise(const Trend& kernel, const Curve& curve,
+                            std::span<const Finding> findings) {
+  double seconds = std::min(kernel.seconds, curve.now());
+  const double least =
+      kErrorOfOverhead / 2 * curve.GainSince(curve.now() - seconds);
+  for (const Finding& finding : findings) {
+    if (finding.trend.past && finding.cost() > least &&
+        RoseWith(curve, finding, findings))
+      seconds = std::min(seconds, finding.trend.past->seconds_ago);
+  }
+  return seconds;
+}
+
 double ResidentShareOfBlocks(std::span<const Finding> findings) {
   double requested = 0;
   double resident = 0;
@@ -113,15 +133,18 @@ double ResidentShareOfBlocks(std::span<const Finding> findings) {
   return resident / std::max(requested, 1.0);
 }
 
-void DoubtGrowingSites(const Capture& capture, const Trend& kernel,
+void DoubtGrowingSites(const Capture& capture, const Growth& growth,
                        std::span<Finding> findings) {
+  const Trend& kernel = growth.of_kernel();
   std::vector<Finding*> fitting;
   double rate = 0;
   double error = 0;
   for (Finding& finding : findings) {
     if (!finding.is_growing() || finding.is_being_touched) continue;
     const Trend cost = finding.TrendOfCost();
-    if (KernelBearsOut(kernel, cost.bytes_per_second, cost.error)) {
+    // A rise in the pages of files says nothing for blocks.
+    if (KernelBearsOut(finding.part == kMallocInUse ? growth.held : kernel,
+                       cost.bytes_per_second, cost.error)) {
       fitting.push_back(&finding);
       rate += cost.bytes_per_second;
       error = std::hypot(error, cost.error);
@@ -130,9 +153,8 @@ void DoubtGrowingSites(const Capture& capture, const Trend& kernel,
     }
   }
   const bool fit_together = KernelBearsOut(kernel, rate, error);
-  // The doubted sites may then be all of the growth.
-  const bool are_minor =
-      CountMayReplace(findings) != 0 && 2 * rate <= kernel.bytes_per_second;
+  // Whatever causes the most of the growth may then cause all of it.
+  const bool are_minor = 2 * rate <= kernel.bytes_per_second;
   for (Finding* finding : fitting) {
     if (!fit_together || (are_minor && !ReplacesNone(capture, *finding)))
       Doubt(*finding);
@@ -143,18 +165,21 @@ void DoubtGrowingSites(const Capture& capture, const Trend& kernel,
 
 void ChooseAmongRisingSites(const Capture& capture, const Trend& kernel,
                             const Curve& curve, std::span<Finding> findings) {
-  const double seconds = std::min(kernel.seconds, curve.now());
+  const double seconds = SecondsOfPresentRise(kernel, curve, findings);
   const double goal = std::max(curve.GainSince(curve.now() - seconds), 1.0);
   Gain all;
   Gain kept;
   std::vector<std::pair<Gain, Finding*>> rising;
+  bool has_faster_site = false;
   for (Finding& finding : findings) {
     const Gain gain = GainOf(capture, finding, seconds);
     const bool is_sure = finding.is_growing() && ReplacesNone(capture, finding);
-    // This one cannot be all growth, so it is taken to be none.
+    // This one cannot be all growth, so it is taken to be none if the others
+    // can be.
     if (!is_sure &&
         gain.DeviationsOver((1 + kNotableShareOfRate) * goal) > kLeastLack) {
       if (finding.is_growing()) Doubt(finding);
+      has_faster_site = true;
       continue;
     }
     all = all + gain;
@@ -168,31 +193,33 @@ void ChooseAmongRisingSites(const Capture& capture, const Trend& kernel,
                            [](const auto& site) { return site.first.bytes; });
   // Large blocks have no overhead.
   const bool all_fit = all.DeviationsOver(kUsualOverhead * goal) < kMostExcess;
+  const bool is_unsettled =
+      has_faster_site && all.DeviationsOver(goal) < -kLeastLack;
   for (const auto& [gain, site] : rising) {
     // If all fit, the kernel still says nothing for the slowest.
     const bool is_needed =
         all_fit ? kept.bytes < (1 - kErrorOfOverhead / 2) * goal
                 : (all - gain).DeviationsOver(goal) < -kLeastLack;
-    if (!is_needed) Doubt(*site);
+    if (is_unsettled || !is_needed) Doubt(*site);
     kept = kept + gain;
   }
 }
 
-void DoubtReplacedSites(const Capture& capture, const Trend& kernel,
-                        const std::optional<Curve>& rss,
+void DoubtReplacedSites(const Capture& capture, const Growth& growth,
                         std::span<Finding> findings) {
-  DoubtGrowingSites(capture, kernel, findings);
+  DoubtGrowingSites(capture, growth, findings);
+  const std::optional<Curve>& rss = growth.rss_curve;
   for (Finding& finding : findings) {
     if (finding.trend.past && !(rss && RoseWith(*rss, finding, findings)))
       finding.trend.past.reset();
   }
 }
 
-void DoubtReplacedHeap(const Trend& kernel, std::span<const Finding> findings,
+void DoubtReplacedHeap(const Trend& held, std::span<const Finding> findings,
                        Trend& heap) {
   if (heap.is_growing() &&
       (CountMayReplace(findings) != 0 ||
-       !KernelBearsOut(kernel,
+       !KernelBearsOut(held,
                        heap.bytes_per_second * ResidentShareOfBlocks(findings),
                        /*error=*/0)))
     heap = {};
