@@ -333,7 +333,7 @@ TEST_F(AnswersTest, ALeakInRedisIsNamed) {
   redis.Benchmark(
       {"-n", "50000", "-P", "50", "-r", "1000000", "-d", "300", "-t", "set"});
   const Process leak({.argv = {"redis-cli", "-p", std::to_string(redis.port()),
-                               "-r", "-1", "-i", "0.002", "leak"}});
+                               "-r", "-1", "-i", "0.002", "leak", "written"}});
   ASSERT_TRUE(Attach(redis.process().pid()).ok());
   EXPECT_TRUE(NamesLeak(redis.process().pid(), "PlantedLeak"));
 }

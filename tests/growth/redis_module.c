@@ -1,5 +1,6 @@
-/* A Redis module whose command `leak` loses 10,000 bytes. Debian has no header
- * for modules, so this declares the little that it needs. */
+/* A Redis module whose command `leak` loses 10,000 bytes, and `leak written`
+ * writes them first. Debian has no header for modules, so this declares the
+ * little that it needs. */
 
 #include <stddef.h>
 
@@ -14,7 +15,10 @@ static int (*reply)(struct Context* context, long long number);
 
 int PlantedLeak(struct Context* context, void** arguments, int count) {
   (void)arguments;
-  return reply(context, allocate(10000) != NULL ? count : 0);
+  const size_t size = 10000;
+  char* block = allocate(size);
+  for (size_t i = 0; count > 1 && i < size; ++i) block[i] = 1;
+  return reply(context, block != NULL ? count : 0);
 }
 
 int RedisModule_OnLoad(struct Context* context) {
