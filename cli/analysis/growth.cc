@@ -403,7 +403,9 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
     reconciler->FitSites(capture, findings);
     if (is_attached) ChooseAmongRisingSites(capture, kernel, curve, findings);
   }
-  if (is_attached) DoubtReplacedSites(capture, growth, findings);
+  if (is_attached)
+    DoubtReplacedSites(capture, kernel, growth.held, growth.rss_curve,
+                       findings);
   const Curve heap = CurveOfBlocks(capture, query, rows);
   growth.heap = JudgeHeap(capture, heap, growth.rss, findings);
   if (reconciler) reconciler->FitHeap(heap, findings, growth.heap);

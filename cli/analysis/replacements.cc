@@ -133,9 +133,8 @@ double ResidentShareOfBlocks(std::span<const Finding> findings) {
   return resident / std::max(requested, 1.0);
 }
 
-void DoubtGrowingSites(const Capture& capture, const Growth& growth,
-                       std::span<Finding> findings) {
-  const Trend& kernel = growth.of_kernel();
+void DoubtGrowingSites(const Capture& capture, const Trend& kernel,
+                       const Trend& held, std::span<Finding> findings) {
   std::vector<Finding*> fitting;
   double rate = 0;
   double error = 0;
@@ -143,7 +142,7 @@ void DoubtGrowingSites(const Capture& capture, const Growth& growth,
     if (!finding.is_growing() || finding.is_being_touched) continue;
     const Trend cost = finding.TrendOfCost();
     // A rise in the pages of files says nothing for blocks.
-    if (KernelBearsOut(finding.part == kMallocInUse ? growth.held : kernel,
+    if (KernelBearsOut(finding.part == kMallocInUse ? held : kernel,
                        cost.bytes_per_second, cost.error)) {
       fitting.push_back(&finding);
       rate += cost.bytes_per_second;
@@ -205,10 +204,10 @@ void ChooseAmongRisingSites(const Capture& capture, const Trend& kernel,
   }
 }
 
-void DoubtReplacedSites(const Capture& capture, const Growth& growth,
+void DoubtReplacedSites(const Capture& capture, const Trend& kernel,
+                        const Trend& held, const std::optional<Curve>& rss,
                         std::span<Finding> findings) {
-  DoubtGrowingSites(capture, growth, findings);
-  const std::optional<Curve>& rss = growth.rss_curve;
+  DoubtGrowingSites(capture, kernel, held, findings);
   for (Finding& finding : findings) {
     if (finding.trend.past && !(rss && RoseWith(*rss, finding, findings)))
       finding.trend.past.reset();

@@ -5,10 +5,10 @@
 #ifndef HEAPSIFT_CLI_ANALYSIS_REPLACEMENTS_H_
 #define HEAPSIFT_CLI_ANALYSIS_REPLACEMENTS_H_
 
+#include <optional>
 #include <span>
 
 #include "cli/analysis/findings.h"
-#include "cli/analysis/growth.h"
 
 namespace heapsift::cli {
 
@@ -18,9 +18,9 @@ void ChooseAmongRisingSites(const Capture& capture, const Trend& kernel,
                             const Curve& curve, std::span<Finding> findings);
 
 // Sites that outrun the kernel lose their verdict. The rest keep theirs only if
-// together they fit its rate, and are most of it. Of `growth`, only the
-// kernel's figures are read.
-void DoubtReplacedSites(const Capture& capture, const Growth& growth,
+// together they fit its rate, and are most of it. `held` leaves out files.
+void DoubtReplacedSites(const Capture& capture, const Trend& kernel,
+                        const Trend& held, const std::optional<Curve>& rss,
                         std::span<Finding> findings);
 
 // Call it after that.
