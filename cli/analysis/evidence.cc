@@ -306,7 +306,9 @@ StartUps::StartUps(const Capture& capture) : capture_(capture) {
   constexpr int kFewestInAPart = 2;
   std::array<int, 5> begun = {};
   for (const Process& process : capture.processes) {
-    if (!process.live || !process.has_ledger() || &process == &capture.root())
+    // An attach starts a ledger, and no process.
+    if (!process.live || !process.has_ledger() || &process == &capture.root() ||
+        process.header.is_itself_attached())
       continue;
     const double share =
         StartOf(process) / std::max(capture.SecondsLived(), 1.0);

@@ -132,7 +132,7 @@ void TellGrowthOfWhole(const Explanation& explanation, Facts& facts) {
         static_cast<double>(rest->part.value_or(kUnexplained))));
   } else if (growth.sites_per_second - growth.sites_error >
                  (1 + 3 * kMajorShare) *
-                     (kernel.bytes_per_second + kernel.error) &&
+                     std::max(kernel.bytes_per_second + kernel.error, 0.0) &&
              kernel.verdict != Verdict::kUnknown) {
     facts.push_back({kFasterThanRss, {{"rate", growth.sites_per_second}}});
   }
@@ -169,11 +169,15 @@ Fact DescribeRss(const Explanation& explanation) {
     const auto young =
         std::ranges::count_if(capture.processes, [&](const Process& process) {
           return process.live && process.has_ledger() &&
+                 !process.header.is_itself_attached() &&
                  start_ups.IsInDoubt(process);
         });
     if (curve && young != 0)
       return {kNewDescendants, {{"count", static_cast<double>(young)}}};
-    Fact fact = curve ? Fact{kRssRoseUnseen, {{"size", curve->guessed_bytes}}}
+    // Each process's own figure has the pages that they share.
+    const double most = capture.accounts ? capture.accounts->total() : HUGE_VAL;
+    Fact fact = curve ? Fact{kRssRoseUnseen,
+                             {{"size", std::min(curve->guessed_bytes, most)}}}
                 : capture.root().header.kernel.resident != 0 &&
                         !capture.root().resident_bytes
                     ? Fact{kRssOutOfDate}

@@ -55,6 +55,13 @@ TEST(GrowthTest, TheLimitFollowsTheKernelAndNotTheSites) {
               0.92 * kMiB, 0.05 * kMiB);
 }
 
+TEST(GrowthTest, SitesThatGainNothingDoNotOutrunRssThatSinks) {
+  const Capture capture =
+      WithRssOf({kLoaded}, [](double time) { return 70 - time / 100; });
+  EXPECT_THAT(Answer(Explanation(capture), "").growth,
+              testing::Not(HasSubstr("more than RSS")));
+}
+
 TEST(GrowthTest, FilesThatCanBeDroppedBringNoLimitNearer) {
   Capture capture = WithRssOf({kLoaded}, Rising);
   for (KernelReading& reading : capture.processes[0].readings)
@@ -162,7 +169,7 @@ Capture AttachedWithRises(const std::vector<double>& rates) {
                      .weight = 100});
   }
   Capture capture = WithRssOf(sites, Rising);
-  capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0};
+  capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0, {}};
   return capture;
 }
 std::vector<std::string> NamesOfGrowing(const Capture& capture) {
@@ -209,7 +216,7 @@ TEST(GrowthTest, NorForALeakThatHasTooFewSamples) {
                      .weight = 99});
   }
   Capture capture = WithRssOf(sites, Rising);
-  capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0};
+  capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0, {}};
   EXPECT_THAT(NamesOfGrowing(capture), testing::IsEmpty());
   // It has gained more than there was to replace.
   capture.processes[0].header.attachment.anonymous = 30 << 20;
@@ -255,7 +262,7 @@ TEST(GrowthTest, NorForWhatAWarmUpAdded) {
                   [&](double time) {
                     return 70 + time / 2 + 100 * std::min(time / end, 1.0);
                   });
-    capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0};
+    capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0, {}};
     EXPECT_THAT(NamesOfGrowing(capture), testing::ElementsAre("Leak")) << end;
   }
 }
@@ -271,7 +278,7 @@ TEST(GrowthTest, LargeBlocksWhosePagesAreUnseenMayReplaceFewResidentBytes) {
                                 .born = kAllAlong,
                                 .weight = 1000}},
                               Rising);
-  capture.processes[0].header.attachment = {1, 0, 60 << 20, 0};
+  capture.processes[0].header.attachment = {1, 0, 60 << 20, 0, {}};
   EXPECT_THAT(NamesOfGrowing(capture), testing::ElementsAre("Leak"));
 }
 
@@ -284,7 +291,7 @@ TEST(GrowthTest, ASmallRisingSiteDoesNotMakeALargeOneMinor) {
                   .born = kAllAlong,
                   .weight = 100}},
                 [](double time) { return 70 + time / 12; });
-  capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0};
+  capture.processes[0].header.attachment = {1, 0, uint64_t{1} << 32, 0, {}};
   const Explanation explanation(capture);
   ASSERT_EQ(CountMayReplace(explanation.findings), 1);
   ASSERT_TRUE(explanation.growth.remainder.has_value());
@@ -457,6 +464,17 @@ TEST(GrowthTest, WorkersThatPileUpAreGrowthAndYoungOnesAreNoProofOfItsLack) {
   EXPECT_NEAR(Explanation(piled).GrowthPerSecond(), 2 * kMiB, 0.3 * kMiB);
   const Capture replaced = WithWorkers(80);
   EXPECT_EQ(Explanation(replaced).verdict(), Verdict::kUnknown);
+}
+
+TEST(GrowthTest, WorkersThatAreAttachedOneByOneAreNotNew) {
+  Capture capture = WithWorkers(1);
+  for (Process& process : capture.processes) {
+    process.header.process.parent_pid = 0;
+    process.header.attachment.is_attached = 1;
+  }
+  EXPECT_EQ(Explanation(capture).verdict(), Verdict::kUnknown);
+  EXPECT_THAT(Answer(Explanation(capture), "").growth,
+              testing::Not(HasSubstr("are new")));
 }
 
 TEST(GrowthTest, TinySitesThatDoubleAreNotSteady) {

@@ -59,7 +59,7 @@ const Cause kUnprofiled = [](Capture& capture) {
   capture.lacks_library = true;
 };
 const Cause kWasAttached =
-    IN_HEADER(attachment = (v2::Attachment{1, 0, 1 << 30, 0}));
+    IN_HEADER(attachment = (v2::Attachment{1, 0, 1 << 30, 0, {}}));
 const Cause kProfile = [](Capture& capture) {
   HeaderOf(capture).version = 0;
   capture.profile = {.is_ours = true};

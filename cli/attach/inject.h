@@ -20,6 +20,7 @@
 
 #include "absl/status/statusor.h"
 #include "cli/system/programs.h"
+#include "profiler/format/version2.h"
 
 namespace heapsift::cli {
 
@@ -28,6 +29,7 @@ struct Injection {
   std::string library;  // Its path.
   Variables variables;
   std::string ledger_directory;  // As the process sees it.
+  v2::Descent descent = {};
   // Asked before each stop. Once a thread has been borrowed, the work goes on.
   std::function<bool()> is_wanted;
 };

@@ -193,6 +193,7 @@ absl::Status Injector::FillRequest() {
   std::vector<uint64_t> saved = code_->FindSavedPointers();
   saved.resize(AttachRequest::kMostSavedPointers);
   std::ranges::copy(saved, request_.saved_pointers);
+  request_.descent = injection_.descent;
 
   std::filesystem::path directory = injection_.ledger_directory;
   std::error_code ignored;

@@ -151,6 +151,19 @@ absl::StatusOr<std::string> AttachAgain(const LedgerFile& ledger,
                        : text + " It keeps the other settings that it has.";
 }
 
+v2::Descent DescentOf(pid_t pid) {
+  v2::Descent descent = {StartTicksOf(pid), 0, 0};
+  const auto parent = static_cast<pid_t>(StatusNumber(pid, "PPid").value_or(0));
+  // As for a preloaded process, a shell or a supervisor is not of the family.
+  std::error_code ignored;
+  if (std::filesystem::equivalent(ProcDirectory(pid) + "/exe",
+                                  ProcDirectory(parent) + "/exe", ignored)) {
+    descent.parent_pid = StatusNumber(parent, "NSpid").value_or(parent);
+    descent.parent_start_ticks = StartTicksOf(parent);
+  }
+  return descent;
+}
+
 // Returns what to say of the process.
 absl::StatusOr<std::string> AttachTo(pid_t pid,
                                      const ResolvedOptions& resolved) {
@@ -178,8 +191,8 @@ absl::StatusOr<std::string> AttachTo(pid_t pid,
   }
   const absl::StatusOr<std::string> library = FindLibrary("libheapsift.so");
   if (!library.ok()) return library.status();
-  const absl::StatusOr<Injected> injected =
-      InjectFromHelper({pid, *library, VariablesFor(resolved), directory, {}});
+  const absl::StatusOr<Injected> injected = InjectFromHelper(
+      {pid, *library, VariablesFor(resolved), directory, DescentOf(pid), {}});
   if (!injected.ok()) return injected.status();
   if (!injected->has_ledger) {
     return absl::FailedPreconditionError(absl::StrCat(

@@ -146,8 +146,7 @@ std::string NameSubject(const Capture& capture) {
 
 const char* NameStart(const Capture& capture) {
   const LedgerHeader& header = capture.first_recorded().header;
-  return header.is_attached() && header.process.parent_pid == 0 ? "attach"
-                                                                : "start";
+  return header.is_itself_attached() ? "attach" : "start";
 }
 
 std::string DateMoment(const Capture& capture, double seconds_after_start) {

@@ -29,8 +29,10 @@ ListedProcess ListingWithoutLedger(pid_t pid) {
 ListedProcess ListingOf(const LedgerFile& ledger) {
   const pid_t running = ledger.running_pid();
   return {.pid = ledger.pid(),
-          .parent_pid = running != 0 ? StatusNumber(running, "PPid").value_or(0)
-                                     : ledger.header().process.parent_pid,
+          .parent_pid = running != 0
+                            ? StatusNumber(running, "PPid").value_or(0)
+                            : std::max(ledger.header().process.parent_pid,
+                                       ledger.header().descent().parent_pid),
           .program = ledger.program(),
           .live = ledger.live(),
           .start_nanos = ledger.header().process.start_nanos,

@@ -10,6 +10,7 @@
 #include <set>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -36,8 +37,20 @@ Birth BirthOf(const ListedProcess& process) {
 
 // Of one that has a ledger.
 Birth ParentOf(const ListedProcess& process) {
-  return {process.header->process.parent_pid,
-          process.header->process.parent_start_nanos};
+  const LedgerHeader& header = *process.header;
+  if (const v2::Descent descent = header.descent(); descent.parent_pid != 0)
+    return {descent.parent_pid, descent.parent_start_ticks};
+  return {header.process.parent_pid, header.process.parent_start_nanos};
+}
+
+// Children from before an attach know their parent by the kernel's clock, and
+// later ones by its ledger's.
+std::set<Birth> BirthsOf(const ListedProcess& process) {
+  std::set<Birth> births = {BirthOf(process)};
+  if (process.header && process.header->descent().start_ticks != 0)
+    births.emplace(process.header->process.pid,
+                   process.header->descent().start_ticks);
+  return births;
 }
 
 // Whether a dead process may have been running at `nanos`. Only a clean ending
@@ -58,7 +71,7 @@ class Genealogy {
       if (process.resident_bytes != 0) running_[process.pid] = &process;
     }
     for (const ListedProcess& process : profiled_) {
-      if (!process.header || process.header->process.parent_pid == 0) continue;
+      if (!process.header || ParentOf(process).first == 0) continue;
       // A copy of a running process's ledger looks like that of a dead one.
       if (const auto running = running_.find(process.pid);
           !process.live && running != running_.end() &&
@@ -90,16 +103,18 @@ class Genealogy {
           add(child);
         }
       }
-      const auto [first, end] = forked_.equal_range(BirthOf(parent));
+      std::vector<const ListedProcess*> forked;
       int64_t last_fork = 0;
-      for (auto next = first; next != end; ++next) {
-        last_fork = std::max(last_fork, next->second->start_nanos);
-      }
-      for (auto next = first; next != end; ++next) {
-        const ListedProcess& child = *next->second;
-        if (child.live || (!root.live && LastedUntil(last_fork, child))) {
-          add(child);
+      for (const Birth& birth : BirthsOf(parent)) {
+        for (auto [next, end] = forked_.equal_range(birth); next != end;
+             ++next) {
+          forked.push_back(next->second);
+          last_fork = std::max(last_fork, next->second->start_nanos);
         }
+      }
+      for (const ListedProcess* child : forked) {
+        if (child->live || (!root.live && LastedUntil(last_fork, *child)))
+          add(*child);
       }
     }
     family.erase(family.begin());
@@ -213,8 +228,11 @@ class Runs {
  public:
   explicit Runs(const std::vector<ListedProcess>& dead) : dead_(dead) {
     for (const ListedProcess& process : dead) {
-      if (process.header->process.parent_pid != 0) {
+      if (ParentOf(process).first != 0) {
         parents_[BirthOf(process)] = ParentOf(process);
+      }
+      for (const Birth& birth : BirthsOf(process)) {
+        if (birth != BirthOf(process)) parents_[birth] = BirthOf(process);
       }
     }
   }
@@ -267,7 +285,7 @@ std::string RemarkOnPredecessor(const std::string& name,
     // A daemon's parent ends, but its heap lives on.
     if (process.header &&
         (process.header->totals.peak_bytes >= ended.header->totals.peak_bytes ||
-         ParentOf(process) == BirthOf(ended))) {
+         BirthsOf(ended).contains(ParentOf(process)))) {
       return "";
     }
   }
@@ -312,7 +330,9 @@ absl::StatusOr<ResolvedName> ChooseAmongDead(
 std::optional<ListedProcess> FindLostParent(const std::string& target,
                                             const std::string& directory) {
   pid_t pid = 0;
-  if (!absl::SimpleAtoi(target, &pid) || pid <= 0 || StatusNumber(pid, "Pid")) {
+  // It may be a zombie.
+  if (!absl::SimpleAtoi(target, &pid) || pid <= 0 ||
+      ListingWithoutLedger(pid).resident_bytes != 0) {
     return std::nullopt;
   }
   std::optional<ListedProcess> parent;
@@ -382,7 +402,8 @@ std::vector<ListedProcess> KilledChildrenOf(const ListedProcess& parent,
     if (!ledger.ok() || ledger->live() || !ledger->header().was_killed())
       return;
     ListedProcess child = ListingOf(*ledger);
-    if (ParentOf(child) == BirthOf(parent)) killed.push_back(std::move(child));
+    if (BirthsOf(parent).contains(ParentOf(child)))
+      killed.push_back(std::move(child));
   });
   std::ranges::sort(killed, {}, [](const ListedProcess& child) {
     return child.header->LastSeenNanos();

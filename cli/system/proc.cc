@@ -279,8 +279,14 @@ std::string ProgramNameOf(const std::string& proc_directory) {
   return name.substr(0, name.find('\n'));
 }
 
+constexpr size_t kStartTime = 19;  // Field 22 of `stat` in proc(5).
+
+uint64_t StartTicksOf(pid_t pid) {
+  return NumberAt(ReadNumbers(absl::StrCat("/proc/", pid, "/stat")),
+                  kStartTime);
+}
+
 int64_t StartNanosOf(const std::string& proc_directory) {
-  constexpr size_t kStartTime = 19;  // Field 22 in proc(5).
   const std::vector<int64_t> fields = ReadNumbers(proc_directory + "/stat");
   if (fields.size() <= kStartTime) return 0;
   return ClockNanos(CLOCK_REALTIME) - ClockNanos(CLOCK_BOOTTIME) +

@@ -76,6 +76,8 @@ std::string ProgramNameOf(const std::string& proc_directory);
 
 // The rest give 0 for what is unknown. This is since 1970.
 int64_t StartNanosOf(const std::string& proc_directory);
+// Since the boot, and the same at every reading.
+uint64_t StartTicksOf(pid_t pid);
 
 struct Residence {
   uint64_t bytes = 0;

@@ -26,6 +26,7 @@ class MappedRequest {
 
   void ReadOptionsInto(Options& options) const;
   absl::Span<const uint64_t> saved_pointers() const;
+  const v2::Descent& descent() const { return request_->descent; }
   void Answer(AttachRequest::Outcome outcome) const;
 
  private:

@@ -193,7 +193,7 @@ void StartInRunningProgram() {
   RouteOperators();
   StartReuseCheck();
   AddProcessHandlers(/*is_too_late_for_atexit=*/true);
-  RecordAttachment();
+  RecordAttachment(request.descent());
   started.store(true, std::memory_order_release);
   WithProfilerHeld([&] {
     FindRunningPython();

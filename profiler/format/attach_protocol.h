@@ -13,6 +13,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "profiler/format/version2.h"
+
 namespace heapsift {
 
 // With the slash, the last part of its name in /proc is the library's own.
@@ -68,6 +70,7 @@ struct AttachRequest {
   uint64_t descriptor;
   uint64_t inode;
   uint64_t offset;  // Of this.
+  v2::Descent descent;
   // Static variables in which the program has kept the address of free, or of
   // another of the allocator's functions. They end at a 0.
   uint64_t saved_pointers[kMostSavedPointers + 1];

@@ -82,6 +82,13 @@ struct LedgerHeader {
   // The command makes one up for a process or a profile that has none.
   bool is_of_ledger() const { return version != 0; }
   bool is_attached() const { return attachment.is_attached != 0; }
+  // Otherwise it has only a copy of an ancestor's attachment, or none.
+  bool is_itself_attached() const {
+    return is_attached() && process.parent_pid == 0;
+  }
+  v2::Descent descent() const {
+    return is_itself_attached() ? attachment.descent : v2::Descent{};
+  }
   bool is_discarded() const { return ending == Ending::kDiscarded; }
   // Of a dead process, both are false where that cannot be known.
   bool was_killed() const { return ending == Ending::kUnknown; }

@@ -142,6 +142,14 @@ struct Kernel {
   uint64_t heap;  // Our own estimate, at that moment.
 };
 
+// What ties a process to a parent that had forked it before either was
+// attached. Starts are the kernel's, in clock ticks since the boot.
+struct Descent {
+  uint64_t start_ticks;
+  uint64_t parent_pid;  // 0 unless the parent runs the same program.
+  uint64_t parent_start_ticks;
+};
+
 // All 0 unless `heapsift attach` loaded the library, into this process or into
 // one that it was forked from. Older blocks and mappings are then not recorded.
 struct Attachment {
@@ -151,6 +159,7 @@ struct Attachment {
   // As in Kernel, at the attach.
   uint64_t anonymous;
   uint64_t peak_resident;
+  Descent descent;
 };
 
 struct Header {

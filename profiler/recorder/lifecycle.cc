@@ -61,8 +61,8 @@ void StartRecorder(const Options& options, AllocatorKind allocator) {
   RestartDumpSchedule();
 }
 
-void RecordAttachment() {
-  own_tables.AddToAttachment(&v2::Attachment::is_attached, 1);
+void RecordAttachment(const v2::Descent& descent) {
+  own_tables.SetAttached(descent);
   EnsureLedger();
   TakeLookNow();
   const v2::Kernel& kernel = own_tables.records().header().kernel;

@@ -14,7 +14,7 @@ namespace heapsift {
 void StartRecorder(const Options& options, AllocatorKind allocator);
 
 // Follows that under `heapsift attach`, and makes the ledger.
-void RecordAttachment();
+void RecordAttachment(const v2::Descent& descent);
 
 // For a new program or child, if `heapsift run` has a gate.
 void JoinGate(GateMessage::Kind kind);

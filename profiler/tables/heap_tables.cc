@@ -269,6 +269,11 @@ void HeapTables::NoteUnreportedStart() {
   records_.HeaderChanged(header().has_unreported_starts);
 }
 
+void HeapTables::SetAttached(const v2::Descent& descent) {
+  header().attachment.descent = descent;
+  AddToAttachment(&v2::Attachment::is_attached, 1);
+}
+
 void HeapTables::AddToAttachment(uint64_t v2::Attachment::*figure,
                                  uint64_t amount) {
   Atomic(header().attachment.*figure) += amount;

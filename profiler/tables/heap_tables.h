@@ -88,6 +88,7 @@ class HeapTables {
   void SetRuntimeFact(uint64_t v2::Runtimes::*fact, uint64_t value);
   void SetNotice(uint64_t v2::Notices::*notice, uint64_t value);
   void NoteUnreportedStart();
+  void SetAttached(const v2::Descent& descent);
   void AddToAttachment(uint64_t v2::Attachment::*figure, uint64_t amount);
   // Keeps the stack until the next failure.
   void NoteFailure(size_t size, int64_t monotonic_nanos,

@@ -271,6 +271,31 @@ TEST_F(AnswersTest, ALaterChildIsProfiledToo) {
   EXPECT_THAT(tree_in(ledgers_), HasSubstr("with 1 descendant"));
 }
 
+TEST_F(AnswersTest, AWorkerFromBeforeTheAttachStaysInTheTreeAfterAKill) {
+  for (const bool with_parent : {true, false}) {
+    const Keeper keeper("prefork");
+    const pid_t worker = ChildrenOf(keeper.pid()).at(0);
+    ASSERT_TRUE(Attach(worker, {"--sample-bytes", "32K"}).ok());
+    ASSERT_TRUE(!with_parent || Attach(keeper.pid()).ok());
+    EXPECT_TRUE(WaitUntil([&] { return Why(worker).Under("Leak") > 0; }));
+    const std::vector<std::string> flags = {"--tree", "--ledger-dir",
+                                            ledgers_.path()};
+    kill(worker, SIGKILL);
+    ASSERT_TRUE(WaitUntil([&] {
+      return testing::Value(
+          ReadFile("/proc/" + std::to_string(worker) + "/status"),
+          HasSubstr("zombie"));
+    }));
+    if (with_parent) {
+      EXPECT_THAT(Why(keeper.pid(), flags).FactIds(),
+                  Contains("children_killed"));
+    }
+    keeper.Signal(SIGKILL);
+    keeper.Wait();
+    EXPECT_GT(Why(keeper.pid(), flags).Under("Leak"), 0) << with_parent;
+  }
+}
+
 TEST_F(AnswersTest, AttachingAgainIsHarmlessAndSetPauses) {
   const Host host("eight_threads");
   const std::string pid = std::to_string(host.pid());

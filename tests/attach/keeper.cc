@@ -207,6 +207,10 @@ int main(int /*argc*/, char** argv) {
     Repeat([&](size_t) {
       if (IsAttached()) ReloadPlugin(argv[3], library);
     });
+  } else if (scene == "prefork") {
+    FillCache();
+    if (fork() == 0) Repeat([](size_t) { Leak(); });
+    Repeat([](size_t) {});
   } else if (scene == "fork") {
     FillCache();
     Repeat([](size_t) {
