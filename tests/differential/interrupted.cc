@@ -153,6 +153,11 @@ void Handle(int number, void (*handler)(int)) {
   struct sigaction action {};
   action.sa_handler = handler;
   action.sa_flags = SA_ONSTACK | SA_RESTART;
+#ifdef __aarch64__
+  // If a signal interrupts another's trampoline, libgcc looks for the outer
+  // frame in the wrong place, and may loop for ever over what it finds.
+  sigaddset(&action.sa_mask, SIGALRM);
+#endif
   REQUIRE(sigaction(number, &action, nullptr) == 0);
 }
 
