@@ -222,8 +222,10 @@ std::string ExpectProfileOfRedis(const std::string& root,
                                  const std::string& library) {
   std::filesystem::copy_file(library, root + "/tmp/libheapsift.so",
                              std::filesystem::copy_options::overwrite_existing);
+  // Without /proc, a ledger stays too small to record everything.
   const RedisServer redis(
-      {.argv = {"chroot", root, "env", "LD_PRELOAD=/tmp/libheapsift.so"},
+      {.argv = {"unshare", "--mount-proc=" + root + "/proc", "chroot", root,
+                "env", "LD_PRELOAD=/tmp/libheapsift.so"},
        .environment = RecordEverything({{"HEAPSIFT_LEDGER_DIR", "/tmp"},
                                         {"HEAPSIFT_EXIT_PROFILES", "none"}})});
   redis.Benchmark(

@@ -29,8 +29,11 @@ Outcome ActorTest::Run(const std::string& steps,
 
 void AwaitWaiting(const Process& actor, size_t times) {
   const auto waiting = [&] {
-    return std::cmp_greater_equal(
-        std::ranges::count(Lines(actor.out()), "waiting"), times);
+    // The end of a line may come in a write of its own.
+    std::string out = actor.out();
+    out.resize(out.rfind('\n') + 1);
+    return std::cmp_greater_equal(std::ranges::count(Lines(out), "waiting"),
+                                  times);
   };
   WaitUntil([&] { return waiting() || !actor.Running(); });
   if (!waiting()) {

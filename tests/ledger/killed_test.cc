@@ -66,7 +66,8 @@ TEST_F(KilledTest, AProcessKilledByItsMemoryCgroupNamesItsLeak) {
   ReadSoundLedger(LedgerOf(ledgers(), outcome.pid), snapshot);
   const v2::Kernel& kernel = snapshot.header.kernel;
   EXPECT_EQ(kernel.limit, uint64_t{64 * kMiB});
-  EXPECT_NEAR(kernel.held, 56 * kMiB, 8 * kMiB);
+  // RSS can pass the limit a little, as the kernel's report of a kill shows.
+  EXPECT_NEAR(kernel.held, 58 * kMiB, 10 * kMiB);
   EXPECT_LE(kernel.oom_kills_plus_one, 1U);
   EXPECT_THAT(std::string(snapshot.Text(snapshot.cgroup)),
               testing::HasSubstr("/heapsift-test-"));
