@@ -65,7 +65,7 @@ size_t Append(Script& s, double start, double end, double data, double factor) {
 
 // Growing kinds.
 
-void SessionsThatNeverEnd(Script& s) {
+void AbandonedSessions(Script& s) {
   const double leak = EvenLeak(s);
   const Curve load = DailyLoad(s, s.Uniform(6, 30));
   const double active = leak * s.Uniform(0.05, 0.3);
@@ -362,7 +362,7 @@ void SubscribersComeAndGo(Script& s) {
 }
 
 constexpr Script::Kind kKinds[] = {
-    {"abandoned_sessions", SessionsThatNeverEnd},
+    {"abandoned_sessions", AbandonedSessions},
     {"index_rebuilt_larger", IndexRebuiltLarger},
     {"keyed_state_of_rising_traffic", KeyedStateOfRisingTraffic},
     {"term_dictionary", TermDictionary},
