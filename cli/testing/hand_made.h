@@ -55,6 +55,16 @@ void SetAccounts(const Accounts& accounts, Capture& capture);
 void SetRss(const std::function<double(double)>& mebibytes, Process& process,
             double from = 0);
 
+// One process, with such readings.
+inline Capture WithRssOf(std::vector<MadeSite> sites,
+                         const std::function<double(double)>& mebibytes,
+                         double from = 0) {
+  return HandMade({{std::move(sites), [&](Process& process) {
+                      SetRss(mebibytes, process, from);
+                    }}});
+}
+inline double Rising(double time) { return 70 + time; }
+
 // Gives each sample a holder, as a scan would. `holder_of` takes the time of
 // its birth.
 void SetHolders(const std::function<Holder(double)>& holder_of,
