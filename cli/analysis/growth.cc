@@ -142,7 +142,7 @@ bool HasUnseenPeak(const Capture& capture) {
     // A fork starts the kernel's peak anew.
     const LedgerHeader& header = process.header;
     const uint64_t before_attach =
-        header.process.parent_pid == 0 ? header.attachment.peak_resident : 0;
+        header.is_itself_attached() ? header.attachment.peak_resident : 0;
     return peak > static_cast<double>(before_attach) &&
            peak - seen >
                std::max(kLeastRiseOfRss, kSteadyShareUnderRss * seen) &&

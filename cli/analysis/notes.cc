@@ -77,7 +77,7 @@ void NoteUnseen(const Process& process, Facts& facts) {
   if (header.runtimes.uses_dlmopen != 0) facts.push_back({kUsesDlmopen});
   if (header.is_attached())
     facts.push_back(
-        {header.process.parent_pid == 0 ? kAttached : kForkedFromAttached});
+        {header.is_itself_attached() ? kAttached : kForkedFromAttached});
   // A sample or two may be a race, or a misreading of a busy heap.
   constexpr uint64_t kFewFrees = 2;
   if (process.freed_unseen > Number(kFewFrees * header.settings.interval)) {
