@@ -17,13 +17,17 @@ using enum FactId;
 
 // What the stacks of the larger sites have in them.
 struct Signs {
-  const Finding* cut = nullptr;
+  bool cut = false;
   const Finding* short_of_own_code = nullptr;
   const Process* java = nullptr;
   bool unnamed_generated_code = false;
   bool node = false;
   bool node_interpreter = false;
 };
+
+bool IsCut(StackEnd end) {
+  return RootFrameName(end) == RootFrameName(StackEnd::kNoTable);
+}
 
 Signs LookForSigns(const Explanation& explanation) {
   Signs signs;
@@ -32,9 +36,7 @@ Signs LookForSigns(const Explanation& explanation) {
     if (finding.kind != SiteKind::kMalloc || finding.requested <= least)
       continue;
     const StackEnd end = explanation.capture.stacks.EndOf(finding.stack);
-    if (signs.cut == nullptr &&
-        RootFrameName(end) == RootFrameName(StackEnd::kNoTable))
-      signs.cut = &finding;
+    signs.cut |= IsCut(end);
     if (const Call& lead = finding.lead.call();
         signs.short_of_own_code == nullptr && end == StackEnd::kTruncated &&
         lead.origin != Origin::kProgram)
@@ -54,27 +56,51 @@ Signs LookForSigns(const Explanation& explanation) {
   return signs;
 }
 
-// Only where the last frame is to blame. A stack that a coroutine library has
-// moved also ends early, but at a frame that makes no sense.
-std::optional<Fact> CauseOfCut(const Explanation& explanation,
-                               const Finding& cut) {
-  Calls calls = explanation.CallsOf(cut);
+bool FollowsPointers(const Row& row) {
+  return row.process->header.settings.method ==
+         static_cast<uint64_t>(Method::kFp);
+}
+
+// The last frame of a row's stack, if that is what cuts it. Else null.
+const Call* BlameForCut(const Stacks& stacks, const Row& row) {
+  const StackEnd end = stacks.EndOf(row.site->stack);
+  if (!row.is_malloc() || !IsCut(end) ||
+      !(FollowsPointers(row) || end == StackEnd::kNoTable ||
+        end == StackEnd::kBadTable))
+    return nullptr;
+  Calls calls = stacks.CallsOf(row.site->stack);
   std::erase_if(calls, [](const Call* call) {
     return call->language == Language::kNone;
   });
-  const bool follows_pointers =
-      cut.rows.front().process->header.settings.method ==
-      static_cast<uint64_t>(Method::kFp);
   // What is no frame pointer leads anywhere.
-  while (follows_pointers && !calls.empty() && calls.back()->module.empty())
+  while (FollowsPointers(row) && !calls.empty() && calls.back()->module.empty())
     calls.pop_back();
-  const StackEnd end = explanation.capture.stacks.EndOf(cut.stack);
-  if (calls.empty() || calls.back()->module.empty() ||
-      !(follows_pointers || end == StackEnd::kNoTable ||
-        end == StackEnd::kBadTable))
-    return std::nullopt;
-  return Fact{follows_pointers ? kNoFramePointer : kNoUnwindTable,
-              {{"last", calls.back()}}};
+  return calls.empty() || calls.back()->module.empty() ? nullptr : calls.back();
+}
+
+// Names the module that cuts the stacks of the most memory, if that is notable.
+// One stack proves nothing: those that a coroutine library has moved end at a
+// stale word, which now and then points between two functions.
+std::optional<Fact> CauseOfCut(const Explanation& explanation) {
+  struct Cuts {
+    double bytes = 0;
+    const Row* largest = nullptr;
+  };
+  const Stacks& stacks = explanation.capture.stacks;
+  std::map<absl::string_view, Cuts> by_module;
+  Cuts most = {kNotableShare * explanation.RequestedIn(kMallocInUse)};
+  for (const Row& row : explanation.rows) {
+    const Call* last = BlameForCut(stacks, row);
+    if (last == nullptr) continue;
+    Cuts& cuts = by_module[last->module];
+    cuts.bytes += static_cast<double>(row.held.bytes);
+    if (cuts.largest == nullptr || row.held.bytes > cuts.largest->held.bytes)
+      cuts.largest = &row;
+    if (cuts.bytes > most.bytes) most = cuts;
+  }
+  if (most.largest == nullptr) return std::nullopt;
+  return Fact{FollowsPointers(*most.largest) ? kNoFramePointer : kNoUnwindTable,
+              {{"last", BlameForCut(stacks, *most.largest)}}};
 }
 
 }  // namespace
@@ -84,8 +110,7 @@ std::optional<Fact> GapInStacks(const Explanation& explanation) {
   if (signs.java != nullptr && signs.unnamed_generated_code)
     return Fact{kJavaNeedsNames}.AddIf(signs.java->live, "pid",
                                        static_cast<double>(signs.java->pid));
-  if (signs.java != nullptr && signs.cut != nullptr)
-    return Fact{kJavaNeedsFramePointers};
+  if (signs.java != nullptr && signs.cut) return Fact{kJavaNeedsFramePointers};
   if (signs.node && (signs.unnamed_generated_code || signs.node_interpreter)) {
     // Even with both flags, node's own start-up code has no names.
     if (std::ranges::none_of(
@@ -95,7 +120,7 @@ std::optional<Fact> GapInStacks(const Explanation& explanation) {
       return Fact{kNodeNeedsNames};
     if (signs.node_interpreter) return Fact{kNodeNeedsInterpretedFrames};
   }
-  if (signs.cut != nullptr) return CauseOfCut(explanation, *signs.cut);
+  if (signs.cut) return CauseOfCut(explanation);
   if (signs.short_of_own_code == nullptr) return std::nullopt;
   return Fact{kStackTooDeep, {{"site", &signs.short_of_own_code->lead.call()}}};
 }

@@ -606,6 +606,18 @@ TEST(FactsTest, NoneComesWithoutItsCause) {
   }
 }
 
+TEST(FactsTest, AStaleWordInOneStackBlamesNoModule) {
+  const auto ending_at = [](const std::string& word) {
+    return Under({"Load", "Work", "Run", "Boot", "Switch", "Call", word},
+                 StackEnd::kNoTable);
+  };
+  std::vector<MadeSite> sites(50, ending_at("?||jit"));
+  sites.push_back(ending_at("?"));
+  sites.back().bytes += kMiB;
+  EXPECT_THAT(IdsOf(OneProcess(sites)),
+              testing::Not(testing::Contains(kNoUnwindTable)));
+}
+
 TEST(FactsTest, NothingIsSaidOfMinorCausesOrParts) {
   Capture capture = OneProcess(
       {{.stack = {"Start"}, .bytes = kMiB, .kind = SiteKind::kThread}});
