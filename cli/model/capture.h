@@ -78,6 +78,7 @@ struct Process {
   std::string program;  // Plain text.
   uint64_t pid = 0;
   bool live = false;
+  bool is_copy = false;  // Of the ledger of a process that runs on.
   std::string ended_by;
   // For a profile, what that says of it. With no ledger, it has only a guess at
   // the allocator and at Python.

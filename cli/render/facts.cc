@@ -315,7 +315,7 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kDifference, "difference",
      "The profile is a difference, so its sizes are changes."},
     {FactId::kResidenceUnknown, "residence_unknown",
-     "How its RSS divided into parts cannot be known of a dead process."},
+     "How its RSS divided into parts cannot be known from its ledger alone."},
     {FactId::kPeakTime, "peak_time",
      "The peak was {after:seconds} after the {start}<, with {rss:bytes} "
      "resident>."},

@@ -198,7 +198,7 @@ Json ExplanationJson(const Explanation& explanation, const std::string& target,
       {"pid", If(root.pid != 0, root.pid)},
       {"processes", capture.processes.size()},
       {"live", root.live},
-      {"ended_by", If(!root.live, root.ended_by)},
+      {"ended_by", If(!root.ended_by.empty(), root.ended_by)},
       {"allocator", allocator != nullptr ? Json(allocator->name) : Json()},
       {"malloc_requested", If(explanation.query.figure != Figure::kAllocated &&
                                   !capture.lacks_library,

@@ -85,6 +85,10 @@ std::string Series(const std::string& name, const std::string& labels,
 }
 
 // By program, so that a loop of crashes adds no series.
+const char* StateOf(const ListedProcess& process) {
+  return process.live ? "live" : process.is_copy ? "copy" : "dead";
+}
+
 std::string FormatKilled(const std::vector<ListedProcess>& processes) {
   struct Kills {
     std::string labels;
@@ -94,8 +98,7 @@ std::string FormatKilled(const std::vector<ListedProcess>& processes) {
   };
   std::map<std::string, Kills> by_program;
   for (const ListedProcess& process : processes) {
-    if (process.live || !process.header || !process.header->was_killed())
-      continue;
+    if (!process.was_killed()) continue;
     const LedgerHeader& header = *process.header;
     const double seconds =
         static_cast<double>(header.LastSeenNanos()) / kNanosPerSecond;
@@ -141,9 +144,10 @@ std::string ProcessTable(const std::vector<ListedProcess>& processes) {
                                       "STARTED", "PPID", "ENDED BY", "LEDGER");
   for (const ListedProcess& process : processes) {
     const std::optional<LedgerHeader>& header = process.header;
+    const std::string ended_by = EndedBy(process);
     absl::StrAppendFormat(
         &table, kRow, std::to_string(process.pid),
-        process.live ? "live" : "dead", width, process.program,
+        StateOf(process), width, process.program,
         header ? SizeOr(header->totals.live_bytes, "0 B") : "-",
         header ? SizeOr(header->totals.peak_bytes, "0 B") : "-",
         SizeOr(process.resident_bytes, "-"),
@@ -152,7 +156,7 @@ std::string ProcessTable(const std::vector<ListedProcess>& processes) {
                          absl::FromUnixNanos(process.start_nanos),
                          absl::LocalTimeZone()),
         process.parent_pid != 0 ? std::to_string(process.parent_pid) : "-",
-        process.live ? "-" : EndedBy(process),
+        ended_by.empty() ? "-" : ended_by,
         header ? PlainText(process.path) : "none");
   }
   const auto live = std::ranges::count(processes, true, &ListedProcess::live);
@@ -184,7 +188,7 @@ std::string ProcessesAsJson(const std::vector<ListedProcess>& processes) {
          {"parent_pid", If(process.parent_pid != 0, process.parent_pid)},
          {"program", process.program},
          {"live", process.live},
-         {"ended_by", If(!process.live, EndedBy(process))},
+         {"ended_by", If(!process.live && !process.is_copy, EndedBy(process))},
          {"started", process.start_nanos / kNanosPerSecond},
          {"heap", If(has_ledger, header.totals.live_bytes)},
          {"peak", If(has_ledger, header.totals.peak_bytes)},
@@ -202,7 +206,7 @@ std::string IndexPage(const std::vector<ListedProcess>& processes,
     absl::SubstituteAndAppend(
         &items, process.header ? kProcessItem : kItemWithoutLedger, process.pid,
         EscapeHtml(process.program),
-        process.live ? "live" : "dead (" + EndedBy(process) + ")");
+        process.live || process.is_copy ? StateOf(process) : "dead (" + EndedBy(process) + ")");
   }
   return absl::Substitute(kPage,
                           items.empty()

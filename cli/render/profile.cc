@@ -61,7 +61,7 @@ std::vector<Site> SamplesOfChanges(const Capture& capture,
 
 std::string NoteOf(const Capture& capture, const ProfileOptions& options) {
   std::string ended =
-      capture.root().live ? ""
+      capture.root().live || capture.root().is_copy ? ""
       : options.of_regions
           ? "ended: these are the mappings and threads that the process left"
           : "ended: this is the heap that the process left";

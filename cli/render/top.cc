@@ -39,6 +39,7 @@ std::string FormatRow(const Capture& capture, const Finding& finding,
 }
 
 std::string DescribeSampling(const Capture& capture) {
+  if (capture.root().is_copy) return "from a copy";
   if (!capture.root().live) return capture.profile ? "from a profile" : "dead";
   std::set<uint64_t> intervals;
   size_t paused = 0;

@@ -15,6 +15,18 @@
 #include "profiler/format/version1.h"
 
 namespace heapsift::cli {
+namespace {
+
+// Such a copy has no ending and no writer, just like the ledger of a kill.
+bool IsCopyOfLiveLedger(const LedgerFile& ledger) {
+  if (ledger.header().ended_cleanly()) return false;
+  const ProcessIdentity& copied = ledger.header().process;
+  const absl::StatusOr<LedgerFile> own = InspectProcess(copied.pid).ledger;
+  return own.ok() && own->file_id() != ledger.file_id() &&
+         own->header().process.start_nanos == copied.start_nanos;
+}
+
+}  // namespace
 
 ListedProcess ListingWithoutLedger(pid_t pid) {
   const std::string proc = ProcDirectory(pid);
@@ -28,22 +40,24 @@ ListedProcess ListingWithoutLedger(pid_t pid) {
 
 ListedProcess ListingOf(const LedgerFile& ledger) {
   const pid_t running = ledger.running_pid();
+  const bool live = ledger.live();
   return {.pid = ledger.pid(),
           .parent_pid = running != 0
                             ? StatusNumber(running, "PPid").value_or(0)
                             : std::max(ledger.header().process.parent_pid,
                                        ledger.header().descent().parent_pid),
           .program = ledger.program(),
-          .live = ledger.live(),
+          .live = live,
           .start_nanos = ledger.header().process.start_nanos,
           .resident_bytes = ledger.resident_bytes(),
           .header = ledger.header(),
           .path = ledger.path(),
-          .owner = ledger.owner().id};
+          .owner = ledger.owner().id,
+          .is_copy = !live && IsCopyOfLiveLedger(ledger)};
 }
 
 std::string EndedBy(const ListedProcess& process) {
-  if (process.live) return "";
+  if (process.live || process.is_copy) return "";
   if (!process.header) return "unknown";
   switch (process.header->ending) {
     case Ending::kDiscarded:

@@ -17,6 +17,9 @@ namespace heapsift::cli {
 // Plain values, so that a list of thousands holds no descriptor.
 struct ListedProcess {
   HeapTotals totals() const { return header ? header->totals : HeapTotals(); }
+  bool was_killed() const {
+    return !live && !is_copy && header && header->was_killed();
+  }
 
   uint64_t pid = 0;
   // Of a dead process, the profiled one that it was forked from. 0 if unknown.
@@ -29,12 +32,14 @@ struct ListedProcess {
   std::optional<LedgerHeader> header = {};
   std::string path = {};
   uid_t owner = 0;
+  // The process still runs, and writes to another file. Then it is not `live`.
+  bool is_copy = false;
 };
 
 ListedProcess ListingOf(const LedgerFile& ledger);
 ListedProcess ListingWithoutLedger(pid_t pid);
 
-// Such as "kill or crash". Empty for a live process.
+// Such as "kill or crash". Empty for a process that runs.
 std::string EndedBy(const ListedProcess& process);
 
 struct Listing {

@@ -251,6 +251,7 @@ absl::Status CaptureBuilder::Add(const ListedProcess& listed,
   process.program = listed.program;
   process.pid = listed.pid;
   process.live = listed.live;
+  process.is_copy = listed.is_copy;
   process.ended_by = EndedBy(listed);
   process.header = snapshot.header;
   if (listed.resident_bytes != 0) {
@@ -289,7 +290,7 @@ absl::Status CaptureBuilder::Add(const ListedProcess& listed,
         process.readings.push_back(*now);
     } else if (!process.live) {
       process.detached_threads_ran = DetachedThreadsRan(snapshot);
-      if (ledger != nullptr && !snapshot.header.ended_cleanly())
+      if (ledger != nullptr && !listed.is_copy && !snapshot.header.ended_cleanly())
         process.oom_kill = FindOomKill(
             snapshot.header, std::string(snapshot.Text(snapshot.cgroup)));
       AddReadingAtKill(process, capture_.now_nanos);

@@ -402,7 +402,7 @@ std::vector<ListedProcess> KilledChildrenOf(const ListedProcess& parent,
     if (!ledger.ok() || ledger->live() || !ledger->header().was_killed())
       return;
     ListedProcess child = ListingOf(*ledger);
-    if (BirthsOf(parent).contains(ParentOf(child)))
+    if (child.was_killed() && BirthsOf(parent).contains(ParentOf(child)))
       killed.push_back(std::move(child));
   });
   std::ranges::sort(killed, {}, [](const ListedProcess& child) {

@@ -56,6 +56,20 @@ TEST_F(LedgerCommands, DumpsAnIdleAStoppedAndADeadProcess) {
   EXPECT_EQ(FindProfiles(scratch_.path(), "dump").size(), 5);
 }
 
+TEST_F(LedgerCommands, ACopyOfALiveLedgerIsNoKill) {
+  Start({service_, "leak"});
+  const std::string copy = scratch_.Path("heapsift.1.2.ledger");
+  std::filesystem::copy_file(ledger(), copy);
+  EXPECT_THAT(OutputOf(Heapsift({"why", copy})),
+              AllOf(HasSubstr("still runs. This copy"), Not(HasSubstr("dead")),
+                    Not(HasSubstr("kill"))));
+  EXPECT_THAT(Try({"ps", "--ledger-dir", scratch_.path()}).out,
+              ContainsRegex(" copy +service [^k]* - +/"));
+  EXPECT_EQ(Dump(copy).Comment("ended"), "");
+  Kill();
+  EXPECT_THAT(OutputOf(Heapsift({"why", copy})), HasSubstr("kill or crash"));
+}
+
 TEST_F(LedgerCommands, DumpsAProcessWhoseMainThreadHasExited) {
   const ScratchDirectory elsewhere;
   const std::string pid =
