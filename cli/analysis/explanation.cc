@@ -90,6 +90,12 @@ bool Explanation::WantsWatch() const {
   if (growth.rss_curve &&
       unrecorded > kNotableShare * growth.rss_curve->level())
     return true;
+  // Only a second look at the pages shows whether they are being copied.
+  if (growth.rss.is_steady() && capture.processes.size() > 1 &&
+      capture.accounts &&
+      capture.accounts->shared_since_fork >
+          kNotableShare * capture.accounts->total())
+    return true;
   return growth.remainder || (growth.rss.verdict == Verdict::kUnknown &&
                               growth.rss.doubt == Trend::kUnseen);
 }

@@ -152,6 +152,17 @@ bool HasUnseenPeak(const Capture& capture) {
   });
 }
 
+// 0 unless that pace, kept up for half the life, would be too much for
+// "steady".
+double CopiedPerSecond(const Capture& capture) {
+  if (!capture.watch || capture.watch->copied < kLeastRiseInWatch) return 0;
+  const double rate = capture.watch->copied / capture.watch->seconds;
+  return rate * capture.SecondsLived() / 2 >
+                 kSteadyShareOfRss * capture.accounts->total()
+             ? rate
+             : 0;
+}
+
 // A site alone must be surer than one that the kernel bears out.
 void DoubtLoneSites(const Capture& capture, const Trend& kernel,
                     std::vector<Finding>& findings) {
@@ -374,9 +385,12 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
       KernelCurveOf(capture, &KernelReading::held);
   growth.held = JudgeKernel(capture, held_curve, findings);
   growth.has_unseen_peak = growth.rss.is_steady() && HasUnseenPeak(capture);
+  if (growth.rss.is_steady())
+    growth.copied_per_second = CopiedPerSecond(capture);
   // Near a limit, the kernel drops files as fast as the rest grows.
   if (growth.rss.is_steady() &&
-      (growth.has_unseen_peak || !growth.held.is_steady())) {
+      (growth.has_unseen_peak || growth.copied_per_second > 0 ||
+       !growth.held.is_steady())) {
     growth.rss.verdict = Verdict::kUnknown;
     growth.rss.doubt = Trend::kUneven;
   }

@@ -49,6 +49,9 @@ struct Growth {
   // What processes with no ledger added during a watch, beside all that. 0
   // unless it is notable.
   double unrecorded_per_second = 0;
+  // What copies of inherited pages added during a watch, while each process's
+  // RSS was level. 0 unless it is notable.
+  double copied_per_second = 0;
   std::optional<Spread> spread;
   std::optional<Remainder> remainder;
 };

@@ -188,6 +188,8 @@ Fact DescribeRss(const Explanation& explanation) {
     }
     return fact;
   }
+  if (const double rate = explanation.growth.copied_per_second; rate > 0)
+    return {kCopiedInWatch, {{"rate", rate}, {"for", capture.watch->seconds}}};
   if (explanation.growth.has_unseen_peak) return {kRssPeaksUnseen};
   constexpr double kPage = 4096;
   double lowest = curve->level();

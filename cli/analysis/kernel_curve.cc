@@ -21,8 +21,7 @@ constexpr double kLongestPause = 1.5;
 constexpr double kLongestShareOfAge = 1.0 / 6;
 // Between gaps that are parts of one rise, such as those between scrapes.
 constexpr double kMostChangeOfPace = 3;
-// The least that counts in the few seconds of a watch.
-constexpr Tolerance kOfAWatch = {128 << 10, 0};
+constexpr Tolerance kOfAWatch = {kLeastRiseInWatch, 0};
 
 // So many intervals pass without a sample about once in a thousand gaps.
 constexpr double kMostUnsampledIntervals = 7;

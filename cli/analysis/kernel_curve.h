@@ -17,6 +17,9 @@
 
 namespace heapsift::cli {
 
+// The least that counts in the few seconds of a watch.
+inline constexpr double kLeastRiseInWatch = 128 << 10;
+
 using KernelFigure = double KernelReading::*;
 
 // Whether its last reading still holds. A process may live on unread, as under

@@ -250,6 +250,12 @@ std::vector<FactCase> FactCases() {
        {kLevelRss,
         IN_CAPTURE(processes[0].readings.back().peak_resident = 400 * kMiB),
         IN_HEADER(totals.peak_monotonic_nanos = capture.now_nanos)}},
+      {kCopiedInWatch,
+       {kLevelRss, Watched(kMallocInUse), IN_CAPTURE(watch->copied = 2 * kMiB),
+        IN_CAPTURE(accounts.emplace().parts[kMallocInUse] = 100 * kMiB)},
+       {kSteadySite},
+       {},
+       {{"rate", kMiB}}},
       {kNewDescendants,
        {kLevelRss,
         [](Capture& capture) {

@@ -74,6 +74,7 @@ class Accountant {
     DivideAllocators();
     FindKeptFiles(image_, accounts());
     accounts().allocator_settings = image_.allocator_settings;
+    accounts().shared_since_fork = pages_.bytes_shared_since_fork();
     accounts().swapped = static_cast<double>(image_.swapped_bytes);
     accounts().in_huge_pages = static_cast<double>(image_.huge_page_bytes);
     accounts().in_hugetlb = static_cast<double>(image_.hugetlb_bytes);

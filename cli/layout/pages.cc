@@ -103,6 +103,8 @@ ResidentPages::ResidentPages(const ProcessImage& image, CountedPages* counted) {
   const std::array<double, 3> weights = {
       1, Share(anonymous - found[PageRun::kProcess], found[PageRun::kFamily]),
       Share(files, found[PageRun::kFile])};
+  bytes_shared_since_fork_ =
+      weights[PageRun::kFamily] * found[PageRun::kFamily];
   for (const PageRun& run :
        counted != nullptr ? counted->Count(image) : image.runs) {
     runs_.push_back({run.range, weights[run.owner], 0});

@@ -68,6 +68,8 @@ class ResidentPages {
   }
   // What the kernel counts, but no page was found for.
   double unlocated_bytes() const { return unlocated_bytes_; }
+  // Whether or not an earlier process has counted them.
+  double bytes_shared_since_fork() const { return bytes_shared_since_fork_; }
 
  private:
   struct Run {
@@ -83,6 +85,7 @@ class ResidentPages {
 
   std::vector<Run> runs_;
   double unlocated_bytes_ = 0;
+  double bytes_shared_since_fork_ = 0;
 };
 
 // Reads a running process's memory, which is untrusted and changes meanwhile.

@@ -128,6 +128,9 @@ struct Watch {
   double seconds = 0;
   double change = 0;  // Of RSS.
   std::optional<std::array<double, kPartCount>> changes = {};
+  // Of their sum, what came of writes to pages that had been shared since a
+  // fork. No process's RSS shows that.
+  double copied = 0;
 };
 
 struct Capture {

@@ -40,6 +40,7 @@ enum class FactId : uint8_t {
   kRssUneven,
   kRssRoseUnseen,
   kRssPeaksUnseen,
+  kCopiedInWatch,
   kNewDescendants,
   kRssOutOfDate,
   kRssUnrecorded,

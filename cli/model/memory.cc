@@ -67,6 +67,7 @@ Accounts& Accounts::operator+=(const Accounts& other) {
   locked_in_files += other.locked_in_files;
   perhaps_locked_in_files += other.perhaps_locked_in_files;
   unjoined_threads += other.unjoined_threads;
+  shared_since_fork += other.shared_since_fork;
   swapped += other.swapped;
   in_huge_pages += other.in_huge_pages;
   in_hugetlb = std::max(in_hugetlb, other.in_hugetlb);

@@ -132,6 +132,9 @@ struct Accounts {
   double perhaps_locked_in_files = 0;  // At most.
   uint64_t unjoined_threads = 0;
 
+  // Anonymous pages that another process has too. A sum has each of them once
+  // for every process.
+  double shared_since_fork = 0;
   double swapped = 0;
   double in_huge_pages = 0;  // Transparent ones; 0 before Linux 6.7.
   double in_hugetlb = 0;     // Not in RSS. The most in one process.

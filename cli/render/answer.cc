@@ -130,9 +130,11 @@ std::string OpenWithoutAccounts(const Explanation& explanation) {
   if (root.live)
     return absl::StrCat(" ", SayVerdict(explanation), ": it has ", has);
   return absl::StrCat(
-      root.is_copy ? " still runs. This copy of its ledger ends at "
-                   : absl::StrCat(" is dead (", DescribeEnd(root), "; last seen "),
-      DateMoment(capture, capture.SecondsLived()), root.is_copy ? ", when it " : "), and ",
+      root.is_copy
+          ? " still runs. This copy of its ledger ends at "
+          : absl::StrCat(" is dead (", DescribeEnd(root), "; last seen "),
+      DateMoment(capture, capture.SecondsLived()),
+      root.is_copy ? ", when it " : "), and ",
       !explanation.shows_peak()
           ? absl::StrCat(SayVerdict(explanation), ": it had ", has)
       : capture.processes.size() == 1

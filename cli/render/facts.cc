@@ -113,6 +113,10 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kRssPeaksUnseen, "rss_peaks_unseen",
      "RSS {@is|was} level at each reading, but {@has|had} been far higher "
      "between them, and the heap's peak {@is|was} recent."},
+    {FactId::kCopiedInWatch, "copied_in_watch",
+     "The RSS of each process is level, but their total rose by {rate:bytes}/s "
+     "in the {for:seconds} that it was watched: they are writing to pages that "
+     "they had shared since a fork."},
     {FactId::kNewDescendants, "new_descendants",
      "{count} of its processes {count:is|are} new, and may have replaced "
      "others or added to them."},

@@ -146,8 +146,8 @@ std::string ProcessTable(const std::vector<ListedProcess>& processes) {
     const std::optional<LedgerHeader>& header = process.header;
     const std::string ended_by = EndedBy(process);
     absl::StrAppendFormat(
-        &table, kRow, std::to_string(process.pid),
-        StateOf(process), width, process.program,
+        &table, kRow, std::to_string(process.pid), StateOf(process), width,
+        process.program,
         header ? SizeOr(header->totals.live_bytes, "0 B") : "-",
         header ? SizeOr(header->totals.peak_bytes, "0 B") : "-",
         SizeOr(process.resident_bytes, "-"),
@@ -206,7 +206,8 @@ std::string IndexPage(const std::vector<ListedProcess>& processes,
     absl::SubstituteAndAppend(
         &items, process.header ? kProcessItem : kItemWithoutLedger, process.pid,
         EscapeHtml(process.program),
-        process.live || process.is_copy ? StateOf(process) : "dead (" + EndedBy(process) + ")");
+        process.live || process.is_copy ? StateOf(process)
+                                        : "dead (" + EndedBy(process) + ")");
   }
   return absl::Substitute(kPage,
                           items.empty()

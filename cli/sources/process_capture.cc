@@ -290,7 +290,8 @@ absl::Status CaptureBuilder::Add(const ListedProcess& listed,
         process.readings.push_back(*now);
     } else if (!process.live) {
       process.detached_threads_ran = DetachedThreadsRan(snapshot);
-      if (ledger != nullptr && !listed.is_copy && !snapshot.header.ended_cleanly())
+      if (ledger != nullptr && !listed.is_copy &&
+          !snapshot.header.ended_cleanly())
         process.oom_kill = FindOomKill(
             snapshot.header, std::string(snapshot.Text(snapshot.cgroup)));
       AddReadingAtKill(process, capture_.now_nanos);

@@ -66,7 +66,11 @@ std::optional<KernelReading> ReadKernel(uint64_t pid) {
 
 Watcher::Look Watcher::LookAt(const Capture& capture) {
   Look look;
-  if (capture.accounts) look.parts = capture.accounts->parts;
+  if (capture.accounts) {
+    look.parts = capture.accounts->parts;
+    look.total = capture.accounts->total();
+    look.shared_since_fork = capture.accounts->shared_since_fork;
+  }
   for (const Process& process : capture.processes) {
     if (!process.resident_bytes || process.readings.empty()) continue;
     look.monotonic_nanos =
@@ -143,6 +147,11 @@ void Watcher::Complete(Capture& capture) const {
     std::ranges::transform(*look.parts, *last_look_->parts,
                            capture.watch->changes.emplace().begin(),
                            std::minus());
+    // Less is shared after an exit or an unmapping too, but the total falls.
+    capture.watch->copied = std::max(
+        std::min(look.total - last_look_->total,
+                 last_look_->shared_since_fork - look.shared_since_fork),
+        0.0);
   }
   for (Process& process : capture.processes) {
     if (const auto own = readings_.find(KeyOf(process));

@@ -2,6 +2,7 @@
 // usage: climber SCENE. It prints each second.
 
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include <array>
 #include <chrono>
@@ -166,6 +167,23 @@ void Touch(bool by_malloc) {
   });
 }
 
+// Two workers write to `pages_per_second` of their parent's 200 MiB each.
+void ShareWithWorkers(double pages_per_second) {
+  char* next = static_cast<char*>(Filled(200 * kMiB));
+  for (int worker = 0; worker < 2; ++worker) {
+    if (fork() != 0) continue;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close(STDOUT_FILENO);
+    Counter pages;
+    Live([&](double time) {
+      pages.RiseTo(std::min(pages_per_second * time, 50'000.0),
+                   [&] { *Opaque(next += kBlock) = 2; });
+    });
+    _exit(0);
+  }
+  Live([](double /*time*/) {});
+}
+
 // 5 MiB/s, all of which is freed once, after 6 s.
 void DropOnce() {
   std::vector<void*> blocks;
@@ -228,6 +246,8 @@ int main(int argc, char** argv) {
       {"paces", ChangePaces},
       {"touched_mapping", [] { Touch(false); }},
       {"touched_block", [] { Touch(true); }},
+      {"shared", [] { ShareWithWorkers(0); }},
+      {"copied", [] { ShareWithWorkers(1280); }},
       {"drop", DropOnce},
       {"pause", PauseLoad},
       {"threads", LeakThreads},

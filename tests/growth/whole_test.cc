@@ -31,6 +31,11 @@ class Subject {
       : process_(Profiled(Seeded(std::move(command)), directory_.path())) {}
 
   pid_t pid() const { return process_.pid(); }
+  void Await(int second) const {
+    ASSERT_TRUE(WaitUntil([&] {
+      return std::ssize(Lines(process_.out())) >= second;
+    })) << process_.err();
+  }
   int AwaitSignal() { return process_.Wait().signal; }
   Why Ask() const { return Why(pid(), {"--no-dwarf"}); }
   Why AskAt(int second) const {
@@ -47,11 +52,6 @@ class Subject {
   static Command Seeded(Command command) {
     command.environment["HEAPSIFT_SEED"] = "1";
     return command;
-  }
-  void Await(int second) const {
-    ASSERT_TRUE(WaitUntil([&] {
-      return std::ssize(Lines(process_.out())) >= second;
-    })) << process_.err();
   }
 
   ScratchDirectory directory_;
@@ -122,6 +122,17 @@ TEST(WholeTest, MemoryThatIsTouchedLaterGrowsWhereItWasReserved) {
     EXPECT_THAT(why["growth"], ContainsRegex("^The memory of ReserveArena"));
     EXPECT_THAT(why.FactIds(), Not(Contains("unmap")));
   }
+}
+
+TEST(WholeTest, WorkersThatCopyInheritedPagesAreNotSteady) {
+  const Subject sharing(Climber("shared"));
+  const Subject copying(Climber("copied"));
+  copying.Await(5);
+  const Why why(copying.pid(), {"--tree", "--no-dwarf", "--no-holders"});
+  EXPECT_EQ(why["trends"]["rss"]["verdict"], "unknown") << why["growth"];
+  EXPECT_THAT(why.FactIds(), Contains("copied_in_watch")) << why["growth"];
+  const Why level(sharing.pid(), {"--tree", "--no-dwarf", "--no-holders"});
+  EXPECT_EQ(level["trends"]["rss"]["verdict"], "steady") << level["growth"];
 }
 
 TEST(WholeTest, JavaGrowsInsideAHeapOfFixedSize) {
