@@ -156,7 +156,10 @@ TEST_F(Namespaces, TwoShareADirectory) {
   for (const std::string name : {"older", "newer"}) {
     Copy(program_, name);
     StartUnprofiled(InContainer("exec \"$@\" ./" + name + " leak"));
-    pids.push_back(std::to_string(std::stoi(PsRows(" " + name + " ").at(0))));
+    // By its directory, since another run of this test has the same names.
+    for (const std::string& pid : ServicePids()) {
+      if (pids.empty() || pid != pids.front()) pids.push_back(pid);
+    }
     EXPECT_EQ(Dump(pids.back()).Comment("process"), name + ", pid 1");
   }
   const auto kill_and_wait = [&](size_t index) {
