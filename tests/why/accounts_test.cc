@@ -1,6 +1,7 @@
 // What `heapsift why` says of programs that hold known amounts.
 
 #include <algorithm>
+#include <cmath>
 
 #include "tests/harness/allocators.h"
 #include "tests/why/holder_test.h"
@@ -8,11 +9,12 @@
 namespace heapsift::test {
 namespace {
 
-double KernelsRss(pid_t pid) {
+double KernelsBytes(pid_t pid, const std::string& key) {
   const std::string status =
       ReadFile("/proc/" + std::to_string(pid) + "/status");
-  return 1024 * std::stod(status.substr(status.find("VmRSS:") + 6));
+  return 1024 * std::stod(status.substr(status.find(key) + key.size()));
 }
+double KernelsRss(pid_t pid) { return KernelsBytes(pid, "VmRSS:"); }
 
 // "SpawnTask (holder.c:12)", for a function that is written on one line.
 std::string WithItsLine(const std::string& function) {
@@ -43,7 +45,12 @@ class KnownAmountsTest : public HolderTest,
 
 TEST_P(KnownAmountsTest, EachPartIsWithinATenthOrItsError) {
   const pid_t pid = Hold("mixed", GetParam().preload());
+  // The kernel may take a file's pages away at any moment.
+  const double files_before = KernelsBytes(pid, "RssFile:");
   const Why why(pid);
+  const double rss = KernelsRss(pid);
+  const double reclaimed =
+      std::abs(files_before - KernelsBytes(pid, "RssFile:"));
   SCOPED_TRACE(why.Summary());
   const auto expect = [&](const char* part, double mebibytes,
                           double error = 0) {
@@ -60,14 +67,14 @@ TEST_P(KnownAmountsTest, EachPartIsWithinATenthOrItsError) {
   expect("mappings", 64);
   expect("thread_stacks", 32);
   expect("shared", 32);
-  // With the libraries.
-  EXPECT_NEAR(why.Part("files"), 35 * kMebibyte, 3.5 * kMebibyte);
+  // With the libraries, whose static data the kernel counts as anonymous.
+  EXPECT_NEAR(why.Part("files"), files_before, 3.5 * kMebibyte + reclaimed);
   EXPECT_LT(why.Part("unexplained"), why.Rss() / 50);
   EXPECT_LT(why.Part("profiler"), 3 * kMebibyte);
   double sum = 0;
   for (const nlohmann::json& part : why["memory"]) sum += part.get<double>();
   EXPECT_EQ(sum, why.Rss());
-  EXPECT_NEAR(sum, KernelsRss(pid), kMebibyte);
+  EXPECT_NEAR(sum, rss, kMebibyte + reclaimed);
   EXPECT_EQ(why.Under("OwnMapping"), 64 * kMebibyte);
   EXPECT_THAT(why.SitesUnder("StartWorkers"), Not(IsEmpty()));
   EXPECT_EQ(why["unjoined_threads"], 0);
