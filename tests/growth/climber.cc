@@ -167,21 +167,28 @@ void Touch(bool by_malloc) {
   });
 }
 
+// Enough for the library to keep reading RSS.
+void ServeRequest() { std::free(Filled(100'000)); }
+
 // Two workers write to `pages_per_second` of their parent's 200 MiB each.
 void ShareWithWorkers(double pages_per_second) {
-  char* next = static_cast<char*>(Filled(200 * kMiB));
+  std::vector<void*> blocks(200 * kMiB / kBlock);
+  for (void*& block : blocks) block = Store();
   for (int worker = 0; worker < 2; ++worker) {
     if (fork() != 0) continue;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     close(STDOUT_FILENO);
-    Counter pages;
+    size_t written = 0;
     Live([&](double time) {
-      pages.RiseTo(std::min(pages_per_second * time, 50'000.0),
-                   [&] { *Opaque(next += kBlock) = 2; });
+      ServeRequest();
+      for (; written < blocks.size() &&
+             static_cast<double>(written) < pages_per_second * time;
+           ++written)
+        *Opaque(static_cast<char*>(blocks[written])) = 2;
     });
     _exit(0);
   }
-  Live([](double /*time*/) {});
+  Live([](double /*time*/) { ServeRequest(); });
 }
 
 // 5 MiB/s, all of which is freed once, after 6 s.
