@@ -182,6 +182,7 @@ Fact DescribeRss(const Explanation& explanation) {
                         !capture.root().resident_bytes
                     ? Fact{kRssOutOfDate}
                     : Fact{kRssUnrecorded};
+    if (curve && capture.processes.size() > 1) fact.values["at_most"] = 1.0;
     if (capture.watch) {
       fact.values["watched"] = capture.watch->seconds;
       fact.values["change"] = capture.watch->change;

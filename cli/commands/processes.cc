@@ -74,7 +74,9 @@ void Filter(const PsOptions& options, std::vector<ListedProcess>& processes) {
         family.empty()
             ? absl::StrContains(absl::AsciiStrToLower(process.program), wanted)
             : family.contains(process.pid);
-    return !is_named || (process.live ? options.only_dead : options.only_live);
+    return !is_named ||
+           (options.only_dead && (process.live || process.is_copy)) ||
+           (options.only_live && !process.live);
   });
 }
 
@@ -129,6 +131,8 @@ int Set(const SetOptions& options) {
       target.ok() ? OpenLedger(target->target, options.ledger_dir)
                   : target.status();
   if (!ledger.ok()) return ExitStatus(ledger.status());
+  if (const absl::Status status = RefuseCopy(*ledger); !status.ok())
+    return ExitStatus(status);
   if (const absl::Status status = ledger->SetInterval(interval); !status.ok()) {
     return ExitStatus(status);
   }

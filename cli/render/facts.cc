@@ -106,9 +106,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "RSS {@has|had} moved over a range of {range:bytes} in {@the|its} last "
      "{for:seconds}, which is too uneven to call growing or steady."},
     {FactId::kRssRoseUnseen, "rss_rose_unseen",
-     "{size:bytes} of its RSS came while nothing was recorded, so it is not "
-     "known "
-     "when.< It changed by {change:bytes} in the {watched:seconds} that it was "
+     "<{at_most:if}Up to >{size:bytes} of its RSS came while nothing was "
+     "recorded, so it is not known when.< It changed by {change:bytes} in the "
+     "{watched:seconds} that it was "
      "watched.>"},
     {FactId::kRssPeaksUnseen, "rss_peaks_unseen",
      "RSS {@is|was} level at each reading, but {@has|had} been far higher "
@@ -460,7 +460,7 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kLookUnder, "look_under",
      "Look at what keeps the blocks that are allocated under {site:function}."},
     {FactId::kAskWhileAlive, "ask_while_alive",
-     "Its sites do not show that memory. Run `heapsift why` on the next such "
+     "Its sites do not show that memory. Run `heapsift why` on such a "
      "process while it lives, which divides RSS and says what would give it "
      "back."},
     {FactId::kNoSiteStandsOut, "no_site_stands_out",

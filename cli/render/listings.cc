@@ -84,11 +84,11 @@ std::string Series(const std::string& name, const std::string& labels,
                          labels.empty() ? "" : "{" + labels + "}", value);
 }
 
-// By program, so that a loop of crashes adds no series.
 const char* StateOf(const ListedProcess& process) {
   return process.live ? "live" : process.is_copy ? "copy" : "dead";
 }
 
+// By program, so that a loop of crashes adds no series.
 std::string FormatKilled(const std::vector<ListedProcess>& processes) {
   struct Kills {
     std::string labels;

@@ -112,7 +112,11 @@ std::string SayVerdict(const Explanation& explanation) {
           growth.heap.is_growing() ? "its heap" : "some of its sites",
           growth.rss.is_steady() ? ", though not measurably in RSS" : "");
     case Verdict::kSteady:
-      return is + "steady";
+      return is +
+             (explanation.capture.processes.size() > 1 &&
+                      !explanation.capture.accounts
+                  ? "steady in RSS, where copies of shared pages do not show"
+                  : "steady");
     case Verdict::kUnknown:
       break;
   }

@@ -68,7 +68,7 @@ Watcher::Look Watcher::LookAt(const Capture& capture) {
   Look look;
   if (capture.accounts) {
     look.parts = capture.accounts->parts;
-    look.total = capture.accounts->total();
+    look.total = capture.accounts->total() - capture.accounts->parts[kFiles];
     look.shared_since_fork = capture.accounts->shared_since_fork;
   }
   for (const Process& process : capture.processes) {

@@ -61,6 +61,10 @@ absl::StatusOr<Source> Source::Open(const TargetOptions& options,
   absl::StatusOr<LedgerFile> ledger = OpenLedger(target, options.ledger_dir);
   if (ledger.ok()) {
     source.ledger_ = std::make_shared<const LedgerFile>(*std::move(ledger));
+    if (options.tree) {
+      if (absl::Status status = RefuseCopy(*source.ledger_); !status.ok())
+        return status;
+    }
     // Only its name leads to a process whose mappings are hidden from us.
     if (!absl::SimpleAtoi(target, &source.pid_)) source.pid_ = 0;
     if (options.tree && options.ledger_dir.empty() && source.pid_ == 0)
@@ -144,7 +148,7 @@ absl::StatusOr<Capture> Source::ReadInFull(NameCache& names,
   // A service that replaces its killed workers can look well.
   if (capture->root().live)
     NoteKilled(KilledChildrenOf(Root(), options_.ledger_dir), *capture);
-  if (options_.tree) return capture;
+  if (options_.tree || capture->root().is_copy) return capture;
   const auto profiled = std::ranges::count_if(
       DescendantsOf(Root(), options_.ledger_dir),
       [](const ListedProcess& process) {

@@ -71,11 +71,7 @@ class Genealogy {
       if (process.resident_bytes != 0) running_[process.pid] = &process;
     }
     for (const ListedProcess& process : profiled_) {
-      if (!process.header || ParentOf(process).first == 0) continue;
-      // A copy of a running process's ledger looks like that of a dead one.
-      if (const auto running = running_.find(process.pid);
-          !process.live && running != running_.end() &&
-          BirthOf(*running->second) == BirthOf(process))
+      if (!process.header || process.is_copy || ParentOf(process).first == 0)
         continue;
       forked_.emplace(ParentOf(process), &process);
     }
@@ -359,7 +355,7 @@ absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
   std::vector<ListedProcess> live;
   std::vector<ListedProcess> dead;
   for (const ListedProcess& process : listing.processes) {
-    if (HasName(process, target))
+    if (!process.is_copy && HasName(process, target))
       (process.live ? live : dead).push_back(process);
   }
   if (live.empty() && dead.empty()) live = RunningNamed(target);

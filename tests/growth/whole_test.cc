@@ -131,6 +131,9 @@ TEST(WholeTest, WorkersThatCopyInheritedPagesAreNotSteady) {
   const Why why(copying.pid(), {"--tree", "--no-dwarf", "--no-holders"});
   EXPECT_EQ(why["trends"]["rss"]["verdict"], "unknown") << why["growth"];
   EXPECT_THAT(why.FactIds(), Contains("copied_in_watch")) << why["growth"];
+  EXPECT_THAT(OutputOf(HeapsiftCommand(
+                  {"top", "--tree", std::to_string(copying.pid())})),
+              Not(ContainsRegex("is steady[.:]")));
   const Why level(sharing.pid(), {"--tree", "--no-dwarf", "--no-holders"});
   EXPECT_EQ(level["trends"]["rss"]["verdict"], "steady") << level["growth"];
 }

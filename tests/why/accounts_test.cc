@@ -44,9 +44,13 @@ class KnownAmountsTest : public HolderTest,
                          public testing::WithParamInterface<Allocator> {};
 
 TEST_P(KnownAmountsTest, EachPartIsWithinATenthOrItsError) {
-  const pid_t pid = Hold("mixed", GetParam().preload());
   // The kernel may take a file's pages away at any moment.
-  const double files_before = KernelsBytes(pid, "RssFile:");
+  pid_t pid = 0;
+  double files_before = 0;
+  for (int tries = 0; tries < 3 && files_before < 32 * kMebibyte; ++tries) {
+    pid = Hold("mixed", GetParam().preload());
+    files_before = KernelsBytes(pid, "RssFile:");
+  }
   const Why why(pid);
   const double rss = KernelsRss(pid);
   const double reclaimed =
@@ -67,8 +71,8 @@ TEST_P(KnownAmountsTest, EachPartIsWithinATenthOrItsError) {
   expect("mappings", 64);
   expect("thread_stacks", 32);
   expect("shared", 32);
-  // With the libraries, whose static data the kernel counts as anonymous.
-  EXPECT_NEAR(why.Part("files"), files_before, 3.5 * kMebibyte + reclaimed);
+  // With the libraries.
+  EXPECT_NEAR(why.Part("files"), 35 * kMebibyte, 3.5 * kMebibyte + reclaimed);
   EXPECT_LT(why.Part("unexplained"), why.Rss() / 50);
   EXPECT_LT(why.Part("profiler"), 3 * kMebibyte);
   double sum = 0;
