@@ -79,6 +79,12 @@ double Explanation::GrowthPerSecond() const {
   return rate;
 }
 
+bool Explanation::MayCopyPages() const {
+  return capture.processes.size() > 1 &&
+         (!capture.accounts || capture.accounts->shared_since_fork >
+                                   kNotableShare * capture.accounts->total());
+}
+
 bool Explanation::WantsWatch() const {
   if (!capture.root().resident_bytes || query.figure != Figure::kInUse)
     return false;
@@ -91,10 +97,8 @@ bool Explanation::WantsWatch() const {
       unrecorded > kNotableShare * growth.rss_curve->level())
     return true;
   // Only a second look at the pages shows whether they are being copied.
-  if (growth.rss.is_steady() && capture.processes.size() > 1 &&
-      capture.accounts &&
-      capture.accounts->shared_since_fork >
-          kNotableShare * capture.accounts->total())
+  if (capture.accounts && MayCopyPages() &&
+      growth.rss.doubt != Trend::kTooYoung)
     return true;
   return growth.remainder || (growth.rss.verdict == Verdict::kUnknown &&
                               growth.rss.doubt == Trend::kUnseen);
@@ -102,8 +106,8 @@ bool Explanation::WantsWatch() const {
 
 std::optional<double> Explanation::SecondsToLimit() const {
   const double rate = GrowthPerSecond();
-  // Without a ledger, that is the pace of a few seconds.
-  if (!capture.room_bytes || rate <= 0 || growth.unrecorded_per_second > 0 ||
+  // What only a watch has shown is the pace of a few seconds.
+  if (!capture.room_bytes || rate <= 0 || growth.is_partly_unrecorded() ||
       !capture.first_recorded().has_ledger())
     return std::nullopt;
   if (growth.held.is_growing()) return *capture.room_bytes / rate;
@@ -118,8 +122,7 @@ std::optional<double> Explanation::SecondsToLimit(
     const Finding& finding) const {
   const double rate = finding.CostPerSecond();
   return capture.room_bytes && rate > 0 && finding.part != kFiles &&
-                 !KernelDeniesGrowth(growth) &&
-                 growth.unrecorded_per_second == 0
+                 !KernelDeniesGrowth(growth) && !growth.is_partly_unrecorded()
              ? std::optional(*capture.room_bytes / rate)
              : std::nullopt;
 }

@@ -38,6 +38,9 @@ struct Explanation {
   // How fast the memory that cannot be dropped grows: by the kernel's figures
   // if they show it, and else by the heap and the sites.
   double GrowthPerSecond() const;
+  // Whether its processes may share enough pages since a fork for copies of
+  // them to matter.
+  bool MayCopyPages() const;
   // Whether watching the process for a moment would tell more.
   bool WantsWatch() const;
   // At that pace. Empty if there is none, or no known limit.

@@ -33,7 +33,7 @@ constexpr double kDoubtWithoutKernel = 0.01;
 // rate would have.
 constexpr double kShareOfAStop = 0.1;
 constexpr double kShareOfABriefRise = 0.2;  // Of the life.
-// Processes with no ledger count if they add that much to the rate.
+// What only a watch shows counts if it adds that much to the rate.
 constexpr double kShareOfOthers = 0.1;
 // A caller must have that much of a spread.
 constexpr double kShareOfCaller = 0.75;
@@ -152,15 +152,16 @@ bool HasUnseenPeak(const Capture& capture) {
   });
 }
 
-// 0 unless that pace, kept up for half the life, would be too much for
-// "steady".
-double CopiedPerSecond(const Capture& capture) {
+// 0 unless it adds notably to the kernel's rate, or else, kept up for half the
+// life, would be too much for "steady".
+double CopiedPerSecond(const Capture& capture, const Trend& kernel) {
   if (!capture.watch || capture.watch->copied < kLeastRiseInWatch) return 0;
   const double rate = capture.watch->copied / capture.watch->seconds;
-  return rate * capture.SecondsLived() / 2 >
-                 kSteadyShareOfRss * capture.accounts->total()
-             ? rate
-             : 0;
+  const double least = kernel.is_growing()
+                           ? kShareOfOthers * kernel.bytes_per_second
+                           : kSteadyShareOfRss * capture.accounts->total() /
+                                 (capture.SecondsLived() / 2);
+  return rate > least ? rate : 0;
 }
 
 // A site alone must be surer than one that the kernel bears out.
@@ -385,12 +386,15 @@ Growth JudgeGrowth(const Capture& capture, const Query& query,
       KernelCurveOf(capture, &KernelReading::held);
   growth.held = JudgeKernel(capture, held_curve, findings);
   growth.has_unseen_peak = growth.rss.is_steady() && HasUnseenPeak(capture);
-  if (growth.rss.is_steady())
-    growth.copied_per_second = CopiedPerSecond(capture);
+  growth.copied_per_second = CopiedPerSecond(capture, growth.of_kernel());
   // Near a limit, the kernel drops files as fast as the rest grows.
   if (growth.rss.is_steady() &&
-      (growth.has_unseen_peak || growth.copied_per_second > 0 ||
-       !growth.held.is_steady())) {
+      (growth.has_unseen_peak || !growth.held.is_steady())) {
+    growth.rss.verdict = Verdict::kUnknown;
+    growth.rss.doubt = Trend::kUneven;
+  }
+  if (growth.rss.is_steady() && growth.copied_per_second > 0) {
+    growth.is_level_but_for_copies = true;
     growth.rss.verdict = Verdict::kUnknown;
     growth.rss.doubt = Trend::kUneven;
   }

@@ -38,19 +38,24 @@ struct Growth {
     return !rss.is_growing() && held.is_growing() ? held : rss;
   }
 
+  bool is_partly_unrecorded() const {
+    return unrecorded_per_second > 0 || copied_per_second > 0;
+  }
+
   Trend rss;
   Trend held;  // What the kernel cannot drop.
   Trend heap;  // In requested bytes, of the blocks that the query chooses.
   std::optional<Curve> rss_curve;
   bool has_unseen_peak = false;  // That is level, but RSS has not been.
+  bool is_level_but_for_copies = false;
   // In resident bytes, as well as that is known.
   double sites_per_second = 0;
   double sites_error = 0;
   // What processes with no ledger added during a watch, beside all that. 0
   // unless it is notable.
   double unrecorded_per_second = 0;
-  // What copies of inherited pages added during a watch, while each process's
-  // RSS was level. 0 unless it is notable.
+  // What copies of inherited pages added during a watch, which no RSS shows. 0
+  // unless it is notable.
   double copied_per_second = 0;
   std::optional<Spread> spread;
   std::optional<Remainder> remainder;

@@ -189,8 +189,6 @@ Fact DescribeRss(const Explanation& explanation) {
     }
     return fact;
   }
-  if (const double rate = explanation.growth.copied_per_second; rate > 0)
-    return {kCopiedInWatch, {{"rate", rate}, {"for", capture.watch->seconds}}};
   if (explanation.growth.has_unseen_peak) return {kRssPeaksUnseen};
   constexpr double kPage = 4096;
   double lowest = curve->level();
@@ -200,7 +198,9 @@ Fact DescribeRss(const Explanation& explanation) {
     lowest = std::min(lowest, point.level);
     highest = std::max(highest, point.level);
   }
-  return {rss.is_steady() ? kRssSteady : kRssUneven,
+  const bool is_level =
+      rss.is_steady() || explanation.growth.is_level_but_for_copies;
+  return {is_level ? kRssSteady : kRssUneven,
           {{"range", std::max({highest - lowest, curve->guessed_bytes, kPage})},
            {"for", rss.seconds}}};
 }
@@ -231,6 +231,11 @@ Facts GrowthOfWhole(const Explanation& explanation) {
         Fact{kOthersRoseInWatch,
              {{"rate", rate}, {"for", explanation.capture.watch->seconds}}}
             .AddIf(explanation.growth.of_kernel().is_growing(), "apart", 1.0));
+  }
+  if (const double rate = explanation.growth.copied_per_second; rate > 0) {
+    facts.push_back(
+        {kCopiedInWatch,
+         {{"rate", rate}, {"for", explanation.capture.watch->seconds}}});
   }
   // A watch of seconds is no ground for a forecast.
   if (explanation.verdict() == Verdict::kGrowing &&

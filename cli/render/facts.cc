@@ -113,10 +113,6 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kRssPeaksUnseen, "rss_peaks_unseen",
      "RSS {@is|was} level at each reading, but {@has|had} been far higher "
      "between them, and the heap's peak {@is|was} recent."},
-    {FactId::kCopiedInWatch, "copied_in_watch",
-     "The RSS of each process is level, but their total rose by {rate:bytes}/s "
-     "in the {for:seconds} that it was watched: they are writing to pages that "
-     "they had shared since a fork."},
     {FactId::kNewDescendants, "new_descendants",
      "{count} of its processes {count:is|are} new, and may have replaced "
      "others or added to them."},
@@ -131,6 +127,10 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kOthersRoseInWatch, "others_rose_in_watch",
      "The processes with no ledger<{apart:if}, which that rate leaves out,> "
      "rose by {rate:bytes}/s in the {for:seconds} that they were watched."},
+    {FactId::kCopiedInWatch, "copied_in_watch",
+     "Its processes write to pages that they had shared since a fork. The "
+     "copies, which RSS does not show, added {rate:bytes}/s in the "
+     "{for:seconds} that they were watched."},
     {FactId::kGrowthUnseen, "growth_unseen",
      "While sampling is paused, the growth of blocks is not seen."},
     {FactId::kReachesCgroupLimit, "reaches_cgroup_limit",

@@ -103,7 +103,7 @@ std::string SayVerdict(const Explanation& explanation) {
   const Trend& kernel = growth.of_kernel();
   if (kernel.is_growing())
     return absl::StrCat(is, "growing by ",
-                        growth.unrecorded_per_second > 0 ? "more than " : "",
+                        growth.is_partly_unrecorded() ? "more than " : "",
                         FormatBytes(kernel.bytes_per_second), "/s");
   switch (explanation.verdict()) {
     case Verdict::kGrowing:
@@ -113,8 +113,7 @@ std::string SayVerdict(const Explanation& explanation) {
           growth.rss.is_steady() ? ", though not measurably in RSS" : "");
     case Verdict::kSteady:
       return is +
-             (explanation.capture.processes.size() > 1 &&
-                      !explanation.capture.accounts
+             (explanation.MayCopyPages()
                   ? "steady in RSS, where copies of shared pages do not show"
                   : "steady");
     case Verdict::kUnknown:

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstddef>
+#include <numeric>
 #include <thread>
 
 #include "base/system.h"
@@ -147,6 +148,10 @@ void Watcher::Complete(Capture& capture) const {
     std::ranges::transform(*look.parts, *last_look_->parts,
                            capture.watch->changes.emplace().begin(),
                            std::minus());
+    // A sum of RSS has a shared page once for each process.
+    if (capture.processes.size() > 1)
+      capture.watch->change = std::reduce(capture.watch->changes->begin(),
+                                          capture.watch->changes->end());
     // Less is shared after an exit or an unmapping too, but the total falls.
     capture.watch->copied = std::max(
         std::min(look.total - last_look_->total,

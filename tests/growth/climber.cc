@@ -170,8 +170,9 @@ void Touch(bool by_malloc) {
 // Enough for the library to keep reading RSS.
 void ServeRequest() { std::free(Filled(100'000)); }
 
-// Two workers write to `pages_per_second` of their parent's 200 MiB each.
-void ShareWithWorkers(double pages_per_second) {
+// Two workers write to `pages_per_second` of their parent's 200 MiB each. The
+// parent may leak 5 MiB/s.
+void ShareWithWorkers(double pages_per_second, bool leaks = false) {
   std::vector<void*> blocks(200 * kMiB / kBlock);
   for (void*& block : blocks) block = Store();
   for (int worker = 0; worker < 2; ++worker) {
@@ -188,7 +189,11 @@ void ShareWithWorkers(double pages_per_second) {
     });
     _exit(0);
   }
-  Live([](double /*time*/) { ServeRequest(); });
+  Counter leaked;
+  Live([&](double time) {
+    ServeRequest();
+    leaked.RiseTo(leaks ? 1280 * time : 0, Store);
+  });
 }
 
 // 5 MiB/s, all of which is freed once, after 6 s.
@@ -255,6 +260,7 @@ int main(int argc, char** argv) {
       {"touched_block", [] { Touch(true); }},
       {"shared", [] { ShareWithWorkers(0); }},
       {"copied", [] { ShareWithWorkers(1280); }},
+      {"copied_and_leaked", [] { ShareWithWorkers(1280, true); }},
       {"drop", DropOnce},
       {"pause", PauseLoad},
       {"threads", LeakThreads},

@@ -138,6 +138,15 @@ TEST(WholeTest, WorkersThatCopyInheritedPagesAreNotSteady) {
   EXPECT_EQ(level["trends"]["rss"]["verdict"], "steady") << level["growth"];
 }
 
+TEST(WholeTest, CopiesBesideALeakLeaveItsRateALowerBound) {
+  const Subject subject(Climber("copied_and_leaked"));
+  subject.Await(5);
+  const Why why(subject.pid(), {"--tree", "--no-dwarf", "--no-holders"});
+  EXPECT_THAT(why["answer"], ContainsRegex("growing by more than"));
+  EXPECT_THAT(why.FactIds(), Contains("copied_in_watch")) << why["growth"];
+  EXPECT_THAT(why.FactIds(), Not(Contains("runs_out_of_memory")));
+}
+
 TEST(WholeTest, JavaGrowsInsideAHeapOfFixedSize) {
   const Why why = Subject(Java("leak", "2g")).AskAt(10);
   ExpectRate(why["trends"]["rss"], 4.8, why);
