@@ -154,9 +154,12 @@ TEST_F(HoldersTest, OverAnotherAllocatorGivesLikelyHoldersAndNothingLost) {
 TEST_F(HoldersTest, DividesTheGrowthOfOneFactoryAmongItsOwners) {
   Start(Keeper({"broker"}));
   std::optional<Why> why;
+  // A scan that the process outruns says that it cannot tell what is lost.
   ASSERT_TRUE(WaitUntil([&] {
     return TextOf(why.emplace(Ask()), "look_at_holder").find("growth") !=
-           std::string::npos;
+               std::string::npos &&
+           BytesWith(*why, "MakeMessage", Where("doubt", "unsettled")) <
+               why->Under("MakeMessage") / 20;
   })) << why->Summary();
   const double logged =
       BytesWith(*why, "MakeMessage", HeldBy("broker->log_[*]"));
