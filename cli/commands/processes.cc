@@ -131,8 +131,12 @@ int Set(const SetOptions& options) {
       target.ok() ? OpenLedger(target->target, options.ledger_dir)
                   : target.status();
   if (!ledger.ok()) return ExitStatus(ledger.status());
-  if (const absl::Status status = RefuseCopy(*ledger); !status.ok())
-    return ExitStatus(status);
+  if (ListingOf(*ledger).is_copy) {
+    return ExitStatus(absl::FailedPreconditionError(
+        absl::StrFormat("%s is a copy of the ledger of process %d, which still "
+                        "runs; give that pid",
+                        ledger->path(), ledger->pid())));
+  }
   if (const absl::Status status = ledger->SetInterval(interval); !status.ok()) {
     return ExitStatus(status);
   }

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "cli/sources/ledger_search.h"
 #include "cli/system/files.h"
@@ -55,13 +54,6 @@ ListedProcess ListingOf(const LedgerFile& ledger) {
           .path = ledger.path(),
           .owner = ledger.owner().id,
           .is_copy = !live && IsCopyOfLiveLedger(ledger)};
-}
-
-absl::Status RefuseCopy(const LedgerFile& ledger) {
-  if (!ListingOf(ledger).is_copy) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      absl::StrCat(ledger.path(), " is a copy of the ledger of process ",
-                   ledger.pid(), ", which still runs; give that pid"));
 }
 
 std::string EndedBy(const ListedProcess& process) {

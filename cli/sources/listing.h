@@ -39,9 +39,6 @@ struct ListedProcess {
 ListedProcess ListingOf(const LedgerFile& ledger);
 ListedProcess ListingWithoutLedger(pid_t pid);
 
-// An error if `ledger` is a copy of a running process's.
-absl::Status RefuseCopy(const LedgerFile& ledger);
-
 // Such as "kill or crash". Empty for a process that runs.
 std::string EndedBy(const ListedProcess& process);
 

@@ -61,10 +61,6 @@ absl::StatusOr<Source> Source::Open(const TargetOptions& options,
   absl::StatusOr<LedgerFile> ledger = OpenLedger(target, options.ledger_dir);
   if (ledger.ok()) {
     source.ledger_ = std::make_shared<const LedgerFile>(*std::move(ledger));
-    if (options.tree) {
-      if (absl::Status status = RefuseCopy(*source.ledger_); !status.ok())
-        return status;
-    }
     // Only its name leads to a process whose mappings are hidden from us.
     if (!absl::SimpleAtoi(target, &source.pid_)) source.pid_ = 0;
     if (options.tree && options.ledger_dir.empty() && source.pid_ == 0)

@@ -71,8 +71,7 @@ class Genealogy {
       if (process.resident_bytes != 0) running_[process.pid] = &process;
     }
     for (const ListedProcess& process : profiled_) {
-      if (!process.header || process.is_copy || ParentOf(process).first == 0)
-        continue;
+      if (!process.header || ParentOf(process).first == 0) continue;
       forked_.emplace(ParentOf(process), &process);
     }
     for (const pid_t pid : ListProcesses()) {
@@ -109,7 +108,10 @@ class Genealogy {
         }
       }
       for (const ListedProcess* child : forked) {
-        if (child->live || (!root.live && LastedUntil(last_fork, *child)))
+        // Copies are of an earlier moment, and so make a tree of their own.
+        if (child->is_copy != root.is_copy) continue;
+        if (child->live || child->is_copy ||
+            (!root.live && LastedUntil(last_fork, *child)))
           add(*child);
       }
     }

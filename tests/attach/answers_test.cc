@@ -259,10 +259,11 @@ TEST_F(AnswersTest, ALaterChildIsProfiledToo) {
                         {"env", "-u", "HEAPSIFT_LEDGER_DIR"});
     return OutputOf(command);
   };
-  // A running child and a copy of its ledger are one.
+  // Copies make a tree of their own, without the running child.
   const ScratchDirectory copies;
   std::filesystem::copy(ledgers_.path(), copies.path());
-  EXPECT_THAT(tree_in(copies), HasSubstr("with 1 descendant"));
+  EXPECT_THAT(tree_in(copies),
+              HasSubstr("with 1 descendant still runs. This copy"));
 
   // Given the parent's ledger, the command looks for the child's beside it.
   kill(child_pid, SIGKILL);

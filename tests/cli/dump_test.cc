@@ -68,7 +68,6 @@ TEST_F(LedgerCommands, ACopyOfALiveLedgerIsNoKill) {
   EXPECT_EQ(Dump(copy).Comment("ended"), "");
   EXPECT_THAT(Try({"ps", "--dead", "--ledger-dir", scratch_.path()}).out,
               Not(HasSubstr(copy)));
-  ExpectFailure({"why", "--tree", copy}, "which still runs");
   ExpectFailure({"set", copy, "--sample-bytes", "1M"}, "which still runs");
   Kill();
   EXPECT_THAT(OutputOf(Heapsift({"why", copy})), HasSubstr("kill or crash"));
