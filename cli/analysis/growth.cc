@@ -259,8 +259,7 @@ std::optional<Spread> FindSpread(const Capture& capture, const Trend& heap,
 
 // The share of RSS's change during the watch that `bytes` is.
 double ShareOfWatch(const Capture& capture, const Trend& rss, double bytes) {
-  double total = 0;
-  for (const double change : *capture.watch->changes) total += change;
+  const double total = capture.watch->ChangeOfParts();
   // A watch may fall between two bursts, and then shows only noise.
   return total > kNotableShareOfRate * rss.bytes_per_second *
                      capture.watch->seconds

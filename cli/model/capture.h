@@ -15,6 +15,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <set>
 #include <string>
@@ -125,6 +126,11 @@ struct ProfileFile {
 
 // How RSS and its parts changed while the command watched.
 struct Watch {
+  // It needs `changes`.
+  double ChangeOfParts() const {
+    return std::accumulate(changes->begin(), changes->end(), 0.0);
+  }
+
   double seconds = 0;
   double change = 0;  // Of RSS.
   std::optional<std::array<double, kPartCount>> changes = {};

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cmath>
 #include <cstddef>
-#include <numeric>
 #include <thread>
 
 #include "base/system.h"
@@ -69,7 +68,6 @@ Watcher::Look Watcher::LookAt(const Capture& capture) {
   Look look;
   if (capture.accounts) {
     look.parts = capture.accounts->parts;
-    look.total = capture.accounts->total() - capture.accounts->parts[kFiles];
     look.shared_since_fork = capture.accounts->shared_since_fork;
   }
   for (const Process& process : capture.processes) {
@@ -148,13 +146,13 @@ void Watcher::Complete(Capture& capture) const {
     std::ranges::transform(*look.parts, *last_look_->parts,
                            capture.watch->changes.emplace().begin(),
                            std::minus());
+    cli::Watch& watch = *capture.watch;
     // A sum of RSS has a shared page once for each process.
-    if (capture.processes.size() > 1)
-      capture.watch->change = std::reduce(capture.watch->changes->begin(),
-                                          capture.watch->changes->end());
+    if (capture.processes.size() > 1) watch.change = watch.ChangeOfParts();
     // Less is shared after an exit or an unmapping too, but the total falls.
-    capture.watch->copied = std::max(
-        std::min(look.total - last_look_->total,
+    // Files are left out of that, since the kernel may drop them meanwhile.
+    watch.copied = std::max(
+        std::min(watch.ChangeOfParts() - (*watch.changes)[kFiles],
                  last_look_->shared_since_fork - look.shared_since_fork),
         0.0);
   }

@@ -43,7 +43,6 @@ class Watcher {
     int64_t monotonic_nanos = 0;
     double resident = 0;
     std::optional<std::array<double, kPartCount>> parts;
-    double total = 0;  // Of those, less the files, which the kernel may drop.
     double shared_since_fork = 0;
     std::map<std::pair<uint64_t, uint64_t>, Sizes> sites;  // By pid and id.
   };

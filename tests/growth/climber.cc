@@ -179,13 +179,13 @@ void ShareWithWorkers(double pages_per_second, bool leaks = false) {
     if (fork() != 0) continue;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     close(STDOUT_FILENO);
-    size_t written = 0;
+    auto next = blocks.begin();
+    Counter pages;
     Live([&](double time) {
       ServeRequest();
-      for (; written < blocks.size() &&
-             static_cast<double>(written) < pages_per_second * time;
-           ++written)
-        *Opaque(static_cast<char*>(blocks[written])) = 2;
+      pages.RiseTo(
+          std::min(pages_per_second * time, static_cast<double>(blocks.size())),
+          [&] { *Opaque(static_cast<char*>(*next++)) = 2; });
     });
     _exit(0);
   }

@@ -14,7 +14,6 @@ double KernelsBytes(pid_t pid, const std::string& key) {
       ReadFile("/proc/" + std::to_string(pid) + "/status");
   return 1024 * std::stod(status.substr(status.find(key) + key.size()));
 }
-double KernelsRss(pid_t pid) { return KernelsBytes(pid, "VmRSS:"); }
 
 // "SpawnTask (holder.c:12)", for a function that is written on one line.
 std::string WithItsLine(const std::string& function) {
@@ -52,7 +51,7 @@ TEST_P(KnownAmountsTest, EachPartIsWithinATenthOrItsError) {
     files_before = KernelsBytes(pid, "RssFile:");
   }
   const Why why(pid);
-  const double rss = KernelsRss(pid);
+  const double rss = KernelsBytes(pid, "VmRSS:");
   const double reclaimed =
       std::abs(files_before - KernelsBytes(pid, "RssFile:"));
   SCOPED_TRACE(why.Summary());
