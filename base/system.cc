@@ -62,8 +62,7 @@ int64_t ClockNanos(clockid_t clock) {
     read = FindClockFunction();
     read_clock.store(read, std::memory_order_relaxed);
   }
-  if (only_coarse_clocks.load(std::memory_order_relaxed) || HostHasFilter())
-      [[unlikely]] {
+  if (ClocksAreCoarse()) [[unlikely]] {
     clock = clock == CLOCK_REALTIME ? CLOCK_REALTIME_COARSE
                                     : CLOCK_MONOTONIC_COARSE;
   }
@@ -73,6 +72,10 @@ int64_t ClockNanos(clockid_t clock) {
 }
 
 void UseOnlyCoarseClocks() { only_coarse_clocks.store(true); }
+
+bool ClocksAreCoarse() {
+  return only_coarse_clocks.load(std::memory_order_relaxed) || HostHasFilter();
+}
 
 int ProcessId() { return static_cast<int>(Syscall(SYS_getpid)); }
 

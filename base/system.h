@@ -53,6 +53,7 @@ int64_t ClockNanos(clockid_t clock);
 // From now on, for a host that forbids the time-stamp counter. A host with a
 // filter gets the same, since the vDSO may make a system call for a fine clock.
 void UseOnlyCoarseClocks();
+bool ClocksAreCoarse();
 
 // Both are negative if a filter forbids the question.
 int ProcessId();

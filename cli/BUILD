@@ -104,7 +104,7 @@ embed_text(
         # From Debian's node-d3.
         "kD3": "/usr/share/nodejs/d3/dist/d3.min.js",
         "kPageHtml": PAGE + "page.html",
-        "kPageScript": PAGE + "{elements,timeline,flame,page}.js",
+        "kPageScript": PAGE + "{elements,tables,timeline,flame,page}.js",
         "kPageStyle": PAGE + "page.css",
     },
 )

@@ -192,12 +192,15 @@ CLI::Option* AddTarget(CLI::App& command, std::string& target) {
       ->type_name("");
 }
 
-void AddService(CLI::App& command, ReadOptions& options) {
-  AddTarget(command, options.target)
-      ->required()
-      ->description(
+void AddService(CLI::App& command, ReadOptions& options,
+                const char* name = "TARGET") {
+  command
+      .add_option(
+          name, options.target,
           "A process id, a program's name, or the path of a ledger or a "
-          "profile");
+          "profile")
+      ->type_name("")
+      ->required();
   command.add_flag("--tree", options.tree,
                    "Take it and its descendants as one service");
   command
@@ -300,10 +303,14 @@ void AddDump(CLI::App& app, Invocation& invocation) {
 void AddTop(CLI::App& app, Invocation& invocation) {
   const auto [top, options] = AddLedgerCommand(
       app, invocation, "top",
-      "Show a process's largest and fastest-growing sites", Top);
+      "Show a process's largest, fastest-growing or busiest sites", Top);
   AddService(*top, *options);
-  top->add_option("--interval", options->interval,
-                  "Time between refreshes on a terminal (2s)")
+  top->add_option("--sort", options->sort,
+                  "heap (what is in use; the default), calls or allocated")
+      ->type_name("ORDER");
+  top->add_option(
+         "--interval", options->interval,
+         "Time between refreshes, or to count calls for in a pipe (2s)")
       ->type_name("TIME");
   top->add_option("-n,--sites", options->sites,
                   "Sites in each list (what fits the terminal, or 10)")
@@ -320,10 +327,26 @@ void AddReport(CLI::App& app, Invocation& invocation) {
   AddService(*report, *options);
   AddOptional(*report, "-o,--output", options->output, "FILE",
               "A file (PROGRAM.PID.html), or - for stdout");
-  AddOptional(*report, "--base,--diff-base", options->base, "PROFILE",
-              "An earlier profile to compare with");
+  AddOptional(*report, "--base,--diff-base", options->base, "BASE",
+              "A profile or any other target to compare with");
   AddByLabel(*report, *options);
   AddHolderFlags(*report, *options);
+}
+
+void AddDiff(CLI::App& app, Invocation& invocation) {
+  const auto [diff, options] = AddLedgerCommand(
+      app, invocation, "diff",
+      "Say how the heap changed between two targets, by line", Diff);
+  diff->add_option("BASE", options->base,
+                   "The earlier target, of any kind that NEW may be")
+      ->type_name("")
+      ->required();
+  AddService(*diff, *options, "NEW");
+  AddOptional(
+      *diff, "--fail-over", options->fail_over, "SIZE",
+      "Exit with 23 if the heap grew by more than this, beyond its error");
+  AddJson(*diff, options->json);
+  AddByLabel(*diff, *options);
 }
 
 void AddServe(CLI::App& app, Invocation& invocation) {
@@ -362,6 +385,7 @@ int Main(int argc, char** argv) {
   AddWhy(app, invocation);
   AddAttach(app, invocation);
   AddReport(app, invocation);
+  AddDiff(app, invocation);
   AddRun(app, invocation);
   AddPs(app, invocation);
   AddDump(app, invocation);

@@ -103,9 +103,10 @@ void* Calloc(void* context, size_t count, size_t size) {
   // pymalloc frees a small block without telling us. realloc sees to a large
   // one.
   if (CreepingBlock::LatestSlot(block) != nullptr) return reallocate();
+  const bool was_latest = IsLatestAllocation(block);
   const PendingFree old_block(block, largest_small_size);
   void* moved = reallocate();
-  old_block.Finish(moved != nullptr);
+  old_block.Finish(moved != nullptr, was_latest);
   return moved;
 }
 

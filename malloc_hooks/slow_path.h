@@ -46,7 +46,7 @@ template <typename Allocate>
 [[gnu::always_inline]] inline void* AllocateAndSample(const Request& request,
                                                       Allocate allocate) {
   EnsureStarted();
-  const AllocationPlan plan = PlanAllocation(request.size);
+  const AllocationPlan plan = PlanAllocation(request.size, request.old_block);
   if (plan.inspect) [[unlikely]] {
     const Failure injected = InjectedFailure(request);
     if (injected != Failure::kNone) {
@@ -64,7 +64,7 @@ template <typename Allocate>
     if (kept != SIZE_MAX) [[unlikely]] {
       ClearNewPart(request, block, kept);
     }
-    first_tick = old_block.Finish(block != nullptr);
+    first_tick = old_block.Finish(block != nullptr, plan.replaces_latest);
   }
   if (block == nullptr) [[unlikely]] {
     if ((plan.interval != 0 || plan.inspect) && !request.may_be_invalid) {

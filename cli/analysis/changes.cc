@@ -2,105 +2,70 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <map>
 #include <utility>
 
-#include "absl/strings/string_view.h"
-#include "base/hash.h"
+#include "absl/hash/hash.h"
 
 namespace heapsift::cli {
-namespace {
 
-// `known` has the hashes of names, by function id.
-uint64_t HashOfFunctions(const Calls& calls,
-                         absl::flat_hash_map<uint32_t, uint64_t>& known) {
-  uint64_t hash = 0;
-  for (const Call* call : calls) {
-    // Only a profile has these, where its stack was cut.
-    if (call->language == Language::kNone && calls.size() > 1) continue;
-    const auto [name, is_new] = known.try_emplace(call->function_id);
-    if (is_new)
-      name->second =
-          HashBytes({call->signature.data(), call->signature.size()});
-    hash = absl::HashOf(hash, name->second);
-  }
-  return hash;
+// Of the earlier samples, no more can have gone than were freed in between. The
+// later side has the rest of them, and whatever else it has is new.
+double Change::Variance(bool share_samples) const {
+  if (!share_samples) return before.variance + after.variance;
+  const bool is_in_order = after.allocated.bytes >= before.allocated.bytes;
+  const Side& first = is_in_order ? before : after;
+  const Side& last = is_in_order ? after : before;
+  const auto then = static_cast<double>(first.held.bytes);
+  const auto now = static_cast<double>(last.held.bytes);
+  const double born = static_cast<double>(last.allocated.bytes) -
+                      static_cast<double>(first.allocated.bytes);
+  const double freed = std::max(born - (now - then), 0.0);
+  const double kept = std::max(std::min(then - freed, now), 0.0);
+  const auto unshared = [&](double held) {
+    return held > 0 ? 1 - kept / held : 1;
+  };
+  return first.variance * unshared(then) + last.variance * unshared(now);
 }
 
-}  // namespace
-
-EarlierSites::EarlierSites(const Capture& capture, std::span<const Row> rows,
-                           Sameness sameness)
-    : sameness_(sameness) {
-  Add(capture, rows, &Change::before);
+uint64_t IdentityOfRecord(const Row& row) {
+  return absl::HashOf(MemberMark(row.process->header.process), row.site->id);
 }
 
-void EarlierSites::Add(const Capture& capture, std::span<const Row> rows,
+EarlierSites::EarlierSites(std::span<const Row> rows, Identity identity) {
+  Add(rows, identity, &Change::before);
+}
+
+void EarlierSites::Add(std::span<const Row> rows, Identity identity,
                        Change::Side Change::*side) {
-  absl::flat_hash_map<uint32_t, uint64_t> known;
   for (size_t i = 0; i < rows.size(); ++i) {
     const Row& row = rows[i];
     if (!row.is_malloc()) continue;
-    const uint64_t identity =
-        sameness_ == Sameness::kRecord
-            ? row.site->id
-            : HashOfFunctions(capture.stacks.CallsOf(row.site->stack), known);
     const auto [position, is_new] =
-        positions_.try_emplace(identity, changes_.size());
+        positions_.try_emplace(identity(row), changes_.size());
     Change& change =
         is_new ? changes_.emplace_back() : changes_[position->second];
     Change::Side& sum = change.*side;
     sum.held += row.held;
     sum.allocated += row.site->allocated;
-    if (!sum.row || row.held.bytes > rows[*sum.row].held.bytes) sum.row = i;
-    change.variance += VarianceOf(capture, {}, row);
+    sum.variance += std::abs(static_cast<double>(row.held.bytes)) *
+                    VariancePerHeldByte(row);
+    if (!sum.row || row.held.bytes > rows[*sum.row].held.bytes) {
+      sum.row = i;
+      sum.block_size = MeanBlockSize(row);
+    }
   }
 }
 
-std::vector<Change> EarlierSites::CompareWith(const Capture& capture,
-                                              std::span<const Row> rows) && {
-  Add(capture, rows, &Change::after);
+std::vector<Change> EarlierSites::CompareWith(std::span<const Row> rows,
+                                              Identity identity) && {
+  Add(rows, identity, &Change::after);
   return std::move(changes_);
 }
 
-Calls CallsOf(const Change& change, const Explanation& earlier,
-              const Explanation& later) {
-  const Explanation& side = change.after.row ? later : earlier;
-  const size_t row = change.after.row ? *change.after.row : *change.before.row;
-  return side.capture.stacks.CallsOf(side.rows[row].site->stack);
-}
-
-std::vector<ChangedLine> GroupChanges(std::span<const Change> changes,
-                                      const Explanation& earlier,
-                                      const Explanation& later) {
-  struct Group {
-    ChangedLine line;
-    std::pair<int64_t, int64_t> largest = {INT64_MIN, 0};  // After, and before.
-  };
-  std::map<std::vector<absl::string_view>, Group> groups;
-  for (const Change& change : changes) {
-    Lead lead = FindLead(CallsOf(change, earlier, later));
-    std::vector<absl::string_view> functions;
-    for (const Call* call : lead.path) functions.push_back(call->signature);
-    auto& [line, largest] = groups[functions];
-    if (const std::pair held(change.after.held.bytes, change.before.held.bytes);
-        held >= largest) {
-      largest = held;
-      line.lead = std::move(lead);
-    }
-    line.before += static_cast<double>(change.before.held.bytes);
-    line.after += static_cast<double>(change.after.held.bytes);
-    line.variance += change.variance;
-  }
-  std::vector<ChangedLine> lines;
-  for (auto& [functions, group] : groups) {
-    if (group.line.difference() != 0) lines.push_back(std::move(group.line));
-  }
-  std::ranges::stable_sort(lines, std::greater(), [](const ChangedLine& line) {
-    return std::abs(line.difference());
-  });
-  return lines;
+Amount EarlierSites::AllocatedBy(const Row& row) const {
+  const auto found = positions_.find(IdentityOfRecord(row));
+  return found != positions_.end() ? changes_[found->second].before.allocated
+                                   : Amount();
 }
 
 }  // namespace heapsift::cli

@@ -1,4 +1,5 @@
-// Matches the sites of two captures. Whatever compares them does it here.
+// Pairs the sites of two captures, and says how much of each pair's difference
+// may be noise. Whatever compares captures starts here.
 
 #ifndef HEAPSIFT_CLI_ANALYSIS_CHANGES_H_
 #define HEAPSIFT_CLI_ANALYSIS_CHANGES_H_
@@ -10,67 +11,55 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "cli/analysis/explanation.h"
+#include "absl/functional/function_ref.h"
+#include "cli/model/query.h"
 
 namespace heapsift::cli {
-
-// What makes two sites the same.
-enum class Sameness : uint8_t {
-  kRecord,     // Both captures are of one ledger, which numbers its sites.
-  kFunctions,  // Those of their stacks, since the builds may differ.
-};
 
 // The sites of blocks that are the same, in the two captures.
 struct Change {
   struct Side {
     Amount held;
     Amount allocated;
+    double variance = 0;  // Of the bytes held.
+    double block_size = 0;
     // The position of the row that holds most. Empty if there is none.
     std::optional<size_t> row;
   };
 
+  // Of the difference in bytes held. Two looks at one process `share_samples`:
+  // one that both have adds the same error to both, and so none to this.
+  double Variance(bool share_samples) const;
+
   Side before;
   Side after;
-  double variance = 0;  // Of the difference in what is held.
 };
+
+// For two captures of the same ledgers, which number their sites.
+uint64_t IdentityOfRecord(const Row& row);
 
 // It keeps nothing of the capture, so a server can wait with it.
 class EarlierSites {
  public:
-  EarlierSites(const Capture& capture, std::span<const Row> rows,
-               Sameness sameness);
+  // Rows for which this is equal are the same.
+  using Identity = absl::FunctionRef<uint64_t(const Row&)>;
 
-  std::vector<Change> CompareWith(const Capture& capture,
-                                  std::span<const Row> rows) &&;
+  explicit EarlierSites(std::span<const Row> rows,
+                        Identity identity = IdentityOfRecord);
+
+  std::vector<Change> CompareWith(std::span<const Row> rows,
+                                  Identity identity = IdentityOfRecord) &&;
+
+  // Nothing if there was no such record.
+  Amount AllocatedBy(const Row& row) const;
 
  private:
-  void Add(const Capture& capture, std::span<const Row> rows,
+  void Add(std::span<const Row> rows, Identity identity,
            Change::Side Change::*side);
 
-  Sameness sameness_;
   std::vector<Change> changes_;
   absl::flat_hash_map<uint64_t, uint32_t> positions_;  // By identity.
 };
-
-// The changes that share a leading function and its callers.
-struct ChangedLine {
-  double difference() const { return after - before; }
-
-  Lead lead;
-  double before = 0;
-  double after = 0;
-  double variance = 0;
-};
-
-// Largest first, and only those that differ. `changes` are between the two's
-// rows.
-std::vector<ChangedLine> GroupChanges(std::span<const Change> changes,
-                                      const Explanation& earlier,
-                                      const Explanation& later);
-
-// The stack that stands for a change.
-Calls CallsOf(const Change& change, const Explanation& earlier,
-              const Explanation& later);
 
 }  // namespace heapsift::cli
 

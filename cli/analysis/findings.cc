@@ -107,6 +107,8 @@ class Grouper {
         too_small_to_fit_(TooSmallToFit(capture)) {}
 
   std::vector<Finding> ByPath(std::span<const Row> rows, LeadRule rule) const;
+  std::vector<Finding> ByLine(std::span<const Row> rows,
+                              int64_t Amount::*unit) const;
   // One line of a script may start a whole program, and then hides its leak
   // among all else that the program holds.
   void SplitWhereThatShowsGrowth(std::vector<Finding>& findings) const;
@@ -228,6 +230,41 @@ std::vector<Finding> Grouper::ByPath(std::span<const Row> rows,
   return findings;
 }
 
+std::vector<Finding> Grouper::ByLine(std::span<const Row> rows,
+                                     int64_t Amount::*unit) const {
+  struct Group {
+    std::vector<Row> rows;
+    std::map<Path, double> by_path;
+    double total = 0;
+  };
+  const auto path_of = [&](uint32_t stack) {
+    return PathOf(FindLead(capture_.stacks.CallsOf(stack)));
+  };
+  const auto amount_of = [&](const Row& row) {
+    return static_cast<double>(row.site->allocated.*unit);
+  };
+  std::map<std::pair<absl::string_view, Line>, Group> groups;
+  for (const Row& row : rows) {
+    if (!row.is_malloc() || amount_of(row) <= 0) continue;
+    const Path path = path_of(row.site->stack);
+    Group& group = groups[{DividingLabelOf(row), path.first}];
+    group.rows.push_back(row);
+    group.by_path[path] += amount_of(row);
+    group.total += amount_of(row);
+  }
+  std::vector<Finding> findings;
+  findings.reserve(groups.size());
+  for (auto& [key, group] : groups) {
+    Finding& line =
+        findings.emplace_back(Sum(std::move(group.rows), LeadRule::kUsual));
+    line.stack = std::ranges::max(line.rows, {}, amount_of).site->stack;
+    line.lead = FindLead(capture_.stacks.CallsOf(line.stack));
+    line.has_many_callers =
+        group.by_path[PathOf(line.lead)] < kShareOfOnePath * group.total;
+  }
+  return findings;
+}
+
 // Whether it is a line at the top of a script or in its main, and calls an
 // installed package.
 bool MayStartProgram(const Lead& lead) {
@@ -304,7 +341,8 @@ void Grouper::Unite(std::vector<Finding*> members, LeadRule rule) const {
       (!is_common && united.trend.bytes_per_second < 1.25 * rate_of_parts))
     return;
   const Finding* largest = std::ranges::max(members, {}, &Finding::requested);
-  united.has_many_callers = largest->requested < 0.9 * united.requested;
+  united.has_many_callers =
+      largest->requested < kShareOfOnePath * united.requested;
   if (!united.has_many_callers) {
     united.stack = largest->stack;
     united.lead = largest->lead;
@@ -434,14 +472,15 @@ double VarianceOf(const Capture& capture, const Query& query, const Row& row) {
       variance += VarianceOf(sample, static_cast<double>(sample.size));
     return variance;
   }
-  // Blocks of the site's mean size stand in for its samples.
-  const auto interval =
-      static_cast<double>(row.process->header.settings.interval);
   const double bytes = std::abs(static_cast<double>(row.held.bytes));
-  if (!row.is_malloc() || interval <= 1 || row.held.objects == 0 || bytes == 0)
-    return 0;
-  const double size = bytes / std::abs(static_cast<double>(row.held.objects));
-  return bytes * size / std::expm1(size / interval);
+  if (!row.is_malloc() || row.held.objects == 0) return 0;
+  return bytes * VariancePerHeldByte(row);
+}
+
+std::vector<Finding> GroupByLine(const Capture& capture, const Query& query,
+                                 std::span<const Row> rows,
+                                 int64_t Amount::*unit) {
+  return Grouper(capture, query).ByLine(rows, unit);
 }
 
 std::vector<Finding> GroupSites(const Capture& capture, const Query& query,

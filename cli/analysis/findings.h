@@ -90,6 +90,12 @@ double VarianceOf(const Capture& capture, const Query& query, const Row& row);
 std::vector<Finding> GroupSites(const Capture& capture, const Query& query,
                                 std::span<const Row> rows);
 
+// One finding for each leading line of the blocks, whatever its callers, and in
+// no order. Its stack is the one that has allocated most, by `unit`.
+std::vector<Finding> GroupByLine(const Capture& capture, const Query& query,
+                                 std::span<const Row> rows,
+                                 int64_t Amount::*unit);
+
 }  // namespace heapsift::cli
 
 #endif  // HEAPSIFT_CLI_ANALYSIS_FINDINGS_H_

@@ -130,11 +130,7 @@ std::optional<Curve> CurveOfProcess(const Capture& capture,
          reading.*figure});
   }
   const auto ends_gap = [&](size_t i) {
-    if (i == 1) return true;
-    const double gap = read[i].time - read[i - 1].time;
-    return gap > kLongestPause &&
-           (gap > kLongestShareOfAge * (now - read[i].time) ||
-            (i > 2 && IsPause(gap, read[i - 1].time - read[i - 2].time)));
+    return i == 1 || EndsGap(Points(read).subspan(1), i - 1, now);
   };
   size_t last_gap = read.size() - 1;
   while (!ends_gap(last_gap)) --last_gap;
@@ -198,6 +194,13 @@ std::optional<Curve> CurveOfProcess(const Capture& capture,
 }
 
 }  // namespace
+
+bool EndsGap(std::span<const Curve::Point> read, size_t i, double now) {
+  const double gap = read[i].time - read[i - 1].time;
+  return gap > kLongestPause &&
+         (gap > kLongestShareOfAge * (now - read[i].time) ||
+          (i > 1 && IsPause(gap, read[i - 1].time - read[i - 2].time)));
+}
 
 bool HasPresentReading(const Capture& capture, const Process& process) {
   if (process.readings.empty()) return false;

@@ -9,7 +9,9 @@
 #ifndef HEAPSIFT_CLI_ANALYSIS_KERNEL_CURVE_H_
 #define HEAPSIFT_CLI_ANALYSIS_KERNEL_CURVE_H_
 
+#include <cstddef>
 #include <optional>
+#include <span>
 
 #include "cli/analysis/curve.h"
 #include "cli/analysis/trend.h"
@@ -21,6 +23,10 @@ namespace heapsift::cli {
 inline constexpr double kLeastRiseInWatch = 128 << 10;
 
 using KernelFigure = double KernelReading::*;
+
+// Whether the reading at `i`, which is not the first, follows a time in which
+// none was taken. Others are apart only since the history has thinned out.
+bool EndsGap(std::span<const Curve::Point> read, size_t i, double now);
 
 // Whether its last reading still holds. A process may live on unread, as under
 // a filter of its own, or free most of its memory after that.

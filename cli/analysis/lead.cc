@@ -8,8 +8,6 @@
 namespace heapsift::cli {
 namespace {
 
-// They tell apart the users of a wrapper that was not recognised.
-constexpr size_t kCallersNamed = 3;
 // In a compiler or a parser, every function has many callers.
 constexpr size_t kMostWrappers = 4;
 

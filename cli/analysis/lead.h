@@ -10,6 +10,11 @@
 
 namespace heapsift::cli {
 
+// They tell apart the users of a wrapper that was not recognised.
+inline constexpr size_t kCallersNamed = 3;
+// A line's callers are named if one path of them has this much of its figure.
+inline constexpr double kShareOfOnePath = 0.9;
+
 struct Lead {
   const Call& call() const { return *path.front(); }
 

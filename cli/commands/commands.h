@@ -14,7 +14,7 @@
 
 namespace heapsift::cli {
 
-// What `why`, `top`, `report` and `dump` share.
+// What `why`, `top`, `report`, `diff` and `dump` share.
 struct ReadOptions : TargetOptions {
   bool no_dwarf = false;
   DebugSearch search;
@@ -29,6 +29,7 @@ struct WhyOptions : ReadOptions {
 int Why(const WhyOptions& options);
 
 struct TopOptions : WhyOptions {
+  std::string sort = "heap";
   std::string interval = "2s";  // Between refreshes.
   std::string
       sites;  // In each list. Empty fills the terminal, or else means 10.
@@ -38,9 +39,16 @@ int Top(const TopOptions& options);
 
 struct ReportOptions : ReadOptions {
   std::optional<std::string> output;  // A file, a directory or "-".
-  std::optional<std::string> base;    // An earlier profile.
+  std::optional<std::string> base;    // A target to compare with.
 };
 int Report(const ReportOptions& options);
+
+// The target is the new one.
+struct DiffOptions : WhyOptions {
+  std::string base;
+  std::optional<std::string> fail_over;
+};
+int Diff(const DiffOptions& options);
 
 struct DumpOptions : ReadOptions {
   std::string output = ".";  // A file, a directory or "-".

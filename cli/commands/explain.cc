@@ -1,29 +1,32 @@
-// `why`, `top` and `report`: one explanation, in three forms.
+// `why`, `diff` and `report`: an explanation or a comparison, as text or as a
+// page.
 
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
-#include <set>
 #include <string>
 #include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/parse.h"
 #include "base/system.h"
+#include "cli/analysis/comparison.h"
 #include "cli/analysis/explanation.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/shared.h"
+#include "cli/gate/gatekeeper.h"
+#include "cli/render/comparison.h"
 #include "cli/render/json.h"
 #include "cli/render/page.h"
-#include "cli/render/top.h"
+#include "cli/render/phrases.h"
 #include "cli/render/why.h"
 #include "cli/sources/process_capture.h"
 #include "cli/sources/profile_capture.h"
@@ -38,10 +41,6 @@ namespace heapsift::cli {
 namespace {
 
 constexpr size_t kSitesInJson = 200;
-constexpr size_t kSitesInPipe = 10;
-constexpr size_t kWidthInPipe = 140;
-constexpr uint64_t kShortestInterval = kNanosPerSecond / 10;
-constexpr uint64_t kLongestInterval = 24 * 3600 * kNanosPerSecond;
 
 absl::StatusOr<Capture> ReadInFull(const ReadOptions& options) {
   const absl::StatusOr<Source> source =
@@ -78,66 +77,6 @@ Page PageOfOutput() {
           .wraps = true};
 }
 
-// Pages are read only if something grows, to show how much of that is resident.
-absl::StatusOr<Capture> ReadGrowth(const Source& source, NameCache& names,
-                                   Watcher& watcher) {
-  absl::StatusOr<Capture> capture = source.Read(Depth::kSamples, names);
-  if (!capture.ok() || !capture->root().live) return capture;
-  watcher.Complete(*capture);
-  if (Explanation(*capture).verdict() == Verdict::kGrowing) {
-    capture = source.Read(Depth::kPages, names);
-    if (!capture.ok()) return capture;
-    watcher.Complete(*capture);
-  }
-  watcher.Remember(*capture);
-  return capture;
-}
-
-// Until the user quits or the process ends. `sites` is 0 for the default, here
-// and below.
-absl::Status Refresh(const Source& source, std::optional<Capture> first,
-                     const TopOptions& options, NameCache& names,
-                     Watcher& watcher, int64_t interval, size_t sites) {
-  Screen screen;
-  while (true) {
-    const int64_t next = ClockNanos(CLOCK_MONOTONIC) + interval;
-    const absl::StatusOr<Capture> capture =
-        first ? *std::exchange(first, std::nullopt)
-              : ReadGrowth(source, names, watcher);
-    if (!capture.ok()) return capture.status();
-    const Explanation explanation(*capture, QueryFor(options, *capture));
-    do {
-      const size_t fitting =
-          (std::max(Screen::Height(), kTopOverhead + 2) - kTopOverhead) / 2;
-      Screen::Draw(FormatTop(explanation,
-                             sites != 0 ? std::min(sites, fitting) : fitting,
-                             Screen::Width()));
-      if (!capture->root().live || !screen.Wait(std::max<int64_t>(
-                                       next - ClockNanos(CLOCK_MONOTONIC), 0)))
-        return absl::OkStatus();
-    } while (ClockNanos(CLOCK_MONOTONIC) < next);
-  }
-}
-
-absl::Status ShowTop(const TopOptions& options, NameCache& names,
-                     int64_t interval, size_t sites) {
-  const absl::StatusOr<Source> source = Source::Open(options);
-  if (!source.ok()) return source.status();
-  Watcher watcher;
-  absl::StatusOr<Capture> capture = ReadGrowth(*source, names, watcher);
-  if (!capture.ok()) return capture.status();
-  if (capture->root().live && !options.json && Screen::IsAvailable())
-    return Refresh(*source, *std::move(capture), options, names, watcher,
-                   interval, sites);
-  const Explanation explanation(*capture, QueryFor(options, *capture));
-  if (sites == 0) sites = kSitesInPipe;
-  return PrintResult(
-      options.json
-          ? Print(ExplanationJson(explanation, AsArguments(options), sites))
-          : absl::StrJoin(FormatTop(explanation, sites, kWidthInPipe), "\n") +
-                "\n");
-}
-
 absl::Status DeliverPage(const std::string& page, const Process& root,
                          std::filesystem::path path) {
   if (path == "-") return PrintResult(page);
@@ -148,25 +87,87 @@ absl::Status DeliverPage(const std::string& page, const Process& root,
   return status.ok() ? PrintResult(PlainText(path.native()) + "\n") : status;
 }
 
-absl::Status WriteReport(const ReportOptions& options) {
-  absl::StatusOr<Capture> base;
-  std::optional<Explanation> earlier;
-  if (options.base) {
-    NameCache names(NamingFor(options, Naming::kAnalysis));
-    base = CaptureProfile(*options.base, &names);
-    if (!base.ok()) return base.status();
-    earlier.emplace(*base, QueryFor(options, *base));
+// As ReadInFull, for what is only compared.
+absl::StatusOr<Capture> ReadToCompare(ReadOptions options,
+                                      const std::string& target) {
+  options.target = target;
+  const absl::StatusOr<Source> source = Source::Open(options);
+  if (!source.ok()) return source.status();
+  NameCache names(NamingFor(options, Naming::kAnalysis));
+  // Only its pages tell a service's RSS.
+  absl::StatusOr<Capture> capture =
+      source->Read(options.tree ? Depth::kPages : Depth::kSamples, names);
+  ShowProgress("");
+  return capture;
+}
+
+// A process that has freed most of its heap on the way out is known by its
+// peak.
+Query QueryToExplain(const ReadOptions& options, const Capture& capture) {
+  Query query = QueryFor(options, capture);
+  if (EndedFarBelowPeak(capture, query)) query.figure = Figure::kAtPeak;
+  return query;
+}
+
+// By Era.
+absl::StatusOr<std::array<Query, 2>> QueriesToCompare(
+    const ReadOptions& options, const Capture& base, const Capture& next) {
+  if (base.is_difference() || next.is_difference()) {
+    return absl::InvalidArgumentError(
+        "cannot compare a profile that is itself a difference; `heapsift top` "
+        "shows what is in it");
   }
-  const absl::StatusOr<Capture> capture = ReadInFull(options);
-  if (!capture.ok()) return capture.status();
-  const Explanation explanation(*capture, QueryFor(options, *capture));
-  if (earlier && earlier->query.figure != explanation.query.figure) {
+  if (!next.profile && !next.first_recorded().has_ledger()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "cannot compare ", NameSubject(next), ", which has no ledger"));
+  }
+  std::array queries = {QueryToExplain(options, base),
+                        QueryToExplain(options, next)};
+  const auto either = [&](Figure figure) {
+    return queries[kBase].figure == figure || queries[kNew].figure == figure;
+  };
+  if (either(Figure::kAllocated) &&
+      queries[kBase].figure != queries[kNew].figure) {
     return absl::InvalidArgumentError(
         "cannot compare the two: only one of them says what is in use");
   }
-  return DeliverPage(FormatPage(explanation, earlier ? &*earlier : nullptr,
-                                AsArguments(options)),
-                     capture->root(), options.output.value_or(""));
+  if (either(Figure::kAtPeak) && base.HasCleanedUp() && next.HasCleanedUp())
+    queries[kBase].figure = queries[kNew].figure = Figure::kAtPeak;
+  return queries;
+}
+
+absl::Status WriteReport(const ReportOptions& options) {
+  absl::StatusOr<Capture> base;
+  if (options.base) {
+    base = ReadToCompare(options, *options.base);
+    if (!base.ok()) return base.status();
+  }
+  const absl::StatusOr<Capture> capture = ReadInFull(options);
+  if (!capture.ok()) return capture.status();
+  const auto deliver = [&](const Explanation& explanation,
+                           const Comparison* comparison) {
+    const PageOptions page = {comparison, AsArguments(options),
+                              ClockNanos(CLOCK_REALTIME)};
+    return DeliverPage(FormatPage(PageData(explanation, page)), capture->root(),
+                       options.output.value_or(""));
+  };
+  if (!options.base)
+    return deliver(Explanation(*capture, QueryToExplain(options, *capture)),
+                   nullptr);
+  const auto queries = QueriesToCompare(options, *base, *capture);
+  if (!queries.ok()) return queries.status();
+  const Explanation earlier(*base, (*queries)[kBase]);
+  const Explanation explanation(*capture, (*queries)[kNew]);
+  const Comparison comparison(earlier, explanation);
+  return deliver(explanation, &comparison);
+}
+
+GrowthLimit Apply(uint64_t limit, const Comparison& comparison) {
+  const Difference& total = comparison.total;
+  if (total.bytes() - total.error() > static_cast<double>(limit))
+    return {limit, GrowthLimit::kFailed};
+  return {limit, MayHideGrowth(comparison) ? GrowthLimit::kUnmeasured
+                                           : GrowthLimit::kPassed};
 }
 
 }  // namespace
@@ -174,37 +175,41 @@ absl::Status WriteReport(const ReportOptions& options) {
 int Why(const WhyOptions& options) {
   const absl::StatusOr<Capture> capture = ReadInFull(options);
   if (!capture.ok()) return ExitStatus(capture.status());
-  Query query = QueryFor(options, *capture);
-  if (EndedFarBelowPeak(*capture, query)) query.figure = Figure::kAtPeak;
-  const Explanation explanation(*capture, query);
+  const Explanation explanation(*capture, QueryToExplain(options, *capture));
   const std::string target = AsArguments(options);
   return ExitStatus(PrintResult(
       options.json ? Print(ExplanationJson(explanation, target, kSitesInJson))
                    : LayOut(explanation, target, PageOfOutput())));
 }
 
-int Top(const TopOptions& options) {
-  const uint64_t interval = ParseDuration(options.interval).value_or(0);
-  if (interval < kShortestInterval || interval > kLongestInterval) {
-    return ExitStatus(
-        BadValue("--interval", options.interval, "a time from 100ms to 24h"),
-        kUsageError);
-  }
-  const uint64_t sites = ParseCount(options.sites).value_or(0);
-  if (sites == 0 && !options.sites.empty()) {
-    return ExitStatus(BadValue("--sites", options.sites, "a number above 0"),
+int Diff(const DiffOptions& options) {
+  const std::optional<uint64_t> most =
+      ParseSize(options.fail_over.value_or("0"));
+  if (!most) {
+    return ExitStatus(BadValue("--fail-over", *options.fail_over,
+                               "a size such as 0, 64K or 200M"),
                       kUsageError);
   }
-  // Held back, since a refresh would erase them.
-  std::set<std::string> warnings;
-  SymbolizerOptions naming = NamingFor(options, Naming::kAnalysis);
-  naming.progress = nullptr;
-  naming.warn = [&](const std::string& message) { warnings.insert(message); };
-  NameCache names(naming);
-  const absl::Status status =
-      ShowTop(options, names, static_cast<int64_t>(interval), sites);
-  for (const std::string& warning : warnings) PrintMessage(warning);
-  return ExitStatus(status);
+  const absl::StatusOr<Capture> base = ReadToCompare(options, options.base);
+  if (!base.ok()) return ExitStatus(base.status());
+  const absl::StatusOr<Capture> next = ReadToCompare(options, options.target);
+  if (!next.ok()) return ExitStatus(next.status());
+  const auto queries = QueriesToCompare(options, *base, *next);
+  if (!queries.ok()) return ExitStatus(queries.status());
+  const Explanation earlier(*base, (*queries)[kBase]);
+  const Explanation later(*next, (*queries)[kNew]);
+  const Comparison comparison(earlier, later);
+  const std::optional<GrowthLimit> limit =
+      options.fail_over ? std::optional(Apply(*most, comparison))
+                        : std::nullopt;
+  const int status = ExitStatus(
+      PrintResult(options.json ? Print(ComparisonJson(comparison, limit))
+                               : FormatComparison(comparison, PageOfOutput())));
+  if (!limit) return status;
+  if (const std::string message = FormatGrowthLimit(comparison, *limit);
+      !message.empty())
+    PrintMessage(message);
+  return std::array{status, kGateFailure, kSetupError}[limit->result];
 }
 
 int Report(const ReportOptions& options) {

@@ -126,7 +126,11 @@ void PrintSummary(const std::vector<ProfileDigest>& profiles,
   absl::StatusOr<Capture> peak;
   if (summary.peak_file != nullptr)
     peak = CaptureProfile(summary.peak_file->path, &names);
-  if (peak.ok()) summary.peak = &*peak;
+  KeepLines(profiles.front().path, last);
+  if (peak.ok()) {
+    KeepLines(summary.peak_file->path, *peak);
+    summary.peak = &*peak;
+  }
   absl::FPrintF(stderr, "%s", FormatSummary(summary, pprof));
   if (!FindInPath(pprof)) {
     PrintMessage("pprof is not installed; see https://github.com/google/pprof");

@@ -47,8 +47,8 @@ std::set<std::string> ListFiles(const std::string& directory) {
 }
 
 // The file stays as it is if that fails.
-void MakeRustReadable(const std::string& path, NameCache& names) {
-  const absl::StatusOr<std::string> profile = WithRustNames(path, names);
+void Rewrite(const std::string& path,
+             const absl::StatusOr<std::string>& profile) {
   const absl::Status status =
       profile.ok() ? WriteToPath(path, *profile, AtomicFile::Readers::kOwner)
                    : profile.status();
@@ -128,6 +128,16 @@ void RecoverProfiles(uint64_t run_id, const ChildResult& command,
       });
 }
 
+void KeepLines(const std::string& path, const Capture& named) {
+  const auto has_native_line = [](const std::vector<Call>& calls) {
+    return calls.front().line != 0 && !calls.front().module.empty();
+  };
+  // One with Rust's names has been rewritten with its lines already.
+  if (std::ranges::any_of(named.stacks.calls, has_native_line) &&
+      !HasRustNames(named))
+    Rewrite(path, FormatProfile(named, {}));
+}
+
 RunProfiles::RunProfiles(std::string directory)
     : directory_(std::move(directory)),
       run_id_(RandomRunId()),
@@ -144,7 +154,7 @@ std::vector<ProfileDigest> RunProfiles::Collect() {
     if (!capture.ok()) {
       PrintMessage(std::string(capture.status().message()));
     } else if (capture->root().header.process.run_id == run_id_) {
-      if (HasRustNames(*capture)) MakeRustReadable(path, names);
+      if (HasRustNames(*capture)) Rewrite(path, WithRustNames(path, names));
       digests.push_back({path, *name, capture->HeapBytes(&Site::live),
                          capture->HeapBytes(&Site::allocated)});
     }

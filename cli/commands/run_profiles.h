@@ -43,6 +43,10 @@ class RunProfiles {
   std::set<std::string> older_files_;
 };
 
+// Stores in a profile the lines that were found for it, since the next build
+// may replace the binary before the two are compared.
+void KeepLines(const std::string& path, const Capture& named);
+
 }  // namespace heapsift::cli
 
 #endif  // HEAPSIFT_CLI_COMMANDS_RUN_PROFILES_H_

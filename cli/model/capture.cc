@@ -1,5 +1,9 @@
 #include "cli/model/capture.h"
 
+#include <cmath>
+
+#include "base/options.h"
+
 namespace heapsift::cli {
 
 const Process& Capture::first_recorded() const {
@@ -11,6 +15,33 @@ double Capture::SecondsAfterStart(int64_t monotonic_nanos) const {
   const auto start = static_cast<double>(
       first_recorded().header.process.start_monotonic_nanos);
   return std::max(static_cast<double>(monotonic_nanos) - start, 0.0) / 1e9;
+}
+
+std::optional<int64_t> Capture::DateNanos() const {
+  const ProcessIdentity& process = first_recorded().header.process;
+  if (profile ? profile->time_nanos == 0 : !first_recorded().has_ledger())
+    return std::nullopt;
+  if (profile) return profile->time_nanos;
+  // Unsigned, since a ledger may claim any times.
+  return static_cast<int64_t>(static_cast<uint64_t>(now_nanos) -
+                              process.start_monotonic_nanos +
+                              process.start_nanos);
+}
+
+std::optional<double> Capture::AgeSeconds() const {
+  if (profile ? profile->moment.monotonic_nanos == 0
+              : !first_recorded().has_ledger())
+    return std::nullopt;
+  return SecondsAfterStart(profile ? profile->moment.monotonic_nanos
+                                   : now_nanos);
+}
+
+uint64_t Capture::Members() const {
+  if (profile) return profile->moment.members;
+  uint64_t sum = 0;
+  for (const Process& process : processes)
+    sum += process.has_ledger() ? MemberMark(process.header.process) : 0;
+  return sum;
 }
 
 double Capture::HeapBytes(Amount Site::*column) const {
@@ -34,6 +65,24 @@ bool Capture::HasCleanedUp() const {
 std::optional<double> Capture::ResidentBytes() const {
   if (accounts) return accounts->total();
   return processes.size() == 1 ? root().resident_bytes : std::nullopt;
+}
+
+double UnsampledPerSample(const Process& process, double size) {
+  const SamplingSettings& settings = process.header.settings;
+  uint64_t interval = settings.coarser_interval();
+  // What it was before a pause is not recorded.
+  if (interval == 0 && (process.is_paused() || settings.paused_nanos != 0))
+    interval = kDefaultSampleBytes;
+  return interval <= 1 ? 0
+                       : 1 / std::expm1(std::max(size, 1.0) /
+                                        static_cast<double>(interval));
+}
+
+uint64_t LimitOf(const Capture& capture) {
+  const Process& root = capture.root();
+  const uint64_t limit = capture.cgroup ? capture.cgroup->limit.value_or(0)
+                                        : root.header.kernel.limit;
+  return root.oom_kill ? root.oom_kill->limit.value_or(limit) : limit;
 }
 
 LedgerHeader SumOfHeaders(const Capture& capture) {

@@ -27,6 +27,7 @@
 #include "cli/model/limits.h"
 #include "cli/model/memory.h"
 #include "cli/model/stacks.h"
+#include "profiler/encoders/profile_view.h"
 #include "profiler/snapshot/snapshot.h"
 
 namespace heapsift::cli {
@@ -118,6 +119,8 @@ struct ProfileFile {
   bool has_counts = true;
   bool is_difference = false;  // Its figures may be negative.
 
+  ProfileMoment moment = {};  // All 0 unless it is ours.
+
   // For a copy.
   std::vector<std::string> comments = {};
   int64_t time_nanos = 0;
@@ -148,6 +151,14 @@ struct Capture {
 
   double SecondsAfterStart(int64_t monotonic_nanos) const;
   double SecondsLived() const { return SecondsAfterStart(now_nanos); }
+
+  // Since 1970, when it was made or its processes were last seen. Empty if that
+  // is not known.
+  std::optional<int64_t> DateNanos() const;
+  // As SecondsLived, but also for a profile that says it.
+  std::optional<double> AgeSeconds() const;
+  // Equal for captures of the very same processes. 0 if those are not known.
+  uint64_t Members() const;
 
   // The sum over all processes, of one of a site's columns.
   double HeapBytes(Amount Site::*column) const;
@@ -181,6 +192,9 @@ struct Capture {
 // nothing by it.
 LedgerHeader SumOfHeaders(const Capture& capture);
 
+// The latest that is known of the root's cgroup; 0 if it has none.
+uint64_t LimitOf(const Capture& capture);
+
 // Whether a heap that ended with `in_use` bytes is better known by its peak.
 inline bool PeakIsTheStory(double peak, double in_use) {
   return peak > 2 * in_use + 0x1p22;
@@ -193,6 +207,10 @@ inline double BlocksOf(const Snapshot::Sample& sample) {
 inline double BytesOf(const Snapshot::Sample& sample) {
   return static_cast<double>(sample.weight.bytes) / Weight::kOne;
 }
+
+// Where the samples are not at hand: how many other blocks a sample of `size`
+// bytes stands for, at the interval that its process has now.
+double UnsampledPerSample(const Process& process, double size);
 
 // What a sample adds to the variance of a sum, if each of its blocks adds
 // `bytes` to that sum.

@@ -127,6 +127,14 @@ enum class FactId : uint8_t {
   kDifference,
   kResidenceUnknown,
 
+  // A comparison.
+  kOnlyHeapCompared,
+  kRssChanged,
+  kRssDisagrees,
+  kBaseIsLater,
+  kLinesUnmatched,
+  kNamesUnmatched,
+  kPeakNotCompared,
   // The heap and the kernel.
   kPeakTime,
   kEndedBelowPeak,

@@ -32,6 +32,22 @@ const SiteDetail& Row::detail() const {
              : process->details[site - process->sites.data()];
 }
 
+double MeanBlockSize(const Row& row) {
+  const Amount& blocks = row.held.objects != 0 ? row.held : row.site->allocated;
+  return blocks.objects == 0 ? 0
+                             : std::abs(static_cast<double>(blocks.bytes) /
+                                        static_cast<double>(blocks.objects));
+}
+
+double VariancePerHeldByte(const Row& row) {
+  if (row.site->variance_per_byte >= 0 &&
+      row.held.bytes <= row.site->live.bytes)
+    return row.site->variance_per_byte;
+  // Blocks of its mean size stand in for its samples.
+  const double size = MeanBlockSize(row);
+  return std::max(size, 1.0) * UnsampledPerSample(*row.process, size);
+}
+
 std::vector<Row> Select(const Capture& capture, const Query& query) {
   constexpr std::array kColumns = {&Site::live, &Site::at_peak,
                                    &Site::allocated};

@@ -41,6 +41,12 @@ struct Row {
   Amount held;  // What the query counts of it.
 };
 
+// Of the blocks that a row holds, or else of those that it has allocated. 0 if
+// they were not counted.
+double MeanBlockSize(const Row& row);
+// What sampling adds to the variance of what it holds, for each of those bytes.
+double VariancePerHeldByte(const Row& row);
+
 std::vector<Row> Select(const Capture& capture, const Query& query);
 
 // Whether its processes freed most of what the query chooses on their way out.

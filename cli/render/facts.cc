@@ -312,7 +312,7 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "HEAPSIFT_MAX_MEMORY left no room to record {count:call} to mmap or "
      "pthread_create."},
     {FactId::kProfileHasNoAges, "profile_has_no_ages",
-     "A profile has no ages and no RSS, so it gives no verdicts."},
+     "A profile has no ages and no history, so it gives no verdicts."},
     {FactId::kOnlyAllocated, "only_allocated",
      "The profile does not say what is in use, so its sizes are of all that "
      "was allocated."},
@@ -320,6 +320,31 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "The profile is a difference, so its sizes are changes."},
     {FactId::kResidenceUnknown, "residence_unknown",
      "How its RSS divided into parts cannot be known from its ledger alone."},
+    {FactId::kOnlyHeapCompared, "only_heap_compared",
+     "Only blocks from malloc are compared, and not mappings, stacks or the "
+     "allocator's free memory."},
+    {FactId::kRssChanged, "rss_changed",
+     "RSS went from {before:bytes} to {after:bytes}; only its blocks from "
+     "malloc are compared."},
+    {FactId::kRssDisagrees, "rss_disagrees",
+     "RSS went from {before:bytes} to {after:bytes}, which the heap does not "
+     "account for. "
+     "Only blocks from malloc are compared, touched or not; `heapsift why` "
+     "divides a running process's RSS."},
+    {FactId::kBaseIsLater, "base_is_later",
+     "The base is the later of the two. If they were given in the wrong order, "
+     "every sign is reversed."},
+    {FactId::kLinesUnmatched, "lines_unmatched",
+     "Only one of the two has lines for {module}, so its code is compared by "
+     "function. "
+     "`heapsift dump` stores lines in a profile, and --sysroot finds an older "
+     "binary."},
+    {FactId::kNamesUnmatched, "names_unmatched",
+     "Code in {module} has no names that would match it between the two, so it "
+     "is compared as a whole."},
+    {FactId::kPeakNotCompared, "peak_not_compared",
+     "Its heap had peaked at {peak:bytes}, which is not what is compared. "
+     "`heapsift dump --peak` writes that, and so does `heapsift run`."},
     {FactId::kPeakTime, "peak_time",
      "The peak was {after:seconds} after the {start}<, with {rss:bytes} "
      "resident>."},

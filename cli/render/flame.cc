@@ -8,7 +8,9 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <span>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -22,7 +24,8 @@
 namespace heapsift::cli {
 namespace {
 
-// Stacks merged from their roots. Each node holds several columns of bytes.
+// Stacks merged from their roots. Each node holds several columns of bytes, or
+// of calls.
 class CallTree {
  public:
   struct Node {
@@ -30,7 +33,7 @@ class CallTree {
     uint32_t name = 0;
   };
   struct Pruned {
-    std::vector<absl::string_view> names;
+    std::vector<const Call*> names;
     std::vector<Node> nodes;
     // By column and node: what it holds apart from its children.
     std::vector<std::vector<double>> own_bytes;
@@ -58,8 +61,10 @@ class CallTree {
   std::vector<Node> nodes_ = {{}};
   std::vector<std::vector<double>> own_bytes_;
   std::unordered_map<uint64_t, uint32_t> children_;
-  std::vector<absl::string_view> names_ = {""};  // The root has none.
-  absl::flat_hash_map<absl::string_view, uint32_t> names_by_text_;
+  std::vector<const Call*> names_ = {nullptr};  // The root has none.
+  absl::flat_hash_map<
+      std::tuple<absl::string_view, absl::string_view, uint32_t>, uint32_t>
+      names_by_text_;
   std::unordered_map<const Call*, uint32_t> names_by_call_;
 };
 
@@ -68,9 +73,9 @@ CallTree::CallTree(size_t columns) : own_bytes_(columns, {0.0}) {}
 uint32_t CallTree::NameOf(const Call& call) {
   uint32_t& name = names_by_call_[&call];
   if (name != 0) return name;
-  const auto [entry, is_new] =
-      names_by_text_.emplace(call.function, names_.size());
-  if (is_new) names_.push_back(call.function);
+  const auto [entry, is_new] = names_by_text_.try_emplace(
+      {call.function, call.file, call.line}, names_.size());
+  if (is_new) names_.push_back(&call);
   return name = entry->second;
 }
 
@@ -121,7 +126,9 @@ CallTree::Pruned CallTree::Prune(size_t most_nodes,
     uint32_t& name = new_names[nodes_[node].name];
     if (name == kCut) {
       name = pruned.names.size();
-      name_bytes += pruned.names.emplace_back(names_[nodes_[node].name]).size();
+      const Call* call = pruned.names.emplace_back(names_[nodes_[node].name]);
+      if (call != nullptr)
+        name_bytes += call->function.size() + call->file.size();
     }
     new_nodes[node] = pruned.nodes.size();
     pruned.nodes.push_back({new_nodes[nodes_[node].parent], name});
@@ -140,11 +147,13 @@ CallTree::Pruned CallTree::Prune(size_t most_nodes,
 
 // These keep a page under 10 MB, and quick to open.
 constexpr size_t kMostNodes = 40'000;
-constexpr size_t kMostNameBytes = 1'000'000;
+constexpr size_t kMostNameBytes = 3'000'000;
 
 double PositiveBytes(const Amount& amount) {
   return static_cast<double>(std::max<int64_t>(amount.bytes, 0));
 }
+
+constexpr char kCallsTitle[] = "Calls to the allocator";
 
 // A view that is empty is left out.
 Json Encode(const CallTree& tree, std::span<const char* const> titles) {
@@ -155,36 +164,28 @@ Json Encode(const CallTree& tree, std::span<const char* const> titles) {
     parents.push_back(node.parent);
     names.push_back(node.name);
   }
-  Json strings = {"all"};
-  for (size_t i = 1; i < pruned.names.size(); ++i)
-    strings.push_back(std::string(pruned.names[i]));
+  Json places = Json::array({Json::array({"all", "", 0})});
+  for (const Call* call : std::span(pruned.names).subspan(1))
+    places.push_back(Json::array(
+        {std::string(call->function), std::string(call->file), call->line}));
   Json views = Json::array();
   for (size_t column = 0; column < titles.size(); ++column) {
     if (std::ranges::max(pruned.own_bytes[column]) == 0) continue;
     Json own = Json::array();
     for (const double bytes : pruned.own_bytes[column])
       own.push_back(Whole(bytes));
-    views.push_back({{"title", titles[column]}, {"own", std::move(own)}});
+    views.push_back({{"title", titles[column]},
+                     {"counts", titles[column] == kCallsTitle},
+                     {"own", std::move(own)}});
   }
-  return {{"strings", std::move(strings)},
-          {"parents", std::move(parents)},
-          {"names", std::move(names)},
-          {"views", std::move(views)},
-          {"largestCut", pruned.largest_cut}};
+  return {{"places", std::move(places)}, {"parents", std::move(parents)},
+          {"names", std::move(names)},   {"views", std::move(views)},
+          {"first", titles[0]},          {"largestCut", pruned.largest_cut}};
 }
 
 enum ChangeColumn : uint8_t { kGrew, kShrank, kAfter, kBefore };
-
-// From the first column's signed figures.
-Json EncodeChanges(CallTree& tree) {
-  constexpr std::array kTitles = {"Grew", "Shrank", "In use after",
-                                  "In use before"};
-  for (uint32_t node = 0; node < tree.size(); ++node) {
-    const double change = std::exchange(tree.OwnBytes(kGrew, node), 0);
-    tree.OwnBytes(change > 0 ? kGrew : kShrank, node) = std::abs(change);
-  }
-  return Encode(tree, kTitles);
-}
+constexpr std::array kChangeTitles = {"Grew", "Shrank", "In use in the new one",
+                                      "In use in the base"};
 
 Json FlameOfDifference(const Explanation& explanation) {
   CallTree tree(kBefore + 1);
@@ -193,7 +194,11 @@ Json FlameOfDifference(const Explanation& explanation) {
         tree.Add(explanation.capture.stacks.CallsOf(row.site->stack));
     tree.OwnBytes(kGrew, node) += static_cast<double>(row.held.bytes);
   }
-  return EncodeChanges(tree);
+  for (uint32_t node = 0; node < tree.size(); ++node) {
+    const double change = std::exchange(tree.OwnBytes(kGrew, node), 0);
+    tree.OwnBytes(change > 0 ? kGrew : kShrank, node) = std::abs(change);
+  }
+  return Encode(tree, kChangeTitles);
 }
 
 }  // namespace
@@ -206,14 +211,13 @@ Json FlameOf(const Explanation& explanation) {
     kGrowing,
     kAtPeak,
     kAllocated,
+    kCalls,
     kRegions,
     kHolders
   };
-  constexpr std::array kTitles = {"In use",
-                                  "Growing",
-                                  "At the peak",
-                                  "Allocated in total",
-                                  "Mappings and threads",
+  constexpr std::array kTitles = {"In use",      "Growing",
+                                  "At the peak", "Allocated in total",
+                                  kCallsTitle,   "Mappings and threads",
                                   "Holders"};
   CallTree tree(kTitles.size());
   // In the order of the rows, which does not depend on their sizes.
@@ -238,32 +242,53 @@ Json FlameOf(const Explanation& explanation) {
       const auto add = [&](Column column, double bytes) {
         tree.OwnBytes(column, nodes[row.site]) += bytes;
       };
+      // A mapping counts by what it costs.
       const double held =
-          finding.bytes() * PositiveBytes(row.site->live) / std::max(live, 1.0);
+          PositiveBytes(row.site->live) *
+          (row.is_malloc() ? 1 : finding.bytes() / std::max(live, 1.0));
       add(row.is_malloc() ? kInUse : kRegions, held);
       if (finding.is_growing()) add(kGrowing, held);
       if (!row.is_malloc()) continue;
       add(kAllocated, PositiveBytes(row.site->allocated));
+      add(kCalls, static_cast<double>(
+                      std::max<int64_t>(row.site->allocated.objects, 0)));
       // Each process of a service has its peak at another time.
-      if (capture.processes.size() == 1)
+      if (capture.processes.size() == 1 || explanation.shows_peak())
         add(kAtPeak, PositiveBytes(row.site->at_peak));
     }
   }
-  return Encode(tree, kTitles);
+  Json flame = Encode(tree, kTitles);
+  if (explanation.shows_peak()) flame["first"] = kTitles[kAtPeak];
+  return flame;
 }
 
-Json FlameOfChanges(std::span<const Change> changes, const Explanation& earlier,
-                    const Explanation& later) {
+// Only the changes that count. Each is divided among the stacks that went its
+// way, so that the graph adds up to the table.
+Json FlameOf(const Comparison& comparison) {
   CallTree tree(kBefore + 1);
-  for (const Change& change : changes) {
-    const uint32_t node = tree.Add(CallsOf(change, earlier, later));
-    const double before = PositiveBytes(change.before.held);
-    const double after = PositiveBytes(change.after.held);
-    tree.OwnBytes(kBefore, node) += before;
-    tree.OwnBytes(kAfter, node) += after;
-    tree.OwnBytes(kGrew, node) += after - before;
+  for (const auto* lines : {&comparison.lines, &comparison.others}) {
+    for (const ChangedLine& line : *lines) {
+      const double change =
+          lines == &comparison.lines ? line.difference.bytes() : 0;
+      const auto gain = [&](const ChangedStack& stack) {
+        return std::max((change < 0 ? -1 : 1) * stack.difference.bytes(), 0.0);
+      };
+      double gains = 0;
+      for (const ChangedStack& stack : line.stacks) gains += gain(stack);
+      for (const ChangedStack& stack : line.stacks) {
+        const uint32_t node = tree.Add(stack.calls);
+        tree.OwnBytes(kBefore, node) += stack.difference.before;
+        tree.OwnBytes(kAfter, node) += stack.difference.after;
+        tree.OwnBytes(change < 0 ? kShrank : kGrew, node) +=
+            std::abs(change) * gain(stack) / std::max(gains, 1.0);
+      }
+    }
   }
-  return EncodeChanges(tree);
+  Json flame = Encode(tree, kChangeTitles);
+  if (const ChangedLine* line = comparison.Foremost())
+    flame["first"] =
+        kChangeTitles[line->difference.bytes() > 0 ? kGrew : kShrank];
+  return flame;
 }
 
 }  // namespace heapsift::cli

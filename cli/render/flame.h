@@ -3,17 +3,14 @@
 #ifndef HEAPSIFT_CLI_RENDER_FLAME_H_
 #define HEAPSIFT_CLI_RENDER_FLAME_H_
 
-#include <span>
-
-#include "cli/analysis/changes.h"
+#include "cli/analysis/comparison.h"
 #include "cli/analysis/explanation.h"
 #include "cli/render/json.h"
 
 namespace heapsift::cli {
 
 Json FlameOf(const Explanation& explanation);
-Json FlameOfChanges(std::span<const Change> changes, const Explanation& earlier,
-                    const Explanation& later);
+Json FlameOf(const Comparison& comparison);
 
 }  // namespace heapsift::cli
 

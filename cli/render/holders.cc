@@ -68,21 +68,6 @@ std::string NameRoot(const Holder& holder) {
   return "Python's collector";
 }
 
-std::string DescribeHolder(const Holder& holder, size_t longest_path) {
-  const std::string path = Shorten(PathOf(holder), longest_path);
-  if (holder.state == Holder::kHeld) return "held by " + path;
-  if (holder.state == Holder::kLost)
-    return holder.cycle.empty() ? "lost"
-                                : "lost in a cycle of " + NameCycle(holder);
-  const char* doubt = kDoubtNames.at(holder.doubt).words;
-  if (holder.root == Holder::kNoRoot) return doubt;
-  if (holder.root == Holder::kCollector)
-    return "known only to Python's collector: garbage, or a leaked reference";
-  return holder.doubt == Holder::kNoBounds
-             ? "probably held by " + path
-             : absl::StrCat("perhaps held by ", path, " (", doubt, ")");
-}
-
 std::string FormatShare(double share) {
   return share < 0.005 ? "under 1%" : absl::StrFormat("%.0f%%", 100 * share);
 }
@@ -103,6 +88,21 @@ std::string NameCycle(const Holder& holder) {
   return absl::StrCat(
       absl::StrJoin(names.first(std::min(names.size(), kMostNamed) - 1), ", "),
       " and ", are_all_named ? names.back() : "others");
+}
+
+std::string DescribeHolder(const Holder& holder, size_t longest_path) {
+  const std::string path = Shorten(PathOf(holder), longest_path);
+  if (holder.state == Holder::kHeld) return "held by " + path;
+  if (holder.state == Holder::kLost)
+    return holder.cycle.empty() ? "lost"
+                                : "lost in a cycle of " + NameCycle(holder);
+  const char* doubt = kDoubtNames.at(holder.doubt).words;
+  if (holder.root == Holder::kNoRoot) return doubt;
+  if (holder.root == Holder::kCollector)
+    return "known only to Python's collector: garbage, or a leaked reference";
+  return holder.doubt == Holder::kNoBounds
+             ? "probably held by " + path
+             : absl::StrCat("perhaps held by ", path, " (", doubt, ")");
 }
 
 std::vector<std::string> DescribeHolders(const HolderShares& shares,

@@ -19,6 +19,8 @@ std::string PathOf(const Holder& holder);
 // "Session and Subscription".
 std::string NameCycle(const Holder& holder);
 
+// "held by g_broker->audit_[*]", or "lost".
+std::string DescribeHolder(const Holder& holder, size_t longest_path);
 // "52% held by g_broker->audit_[*]", for each of the largest few. A last one
 // has the rest.
 std::vector<std::string> DescribeHolders(const HolderShares& shares,

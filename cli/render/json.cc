@@ -39,9 +39,7 @@ void AddKernels(const Explanation& explanation, Json& json) {
   const v2::Kernel& kernel = root.header.kernel;
   json["trends"] = {{"rss", TrendJson(explanation.growth.rss)},
                     {"heap", TrendJson(explanation.growth.heap)}};
-  uint64_t limit = kernel.limit;
-  if (capture.cgroup) limit = capture.cgroup->limit.value_or(0);
-  if (root.oom_kill) limit = root.oom_kill->limit.value_or(limit);
+  const uint64_t limit = LimitOf(capture);
   const std::optional<double> rss = explanation.LastSeenRss();
   json["last_seen"] = {{"rss", WholeOrNull(rss)},
                        {"limit", If(limit != 0, limit)}};
@@ -64,21 +62,43 @@ Json LabelsJson(const LabelShares& bytes) {
   return json;
 }
 
-Json FramesJson(const Explanation& explanation, const Finding& finding) {
-  // No real stack comes near, and a profile can repeat a long name for free.
-  constexpr size_t kMostText = 256 << 10;
-  Json frames = Json::array();
-  size_t text = 0;
-  for (const Call* call : explanation.CallsOf(finding)) {
-    text += call->function.size() + call->file.size() + sizeof(Call);
-    const bool is_shown =
-        text < kMostText || frames.size() == finding.lead.position;
-    if (!is_shown && frames.size() > finding.lead.position) break;
-    frames.push_back({{"function", is_shown ? std::string(call->function) : ""},
-                      {"file", is_shown ? std::string(call->file) : ""},
-                      {"line", call->line}});
-  }
-  return frames;
+Json NumberOrNull(std::optional<double> value) {
+  return value ? Json(*value) : Json();
+}
+
+Json LifetimesJson(const Churn& churn) {
+  Json lifetimes = Json::array();
+  const auto add = [&](const char* end, double blocks,
+                       const LifetimeRange& range) {
+    if (Whole(blocks) == 0) return;
+    lifetimes.push_back({{"end", end},
+                         {"from_seconds", range.from},
+                         {"to_seconds", NumberOrNull(range.to)},
+                         {"blocks", Whole(blocks)}});
+  };
+  for (size_t i = 0; i < Lifetimes::kTemporary; ++i)
+    add("freed", churn.lifetimes[i], RangeOf(i));
+  add("in_use", churn.in_use, {});
+  add("unseen", churn.Unseen(), {});
+  return lifetimes;
+}
+
+void AddChurn(const Finding& finding, Json& site) {
+  const Churn churn(finding.rows);
+  const auto& [calls, bytes] = churn.traffic;
+  // Another tool's profile may have neither.
+  site["calls"] = If(calls.value != 0, Whole(calls.value));
+  site["calls_error"] =
+      If(calls.value != 0,
+         Whole(finding.kind == SiteKind::kMalloc ? ErrorOf(calls) : 0));
+  site["allocated_bytes"] = If(bytes.value != 0, Whole(bytes.value));
+  const bool has_blocks = finding.kind == SiteKind::kMalloc && calls.value != 0;
+  const std::optional<Estimate> share =
+      has_blocks ? churn.TemporaryShare() : std::nullopt;
+  site["temporary_share"] = share ? Json(share->value) : Json();
+  site["temporary_share_error"] = share ? Json(ErrorOf(*share)) : Json();
+  site["median_lifetime_seconds"] = NumberOrNull(churn.MedianSeconds());
+  site["lifetimes"] = If(has_blocks, LifetimesJson(churn));
 }
 
 void AddMemory(const Capture& capture, Json& json) {
@@ -149,6 +169,22 @@ Json WholeOrNull(std::optional<double> value) {
 
 Json If(bool known, Json value) { return known ? std::move(value) : Json(); }
 
+Json FramesJson(const Calls& calls, size_t lead) {
+  // No real stack comes near, and a profile can repeat a long name for free.
+  constexpr size_t kMostText = 256 << 10;
+  Json frames = Json::array();
+  size_t text = 0;
+  for (const Call* call : calls) {
+    text += call->function.size() + call->file.size() + sizeof(Call);
+    const bool is_shown = text < kMostText || frames.size() == lead;
+    if (!is_shown && frames.size() > lead) break;
+    frames.push_back({{"function", is_shown ? std::string(call->function) : ""},
+                      {"file", is_shown ? std::string(call->file) : ""},
+                      {"line", call->line}});
+  }
+  return frames;
+}
+
 Json SiteJson(const Explanation& explanation, const Finding& finding) {
   const Trend& trend = finding.trend;
   const bool is_known = trend.verdict != Verdict::kUnknown;
@@ -179,9 +215,31 @@ Json SiteJson(const Explanation& explanation, const Finding& finding) {
   site["labels"] =
       LabelsJson(DivideByLabels(capture, finding.rows, finding.kind));
   site["holders"] = HoldersJson(HoldersOf(finding));
+  AddChurn(finding, site);
   site["lead"] = finding.lead.position;
-  site["frames"] = FramesJson(explanation, finding);
+  site["frames"] =
+      FramesJson(explanation.CallsOf(finding), finding.lead.position);
   return site;
+}
+
+Json BusyLinesJson(const Explanation& explanation, const BusyLines& busy,
+                   size_t most_lines) {
+  const auto rate = [&](double count) {
+    return busy.seconds ? Json(count / *busy.seconds) : Json();
+  };
+  Json sites = Json::array();
+  for (const BusyLine& line : busy.lines) {
+    if (sites.size() == most_lines) break;
+    const auto& [calls, bytes] = line.counted;
+    Json site = {{"calls_per_second", rate(calls.value)},
+                 {"calls_per_second_error", rate(ErrorOf(calls))},
+                 {"allocated_bytes_per_second", rate(bytes.value)},
+                 {"allocated_bytes_per_second_error", rate(ErrorOf(bytes))},
+                 {"counted_seconds", NumberOrNull(busy.seconds)}};
+    site.update(SiteJson(explanation, line.finding));
+    sites.push_back(std::move(site));
+  }
+  return sites;
 }
 
 Json ExplanationJson(const Explanation& explanation, const std::string& target,

@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 
+#include "cli/analysis/churn.h"
 #include "cli/analysis/explanation.h"
 
 namespace heapsift::cli {
@@ -25,7 +26,12 @@ Json WholeOrNull(std::optional<double> value);
 // Null unless `known`.
 Json If(bool known, Json value);
 
+// `lead` is the position of the call that is there whatever its length.
+Json FramesJson(const Calls& calls, size_t lead);
 Json SiteJson(const Explanation& explanation, const Finding& finding);
+// The same for each of the first few, with their rates.
+Json BusyLinesJson(const Explanation& explanation, const BusyLines& busy,
+                   size_t most_lines);
 
 // `target` is as in Context.
 Json ExplanationJson(const Explanation& explanation, const std::string& target,

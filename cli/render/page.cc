@@ -4,16 +4,20 @@
 #include <cmath>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "cli/analysis/changes.h"
-#include "cli/analysis/evidence.h"
+#include "absl/time/time.h"
+#include "cli/analysis/churn.h"
 #include "cli/analysis/holders.h"
 #include "cli/render/answer.h"
+#include "cli/render/charts.h"
+#include "cli/render/churn.h"
+#include "cli/render/comparison.h"
 #include "cli/render/flame.h"
 #include "cli/render/holders.h"
 #include "cli/render/json.h"
@@ -27,7 +31,6 @@ namespace {
 
 constexpr size_t kMostSites = 40;
 constexpr size_t kMostCalls = 64;
-constexpr size_t kMostSeries = 8;
 constexpr size_t kWidth = 120;
 
 // Those that grow, and then the largest.
@@ -44,40 +47,150 @@ std::vector<const Finding*> Notable(const Explanation& explanation) {
         return std::abs(finding->bytes()) *
                (finding->resident ? 1 : LikelyResidentShare(finding->part));
       });
-  findings.resize(std::min(findings.size(), kMostSites));
   return findings;
 }
 
 std::string DescribeTrend(const Explanation& explanation,
                           const Finding& finding) {
   if (!finding.is_growing()) return "";
-  const Capture& capture = explanation.capture;
   const std::optional<double> left = explanation.SecondsToLimit(finding);
-  return absl::StrCat(
-      FormatBytes(finding.trend.bytes_per_second), "/s (±",
-      FormatError(finding.trend.error / finding.trend.bytes_per_second),
-      ") since ",
-      DateMoment(capture, capture.SecondsLived() - finding.trend.seconds),
-      left ? "; limit in " + FormatSeconds(*left) : "");
+  return JoinDetails({DescribeRise(explanation.capture, finding.trend),
+                      left ? "limit in " + FormatSeconds(*left) : ""});
 }
 
-Json SiteRows(const Explanation& explanation) {
+Json StackOf(const Calls& calls) {
+  Json stack = Json::array();
+  for (const Call* call :
+       std::span(calls).first(std::min(calls.size(), kMostCalls)))
+    stack.push_back(WithLine(*call));
+  if (calls.size() > kMostCalls)
+    stack.push_back("and " +
+                    FormatCount(static_cast<double>(calls.size() - kMostCalls),
+                                "more caller"));
+  return stack;
+}
+
+// Of the first of `items`. `sum_up` takes the others, if there are any, and
+// says what they come to.
+template <typename Item>
+Json TableOf(const std::vector<Item>& items, const char* noun,
+             const auto& row_of, const auto& sum_up) {
+  const size_t shown = std::min(items.size(), kMostSites);
   Json rows = Json::array();
-  for (const Finding* finding : Notable(explanation)) {
-    Json stack = Json::array();
-    for (const Call* call : explanation.CallsOf(*finding)) {
-      if (stack.size() < kMostCalls) stack.push_back(WithLine(*call));
+  for (size_t i = 0; i < shown; ++i) rows.push_back(row_of(items[i]));
+  const auto others = std::span(items).subspan(shown);
+  return {
+      {"rows", rows},
+      {"note",
+       others.empty()
+           ? ""
+           : absl::StrCat("Left out: ",
+                          FormatCount(static_cast<double>(others.size()), noun),
+                          ", with ", sum_up(others), " together.")}};
+}
+
+Json SitesTable(const Explanation& explanation,
+                const std::vector<const Finding*>& findings) {
+  const auto row_of = [&](const Finding* finding) -> Json {
+    const double size = std::abs(finding->bytes());
+    return {{"site", Describe(*finding, kWidth)},
+            {"size", FormatSize(explanation.capture, finding->bytes())},
+            {"error", finding->error > size / 100
+                          ? "±" + FormatError(finding->error / size)
+                          : ""},
+            {"count", DescribeCount(explanation.capture, *finding)},
+            {"verdict", NameVerdict(explanation, *finding)},
+            {"trend", DescribeTrend(explanation, *finding)},
+            {"holders", DescribeHolders(HoldersOf(*finding), kWidth)},
+            {"stack", StackOf(explanation.CallsOf(*finding))}};
+  };
+  Json table = TableOf(findings, "smaller site", row_of, [&](auto others) {
+    double bytes = 0;
+    for (const Finding* finding : others) bytes += finding->bytes();
+    return FormatSize(explanation.capture, bytes);
+  });
+  if (findings.empty()) table["note"] = "No site has a sampled block in use.";
+  table["title"] = explanation.shows_peak() ? "Sites at the peak"
+                   : explanation.query.figure == Figure::kAllocated
+                       ? "Sites, by all that they allocated"
+                       : "Sites";
+  return table;
+}
+
+Json HoldersTable(const Explanation& explanation) {
+  struct Held {
+    std::string holder;
+    double bytes = 0;
+    // The site that has most of that.
+    const Finding* site = nullptr;
+    double bytes_of_site = 0;
+  };
+  std::map<std::string, Held> by_holder;
+  const auto add = [&](const HolderShares& shares, const Finding* site) {
+    for (const HolderShare& share : shares) {
+      const std::string holder = DescribeHolder(share.holder, kWidth);
+      Held& held = by_holder.try_emplace(holder, Held{holder}).first->second;
+      held.bytes += share.bytes;
+      if (share.bytes > held.bytes_of_site)
+        held = {holder, held.bytes, site, share.bytes};
     }
-    rows.push_back({{"site", Describe(*finding, kWidth)},
-                    {"bytes", Whole(finding->bytes())},
-                    {"error", Whole(finding->error)},
-                    {"count", DescribeCount(explanation.capture, *finding)},
-                    {"verdict", NameVerdict(explanation, *finding)},
-                    {"trend", DescribeTrend(explanation, *finding)},
-                    {"holders", DescribeHolders(HoldersOf(*finding), kWidth)},
-                    {"stack", stack}});
+  };
+  // Those include the sites' blocks.
+  add(HoldersOfHeap(explanation.capture), nullptr);
+  if (by_holder.empty()) {
+    for (const Finding& finding : explanation.findings)
+      add(HoldersOf(finding), &finding);
   }
-  return rows;
+  std::vector<Held> holders;
+  holders.reserve(by_holder.size());
+  for (auto& [holder, held] : by_holder) holders.push_back(std::move(held));
+  std::ranges::stable_sort(holders, std::greater(), &Held::bytes);
+  const auto row_of = [](const Held& held) -> Json {
+    return {{"size", FormatBytes(held.bytes)},
+            {"holder", held.holder},
+            {"site", held.site == nullptr
+                         ? ""
+                         : absl::StrCat(
+                               held.bytes_of_site < held.bytes
+                                   ? FormatBytes(held.bytes_of_site) + " of it "
+                                   : "",
+                               "from ", WithLine(held.site->lead.call()))}};
+  };
+  Json table = TableOf(holders, "smaller holder", row_of, [](auto others) {
+    double bytes = 0;
+    for (const Held& held : others) bytes += held.bytes;
+    return FormatBytes(bytes);
+  });
+  if (holders.empty())
+    table["note"] = explanation.capture.root().live
+                        ? "No block was traced to a holder for this page."
+                        : "Holders can be found only while a process runs.";
+  return table;
+}
+
+Json ChurnTable(const Explanation& explanation) {
+  const BusyLines busy(explanation, Ranking::kByCalls);
+  const auto row_of = [&](const BusyLine& line) -> Json {
+    return {{"site", Describe(line.finding, kWidth)},
+            {"calls", FormatCalls(busy, line.counted)},
+            {"error", FormatErrorOf(busy, line.counted)},
+            {"share", FormatShareOf(busy, line.counted)},
+            {"allocated", FormatAllocated(busy, line.counted)},
+            {"lifetimes", DescribeLifetimes(line.churn)},
+            {"stack", StackOf(explanation.CallsOf(line.finding))}};
+  };
+  Json table = TableOf(busy.lines, "quieter line", row_of, [&](auto others) {
+    Traffic sum;
+    for (const BusyLine& line : others)
+      sum.calls.value += line.counted.calls.value;
+    return FormatCalls(busy, sum);
+  });
+  table["summary"] = absl::StrCat(
+      HeadBusyLines(explanation.capture, busy),
+      busy.lines.empty() ? absl::StrCat(": ", SayNoCalls(explanation.capture))
+                         : "",
+      ".");
+  return table;
 }
 
 Json Parts(const Explanation& explanation) {
@@ -93,100 +206,79 @@ Json Parts(const Explanation& explanation) {
   return parts;
 }
 
-Json PointOf(double time, double bytes) {
-  return Json::array({Tenths(time), Whole(bytes)});
-}
-
-// Other times are scaled to `bytes`, since mappings and threads are known then
-// only by their address space.
-Json SeriesOf(const std::string& name, const Curve& curve, double bytes) {
-  const double scale = bytes / std::max(curve.level(), 1.0);
-  Json points = Json::array();
-  for (const Curve::Point& point : curve.points)
-    points.push_back(PointOf(point.time, scale * point.level));
-  return {{"name", name},
-          {"partial", curve.guessed_bytes > curve.level() / 4},
-          {"points", points}};
-}
-
-Json Timeline(const Explanation& explanation) {
-  const Capture& capture = explanation.capture;
-  Json series = Json::array();
-  // The heap and RSS are of one process, and of all its labels.
-  const bool is_whole =
-      capture.processes.size() == 1 && explanation.query.labels.empty();
-  if (is_whole && !capture.root().heap_history.empty())
-    series.push_back(SeriesOf("all blocks in use", CurveOfHeap(capture),
-                              explanation.RequestedIn(kMallocInUse)));
-  for (const Finding* finding : Notable(explanation)) {
-    const bool is_comparable = finding->resident || finding->is_growing() ||
-                               LikelyResidentShare(finding->part) == 1;
-    if (series.size() <= kMostSeries && finding->samples != 0 && is_comparable)
-      series.push_back(SeriesOf(WithLine(finding->lead.call()),
-                                CurveOf(capture, finding->rows),
-                                finding->bytes()));
-  }
-  if (const std::optional<Curve>& rss = explanation.growth.rss_curve;
-      rss && is_whole)
-    series.push_back(SeriesOf("RSS", *rss, rss->level()));
-  return {{"seconds", Tenths(capture.SecondsLived())},
-          {"end", capture.root().live ? "now" : "last seen"},
-          {"series", series}};
-}
-
-Json ChangeRows(std::span<const Change> changes, const Explanation& earlier,
-                const Explanation& later) {
+Json ChangesTable(const Comparison& comparison) {
+  const ComparisonAnswer answer(comparison);
   Json rows = Json::array();
-  for (const ChangedLine& line : GroupChanges(changes, earlier, later)) {
+  for (const ChangedLine& line : comparison.lines) {
     if (rows.size() == kMostSites) break;
-    rows.push_back({{"site", Describe(line.lead, kWidth)},
-                    {"before", Whole(line.before)},
-                    {"after", Whole(line.after)},
-                    {"error", Whole(2 * std::sqrt(line.variance))}});
+    rows.push_back({{"site", Describe(comparison, line, kWidth)},
+                    {"change", FormatChange(line.difference.bytes())},
+                    {"error", FormatErrorOf(line.difference)},
+                    {"grew", line.difference.bytes() > 0},
+                    {"before", FormatBytes(line.difference.before)},
+                    {"after", FormatBytes(line.difference.after)},
+                    {"stack", StackOf(line.calls())}});
   }
-  return {{"base", NameSubject(earlier.capture)},
-          {"before", Whole(earlier.RequestedIn(kMallocInUse))},
-          {"after", Whole(later.RequestedIn(kMallocInUse))},
-          {"rows", rows}};
+  const ChangedLine* foremost = comparison.Foremost();
+  return {
+      {"answer", answer.headline},
+      {"grows",
+       (foremost != nullptr ? foremost->difference : comparison.total).bytes() >
+           (foremost != nullptr ? 0 : comparison.total.error())},
+      {"sentences",
+       Json::array({answer.rss, answer.sides[kBase], answer.sides[kNew]})},
+      {"notes", answer.notes},
+      {"rows", rows},
+      {"note", DescribeRest(comparison, rows.size())}};
 }
 
-Json PageData(const Explanation& explanation, const Explanation* earlier,
-              const std::string& target) {
-  const Capture& capture = explanation.capture;
-  const Answer answer(explanation, target);
-  Json data = {{"subject", NameSubject(capture)},
-               {"version", kVersion},
-               {"answer", answer.headline},
-               {"growth", answer.growth},
-               {"grows", explanation.verdict() == Verdict::kGrowing},
-               {"advice", answer.advice},
-               {"notes", answer.notes},
-               {"resident", capture.accounts.has_value()},
-               {"parts", Parts(explanation)},
-               {"sites", SiteRows(explanation)},
-               {"timeline", capture.profile ? Json() : Timeline(explanation)},
-               {"changes", nullptr}};
-  if (earlier == nullptr) {
-    data["flame"] = FlameOf(explanation);
-    return data;
-  }
-  const std::vector<Change> changes =
-      EarlierSites(earlier->capture, earlier->rows, Sameness::kFunctions)
-          .CompareWith(capture, explanation.rows);
-  data["changes"] = ChangeRows(changes, *earlier, explanation);
-  data["flame"] = FlameOfChanges(changes, *earlier, explanation);
-  return data;
+std::string DatePage(const Capture& capture, int64_t time_nanos) {
+  const absl::Time now = absl::FromUnixNanos(time_nanos);
+  // The name of a zone may mean another one elsewhere.
+  const std::string written =
+      absl::StrCat(FormatDate(time_nanos),
+                   absl::FormatTime(" (UTC%Ez).", now, absl::LocalTimeZone()));
+  if (capture.root().live) return "As it was at " + written;
+  const std::optional<int64_t> date = capture.DateNanos();
+  return absl::StrCat(
+      !date ? "The profile has no date"
+            : (capture.profile ? "From a profile of " : "Last seen at ") +
+                  FormatDate(*date),
+      ". Written at ", written);
 }
 
 }  // namespace
 
-std::string FormatPage(const Explanation& explanation,
-                       const Explanation* earlier, const std::string& target) {
-  const std::string data = PageData(explanation, earlier, target)
-                               .dump(-1, ' ', /*ensure_ascii=*/false,
+Json PageData(const Explanation& explanation, const PageOptions& options) {
+  const Capture& capture = explanation.capture;
+  const Answer answer(explanation, options.target);
+  const std::vector<const Finding*> findings = Notable(explanation);
+  const Comparison* comparison = options.comparison;
+  return {
+      {"subject", NameSubject(capture)},
+      {"date", DatePage(capture, options.time_nanos)},
+      {"version", kVersion},
+      {"changes", comparison != nullptr ? ChangesTable(*comparison) : Json()},
+      {"answer", answer.headline},
+      {"growth", answer.growth},
+      {"grows", explanation.verdict() == Verdict::kGrowing},
+      {"advice", answer.advice},
+      {"notes", answer.notes},
+      {"timeline", TimelineOf(explanation, findings)},
+      {"resident", capture.accounts.has_value()},
+      {"parts", capture.profile ? Json::array() : Parts(explanation)},
+      {"sites", SitesTable(explanation, findings)},
+      {"holders", HoldersTable(explanation)},
+      {"churn", ChurnTable(explanation)},
+      {"flame",
+       comparison != nullptr ? FlameOf(*comparison) : FlameOf(explanation)}};
+}
+
+std::string FormatPage(const Json& data) {
+  const std::string text = data.dump(-1, ' ', /*ensure_ascii=*/false,
                                      Json::error_handler_t::replace);
   // With no <, no name can end the element that holds it.
-  const std::string inert = absl::StrReplaceAll(data, {{"<", "\\u003c"}});
+  const std::string inert = absl::StrReplaceAll(text, {{"<", "\\u003c"}});
   return absl::StrReplaceAll(AbslView(kPageHtml),
                              {{"@STYLE@", AbslView(kPageStyle)},
                               {"@D3@", AbslView(kD3)},

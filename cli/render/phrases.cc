@@ -152,14 +152,19 @@ const char* NameStart(const Capture& capture) {
   return header.is_itself_attached() ? "attach" : "start";
 }
 
+std::string FormatDate(int64_t unix_nanos) {
+  return absl::FormatTime("%Y-%m-%d %H:%M:%S %Z",
+                          absl::FromUnixNanos(unix_nanos),
+                          absl::LocalTimeZone());
+}
+
 std::string DateMoment(const Capture& capture, double seconds_after_start) {
   const absl::Time moment =
       absl::FromUnixNanos(capture.first_recorded().header.process.start_nanos) +
       absl::Seconds(seconds_after_start);
-  return absl::StrCat(
-      absl::FormatTime("%Y-%m-%d %H:%M:%S", moment, absl::LocalTimeZone()),
-      ", ", FormatSeconds(seconds_after_start), " after the ",
-      NameStart(capture));
+  return absl::StrCat(FormatDate(absl::ToUnixNanos(moment)), ", ",
+                      FormatSeconds(seconds_after_start), " after the ",
+                      NameStart(capture));
 }
 
 std::string DescribeShares(const std::string& key, const Fact::Shares& shares,

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -60,7 +61,9 @@ std::string FormatError(double share);
 std::string NameSubject(const Capture& capture);
 // "start", or "attach" if times count from that.
 const char* NameStart(const Capture& capture);
-// "2026-01-31 09:15:00, 2 min after the start", in local time.
+// "2026-01-31 09:15:00 UTC", in the local zone.
+std::string FormatDate(int64_t unix_nanos);
+// The same with ", 2 min after the start".
 std::string DateMoment(const Capture& capture, double seconds_after_start);
 
 // "by thread: b 95.0 MiB, a 9.5 MiB".

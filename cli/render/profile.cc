@@ -77,11 +77,7 @@ std::string NoteOf(const Capture& capture, const ProfileOptions& options) {
 int64_t TimeOf(const Capture& capture, const ProfileOptions& options) {
   if (capture.profile) return capture.profile->time_nanos;
   if (capture.root().live || options.for_scrapers) return options.time_nanos;
-  const ProcessIdentity& process = capture.first_recorded().header.process;
-  // Unsigned, since a ledger may claim any times.
-  return static_cast<int64_t>(static_cast<uint64_t>(capture.now_nanos) -
-                              process.start_monotonic_nanos +
-                              process.start_nanos);
+  return capture.DateNanos().value_or(0);
 }
 
 // Whether the samples would be only a copy of one process's sites.
@@ -150,6 +146,7 @@ absl::StatusOr<std::string> FormatProfile(const Capture& capture,
   if (options.changes == nullptr)
     view.resident_bytes = std::llround(capture.ResidentBytes().value_or(0));
   view.note = note;
+  view.members = capture.Members();
   // Each process of a service has its peak at another time.
   if (capture.processes.size() > 1) {
     header.totals.peak_monotonic_nanos = 0;

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "cli/analysis/explanation.h"
 #include "cli/analysis/notes.h"
+#include "cli/render/churn.h"
 #include "cli/render/facts.h"
 #include "cli/render/json.h"
 #include "cli/render/phrases.h"
@@ -42,6 +43,30 @@ std::string FormatSites(const std::string& title,
   return text;
 }
 
+std::string FormatBusiest(const Explanation& explanation) {
+  BusyLines busy(explanation, Ranking::kByCalls);
+  if (busy.lines.empty()) return "";
+  busy.seconds.reset();
+  const auto with_error = [&](const Traffic& traffic) {
+    const std::string error = FormatErrorOf(busy, traffic);
+    return FormatCalls(busy, traffic) +
+           (error.empty() ? "" : " (" + error + ")");
+  };
+  std::string text =
+      absl::StrCat("  Most calls, of ", with_error(busy.total), "\n");
+  for (size_t i = 0; i < std::min(busy.lines.size(), kOtherSites); ++i) {
+    const BusyLine& line = busy.lines[i];
+    if (i > 0 &&
+        line.counted.calls.value < kNotableShare * busy.total.calls.value)
+      break;
+    absl::StrAppendFormat(
+        &text, "%19s  %s\n", FormatShareOf(busy, line.counted),
+        JoinDetails({DescribeLead(line.finding.lead), with_error(line.counted),
+                     DescribeLifetimes(line.churn)}));
+  }
+  return text;
+}
+
 std::string FormatPeak(const Capture& peak) {
   const double seconds =
       peak.SecondsAfterStart(peak.root().header.totals.peak_monotonic_nanos);
@@ -67,7 +92,7 @@ std::string FormatLast(const RunSummary& run) {
          FormatSites("Allocated in total",
                      Explanation(run.last, {.figure = Figure::kAllocated}),
                      kOtherSites) +
-         FormatNotes(SayEach(CaveatsOf(in_use)));
+         FormatBusiest(in_use) + FormatNotes(SayEach(CaveatsOf(in_use)));
 }
 
 std::string FormatFiles(std::span<const ProfileDigest> profiles) {
@@ -194,9 +219,8 @@ Json GateJson(const GateResult& gate) {
           {"notes", NotesOf(gate)}};
 }
 
-Json SitesJson(const Capture& capture) {
+Json SitesJson(const Explanation& explanation) {
   Json sites = Json::array();
-  const Explanation explanation(capture);
   for (const Finding& finding : explanation.findings) {
     if (finding.requested > 0 && sites.size() < kMostSitesInJson)
       sites.push_back(SiteJson(explanation, finding));
@@ -248,12 +272,21 @@ std::string RunAsJson(RunEnding ending, std::span<const ProfileDigest> profiles,
                      {"in_use", Whole(profile.in_use)},
                      {"allocated", Whole(profile.allocated)}});
   }
-  return Print({{"status", ending.status},
-                {"command_status", ending.command_status},
-                {"signal", If(ending.signal != 0, ending.signal)},
-                {"gate", gate != nullptr ? GateJson(*gate) : Json()},
-                {"profiles", files},
-                {"sites", last != nullptr ? SitesJson(*last) : Json::array()}});
+  Json json = {{"status", ending.status},
+               {"command_status", ending.command_status},
+               {"signal", If(ending.signal != 0, ending.signal)},
+               {"gate", gate != nullptr ? GateJson(*gate) : Json()},
+               {"profiles", files},
+               {"sites", Json::array()},
+               {"most_calls", Json::array()}};
+  if (last != nullptr) {
+    const Explanation explanation(*last);
+    json["sites"] = SitesJson(explanation);
+    json["most_calls"] =
+        BusyLinesJson(explanation, BusyLines(explanation, Ranking::kByCalls),
+                      kMostSitesInJson);
+  }
+  return Print(json);
 }
 
 }  // namespace heapsift::cli

@@ -7,12 +7,14 @@
 #include <iterator>
 #include <optional>
 #include <set>
+#include <span>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "cli/analysis/growth_facts.h"
 #include "cli/analysis/notes.h"
+#include "cli/render/churn.h"
 #include "cli/render/facts.h"
 #include "cli/render/phrases.h"
 #include "cli/text.h"
@@ -25,17 +27,24 @@ using Lines = std::vector<std::string>;
 // What goes last in a row that is too long, since the screen cuts its end.
 enum class Expendable : uint8_t { kDetails, kSite };
 
-std::string FormatRow(const Capture& capture, const Finding& finding,
-                      const std::string& column, const std::string& details,
-                      Expendable expendable, size_t width) {
-  const std::string start = absl::StrFormat(
-      "%11s %13s  ", FormatSize(capture, finding.bytes()), column);
+std::string FinishRow(const std::string& start, const Finding& finding,
+                      const std::string& details, Expendable expendable,
+                      size_t width) {
   const size_t room =
       width - std::min(width, start.size() + details.size() + 2);
   const std::string site = Describe(finding, room);
   return start + (site.size() <= room || expendable == Expendable::kDetails
                       ? JoinDetails({site, details})
                       : JoinDetails({details, site}));
+}
+
+std::string FormatRow(const Capture& capture, const Finding& finding,
+                      const std::string& column, const std::string& details,
+                      Expendable expendable, size_t width) {
+  return FinishRow(
+      absl::StrFormat("%11s %13s  ", FormatSize(capture, finding.bytes()),
+                      column),
+      finding, details, expendable, width);
 }
 
 std::string DescribeSampling(const Capture& capture) {
@@ -148,6 +157,61 @@ void AddGrowing(const Explanation& explanation, size_t max_sites, size_t width,
     lines.push_back(Say(*unsettled));
 }
 
+// A heap that is small or empty may well be busy.
+void AddBusiest(const Explanation& explanation, Lines& lines) {
+  const BusyLines busy(explanation, Ranking::kByCalls);
+  if (busy.lines.empty()) return;
+  const BusyLine& line = busy.lines.front();
+  lines.insert(
+      lines.end(),
+      {"",
+       JoinDetails({absl::StrCat("Most calls so far: ",
+                                 WithLine(line.finding.lead.call()), ", ",
+                                 FormatShareOf(busy, line.counted), " of ",
+                                 FormatCount(busy.total.calls.value, "call")),
+                    DescribeLifetimes(line.churn), "see --sort calls"})});
+}
+
+void AddBusyLines(const Capture& capture, const BusyLines& busy,
+                  size_t max_sites, size_t width, Lines& lines) {
+  lines.insert(lines.end(), {"", HeadBusyLines(capture, busy)});
+  if (busy.RankedOf(busy.total).value == 0)
+    lines.push_back(absl::StrCat("  ", SayNoCalls(capture)));
+  const bool by_calls = busy.ranking == Ranking::kByCalls;
+  const auto amount_of = [&](const Traffic& traffic) {
+    return by_calls ? FormatCalls(busy, traffic)
+                    : FormatAllocated(busy, traffic);
+  };
+  const int column =
+      static_cast<int>(std::max<size_t>(amount_of(busy.total).size(), 12)) + 2;
+  const size_t shown = std::min(busy.lines.size(), max_sites);
+  for (const BusyLine& line : std::span(busy.lines).first(shown)) {
+    const bool is_idle = busy.RankedOf(line.counted).value == 0;
+    const std::string error = FormatErrorOf(busy, line.counted);
+    const Traffic& all = line.churn.traffic;
+    // The sign of an error takes two bytes.
+    const std::string start = absl::StrFormat(
+        "%*s %-*s %6s  ", column, is_idle ? "-" : amount_of(line.counted),
+        error.empty() ? 5 : 6, error,
+        is_idle ? "" : FormatShareOf(busy, line.counted));
+    const std::string earlier = by_calls ? FormatCount(all.calls.value, "call")
+                                         : FormatBytes(all.bytes.value);
+    lines.push_back(FinishRow(start, line.finding,
+                              JoinDetails({is_idle ? earlier + " earlier" : "",
+                                           DescribeLifetimes(line.churn)}),
+                              Expendable::kDetails, width));
+  }
+  if (shown < busy.lines.size())
+    lines.push_back("  and " +
+                    FormatCount(static_cast<double>(busy.lines.size() - shown),
+                                "more line"));
+}
+
+void AddCaveats(const Explanation& explanation, size_t width, Lines& lines) {
+  for (const std::string& note : SayEach(CaveatsOf(explanation)))
+    std::ranges::copy(WrapWords(note, width), std::back_inserter(lines));
+}
+
 }  // namespace
 
 Lines FormatTop(const Explanation& explanation, size_t max_sites,
@@ -156,8 +220,16 @@ Lines FormatTop(const Explanation& explanation, size_t max_sites,
   AddLargest(explanation, max_sites, width, lines);
   if (!explanation.capture.profile)
     AddGrowing(explanation, max_sites, width, lines);
-  for (const std::string& note : SayEach(CaveatsOf(explanation)))
-    std::ranges::copy(WrapWords(note, width), std::back_inserter(lines));
+  AddBusiest(explanation, lines);
+  AddCaveats(explanation, width, lines);
+  return lines;
+}
+
+Lines FormatTop(const Explanation& explanation, const BusyLines& busy,
+                size_t max_sites, size_t width) {
+  Lines lines = Heading(explanation);
+  AddBusyLines(explanation.capture, busy, max_sites, width, lines);
+  AddCaveats(explanation, width, lines);
   return lines;
 }
 

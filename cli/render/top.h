@@ -7,15 +7,21 @@
 #include <string>
 #include <vector>
 
+#include "cli/analysis/churn.h"
 #include "cli/analysis/explanation.h"
 
 namespace heapsift::cli {
 
 // The lines that are not sites.
-inline constexpr size_t kTopOverhead = 7;
+inline constexpr size_t kTopOverhead = 9;
 
+// It has two lists of `max_sites`, by what is in use and by growth.
 std::vector<std::string> FormatTop(const Explanation& explanation,
                                    size_t max_sites, size_t width);
+// It has one, by calls or by bytes allocated.
+std::vector<std::string> FormatTop(const Explanation& explanation,
+                                   const BusyLines& busy, size_t max_sites,
+                                   size_t width);
 
 }  // namespace heapsift::cli
 

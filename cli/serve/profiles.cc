@@ -80,8 +80,7 @@ absl::StatusOr<std::string> Profiles::FetchDifference(const LedgerFile& ledger,
                                                       Turns::Turn turn,
                                                       ProfileOptions options) {
   const int64_t start = ClockNanos(CLOCK_MONOTONIC);
-  EarlierSites sites(earlier, Select(earlier, options.query),
-                     Sameness::kRecord);
+  EarlierSites sites(Select(earlier, options.query));
   const ProcessIdentity before = earlier.root().header.process;
   // Neither need be held during the wait.
   earlier = {};
@@ -105,7 +104,7 @@ absl::StatusOr<std::string> Profiles::FetchDifference(const LedgerFile& ledger,
         ledger.pid()));
   }
   const std::vector<Change> changes =
-      std::move(sites).CompareWith(*later, Select(*later, options.query));
+      std::move(sites).CompareWith(Select(*later, options.query));
   options.changes = &changes;
   options.time_nanos = ClockNanos(CLOCK_REALTIME);
   options.duration_nanos = ClockNanos(CLOCK_MONOTONIC) - start;

@@ -157,8 +157,14 @@ void CaptureBuilder::DropInheritedTotals(Snapshot& snapshot) {
   };
   for (size_t i = 0; i < repeated.size(); ++i) {
     Snapshot::Site& site = snapshot.sites[i];
+    const auto freed = [&] {
+      return static_cast<float>(site.allocated.objects - site.live.objects);
+    };
+    const float freed_with_parents = freed();
     deduct(site.allocated.objects, repeated[i].objects, site.live.objects);
     deduct(site.allocated.bytes, repeated[i].bytes, site.live.bytes);
+    for (float& count : site.lifetimes.counts)
+      count *= freed() / std::max(freed_with_parents, 1.0F);
   }
 }
 

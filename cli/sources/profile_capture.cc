@@ -55,7 +55,7 @@ void AddIdentity(absl::string_view text, Identities& identities) {
 }
 
 void ReadFactComment(absl::string_view comment, LedgerHeader& header,
-                     Identities& identities) {
+                     ProfileMoment& moment, Identities& identities) {
   if (absl::ConsumePrefix(&comment, AbslView(kProgramComment))) {
     SetProgram(comment, header);
   } else if (absl::ConsumePrefix(&comment, AbslView(kFileComment))) {
@@ -63,9 +63,11 @@ void ReadFactComment(absl::string_view comment, LedgerHeader& header,
   } else if (absl::ConsumePrefix(&comment, AbslView(kFactsComment))) {
     for (const absl::string_view word : absl::StrSplit(comment, ' ')) {
       const Pair fact = absl::StrSplit(word, '=');
-      ForEachProfileFact(header, [&](const char* name, auto& value) {
+      const auto read = [&](const char* name, auto& value) {
         if (fact.first == name) value = WholeNumber(fact.second);
-      });
+      };
+      ForEachProfileFact(header, read);
+      moment.ForEachFact(read);
     }
   }
 }
@@ -173,7 +175,7 @@ std::optional<ProfileName> ParseProfileName(const std::string& file_name) {
 }
 
 void ReadFacts(ParsedProfile& profile) {
-  const ProfileFile& file = profile.file;
+  ProfileFile& file = profile.file;
   if (!file.is_ours) return;
   LedgerHeader& header = profile.snapshot.header;
   const bool has_facts =
@@ -181,8 +183,13 @@ void ReadFacts(ParsedProfile& profile) {
         return comment.starts_with(kFactsComment);
       });
   Identities identities;
-  for (const std::string& comment : file.comments)
-    (has_facts ? ReadFactComment : MigrateComment)(comment, header, identities);
+  for (const std::string& comment : file.comments) {
+    if (has_facts) {
+      ReadFactComment(comment, header, file.moment, identities);
+    } else {
+      MigrateComment(comment, header, identities);
+    }
+  }
   if (!has_facts) MigrateStackEnds(file, profile.snapshot);
   for (Snapshot::Module& module : profile.snapshot.modules) {
     const auto found =

@@ -99,6 +99,16 @@ void SetBuildId(std::string_view hex, Snapshot::Module& module) {
   }
 }
 
+void ParseOwnFields(const pbf_reader& sample, Site& site) {
+  const std::vector<uint64_t> counts =
+      Integers(sample, SampleField::kLifetimes);
+  for (size_t i = 0; i < std::min<size_t>(counts.size(), Lifetimes::kCounts);
+       ++i)
+    site.lifetimes.counts[i] = static_cast<float>(counts[i]);
+  site.variance_per_byte =
+      static_cast<float>(Integer(sample, SampleField::kVariancePerByte)) - 1;
+}
+
 // Throws protozero::exception at any damage, and std::length_error to refuse.
 class ProfileParser {
  public:
@@ -365,6 +375,7 @@ void ProfileParser::ParseSample(const pbf_reader& sample) {
       .allocated = {value(allocated_.objects), value(allocated_.bytes)},
       .live = {value(live_.objects), value(live_.bytes)}};
   ParseLabels(sample, site);
+  if (file_.is_ours) ParseOwnFields(sample, site);
   snapshot_.sites.push_back(site);
 }
 

@@ -79,6 +79,7 @@ class Encoder {
   void WriteLabelStrings();
   void WriteLabels(uint32_t set);
   void WriteSizeLabel(uint32_t key, uint64_t bytes);
+  void WriteOwnFields(const Snapshot::Site& site);
   void WriteMappings(const Snapshot::Module& module);
   uint32_t FunctionId(const FrameNames::Line& line);
   uint32_t WriteLocation(uint32_t mapping, uint64_t address,
@@ -183,6 +184,20 @@ void Encoder::WriteLabels(uint32_t set) {
       proto_.Integer(LabelField::kText, first_label_string_ + 2 * i + 1);
     });
   }
+}
+
+void Encoder::WriteOwnFields(const Snapshot::Site& site) {
+  const auto rounded = [](double value) {
+    return static_cast<uint64_t>(std::min(value + 0.5, 0x1p62));
+  };
+  absl::Span<const float> counts = site.lifetimes.counts;
+  while (!counts.empty() && counts.back() == 0) counts.remove_suffix(1);
+  if (!counts.empty())
+    proto_.Nested(SampleField::kLifetimes,
+                  [&] { proto_.Varints(counts, rounded); });
+  if (site.variance_per_byte >= 0)
+    proto_.Integer(SampleField::kVariancePerByte,
+                   rounded(site.variance_per_byte) + 1);
 }
 
 void Encoder::WriteMappings(const Snapshot::Module& module) {
@@ -293,6 +308,7 @@ void Encoder::WriteSample(const Snapshot::Site& site) {
     }
     WriteLabels(site.label_set);
     WriteSizeLabel(bytes_, site.size_label());
+    if (!view_.for_scrapers) WriteOwnFields(site);
   });
 }
 

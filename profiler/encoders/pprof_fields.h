@@ -26,7 +26,16 @@ struct ValueTypeField {
   enum { kType = 1, kUnit };
 };
 struct SampleField {
-  enum { kLocations = 1, kValues, kLabel };
+  enum {
+    kLocations = 1,
+    kValues,
+    kLabel,
+    // The rest are ours alone. A fifth sample type would break scrapers, and a
+    // label would keep pprof from merging samples. Other readers skip a field
+    // that they do not know, and drop it from a copy.
+    kLifetimes = 2000,  // The counts, packed, up to the last that is not 0.
+    kVariancePerByte,   // Plus one.
+  };
 };
 struct LabelField {
   enum { kKey = 1, kText, kNumber, kUnit };

@@ -73,12 +73,23 @@ std::string_view PythonTrouble(PythonState state) {
 
 namespace {
 
-void ForEachFactComment(const Snapshot& snapshot, const LedgerHeader& header,
+// At the moment that the view shows; 0 if unknown.
+uint64_t ResidentBytesOf(const ProfileView& view) {
+  return view.at_peak ? view.header->kernel.resident_at_heap_peak
+                      : view.resident_bytes;
+}
+
+void ForEachFactComment(const Snapshot& snapshot, const ProfileView& view,
                         absl::FunctionRef<void(std::string_view)> emit) {
-  TextBuffer<640> facts(kFactsComment);
-  ForEachProfileFact(header, [&](const char* name, uint64_t value) {
+  const LedgerHeader& header = *view.header;
+  TextBuffer<768> facts(kFactsComment);
+  const auto append = [&](const char* name, uint64_t value) {
     if (value != 0) facts.Append(" ", name, "=", value);
-  });
+  };
+  ForEachProfileFact(header, append);
+  ProfileMoment{view.monotonic_nanos, ResidentBytesOf(view), view.members,
+                view.at_peak}
+      .ForEachFact(append);
   emit(facts.view());
   emit(TextBuffer<256>(kProgramComment, Plain{header.process.program}).view());
   for (const Snapshot::Module& module : snapshot.modules) {
@@ -205,9 +216,7 @@ void ForEachRemark(const Snapshot& snapshot, const FrameNames& names,
   }
   const char* estimate =
       view.at_peak ? "peak heap estimate: " : "heap estimate: ";
-  const uint64_t resident =
-      view.at_peak ? header.kernel.resident_at_heap_peak : view.resident_bytes;
-  if (resident != 0) {
+  if (const uint64_t resident = ResidentBytesOf(view)) {
     comment(estimate, Saturated(in_use), " bytes, RSS: ", resident, " bytes");
   } else if (view.duration_nanos == 0) {
     comment(estimate, Saturated(in_use), " bytes, RSS: unknown");
@@ -238,7 +247,7 @@ void ForEachComment(const Snapshot& snapshot, const FrameNames& names,
     return;
   }
   ForEachRemark(snapshot, names, view, emit);
-  ForEachFactComment(snapshot, *view.header, emit);
+  ForEachFactComment(snapshot, view, emit);
 }
 
 }  // namespace heapsift

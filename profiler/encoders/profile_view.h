@@ -8,15 +8,23 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
+#include "base/hash.h"
 #include "profiler/names/frame_names.h"
 #include "profiler/snapshot/snapshot.h"
 
 namespace heapsift {
 
+// Tells a process from any other.
+inline uint64_t MemberMark(const ProcessIdentity& process) {
+  return Mix(process.pid ^ Mix(process.start_monotonic_nanos));
+}
+
 struct ProfileView {
   // All of it, as it is.
   explicit ProfileView(const Snapshot& snapshot)
-      : header(&snapshot.header), sites(snapshot.sites) {}
+      : header(&snapshot.header),
+        sites(snapshot.sites),
+        members(MemberMark(snapshot.header.process)) {}
 
   // The in-use values, now or at the peak.
   const Amount& InUse(const Snapshot::Site& site) const {
@@ -47,6 +55,7 @@ struct ProfileView {
   int64_t duration_nanos = 0;
   // At present, or 0 if unknown. That of the peak is in the header.
   uint64_t resident_bytes = 0;
+  uint64_t members;       // As in ProfileMoment.
   std::string_view note;  // A further comment.
   // For a copy of a stored profile, whose stacks have their marks already.
   std::optional<absl::Span<const std::string_view>> stored_comments;
@@ -88,7 +97,24 @@ void ForEachProfileFact(Header& header, Visit visit) {
   visit("missed_labels", header.runtimes.missed_labels);
   visit("dlmopen", header.runtimes.uses_dlmopen);
   visit("unhooked", header.notices.unhooked_functions);
+  visit("attached", header.attachment.is_attached);
 }
+
+// The facts that are of a profile, and not of its process.
+struct ProfileMoment {
+  template <typename Visit>
+  void ForEachFact(Visit visit) {
+    visit("now", monotonic_nanos);
+    visit("rss", resident_bytes);
+    visit("members", members);
+    visit("at_peak", at_peak);
+  }
+
+  int64_t monotonic_nanos = 0;
+  uint64_t resident_bytes = 0;
+  uint64_t members = 0;  // The sum of the marks of its processes.
+  uint64_t at_peak = 0;
+};
 
 // The lines that tell a reader how far to trust the profile, and its facts.
 void ForEachComment(const Snapshot& snapshot, const FrameNames& names,

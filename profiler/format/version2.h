@@ -7,8 +7,9 @@
 // aligned word is stored whole, and a record has its type only while it is
 // complete.
 //
-// The format grows without a new version in three ways: the header gets longer,
-// slots get longer, or a record of a new type is marked as skippable.
+// The format grows without a new version by what an older reader skips: a
+// longer header, longer slots, more after a site's frames, or a record of a new
+// type that is marked as skippable.
 
 #ifndef HEAPSIFT_PROFILER_FORMAT_VERSION2_H_
 #define HEAPSIFT_PROFILER_FORMAT_VERSION2_H_
@@ -261,7 +262,34 @@ struct SiteCounters {
   uint64_t peak_bytes;
 };
 
-// The totals of one stack, size class and label set. Followed by its frames.
+// How long a site's blocks lived, of those whose end was seen. `Count` is a
+// number of blocks.
+template <typename Count>
+struct BasicLifetimes {
+  // The first bucket ends here, and each later one at ten times the end of the
+  // one before. The last has no end.
+  static constexpr int64_t kFirstEndNanos = 1000;
+  static constexpr size_t kBuckets = 9;
+  // The coarse clock ticks at least this often.
+  static constexpr int64_t kBriefNanos = 10'000'000;
+
+  // Positions in `counts`. The buckets come first.
+  enum : uint8_t {
+    // In no bucket, since only the coarse clock could be read, and they lived
+    // for about kBriefNanos at most.
+    kBrief = kBuckets,
+    // Of all those, the ones that their thread freed or resized before it
+    // allocated anything else.
+    kTemporary,
+    kCounts,
+  };
+
+  Count counts[kCounts];
+};
+using SiteLifetimes = BasicLifetimes<uint64_t>;  // In Weight's fixed point.
+
+// The totals of one stack, size class and label set. Followed by its frames,
+// and those by its SiteLifetimes.
 // Threads that race may each add the same site.
 struct SiteRecord {
   struct alignas(kWordSize) Shape {
@@ -270,13 +298,15 @@ struct SiteRecord {
     uint16_t depth;
     uint8_t end;  // A StackEnd.
     uint8_t size_class : 7;
-    uint8_t unused : 1;
+    uint8_t has_lifetimes : 1;
     uint32_t labels : 24;  // The id of a label set, or 0.
     uint32_t kind : 8;     // A SiteKind.
   };
   struct alignas(kWordSize) Place {
     uint32_t number;  // What slots call it. Passed on when the site retires.
-    uint32_t writers_own;
+    // The rest is the writer's own.
+    uint16_t index_level;
+    uint16_t recent_ends;  // Of samples, since it last came up for retirement.
   };
 
   Record record;
@@ -315,7 +345,8 @@ struct SampleSlot {
   State state;
   // A slot may end before this. In ticks: how long realloc is known to have
   // carried the block along before that birth.
-  uint64_t age_at_birth;
+  uint32_t age_at_birth;
+  uint32_t fine_birth;  // The writer's own.
 };
 
 constexpr Weight SlotWeight(uint64_t size, uint64_t objects,

@@ -34,6 +34,18 @@ constinit WipedOnFork<std::atomic<bool>> took_sample;
 constinit thread_local int64_t seeded_for = 0;
 constinit std::atomic<uint64_t> seeded_threads = 0;
 
+// This thread's latest sample, and the countdown just after it. Each allocation
+// lowers the countdown, so no fast path has to say that there was one.
+struct LatestSample {
+  uintptr_t address = 0;  // 0 once the countdown has started anew.
+  uint64_t countdown = 0;
+};
+constinit thread_local LatestSample latest_sample;
+
+BlockEnd EndNow(bool is_temporary) {
+  return {ClockNanos(CLOCK_MONOTONIC), ClocksAreCoarse(), is_temporary};
+}
+
 // For a new thread, and for the one thread of a new child.
 [[gnu::noinline]] void BeginThread(Birth birth) {
   seeded_for = birth.nanos;
@@ -129,17 +141,20 @@ void KeepHouse() {
                          .allocated = allocated,
                          .first_tick = first_tick};
   RetryLedger(sample.monotonic_nanos);
+  Handle slot = 0;
   {
     const Workspace::Lease workspace(ProfilerOptions().max_depth);
     const StackTrace stack = CaptureHostStack(workspace.get());
     own_tables.SetMethod(static_cast<uint64_t>(CurrentMethod()));
-    own_tables.Add(sample, stack);
+    slot = own_tables.Add(sample, stack);
   }
   KeepHouse();
   LookAfterSample(sample.monotonic_nanos, size);
   if (dump_schedule.is_on()) [[unlikely]] {
     DumpIfDue(sample.monotonic_nanos);
   }
+  latest_sample = {sample.address, thread_sampler.countdown()};
+  if (slot != 0) own_tables.HandOver(slot, ClockNanos(CLOCK_MONOTONIC));
 }
 
 void RecordPicked(const void* block, size_t size, uint64_t interval,
@@ -159,12 +174,19 @@ void RecordPicked(const void* block, size_t size, uint64_t interval,
 
 }  // namespace
 
-AllocationPlan PlanAllocation(size_t size) {
+bool IsLatestAllocation(const void* block, size_t charged) {
+  return block != nullptr && latest_sample.address == UntaggedAddress(block) &&
+         latest_sample.countdown == thread_sampler.countdown() + charged;
+}
+
+AllocationPlan PlanAllocation(size_t size, const void* old_block) {
   // An unwinding library allocates with its own locks held.
   if (BusyScope::IsActive() || IsUnderFaultGuard()) {
     thread_sampler.Ignore(size);
     return {};
   }
+  const bool replaces_latest = IsLatestAllocation(old_block, size);
+  latest_sample.address = 0;
   BeginThreadIfNew();
   if (!ProcessIsProfiled()) [[unlikely]] {
     thread_sampler.Restart();
@@ -178,7 +200,8 @@ AllocationPlan PlanAllocation(size_t size) {
   AllocationPlan plan = {
       .interval = thread_sampler.Decide(size, PresentInterval()),
       .counts = true,
-      .clears = has_joined_gate.load(std::memory_order_relaxed)};
+      .clears = has_joined_gate.load(std::memory_order_relaxed),
+      .replaces_latest = replaces_latest};
   if (plan.clears) [[unlikely]] {
     WaitWhileScanned();
   }
@@ -229,7 +252,8 @@ void RecordFree(const void* block) {
       (!own_tables.Contains(address) || StateIsParents())) [[unlikely]] {
     return;
   }
-  if (own_tables.Remove(address) && dump_schedule.watches_frees() &&
+  const auto end = [block] { return EndNow(IsLatestAllocation(block)); };
+  if (own_tables.Free(address, end) && dump_schedule.watches_frees() &&
       HasTakenSample()) [[unlikely]] {
     DumpAfterFree();
   }
@@ -250,8 +274,8 @@ Handle PendingFree::Detach(const void* block, size_t largest) {
                                  ClockNanos(CLOCK_MONOTONIC_COARSE), largest);
 }
 
-FirstTick PendingFree::Settle(bool freed) const {
-  if (freed) return own_tables.Release(slot_);
+FirstTick PendingFree::Settle(bool freed, bool was_latest) const {
+  if (freed) return own_tables.Release(slot_, EndNow(was_latest));
   own_tables.Reattach(slot_);
   return std::nullopt;
 }

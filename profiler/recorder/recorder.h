@@ -32,10 +32,12 @@ struct AllocationPlan {
   // False if it is not the program's, or the process is not profiled.
   bool counts = false;
   bool clears = false;  // A gate will look for pointers in the block.
+  // The block that it replaces is a sample, and the thread's last allocation.
+  bool replaces_latest = false;
 };
 
-// Follows CountdownExpires.
-AllocationPlan PlanAllocation(size_t size);
+// Follows CountdownExpires. `old_block` is realloc's.
+AllocationPlan PlanAllocation(size_t size, const void* old_block = nullptr);
 
 void RecordAllocation(const void* block, size_t size, uint64_t interval);
 // In place of that, whatever the plan, for a block that realloc has made from a
@@ -45,6 +47,10 @@ void RecordSuccessor(const void* block, size_t size, AllocationPlan plan,
 // For a block that had no plan. In use, it stands for itself alone.
 void RecordCertainAllocation(const void* block, size_t size, Weight allocated,
                              FirstTick first_tick);
+
+// Whether `block` is a sample, and this thread has allocated nothing since but
+// a request of `charged` bytes that it has yet to plan.
+bool IsLatestAllocation(const void* block, size_t charged = 0);
 
 // Call before the block can be reused.
 void RecordFree(const void* block);
@@ -61,13 +67,13 @@ class PendingFree {
       : slot_(block != nullptr && MayBeSampled(block) ? Detach(block, largest)
                                                       : 0) {}
   // The result has a value if a sample was freed.
-  FirstTick Finish(bool freed) const {
-    return slot_ != 0 ? Settle(freed) : std::nullopt;
+  FirstTick Finish(bool freed, bool was_latest = false) const {
+    return slot_ != 0 ? Settle(freed, was_latest) : std::nullopt;
   }
 
  private:
   static Handle Detach(const void* block, size_t largest);
-  FirstTick Settle(bool freed) const;
+  FirstTick Settle(bool freed, bool was_latest) const;
 
   Handle slot_;
 };

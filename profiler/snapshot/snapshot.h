@@ -36,6 +36,9 @@ struct Amount {
   int64_t bytes = 0;
 };
 
+// Only their shares matter, so floats will do.
+using Lifetimes = v2::BasicLifetimes<float>;
+
 struct Snapshot {
   // A part of `text`.
   struct String {
@@ -82,6 +85,10 @@ struct Snapshot {
     Amount allocated = {};
     Amount live = {};
     Amount at_peak = {};
+    // What sampling adds to the variance of `live` for each of its bytes, by
+    // the weights of its samples. Negative if none of those is known.
+    float variance_per_byte = -1;
+    Lifetimes lifetimes = {};  // All 0 where they were not recorded.
   };
   // A block in use. Version 1 has no addresses or generations.
   struct Sample {

@@ -110,6 +110,14 @@ bool Version2Parser::ParseSite(std::string_view bytes) {
   const StackTrace stack = {
       {reinterpret_cast<const Frame*>(bytes.data()), shape.depth},
       static_cast<StackEnd>(shape.end)};
+  bytes.remove_prefix(shape.depth * sizeof(Frame));
+  if (v2::SiteLifetimes stored{};
+      shape.has_lifetimes && TakeRecord(bytes, stored)) {
+    std::ranges::transform(stored.counts, site.lifetimes.counts,
+                           [](uint64_t count) {
+                             return static_cast<float>(count) / Weight::kOne;
+                           });
+  }
   if (scope_.regions && site.kind == SiteKind::kFailure &&
       site.id == snapshot_.header.notices.last_failure_site) {
     snapshot_.failure_stack = InternStack(stack);
@@ -123,9 +131,26 @@ bool Version2Parser::ParseSite(std::string_view bytes) {
   return true;
 }
 
+void Version2Parser::AddNoise(const v2::SampleSlot& slot) {
+  uint32_t position = noise_by_number_.Find(slot.state.site);
+  if (position == 0) {
+    if (!noise_.push_back({})) return;
+    noise_by_number_.Set(slot.state.site, position = noise_.size());
+  }
+  const Weight weight =
+      v2::SlotWeight(slot.size, slot.objects, slot.state.doublings);
+  const double blocks = static_cast<double>(weight.objects) / Weight::kOne;
+  const auto size = static_cast<double>(slot.size);
+  noise_[position - 1].bytes += blocks * size;
+  noise_[position - 1].variance +=
+      blocks * std::max(blocks - 1, 0.0) * size * size;
+}
+
 bool Version2Parser::ParseSampleBlock(std::string_view bytes) {
   return ParseSlots<v2::SampleSlot>(
-      bytes, scope_.samples, [&](const auto& slot) {
+      bytes, /*wanted=*/true, [&](const auto& slot) {
+        AddNoise(slot);
+        if (!scope_.samples) return;
         snapshot_.samples.push_back(
             {.site = slot.state.site,
              .generation = slot.birth.generation,
@@ -233,6 +258,12 @@ void Version2Parser::Finish() {
            site.live.objects != 0 ? StackEnd::kOverflow : StackEnd::kRetired});
       if (snapshot_.failed()) return;
     }
+    if (const uint32_t position =
+            noise_by_number_.Find(site_links_[i].number)) {
+      const Noise& noise = noise_[position - 1];
+      site.variance_per_byte = static_cast<float>(
+          std::min(noise.variance / std::max(noise.bytes, 1.0), 0x1p60));
+    }
     if (scope_.samples || scope_.regions) {
       sites_by_number_.Set(site_links_[i].number, i + 1);
     }
@@ -256,9 +287,10 @@ void Version2Parser::Finish() {
 }
 
 bool Version2Parser::failed() const {
-  return site_links_.failed() || stamps_by_module_.failed() ||
-         strings_.failed() || strings_by_id_.failed() ||
-         stacks_by_hash_.failed() || sites_by_number_.failed();
+  return noise_.failed() || noise_by_number_.failed() || site_links_.failed() ||
+         stamps_by_module_.failed() || strings_.failed() ||
+         strings_by_id_.failed() || stacks_by_hash_.failed() ||
+         sites_by_number_.failed();
 }
 
 }  // namespace heapsift

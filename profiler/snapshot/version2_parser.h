@@ -33,6 +33,12 @@ class Version2Parser {
     uint32_t number;
   };
 
+  // Of the samples of one site.
+  struct Noise {
+    double bytes;
+    double variance;
+  };
+
   bool ParseModule(std::string_view bytes);
   bool ParseSite(std::string_view bytes);
   bool ParseSampleBlock(std::string_view bytes);
@@ -43,6 +49,7 @@ class Version2Parser {
   bool ParseHistory(std::string_view bytes);
   bool ParseCgroup(std::string_view bytes);
 
+  void AddNoise(const v2::SampleSlot& slot);
   uint32_t InternStack(const StackTrace& trace);
   uint64_t SumOfStamps(const Snapshot::Stack& stack) const;
   void LinkString(Snapshot::String& string) const;
@@ -52,7 +59,9 @@ class Version2Parser {
   ScratchVector<SiteLinks> site_links_;
   ScratchVector<uint64_t> stamps_by_module_;
   ScratchVector<Snapshot::String> strings_;
+  ScratchVector<Noise> noise_;
   // These hold positions, from 1.
+  WordMap noise_by_number_;
   WordMap strings_by_id_;
   WordMap stacks_by_hash_;
   WordMap sites_by_number_;

@@ -104,7 +104,7 @@ void HeapTables::CountChange(Ref ref, Weight change) {
   records_.HeaderChanged(header().totals.live_bytes);
 }
 
-void HeapTables::Add(const Sample& sample, const StackTrace& stack) {
+Handle HeapTables::Add(const Sample& sample, const StackTrace& stack) {
   HEAPSIFT_DCHECK(sample.weight.bytes == sample.weight.objects * sample.size);
   // Still here if the block was freed by a way that we do not see.
   if (filter_->MayContain(reinterpret_cast<void*>(sample.address))) {
@@ -122,14 +122,16 @@ void HeapTables::Add(const Sample& sample, const StackTrace& stack) {
   }
   if (slot == 0) [[unlikely]] {
     CountAllocation(site, sample, {});
-    return sites_.Unpin(site);
+    sites_.Unpin(site);
+    return 0;
   }
   v2::SampleSlot filled = {.address = sample.address,
                            .size = sample.size,
                            .objects = sample.weight.objects,
                            .birth = BirthAt(sample.monotonic_nanos),
                            .state = {},
-                           .age_at_birth = 0};
+                           .age_at_birth = 0,
+                           .fine_birth = FineTickAt(sample.monotonic_nanos)};
   if (sample.first_tick && *sample.first_tick < filled.birth.tick) {
     filled.age_at_birth = filled.birth.tick - *sample.first_tick;
   }
@@ -145,6 +147,7 @@ void HeapTables::Add(const Sample& sample, const StackTrace& stack) {
   // The pin is now the sample's.
   samples_.Fill(slot, filled);
   records_.CatchUp();
+  return slot;
 }
 
 Handle HeapTables::TakeSlot() {
@@ -170,9 +173,15 @@ void HeapTables::NoteFailure(size_t size, int64_t monotonic_nanos,
   if (const Ref earlier = failure_site_.exchange(site)) sites_.Unpin(earlier);
 }
 
-bool HeapTables::TryRemove(SampleTable::Seen seen) {
+bool HeapTables::TryRemove(SampleTable::Seen seen, const BlockEnd* end) {
+  // First, since the slot may be used again as soon as it is free.
+  const size_t lifetime =
+      end != nullptr ? LifetimeOf(samples_.SlotAt(seen.slot), *end) : 0;
   if (!samples_.TryRemove(seen)) return false;
   const Weight weight = seen.weight();
+  if (end != nullptr)
+    sites_.CountEnd(seen.state.site, lifetime, end->is_temporary,
+                    weight.objects);
   CountChange(seen.state.site, {0 - weight.objects, 0 - weight.bytes});
   peak_.NoteFree(weight, seen.size, seen.state.version,
                  Load(header().totals.samples, std::memory_order_relaxed));
@@ -189,6 +198,14 @@ bool HeapTables::TryRemove(SampleTable::Seen seen) {
 bool HeapTables::Remove(uintptr_t address) {
   while (const std::optional<SampleTable::Seen> seen = samples_.Find(address)) {
     if (TryRemove(*seen)) return true;
+  }
+  return false;
+}
+
+bool HeapTables::Free(uintptr_t address, absl::FunctionRef<BlockEnd()> end) {
+  while (const std::optional<SampleTable::Seen> seen = samples_.Find(address)) {
+    const BlockEnd now = end();
+    if (TryRemove(*seen, &now)) return true;
   }
   return false;
 }
@@ -212,9 +229,9 @@ uint32_t HeapTables::FirstTickOf(Handle slot) const {
   return Load(sample.birth).tick - Load(sample.age_at_birth);
 }
 
-FirstTick HeapTables::Release(Handle slot) {
+FirstTick HeapTables::Release(Handle slot, const BlockEnd& end) {
   const uint32_t first_tick = FirstTickOf(slot);
-  while (!TryRemove(samples_.Read(slot))) {
+  while (!TryRemove(samples_.Read(slot), &end)) {
   }
   return first_tick;
 }

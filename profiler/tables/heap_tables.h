@@ -17,12 +17,14 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "base/atomic_words.h"
 #include "base/stack_trace.h"
 #include "profiler/format/header.h"
 #include "profiler/tables/address_filter.h"
 #include "profiler/tables/history.h"
 #include "profiler/tables/kernel_records.h"
+#include "profiler/tables/lifetimes.h"
 #include "profiler/tables/name_table.h"
 #include "profiler/tables/peak_judge.h"
 #include "profiler/tables/records.h"
@@ -55,9 +57,16 @@ class HeapTables {
   void Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
                   size_t max_memory, size_t copies, uint64_t seed);
 
-  void Add(const Sample& sample, const StackTrace& stack);
-  // Returns whether `address` was a sample.
+  // Returns the sample's slot, or 0 if it got none.
+  Handle Add(const Sample& sample, const StackTrace& stack);
+  // Its lifetime counts from here, and so leaves out the time that we took.
+  void HandOver(Handle slot, int64_t monotonic_nanos) {
+    samples_.SetFineBirth(slot, FineTickAt(monotonic_nanos));
+  }
+  // Both return whether `address` was a sample. The first is for a block whose
+  // end was not seen, and the second asks for that end only if it was one.
   bool Remove(uintptr_t address);
+  bool Free(uintptr_t address, absl::FunctionRef<BlockEnd()> end);
   bool Contains(uintptr_t address) const {
     return samples_.Find(address).has_value();
   }
@@ -66,7 +75,7 @@ class HeapTables {
   // it is not a sample; else follow with one of the next two.
   Handle Detach(uintptr_t address, int64_t monotonic_nanos = 0,
                 size_t largest = SIZE_MAX);
-  FirstTick Release(Handle slot);
+  FirstTick Release(Handle slot, const BlockEnd& end);
   void Reattach(Handle slot);
 
   // Removes a sample that a new one is about to replace, unless it is gone.
@@ -131,7 +140,8 @@ class HeapTables {
   // `change` may be negative, in two's complement.
   void CountChange(Ref site, Weight change);
   uint64_t ChangeLive(v2::SiteCounters& counters, Weight change);
-  bool TryRemove(SampleTable::Seen seen);
+  // `end` is null if it was not seen.
+  bool TryRemove(SampleTable::Seen seen, const BlockEnd* end = nullptr);
   uint32_t FirstTickOf(Handle slot) const;
 
   std::optional<uint8_t> Gamble(Weight weight);

@@ -25,6 +25,16 @@ bool IsIdle(const v2::SiteRecord& site, const v2::Header& header) {
           Load(counters.peak_bytes) < Load(header.totals.peak_bytes));
 }
 
+bool IsMajorCaller(const v2::SiteRecord& site, const v2::Header& header) {
+  // A power of two, so that the products raise no floating-point flag.
+  constexpr double kMostSites = 32;
+  return Load(site.shape).kind == static_cast<uint8_t>(v2::SiteKind::kMalloc) &&
+         (kMostSites * Load(site.counters.allocated_objects) >
+              Load(header.totals.allocated_objects) ||
+          kMostSites * Load(site.counters.allocated_bytes) >
+              Load(header.totals.allocated_bytes));
+}
+
 bool Records::Source::Read(uint64_t offset, void* out, size_t size) const {
   const uint64_t end = records_.EndRef() * kWordSize;
   if (offset > end || size > end - offset || (offset | size) % kWordSize != 0) {
@@ -169,7 +179,7 @@ void Records::WorkOffBacklog(Ledger& ledger) {
 
 bool Records::LookForDonor(Ledger& ledger, v2::Record& record) {
   bool saw_nearly_free = false;
-  const auto take_place = [&](v2::Record& donor, bool spares_peak) {
+  const auto take_place = [&](v2::Record& donor, bool is_choosy) {
     const v2::SiteRecord* site = AsSite(donor);
     if (site == nullptr || !ledger.HasCopy(donor) ||
         Load(donor.header.size) < Load(record.header.size)) {
@@ -178,17 +188,19 @@ bool Records::LookForDonor(Ledger& ledger, v2::Record& record) {
     saw_nearly_free |= Load(donor.users) <= 2;
     const bool is_idle = IsIdle(*site, header());
     const RecordUsers users(donor);
-    if ((spares_peak && !is_idle) || !users.TryClaim()) return false;
+    if ((is_choosy && (!is_idle || IsMajorCaller(*site, header()))) ||
+        !users.TryClaim())
+      return false;
     ledger.NoteOmittedSites(/*of_the_peak=*/!is_idle);
     ledger.PassPlaceOn(donor, record);
     users.Reopen(0);
     return true;
   };
-  // What is in use now matters more than what was at the peak.
-  for (const bool spares_peak : {true, false}) {
+  // What is in use now matters more than the peak, or who called most.
+  for (const bool is_choosy : {true, false}) {
     constexpr size_t kMostLooks = 64;
     Sweep(donor_cursor_, kMostLooks, [&](Ref /*ref*/, v2::Record& donor) {
-      return !take_place(donor, spares_peak);
+      return !take_place(donor, is_choosy);
     });
     if (!ledger.IsMissing(record)) return false;
   }

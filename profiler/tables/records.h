@@ -43,6 +43,10 @@ class RecordUsers {
 // Whether a profile of the heap, now or at its peak, has no use for the site.
 bool IsIdle(const v2::SiteRecord& site, const v2::Header& header);
 
+// Whether it has made a large share of all calls, or of their bytes. So few can
+// that they may all be kept.
+bool IsMajorCaller(const v2::SiteRecord& site, const v2::Header& header);
+
 // All of it is lock-free.
 class Records {
  public:

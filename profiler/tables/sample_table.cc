@@ -40,6 +40,7 @@ void SampleTable::Fill(Handle handle, const v2::SampleSlot& sample) {
            .version = sample.state.version};
   StoreWords(&slot, &sample, offsetof(v2::SampleSlot, state));
   Store(slot.age_at_birth, sample.age_at_birth);
+  Store(slot.fine_birth, sample.fine_birth);
   filter_->Count(level, sample.address);
   pool_.index().Insert(place.index_level(), Mix(sample.address), handle);
   Atomic(slot.state).store(state);

@@ -49,6 +49,11 @@ class SampleTable {
   // Of `sample`'s state, only the site and the doublings count.
   void Fill(Handle slot, const v2::SampleSlot& sample);
 
+  // Only the writer needs it, so the ledger does not hear of it.
+  void SetFineBirth(Handle slot, uint32_t fine_tick) {
+    Store(pool_.At(slot).slot.fine_birth, fine_tick);
+  }
+
   // Passes over detached samples, whose address may have been given out again.
   std::optional<Seen> Find(uintptr_t address) const;
   Seen Read(Handle slot) const;

@@ -27,6 +27,13 @@ constexpr size_t LengthClassFor(size_t depth) {
   return length_class;
 }
 
+// A site has them wherever its frames end, and its record has room for that.
+constexpr size_t kSizeWithoutFrames =
+    sizeof(v2::SiteRecord) + sizeof(v2::SiteLifetimes);
+
+// One would spare every site that was ever sampled.
+constexpr uint16_t kEndsOfBusySite = 2;
+
 Shape ShapeOf(const StackTrace& trace, uint32_t size_class,
               uint32_t labels = 0) {
   Shape shape{};
@@ -34,11 +41,17 @@ Shape ShapeOf(const StackTrace& trace, uint32_t size_class,
   shape.depth = trace.frames.size();
   shape.end = static_cast<uint8_t>(trace.end);
   shape.size_class = size_class;
+  shape.has_lifetimes = 1;
   return shape;
 }
 
 absl::Span<const Frame> FramesOf(const v2::SiteRecord& site) {
   return {reinterpret_cast<const Frame*>(&site + 1), site.shape.depth};
+}
+
+v2::SiteLifetimes& LifetimesOf(v2::SiteRecord& site) {
+  return *reinterpret_cast<v2::SiteLifetimes*>(
+      reinterpret_cast<Frame*>(&site + 1) + site.shape.depth);
 }
 
 bool HasGeneratedCode(absl::Span<const Frame> frames) {
@@ -60,7 +73,7 @@ void SiteTable::Initialize(Records& records, size_t budget) {
   reserve_ = budget / 4;
   modules_.Initialize(records, budget_);
   // It is in no index, and keeps this pin for good.
-  overflow_site_ = records.Reserve(sizeof(v2::SiteRecord));
+  overflow_site_ = records.Reserve(kSizeWithoutFrames);
   v2::SiteRecord& site = At(overflow_site_);
   site.record.users = 1;
   site.id = ++last_id_;
@@ -100,6 +113,21 @@ Ref SiteTable::PinWithShape(const StackTrace& trace, Shape shape) {
   return site;
 }
 
+void SiteTable::CountEnd(Ref ref, size_t lifetime, bool is_temporary,
+                         uint64_t objects) {
+  v2::SiteRecord& site = At(ref);
+  const auto add = [&](size_t position) {
+    uint64_t& count = LifetimesOf(site).counts[position];
+    Atomic(count).fetch_add(objects);
+    records_->Changed(site.record, count);
+  };
+  add(lifetime);
+  if (is_temporary) add(v2::SiteLifetimes::kTemporary);
+  // A race may lose one, which is only a hint.
+  const uint16_t ends = Load(site.place.recent_ends, std::memory_order_relaxed);
+  if (ends < kEndsOfBusySite) Store(site.place.recent_ends, ends + 1);
+}
+
 Ref SiteTable::FindAndPin(const Key& key) {
   Ref found = 0;
   index_.Find(key.hash, [&](Handle site) {
@@ -123,7 +151,7 @@ Ref SiteTable::FindAndPin(const Key& key) {
   const size_t length_class = LengthClassFor(key.frames.size());
   Ref ref = TakeRetiredRecord(length_class);
   if (ref == 0 && budget_.remaining() < reserve_) {
-    RetireSome();
+    RetireSome(Spare::kAllBusy);
     ref = TakeRetiredRecord(length_class);
   }
   // A record never grows, so the last ones are long enough for later stacks.
@@ -132,21 +160,28 @@ Ref SiteTable::FindAndPin(const Key& key) {
   }
   if (ref == 0) ref = NewRecord(length_class);
   if (ref == 0) {
+    RetireSome(Spare::kMajorCallers);
+    ref = TakeRetiredRecord(length_class);
+  }
+  if (ref == 0) {
     frames_.Release(key.frames);
     return 0;
   }
 
   v2::SiteRecord& site = At(ref);
   const v2::SiteCounters zeroes{};
+  const v2::SiteLifetimes no_lifetimes{};
   Store(site.id, ++last_id_);
   Store(site.module_stamps, *module_stamps);
   Store(site.shape, key.shape);
   StoreWords(&site.counters, &zeroes, sizeof zeroes);
   StoreWords(&site + 1, key.frames.data(), key.frames.size() * sizeof(Frame));
+  StoreWords(&LifetimesOf(site), &no_lifetimes, sizeof no_lifetimes);
+  Store(site.place.recent_ends, 0);
   HoldModules(key.frames);
   RecordUsers(site.record).Reopen(1);
   records_->Publish(site.record, v2::RecordType::kSite);
-  index_.Insert(site.place.writers_own, key.hash, ref);
+  index_.Insert(site.place.index_level, key.hash, ref);
   if (HasGeneratedCode(key.frames)) {
     generated_bytes_ += records_->CostOf(Load(site.record.header.size));
   }
@@ -156,7 +191,7 @@ Ref SiteTable::FindAndPin(const Key& key) {
 // Like a retired one, it comes claimed.
 Ref SiteTable::NewRecord(size_t length_class) {
   const size_t size =
-      sizeof(v2::SiteRecord) + FramesIn(length_class) * sizeof(Frame);
+      kSizeWithoutFrames + FramesIn(length_class) * sizeof(Frame);
   const size_t cost = records_->CostOf(size);
   if (!budget_.Spend(cost)) return 0;
   const std::optional<HashIndex::Level> level = index_.Enrol(1, cost, budget_);
@@ -165,7 +200,7 @@ Ref SiteTable::NewRecord(size_t length_class) {
     budget_.Add(cost);
     return 0;
   }
-  Store(At(ref).place, {ref, *level});
+  Store(At(ref).place, {ref, *level, 0});
   RecordUsers(At(ref).record).TryClaim();
   return ref;
 }
@@ -180,14 +215,13 @@ Ref SiteTable::TakeRetiredRecord(size_t length_class) {
   return 0;
 }
 
-void SiteTable::RetireSome() {
+void SiteTable::RetireSome(Spare spare) {
   constexpr size_t kMostLooks = 64;
-  records_->Sweep(sweep_cursor_, kMostLooks,
-                  [this](Ref ref, v2::Record& record) {
-                    if (Load(record.header.type) == v2::RecordType::kSite)
-                      RetireIfIdle(ref);
-                    return true;
-                  });
+  records_->Sweep(sweep_cursor_, kMostLooks, [&](Ref ref, v2::Record& record) {
+    if (Load(record.header.type) == v2::RecordType::kSite)
+      RetireIfIdle(ref, spare);
+    return true;
+  });
 }
 
 void SiteTable::ReclaimSomeModules() {
@@ -195,7 +229,7 @@ void SiteTable::ReclaimSomeModules() {
   records_->Sweep(module_cursor_, kMostLooks,
                   [this](Ref ref, v2::Record& record) {
                     if (Load(record.header.type) == v2::RecordType::kSite) {
-                      RetireIfIdleIn(ref, [](ModuleId id) {
+                      RetireIfIdleIn(ref, Spare::kNone, [](ModuleId id) {
                         return IsLoadedModule(id) && IsUnloaded(id);
                       });
                     }
@@ -213,13 +247,15 @@ void SiteTable::ReclaimSomeNames() {
     const v2::RecordType type = Load(record.header.type);
     if (type == v2::RecordType::kSyntheticFrame) frames_.RetireIfUnused(ref);
     if (type == v2::RecordType::kSite) {
-      RetireIfIdleIn(ref, [](ModuleId id) { return id == kSyntheticModule; });
+      RetireIfIdleIn(ref, Spare::kAllBusy,
+                     [](ModuleId id) { return id == kSyntheticModule; });
     }
     return true;
   });
 }
 
-void SiteTable::RetireIfIdleIn(Ref site, bool (*matches)(ModuleId)) {
+void SiteTable::RetireIfIdleIn(Ref site, Spare spare,
+                               bool (*matches)(ModuleId)) {
   if (Load(At(site).record.users) != 0 || !TryPin(site)) return;
   ModuleId previous = kNoModule;
   const bool found = std::ranges::any_of(FramesOf(At(site)), [&](Frame frame) {
@@ -227,14 +263,18 @@ void SiteTable::RetireIfIdleIn(Ref site, bool (*matches)(ModuleId)) {
            matches(previous);
   });
   Unpin(site);
-  if (found) RetireIfIdle(site);
+  if (found) RetireIfIdle(site, spare);
 }
 
-void SiteTable::RetireIfIdle(Ref site) {
-  if (IsIdle(At(site), records_->header()) &&
-      RecordUsers(At(site).record).TryClaim()) {
-    Retire(site);
-  }
+void SiteTable::RetireIfIdle(Ref ref, Spare spare) {
+  v2::SiteRecord& site = At(ref);
+  if (!IsIdle(site, records_->header())) return;
+  const bool is_busy =
+      Atomic(site.place.recent_ends).exchange(0) == kEndsOfBusySite;
+  if ((is_busy && spare == Spare::kAllBusy) ||
+      (spare != Spare::kNone && IsMajorCaller(site, records_->header())))
+    return;
+  if (RecordUsers(site.record).TryClaim()) Retire(ref);
 }
 
 void SiteTable::Retire(Ref ref) {
@@ -246,11 +286,11 @@ void SiteTable::Retire(Ref ref) {
   records_->HeaderChanged(losses);
   records_->Withdraw(site.record);
   const Key key = KeyOf(ref);
-  index_.Erase(site.place.writers_own, key.hash, ref);
+  index_.Erase(site.place.index_level, key.hash, ref);
   ReleaseModules(key.frames);
   frames_.Release(key.frames);
   const size_t frames =
-      (Load(site.record.header.size) - sizeof site) / sizeof(Frame);
+      (Load(site.record.header.size) - kSizeWithoutFrames) / sizeof(Frame);
   retired_[LengthClassFor(frames)].Push(ref, site.module_stamps);
 }
 

@@ -4,6 +4,10 @@
 // that is working on it. Once three quarters of the budget are gone, sites that
 // are neither pinned nor part of the peak retire, a few at a time, and their
 // records go to new sites. Their totals stay in the header's.
+//
+// A site that churns is idle nearly all the time. So one that has freed several
+// samples since its last turn is passed over while there is other room, and one
+// with a large share of all calls or bytes is passed over always.
 
 #ifndef HEAPSIFT_PROFILER_TABLES_SITE_TABLE_H_
 #define HEAPSIFT_PROFILER_TABLES_SITE_TABLE_H_
@@ -36,6 +40,9 @@ class SiteTable {
   bool TryPin(Ref site) { return RecordUsers(At(site).record).TryAdd(); }
   void Unpin(Ref site) { RecordUsers(At(site).record).Remove(); }
 
+  // Of a pinned site. `lifetime` is a position in its SiteLifetimes.
+  void CountEnd(Ref site, size_t lifetime, bool is_temporary, uint64_t objects);
+
   // A step towards reusing the ids of unloaded modules. Sites in those retire
   // if they are idle.
   void ReclaimSomeModules();
@@ -60,6 +67,9 @@ class SiteTable {
   // Records come in this many lengths, so that one can serve another stack.
   static constexpr size_t kLengthClasses = 32;
 
+  // Which idle sites stay.
+  enum class Spare : uint8_t { kNone, kMajorCallers, kAllBusy };
+
   struct Key {
     Key(v2::SiteRecord::Shape site_shape, absl::Span<const Frame> site_frames);
 
@@ -75,10 +85,10 @@ class SiteTable {
   Ref Add(const Key& key);
   Ref NewRecord(size_t length_class);
   Ref TakeRetiredRecord(size_t length_class);
-  void RetireSome();
+  void RetireSome(Spare spare);
   // Retires it if it is idle, and `matches` one of its frames' modules.
-  void RetireIfIdleIn(Ref site, bool (*matches)(ModuleId));
-  void RetireIfIdle(Ref site);
+  void RetireIfIdleIn(Ref site, Spare spare, bool (*matches)(ModuleId));
+  void RetireIfIdle(Ref site, Spare spare);
   void Retire(Ref site);
 
   Records* records_ = nullptr;

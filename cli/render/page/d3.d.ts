@@ -3,12 +3,16 @@
 declare namespace d3 {
   interface Scale {
     (value: number): number;
+    domain(): number[];
     domain(ends: number[]): Scale;
     range(ends: number[]): Scale;
-    nice(): Scale;
+    nice(count: number): Scale;
+    clamp(isOn: boolean): Scale;
+    invert(position: number): number;
   }
   interface Axis {
     ticks(count: number): Axis;
+    tickSize(length: number): Axis;
     tickFormat(format: (value: number) => string): Axis;
   }
   interface Selection {
@@ -17,24 +21,19 @@ declare namespace d3 {
     call(axis: Axis): Selection;
     text(text: string): Selection;
   }
-  interface Line<T> {
-    (points: T[]): string;
-    x(of: (point: T) => number): Line<T>;
-    y(of: (point: T) => number): Line<T>;
-  }
   interface Node<T> {
     data: T; value: number; depth: number; x0: number; x1: number;
+    parent: Node<T> | null;
     children?: Node<T>[];
     ancestors(): Node<T>[];
+    descendants(): Node<T>[];
     sum(own: (data: T) => number): Node<T>;
     sort(compare: (a: Node<T>, b: Node<T>) => number): Node<T>;
   }
 
-  const schemeTableau10: string[];
   function axisBottom(scale: Scale): Axis;
   function axisLeft(scale: Scale): Axis;
   function hierarchy<T>(root: T, children: (data: T) => T[]): Node<T>;
-  function line<T>(): Line<T>;
   function partition<T>(): (root: Node<T>) => Node<T>;
   function scaleLinear(): Scale;
   function select(element: Element): Selection;

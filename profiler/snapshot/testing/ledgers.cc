@@ -18,7 +18,8 @@ void AddSamples(LedgerBuilder& ledger) {
                          .objects = Weight::kOne,
                          .birth = {.tick = 30, .generation = 2},
                          .state = {},
-                         .age_at_birth = 12};
+                         .age_at_birth = 12,
+                         .fine_birth = 99};
   slot.state.site = 1;
   slot.state.doublings = 1;
   const std::string later_field(kWordSize, '\xff');

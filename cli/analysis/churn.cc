@@ -1,0 +1,160 @@
+#include "cli/analysis/churn.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <utility>
+
+#include "base/system.h"
+
+namespace heapsift::cli {
+namespace {
+
+// Blocks of their mean size stand in for the samples.
+void AddTraffic(const Process& process, const Amount& amount, Traffic& sum) {
+  const double calls = std::max(static_cast<double>(amount.objects), 0.0);
+  const double bytes = std::max(static_cast<double>(amount.bytes), 0.0);
+  const double size = bytes / std::max(calls, 1.0);
+  const double deviation = std::sqrt(calls * UnsampledPerSample(process, size));
+  sum.calls.value += calls;
+  sum.calls.deviation = std::hypot(sum.calls.deviation, deviation);
+  sum.bytes.value += bytes;
+  sum.bytes.deviation = std::hypot(sum.bytes.deviation, deviation * size);
+}
+
+// Where so many blocks have ended, if `brief` more count in the bucket
+// `brief_at`. The whole part is a bucket, and the rest is a share of it.
+std::optional<double> Quantile(const Churn& churn, double blocks,
+                               size_t brief_at) {
+  for (size_t i = 0; i < Lifetimes::kBuckets; ++i) {
+    const double count =
+        churn.lifetimes[i] +
+        (i == brief_at ? churn.lifetimes[Lifetimes::kBrief] : 0);
+    if (count > 0 && blocks < count)
+      return static_cast<double>(i) + std::max(blocks, 0.0) / count;
+    blocks -= count;
+  }
+  return std::nullopt;
+}
+
+// The last bucket that a brief lifetime can lie in.
+constexpr size_t kLastBrief = 4;
+static_assert(Lifetimes::kFirstEndNanos * 10'000 == Lifetimes::kBriefNanos);
+
+double HalfOf(const Churn& churn) {
+  return (churn.Ended() + churn.in_use + churn.Unseen()) / 2;
+}
+
+std::optional<double> SecondsCounted(const Capture& capture) {
+  if (capture.is_difference()) {
+    return capture.profile->is_ours && capture.profile->duration_nanos > 0
+               ? std::optional(
+                     static_cast<double>(capture.profile->duration_nanos) /
+                     kNanosPerSecond)
+               : std::nullopt;
+  }
+  const LedgerHeader sum = SumOfHeaders(capture);
+  const bool is_whole = sum.process.parent_pid == 0 &&
+                        sum.settings.paused_nanos == 0 &&
+                        sum.settings.paused_since_monotonic == 0;
+  return is_whole && capture.AgeSeconds() > 0 ? capture.AgeSeconds()
+                                              : std::nullopt;
+}
+
+}  // namespace
+
+LifetimeRange RangeOf(size_t position) {
+  if (position == Lifetimes::kBrief) return {0, RangeOf(kLastBrief).to};
+  const auto end_of = [](size_t bucket) {
+    return Lifetimes::kFirstEndNanos * std::pow(10, bucket) / kNanosPerSecond;
+  };
+  return {position == 0 ? 0 : end_of(position - 1),
+          position + 1 < Lifetimes::kBuckets ? std::optional(end_of(position))
+                                             : std::nullopt};
+}
+
+Churn::Churn(std::span<const Row> rows) {
+  for (const Row& row : rows) {
+    AddTraffic(*row.process, row.site->allocated, traffic);
+    in_use += std::max(static_cast<double>(row.site->live.objects), 0.0);
+    for (size_t i = 0; i < lifetimes.size(); ++i)
+      lifetimes[i] += row.site->lifetimes.counts[i];
+  }
+}
+
+double Churn::Ended() const {
+  return std::accumulate(lifetimes.begin(),
+                         lifetimes.begin() + Lifetimes::kTemporary, 0.0);
+}
+
+double Churn::Unseen() const {
+  // Counts are rounded, and are read while they change.
+  constexpr double kSlack = 0.01;
+  const double unseen = traffic.calls.value - in_use - Ended();
+  return unseen > kSlack * traffic.calls.value ? unseen : 0;
+}
+
+// The error is the further end of Wilson's interval, which holds also where all
+// the samples agree.
+std::optional<Estimate> Churn::TemporaryShare() const {
+  const double seen = Ended() + in_use;
+  if (seen <= Unseen()) return std::nullopt;
+  const double share = std::min(lifetimes[Lifetimes::kTemporary] / seen, 1.0);
+  // Four over the number of samples.
+  const double spread = std::pow(ErrorOf(traffic.calls), 2) /
+                        std::max(traffic.calls.value * seen, 1.0);
+  const double error =
+      (spread * std::abs(share - 0.5) +
+       std::sqrt(spread * share * (1 - share) + spread * spread / 4)) /
+      (1 + spread);
+  return Estimate{share, error / 2};
+}
+
+// Between where it is if all that was not timed is as short as it can be, and
+// as long.
+std::optional<LifetimeRange> Churn::MedianRange() const {
+  const std::optional<double> most = Quantile(*this, HalfOf(*this), kLastBrief);
+  if (!most) return std::nullopt;
+  const double least = Quantile(*this, HalfOf(*this) - Unseen(), 0).value_or(0);
+  return LifetimeRange{RangeOf(static_cast<size_t>(least)).from,
+                       RangeOf(static_cast<size_t>(*most)).to};
+}
+
+std::optional<double> Churn::MedianSeconds() const {
+  const std::optional<LifetimeRange> range = MedianRange();
+  const std::optional<double> position =
+      Quantile(*this, HalfOf(*this), kLastBrief);
+  if (!range || !range->to || !position) return std::nullopt;
+  const double bucket = std::floor(*position);
+  if (range->from != RangeOf(static_cast<size_t>(bucket)).from)
+    return std::nullopt;
+  return *range->to * std::pow(10, *position - bucket - 1);
+}
+
+BusyLines::BusyLines(const Explanation& explanation, Ranking ranking,
+                     std::optional<EarlierLook> earlier)
+    : ranking(ranking),
+      is_recent(earlier.has_value()),
+      seconds(earlier ? earlier->seconds
+                      : SecondsCounted(explanation.capture)) {
+  for (Finding& finding : GroupByLine(
+           explanation.capture, explanation.query, explanation.rows,
+           ranking == Ranking::kByCalls ? &Amount::objects : &Amount::bytes)) {
+    Traffic counted;
+    for (const Row& row : finding.rows) {
+      Amount amount = row.site->allocated;
+      if (earlier) amount -= earlier->sites.AllocatedBy(row);
+      AddTraffic(*row.process, amount, counted);
+      AddTraffic(*row.process, amount, total);
+    }
+    const Churn churn(finding.rows);
+    lines.push_back({std::move(finding), churn, counted});
+  }
+  std::ranges::stable_sort(lines, std::greater(), [&](const BusyLine& line) {
+    return std::pair(RankedOf(line.counted).value,
+                     RankedOf(line.churn.traffic).value);
+  });
+}
+
+}  // namespace heapsift::cli

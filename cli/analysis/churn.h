@@ -1,0 +1,93 @@
+// Who calls the allocator, and how long the blocks live.
+
+#ifndef HEAPSIFT_CLI_ANALYSIS_CHURN_H_
+#define HEAPSIFT_CLI_ANALYSIS_CHURN_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cli/analysis/changes.h"
+#include "cli/analysis/explanation.h"
+#include "cli/analysis/fit.h"
+
+namespace heapsift::cli {
+
+// Two standard deviations.
+inline double ErrorOf(const Estimate& estimate) {
+  return 2 * estimate.deviation;
+}
+
+// What has been asked of the allocator.
+struct Traffic {
+  Estimate calls;
+  Estimate bytes;
+};
+
+// A stretch of lifetimes, in seconds. The last has no end.
+struct LifetimeRange {
+  double from = 0;
+  std::optional<double> to;
+};
+// `position` is that of a bucket, or Lifetimes::kBrief.
+LifetimeRange RangeOf(size_t position);
+
+// Of some sites, since their process started. Each call made a block, which has
+// ended where that was seen, is in use, or has ended unseen.
+struct Churn {
+  explicit Churn(std::span<const Row> rows);
+
+  double Ended() const;
+  double Unseen() const;
+  // The share of the blocks that their thread freed or resized before it
+  // allocated anything else. Empty if most ends were not seen.
+  std::optional<Estimate> TemporaryShare() const;
+  // By when half of the blocks had ended. Those in use count as outliving all
+  // others. Empty if fewer than half have, or if unseen ends could change it.
+  std::optional<LifetimeRange> MedianRange() const;
+  // Within that range, where it is one bucket with two ends.
+  std::optional<double> MedianSeconds() const;
+
+  Traffic traffic;
+  std::array<double, Lifetimes::kCounts> lifetimes = {};
+  double in_use = 0;
+};
+
+enum class Ranking : uint8_t { kByCalls, kByBytes };
+
+// A look at the same processes, so many seconds before the present one.
+struct EarlierLook {
+  const EarlierSites& sites;
+  double seconds;
+};
+
+struct BusyLine {
+  Finding finding;
+  Churn churn;
+  Traffic counted;  // In the time that the ranking is of.
+};
+
+struct BusyLines {
+  // Ranks by what has happened since `earlier`, and without that by all.
+  BusyLines(const Explanation& explanation, Ranking ranking,
+            std::optional<EarlierLook> earlier = std::nullopt);
+
+  const Estimate& RankedOf(const Traffic& traffic) const {
+    return ranking == Ranking::kByCalls ? traffic.calls : traffic.bytes;
+  }
+
+  const Ranking ranking;
+  const bool is_recent;
+  // That the counts took. Empty if that is not known, as for a forked child,
+  // whose counts begin with its parent's.
+  std::optional<double> seconds;
+  std::vector<BusyLine> lines;  // The busiest first.
+  Traffic total;
+};
+
+}  // namespace heapsift::cli
+
+#endif  // HEAPSIFT_CLI_ANALYSIS_CHURN_H_

@@ -1,0 +1,380 @@
+#include "cli/analysis/comparison.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <iterator>
+#include <map>
+#include <numbers>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
+#include "cli/analysis/changes.h"
+#include "cli/analysis/notes.h"
+
+namespace heapsift::cli {
+namespace {
+
+// That a normal value lies further than so many deviations from its mean.
+double ChanceBeyond(double deviations) {
+  return std::erfc(deviations / std::numbers::sqrt2);
+}
+
+// That sampling alone makes a change of `bytes` in it.
+double ChanceOf(double bytes, const Difference& difference) {
+  const double excess = std::abs(bytes) - difference.chancy_block;
+  if (excess <= 0) return 1;
+  return difference.variance > 0
+             ? ChanceBeyond(excess / std::sqrt(difference.variance))
+             : 0;
+}
+
+bool IsOneRun(const Capture& one, const Capture& other) {
+  const ProcessIdentity& first = one.first_recorded().header.process;
+  return first.start_monotonic_nanos != 0 &&
+         MemberMark(first) == MemberMark(other.first_recorded().header.process);
+}
+
+bool ShareSamples(const Explanation& base, const Explanation& next) {
+  return base.capture.Members() != 0 &&
+         base.capture.Members() == next.capture.Members() && !ShowsPeak(base) &&
+         !ShowsPeak(next);
+}
+
+Difference DifferenceOf(const Change& change, bool share_samples) {
+  // Far less than the chance that we allow for.
+  constexpr double kNegligibleMisses = 1e-3;
+  Difference difference = {static_cast<double>(change.before.held.bytes),
+                           static_cast<double>(change.after.held.bytes),
+                           change.Variance(share_samples)};
+  const double size =
+      std::max(change.before.block_size, change.after.block_size);
+  if (difference.variance > kNegligibleMisses * size * size)
+    difference.chancy_block = size;
+  return difference;
+}
+
+// One stack, size of block and label.
+struct Entry {
+  ChangedStack stack;
+  uint32_t size_class = 0;
+  const std::string* label = nullptr;
+  std::optional<Era> only_in = {};
+};
+
+std::vector<Entry> PairSites(const Comparison& comparison) {
+  const auto label_of = [&](Era era, const Row& row) -> const std::string& {
+    const Explanation& side = comparison.SideOf(era);
+    const std::string& key = side.query.by_label;
+    return key.empty() ? key : LabelOf(side.capture, *row.site, key);
+  };
+  const auto identity_in = [&](Era era) {
+    return [&, era](const Row& row) {
+      return absl::HashOf(comparison.common.Of(era, row.site->stack),
+                          row.site->size_class, label_of(era, row));
+    };
+  };
+  const bool share_samples = ShareSamples(comparison.base, comparison.next);
+  std::vector<Entry> entries;
+  for (const Change& change :
+       EarlierSites(comparison.base.rows, identity_in(kBase))
+           .CompareWith(comparison.next.rows, identity_in(kNew))) {
+    if (change.before.held.bytes == 0 && change.after.held.bytes == 0) continue;
+    const Era era = change.after.row ? kNew : kBase;
+    const Row& row =
+        comparison.SideOf(era)
+            .rows[change.after.row ? *change.after.row : *change.before.row];
+    entries.push_back({{comparison.common.Of(era, row.site->stack),
+                        DifferenceOf(change, share_samples)},
+                       row.site->size_class,
+                       &label_of(era, row)});
+    if (!change.before.row || !change.after.row) entries.back().only_in = era;
+  }
+  return entries;
+}
+
+// A function that was renamed, or inlined without a trace, or that ends in a
+// jump, is in only one build's stacks. Without such functions the two stacks
+// are the same, and so are their blocks. The base's then takes the new one's
+// place, if there is no doubt which that is.
+void FollowVanishedFunctions(const CommonCalls& common,
+                             std::vector<Entry>& entries) {
+  const auto is_in_both = [&](const Call& call) {
+    return common.DescentOf(call).has_function == std::array{true, true};
+  };
+  const auto lead_of = [](const Entry* entry) {
+    return &FindLead(entry->stack.calls).call();
+  };
+  absl::flat_hash_map<uint64_t, std::array<std::vector<Entry*>, 2>> alike;
+  for (Entry& entry : entries) {
+    if (!entry.only_in) continue;
+    uint64_t outline = absl::HashOf(entry.size_class, *entry.label);
+    for (const Call* call : entry.stack.calls) {
+      if (is_in_both(*call)) outline = absl::HashOf(outline, call->function_id);
+    }
+    alike[outline][*entry.only_in].push_back(&entry);
+  }
+  for (const auto& [outline, sides] : alike) {
+    if (sides[kBase].empty() || sides[kNew].empty()) continue;
+    const auto has_one_lead = [&](const std::vector<Entry*>& side) {
+      return std::ranges::count(side, lead_of(side.front()), lead_of) ==
+             std::ssize(side);
+    };
+    if (!has_one_lead(sides[kBase]) || !has_one_lead(sides[kNew]) ||
+        (is_in_both(*lead_of(sides[kBase].front())) &&
+         is_in_both(*lead_of(sides[kNew].front()))))
+      continue;
+    for (Entry* entry : sides[kBase])
+      entry->stack.calls = sides[kNew].front()->stack.calls;
+  }
+}
+
+// Gathers stacks by their label and their leading line.
+class Lines {
+ public:
+  explicit Lines(LeadRule rule) : rule_(rule) {}
+
+  void Add(const std::string& label, ChangedStack stack) {
+    const auto [position, is_new] = positions_.try_emplace(
+        {label, &FindLead(stack.calls, rule_).call()}, lines_.size());
+    if (is_new) lines_.emplace_back().label = label;
+    ChangedLine& line = lines_[position->second];
+    line.difference += stack.difference;
+    line.stacks.push_back(std::move(stack));
+  }
+
+  std::vector<ChangedLine> Finish() && {
+    for (ChangedLine& line : lines_) ChooseLead(line);
+    return std::move(lines_);
+  }
+
+ private:
+  void ChooseLead(ChangedLine& line) const {
+    const double sign = line.difference.bytes() < 0 ? -1 : 1;
+    const auto gain = [&](const ChangedStack& stack) {
+      return sign * stack.difference.bytes();
+    };
+    std::ranges::stable_sort(line.stacks, std::greater(), gain);
+    line.lead = FindLead(line.calls(), rule_);
+    double along_path = 0;
+    double along_via = 0;
+    for (const ChangedStack& stack : line.stacks) {
+      const Lead lead = FindLead(stack.calls, rule_);
+      if (std::ranges::equal(lead.path, line.lead.path, {}, &Call::function_id,
+                             &Call::function_id))
+        along_path += gain(stack);
+      if (lead.via != nullptr && line.lead.via != nullptr &&
+          lead.via->function_id == line.lead.via->function_id)
+        along_via += gain(stack);
+    }
+    const double least = kShareOfOnePath * sign * line.difference.bytes();
+    if (along_path < least) line.lead.path.resize(1);
+    if (along_via < least) line.lead.via = nullptr;
+  }
+
+  const LeadRule rule_;
+  absl::flat_hash_map<std::pair<std::string, const Call*>, size_t> positions_;
+  std::vector<ChangedLine> lines_;
+};
+
+// Moves those that count from `lines` to `chosen`.
+void TakeSignificant(std::vector<ChangedLine>& lines,
+                     std::vector<ChangedLine>& chosen) {
+  const double doubt = ChanceBeyond(Difference::kDeviations);
+  // The least that each could have come to, had all its samples been on one
+  // side.
+  std::vector<double> least_chances;
+  for (const ChangedLine& line : lines) {
+    const Difference& difference = line.difference;
+    if (difference.variance > 0)
+      least_chances.push_back(
+          ChanceOf(difference.before + difference.after, difference));
+  }
+  std::ranges::sort(least_chances);
+  size_t sharers = 1;
+  while (sharers < least_chances.size() &&
+         least_chances[sharers] <= doubt / static_cast<double>(sharers))
+    ++sharers;
+  const auto significant =
+      std::ranges::stable_partition(lines, [&](const ChangedLine& line) {
+        return ChanceOf(line.difference.bytes(), line.difference) >=
+               doubt / static_cast<double>(sharers);
+      });
+  std::ranges::move(significant, std::back_inserter(chosen));
+  lines.erase(significant.begin(), significant.end());
+}
+
+std::optional<double> RssOf(const Explanation& side) {
+  const Capture& capture = side.capture;
+  const auto known = [](uint64_t bytes) {
+    return bytes != 0 ? std::optional(static_cast<double>(bytes))
+                      : std::nullopt;
+  };
+  if (capture.profile) return known(capture.profile->moment.resident_bytes);
+  if (capture.root().live) return capture.ResidentBytes();
+  if (capture.processes.size() > 1) return std::nullopt;
+  return side.shows_peak()
+             ? known(capture.root().header.kernel.resident_at_heap_peak)
+             : side.LastSeenRss();
+}
+
+// Of all that the two hold, the share whose leading call has that fault, and
+// the one that holds most.
+std::pair<double, const Call*> ShareLedBy(const Comparison& comparison,
+                                          bool CommonCalls::Descent::*fault) {
+  std::pair<double, const Call*> largest = {0, nullptr};
+  double sum = 0;
+  for (const auto* lines : {&comparison.lines, &comparison.others}) {
+    for (const ChangedLine& line : *lines) {
+      if (!(comparison.common.DescentOf(line.lead.call()).*fault)) continue;
+      const double bytes = line.difference.before + line.difference.after;
+      sum += bytes;
+      if (bytes > largest.first) largest = {bytes, &line.lead.call()};
+    }
+  }
+  return {sum / std::max(comparison.total.before + comparison.total.after, 1.0),
+          largest.second};
+}
+
+}  // namespace
+
+Difference& Difference::operator+=(const Difference& more) {
+  before += more.before;
+  after += more.after;
+  variance += more.variance;
+  chancy_block = std::max(chancy_block, more.chancy_block);
+  return *this;
+}
+
+Comparison::Comparison(const Explanation& base, const Explanation& next)
+    : base(base),
+      next(next),
+      common({{{base.capture, base.rows}, {next.capture, next.rows}}},
+             IsOneRun(base.capture, next.capture)) {
+  std::vector<Entry> entries = PairSites(*this);
+  if (!IsOneRun(base.capture, next.capture))
+    FollowVanishedFunctions(common, entries);
+  Lines by_lead(LeadRule::kUsual);
+  for (Entry& entry : entries) {
+    total += entry.stack.difference;
+    by_lead.Add(*entry.label, std::move(entry.stack));
+  }
+  others = std::move(by_lead).Finish();
+  TakeSignificant(others, lines);
+
+  // The callers of one wrapper may each have too few samples.
+  Lines by_wrapper(LeadRule::kWrapper);
+  std::erase_if(others, [&](const ChangedLine& line) {
+    if (line.lead.wrapper == nullptr) return false;
+    for (const ChangedStack& stack : line.stacks)
+      by_wrapper.Add(line.label, stack);
+    return true;
+  });
+  std::vector<ChangedLine> wrappers = std::move(by_wrapper).Finish();
+  TakeSignificant(wrappers, lines);
+  std::ranges::move(wrappers, std::back_inserter(others));
+
+  for (const ChangedLine& line : others) rest += line.difference;
+  std::ranges::stable_sort(lines, std::greater(), [](const ChangedLine& line) {
+    return std::abs(line.difference.bytes());
+  });
+}
+
+const ChangedLine* Comparison::Foremost() const {
+  const auto found = std::ranges::find_if(lines, [&](const ChangedLine& line) {
+    return !total.exceeds_noise() ||
+           line.difference.bytes() * total.bytes() > 0;
+  });
+  return found != lines.end() ? &*found : nullptr;
+}
+
+bool ShowsPeak(const Explanation& explanation) {
+  const std::optional<ProfileFile>& profile = explanation.capture.profile;
+  return explanation.shows_peak() || (profile && profile->moment.at_peak != 0);
+}
+
+Fact RssChangeOf(const Comparison& comparison) {
+  const std::optional<double> before = RssOf(comparison.base);
+  const std::optional<double> after = RssOf(comparison.next);
+  if (!before || !after || !comparison.next.query.labels.empty())
+    return {FactId::kOnlyHeapCompared};
+  // Blocks cost somewhat more than their sizes, and RSS has a wander of its
+  // own.
+  const Difference& heap = comparison.total;
+  const double allowance = heap.error() + std::abs(heap.bytes()) / 2 +
+                           kNotableShare * std::max(*before, *after);
+  return {std::abs(*after - *before - heap.bytes()) > allowance
+              ? FactId::kRssDisagrees
+              : FactId::kRssChanged,
+          {{"before", *before}, {"after", *after}}};
+}
+
+Facts NotesOf(const Comparison& comparison) {
+  Facts facts;
+  const std::optional<int64_t> before = comparison.base.capture.DateNanos();
+  const std::optional<int64_t> after = comparison.next.capture.DateNanos();
+  // Two that run are read one after the other, and a peak has no date.
+  if (before && after && *before > *after && !ShowsPeak(comparison.base) &&
+      !ShowsPeak(comparison.next) &&
+      !(comparison.base.capture.root().live &&
+        comparison.next.capture.root().live))
+    facts.push_back({FactId::kBaseIsLater});
+  for (const auto& [fault, id] :
+       {std::pair(&CommonCalls::Descent::has_lost_line,
+                  FactId::kLinesUnmatched),
+        std::pair(&CommonCalls::Descent::has_lost_name,
+                  FactId::kNamesUnmatched)}) {
+    const auto [share, call] = ShareLedBy(comparison, fault);
+    if (share > kNotableShare)
+      facts.push_back(
+          {id,
+           {{"module", std::string(call->module.empty() ? call->function
+                                                        : call->module)}}});
+  }
+  return facts;
+}
+
+Facts NotesOf(const Comparison& comparison, Era era) {
+  const Explanation& side = comparison.SideOf(era);
+  Facts facts = CaveatsOf(side);
+  for (Fact& loss : LossesOf(side.capture)) {
+    if (std::ranges::count(facts, loss.id, &Fact::id) == 0)
+      facts.push_back(std::move(loss));
+  }
+  std::erase_if(facts, [](const Fact& fact) {
+    return fact.id == FactId::kDivided || fact.id == FactId::kMappingsMissed ||
+           fact.id == FactId::kMappingsUnrecorded;
+  });
+  const auto peak =
+      static_cast<double>(side.capture.root().header.totals.peak_bytes);
+  if (!ShowsPeak(side) && side.capture.processes.size() == 1 &&
+      PeakIsTheStory(peak, side.capture.HeapBytes(&Site::live)))
+    facts.push_back({FactId::kPeakNotCompared, {{"peak", peak}}});
+  return facts;
+}
+
+bool MayHideGrowth(const Comparison& comparison) {
+  using enum FactId;
+  const bool is_one_run =
+      IsOneRun(comparison.base.capture, comparison.next.capture);
+  return std::ranges::any_of(NotesOf(comparison, kNew), [&](const Fact& fact) {
+    switch (fact.id) {
+      case kOwnAllocator:
+      case kEarlierAllocator:
+      case kUnderValgrind:
+      case kPaused:
+      case kUnreadLedgers:
+      case kUnknownLabelKey:
+      case kUnknownLabelValue:
+        return true;
+      case kAttached:
+      case kForkedFromAttached:
+        return !is_one_run;
+      default:
+        return false;
+    }
+  });
+}
+
+}  // namespace heapsift::cli

@@ -1,0 +1,107 @@
+#include "cli/render/churn.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "cli/render/phrases.h"
+#include "cli/text.h"
+
+namespace heapsift::cli {
+namespace {
+
+// For the end of a bucket, which is a power of ten.
+std::string FormatLifetime(double seconds) {
+  if (seconds > 0.5) return absl::StrFormat("%.0f s", seconds);
+  if (seconds > 0.5e-3) return absl::StrFormat("%.0f ms", 1e3 * seconds);
+  return absl::StrFormat("%.0f µs", 1e6 * seconds);
+}
+
+std::string DescribeMedian(const LifetimeRange& range) {
+  if (!range.to)
+    return range.from > 0 ? "median life over " + FormatLifetime(range.from)
+                          : "";
+  return absl::StrCat(
+      "median life ",
+      range.from > 0 ? FormatLifetime(range.from) + " to " : "under ",
+      FormatLifetime(*range.to));
+}
+
+}  // namespace
+
+std::string DescribeLifetimes(const Churn& churn) {
+  std::vector<std::string> details;
+  if (const std::optional<Estimate> share = churn.TemporaryShare();
+      share && share->value >= 0.005) {
+    details.push_back(absl::StrFormat("%.0f%% temporary", 100 * share->value));
+    if (ErrorOf(*share) >= 0.005)
+      absl::StrAppendFormat(&details.back(), " (±%.0f)", 100 * ErrorOf(*share));
+  }
+  if (const std::optional<LifetimeRange> median = churn.MedianRange())
+    details.push_back(DescribeMedian(*median));
+  const double all = churn.Ended() + churn.in_use + churn.Unseen();
+  for (const auto& [blocks, fate] :
+       {std::pair(churn.in_use, "still in use"),
+        std::pair(churn.Unseen(), "freed at an unknown age")}) {
+    if (blocks > kNotableShare * all)
+      details.push_back(absl::StrFormat("%.0f%% %s", 100 * blocks / all, fate));
+  }
+  return JoinDetails(details);
+}
+
+std::string HeadBusyLines(const Capture& capture, const BusyLines& busy) {
+  const std::string when =
+      busy.is_recent ? " in the last " + FormatSeconds(*busy.seconds)
+      : capture.is_difference()
+          ? busy.seconds ? " in its " + FormatSeconds(*busy.seconds) : ""
+      : busy.seconds ? absl::StrCat(" in the ", FormatSeconds(*busy.seconds),
+                                    " since the ", NameStart(capture))
+      : capture.root().header.process.parent_pid != 0
+          ? " in all, with its parent's up to the fork"
+          : " in all";
+  const bool by_calls = busy.ranking == Ranking::kByCalls;
+  const std::string title = (by_calls ? "Most calls" : "Most allocated") + when;
+  if (busy.RankedOf(busy.total).value == 0) return title;
+  const std::string calls = FormatCalls(busy, busy.total);
+  const std::string bytes = FormatAllocated(busy, busy.total);
+  const std::string error = FormatErrorOf(busy, busy.total);
+  return absl::StrCat(
+      title, ": ", by_calls ? calls : bytes,
+      error.empty() ? "" : " (" + error + ")",
+      busy.total.calls.value == 0 ? "" : ", " + (by_calls ? bytes : calls));
+}
+
+std::string FormatCalls(const BusyLines& busy, const Traffic& traffic) {
+  if (!busy.seconds) return FormatCount(traffic.calls.value, "call");
+  const double rate = traffic.calls.value / *busy.seconds;
+  return rate > 0 && rate < 10 ? absl::StrFormat("%.2g calls/s", rate)
+                               : FormatCount(rate, "call") + "/s";
+}
+
+std::string FormatAllocated(const BusyLines& busy, const Traffic& traffic) {
+  return FormatBytes(traffic.bytes.value / busy.seconds.value_or(1)) +
+         (busy.seconds ? "/s" : "");
+}
+
+std::string FormatErrorOf(const BusyLines& busy, const Traffic& traffic) {
+  const Estimate& ranked = busy.RankedOf(traffic);
+  return ErrorOf(ranked) > ranked.value / 200
+             ? "±" + FormatError(ErrorOf(ranked) / ranked.value)
+             : "";
+}
+
+std::string FormatShareOf(const BusyLines& busy, const Traffic& traffic) {
+  return absl::StrFormat("%.1f%%",
+                         100 * busy.RankedOf(traffic).value /
+                             std::max(busy.RankedOf(busy.total).value, 1.0));
+}
+
+const char* SayNoCalls(const Capture& capture) {
+  return capture.profile && !capture.profile->is_ours
+             ? "the profile does not count them"
+             : "none was sampled";
+}
+
+}  // namespace heapsift::cli
