@@ -34,7 +34,9 @@ _heapsift() {
   [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
   # Unlike that of run and check, dump's --mappings takes no value.
   [[ $subcommand:$previous != dump:--mappings ]] || previous=
+  [[ $subcommand:$previous != top:--sort ]] || previous=top:--sort
   case $previous in
+    top:--sort) _heapsift_offer -W 'heap calls allocated' ;;
     --allocator) _heapsift_offer -W 'system tcmalloc jemalloc' ;;
     --method | --stacktrace-method) _heapsift_offer -W 'cfi fp libunwind libgcc none' ;;
     --guard-side) _heapsift_offer -W 'both end start' ;;
@@ -46,14 +48,14 @@ _heapsift() {
     --ledger-dir | --sysroot) _heapsift_offer -d ;;
     # These take a path, or a value that cannot be guessed.
     -o | --output | --pprof | --suppressions | --base | --diff-base) ;;
-    --label | --older-than | --interval | -n | --sites | --listen | --sample-bytes) ;;
+    --label | --older-than | --interval | -n | --sites | --listen | --sample-bytes | --fail-over) ;;
     *)
       if [[ $word == -* ]]; then
         _heapsift_offer -W "$("$heapsift" "$subcommand" --help 2>/dev/null |
           awk '/^  -/ { gsub(",", " ", $1); print $1 }')"
       elif [[ $subcommand == attach ]]; then
         _heapsift_offer -W "$(cd /proc && echo [0-9]*)"
-      elif [[ $subcommand =~ ^(why|report|dump|top|serve|set|ps)$ ]]; then
+      elif [[ $subcommand =~ ^(why|report|diff|dump|top|serve|set|ps)$ ]]; then
         _heapsift_offer -W "$(_heapsift_targets "$heapsift")"
       fi
       ;;

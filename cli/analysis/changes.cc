@@ -62,10 +62,4 @@ std::vector<Change> EarlierSites::CompareWith(std::span<const Row> rows,
   return std::move(changes_);
 }
 
-Amount EarlierSites::AllocatedBy(const Row& row) const {
-  const auto found = positions_.find(IdentityOfRecord(row));
-  return found != positions_.end() ? changes_[found->second].before.allocated
-                                   : Amount();
-}
-
 }  // namespace heapsift::cli

@@ -50,9 +50,6 @@ class EarlierSites {
   std::vector<Change> CompareWith(std::span<const Row> rows,
                                   Identity identity = IdentityOfRecord) &&;
 
-  // Nothing if there was no such record.
-  Amount AllocatedBy(const Row& row) const;
-
  private:
   void Add(std::span<const Row> rows, Identity identity,
            Change::Side Change::*side);

@@ -3,35 +3,33 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <string>
-#include <utility>
+#include <cstdint>
+#include <vector>
 
 #include "cli/render/json.h"
-#include "cli/render/phrases.h"
 #include "cli/render/profile.h"
 #include "cli/testing/hand_made.h"
 
 namespace heapsift::cli {
 namespace {
 
-TEST(ChangesTest, MatchesAcrossBuildsByFunctions) {
-  const Capture before = OneProcess({{{"Load|a.c:1", "main"}, 10 * kMiB},
-                                     {{"Same", "main"}, 5 * kMiB},
-                                     {{"Gone", "main"}, 3 * kMiB}});
-  const Capture after = OneProcess({{{"New", "main"}, kMiB},
-                                    {{"Same", "main"}, 5 * kMiB},
-                                    {{"Load|a.c:7", "main"}, 30 * kMiB}});
-  const Explanation earlier(before);
-  const Explanation later(after);
-  const std::vector<Change> changes =
-      EarlierSites(before, earlier.rows, Sameness::kFunctions)
-          .CompareWith(after, later.rows);
-  std::vector<std::pair<std::string, double>> lines;
-  for (const ChangedLine& line : GroupChanges(changes, earlier, later))
-    lines.emplace_back(WithLine(line.lead.call()), line.difference() / kMiB);
-  EXPECT_THAT(lines,
-              testing::ElementsAre(std::pair("Load (a.c:7)", 20),
-                                   std::pair("Gone", -3), std::pair("New", 1)));
+TEST(ChangesTest, ASampleThatBothLooksHaveAddsNoNoise) {
+  // Each byte that is held has a variance of 1.
+  const auto variance = [](int64_t then, int64_t now, int64_t born) {
+    const auto side = [](int64_t held, int64_t allocated) {
+      return Change::Side{
+          {1, held}, {1, allocated}, static_cast<double>(held), 0, {}};
+    };
+    const Change change = {side(then, 1000), side(now, 1000 + born)};
+    EXPECT_EQ(change.Variance(false), then + now);
+    EXPECT_EQ((Change{change.after, change.before}.Variance(true)),
+              change.Variance(true));
+    return change.Variance(true);
+  };
+  EXPECT_DOUBLE_EQ(variance(100, 100, 0), 0);
+  EXPECT_DOUBLE_EQ(variance(100, 130, 30), 30);
+  EXPECT_DOUBLE_EQ(variance(100, 100, 25), 50);
+  EXPECT_DOUBLE_EQ(variance(100, 130, 5000), 230);
 }
 
 TEST(ChangesTest, AProfileOfOneLedgersChangesKeepsTheirSigns) {
@@ -40,8 +38,7 @@ TEST(ChangesTest, AProfileOfOneLedgersChangesKeepsTheirSigns) {
   const Capture after = OneProcess(
       {{.stack = {"Shrinks"}, .bytes = 2 * kMiB, .freed = 9 * kMiB}});
   const std::vector<Change> changes =
-      EarlierSites(before, Select(before, {}), Sameness::kRecord)
-          .CompareWith(after, Select(after, {}));
+      EarlierSites(Select(before, {})).CompareWith(Select(after, {}));
   const Capture stored =
       Stored(*FormatProfile(after, {.changes = &changes, .duration_nanos = 1}));
   const Explanation explanation(stored);

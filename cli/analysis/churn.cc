@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "base/system.h"
 
 namespace heapsift::cli {
@@ -27,12 +28,12 @@ void AddTraffic(const Process& process, const Amount& amount, Traffic& sum) {
 // `brief_at`. The whole part is a bucket, and the rest is a share of it.
 std::optional<double> Quantile(const Churn& churn, double blocks,
                                size_t brief_at) {
+  if (blocks <= 0) return 0;
   for (size_t i = 0; i < Lifetimes::kBuckets; ++i) {
     const double count =
         churn.lifetimes[i] +
         (i == brief_at ? churn.lifetimes[Lifetimes::kBrief] : 0);
-    if (count > 0 && blocks < count)
-      return static_cast<double>(i) + std::max(blocks, 0.0) / count;
+    if (blocks < count) return static_cast<double>(i) + blocks / count;
     blocks -= count;
   }
   return std::nullopt;
@@ -60,6 +61,24 @@ std::optional<double> SecondsCounted(const Capture& capture) {
                         sum.settings.paused_since_monotonic == 0;
   return is_whole && capture.AgeSeconds() > 0 ? capture.AgeSeconds()
                                               : std::nullopt;
+}
+
+// A site that has retired since has passed all that it ever allocated
+// to the one that stands for such sites, and that is no new call.
+absl::flat_hash_map<const Site*, Amount> AllocatedEarlier(
+    const Explanation& explanation, EarlierSites earlier) {
+  const std::vector<Row>& rows = explanation.rows;
+  absl::flat_hash_map<const Site*, Amount> amounts;
+  Amount retired;
+  for (const Change& change : std::move(earlier).CompareWith(rows))
+    (change.after.row ? amounts[rows[*change.after.row].site] : retired) +=
+        change.before.allocated;
+  for (const Row& row : rows) {
+    const StackEnd end = explanation.capture.stacks.EndOf(row.site->stack);
+    if (end == StackEnd::kRetired || end == StackEnd::kOverflow)
+      amounts[row.site] += retired;
+  }
+  return amounts;
 }
 
 }  // namespace
@@ -95,15 +114,18 @@ double Churn::Unseen() const {
   return unseen > kSlack * traffic.calls.value ? unseen : 0;
 }
 
+double Churn::InverseOfSamples() const {
+  return std::pow(traffic.calls.deviation, 2) /
+         std::max(traffic.calls.value * (Ended() + in_use), 1.0);
+}
+
 // The error is the further end of Wilson's interval, which holds also where all
 // the samples agree.
 std::optional<Estimate> Churn::TemporaryShare() const {
   const double seen = Ended() + in_use;
   if (seen <= Unseen()) return std::nullopt;
   const double share = std::min(lifetimes[Lifetimes::kTemporary] / seen, 1.0);
-  // Four over the number of samples.
-  const double spread = std::pow(ErrorOf(traffic.calls), 2) /
-                        std::max(traffic.calls.value * seen, 1.0);
+  const double spread = 4 * InverseOfSamples();
   const double error =
       (spread * std::abs(share - 0.5) +
        std::sqrt(spread * share * (1 - share) + spread * spread / 4)) /
@@ -111,25 +133,29 @@ std::optional<Estimate> Churn::TemporaryShare() const {
   return Estimate{share, error / 2};
 }
 
-// Between where it is if all that was not timed is as short as it can be, and
-// as long.
-std::optional<LifetimeRange> Churn::MedianRange() const {
-  const std::optional<double> most = Quantile(*this, HalfOf(*this), kLastBrief);
-  if (!most) return std::nullopt;
-  const double least = Quantile(*this, HalfOf(*this) - Unseen(), 0).value_or(0);
-  return LifetimeRange{RangeOf(static_cast<size_t>(least)).from,
-                       RangeOf(static_cast<size_t>(*most)).to};
+LifetimeRange Churn::MedianRange() const {
+  if (Ended() == 0) return {};
+  const double half = HalfOf(*this);
+  const double error = 2 * half * std::sqrt(InverseOfSamples());
+  const std::optional<double> least =
+      Quantile(*this, half - error - Unseen(), 0);
+  const std::optional<double> most = Quantile(*this, half + error, kLastBrief);
+  return {least ? RangeOf(static_cast<size_t>(*least)).from : 0,
+          most ? RangeOf(static_cast<size_t>(*most)).to : std::nullopt};
 }
 
+// Where it lies if all that was not timed is as short as it can be, and as
+// long, must be one bucket.
 std::optional<double> Churn::MedianSeconds() const {
-  const std::optional<LifetimeRange> range = MedianRange();
-  const std::optional<double> position =
-      Quantile(*this, HalfOf(*this), kLastBrief);
-  if (!range || !range->to || !position) return std::nullopt;
-  const double bucket = std::floor(*position);
-  if (range->from != RangeOf(static_cast<size_t>(bucket)).from)
+  if (Ended() == 0) return std::nullopt;
+  const std::optional<double> least =
+      Quantile(*this, HalfOf(*this) - Unseen(), 0);
+  const std::optional<double> most = Quantile(*this, HalfOf(*this), kLastBrief);
+  if (!least || !most || std::floor(*least) != std::floor(*most))
     return std::nullopt;
-  return *range->to * std::pow(10, *position - bucket - 1);
+  const std::optional<double> end = RangeOf(static_cast<size_t>(*most)).to;
+  if (!end) return std::nullopt;
+  return *end * std::pow(10, (*least + *most) / 2 - std::floor(*most) - 1);
 }
 
 BusyLines::BusyLines(const Explanation& explanation, Ranking ranking,
@@ -138,13 +164,15 @@ BusyLines::BusyLines(const Explanation& explanation, Ranking ranking,
       is_recent(earlier.has_value()),
       seconds(earlier ? earlier->seconds
                       : SecondsCounted(explanation.capture)) {
+  absl::flat_hash_map<const Site*, Amount> counted_earlier;
+  if (earlier) counted_earlier = AllocatedEarlier(explanation, earlier->sites);
   for (Finding& finding : GroupByLine(
            explanation.capture, explanation.query, explanation.rows,
            ranking == Ranking::kByCalls ? &Amount::objects : &Amount::bytes)) {
     Traffic counted;
     for (const Row& row : finding.rows) {
       Amount amount = row.site->allocated;
-      if (earlier) amount -= earlier->sites.AllocatedBy(row);
+      if (earlier) amount -= counted_earlier[row.site];
       AddTraffic(*row.process, amount, counted);
       AddTraffic(*row.process, amount, total);
     }

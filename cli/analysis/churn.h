@@ -45,11 +45,14 @@ struct Churn {
   // The share of the blocks that their thread freed or resized before it
   // allocated anything else. Empty if most ends were not seen.
   std::optional<Estimate> TemporaryShare() const;
-  // By when half of the blocks had ended. Those in use count as outliving all
-  // others. Empty if fewer than half have, or if unseen ends could change it.
-  std::optional<LifetimeRange> MedianRange() const;
-  // Within that range, where it is one bucket with two ends.
+  // By when half of the blocks had ended, with those in use outliving all
+  // others. The range allows for sampling, and for ends that were not timed.
+  LifetimeRange MedianRange() const;
+  // The best guess. Empty if those ends could move it to another bucket, or if
+  // it lies in the last.
   std::optional<double> MedianSeconds() const;
+  // Of the samples that its shares rest on. 0 if they are exact.
+  double InverseOfSamples() const;
 
   Traffic traffic;
   std::array<double, Lifetimes::kCounts> lifetimes = {};

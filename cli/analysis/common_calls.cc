@@ -343,6 +343,9 @@ void CommonCalls::Builder::MakeCalls(Era era) {
                               .has_lost_line = routine.has_lost_line,
                               .has_lost_name = routine.has_lost_name};
     }
+    // One line of a template stands for all its instances.
+    if (call->brief == own.brief && call->function != own.function)
+      call->function = own.brief;
     call->is_wrapper |= !routine.has_lost_name && wrappers_.contains(own.brief);
     if (line != own_line) out_.descents_[call].base_line = own_line;
     out_.common_[era][&own] = call;

@@ -156,21 +156,10 @@ class Lines {
       return sign * stack.difference.bytes();
     };
     std::ranges::stable_sort(line.stacks, std::greater(), gain);
-    line.lead = FindLead(line.calls(), rule_);
-    double along_path = 0;
-    double along_via = 0;
-    for (const ChangedStack& stack : line.stacks) {
-      const Lead lead = FindLead(stack.calls, rule_);
-      if (std::ranges::equal(lead.path, line.lead.path, {}, &Call::function_id,
-                             &Call::function_id))
-        along_path += gain(stack);
-      if (lead.via != nullptr && line.lead.via != nullptr &&
-          lead.via->function_id == line.lead.via->function_id)
-        along_via += gain(stack);
-    }
-    const double least = kShareOfOnePath * sign * line.difference.bytes();
-    if (along_path < least) line.lead.path.resize(1);
-    if (along_via < least) line.lead.via = nullptr;
+    CommonLead common;
+    for (const ChangedStack& stack : line.stacks)
+      common.Add(FindLead(stack.calls, rule_), gain(stack));
+    line.lead = common.Get();
   }
 
   const LeadRule rule_;

@@ -232,35 +232,28 @@ std::vector<Finding> Grouper::ByPath(std::span<const Row> rows,
 
 std::vector<Finding> Grouper::ByLine(std::span<const Row> rows,
                                      int64_t Amount::*unit) const {
-  struct Group {
-    std::vector<Row> rows;
-    std::map<Path, double> by_path;
-    double total = 0;
-  };
-  const auto path_of = [&](uint32_t stack) {
-    return PathOf(FindLead(capture_.stacks.CallsOf(stack)));
+  const auto lead_of = [&](const Row& row) {
+    return FindLead(capture_.stacks.CallsOf(row.site->stack));
   };
   const auto amount_of = [&](const Row& row) {
     return static_cast<double>(row.site->allocated.*unit);
   };
-  std::map<std::pair<absl::string_view, Line>, Group> groups;
+  std::map<std::pair<absl::string_view, Line>, std::vector<Row>> groups;
   for (const Row& row : rows) {
-    if (!row.is_malloc() || amount_of(row) <= 0) continue;
-    const Path path = path_of(row.site->stack);
-    Group& group = groups[{DividingLabelOf(row), path.first}];
-    group.rows.push_back(row);
-    group.by_path[path] += amount_of(row);
-    group.total += amount_of(row);
+    if (row.is_malloc() && amount_of(row) > 0)
+      groups[{DividingLabelOf(row), LineOf(lead_of(row).call())}].push_back(
+          row);
   }
   std::vector<Finding> findings;
   findings.reserve(groups.size());
-  for (auto& [key, group] : groups) {
+  for (auto& [key, members] : groups) {
+    std::ranges::stable_sort(members, std::greater(), amount_of);
+    CommonLead common;
+    for (const Row& row : members) common.Add(lead_of(row), amount_of(row));
     Finding& line =
-        findings.emplace_back(Sum(std::move(group.rows), LeadRule::kUsual));
-    line.stack = std::ranges::max(line.rows, {}, amount_of).site->stack;
-    line.lead = FindLead(capture_.stacks.CallsOf(line.stack));
-    line.has_many_callers =
-        group.by_path[PathOf(line.lead)] < kShareOfOnePath * group.total;
+        findings.emplace_back(Sum(std::move(members), LeadRule::kUsual));
+    line.stack = line.rows.front().site->stack;
+    line.lead = common.Get();
   }
   return findings;
 }

@@ -76,4 +76,22 @@ Lead FindLead(const Calls& calls, LeadRule rule) {
           wrapper ? calls[*wrapper] : nullptr};
 }
 
+void CommonLead::Add(const Lead& lead, double amount) {
+  if (first_.path.empty()) first_ = lead;
+  total_ += amount;
+  if (std::ranges::equal(lead.path, first_.path, {}, &Call::function_id,
+                         &Call::function_id))
+    along_path_ += amount;
+  if (lead.via != nullptr && first_.via != nullptr &&
+      lead.via->function_id == first_.via->function_id)
+    along_via_ += amount;
+}
+
+Lead CommonLead::Get() const {
+  Lead lead = first_;
+  if (along_path_ < kShareOfOnePath * total_) lead.path.resize(1);
+  if (along_via_ < kShareOfOnePath * total_) lead.via = nullptr;
+  return lead;
+}
+
 }  // namespace heapsift::cli

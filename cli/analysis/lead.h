@@ -38,6 +38,21 @@ enum class LeadRule : uint8_t {
 // `calls` must not be empty.
 Lead FindLead(const Calls& calls, LeadRule rule = LeadRule::kUsual);
 
+// What can be said of all the stacks that share a leading line: the first one's
+// lead, without its callers or its callee where those stand for too little.
+class CommonLead {
+ public:
+  void Add(const Lead& lead, double amount);
+  // Something must have been added.
+  Lead Get() const;
+
+ private:
+  Lead first_;
+  double total_ = 0;
+  double along_path_ = 0;
+  double along_via_ = 0;
+};
+
 }  // namespace heapsift::cli
 
 #endif  // HEAPSIFT_CLI_ANALYSIS_LEAD_H_

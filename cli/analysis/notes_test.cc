@@ -590,9 +590,11 @@ TEST(FactsTest, EachComesFromItsCauseWithAllThatItsSentenceNeeds) {
 }
 
 TEST(FactsTest, NoneLacksACase) {
-  // Those of sources and of `run` come from no capture.
+  // Those of sources and of `run` come from no capture, and
+  // comparison_test.cc has those that take two.
   std::set<FactId> ids;
   for (const auto& [first, last] : {std::pair(kUnreadLedgers, kHoldersGuessed),
+                                    {kOnlyHeapCompared, kPeakNotCompared},
                                     {kGatePeakSuppressed, kGateUnread}}) {
     for (auto id = static_cast<int>(first); id <= static_cast<int>(last); ++id)
       ids.insert(static_cast<FactId>(id));

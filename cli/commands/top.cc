@@ -97,7 +97,8 @@ absl::StatusOr<Capture> TopSession::Read() {
 void TopSession::Remember(const Capture& capture) {
   if (!settings_.ranking) return;
   if (looks_.size() == kRefreshesCounted) looks_.pop_front();
-  looks_.push_back({EarlierSites(Select(capture, {})), capture.now_nanos});
+  looks_.push_back({EarlierSites(Select(capture, QueryFor(options_, capture))),
+                    capture.now_nanos});
 }
 
 std::optional<BusyLines> TopSession::Rank(

@@ -19,10 +19,16 @@ std::string FormatLifetime(double seconds) {
   return absl::StrFormat("%.0f µs", 1e6 * seconds);
 }
 
+std::string FormatRelativeError(const Estimate& estimate) {
+  const double share = ErrorOf(estimate) / std::max(estimate.value, 1.0);
+  return share > 0.005 ? "±" + FormatError(share) : "";
+}
+
 std::string DescribeMedian(const LifetimeRange& range) {
+  // Of blocks that are mostly in use, a lower bound of a moment says nothing.
   if (!range.to)
-    return range.from > 0 ? "median life over " + FormatLifetime(range.from)
-                          : "";
+    return range.from > 0.5 ? "median life over " + FormatLifetime(range.from)
+                            : "";
   return absl::StrCat(
       "median life ",
       range.from > 0 ? FormatLifetime(range.from) + " to " : "under ",
@@ -32,6 +38,9 @@ std::string DescribeMedian(const LifetimeRange& range) {
 }  // namespace
 
 std::string DescribeLifetimes(const Churn& churn) {
+  constexpr double kFewestSamples = 4;
+  if (kFewestSamples * churn.InverseOfSamples() > 1)
+    return "too few samples for lifetimes";
   std::vector<std::string> details;
   if (const std::optional<Estimate> share = churn.TemporaryShare();
       share && share->value >= 0.005) {
@@ -39,8 +48,7 @@ std::string DescribeLifetimes(const Churn& churn) {
     if (ErrorOf(*share) >= 0.005)
       absl::StrAppendFormat(&details.back(), " (±%.0f)", 100 * ErrorOf(*share));
   }
-  if (const std::optional<LifetimeRange> median = churn.MedianRange())
-    details.push_back(DescribeMedian(*median));
+  details.push_back(DescribeMedian(churn.MedianRange()));
   const double all = churn.Ended() + churn.in_use + churn.Unseen();
   for (const auto& [blocks, fate] :
        {std::pair(churn.in_use, "still in use"),
@@ -52,15 +60,18 @@ std::string DescribeLifetimes(const Churn& churn) {
 }
 
 std::string HeadBusyLines(const Capture& capture, const BusyLines& busy) {
-  const std::string when =
-      busy.is_recent ? " in the last " + FormatSeconds(*busy.seconds)
-      : capture.is_difference()
-          ? busy.seconds ? " in its " + FormatSeconds(*busy.seconds) : ""
-      : busy.seconds ? absl::StrCat(" in the ", FormatSeconds(*busy.seconds),
-                                    " since the ", NameStart(capture))
-      : capture.root().header.process.parent_pid != 0
-          ? " in all, with its parent's up to the fork"
-          : " in all";
+  std::string when = " in all";
+  if (busy.is_recent) {
+    when = " in the last " + FormatSeconds(*busy.seconds);
+  } else if (busy.seconds) {
+    when = absl::StrCat(", on average over ", FormatSeconds(*busy.seconds),
+                        capture.is_difference()
+                            ? ""
+                            : absl::StrCat(" since the ", NameStart(capture)));
+  } else if (capture.root().header.process.parent_pid != 0 &&
+             !capture.is_difference()) {
+    when += ", with its parent's up to the fork";
+  }
   const bool by_calls = busy.ranking == Ranking::kByCalls;
   const std::string title = (by_calls ? "Most calls" : "Most allocated") + when;
   if (busy.RankedOf(busy.total).value == 0) return title;
@@ -86,10 +97,16 @@ std::string FormatAllocated(const BusyLines& busy, const Traffic& traffic) {
 }
 
 std::string FormatErrorOf(const BusyLines& busy, const Traffic& traffic) {
-  const Estimate& ranked = busy.RankedOf(traffic);
-  return ErrorOf(ranked) > ranked.value / 200
-             ? "±" + FormatError(ErrorOf(ranked) / ranked.value)
-             : "";
+  return FormatRelativeError(busy.RankedOf(traffic));
+}
+
+std::string FormatTotal(Ranking ranking, const Traffic& traffic) {
+  const bool by_calls = ranking == Ranking::kByCalls;
+  const Estimate& total = by_calls ? traffic.calls : traffic.bytes;
+  const std::string error = FormatRelativeError(total);
+  return absl::StrCat(
+      by_calls ? FormatCount(total.value, "call") : FormatBytes(total.value),
+      error.empty() ? "" : " (" + error + ")");
 }
 
 std::string FormatShareOf(const BusyLines& busy, const Traffic& traffic) {

@@ -23,6 +23,9 @@ std::string FormatErrorOf(const BusyLines& busy, const Traffic& traffic);
 // "98.0%", likewise.
 std::string FormatShareOf(const BusyLines& busy, const Traffic& traffic);
 
+// "4,050,162 calls (±16%)", or the same of bytes.
+std::string FormatTotal(Ranking ranking, const Traffic& traffic);
+
 // Why there are no lines.
 const char* SayNoCalls(const Capture& capture);
 

@@ -49,6 +49,7 @@ class CallTree {
     return own_bytes_[column][node];
   }
   size_t size() const { return nodes_.size(); }
+  bool omits_runtime() const { return omits_runtime_; }
 
   // Keeps the nodes with the largest shares. The others' bytes go to the
   // nearest caller that stays.
@@ -66,6 +67,7 @@ class CallTree {
       std::tuple<absl::string_view, absl::string_view, uint32_t>, uint32_t>
       names_by_text_;
   std::unordered_map<const Call*, uint32_t> names_by_call_;
+  bool omits_runtime_ = false;
 };
 
 CallTree::CallTree(size_t columns) : own_bytes_(columns, {0.0}) {}
@@ -80,8 +82,15 @@ uint32_t CallTree::NameOf(const Call& call) {
 }
 
 uint32_t CallTree::Add(const Calls& calls) {
+  // An interpreter's own calls would bury the few lines of a script.
+  const bool is_of_script = std::ranges::any_of(calls, &Call::is_script);
   uint32_t node = 0;
   for (size_t i = calls.size(); i-- > 0;) {
+    if (is_of_script && !calls[i]->is_script() &&
+        calls[i]->runtime != Runtime::kNone) {
+      omits_runtime_ = true;
+      continue;
+    }
     const uint32_t name = NameOf(*calls[i]);
     const auto [child, is_new] =
         children_.try_emplace(uint64_t{node} << 32 | name, nodes_.size());
@@ -178,9 +187,13 @@ Json Encode(const CallTree& tree, std::span<const char* const> titles) {
                      {"counts", titles[column] == kCallsTitle},
                      {"own", std::move(own)}});
   }
-  return {{"places", std::move(places)}, {"parents", std::move(parents)},
-          {"names", std::move(names)},   {"views", std::move(views)},
-          {"first", titles[0]},          {"largestCut", pruned.largest_cut}};
+  return {{"places", std::move(places)},
+          {"parents", std::move(parents)},
+          {"names", std::move(names)},
+          {"views", std::move(views)},
+          {"first", titles[0]},
+          {"omitsRuntime", tree.omits_runtime()},
+          {"largestCut", pruned.largest_cut}};
 }
 
 enum ChangeColumn : uint8_t { kGrew, kShrank, kAfter, kBefore };

@@ -235,9 +235,11 @@ Json ChangesTable(const Comparison& comparison) {
 std::string DatePage(const Capture& capture, int64_t time_nanos) {
   const absl::Time now = absl::FromUnixNanos(time_nanos);
   // The name of a zone may mean another one elsewhere.
-  const std::string written =
-      absl::StrCat(FormatDate(time_nanos),
-                   absl::FormatTime(" (UTC%Ez).", now, absl::LocalTimeZone()));
+  const absl::TimeZone zone = absl::LocalTimeZone();
+  const std::string written = absl::StrCat(
+      FormatDate(time_nanos),
+      zone.At(now).offset != 0 ? absl::FormatTime(" (UTC%Ez)", now, zone) : "",
+      ".");
   if (capture.root().live) return "As it was at " + written;
   const std::optional<int64_t> date = capture.DateNanos();
   return absl::StrCat(

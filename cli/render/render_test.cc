@@ -12,7 +12,6 @@
 #include "cli/analysis/explanation.h"
 #include "cli/render/facts.h"
 #include "cli/render/json.h"
-#include "cli/render/page.h"
 #include "cli/render/run.h"
 #include "cli/render/top.h"
 #include "cli/render/why.h"
@@ -98,28 +97,6 @@ TEST(WordingTest, LaysOutWhyAndTop) {
                                 "<- main; 64 blocks; steady"));
   EXPECT_EQ(ExplanationJson(explanation, "10", 1)["facts"][0],
             (Json{{"id", "no_growth"}, {"text", "No site shows growth."}}));
-}
-
-TEST(PageTest, ALabelsTimelineLeavesOutTheWholeHeap) {
-  const Capture capture = HandMade(
-      {{{{.stack = {"Big"}, .born = kAllAlong},
-         {.stack = {"Small"},
-          .born = kAllAlong,
-          .labels = {{"thread", "small"}}}},
-        [](Process& process) {
-          process.heap_history = {
-              {0,
-               process.header.process.start_monotonic_nanos + kNanosPerSecond,
-               9}};
-        }}});
-  constexpr char kWhole[] = R"("name":"all blocks in use")";
-  EXPECT_NE(FormatPage(Explanation(capture), nullptr, "").find(kWhole),
-            std::string::npos);
-  const std::string page = FormatPage(
-      Explanation(capture, {.labels = {{"thread", "small"}}}), nullptr, "");
-  EXPECT_EQ(page.find(kWhole), std::string::npos);
-  EXPECT_EQ(page.find(R"("Big")"), std::string::npos);
-  EXPECT_NE(page.find(R"("name":"Small")"), std::string::npos);
 }
 
 TEST(SummaryTest, StaysShortAndOpensTheViewThatShowsSomething) {

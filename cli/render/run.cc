@@ -44,25 +44,20 @@ std::string FormatSites(const std::string& title,
 }
 
 std::string FormatBusiest(const Explanation& explanation) {
-  BusyLines busy(explanation, Ranking::kByCalls);
+  const BusyLines busy(explanation, Ranking::kByCalls);
   if (busy.lines.empty()) return "";
-  busy.seconds.reset();
-  const auto with_error = [&](const Traffic& traffic) {
-    const std::string error = FormatErrorOf(busy, traffic);
-    return FormatCalls(busy, traffic) +
-           (error.empty() ? "" : " (" + error + ")");
-  };
-  std::string text =
-      absl::StrCat("  Most calls, of ", with_error(busy.total), "\n");
+  std::string text = absl::StrCat("  Most calls, of ",
+                                  FormatTotal(busy.ranking, busy.total), "\n");
   for (size_t i = 0; i < std::min(busy.lines.size(), kOtherSites); ++i) {
     const BusyLine& line = busy.lines[i];
     if (i > 0 &&
         line.counted.calls.value < kNotableShare * busy.total.calls.value)
       break;
-    absl::StrAppendFormat(
-        &text, "%19s  %s\n", FormatShareOf(busy, line.counted),
-        JoinDetails({DescribeLead(line.finding.lead), with_error(line.counted),
-                     DescribeLifetimes(line.churn)}));
+    absl::StrAppendFormat(&text, "%19s  %s\n",
+                          FormatShareOf(busy, line.counted),
+                          JoinDetails({DescribeLead(line.finding.lead),
+                                       FormatTotal(busy.ranking, line.counted),
+                                       DescribeLifetimes(line.churn)}));
   }
   return text;
 }

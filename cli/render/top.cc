@@ -158,18 +158,18 @@ void AddGrowing(const Explanation& explanation, size_t max_sites, size_t width,
 }
 
 // A heap that is small or empty may well be busy.
-void AddBusiest(const Explanation& explanation, Lines& lines) {
+void AddBusiest(const Explanation& explanation, size_t width, Lines& lines) {
   const BusyLines busy(explanation, Ranking::kByCalls);
   if (busy.lines.empty()) return;
   const BusyLine& line = busy.lines.front();
   lines.insert(
       lines.end(),
-      {"",
-       JoinDetails({absl::StrCat("Most calls so far: ",
-                                 WithLine(line.finding.lead.call()), ", ",
-                                 FormatShareOf(busy, line.counted), " of ",
-                                 FormatCount(busy.total.calls.value, "call")),
-                    DescribeLifetimes(line.churn), "see --sort calls"})});
+      {"", "Most calls so far (--sort calls lists more)",
+       FinishRow(absl::StrFormat("%25s  ", FormatShareOf(busy, line.counted)),
+                 line.finding,
+                 JoinDetails({FormatTotal(busy.ranking, line.counted),
+                              DescribeLifetimes(line.churn)}),
+                 Expendable::kDetails, width)});
 }
 
 void AddBusyLines(const Capture& capture, const BusyLines& busy,
@@ -188,14 +188,12 @@ void AddBusyLines(const Capture& capture, const BusyLines& busy,
   for (const BusyLine& line : std::span(busy.lines).first(shown)) {
     const bool is_idle = busy.RankedOf(line.counted).value == 0;
     const std::string error = FormatErrorOf(busy, line.counted);
-    const Traffic& all = line.churn.traffic;
     // The sign of an error takes two bytes.
     const std::string start = absl::StrFormat(
         "%*s %-*s %6s  ", column, is_idle ? "-" : amount_of(line.counted),
         error.empty() ? 5 : 6, error,
         is_idle ? "" : FormatShareOf(busy, line.counted));
-    const std::string earlier = by_calls ? FormatCount(all.calls.value, "call")
-                                         : FormatBytes(all.bytes.value);
+    const std::string earlier = FormatTotal(busy.ranking, line.churn.traffic);
     lines.push_back(FinishRow(start, line.finding,
                               JoinDetails({is_idle ? earlier + " earlier" : "",
                                            DescribeLifetimes(line.churn)}),
@@ -220,7 +218,7 @@ Lines FormatTop(const Explanation& explanation, size_t max_sites,
   AddLargest(explanation, max_sites, width, lines);
   if (!explanation.capture.profile)
     AddGrowing(explanation, max_sites, width, lines);
-  AddBusiest(explanation, lines);
+  AddBusiest(explanation, width, lines);
   AddCaveats(explanation, width, lines);
   return lines;
 }

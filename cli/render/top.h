@@ -13,7 +13,7 @@
 namespace heapsift::cli {
 
 // The lines that are not sites.
-inline constexpr size_t kTopOverhead = 9;
+inline constexpr size_t kTopOverhead = 10;
 
 // It has two lists of `max_sites`, by what is in use and by growth.
 std::vector<std::string> FormatTop(const Explanation& explanation,

@@ -77,6 +77,7 @@ void Maker::AddSite(const MadeSite& made, Snapshot& own) {
   own.sites.push_back(
       {.id = position + 1U,
        .stack = shared_.AddStack({frames, made.end}),
+       .size_class = made.size_class,
        .label_set = label_set,
        .kind = made.kind,
        .allocated = {live.objects, std::llround(made.bytes + made.freed)},

@@ -31,6 +31,7 @@ struct MadeSite {
   SiteKind kind = SiteKind::kMalloc;
   StackEnd end = StackEnd::kComplete;
   std::map<std::string, std::string> labels = {};
+  uint32_t size_class = kAnySizeClass;
 };
 
 inline constexpr std::pair<double, double> kAllAlong = {0, 100};

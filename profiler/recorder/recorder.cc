@@ -37,7 +37,9 @@ constinit std::atomic<uint64_t> seeded_threads = 0;
 // This thread's latest sample, and the countdown just after it. Each allocation
 // lowers the countdown, so no fast path has to say that there was one.
 struct LatestSample {
-  uintptr_t address = 0;  // 0 once the countdown has started anew.
+  // Inverted, or a search for holders would take it for a pointer to the block.
+  // 0 once the countdown has started anew.
+  uintptr_t hidden_address = 0;
   uint64_t countdown = 0;
 };
 constinit thread_local LatestSample latest_sample;
@@ -153,7 +155,7 @@ void KeepHouse() {
   if (dump_schedule.is_on()) [[unlikely]] {
     DumpIfDue(sample.monotonic_nanos);
   }
-  latest_sample = {sample.address, thread_sampler.countdown()};
+  latest_sample = {~sample.address, thread_sampler.countdown()};
   if (slot != 0) own_tables.HandOver(slot, ClockNanos(CLOCK_MONOTONIC));
 }
 
@@ -175,7 +177,8 @@ void RecordPicked(const void* block, size_t size, uint64_t interval,
 }  // namespace
 
 bool IsLatestAllocation(const void* block, size_t charged) {
-  return block != nullptr && latest_sample.address == UntaggedAddress(block) &&
+  return block != nullptr &&
+         latest_sample.hidden_address == ~UntaggedAddress(block) &&
          latest_sample.countdown == thread_sampler.countdown() + charged;
 }
 
@@ -186,7 +189,7 @@ AllocationPlan PlanAllocation(size_t size, const void* old_block) {
     return {};
   }
   const bool replaces_latest = IsLatestAllocation(old_block, size);
-  latest_sample.address = 0;
+  latest_sample.hidden_address = 0;
   BeginThreadIfNew();
   if (!ProcessIsProfiled()) [[unlikely]] {
     thread_sampler.Restart();

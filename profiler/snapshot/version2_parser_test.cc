@@ -73,6 +73,22 @@ TEST(Version2, ReadsSlotsThatEndAtTheirState) {
   }
 }
 
+TEST(Version2, WhatFollowsAnOlderSitesFramesIsNoLifetimes) {
+  v2::SiteRecord site{};
+  site.shape.depth = 1;
+  LedgerBuilder ledger;
+  ledger.Add(v2::RecordType::kSite, site, std::string(20 * kWordSize, '\x01'));
+  const Snapshot snapshot = Read(ledger.bytes());
+  for (const float count : snapshot.sites[0].lifetimes.counts)
+    EXPECT_EQ(count, 0);
+}
+
+TEST(Version2, KnowsASitesNoiseWithoutKeepingItsSamples) {
+  // One sample stands for two blocks of 100 bytes.
+  EXPECT_EQ(Read(LedgerWithEveryRecord().bytes()).sites[0].variance_per_byte,
+            100);
+}
+
 TEST(Version2, KeepsKindsOfSiteApart) {
   const std::string bytes = LedgerWithEveryRecord().bytes();
   const Snapshot heap = Read(bytes);

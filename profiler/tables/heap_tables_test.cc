@@ -1,5 +1,6 @@
 #include "profiler/tables/heap_tables.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <atomic>
@@ -181,6 +182,75 @@ TEST_F(HeapTablesTest, ALateLeakHasItsNameAfterManyDeadStacks) {
   EXPECT_EQ(totals.at(kLateLeak).live, 50);
   EXPECT_EQ(totals.at(0).live, 0);
   EXPECT_EQ(BrokenInvariant(), "");
+}
+
+TEST_F(HeapTablesTest, SitesThatChurnOutlastOthers) {
+  constexpr Frame kOnceBusy = 0x10;
+  constexpr Frame kNowBusy = 0x20;
+  constexpr int kStacks = 100000;
+  constexpr int kTurn = 200;
+  Start(512 << 10);
+  // A peak, which none of them is part of.
+  Add(0x10, 4096, 0x30);
+  tables_->Remove(0x10);
+  const auto call = [&](Frame leaf) {
+    Add(0x1000, 64, leaf);
+    tables_->Free(0x1000, [] { return BlockEnd(); });
+  };
+  for (int i = 0; i < kStacks / 10; ++i) call(kOnceBusy);
+  for (int i = 0; i < kStacks; ++i) {
+    call(0x1000 + i);
+    // Far too few calls for their share to keep it.
+    if (i >= kStacks / 2 && i % kTurn < 2) call(kNowBusy);
+  }
+  std::map<Frame, Totals> totals = Read();
+  EXPECT_EQ(totals[kOnceBusy].allocated, 64 * kStacks / 10);
+  EXPECT_EQ(totals[kNowBusy].allocated, 64 * kStacks / kTurn);
+  EXPECT_GT(totals[0].allocated, 64 * kStacks * 9 / 10);
+  EXPECT_EQ(BrokenInvariant(), "");
+}
+
+TEST_F(HeapTablesTest, BusySitesStillGiveWayToALeak) {
+  Start(512 << 10);
+  for (int i = 0; i < 30000; ++i) {
+    Add(0x1000, 64, 0x1000 + i / 2 % 3000);
+    tables_->Free(0x1000, [] { return BlockEnd(); });
+  }
+  for (uintptr_t i = 1; i <= 100; ++i) Add(i * 64, 64, i);
+  EXPECT_EQ(Read()[0].live, 0);
+}
+
+TEST_F(HeapTablesTest, CountsEachSeenEndByItsAge) {
+  constexpr int64_t kBirth = 987'654'321'000'000;
+  constexpr int64_t kSecond = 1'000'000'000;
+  Start(1 << 20);
+  const auto live_for = [&](int64_t nanos, BlockEnd end) {
+    const Frame frames[] = {0x10};
+    tables_->HandOver(
+        tables_->Add({0x1000, 64, SampleWeight(64, 0.25), kBirth - 3'000'000},
+                     {frames, StackEnd::kComplete}),
+        kBirth);
+    end.monotonic_nanos = kBirth + nanos;
+    EXPECT_TRUE(tables_->Free(0x1000, [&] { return end; }));
+  };
+  live_for(200, {.is_temporary = true});
+  for (int64_t nanos = 2000; nanos < 10 * kSecond; nanos *= 10)
+    live_for(nanos, {});
+  // The fine ticks wrap in 275 s.
+  for (const int64_t seconds : {11, 140, 275, 86400})
+    live_for(seconds * kSecond, {});
+  live_for(0, {.is_coarse = true, .is_temporary = true});
+  live_for(20'000'000, {.is_coarse = true});
+  Add(0x1000, 64, 0x20);
+  tables_->Remove(0x1000);
+
+  Snapshot snapshot;
+  ASSERT_EQ(TakeSnapshot(Records::Source(tables_->records()), snapshot),
+            ReadStatus::kOk);
+  ASSERT_EQ(snapshot.sites.size(), 3);
+  EXPECT_THAT(snapshot.sites[1].lifetimes.counts,
+              testing::ElementsAre(4, 4, 4, 4, 4, 8, 4, 4, 16, 4, 8));
+  EXPECT_THAT(snapshot.sites[2].lifetimes.counts, testing::Each(0));
 }
 
 TEST_F(HeapTablesTest, ADeepLeakHasItsNameAfterABurstOfShallowStacks) {

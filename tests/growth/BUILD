@@ -80,8 +80,6 @@ process_test(
     name = "peers_test",
     size = "large",
     srcs = [
-        "browser.cc",
-        "browser.h",
         "fleet_test.cc",
         "grower_test.h",
         "report_test.cc",
@@ -95,6 +93,7 @@ process_test(
         "//:docs/alerts.yml",
     ],
     deps = [
+        "//tests/harness:browser",
         "//tests/harness:postgres_server",
         "//tests/harness:why",
         "//third_party:httplib",

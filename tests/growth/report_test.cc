@@ -2,13 +2,11 @@
 
 #include <filesystem>
 
-#include "tests/growth/browser.h"
 #include "tests/growth/grower_test.h"
+#include "tests/harness/browser.h"
 
 namespace heapsift::test {
 namespace {
-
-constexpr char kEnterKey[] = "\ue007";
 
 class ReportTest : public GrowerTest {
  protected:
@@ -42,7 +40,6 @@ TEST_F(ReportTest, ShowsALiveAndThenAKilledProcess) {
   EXPECT_EQ(browser_.Count(".frame[title^=main]"), 0);
   Kill();
   Open({pid_});
-  browser_.SaveScreenshot("small.png");
   EXPECT_THAT(browser_.Text("#growth"),
               ContainsRegex("^OnRetry .* had been growing"));
   EXPECT_THAT(browser_.Text("#timeline"), HasSubstr("last seen"));
@@ -55,13 +52,14 @@ TEST_F(ReportTest, ShowsALiveAndThenAKilledProcess) {
 
   const size_t frames = browser_.Count(".frame");
   browser_.Click(".frame[title^=LoadConfig]");
-  EXPECT_THAT(browser_.Text("#detail"),
-              ContainsRegex("^LoadConfig: [12][0-9.]+ MiB"));
+  EXPECT_THAT(
+      browser_.Text("#detail"),
+      ContainsRegex("^LoadConfig .*grower.cc:[0-9]+.: [12][0-9.]+ MiB"));
   EXPECT_EQ(browser_.Count(".frame[title^=OnRetry]"), 0);
   browser_.Click("#reset");
   EXPECT_EQ(browser_.Count(".frame"), frames);
   browser_.Type("#search", "onretry");
-  EXPECT_EQ(browser_.Text(".frame.match"), "OnRetry");
+  EXPECT_THAT(browser_.Text(".frame.match"), HasSubstr("OnRetry (grower.cc:"));
   browser_.Click("#view option:nth-child(2)");
   EXPECT_THAT(browser_.Text("#matched"), HasSubstr("100.0%"));
 }
@@ -74,7 +72,6 @@ TEST_F(ReportTest, ReadsAProfileAndComparesTwo) {
   Open({after});
   EXPECT_THAT(browser_.Text("#sites"), HasSubstr("LoadConfig"));
   Open({after, "--base", before});
-  browser_.SaveScreenshot("comparison.png");
   EXPECT_THAT(browser_.Text("#changes tbody tr"),
               ContainsRegex("^.[0-9.]+ MiB.* 0 B .*OnRetry"));
   EXPECT_EQ(browser_.Count(".frame[title^=OnRetry]"), 1);

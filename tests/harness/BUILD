@@ -125,3 +125,15 @@ cc_library(
 )
 
 exports_files(["subject.h"])
+
+cc_library(
+    name = "browser",
+    testonly = True,
+    srcs = ["browser.cc"],
+    hdrs = ["browser.h"],
+    copts = ["-O0"],
+    deps = [
+        ":harness",
+        "//third_party:httplib",
+    ],
+)

@@ -33,6 +33,7 @@ interface Flame {
   parents: number[]; names: number[];
   views: { title: string; counts: boolean; own: number[] }[];
   first: string;  // The title of the view to open with, if there is such a one.
+  omitsRuntime: boolean;
   largestCut: number;
 }
 

@@ -202,10 +202,9 @@ function showFlame(flame) {
     findElement("#cut").textContent = "There is no sample to draw.";
     return;
   }
-  if (flame.largestCut > 0) {
-    findElement("#cut").textContent =
-      `Calls with ${formatShare(flame.largestCut)} or less count under their callers, ` +
-      "and a search may miss them. pprof shows them all.";
-  }
+  const cut = `Calls with ${formatShare(flame.largestCut)} or less count under their callers, ` +
+    "and a search may miss them. pprof shows them all. ";
+  const runtime = "Where a stack has a script's lines, the interpreter's own calls are left out.";
+  findElement("#cut").textContent = (flame.largestCut > 0 ? cut : "") + (flame.omitsRuntime ? runtime : "");
   new FlameGraph(flame).show();
 }

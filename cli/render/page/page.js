@@ -33,7 +33,7 @@ function showComparison(changes) {
 function showPage(data) {
   showSentences(data);
   if (data.changes) showComparison(data.changes);
-  if (data.parts.length > 0) showParts(data);
+  if (data.parts.length > 1) showParts(data);
   showSites(data.sites);
   showHolders(data.holders);
   showChurn(data.churn);

@@ -163,7 +163,7 @@ class TimeChart {
     // What grows goes on top.
     const rises = (/** @type {Series} */ series) => Number(series.grows && series.role === "site");
     for (const series of shown.sort((a, b) => rises(a) - rises(b))) {
-      const group = svg.append("g").attr("class", rises(series) ? "series rises" : "series")
+      const group = svg.append("g").attr("class", `series ${rises(series) ? "rises" : series.role}`)
         .attr("data-name", series.name).attr("style", `color: ${this.colorOf(series)}`);
       const [known, guessed] = this.stepsOf(series.points, yOf);
       group.append("path").attr("d", known);

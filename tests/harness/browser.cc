@@ -1,4 +1,4 @@
-#include "tests/growth/browser.h"
+#include "tests/harness/browser.h"
 
 #include <httplib.h>
 
@@ -27,6 +27,7 @@ Browser::Browser()
   const Json flags = {"--headless",
                       "--no-sandbox",
                       "--disable-gpu",
+                      "--hide-scrollbars",
                       "--window-size=1280,1400",
                       "--host-resolver-rules=MAP * ~NOTFOUND",
                       "--disable-background-networking",
@@ -54,6 +55,18 @@ Json Browser::Ask(const std::string& path, const Json& body) const {
   return Json::parse(result->body)["value"];
 }
 
+Json Browser::AskDevTools(const std::string& command,
+                          const Json& parameters) const {
+  return Ask("/goog/cdp/execute", {{"cmd", command}, {"params", parameters}});
+}
+
+void Browser::Act(const char* device, const Json& actions) const {
+  Ask("/actions",
+      {{"actions",
+        Json::array(
+            {{{"type", device}, {"id", device}, {"actions", actions}}})}});
+}
+
 std::string Browser::PathOf(const std::string& selector) const {
   return "/element/" +
          Ask("/element", Query(selector)).front().get<std::string>();
@@ -61,6 +74,38 @@ std::string Browser::PathOf(const std::string& selector) const {
 
 void Browser::Open(const std::string& path) const {
   Ask("/url", {{"url", "file://" + path}});
+}
+
+void Browser::Back() const { Ask("/back", Json::object()); }
+
+void Browser::Emulate(int width, bool is_dark) const {
+  AskDevTools("Emulation.setDeviceMetricsOverride", {{"width", width},
+                                                     {"height", 900},
+                                                     {"deviceScaleFactor", 1},
+                                                     {"mobile", false}});
+  const Json scheme = {{"name", "prefers-color-scheme"},
+                       {"value", is_dark ? "dark" : "light"}};
+  AskDevTools("Emulation.setEmulatedMedia",
+              {{"features", Json::array({scheme})}});
+}
+
+void Browser::Press(const std::string& key) const {
+  Act("key", {{{"type", "keyDown"}, {"value", key}},
+              {{"type", "keyUp"}, {"value", key}}});
+}
+
+void Browser::Hover(const std::string& selector) const {
+  const Json element = Ask("/element", Query(selector));
+  Ask("/execute/sync", {{"script", "arguments[0].scrollIntoView()"},
+                        {"args", Json::array({element})}});
+  Act("pointer", Json::array({{{"type", "pointerMove"},
+                               {"origin", element},
+                               {"x", 0},
+                               {"y", 0}}}));
+}
+
+Json Browser::Evaluate(const std::string& script) const {
+  return Ask("/execute/sync", {{"script", script}, {"args", Json::array()}});
 }
 
 void Browser::Click(const std::string& selector) const {
@@ -88,11 +133,16 @@ std::vector<std::string> Browser::ConsoleMessages() const {
 
 void Browser::SaveScreenshot(const std::string& name) const {
   const char* directory = std::getenv("TEST_UNDECLARED_OUTPUTS_DIR");
-  std::string image;
-  if (directory != nullptr &&
-      absl::Base64Unescape(Ask("/screenshot").get<std::string>(), &image)) {
+  if (directory == nullptr) return;
+  Json whole =
+      AskDevTools("Page.getLayoutMetrics", Json::object())["cssContentSize"];
+  whole["scale"] = 1;
+  const Json shot =
+      AskDevTools("Page.captureScreenshot",
+                  {{"clip", whole}, {"captureBeyondViewport", true}});
+  if (std::string image;
+      absl::Base64Unescape(shot["data"].get<std::string>(), &image))
     WriteFile(directory + ("/" + name), image);
-  }
 }
 
 }  // namespace heapsift::test
