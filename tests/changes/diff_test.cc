@@ -42,23 +42,27 @@ class DiffTest : public ChangesTest {
     return lines;
   }
 
-  // What pprof puts on each line, by "FUNCTION:LINE", once the calls are hidden
-  // that `diff` passes over on its way to a lead.
-  static std::map<std::string, double> LinesByPprof(const std::string& base,
-                                                    const std::string& next,
-                                                    const Json& diff) {
-    std::string hidden = "-hide=^none$";
+  // pprof's flag to pass over the calls that `diff` does on its way to a lead.
+  static std::string HideWrappersOf(const Json& diff) {
+    std::string flag = "-hide=^none$";
     for (const Json& change : diff["changes"]) {
       for (size_t i = 0; i < change["lead"]; ++i)
-        absl::StrAppend(&hidden, "|^\\Q",
+        absl::StrAppend(&flag, "|^\\Q",
                         change["frames"][i]["function"].get<std::string>(),
                         "\\E$");
     }
+    return flag;
+  }
+
+  // What pprof puts on each line, by "FUNCTION:LINE".
+  static std::map<std::string, double> LinesByPprof(const std::string& base,
+                                                    const std::string& next,
+                                                    const std::string& filter) {
     const std::regex row(
         R"(\s*(-?\d+)B?(?:\s+\S+){4}\s+(\S+)(?: \S+:(\d+))?.*)");
     std::map<std::string, double> lines;
     for (const std::string& line : Lines(OutputOf(
-             Pprof({"-lines", "-top", "-unit=B", "-nodefraction=0", hidden,
+             Pprof({"-lines", "-top", "-unit=B", "-nodefraction=0", filter,
                     "-symbolize=none", "-diff_base", base, next})))) {
       if (std::smatch match; std::regex_match(line, match, row))
         lines[absl::StrCat(match.str(2), ":",
@@ -189,10 +193,11 @@ TEST_F(DiffTest, AgreesWithPprofAndWithServeOnAPythonService) {
   const std::string next = Dump("next");
   const Json diff = Ask({"diff", base, next});
   EXPECT_THAT(diff["answer"], HasSubstr("handle (shop.py:11)"));
-  EXPECT_THAT(LinesOf(diff),
-              ElementsAre(Pair(
-                  "handle:11",
-                  LinesByPprof(base, next, diff)["handle:11"] / kMebibyte)));
+  EXPECT_THAT(
+      LinesOf(diff),
+      ElementsAre(Pair(
+          "handle:11",
+          LinesByPprof(base, next, "-show=shop.py")["handle:11"] / kMebibyte)));
   EXPECT_EQ(diff["bytes"], ReadProfile(next).Total().inuse_space -
                                ReadProfile(base).Total().inuse_space);
 
@@ -239,7 +244,8 @@ TEST_F(DiffTest, AgreesWithPprofOnRedis) {
                                ReadProfile(base).Total().inuse_space);
 
   // pprof has no line for a function without a name.
-  std::map<std::string, double> by_pprof = LinesByPprof(base, next, diff);
+  std::map<std::string, double> by_pprof =
+      LinesByPprof(base, next, HideWrappersOf(diff));
   int rises = 0;
   int falls = 0;
   for (const auto& [line, mebibytes] : LinesOf(diff)) {
