@@ -52,7 +52,11 @@ struct Finding {
   bool is_steady() const { return trend.is_steady(); }
   // Whether that is why it has no verdict.
   bool HasTooFewSamples() const;
-  // The sample interval that would then give it one. Else 0.
+  // Whether it has also risen by more than their noise.
+  bool MayBeGrowing() const {
+    return HasTooFewSamples() && trend.bytes_per_second > trend.error;
+  }
+  // The sample interval that would give it a verdict. 0 if it has enough.
   uint64_t WantedInterval() const;
 
   SiteKind kind = SiteKind::kMalloc;

@@ -51,8 +51,13 @@ Levels LevelsOfRss(const Explanation& explanation) {
   const Capture& capture = explanation.capture;
   const std::optional<Curve>& curve = explanation.growth.rss_curve;
   if (!capture.first_recorded().has_ledger()) return {};
-  if (capture.processes.size() == 1) return LevelsOfReadings(capture, curve);
-  return curve ? LevelsOfCurve(*curve, 1, false) : Levels();
+  if (capture.processes.size() > 1)
+    return curve ? LevelsOfCurve(*curve, 1, false) : Levels();
+  Levels levels = LevelsOfReadings(capture, curve);
+  // The kernel's log may have a later figure.
+  if (const std::optional<double> last = explanation.LastSeenRss())
+    levels.push_back({capture.SecondsLived(), *last});
+  return levels;
 }
 
 Levels LevelsOfHeap(const Explanation& explanation) {

@@ -44,6 +44,15 @@ Json SeriesOf(const std::string& name, const char* role, bool grows,
   return {{"name", name}, {"role", role}, {"grows", grows}, {"points", points}};
 }
 
+Json ChartOfOne(const std::string& title, Json series, double onset) {
+  return {{"title", title},
+          {"onset", Milliseconds(onset)},
+          {"limit", nullptr},
+          {"peak", nullptr},
+          {"series", Json::array({std::move(series)})},
+          {"note", ""}};
+}
+
 // Each is as short as it can be, and still differ from the others.
 std::vector<std::string> DistinctNames(
     std::span<const Finding* const> findings) {
@@ -108,6 +117,7 @@ class Charts {
                     LevelsOfFinding(capture_, *findings_[i], heap_));
   }
   Json GrowthChart(Json series, const Trend& trend) const;
+  Json DoubtfulChart(size_t i) const;
   Json Growing() const;
   Json Overview() const;
 
@@ -133,9 +143,12 @@ Charts::Charts(const Explanation& explanation,
         std::ranges::any_of(finding->rows, [](const Row& row) {
           return !row.detail().history.empty();
         });
-    if (is_comparable && has_past && findings_.size() < kMostSiteLines)
-      findings_.push_back(finding);
+    if (is_comparable && has_past) findings_.push_back(finding);
   }
+  std::ranges::stable_partition(findings_, [](const Finding* finding) {
+    return finding->is_growing() || finding->MayBeGrowing();
+  });
+  findings_.resize(std::min(findings_.size(), kMostSiteLines));
   names_ = DistinctNames(findings_);
 }
 
@@ -143,13 +156,24 @@ Json Charts::GrowthChart(Json series, const Trend& trend) const {
   const std::string title = absl::StrCat(
       series["name"].get<std::string>(), capture_.root().live ? " has" : " had",
       " been growing by ", DescribeRise(capture_, trend), ".");
-  return {{"title", title},
-          {"onset", Milliseconds(std::max(
-                        capture_.SecondsLived() - trend.seconds, 0.0))},
-          {"limit", nullptr},
-          {"peak", nullptr},
-          {"series", Json::array({std::move(series)})},
-          {"note", ""}};
+  return ChartOfOne(title, std::move(series),
+                    std::max(capture_.SecondsLived() - trend.seconds, 0.0));
+}
+
+// It has no onset, so its first sample is marked.
+Json Charts::DoubtfulChart(size_t i) const {
+  const Trend& trend = findings_[i]->trend;
+  const std::string title = absl::StrCat(
+      names_[i], " rose by ",
+      FormatBytes(trend.bytes_per_second * trend.seconds), " (±",
+      FormatError(trend.error / trend.bytes_per_second), ") in the last ",
+      FormatSeconds(trend.seconds), ", but has too few samples for a verdict.");
+  Json series = SiteSeries(i);
+  const Json& points = series["points"];
+  const auto first = std::ranges::find_if(
+      points, [](const Json& point) { return point[1] != 0; });
+  const double time = first != points.end() ? (*first)[0].get<double>() : 0;
+  return ChartOfOne(title, std::move(series), time);
 }
 
 // Each on a scale of its own.
@@ -175,6 +199,10 @@ Json Charts::Growing() const {
   if (growth.rss.is_growing() && !rss_.empty() &&
       (charts.empty() || growth.remainder))
     charts.push_back(GrowthChart(RssSeries(), growth.rss));
+  for (size_t i = 0; i < findings_.size() && charts.size() < kMostGrowthCharts;
+       ++i) {
+    if (findings_[i]->MayBeGrowing()) charts.push_back(DoubtfulChart(i));
+  }
   return charts;
 }
 

@@ -41,6 +41,23 @@ TEST(PageTest, ASmallLeakBesideALargeCacheHasAChartOfItsOwn) {
   }
 }
 
+TEST(PageTest, ALeakWithTooFewSamplesIsShownAsThat) {
+  const Capture capture = WithRssOf({{.stack = {"Cache"}, .bytes = 300 * kMiB},
+                                     {.stack = {"Leak"},
+                                      .bytes = 3.5 * kMiB,
+                                      .blocks = 7,
+                                      .born = {50, 100},
+                                      .weight = 2000}},
+                                    [](double /*time*/) { return 400; });
+  const Json charts = PageData(Explanation(capture), {})["timeline"]["growth"];
+  ASSERT_EQ(charts.size(), 1);
+  EXPECT_THAT(
+      charts[0]["title"],
+      testing::MatchesRegex("Leak rose by .* too few samples for a verdict."));
+  EXPECT_EQ(charts[0]["series"][0]["grows"], false);
+  EXPECT_NEAR(charts[0]["onset"], 57, 2);
+}
+
 TEST(PageTest, RssStepsOnceAcrossATimeWithNoReading) {
   Capture capture =
       WithRssOf({{.stack = {"Load"}, .bytes = 300 * kMiB, .born = {3, 3}}},

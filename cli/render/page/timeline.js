@@ -40,7 +40,7 @@ class TimeChart {
     this.height = chart.onset === null ? 250 : 170;
 
     const figure = add(parent, "figure");
-    if (chart.title !== "") add(figure, "figcaption", chart.title, "growing");
+    if (chart.title !== "") add(figure, "figcaption", chart.title, chart.series[0].grows ? "growing" : "");
     this.svg = figure.appendChild(document.createElementNS("http://www.w3.org/2000/svg", "svg"));
     d3.select(this.svg).attr("height", this.height).attr("tabindex", 0).attr("role", "img")
       .attr("aria-label", `${chart.title || "Memory over time."} The arrow keys move through its values.`);
@@ -73,7 +73,7 @@ class TimeChart {
 
   /** @param {Series} series */
   colorOf(series) {
-    if (series.role !== "site") return series.role === "rss" ? "var(--ink)" : "var(--heap)";
+    if (series.role !== "site") return series.role === "rss" ? "var(--rss)" : "var(--heap)";
     const alike = this.timeline.whole.series.filter((one) => one.role === "site" && one.grows === series.grows);
     return `var(--${series.grows ? "rising" : "site"}${alike.findIndex((one) => one.name === series.name)})`;
   }
@@ -139,7 +139,8 @@ class TimeChart {
     const peak = isShown("heap") ? this.chart.peak : null;
     const [lowest, highest] = this.levelsToShow(shown, Math.max(limit || 0, peak ? peak[1] : 0));
     const unit = unitOf(highest);
-    const y = d3.scaleLinear().domain([lowest / unit.size, highest / unit.size]).range([bottom, top]).nice(4).clamp(true);
+    const y = d3.scaleLinear().domain([lowest / unit.size, highest / unit.size])
+      .range([bottom, top]).nice(4).clamp(true);
     const yOf = (/** @type {number} */ bytes) => y(bytes / unit.size);
     this.x.range([left, right]);
     this.note.textContent = (y.domain()[0] > 0 ? "The scale does not start at 0. " : "") + this.chart.note;
@@ -153,7 +154,8 @@ class TimeChart {
         .attr("text-anchor", isLeft ? "start" : "end").text(text);
     };
     const onset = this.chart.onset === null ? null : this.xOf(this.chart.onset);
-    if (onset !== null) svg.append("path").attr("class", "since").attr("d", `M${onset},${top}H${right}V${bottom}H${onset}`);
+    const hasOnset = onset !== null && this.chart.series[0].grows;
+    if (hasOnset) svg.append("path").attr("class", "since").attr("d", `M${onset},${top}H${right}V${bottom}H${onset}`);
     const label = (/** @type {string} */ name) => (/** @type {number} */ value) => `${+value.toFixed(6)} ${name}`;
     svg.append("g").attr("class", "axis time").attr("transform", `translate(0,${bottom})`)
       .call(d3.axisBottom(this.x).ticks(Math.max(2, (right - left) / 90)).tickFormat(label(this.period.name)));
@@ -171,7 +173,7 @@ class TimeChart {
     }
     if (onset !== null) {
       svg.append("path").attr("class", "onset").attr("d", `M${onset},${top}V${bottom}`);
-      mark("onset", onset, top);
+      mark(hasOnset ? "onset" : "first sample", onset, top);
     }
     if (limit !== null) {
       svg.append("path").attr("class", "limit").attr("d", `M${left},${yOf(limit)}H${right}`);
@@ -215,6 +217,7 @@ function showTimeline(timeline) {
     `Times count from ${timeline.origin}. Point at a chart for its values, and click a name to hide its line.` +
     (hasGuess ? " Where a line is dashed, its level was not recorded, and a step may have come at another time." : "");
   findElement("#rising").hidden = timeline.growth.length === 0;
+  if (timeline.growth.some((chart) => !chart.series[0].grows)) findElement("#rising h2").append(", or may");
   const charts = timeline.growth.map((chart) => new TimeChart(findElement("#rising .charts"), chart, timeline));
   charts.push(new TimeChart(findElement("#timeline .charts"), timeline.whole, timeline));
   // Their widths are known only once all are there.
