@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -63,20 +64,51 @@ std::optional<double> SecondsCounted(const Capture& capture) {
                                               : std::nullopt;
 }
 
-// A site that has retired since has passed all that it ever allocated
-// to the one that stands for such sites, and that is no new call.
+// One row of a process stands for the sites that its ledger lacks. A site that
+// retires passes all that it ever allocated to that row, and one that a child
+// had only inherited takes all that from it. Neither is a new call. Which part
+// of the second is new cannot be told, so that stays with the row.
 absl::flat_hash_map<const Site*, Amount> AllocatedEarlier(
     const Explanation& explanation, EarlierSites earlier) {
-  const std::vector<Row>& rows = explanation.rows;
+  struct Moves {
+    const Site* stand_in = nullptr;
+    Amount retired;
+    std::vector<const Site*> arrivals;
+  };
+  std::map<uint64_t, Moves> by_pid;
   absl::flat_hash_map<const Site*, Amount> amounts;
-  Amount retired;
-  for (const Change& change : std::move(earlier).CompareWith(rows))
-    (change.after.row ? amounts[rows[*change.after.row].site] : retired) +=
-        change.before.allocated;
-  for (const Row& row : rows) {
-    const StackEnd end = explanation.capture.stacks.EndOf(row.site->stack);
-    if (end == StackEnd::kRetired || end == StackEnd::kOverflow)
-      amounts[row.site] += retired;
+  for (const Change& change :
+       std::move(earlier).CompareWith(explanation.rows)) {
+    Moves& moves = by_pid[change.pid];
+    if (!change.after.row) {
+      moves.retired += change.before.allocated;
+      continue;
+    }
+    const Site* site = explanation.rows[*change.after.row].site;
+    amounts[site] = change.before.allocated;
+    const StackEnd end = explanation.capture.stacks.EndOf(site->stack);
+    if ((end == StackEnd::kRetired || end == StackEnd::kOverflow) &&
+        site->allocated.bytes != 0) {
+      moves.stand_in = site;
+    } else if (!change.before.row) {
+      moves.arrivals.push_back(site);
+    }
+  }
+  for (auto& [pid, moves] : by_pid) {
+    const Amount now =
+        moves.stand_in != nullptr ? moves.stand_in->allocated : Amount();
+    Amount then =
+        moves.stand_in != nullptr ? amounts[moves.stand_in] : Amount();
+    then += moves.retired;
+    std::ranges::sort(moves.arrivals, std::greater(),
+                      [](const Site* site) { return site->allocated.bytes; });
+    // The header's totals are read a moment before the sites.
+    constexpr int64_t kRace = 1000;
+    for (const Site* site : moves.arrivals) {
+      if (then.bytes - then.bytes / kRace <= now.bytes) break;
+      then -= amounts[site] = site->allocated;
+    }
+    if (moves.stand_in != nullptr) amounts[moves.stand_in] = then;
   }
   return amounts;
 }

@@ -130,6 +130,23 @@ TEST(ChurnTest, ARecentRateLeavesOutStartUpAndWhatHasRetired) {
                                    "[retired stacks] 0 calls/s"));
 }
 
+TEST(ChurnTest, ASiteThatAChildTakesUpBringsNoneOfItsParentsCalls) {
+  const auto omitted = [](int calls) {
+    MadeSite site = Calling({}, calls);
+    site.end = StackEnd::kRetired;
+    return site;
+  };
+  const Capture before = OneProcess({omitted(5'000'900)});
+  const Capture after = OneProcess(
+      {omitted(900), Calling({"Parse"}, 5'002'000), Calling({"New"}, 100)});
+  const EarlierSites earlier(Select(before, {}));
+  const Explanation explanation(after);
+  EXPECT_THAT(RatesOf(BusyLines(explanation, Ranking::kByCalls,
+                                EarlierLook{earlier, 2})),
+              testing::ElementsAre("[retired stacks] 1,000 calls/s",
+                                   "New 50 calls/s", "Parse 0 calls/s"));
+}
+
 TEST(ChurnTest, AChildsInheritedCallsMakeNoRate) {
   Capture capture = OneProcess({Calling({"Load"}, 9000)});
   capture.processes[0].header.process.parent_pid = 9;

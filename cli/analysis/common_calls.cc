@@ -289,9 +289,12 @@ void CommonCalls::Builder::FollowLines() {
   const auto has_stayed = [](const LinePair& pair) {
     return pair.before == pair.after;
   };
+  // Far more than real code has, and a fraction of a second's work.
+  size_t candidates = 4 << 20;
   std::map<Name, uint32_t> last_fixed_lines;
   for (Routine& routine : routines_) {
-    routine.pairs = PairLines(routine.lines[kBase], routine.lines[kNew], unit);
+    routine.pairs =
+        PairLines(routine.lines[kBase], routine.lines[kNew], unit, candidates);
     if (!std::ranges::all_of(routine.pairs, has_stayed)) continue;
     uint32_t& last = last_fixed_lines[routine.file];
     for (const LinePair& pair : routine.pairs)

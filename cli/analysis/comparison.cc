@@ -21,13 +21,21 @@ double ChanceBeyond(double deviations) {
   return std::erfc(deviations / std::numbers::sqrt2);
 }
 
+// Far less than the chance that we allow for.
+constexpr double kNegligibleChance = 1e-3;
+
 // That sampling alone makes a change of `bytes` in it.
 double ChanceOf(double bytes, const Difference& difference) {
-  const double excess = std::abs(bytes) - difference.chancy_block;
-  if (excess <= 0) return 1;
-  return difference.variance > 0
-             ? ChanceBeyond(excess / std::sqrt(difference.variance))
-             : 0;
+  const auto chance_without = [&](double block) {
+    const double excess = std::abs(bytes) - block;
+    if (excess <= 0) return 1.0;
+    return difference.variance > 0
+               ? ChanceBeyond(excess / std::sqrt(difference.variance))
+               : 0;
+  };
+  return std::max(chance_without(difference.ChancyBlock()),
+                  std::min(difference.chance_of_seldom, kNegligibleChance) *
+                      chance_without(difference.seldom_missed));
 }
 
 bool IsOneRun(const Capture& one, const Capture& other) {
@@ -36,22 +44,51 @@ bool IsOneRun(const Capture& one, const Capture& other) {
          MemberMark(first) == MemberMark(other.first_recorded().header.process);
 }
 
+// Thinning changes the weights of the samples that it keeps.
 bool ShareSamples(const Explanation& base, const Explanation& next) {
+  const auto keeps_weights = [](const Explanation& side) {
+    return !ShowsPeak(side) && SumOfHeaders(side.capture).losses.thinnings == 0;
+  };
   return base.capture.Members() != 0 &&
-         base.capture.Members() == next.capture.Members() && !ShowsPeak(base) &&
-         !ShowsPeak(next);
+         base.capture.Members() == next.capture.Members() &&
+         keeps_weights(base) && keeps_weights(next);
 }
 
-Difference DifferenceOf(const Change& change, bool share_samples) {
-  // Far less than the chance that we allow for.
-  constexpr double kNegligibleMisses = 1e-3;
+// Were the two the same, a side without samples would be uncertain too, and the
+// more exact one would say best how much they hold.
+double VarianceIfSame(const Comparison& comparison, const Change& change,
+                      double size) {
+  const auto per_byte = [&](Era era, const Change::Side& side) {
+    return side.held.bytes > 0
+               ? side.variance / static_cast<double>(side.held.bytes)
+               : size *
+                     UnsampledPerSample(
+                         comparison.SideOf(era).capture.first_recorded(), size);
+  };
+  return static_cast<double>(change.before.held.bytes) *
+             per_byte(kNew, change.after) +
+         static_cast<double>(change.after.held.bytes) *
+             per_byte(kBase, change.before);
+}
+
+Difference DifferenceOf(const Comparison& comparison, const Change& change,
+                        bool share_samples) {
   Difference difference = {static_cast<double>(change.before.held.bytes),
                            static_cast<double>(change.after.held.bytes),
                            change.Variance(share_samples)};
   const double size =
-      std::max(change.before.block_size, change.after.block_size);
-  if (difference.variance > kNegligibleMisses * size * size)
-    difference.chancy_block = size;
+      std::max({change.before.block_size, change.after.block_size, 1.0});
+  if (!share_samples)
+    difference.variance =
+        std::max(difference.variance, VarianceIfSame(comparison, change, size));
+  // It may be missed on either side, and has its variance perhaps on only one.
+  const double misses = 2 * difference.variance / (size * size);
+  if (misses > kNegligibleChance) {
+    difference.often_missed = size;
+  } else if (misses > 0) {
+    difference.seldom_missed = size;
+    difference.chance_of_seldom = misses;
+  }
   return difference;
 }
 
@@ -86,7 +123,7 @@ std::vector<Entry> PairSites(const Comparison& comparison) {
         comparison.SideOf(era)
             .rows[change.after.row ? *change.after.row : *change.before.row];
     entries.push_back({{comparison.common.Of(era, row.site->stack),
-                        DifferenceOf(change, share_samples)},
+                        DifferenceOf(comparison, change, share_samples)},
                        row.site->size_class,
                        &label_of(era, row)});
     if (!change.before.row || !change.after.row) entries.back().only_in = era;
@@ -228,11 +265,20 @@ std::pair<double, const Call*> ShareLedBy(const Comparison& comparison,
 
 }  // namespace
 
+double Difference::ChancyBlock() const {
+  return std::max(often_missed,
+                  chance_of_seldom > kNegligibleChance ? seldom_missed : 0);
+}
+
 Difference& Difference::operator+=(const Difference& more) {
   before += more.before;
   after += more.after;
   variance += more.variance;
-  chancy_block = std::max(chancy_block, more.chancy_block);
+  often_missed = std::max(often_missed, more.often_missed);
+  // A far larger block is missed far less often, and must not borrow a chance.
+  if (more.chance_of_seldom > chance_of_seldom)
+    seldom_missed = more.seldom_missed;
+  chance_of_seldom += more.chance_of_seldom;
   return *this;
 }
 
@@ -340,14 +386,26 @@ Facts NotesOf(const Comparison& comparison, Era era) {
   if (!ShowsPeak(side) && side.capture.processes.size() == 1 &&
       PeakIsTheStory(peak, side.capture.HeapBytes(&Site::live)))
     facts.push_back({FactId::kPeakNotCompared, {{"peak", peak}}});
+  if (side.shows_peak())
+    facts.push_back(
+        {FactId::kLeftAtEnd, {{"left", side.capture.HeapBytes(&Site::live)}}});
   return facts;
 }
 
-bool MayHideGrowth(const Comparison& comparison) {
+double GainBetweenSamples(const Comparison& comparison) {
+  // The variance of a byte of small blocks is the interval.
+  return -std::log(ChanceBeyond(Difference::kDeviations) / 2) *
+         UnsampledPerSample(comparison.next.capture.first_recorded(), 1);
+}
+
+bool MayUnderstate(const Comparison& comparison, Era era) {
   using enum FactId;
+  if (ShowsPeak(comparison.base) != ShowsPeak(comparison.next) &&
+      !ShowsPeak(comparison.SideOf(era)))
+    return true;
   const bool is_one_run =
       IsOneRun(comparison.base.capture, comparison.next.capture);
-  return std::ranges::any_of(NotesOf(comparison, kNew), [&](const Fact& fact) {
+  return std::ranges::any_of(NotesOf(comparison, era), [&](const Fact& fact) {
     switch (fact.id) {
       case kOwnAllocator:
       case kEarlierAllocator:

@@ -26,8 +26,10 @@ struct Difference {
 
   double bytes() const { return after - before; }
   double error() const {
-    return kDeviations * std::sqrt(variance) + chancy_block;
+    return kDeviations * std::sqrt(variance) + ChancyBlock();
   }
+  // The largest block that may well have been missed.
+  double ChancyBlock() const;
   bool exceeds_noise() const { return std::abs(bytes()) > error(); }
   Difference& operator+=(const Difference& more);
 
@@ -35,8 +37,11 @@ struct Difference {
   double after = 0;
   double variance = 0;
   // A block that is nearly always a sample has hardly any variance, but is all
-  // missing when it is none. This is the largest that may well have been.
-  double chancy_block = 0;
+  // missing when it is none. These are the largest that is often missed, the
+  // largest that seldom is, and the chance that any of the latter kind was.
+  double often_missed = 0;
+  double seldom_missed = 0;
+  double chance_of_seldom = 0;
 };
 
 struct ChangedStack {
@@ -81,8 +86,11 @@ Fact RssChangeOf(const Comparison& comparison);
 // What qualifies the comparison as a whole, and what qualifies one side.
 Facts NotesOf(const Comparison& comparison);
 Facts NotesOf(const Comparison& comparison, Era era);
-// Whether one side may lack blocks, so that growth cannot be ruled out.
-bool MayHideGrowth(const Comparison& comparison);
+// Whether one side may be too small beside the other: it lacks blocks, or only
+// the other is a peak.
+bool MayUnderstate(const Comparison& comparison, Era era);
+// How much the new heap may have gained without one more sample.
+double GainBetweenSamples(const Comparison& comparison);
 
 }  // namespace heapsift::cli
 

@@ -279,13 +279,57 @@ TEST(ComparisonTest, SaysWhatQualifiesIt) {
                           process.header.totals.peak_bytes = 1 << 30;
                         }));
   EXPECT_THAT(fallen.FactIds(), Contains(FactId::kPeakNotCompared));
-  EXPECT_FALSE(MayHideGrowth(fallen.comparison));
+  EXPECT_FALSE(MayUnderstate(fallen.comparison, kNew));
+  EXPECT_THAT(Compared(sites, sites, {.figure = Figure::kAtPeak}).FactIds(),
+              Contains(FactId::kLeftAtEnd));
   const Compared paused(RunOf(0, sites), RunOf(1, sites, [](Process& process) {
                           process.header.settings.interval = 0;
                         }));
   EXPECT_THAT(ComparisonAnswer(paused.comparison).notes,
               ElementsAre(HasSubstr("New: Sampling is or was paused")));
-  EXPECT_TRUE(MayHideGrowth(paused.comparison));
+  EXPECT_TRUE(MayUnderstate(paused.comparison, kNew));
+  EXPECT_FALSE(MayUnderstate(paused.comparison, kBase));
+}
+
+TEST(ComparisonTest, ThinnedSamplesAreNotShared) {
+  const auto thinned = [](Process& process) {
+    process.header.losses.thinnings = 1;
+  };
+  const Sites before = {Samples({"Cache"}, 400)};
+  const Sites after = {Samples({"Cache"}, 370)};
+  EXPECT_THAT(Compared(RunOf(0, before), RunOf(0, after)).ByLine(),
+              ElementsAre(Pair("Cache", -15)));
+  EXPECT_THAT(Compared(RunOf(0, before), RunOf(0, after, thinned)).ByLine(),
+              IsEmpty());
+}
+
+TEST(ComparisonTest, ASideWithNoSampleIsNotExact) {
+  const auto exactly = [](Process& process) {
+    process.header.settings.interval = 1;
+  };
+  const Sites small = {{.stack = {"Small"}, .bytes = 400 << 10, .blocks = 400}};
+  EXPECT_FALSE(Compared(RunOf(0, {}), RunOf(1, small, exactly))
+                   .comparison.total.exceeds_noise());
+  EXPECT_TRUE(Compared(RunOf(0, {}, exactly), RunOf(1, small, exactly))
+                  .comparison.total.exceeds_noise());
+  const Compared sampled({Block({"Load"}, 64)}, {Block({"Load"}, 64)});
+  EXPECT_THAT(ComparisonAnswer(sampled.comparison).headline,
+              HasSubstr("up to 3.3 MiB can escape"));
+  EXPECT_THAT(FormatGrowthLimit(sampled.comparison, {64 << 10}),
+              HasSubstr("not shown"));
+  EXPECT_EQ(FormatGrowthLimit(sampled.comparison, {4 << 20}), "");
+}
+
+// One such block is missed once in 3,000 runs, so one of sixty in 50.
+TEST(ComparisonTest, OneOfManyLargeBlocksMayHaveBeenMissed) {
+  Sites sites;
+  for (int i = 0; i < 60; ++i)
+    sites.push_back(Block({absl::StrCat("F", i)}, 4));
+  const Compared many(Sites(sites.begin() + 1, sites.end()), sites);
+  EXPECT_THAT(many.ByLine(), IsEmpty());
+  EXPECT_FALSE(many.comparison.total.exceeds_noise());
+  EXPECT_THAT(Compared(Sites(), {sites[0]}).ByLine(),
+              ElementsAre(Pair("F0", 4)));
 }
 
 // Programs of up to 60 lines, with blocks of 16 B to 8 MiB.

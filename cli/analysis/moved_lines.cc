@@ -15,8 +15,6 @@ namespace {
 
 // A line that holds far less may be another, which few samples have hit.
 constexpr double kMostChangeOfSureLine = 4;
-// Past this many pairs to weigh, lines are paired by their numbers.
-constexpr size_t kMostCandidates = 1 << 20;
 
 using NumberedUse = std::pair<uint32_t, LineUse>;
 
@@ -90,10 +88,12 @@ void PairInOrder(const std::vector<NumberedUse>& before,
 
 }  // namespace
 
-std::vector<LinePair> PairLines(LineUses before, LineUses after, double unit) {
+std::vector<LinePair> PairLines(LineUses before, LineUses after, double unit,
+                                size_t& candidates) {
   std::vector<LinePair> pairs;
   PairUniqueLines(before, after, pairs);
-  if (before.size() * after.size() <= kMostCandidates) {
+  if (before.size() * after.size() <= candidates) {
+    candidates -= before.size() * after.size();
     PairInOrder({before.begin(), before.end()}, {after.begin(), after.end()},
                 unit, pairs);
     return pairs;

@@ -5,6 +5,7 @@
 #ifndef HEAPSIFT_CLI_ANALYSIS_MOVED_LINES_H_
 #define HEAPSIFT_CLI_ANALYSIS_MOVED_LINES_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -28,7 +29,10 @@ struct LinePair {
 };
 
 // Each line is in one pair at most. `unit` is about the least that one holds.
-std::vector<LinePair> PairLines(LineUses before, LineUses after, double unit);
+// It spends `candidates` on the pairs that it weighs, and without enough of
+// those pairs lines by their numbers.
+std::vector<LinePair> PairLines(LineUses before, LineUses after, double unit,
+                                size_t& candidates);
 
 }  // namespace heapsift::cli
 

@@ -164,10 +164,11 @@ absl::Status WriteReport(const ReportOptions& options) {
 
 GrowthLimit Apply(uint64_t limit, const Comparison& comparison) {
   const Difference& total = comparison.total;
-  if (total.bytes() - total.error() > static_cast<double>(limit))
-    return {limit, GrowthLimit::kFailed};
-  return {limit, MayHideGrowth(comparison) ? GrowthLimit::kUnmeasured
-                                           : GrowthLimit::kPassed};
+  const bool is_over =
+      total.bytes() - total.error() > static_cast<double>(limit);
+  if (MayUnderstate(comparison, is_over ? kBase : kNew))
+    return {limit, GrowthLimit::kUnmeasured};
+  return {limit, is_over ? GrowthLimit::kFailed : GrowthLimit::kPassed};
 }
 
 }  // namespace

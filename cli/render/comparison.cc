@@ -57,12 +57,18 @@ std::string HeadlineOfChange(const Comparison& comparison) {
                             line->difference),
                   ", at ", NameLine(*line), "."));
   }
-  const std::string level = total.bytes() == 0 && FormatErrorOf(total).empty()
-                                ? absl::StrCat(subject, " is the same size, ",
-                                               FormatBytes(total.after))
-                                : absl::StrCat(subject, " went ", ends,
-                                               ", which is within its noise (±",
-                                               FormatBytes(total.error()), ")");
+  std::string level =
+      absl::StrCat(subject, " went ", ends, ", which is within its noise (±",
+                   FormatBytes(total.error()), ")");
+  if (total.bytes() == 0 && FormatErrorOf(total).empty()) {
+    const double unseen = GainBetweenSamples(comparison);
+    level = unseen == 0
+                ? absl::StrCat(subject, " is the same size, ",
+                               FormatBytes(total.after))
+                : absl::StrCat(subject, " is ", FormatBytes(total.after),
+                               " in both (a change of up to ",
+                               FormatBytes(unseen), " can escape the samples)");
+  }
   return line == nullptr
              ? level + ", and no line changed by more than its own noise."
              : absl::StrCat(level, ", but ", NameLine(*line), " ",
@@ -233,18 +239,21 @@ std::string FormatGrowthLimit(const Comparison& comparison,
   const std::string size = FormatBytes(static_cast<double>(limit.bytes));
   const Difference& total = comparison.total;
   if (limit.result == GrowthLimit::kUnmeasured)
-    return "cannot apply --fail-over, since some of the new heap was not "
-           "measured";
+    return ShowsPeak(comparison.base) != ShowsPeak(comparison.next)
+               ? "cannot apply --fail-over, since only one of the two is a peak"
+               : "cannot apply --fail-over, since some blocks were not "
+                 "measured";
   if (limit.result == GrowthLimit::kFailed)
     return absl::StrCat("FAILED: the heap ", SayChange(total),
                         ", which is over the limit of ", size);
   // A pass is no proof that it is under.
-  return total.bytes() + total.error() > static_cast<double>(limit.bytes)
-             ? absl::StrCat("note: growth of up to ",
-                            FormatBytes(total.bytes() + total.error()),
+  const double most =
+      total.bytes() + std::max(total.error(), GainBetweenSamples(comparison));
+  return most > static_cast<double>(limit.bytes)
+             ? absl::StrCat("note: growth of up to ", FormatBytes(most),
                             " is within the noise, so the limit of ", size,
                             " was not shown to be exceeded or kept. A smaller "
-                            "--sample-bytes would tell")
+                            "--sample-bytes for both would tell")
              : "";
 }
 

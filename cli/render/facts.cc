@@ -342,6 +342,8 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kNamesUnmatched, "names_unmatched",
      "Code in {module} has no names that would match it between the two, so it "
      "is compared as a whole."},
+    {FactId::kLeftAtEnd, "left_at_end",
+     "Its peak is compared, and it ended with {left:bytes} in use."},
     {FactId::kPeakNotCompared, "peak_not_compared",
      "Its heap had peaked at {peak:bytes}, which is not what is compared. "
      "`heapsift dump --peak` writes that, and so does `heapsift run`."},

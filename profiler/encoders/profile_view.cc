@@ -82,7 +82,7 @@ uint64_t ResidentBytesOf(const ProfileView& view) {
 void ForEachFactComment(const Snapshot& snapshot, const ProfileView& view,
                         absl::FunctionRef<void(std::string_view)> emit) {
   const LedgerHeader& header = *view.header;
-  TextBuffer<768> facts(kFactsComment);
+  TextBuffer<832> facts(kFactsComment);
   const auto append = [&](const char* name, uint64_t value) {
     if (value != 0) facts.Append(" ", name, "=", value);
   };

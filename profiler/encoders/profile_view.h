@@ -91,6 +91,7 @@ void ForEachProfileFact(Header& header, Visit visit) {
   visit("paused", header.settings.paused_nanos);
   visit("paused_since", header.settings.paused_since_monotonic);
   visit("widened_interval", header.settings.widened_interval);
+  visit("thinnings", header.losses.thinnings);
   visit("ledger_lacks", header.missing_bytes);
   visit("python", header.runtimes.python_state);
   visit("missed_names", header.runtimes.missed_names);

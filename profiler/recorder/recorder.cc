@@ -35,7 +35,8 @@ constinit thread_local int64_t seeded_for = 0;
 constinit std::atomic<uint64_t> seeded_threads = 0;
 
 // This thread's latest sample, and the countdown just after it. Each allocation
-// lowers the countdown, so no fast path has to say that there was one.
+// of a byte or more lowers the countdown, so no fast path has to say that there
+// was one.
 struct LatestSample {
   // Inverted, or a search for holders would take it for a pointer to the block.
   // 0 once the countdown has started anew.
@@ -44,8 +45,19 @@ struct LatestSample {
 };
 constinit thread_local LatestSample latest_sample;
 
+// Turning the ledger off is the remedy for a confinement that we cannot see,
+// which may also forbid the time-stamp counter.
+bool TimesLifetimesCoarsely() {
+  return ProfilerOptions().ledger_off || ClocksAreCoarse();
+}
+
+int64_t LifetimeNanos() {
+  return ClockNanos(TimesLifetimesCoarsely() ? CLOCK_MONOTONIC_COARSE
+                                             : CLOCK_MONOTONIC);
+}
+
 BlockEnd EndNow(bool is_temporary) {
-  return {ClockNanos(CLOCK_MONOTONIC), ClocksAreCoarse(), is_temporary};
+  return {LifetimeNanos(), TimesLifetimesCoarsely(), is_temporary};
 }
 
 // For a new thread, and for the one thread of a new child.
@@ -156,7 +168,7 @@ void KeepHouse() {
     DumpIfDue(sample.monotonic_nanos);
   }
   latest_sample = {~sample.address, thread_sampler.countdown()};
-  if (slot != 0) own_tables.HandOver(slot, ClockNanos(CLOCK_MONOTONIC));
+  if (slot != 0) own_tables.HandOver(slot, LifetimeNanos());
 }
 
 void RecordPicked(const void* block, size_t size, uint64_t interval,

@@ -5,7 +5,9 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
+#include <cstdint>
 #include <cstring>
 #include <functional>
 #include <list>
@@ -109,6 +111,20 @@ void FilteredLifetimes() {
   Lifetimes();
 }
 
+// By an instruction of its own, which no hook sees.
+void WithoutCounter() {
+  AtOnce();
+#ifdef __x86_64__
+  int64_t result = SYS_prctl;
+  asm volatile("syscall"
+               : "+a"(result)
+               : "D"(PR_SET_TSC), "S"(PR_TSC_SIGSEGV)
+               : "rcx", "r11", "memory");
+#endif
+  AtOnce();
+  _exit(0);
+}
+
 // Blocks of many sizes, whose numbers do not change.
 void Steady() {
   for (int i = 0; i < 100'000; ++i) Leak(200);
@@ -164,6 +180,7 @@ int main(int argc, char** argv) {
         }},
        {"lifetimes", Lifetimes},
        {"filtered_lifetimes", FilteredLifetimes},
+       {"without_counter", WithoutCounter},
        {"steady", Steady},
        {"freed_at_exit", [] { std::free(Load()); }},
        {"twelve_callers", TwelveCallers},

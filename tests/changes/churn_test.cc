@@ -82,6 +82,15 @@ TEST_F(ChurnTest, TellsTemporariesAndLifetimes) {
   EXPECT_EQ(sites["Kept"]["lifetimes"][0]["end"], "in_use");
 }
 
+#ifdef __x86_64__
+TEST_F(ChurnTest, WithoutALedgerASampleReadsNoTimeStampCounter) {
+  Command command = Sampled({changer_, "without_counter"}, "1");
+  command.environment["HEAPSIFT_LEDGER_DIR"] = "off";
+  const Outcome outcome = RunCommand(command);
+  EXPECT_TRUE(outcome.ok()) << outcome;
+}
+#endif
+
 TEST_F(ChurnTest, ACoarseClockClaimsNoShortLifetime) {
   std::map<std::string, Json> sites = LifetimesIn("filtered_lifetimes");
   EXPECT_EQ(sites["AtOnce"]["temporary_share"], 1);
@@ -121,11 +130,12 @@ void ChurnTest::ExpectAsHeaptrack(const Words& command,
 
   auto of_that_rank = ranked.begin();
   double most_temporary = 0;
+  int outside_error = 0;
   for (size_t i = 0; i < kCompared; ++i, ++of_that_rank) {
     const Json& site = sites.at(i);
     SCOPED_TRACE(NameOf(site));
     std::map<std::string, double>& counts = exact[NameOf(site)];
-    // The errors are two deviations. At twice that, no seed fails by chance.
+    // One figure in twenty is outside its error, but none is twice as far.
     const double error = 2 * site["calls_error"].get<double>();
     EXPECT_NEAR(site["calls"], counts["calls"], error);
     EXPECT_NEAR(counts["calls"], *of_that_rank, error);
@@ -133,6 +143,14 @@ void ChurnTest::ExpectAsHeaptrack(const Words& command,
       EXPECT_NEAR(site["temporary_share"], counts[rule] / counts["calls"],
                   2 * site["temporary_share_error"].get<double>())
           << rule;
+    const auto is_outside = [&](const std::string& key, double truth) {
+      return std::abs(site[key].get<double>() - truth) > site[key + "_error"]
+                 ? 1
+                 : 0;
+    };
+    outside_error +=
+        is_outside("calls", counts["calls"]) +
+        is_outside("temporary_share", counts["temporary"] / counts["calls"]);
     most_temporary = std::max<double>(most_temporary, site["temporary_share"]);
     absl::PrintF(
         "%-28s %7d ±%-5d of %7.0f calls; %.3f ±%.3f of %.3f temporary, and "
@@ -143,6 +161,7 @@ void ChurnTest::ExpectAsHeaptrack(const Words& command,
         counts["temporary"] / counts["calls"],
         counts["at_once"] / counts["calls"]);
   }
+  EXPECT_LE(outside_error, 1);
   EXPECT_GT(most_temporary, 0.5);
 }
 

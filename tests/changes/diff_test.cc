@@ -184,6 +184,14 @@ TEST_F(DiffTest, AProcessThatFreedAllAtItsExitCountsByItsPeak) {
   const Json diff = Ask({"diff", ledger_of_run(), ledger_of_run()});
   EXPECT_NEAR(diff["before"], 100 * kMebibyte, kMebibyte);
   EXPECT_EQ(diff["new"]["at_peak"], true);
+  // An exit profile has only what was left, which is no base for a peak.
+  EXPECT_EQ(
+      RunCommand(HeapsiftCommand({"diff",
+                                  ExitProfileOf(Sampled(
+                                      {changer_, "freed_at_exit"}, "512K")),
+                                  ledger_of_run(), "--fail-over", "1M"}))
+          .exit_code,
+      125);
 }
 
 TEST_F(DiffTest, AgreesWithPprofAndWithServeOnAPythonService) {
@@ -243,20 +251,20 @@ TEST_F(DiffTest, AgreesWithPprofOnRedis) {
   EXPECT_EQ(diff["bytes"], ReadProfile(next).Total().inuse_space -
                                ReadProfile(base).Total().inuse_space);
 
-  // pprof has no line for a function without a name.
-  std::map<std::string, double> by_pprof =
-      LinesByPprof(base, next, HideWrappersOf(diff));
-  int rises = 0;
-  int falls = 0;
-  for (const auto& [line, mebibytes] : LinesOf(diff)) {
-    if (!by_pprof.contains(line) || std::abs(mebibytes) < 1) continue;
-    EXPECT_NEAR(mebibytes, by_pprof[line] / kMebibyte,
-                std::abs(mebibytes) / 100)
-        << line;
-    ++(mebibytes > 0 ? rises : falls);
-  }
-  EXPECT_GE(rises, 2) << diff["answer"];
-  EXPECT_GE(falls, 1);
+  // pprof has one row for all of a module that has no name.
+  const auto large = [](const auto& lines, double unit) {
+    std::map<std::string, double> chosen;
+    for (const auto& [line, size] : lines) {
+      if (std::abs(size) >= unit &&
+          line.find_first_of("[+") == std::string::npos)
+        chosen[line] = size / unit;
+    }
+    return chosen;
+  };
+  const std::map<std::string, double> ours = large(LinesOf(diff), 1);
+  EXPECT_EQ(ours,
+            large(LinesByPprof(base, next, HideWrappersOf(diff)), kMebibyte));
+  EXPECT_GE(ours.size(), 3);
 }
 
 TEST_F(DiffTest, TwoRunsOfASteadyProgramShowNoChange) {
