@@ -28,7 +28,8 @@ double Change::Variance(bool share_samples) const {
 }
 
 uint64_t IdentityOfRecord(const Row& row) {
-  return absl::HashOf(MemberMark(row.process->header.process), row.site->id);
+  const ProcessIdentity& process = row.process->header.process;
+  return absl::HashOf(process.pid, process.start_monotonic_nanos, row.site->id);
 }
 
 EarlierSites::EarlierSites(std::span<const Row> rows, Identity identity) {

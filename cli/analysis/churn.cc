@@ -196,6 +196,14 @@ BusyLines::BusyLines(const Explanation& explanation, Ranking ranking,
       is_recent(earlier.has_value()),
       seconds(earlier ? earlier->seconds
                       : SecondsCounted(explanation.capture)) {
+  // So many intervals pass without a sample once in twenty times. Few busy
+  // lines have smaller blocks than malloc's smallest chunk holds.
+  constexpr double kIntervals = 3;
+  constexpr double kSmallBlock = 16;
+  unseen =
+      kIntervals *
+      UnsampledPerSample(explanation.capture.first_recorded(), kSmallBlock) *
+      (ranking == Ranking::kByCalls ? 1 : kSmallBlock);
   absl::flat_hash_map<const Site*, Amount> counted_earlier;
   if (earlier) counted_earlier = AllocatedEarlier(explanation, earlier->sites);
   for (Finding& finding : GroupByLine(
@@ -215,6 +223,12 @@ BusyLines::BusyLines(const Explanation& explanation, Ranking ranking,
     return std::pair(RankedOf(line.counted).value,
                      RankedOf(line.churn.traffic).value);
   });
+}
+
+bool BusyLines::MayMissBusiest() const {
+  const Estimate first =
+      lines.empty() ? Estimate() : RankedOf(lines.front().counted);
+  return unseen > 0 && first.value - ErrorOf(first) < unseen;
 }
 
 }  // namespace heapsift::cli

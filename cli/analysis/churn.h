@@ -82,6 +82,9 @@ struct BusyLines {
     return ranking == Ranking::kByCalls ? traffic.calls : traffic.bytes;
   }
 
+  // Whether a line with no sample at all may be ahead of the first.
+  bool MayMissBusiest() const;
+
   const Ranking ranking;
   const bool is_recent;
   // That the counts took. Empty if that is not known, as for a forked child,
@@ -89,6 +92,8 @@ struct BusyLines {
   std::optional<double> seconds;
   std::vector<BusyLine> lines;  // The busiest first.
   Traffic total;
+  // What a line may ask for, in the ranked unit, and still have no sample.
+  double unseen = 0;
 };
 
 }  // namespace heapsift::cli

@@ -147,6 +147,15 @@ TEST(ChurnTest, ASiteThatAChildTakesUpBringsNoneOfItsParentsCalls) {
                                    "New 50 calls/s", "Parse 0 calls/s"));
 }
 
+TEST(ChurnTest, FewSamplesNameNoBusiestLine) {
+  const auto caveat = [](int calls) {
+    const Capture capture = OneProcess({Calling({"Load"}, calls, 4000)});
+    return SayUnseenLines(BusyLines(Explanation(capture), Ranking::kByCalls));
+  };
+  EXPECT_THAT(caveat(6000), testing::HasSubstr("98,303 calls"));
+  EXPECT_EQ(caveat(200'000), "");
+}
+
 TEST(ChurnTest, AChildsInheritedCallsMakeNoRate) {
   Capture capture = OneProcess({Calling({"Load"}, 9000)});
   capture.processes[0].header.process.parent_pid = 9;

@@ -119,13 +119,20 @@ class CommonCalls::Builder {
       std::string build;
       size_t calls = 0;
       size_t unnamed = 0;
-      bool has_lines = false;
+      size_t with_lines = 0;
       absl::flat_hash_set<Name> functions;
     };
 
     bool is_one_build() const {
       return !sides[kBase].build.empty() &&
              sides[kBase].build == sides[kNew].build;
+    }
+    // Some modules have lines for only a few of their functions.
+    bool has_lines_in_one() const {
+      return std::ranges::any_of(kEras, [&](Era era) {
+        return 2 * sides[era].with_lines > sides[era].calls &&
+               sides[Other(era)].with_lines == 0;
+      });
     }
     // A module that only one of them has needs no matching.
     bool is_in_both() const {
@@ -200,7 +207,7 @@ void CommonCalls::Builder::LearnModules(Era era) {
         modules_[KeyOfModule(era, call.module)].sides[era];
     ++side.calls;
     side.unnamed += call.is_named ? 0 : 1;
-    side.has_lines |= call.line != 0;
+    side.with_lines += call.line != 0 ? 1 : 0;
     side.functions.insert(PlainName(call, /*has_file=*/false));
   });
 }
@@ -234,8 +241,7 @@ void CommonCalls::Builder::PlaceCalls(Era era) {
   ForEachOwnCall(StacksOf(era), [&](const Call& call) {
     const ModuleKnowledge* module = ModuleOf(era, call);
     const bool loses_line =
-        module != nullptr && module->is_in_both() &&
-        module->sides[kBase].has_lines != module->sides[kNew].has_lines;
+        module != nullptr && module->is_in_both() && module->has_lines_in_one();
     if (loses_line && call.is_inlined) return;
     const bool loses_name = LosesName(era, call);
     Name file = loses_line || loses_name ? "" : call.file;
@@ -251,7 +257,7 @@ void CommonCalls::Builder::PlaceCalls(Era era) {
     routine.occurs[era] = true;
     routine.may_be_edited |= !is_one_run_ && !file.empty() &&
                              (module == nullptr || !module->is_one_build());
-    routine.has_lost_line |= loses_line;
+    routine.has_lost_line |= loses_line && !loses_name;
     routine.has_lost_name |= loses_name;
     places_[era][&call] = {id->second, file.empty() ? 0 : call.line};
   });

@@ -6,6 +6,8 @@
 #include <iterator>
 #include <map>
 #include <numbers>
+#include <span>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -40,18 +42,24 @@ double ChanceOf(double bytes, const Difference& difference) {
 
 bool IsOneRun(const Capture& one, const Capture& other) {
   const ProcessIdentity& first = one.first_recorded().header.process;
-  return first.start_monotonic_nanos != 0 &&
-         MemberMark(first) == MemberMark(other.first_recorded().header.process);
+  const ProcessIdentity& second = other.first_recorded().header.process;
+  return first.start_monotonic_nanos != 0 && first.pid == second.pid &&
+         first.start_monotonic_nanos == second.start_monotonic_nanos;
 }
 
-// Thinning changes the weights of the samples that it keeps.
+// Thinning changes the weights of the samples that it keeps, and a process that
+// leaves a service takes its samples along without a free.
 bool ShareSamples(const Explanation& base, const Explanation& next) {
   const auto keeps_weights = [](const Explanation& side) {
     return !ShowsPeak(side) && SumOfHeaders(side.capture).losses.thinnings == 0;
   };
-  return base.capture.Members() != 0 &&
-         base.capture.Members() == next.capture.Members() &&
-         keeps_weights(base) && keeps_weights(next);
+  const auto [first, last] = std::minmax(
+      {&base.capture, &next.capture}, [](const Capture* a, const Capture* b) {
+        return a->AgeSeconds() < b->AgeSeconds();
+      });
+  return IsOneRun(base.capture, next.capture) && keeps_weights(base) &&
+         keeps_weights(next) &&
+         std::ranges::includes(last->Descendants(), first->Descendants());
 }
 
 // Were the two the same, a side without samples would be uncertain too, and the
@@ -133,37 +141,54 @@ std::vector<Entry> PairSites(const Comparison& comparison) {
 
 // A function that was renamed, or inlined without a trace, or that ends in a
 // jump, is in only one build's stacks. Without such functions the two stacks
-// are the same, and so are their blocks. The base's then takes the new one's
-// place, if there is no doubt which that is.
+// have the same callers, and blocks of the same size. The base's line then
+// takes the new one's place, if there is no doubt which that is.
 void FollowVanishedFunctions(const CommonCalls& common,
                              std::vector<Entry>& entries) {
-  const auto is_in_both = [&](const Call& call) {
-    return common.DescentOf(call).has_function == std::array{true, true};
+  const auto is_in_both = [&](const Call* call) {
+    return common.DescentOf(*call).has_function == std::array{true, true};
   };
   const auto lead_of = [](const Entry* entry) {
     return &FindLead(entry->stack.calls).call();
   };
-  absl::flat_hash_map<uint64_t, std::array<std::vector<Entry*>, 2>> alike;
-  for (Entry& entry : entries) {
+  std::map<std::tuple<uint32_t, std::string, std::vector<uint32_t>>,
+           std::array<std::vector<const Entry*>, 2>>
+      alike;
+  for (const Entry& entry : entries) {
     if (!entry.only_in) continue;
-    uint64_t outline = absl::HashOf(entry.size_class, *entry.label);
-    for (const Call* call : entry.stack.calls) {
-      if (is_in_both(*call)) outline = absl::HashOf(outline, call->function_id);
+    std::vector<uint32_t> callers;
+    for (const Call* call :
+         std::span(entry.stack.calls)
+             .subspan(FindLead(entry.stack.calls).position)) {
+      if (is_in_both(call) && StandingOf(*call) > 0)
+        callers.push_back(call->function_id);
     }
-    alike[outline][*entry.only_in].push_back(&entry);
+    alike[{entry.size_class, *entry.label, std::move(callers)}][*entry.only_in]
+        .push_back(&entry);
   }
+  // By the base's lead: the largest of the stacks that it may have become.
+  absl::flat_hash_map<const Call*, const ChangedStack*> successors;
   for (const auto& [outline, sides] : alike) {
-    if (sides[kBase].empty() || sides[kNew].empty()) continue;
-    const auto has_one_lead = [&](const std::vector<Entry*>& side) {
-      return std::ranges::count(side, lead_of(side.front()), lead_of) ==
-             std::ssize(side);
+    const auto has_one_lead = [&](const std::vector<const Entry*>& side) {
+      return !side.empty() && std::ranges::count(side, lead_of(side.front()),
+                                                 lead_of) == std::ssize(side);
     };
     if (!has_one_lead(sides[kBase]) || !has_one_lead(sides[kNew]) ||
-        (is_in_both(*lead_of(sides[kBase].front())) &&
-         is_in_both(*lead_of(sides[kNew].front()))))
+        (is_in_both(lead_of(sides[kBase][0])) &&
+         is_in_both(lead_of(sides[kNew][0]))))
       continue;
-    for (Entry* entry : sides[kBase])
-      entry->stack.calls = sides[kNew].front()->stack.calls;
+    const ChangedStack*& successor = successors[lead_of(sides[kBase][0])];
+    for (const Entry* entry : sides[kNew]) {
+      if (successor == nullptr ||
+          entry->stack.difference.after > successor->difference.after)
+        successor = &entry->stack;
+    }
+  }
+  for (Entry& entry : entries) {
+    if (entry.only_in != kBase) continue;
+    if (const auto found = successors.find(lead_of(&entry));
+        found != successors.end())
+      entry.stack.calls = found->second->calls;
   }
 }
 
@@ -243,6 +268,15 @@ std::optional<double> RssOf(const Explanation& side) {
   return side.shows_peak()
              ? known(capture.root().header.kernel.resident_at_heap_peak)
              : side.LastSeenRss();
+}
+
+// Whether it is a profile of one process, and the other side has several.
+bool HasOneProcessOfService(const Comparison& comparison, Era era) {
+  const Capture& capture = comparison.SideOf(era).capture;
+  return capture.profile && capture.Descendants().empty() &&
+         !comparison.SideOf(era == kBase ? kNew : kBase)
+              .capture.Descendants()
+              .empty();
 }
 
 // Of all that the two hold, the share whose leading call has that fault, and
@@ -337,7 +371,8 @@ Fact RssChangeOf(const Comparison& comparison) {
   // Blocks cost somewhat more than their sizes, and RSS has a wander of its
   // own.
   const Difference& heap = comparison.total;
-  const double allowance = heap.error() + std::abs(heap.bytes()) / 2 +
+  const double allowance = heap.error() + GainBetweenSamples(comparison) +
+                           std::abs(heap.bytes()) / 2 +
                            kNotableShare * std::max(*before, *after);
   return {std::abs(*after - *before - heap.bytes()) > allowance
               ? FactId::kRssDisagrees
@@ -372,20 +407,16 @@ Facts NotesOf(const Comparison& comparison) {
 
 Facts NotesOf(const Comparison& comparison, Era era) {
   const Explanation& side = comparison.SideOf(era);
-  Facts facts = CaveatsOf(side);
-  for (Fact& loss : LossesOf(side.capture)) {
-    if (std::ranges::count(facts, loss.id, &Fact::id) == 0)
-      facts.push_back(std::move(loss));
-  }
-  std::erase_if(facts, [](const Fact& fact) {
-    return fact.id == FactId::kDivided || fact.id == FactId::kMappingsMissed ||
-           fact.id == FactId::kMappingsUnrecorded;
-  });
+  Facts facts = CaveatsOfCounts(side);
+  std::erase_if(facts,
+                [](const Fact& fact) { return fact.id == FactId::kDivided; });
   const auto peak =
       static_cast<double>(side.capture.root().header.totals.peak_bytes);
   if (!ShowsPeak(side) && side.capture.processes.size() == 1 &&
       PeakIsTheStory(peak, side.capture.HeapBytes(&Site::live)))
     facts.push_back({FactId::kPeakNotCompared, {{"peak", peak}}});
+  if (HasOneProcessOfService(comparison, era))
+    facts.push_back({FactId::kOnlyOneProcess});
   if (side.shows_peak())
     facts.push_back(
         {FactId::kLeftAtEnd, {{"left", side.capture.HeapBytes(&Site::live)}}});
@@ -403,6 +434,7 @@ bool MayUnderstate(const Comparison& comparison, Era era) {
   if (ShowsPeak(comparison.base) != ShowsPeak(comparison.next) &&
       !ShowsPeak(comparison.SideOf(era)))
     return true;
+  if (HasOneProcessOfService(comparison, era)) return true;
   const bool is_one_run =
       IsOneRun(comparison.base.capture, comparison.next.capture);
   return std::ranges::any_of(NotesOf(comparison, era), [&](const Fact& fact) {

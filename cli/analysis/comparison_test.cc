@@ -197,6 +197,37 @@ TEST(ComparisonTest, FollowsFunctionsAndFiles) {
   }
 }
 
+TEST(ComparisonTest, ARenamedFunctionTakesAllItsBlocksAlong) {
+  EXPECT_THAT(Compared({Samples({"Users|a.c:3", "main|a.c:9"}, 80),
+                        Block({"Users|a.c:3", "main|a.c:9"}, 16)},
+                       {Samples({"Load|a.c:5", "main|a.c:11"}, 80),
+                        Block({"Load|a.c:5", "main|a.c:11"}, 64)})
+                  .ByLine(),
+              ElementsAre(Pair("Load (a.c:5)", 48)));
+}
+
+TEST(ComparisonTest, AServiceSharesSamplesUntilAWorkerLeaves) {
+  const MadeProcess master = {{Samples({"Table"}, 200)}};
+  const MadeProcess worker = {{Samples({"Leak"}, 20)}};
+  const auto error_of = [](const Capture& before, Capture after) {
+    after.now_nanos += 1;
+    const Capture stored = Stored(*FormatProfile(before, {}));
+    const Explanation earlier(stored);
+    const Explanation later(after);
+    const Comparison comparison(earlier, later);
+    EXPECT_EQ(MayUnderstate(comparison, kBase), before.processes.size() == 1);
+    return comparison.total.error() / kMiB;
+  };
+  EXPECT_LT(error_of(HandMade({master, {}}), HandMade({master, worker, {}})),
+            7);
+  EXPECT_GT(error_of(HandMade({master, {}, {}}), HandMade({master, worker})),
+            30);
+  EXPECT_THAT(Compared(Stored(*FormatProfile(HandMade({master}), {})),
+                       HandMade({master, worker}))
+                  .FactIds(),
+              Contains(FactId::kOnlyOneProcess));
+}
+
 TEST(ComparisonTest, NamesakesInTwoFilesStayApart) {
   EXPECT_THAT(
       Compared({Block({"f|/a/x.py:5|py"}, 100), Block({"f|/b/x.py:5|py"}, 20)},

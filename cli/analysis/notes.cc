@@ -301,6 +301,16 @@ Facts CaveatsOf(const Explanation& explanation) {
   return facts;
 }
 
+Facts CaveatsOfCounts(const Explanation& explanation) {
+  Facts facts = CaveatsOf(explanation);
+  for (Fact& loss : LossesOf(explanation.capture)) {
+    if (loss.id != kMappingsMissed && loss.id != kMappingsUnrecorded &&
+        std::ranges::count(facts, loss.id, &Fact::id) == 0)
+      facts.push_back(std::move(loss));
+  }
+  return facts;
+}
+
 Facts NotesOf(const Explanation& explanation) {
   const Capture& capture = explanation.capture;
   Facts facts = CaveatsOf(explanation);

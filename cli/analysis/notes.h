@@ -12,6 +12,10 @@ namespace heapsift::cli {
 // and why frames or blocks are missing.
 Facts CaveatsOf(const Explanation& explanation);
 
+// The same, with whatever else keeps blocks from being counted, such as a
+// pause.
+Facts CaveatsOfCounts(const Explanation& explanation);
+
 // What a query's labels have chosen, or why they chose nothing.
 Facts LabelNotesOf(const Capture& capture, const Query& query);
 

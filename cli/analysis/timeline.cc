@@ -19,6 +19,21 @@ Levels LevelsOfCurve(const Curve& curve, double scale, bool is_guess) {
   return levels;
 }
 
+// A history begins only after a moment. What came and went before is unknown.
+Levels LevelsOfWholeHeap(const Capture& capture) {
+  const Curve curve = CurveOfHeap(capture);
+  Levels levels = LevelsOfCurve(curve, 1, false);
+  const Curve history = LevelsOf(capture, capture.root().heap_history);
+  const double first =
+      history.points.empty() ? curve.now() : history.points.front().time;
+  const auto known =
+      std::ranges::lower_bound(curve.points, first, {}, &Curve::Point::time);
+  if (known != curve.points.end() && known->freed_since > known->level / 4) {
+    for (Level& level : levels) level.is_guess |= level.time < first;
+  }
+  return levels;
+}
+
 // The step across a gap is at the end that the verdict's curve is nearer to.
 Levels LevelsOfReadings(const Capture& capture,
                         const std::optional<Curve>& judged) {
@@ -65,7 +80,7 @@ Levels LevelsOfHeap(const Explanation& explanation) {
   if (!capture.first_recorded().has_ledger()) return {};
   if (explanation.query.labels.empty() &&
       std::ranges::none_of(capture.processes, &Process::is_paused))
-    return LevelsOfCurve(CurveOfHeap(capture), 1, false);
+    return LevelsOfWholeHeap(capture);
   std::vector<Row> rows = explanation.rows;
   std::erase_if(rows, [](const Row& row) { return !row.is_malloc(); });
   return LevelsOfCurve(CurveOf(capture, rows), 1, false);

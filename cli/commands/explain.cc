@@ -94,11 +94,15 @@ absl::StatusOr<Capture> ReadToCompare(ReadOptions options,
   const absl::StatusOr<Source> source = Source::Open(options);
   if (!source.ok()) return source.status();
   NameCache names(NamingFor(options, Naming::kAnalysis));
-  // Only its pages tell a service's RSS.
   absl::StatusOr<Capture> capture =
-      source->Read(options.tree ? Depth::kPages : Depth::kSamples, names);
+      source->ReadInFull(names, HolderSearch::kNever);
   ShowProgress("");
   return capture;
+}
+
+// What is compared with the profile of a whole service must be one too.
+bool IsOfService(const absl::StatusOr<Capture>& capture) {
+  return capture.ok() && !capture->Descendants().empty();
 }
 
 // A process that has freed most of its heap on the way out is known by its
@@ -136,11 +140,12 @@ absl::StatusOr<std::array<Query, 2>> QueriesToCompare(
   return queries;
 }
 
-absl::Status WriteReport(const ReportOptions& options) {
+absl::Status WriteReport(ReportOptions options) {
   absl::StatusOr<Capture> base;
   if (options.base) {
     base = ReadToCompare(options, *options.base);
     if (!base.ok()) return base.status();
+    options.tree |= IsOfService(base);
   }
   const absl::StatusOr<Capture> capture = ReadInFull(options);
   if (!capture.ok()) return capture.status();
@@ -191,10 +196,15 @@ int Diff(const DiffOptions& options) {
                                "a size such as 0, 64K or 200M"),
                       kUsageError);
   }
-  const absl::StatusOr<Capture> base = ReadToCompare(options, options.base);
+  ReadOptions reading = options;
+  absl::StatusOr<Capture> base = ReadToCompare(reading, options.base);
   if (!base.ok()) return ExitStatus(base.status());
-  const absl::StatusOr<Capture> next = ReadToCompare(options, options.target);
+  reading.tree |= IsOfService(base);
+  const absl::StatusOr<Capture> next = ReadToCompare(reading, options.target);
   if (!next.ok()) return ExitStatus(next.status());
+  if (!std::exchange(reading.tree, true) && IsOfService(next) && !base->profile)
+    base = ReadToCompare(reading, options.base);
+  if (!base.ok()) return ExitStatus(base.status());
   const auto queries = QueriesToCompare(options, *base, *next);
   if (!queries.ok()) return ExitStatus(queries.status());
   const Explanation earlier(*base, (*queries)[kBase]);

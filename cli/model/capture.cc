@@ -36,12 +36,13 @@ std::optional<double> Capture::AgeSeconds() const {
                                    : now_nanos);
 }
 
-uint64_t Capture::Members() const {
-  if (profile) return profile->moment.members;
-  uint64_t sum = 0;
-  for (const Process& process : processes)
-    sum += process.has_ledger() ? MemberMark(process.header.process) : 0;
-  return sum;
+std::vector<uint64_t> Capture::Descendants() const {
+  std::vector<uint64_t> pids =
+      profile ? profile->descendants : std::vector<uint64_t>();
+  for (size_t i = 1; i < processes.size(); ++i)
+    pids.push_back(processes[i].pid);
+  std::ranges::sort(pids);
+  return pids;
 }
 
 double Capture::HeapBytes(Amount Site::*column) const {

@@ -119,7 +119,9 @@ struct ProfileFile {
   bool has_counts = true;
   bool is_difference = false;  // Its figures may be negative.
 
-  ProfileMoment moment = {};  // All 0 unless it is ours.
+  // Only ours have these.
+  ProfileMoment moment = {};
+  std::vector<uint64_t> descendants = {};
 
   // For a copy.
   std::vector<std::string> comments = {};
@@ -157,8 +159,8 @@ struct Capture {
   std::optional<int64_t> DateNanos() const;
   // As SecondsLived, but also for a profile that says it.
   std::optional<double> AgeSeconds() const;
-  // Equal for captures of the very same processes. 0 if those are not known.
-  uint64_t Members() const;
+  // The pids of all but the root, also for a profile, in order.
+  std::vector<uint64_t> Descendants() const;
 
   // The sum over all processes, of one of a site's columns.
   double HeapBytes(Amount Site::*column) const;

@@ -134,6 +134,7 @@ enum class FactId : uint8_t {
   kBaseIsLater,
   kLinesUnmatched,
   kNamesUnmatched,
+  kOnlyOneProcess,
   kLeftAtEnd,
   kPeakNotCompared,
   // The heap and the kernel.

@@ -106,7 +106,10 @@ class Charts {
  private:
   bool is_filtered() const { return !explanation_.query.labels.empty(); }
   Json RssSeries() const {
-    return SeriesOf("RSS", "rss", explanation_.growth.rss.is_growing(), rss_);
+    return SeriesOf(capture_.processes.size() == 1
+                        ? "RSS"
+                        : "RSS, less what workers share or copy",
+                    "rss", explanation_.growth.rss.is_growing(), rss_);
   }
   Json HeapSeries() const {
     return SeriesOf(is_filtered() ? "Heap, of the chosen labels" : "Heap",
@@ -215,7 +218,8 @@ Json Charts::Overview() const {
     if (!is_alone)
       notes.emplace_back(
           "RSS is the first process's, plus the anonymous memory that each "
-          "other one has added.");
+          "other one has added. What a new worker takes as it starts is drawn "
+          "as if it had always been there.");
   } else {
     notes.emplace_back(
         is_filtered()

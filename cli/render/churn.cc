@@ -115,6 +115,16 @@ std::string FormatShareOf(const BusyLines& busy, const Traffic& traffic) {
                              std::max(busy.RankedOf(busy.total).value, 1.0));
 }
 
+std::string SayUnseenLines(const BusyLines& busy) {
+  if (!busy.MayMissBusiest()) return "";
+  const Traffic unseen = {{busy.unseen}, {busy.unseen}};
+  return absl::StrCat(
+      "The samples are too few to say which line is busiest: one could come "
+      "to ",
+      FormatTotal(busy.ranking, unseen),
+      " in this time and have none. A smaller --sample-bytes would tell.");
+}
+
 const char* SayNoCalls(const Capture& capture) {
   return capture.profile && !capture.profile->is_ours
              ? "the profile does not count them"

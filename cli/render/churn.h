@@ -26,6 +26,9 @@ std::string FormatShareOf(const BusyLines& busy, const Traffic& traffic);
 // "4,050,162 calls (±16%)", or the same of bytes.
 std::string FormatTotal(Ranking ranking, const Traffic& traffic);
 
+// Empty unless the ranking rests on too few samples.
+std::string SayUnseenLines(const BusyLines& busy);
+
 // Why there are no lines.
 const char* SayNoCalls(const Capture& capture);
 

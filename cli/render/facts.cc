@@ -342,6 +342,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kNamesUnmatched, "names_unmatched",
      "Code in {module} has no names that would match it between the two, so it "
      "is compared as a whole."},
+    {FactId::kOnlyOneProcess, "only_one_process",
+     "It has one process, and the other side has several. `heapsift dump "
+     "--tree` writes a whole service."},
     {FactId::kLeftAtEnd, "left_at_end",
      "Its peak is compared, and it ended with {left:bytes} in use."},
     {FactId::kPeakNotCompared, "peak_not_compared",

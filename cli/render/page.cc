@@ -185,6 +185,7 @@ Json ChurnTable(const Explanation& explanation) {
       sum.calls.value += line.counted.calls.value;
     return FormatCalls(busy, sum);
   });
+  table["caveat"] = SayUnseenLines(busy);
   table["summary"] = absl::StrCat(
       HeadBusyLines(explanation.capture, busy),
       busy.lines.empty() ? absl::StrCat(": ", SayNoCalls(explanation.capture))

@@ -141,7 +141,7 @@ std::string FormatError(double share) {
 std::string NameSubject(const Capture& capture) {
   const Process& root = capture.root();
   if (root.pid == 0) return root.program;
-  const auto descendants = static_cast<double>(capture.processes.size() - 1);
+  const auto descendants = static_cast<double>(capture.Descendants().size());
   return absl::StrCat(
       root.program, " (pid ", root.pid, ")",
       descendants > 0 ? " with " + FormatCount(descendants, "descendant") : "");

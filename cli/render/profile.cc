@@ -146,7 +146,8 @@ absl::StatusOr<std::string> FormatProfile(const Capture& capture,
   if (options.changes == nullptr)
     view.resident_bytes = std::llround(capture.ResidentBytes().value_or(0));
   view.note = note;
-  view.members = capture.Members();
+  const std::vector<uint64_t> descendants = capture.Descendants();
+  view.descendants = descendants;
   // Each process of a service has its peak at another time.
   if (capture.processes.size() > 1) {
     header.totals.peak_monotonic_nanos = 0;

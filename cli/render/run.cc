@@ -46,6 +46,11 @@ std::string FormatSites(const std::string& title,
 std::string FormatBusiest(const Explanation& explanation) {
   const BusyLines busy(explanation, Ranking::kByCalls);
   if (busy.lines.empty()) return "";
+  if (busy.MayMissBusiest())
+    return absl::StrCat(
+        "  Most calls: too few samples to tell, since a line of small blocks "
+        "can make ",
+        FormatCount(busy.unseen, "call"), " between two\n");
   std::string text = absl::StrCat("  Most calls, of ",
                                   FormatTotal(busy.ranking, busy.total), "\n");
   for (size_t i = 0; i < std::min(busy.lines.size(), kOtherSites); ++i) {

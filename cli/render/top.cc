@@ -160,7 +160,7 @@ void AddGrowing(const Explanation& explanation, size_t max_sites, size_t width,
 // A heap that is small or empty may well be busy.
 void AddBusiest(const Explanation& explanation, size_t width, Lines& lines) {
   const BusyLines busy(explanation, Ranking::kByCalls);
-  if (busy.lines.empty()) return;
+  if (busy.lines.empty() || busy.MayMissBusiest()) return;
   const BusyLine& line = busy.lines.front();
   lines.insert(
       lines.end(),
@@ -203,10 +203,12 @@ void AddBusyLines(const Capture& capture, const BusyLines& busy,
     lines.push_back("  and " +
                     FormatCount(static_cast<double>(busy.lines.size() - shown),
                                 "more line"));
+  if (const std::string unseen = SayUnseenLines(busy); !unseen.empty())
+    std::ranges::copy(WrapWords(unseen, width), std::back_inserter(lines));
 }
 
-void AddCaveats(const Explanation& explanation, size_t width, Lines& lines) {
-  for (const std::string& note : SayEach(CaveatsOf(explanation)))
+void AddCaveats(const Facts& caveats, size_t width, Lines& lines) {
+  for (const std::string& note : SayEach(caveats))
     std::ranges::copy(WrapWords(note, width), std::back_inserter(lines));
 }
 
@@ -219,7 +221,7 @@ Lines FormatTop(const Explanation& explanation, size_t max_sites,
   if (!explanation.capture.profile)
     AddGrowing(explanation, max_sites, width, lines);
   AddBusiest(explanation, width, lines);
-  AddCaveats(explanation, width, lines);
+  AddCaveats(CaveatsOf(explanation), width, lines);
   return lines;
 }
 
@@ -227,7 +229,7 @@ Lines FormatTop(const Explanation& explanation, const BusyLines& busy,
                 size_t max_sites, size_t width) {
   Lines lines = Heading(explanation);
   AddBusyLines(explanation.capture, busy, max_sites, width, lines);
-  AddCaveats(explanation, width, lines);
+  AddCaveats(CaveatsOfCounts(explanation), width, lines);
   return lines;
 }
 

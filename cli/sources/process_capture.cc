@@ -119,11 +119,22 @@ void CaptureBuilder::DropInherited(Snapshot& snapshot) {
     return !is_new &&
            block.generation < snapshot.header.process.first_generation;
   };
-  const size_t count = snapshot.samples.size();
-  snapshot.samples.EraseIf(is_repeat);
+  // By the id of a history.
+  std::unordered_map<uint64_t, double> dropped;
+  snapshot.samples.EraseIf([&](const Snapshot::Sample& sample) {
+    if (!is_repeat(sample)) return false;
+    dropped[0] += BytesOf(sample);
+    dropped[snapshot.sites[sample.site].id] += BytesOf(sample);
+    return true;
+  });
   snapshot.regions.EraseIf(is_repeat);
-  if (snapshot.samples.size() != count) {
-    CountOnlySamples(snapshot, [](const Snapshot::Sample&) { return true; });
+  if (dropped.empty()) return;
+  CountOnlySamples(snapshot, [](const Snapshot::Sample&) { return true; });
+  // Or they would seem to have been freed just now.
+  for (Snapshot::HistoryPoint& point : snapshot.history) {
+    if (const auto found = dropped.find(point.site_id); found != dropped.end())
+      point.live_bytes -= static_cast<uint64_t>(
+          std::min(found->second, static_cast<double>(point.live_bytes)));
   }
 }
 
@@ -134,7 +145,20 @@ void CaptureBuilder::DropInheritedTotals(Snapshot& snapshot) {
   const bool is_first_heir = !allocated_.contains(process.parent_pid);
   Allocated& parents = allocated_[process.parent_pid];
   Allocated own;
-  for (const Snapshot::Site& site : snapshot.sites) {
+  auto inherited = static_cast<double>(process.inherited_bytes);
+  for (Snapshot::Site& site : snapshot.sites) {
+    // It has the inherited sites that a child's ledger leaves out.
+    if (snapshot.stacks[site.stack].end == StackEnd::kRetired) {
+      const auto bytes = static_cast<double>(site.allocated.bytes);
+      const double part = is_first_heir ? 0 : std::min(inherited, bytes);
+      inherited -= part;
+      site.allocated -=
+          {std::llround(static_cast<double>(site.allocated.objects) * part /
+                        std::max(bytes, 1.0)),
+           std::llround(part)};
+      repeated.emplace_back();
+      continue;
+    }
     const std::pair key(site.id,
                         HashWords(snapshot.Frames(snapshot.stacks[site.stack]),
                                   site.size_class));
@@ -149,8 +173,7 @@ void CaptureBuilder::DropInheritedTotals(Snapshot& snapshot) {
   if (is_first_heir) parents = own;
   allocated_[process.pid] = std::move(own);
   if (sum == 0) return;
-  const double share = std::min(
-      1.0, static_cast<double>(snapshot.header.process.inherited_bytes) / sum);
+  const double share = std::min(1.0, inherited / sum);
   const auto deduct = [&](int64_t& total, int64_t part, int64_t live) {
     total = std::max<int64_t>(
         live, total - std::llround(share * static_cast<double>(part)));

@@ -55,11 +55,15 @@ void AddIdentity(absl::string_view text, Identities& identities) {
 }
 
 void ReadFactComment(absl::string_view comment, LedgerHeader& header,
-                     ProfileMoment& moment, Identities& identities) {
+                     ProfileFile& file, Identities& identities) {
   if (absl::ConsumePrefix(&comment, AbslView(kProgramComment))) {
     SetProgram(comment, header);
   } else if (absl::ConsumePrefix(&comment, AbslView(kFileComment))) {
     AddIdentity(comment, identities);
+  } else if (absl::ConsumePrefix(&comment, AbslView(kDescendantsComment))) {
+    for (const absl::string_view pid :
+         absl::StrSplit(comment, ' ', absl::SkipEmpty()))
+      file.descendants.push_back(WholeNumber(pid));
   } else if (absl::ConsumePrefix(&comment, AbslView(kFactsComment))) {
     for (const absl::string_view word : absl::StrSplit(comment, ' ')) {
       const Pair fact = absl::StrSplit(word, '=');
@@ -67,7 +71,7 @@ void ReadFactComment(absl::string_view comment, LedgerHeader& header,
         if (fact.first == name) value = WholeNumber(fact.second);
       };
       ForEachProfileFact(header, read);
-      moment.ForEachFact(read);
+      file.moment.ForEachFact(read);
     }
   }
 }
@@ -185,7 +189,7 @@ void ReadFacts(ParsedProfile& profile) {
   Identities identities;
   for (const std::string& comment : file.comments) {
     if (has_facts) {
-      ReadFactComment(comment, header, file.moment, identities);
+      ReadFactComment(comment, header, file, identities);
     } else {
       MigrateComment(comment, header, identities);
     }

@@ -87,11 +87,17 @@ void ForEachFactComment(const Snapshot& snapshot, const ProfileView& view,
     if (value != 0) facts.Append(" ", name, "=", value);
   };
   ForEachProfileFact(header, append);
-  ProfileMoment{view.monotonic_nanos, ResidentBytesOf(view), view.members,
-                view.at_peak}
+  ProfileMoment{view.monotonic_nanos, ResidentBytesOf(view), view.at_peak}
       .ForEachFact(append);
   emit(facts.view());
   emit(TextBuffer<256>(kProgramComment, Plain{header.process.program}).view());
+  constexpr size_t kPidsInComment = 12;
+  for (size_t i = 0; i < view.descendants.size(); i += kPidsInComment) {
+    TextBuffer<320> pids(kDescendantsComment);
+    for (const uint64_t pid : view.descendants.subspan(i, kPidsInComment))
+      pids.Append(" ", pid);
+    emit(pids.view());
+  }
   for (const Snapshot::Module& module : snapshot.modules) {
     // It stands in for a build id, so that names can be added later.
     if (module.file_identity == 0) continue;

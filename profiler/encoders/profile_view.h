@@ -8,23 +8,15 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "base/hash.h"
 #include "profiler/names/frame_names.h"
 #include "profiler/snapshot/snapshot.h"
 
 namespace heapsift {
 
-// Tells a process from any other.
-inline uint64_t MemberMark(const ProcessIdentity& process) {
-  return Mix(process.pid ^ Mix(process.start_monotonic_nanos));
-}
-
 struct ProfileView {
   // All of it, as it is.
   explicit ProfileView(const Snapshot& snapshot)
-      : header(&snapshot.header),
-        sites(snapshot.sites),
-        members(MemberMark(snapshot.header.process)) {}
+      : header(&snapshot.header), sites(snapshot.sites) {}
 
   // The in-use values, now or at the peak.
   const Amount& InUse(const Snapshot::Site& site) const {
@@ -55,8 +47,8 @@ struct ProfileView {
   int64_t duration_nanos = 0;
   // At present, or 0 if unknown. That of the peak is in the header.
   uint64_t resident_bytes = 0;
-  uint64_t members;       // As in ProfileMoment.
-  std::string_view note;  // A further comment.
+  absl::Span<const uint64_t> descendants;  // Those whose sites it has too.
+  std::string_view note;                   // A further comment.
   // For a copy of a stored profile, whose stacks have their marks already.
   std::optional<absl::Span<const std::string_view>> stored_comments;
 };
@@ -75,6 +67,8 @@ std::string_view PythonTrouble(PythonState state);
 inline constexpr std::string_view kFactsComment = "#heapsift-facts";
 // Followed by the name.
 inline constexpr std::string_view kProgramComment = "#heapsift-program ";
+// Followed by some of their pids. There may be several.
+inline constexpr std::string_view kDescendantsComment = "#heapsift-descendants";
 // Followed by the identity of a file that has no build id, and by its name.
 inline constexpr std::string_view kFileComment = "#heapsift-file ";
 
@@ -107,13 +101,11 @@ struct ProfileMoment {
   void ForEachFact(Visit visit) {
     visit("now", monotonic_nanos);
     visit("rss", resident_bytes);
-    visit("members", members);
     visit("at_peak", at_peak);
   }
 
   int64_t monotonic_nanos = 0;
   uint64_t resident_bytes = 0;
-  uint64_t members = 0;  // The sum of the marks of its processes.
   uint64_t at_peak = 0;
 };
 

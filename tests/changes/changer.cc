@@ -65,6 +65,11 @@ SITE void Remember() { Filled(1200); }
 #define TWELVE(apply) FOUR(apply, Get) FOUR(apply, Put) FOUR(apply, List)
 TWELVE(HANDLER)
 
+SITE void Descend(int depth) {  // NOLINT(misc-no-recursion)
+  if (depth > 0) return Descend(depth - 1);
+  std::free(Opaque(std::malloc(kMiB)));
+}
+
 SITE void Serve(size_t size) { Filled(size); }
 SITE void Config() { Filled(20 * kMiB); }
 SITE void* Load() { return Filled(100 * kMiB); }
@@ -154,6 +159,23 @@ void Tenants() {
   }).join();
 }
 
+// A parent with a large table and many idle sites, and workers that leak for a
+// while, from their second second on.
+void Workers() {
+  FillCache();
+  for (int depth = 0; depth < 120; ++depth) Descend(depth);
+  for (int worker = 0; worker < 3; ++worker) {
+    if (fork() != 0) continue;
+    sleep(2);
+    for (int i = 0; i < 200; ++i) {
+      Serve(50'000);
+      usleep(10'000);
+    }
+    pause();
+  }
+  Live([](int) {});
+}
+
 void Step(bool is_undone) {
   Config();
   usleep(1'100'000);
@@ -185,6 +207,7 @@ int main(int argc, char** argv) {
        {"freed_at_exit", [] { std::free(Load()); }},
        {"twelve_callers", TwelveCallers},
        {"tenants", Tenants},
+       {"workers", Workers},
        {"step", [] { Step(false); }},
        {"spike", [] { Step(true); }},
        {"leak_beside_cache", [] {

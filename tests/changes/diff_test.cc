@@ -174,6 +174,28 @@ TEST_F(DiffTest, NamesTheTenantThatGrew) {
             125);
 }
 
+TEST_F(DiffTest, AServicesDumpIsComparedWithTheWholeService) {
+  Start(Sampled({changer_, "workers"}, "512K"), "1 s");
+  const std::string base = directory_.Path("base.pb.gz");
+  Heapsift({"dump", "--tree", pid_, "-o", base});
+  Await("5 s");
+  const Json diff = Ask({"diff", base, pid_});
+  EXPECT_THAT(LinesOf(diff),
+              ElementsAre(Pair(HasSubstr("Serve:"), testing::Gt(0))));
+  // The table, which has not changed, adds no noise.
+  EXPECT_EQ(diff["rest"]["error"], 0);
+  EXPECT_THAT(Heapsift({"diff", base, pid_}),
+              ContainsRegex("Base: changer .pid [0-9]+. with 3 descendants"));
+
+  // What was allocated before the fork counts once.
+  double allocated = 0;
+  const Json top = Ask(
+      {"top", "--tree", pid_, "--sort", "allocated", "--interval", "100ms"});
+  for (const Json& site : top["sites"])
+    allocated += site["allocated_bytes"].get<double>();
+  EXPECT_NEAR(allocated / kMebibyte, 98 + 120 + 29, 30);
+}
+
 TEST_F(DiffTest, AProcessThatFreedAllAtItsExitCountsByItsPeak) {
   const auto ledger_of_run = [&] {
     return std::to_string(

@@ -241,6 +241,16 @@ TEST_F(PageTest, IdleTimeIsAStepAndNoSiteExceedsTheHeap) {
   }
 }
 
+TEST_F(PageTest, AServicesHeapHasWhatItsWorkersInheritedOnce) {
+  Start(Sampled({changer_, "workers"}, "512K"), "6 s");
+  const Json heap =
+      Open("service", {pid_, "--tree"})["timeline"]["whole"]["series"][1];
+  const double now = heap["points"].back()[1];
+  EXPECT_NEAR(now / kMebibyte, 98 + 29, 25);
+  for (const Json& point : heap["points"])
+    EXPECT_LE(point[1], now + 2 * kMebibyte) << point;
+}
+
 TEST_F(PageTest, OneThreadsChartHasNoOtherThread) {
   Start(Sampled({changer_, "tenants"}, "64K"), "2 s");
   process_->Signal(SIGSTOP);

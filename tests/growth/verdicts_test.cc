@@ -21,9 +21,10 @@ TEST_F(GrowerTest, OneCommandNamesAndDatesTheLeakOfAKilledProcess) {
               2, 0.7);
   for (const char* site : {"LoadConfig", "ParseRequest"})
     EXPECT_EQ(why.SitesUnder(site).at(0)["verdict"], "steady") << site;
-  EXPECT_THAT(OutputOf(HeapsiftCommand({"why", pid_})),
-              ContainsRegex("OnRetry .grower.cc:[0-9]+. had been growing by .* "
-                            "since 20[0-9: -]+, [12]\\.. s after the start"));
+  EXPECT_THAT(
+      OutputOf(HeapsiftCommand({"why", pid_})),
+      ContainsRegex("OnRetry .grower.cc:[0-9]+. had been growing by .* "
+                    "since 20[0-9: -]+ UTC, [12]\\.. s after the start"));
   const auto top =
       nlohmann::json::parse(OutputOf(HeapsiftCommand({"top", "--json", pid_})));
   EXPECT_THAT(top["growth"], HasSubstr("OnRetry"));

@@ -67,12 +67,12 @@ TEST(TimelineTest, ShowsOnlyTheChosenThread) {
         page.substr(start, page.find('<', start) - start))["timeline"];
     return timeline["seconds"] > 2;
   }));
-  ASSERT_FALSE(timeline["series"].empty());
-  for (const nlohmann::json& series : timeline["series"]) {
+  ASSERT_FALSE(timeline["whole"]["series"].empty());
+  for (const nlohmann::json& series : timeline["whole"]["series"]) {
     for (const nlohmann::json& point : series["points"])
       EXPECT_LE(point[1], 1.05 * series["points"].back()[1].get<double>())
           << series["name"];
-    EXPECT_NE(series["name"], "all blocks in use");
+    EXPECT_NE(series["name"], "RSS");
   }
 }
 

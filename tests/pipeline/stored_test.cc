@@ -42,8 +42,12 @@ class StoredTest : public testing::Test {
   void ExpectEveryCommandToRead(const std::string& path) const {
     for (const char* command : {"why", "top"})
       OutputOf(HeapsiftCommand({command, path}));
-    OutputOf(HeapsiftCommand(
-        {"report", path, "--base", path, "-o", directory_.Path("page.html")}));
+    OutputOf(
+        HeapsiftCommand({"report", path, "-o", directory_.Path("page.html")}));
+    const bool is_difference =
+        std::ranges::count(WhyOf(path).FactIds(), "difference") != 0;
+    EXPECT_EQ(RunCommand(HeapsiftCommand({"diff", path, path})).exit_code,
+              is_difference ? 1 : 0);
     OutputOf(
         HeapsiftCommand({"dump", path, "-o", directory_.Path("copy.pb.gz")}));
     EXPECT_EQ(WhyOf(directory_.Path("copy.pb.gz"))["sites"],

@@ -21,7 +21,8 @@ class TopTest : public ServiceTest {
 };
 
 std::string GrowthList(const std::string& report) {
-  return report.substr(report.rfind("Fastest-growing"));
+  const std::string rest = report.substr(report.rfind("Fastest-growing"));
+  return rest.substr(0, rest.find("Most calls"));
 }
 
 TEST_F(TopTest, PrintsAtOnceWithoutATerminal) {
@@ -43,7 +44,7 @@ TEST_F(TopTest, ALastBurstIsNotGrowth) {
       OutputOf(Heapsift({"top", pid_, "--interval", "500ms", "-n", "1"}));
   EXPECT_THAT(report, HasSubstr("(pid " + pid_ + "), dead"));
   EXPECT_THAT(report, HasSubstr("Cache (service.cc:"));
-  EXPECT_THAT(report, Not(HasSubstr("Shrinking")));
+  EXPECT_THAT(report, Not(ContainsRegex("MiB[^\n]*Shrinking")));
   EXPECT_THAT(GrowthList(report), HasSubstr("Growing"));
   EXPECT_THAT(GrowthList(report), Not(HasSubstr("PlantedLeak")));
 }

@@ -45,6 +45,6 @@ interface PageData {
   resident: boolean; parts: Part[];
   sites: Table<Site> & { title: string };
   holders: Table<Holder>;
-  churn: Table<BusyLine> & { summary: string };
+  churn: Table<BusyLine> & { summary: string; caveat: string };
   flame: Flame;
 }

@@ -97,7 +97,7 @@ function showHolders(holders) {
 
 /** @param {PageData["churn"]} churn */
 function showChurn(churn) {
-  findElement("#churn p").textContent = churn.summary;
+  findElement("#churn p").textContent = `${churn.summary} ${churn.caveat}`.trim();
   showTable("#churn", churn, ["Calls", "Share", "Allocated"], "Line (opens its stack)", (line, row) => {
     add(line, "td", `${row.calls} ${row.error}`.trim(), "number");
     add(line, "td", row.share, "number");
