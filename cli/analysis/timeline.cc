@@ -70,7 +70,8 @@ Levels LevelsOfRss(const Explanation& explanation) {
     return curve ? LevelsOfCurve(*curve, 1, false) : Levels();
   Levels levels = LevelsOfReadings(capture, curve);
   // The kernel's log may have a later figure.
-  if (const std::optional<double> last = explanation.LastSeenRss())
+  if (const std::optional<double> last = explanation.LastSeenRss();
+      last && (levels.empty() || levels.back().bytes != *last))
     levels.push_back({capture.SecondsLived(), *last});
   return levels;
 }

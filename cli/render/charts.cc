@@ -163,7 +163,7 @@ Json Charts::GrowthChart(Json series, const Trend& trend) const {
                     std::max(capture_.SecondsLived() - trend.seconds, 0.0));
 }
 
-// It has no onset, so its first sample is marked.
+// It has no onset, so its oldest sample is marked.
 Json Charts::DoubtfulChart(size_t i) const {
   const Trend& trend = findings_[i]->trend;
   const std::string title = absl::StrCat(
@@ -171,12 +171,13 @@ Json Charts::DoubtfulChart(size_t i) const {
       FormatBytes(trend.bytes_per_second * trend.seconds), " (±",
       FormatError(trend.error / trend.bytes_per_second), ") in the last ",
       FormatSeconds(trend.seconds), ", but has too few samples for a verdict.");
-  Json series = SiteSeries(i);
-  const Json& points = series["points"];
-  const auto first = std::ranges::find_if(
-      points, [](const Json& point) { return point[1] != 0; });
-  const double time = first != points.end() ? (*first)[0].get<double>() : 0;
-  return ChartOfOne(title, std::move(series), time);
+  double first = capture_.SecondsLived();
+  for (const Row& row : findings_[i]->rows) {
+    for (const Snapshot::Sample& sample : row.detail().samples)
+      first = std::min(
+          first, capture_.SecondsAfterStart(sample.birth_monotonic_nanos));
+  }
+  return ChartOfOne(title, SiteSeries(i), first);
 }
 
 // Each on a scale of its own.

@@ -94,8 +94,9 @@ void ForEachFactComment(const Snapshot& snapshot, const ProfileView& view,
   constexpr size_t kPidsInComment = 12;
   for (size_t i = 0; i < view.descendants.size(); i += kPidsInComment) {
     TextBuffer<320> pids(kDescendantsComment);
-    for (const uint64_t pid : view.descendants.subspan(i, kPidsInComment))
-      pids.Append(" ", pid);
+    for (size_t j = i;
+         j < std::min(i + kPidsInComment, view.descendants.size()); ++j)
+      pids.Append(" ", view.descendants[j]);
     emit(pids.view());
   }
   for (const Snapshot::Module& module : snapshot.modules) {

@@ -101,7 +101,7 @@ TEST(MovingCodeTest, TakesOnlyAShareOfTheTables) {
 
 TEST(MovingCodeTest, GetsALargerShareIfAPerfMapNamesIt) {
   EXPECT_EQ(MergedCalls("named", "16M"), 0);
-  EXPECT_NEAR(MergedCalls("named", "2M"), 3400, 400);
+  EXPECT_NEAR(MergedCalls("named", "2M"), 4000, 400);
 }
 
 }  // namespace

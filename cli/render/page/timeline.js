@@ -173,7 +173,7 @@ class TimeChart {
     }
     if (onset !== null) {
       svg.append("path").attr("class", "onset").attr("d", `M${onset},${top}V${bottom}`);
-      mark(hasOnset ? "onset" : "first sample", onset, top);
+      mark(hasOnset ? "onset" : "oldest sample", onset, top);
     }
     if (limit !== null) {
       svg.append("path").attr("class", "limit").attr("d", `M${left},${yOf(limit)}H${right}`);
