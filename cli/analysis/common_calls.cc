@@ -339,7 +339,7 @@ void CommonCalls::Builder::MakeCalls(Era era) {
       call->line = line;
       if (routine.has_lost_name) {
         call->function = call->brief = call->signature =
-            own.module.empty() ? "[generated code]" : own.module;
+            own.module.empty() ? kGeneratedFrameName : own.module;
         call->is_named = false;
       }
       call->is_wrapper = false;

@@ -13,7 +13,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
 #include "cli/analysis/changes.h"
-#include "cli/analysis/notes.h"
 
 namespace heapsift::cli {
 namespace {
@@ -38,13 +37,6 @@ double ChanceOf(double bytes, const Difference& difference) {
   return std::max(chance_without(difference.ChancyBlock()),
                   std::min(difference.chance_of_seldom, kNegligibleChance) *
                       chance_without(difference.seldom_missed));
-}
-
-bool IsOneRun(const Capture& one, const Capture& other) {
-  const ProcessIdentity& first = one.first_recorded().header.process;
-  const ProcessIdentity& second = other.first_recorded().header.process;
-  return first.start_monotonic_nanos != 0 && first.pid == second.pid &&
-         first.start_monotonic_nanos == second.start_monotonic_nanos;
 }
 
 // Thinning changes the weights of the samples that it keeps, and a process that
@@ -247,54 +239,13 @@ void TakeSignificant(std::vector<ChangedLine>& lines,
   while (sharers < least_chances.size() &&
          least_chances[sharers] <= doubt / static_cast<double>(sharers))
     ++sharers;
-  const auto significant =
-      std::ranges::stable_partition(lines, [&](const ChangedLine& line) {
+  const auto significant = std::stable_partition(
+      lines.begin(), lines.end(), [&](const ChangedLine& line) {
         return ChanceOf(line.difference.bytes(), line.difference) >=
                doubt / static_cast<double>(sharers);
       });
-  std::ranges::move(significant, std::back_inserter(chosen));
-  lines.erase(significant.begin(), significant.end());
-}
-
-std::optional<double> RssOf(const Explanation& side) {
-  const Capture& capture = side.capture;
-  const auto known = [](uint64_t bytes) {
-    return bytes != 0 ? std::optional(static_cast<double>(bytes))
-                      : std::nullopt;
-  };
-  if (capture.profile) return known(capture.profile->moment.resident_bytes);
-  if (capture.root().live) return capture.ResidentBytes();
-  if (capture.processes.size() > 1) return std::nullopt;
-  return side.shows_peak()
-             ? known(capture.root().header.kernel.resident_at_heap_peak)
-             : side.LastSeenRss();
-}
-
-// Whether it is a profile of one process, and the other side has several.
-bool HasOneProcessOfService(const Comparison& comparison, Era era) {
-  const Capture& capture = comparison.SideOf(era).capture;
-  return capture.profile && capture.Descendants().empty() &&
-         !comparison.SideOf(era == kBase ? kNew : kBase)
-              .capture.Descendants()
-              .empty();
-}
-
-// Of all that the two hold, the share whose leading call has that fault, and
-// the one that holds most.
-std::pair<double, const Call*> ShareLedBy(const Comparison& comparison,
-                                          bool CommonCalls::Descent::*fault) {
-  std::pair<double, const Call*> largest = {0, nullptr};
-  double sum = 0;
-  for (const auto* lines : {&comparison.lines, &comparison.others}) {
-    for (const ChangedLine& line : *lines) {
-      if (!(comparison.common.DescentOf(line.lead.call()).*fault)) continue;
-      const double bytes = line.difference.before + line.difference.after;
-      sum += bytes;
-      if (bytes > largest.first) largest = {bytes, &line.lead.call()};
-    }
-  }
-  return {sum / std::max(comparison.total.before + comparison.total.after, 1.0),
-          largest.second};
+  std::move(significant, lines.end(), std::back_inserter(chosen));
+  lines.erase(significant, lines.end());
 }
 
 }  // namespace
@@ -363,97 +314,17 @@ bool ShowsPeak(const Explanation& explanation) {
   return explanation.shows_peak() || (profile && profile->moment.at_peak != 0);
 }
 
-Fact RssChangeOf(const Comparison& comparison) {
-  const std::optional<double> before = RssOf(comparison.base);
-  const std::optional<double> after = RssOf(comparison.next);
-  if (!before || !after || !comparison.next.query.labels.empty())
-    return {FactId::kOnlyHeapCompared};
-  // Blocks cost somewhat more than their sizes, and RSS has a wander of its
-  // own.
-  const Difference& heap = comparison.total;
-  const double allowance = heap.error() + GainBetweenSamples(comparison) +
-                           std::abs(heap.bytes()) / 2 +
-                           kNotableShare * std::max(*before, *after);
-  return {std::abs(*after - *before - heap.bytes()) > allowance
-              ? FactId::kRssDisagrees
-              : FactId::kRssChanged,
-          {{"before", *before}, {"after", *after}}};
-}
-
-Facts NotesOf(const Comparison& comparison) {
-  Facts facts;
-  const std::optional<int64_t> before = comparison.base.capture.DateNanos();
-  const std::optional<int64_t> after = comparison.next.capture.DateNanos();
-  // Two that run are read one after the other, and a peak has no date.
-  if (before && after && *before > *after && !ShowsPeak(comparison.base) &&
-      !ShowsPeak(comparison.next) &&
-      !(comparison.base.capture.root().live &&
-        comparison.next.capture.root().live))
-    facts.push_back({FactId::kBaseIsLater});
-  for (const auto& [fault, id] :
-       {std::pair(&CommonCalls::Descent::has_lost_line,
-                  FactId::kLinesUnmatched),
-        std::pair(&CommonCalls::Descent::has_lost_name,
-                  FactId::kNamesUnmatched)}) {
-    const auto [share, call] = ShareLedBy(comparison, fault);
-    if (share > kNotableShare)
-      facts.push_back(
-          {id,
-           {{"module", std::string(call->module.empty() ? call->function
-                                                        : call->module)}}});
-  }
-  return facts;
-}
-
-Facts NotesOf(const Comparison& comparison, Era era) {
-  const Explanation& side = comparison.SideOf(era);
-  Facts facts = CaveatsOfCounts(side);
-  std::erase_if(facts,
-                [](const Fact& fact) { return fact.id == FactId::kDivided; });
-  const auto peak =
-      static_cast<double>(side.capture.root().header.totals.peak_bytes);
-  if (!ShowsPeak(side) && side.capture.processes.size() == 1 &&
-      PeakIsTheStory(peak, side.capture.HeapBytes(&Site::live)))
-    facts.push_back({FactId::kPeakNotCompared, {{"peak", peak}}});
-  if (HasOneProcessOfService(comparison, era))
-    facts.push_back({FactId::kOnlyOneProcess});
-  if (side.shows_peak())
-    facts.push_back(
-        {FactId::kLeftAtEnd, {{"left", side.capture.HeapBytes(&Site::live)}}});
-  return facts;
+bool IsOneRun(const Capture& one, const Capture& other) {
+  const ProcessIdentity& first = one.first_recorded().header.process;
+  const ProcessIdentity& second = other.first_recorded().header.process;
+  return first.start_monotonic_nanos != 0 && first.pid == second.pid &&
+         first.start_monotonic_nanos == second.start_monotonic_nanos;
 }
 
 double GainBetweenSamples(const Comparison& comparison) {
   // The variance of a byte of small blocks is the interval.
   return -std::log(ChanceBeyond(Difference::kDeviations) / 2) *
          UnsampledPerSample(comparison.next.capture.first_recorded(), 1);
-}
-
-bool MayUnderstate(const Comparison& comparison, Era era) {
-  using enum FactId;
-  if (ShowsPeak(comparison.base) != ShowsPeak(comparison.next) &&
-      !ShowsPeak(comparison.SideOf(era)))
-    return true;
-  if (HasOneProcessOfService(comparison, era)) return true;
-  const bool is_one_run =
-      IsOneRun(comparison.base.capture, comparison.next.capture);
-  return std::ranges::any_of(NotesOf(comparison, era), [&](const Fact& fact) {
-    switch (fact.id) {
-      case kOwnAllocator:
-      case kEarlierAllocator:
-      case kUnderValgrind:
-      case kPaused:
-      case kUnreadLedgers:
-      case kUnknownLabelKey:
-      case kUnknownLabelValue:
-        return true;
-      case kAttached:
-      case kForkedFromAttached:
-        return !is_one_run;
-      default:
-        return false;
-    }
-  });
 }
 
 }  // namespace heapsift::cli

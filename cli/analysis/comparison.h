@@ -80,15 +80,8 @@ struct Comparison {
 
 // Whether it has what was at the peak.
 bool ShowsPeak(const Explanation& explanation);
-
-// What the kernel's figures add, which comes right after the answer.
-Fact RssChangeOf(const Comparison& comparison);
-// What qualifies the comparison as a whole, and what qualifies one side.
-Facts NotesOf(const Comparison& comparison);
-Facts NotesOf(const Comparison& comparison, Era era);
-// Whether one side may be too small beside the other: it lacks blocks, or only
-// the other is a peak.
-bool MayUnderstate(const Comparison& comparison, Era era);
+// Whether both have one process as their first.
+bool IsOneRun(const Capture& one, const Capture& other);
 // How much the new heap may have gained without one more sample.
 double GainBetweenSamples(const Comparison& comparison);
 

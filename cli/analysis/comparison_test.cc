@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "cli/analysis/comparison_facts.h"
 #include "cli/render/comparison.h"
 #include "cli/render/phrases.h"
 #include "cli/render/profile.h"

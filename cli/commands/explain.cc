@@ -18,7 +18,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/parse.h"
 #include "base/system.h"
-#include "cli/analysis/comparison.h"
+#include "cli/analysis/comparison_facts.h"
 #include "cli/analysis/explanation.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/shared.h"

@@ -148,9 +148,10 @@ Charts::Charts(const Explanation& explanation,
         });
     if (is_comparable && has_past) findings_.push_back(finding);
   }
-  std::ranges::stable_partition(findings_, [](const Finding* finding) {
-    return finding->is_growing() || finding->MayBeGrowing();
-  });
+  std::stable_partition(
+      findings_.begin(), findings_.end(), [](const Finding* finding) {
+        return finding->is_growing() || finding->MayBeGrowing();
+      });
   findings_.resize(std::min(findings_.size(), kMostSiteLines));
   names_ = DistinctNames(findings_);
 }

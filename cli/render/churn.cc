@@ -73,7 +73,7 @@ std::string HeadBusyLines(const Capture& capture, const BusyLines& busy) {
     when += ", with its parent's up to the fork";
   }
   const bool by_calls = busy.ranking == Ranking::kByCalls;
-  const std::string title = (by_calls ? "Most calls" : "Most allocated") + when;
+  std::string title = (by_calls ? "Most calls" : "Most allocated") + when;
   if (busy.RankedOf(busy.total).value == 0) return title;
   const std::string calls = FormatCalls(busy, busy.total);
   const std::string bytes = FormatAllocated(busy, busy.total);

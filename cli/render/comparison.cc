@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "cli/analysis/comparison_facts.h"
 #include "cli/render/facts.h"
 #include "cli/render/phrases.h"
 #include "cli/text.h"

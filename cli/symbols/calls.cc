@@ -135,7 +135,7 @@ class Describer {
     if (!is_ours_ || !call.module.empty()) return NameSource::kSymbol;
     if (FrameModule(frame) == kSyntheticModule) return NameSource::kInterpreter;
     return absl::StartsWith(call.function, "[") &&
-                   call.function != "[generated code]"
+                   call.function != kGeneratedFrameName
                ? NameSource::kMark
                : NameSource::kPerfMap;
   }

@@ -23,7 +23,7 @@ FrameNames::FrameNames(absl::Span<const Frame> frames) {
   for (size_t i = 0; i < frames_.size(); ++i) positions_.Set(frames_[i], i + 1);
   line_runs_.Resize(frames_.size());
   if (failed() || positions_.Find(kGeneratedFrame) == 0) return;
-  const Line line = {.function = Intern("[generated code]")};
+  const Line line = {.function = Intern(kGeneratedFrameName)};
   SetLines(PositionOf(kGeneratedFrame), {&line, 1});
 }
 

@@ -13,6 +13,9 @@
 
 namespace heapsift {
 
+// Stands for frames in no module that are not told apart.
+inline constexpr char kGeneratedFrameName[] = "[generated code]";
+
 // The distinct frames of a profile, and what is known of each. Symbolizers fill
 // it in; encoders read it.
 class FrameNames {

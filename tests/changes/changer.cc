@@ -75,8 +75,8 @@ SITE void Config() { Filled(20 * kMiB); }
 SITE void* Load() { return Filled(100 * kMiB); }
 
 SITE void FillCache() {
-  static std::vector<void*> cache;
-  for (int i = 0; i < 25'000; ++i) cache.push_back(Filled(4096));
+  static std::vector<void*> cache(25'000);
+  for (void*& block : cache) block = Filled(4096);
 }
 std::list<std::string> audit;
 SITE void Audit(int number) {
