@@ -53,14 +53,6 @@ std::set<Birth> BirthsOf(const ListedProcess& process) {
   return births;
 }
 
-// Whether a dead process may have been running at `nanos`. Only a clean ending
-// has its time on record.
-bool LastedUntil(int64_t nanos, const ListedProcess& process) {
-  const LedgerHeader& header = *process.header;
-  return !header.ended_cleanly() ||
-         (header.ending != Ending::kExec && header.LastSeenNanos() >= nanos);
-}
-
 // Knows parents from the kernel, and from ledgers for those that have died or
 // been adopted.
 class Genealogy {
@@ -99,19 +91,18 @@ class Genealogy {
         }
       }
       std::vector<const ListedProcess*> forked;
-      int64_t last_fork = 0;
       for (const Birth& birth : BirthsOf(parent)) {
         for (auto [next, end] = forked_.equal_range(birth); next != end;
              ++next) {
           forked.push_back(next->second);
-          last_fork = std::max(last_fork, next->second->start_nanos);
         }
       }
+      const LastGeneration last_generation(parent, forked);
       for (const ListedProcess* child : forked) {
         // Copies are of an earlier moment, and so make a tree of their own.
         if (child->is_copy != root.is_copy) continue;
         if (child->live || child->is_copy ||
-            (!root.live && LastedUntil(last_fork, *child)))
+            (!root.live && last_generation.Has(*child)))
           add(*child);
       }
     }
@@ -202,11 +193,11 @@ uint64_t WorthOf(const ListedProcess& dead) {
   return dead.header->Worth(absl::GetCurrentTimeNanos());
 }
 
-// "pid 41 (exit, last seen 2026-05-04 10:32:07, peak 1.2 GiB)".
+// "pid 41 (exit, last seen 2026-05-04 10:32:07 UTC, peak 1.2 GiB)".
 std::string DescribeDead(const ListedProcess& process) {
   return absl::StrCat(
       "pid ", process.pid, " (", EndedBy(process), ", last seen ",
-      absl::FormatTime("%Y-%m-%d %H:%M:%S",
+      absl::FormatTime("%Y-%m-%d %H:%M:%S %Z",
                        absl::FromUnixNanos(process.header->LastSeenNanos()),
                        absl::LocalTimeZone()),
       ", peak ",
@@ -345,6 +336,32 @@ std::optional<ListedProcess> FindLostParent(const std::string& target,
 }
 
 }  // namespace
+
+LastGeneration::LastGeneration(const ListedProcess& parent,
+                               std::span<const ListedProcess* const> children)
+    : last_seen_(parent.header ? parent.header->LastSeenNanos() : 0) {
+  for (const ListedProcess* child : children) {
+    last_fork_ = std::max(last_fork_, child->start_nanos);
+    last_seen_ = std::max(last_seen_, child->header->LastSeenNanos());
+  }
+}
+
+bool LastGeneration::Has(const ListedProcess& child) const {
+  const LedgerHeader& header = *child.header;
+  // Only a clean ending has its time on record.
+  if (!header.ended_cleanly()) return true;
+  if (header.ending == Ending::kExec) return false;
+  const auto between = [](int64_t from, int64_t to) {
+    return static_cast<double>(to) - static_cast<double>(from);
+  };
+  // A reload starts the new workers before it ends the old ones. So one was
+  // replaced if it outlasted the last fork by less than it had lived until
+  // then, and by less than the service outlasted it.
+  const double overlap = between(last_fork_, header.LastSeenNanos());
+  return overlap >= 0 &&
+         overlap >= std::min(between(child.start_nanos, last_fork_),
+                             between(header.LastSeenNanos(), last_seen_));
+}
 
 absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
                                          const std::string& directory,

@@ -4,7 +4,9 @@
 #ifndef HEAPSIFT_CLI_SOURCES_TARGETS_H_
 #define HEAPSIFT_CLI_SOURCES_TARGETS_H_
 
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,6 +33,21 @@ absl::StatusOr<ResolvedName> ResolveName(const std::string& target,
 
 // A pid, or the name of one running process, profiled or not.
 absl::StatusOr<pid_t> ResolveRunning(const std::string& target);
+
+// Which of a dead parent's children, who all have ledgers, may have been
+// serving at its end.
+class LastGeneration {
+ public:
+  LastGeneration(const ListedProcess& parent,
+                 std::span<const ListedProcess* const> children);
+
+  bool Has(const ListedProcess& child) const;
+
+ private:
+  // In nanoseconds since 1970.
+  int64_t last_fork_ = 0;
+  int64_t last_seen_;  // Of any of them.
+};
 
 // Each comes after its parent. Those of a running process are the running ones,
 // profiled or not. A dead one's include those that were killed, and its last
