@@ -45,7 +45,6 @@ void EarlierSites::Add(std::span<const Row> rows, Identity identity,
         positions_.try_emplace(identity(row), changes_.size());
     Change& change =
         is_new ? changes_.emplace_back() : changes_[position->second];
-    if (is_new) change.pid = row.process->pid;
     Change::Side& sum = change.*side;
     sum.held += row.held;
     sum.allocated += row.site->allocated;

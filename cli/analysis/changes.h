@@ -33,7 +33,6 @@ struct Change {
 
   Side before;
   Side after;
-  uint64_t pid = 0;  // Of the first of its rows.
 };
 
 // For two captures of the same ledgers, which number their sites.

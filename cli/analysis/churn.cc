@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <map>
 #include <numeric>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "base/system.h"
 
 namespace heapsift::cli {
@@ -64,53 +62,17 @@ std::optional<double> SecondsCounted(const Capture& capture) {
                                               : std::nullopt;
 }
 
-// One row of a process stands for the sites that its ledger lacks. A site that
-// retires passes all that it ever allocated to that row, and one that a child
-// had only inherited takes all that from it. Neither is a new call. Which part
-// of the second is new cannot be told, so that stays with the row.
-absl::flat_hash_map<const Site*, Amount> AllocatedEarlier(
-    const Explanation& explanation, EarlierSites earlier) {
-  struct Moves {
-    const Site* stand_in = nullptr;
-    Amount retired;
-    std::vector<const Site*> arrivals;
-  };
-  std::map<uint64_t, Moves> by_pid;
-  absl::flat_hash_map<const Site*, Amount> amounts;
-  for (const Change& change :
-       std::move(earlier).CompareWith(explanation.rows)) {
-    Moves& moves = by_pid[change.pid];
-    if (!change.after.row) {
-      moves.retired += change.before.allocated;
-      continue;
-    }
-    const Site* site = explanation.rows[*change.after.row].site;
-    amounts[site] = change.before.allocated;
-    const StackEnd end = explanation.capture.stacks.EndOf(site->stack);
-    if ((end == StackEnd::kRetired || end == StackEnd::kOverflow) &&
-        site->allocated.bytes != 0) {
-      moves.stand_in = site;
-    } else if (!change.before.row) {
-      moves.arrivals.push_back(site);
-    }
-  }
-  for (auto& [pid, moves] : by_pid) {
-    const Amount now =
-        moves.stand_in != nullptr ? moves.stand_in->allocated : Amount();
-    Amount then =
-        moves.stand_in != nullptr ? amounts[moves.stand_in] : Amount();
-    then += moves.retired;
-    std::ranges::sort(moves.arrivals, std::greater(),
-                      [](const Site* site) { return site->allocated.bytes; });
-    // The header's totals are read a moment before the sites.
-    constexpr int64_t kRace = 1000;
-    for (const Site* site : moves.arrivals) {
-      if (then.bytes - then.bytes / kRace <= now.bytes) break;
-      then -= amounts[site] = site->allocated;
-    }
-    if (moves.stand_in != nullptr) amounts[moves.stand_in] = then;
-  }
-  return amounts;
+std::pair<uint64_t, int64_t> IdentityOf(const Process& process) {
+  return {process.header.process.pid,
+          process.header.process.start_monotonic_nanos};
+}
+
+// As its ledger has it. What a tree takes off is an estimate, which drifts.
+Amount RecordedTotalOf(const Row& row) {
+  Amount total = row.site->allocated;
+  if (!row.process->inherited.empty())
+    total += row.process->inherited[row.site - row.process->sites.data()];
+  return total;
 }
 
 }  // namespace
@@ -132,6 +94,8 @@ Churn::Churn(std::span<const Row> rows) {
     for (size_t i = 0; i < lifetimes.size(); ++i)
       lifetimes[i] += row.site->lifetimes.counts[i];
   }
+  // What a peak's profile has in use may have ended since.
+  in_use = std::clamp(traffic.calls.value - Ended(), 0.0, in_use);
 }
 
 double Churn::Ended() const {
@@ -190,12 +154,73 @@ std::optional<double> Churn::MedianSeconds() const {
   return *end * std::pow(10, (*least + *most) / 2 - std::floor(*most) - 1);
 }
 
+EarlierLook::EarlierLook(const Capture& capture, std::span<const Row> rows)
+    : monotonic_nanos_(capture.now_nanos) {
+  for (const Process& process : capture.processes) {
+    if (process.has_ledger())
+      processes_[IdentityOf(process)].last_site_id =
+          process.header.last_site_id;
+  }
+  for (const Row& row : rows) {
+    if (!row.is_malloc()) continue;
+    OfProcess& then = processes_[IdentityOf(*row.process)];
+    then.total += then.by_site[row.site->id] = RecordedTotalOf(row);
+  }
+}
+
+double EarlierLook::SecondsUntil(const Capture& later) const {
+  return static_cast<double>(later.now_nanos - monotonic_nanos_) /
+         kNanosPerSecond;
+}
+
+// One row of a process stands for the sites that its ledger lacks. A site that
+// retires passes all that it ever allocated to that row, and one that a child
+// had only inherited takes all that from it. Neither is a new call, so that row
+// gets only what the others leave of the process's own change.
+absl::flat_hash_map<const Site*, Amount> EarlierLook::AllocatedSince(
+    const Explanation& later) const {
+  struct Remainder {
+    const Site* stand_in = nullptr;
+    Amount now;  // The process's total, less what the other rows have got.
+  };
+  std::map<const OfProcess*, Remainder> remainders;
+  absl::flat_hash_map<const Site*, Amount> amounts;
+  for (const Row& row : later.rows) {
+    if (!row.is_malloc()) continue;
+    const auto found = processes_.find(IdentityOf(*row.process));
+    if (found == processes_.end()) {
+      amounts[row.site] = row.site->allocated;
+      continue;
+    }
+    const OfProcess& then = found->second;
+    Remainder& remainder = remainders[&then];
+    Amount amount = RecordedTotalOf(row);
+    remainder.now += amount;
+    const StackEnd end = later.capture.stacks.EndOf(row.site->stack);
+    if (end == StackEnd::kRetired || end == StackEnd::kOverflow) {
+      if (amount.bytes != 0) remainder.stand_in = row.site;
+    } else if (const auto known = then.by_site.find(row.site->id);
+               known != then.by_site.end()) {
+      remainder.now -= amounts[row.site] = amount -= known->second;
+    } else if (row.site->id > then.last_site_id) {
+      remainder.now -= amounts[row.site] = amount;
+    }
+  }
+  for (auto& [then, remainder] : remainders) {
+    if (remainder.stand_in != nullptr)
+      amounts[remainder.stand_in] = remainder.now -= then->total;
+  }
+  return amounts;
+}
+
 BusyLines::BusyLines(const Explanation& explanation, Ranking ranking,
-                     std::optional<EarlierLook> earlier)
+                     const EarlierLook* earlier)
     : ranking(ranking),
-      is_recent(earlier.has_value()),
-      seconds(earlier ? earlier->seconds
-                      : SecondsCounted(explanation.capture)) {
+      is_recent(earlier != nullptr),
+      seconds(is_recent ? earlier->SecondsUntil(explanation.capture)
+                        : SecondsCounted(explanation.capture)) {
+  // pprof makes a difference of samples with opposite signs.
+  if (explanation.capture.is_difference() && !seconds) return;
   // So many intervals pass without a sample once in twenty times. Few busy
   // lines have smaller blocks than malloc's smallest chunk holds.
   constexpr double kIntervals = 3;
@@ -204,15 +229,14 @@ BusyLines::BusyLines(const Explanation& explanation, Ranking ranking,
       kIntervals *
       UnsampledPerSample(explanation.capture.first_recorded(), kSmallBlock) *
       (ranking == Ranking::kByCalls ? 1 : kSmallBlock);
-  absl::flat_hash_map<const Site*, Amount> counted_earlier;
-  if (earlier) counted_earlier = AllocatedEarlier(explanation, earlier->sites);
+  absl::flat_hash_map<const Site*, Amount> recent;
+  if (earlier != nullptr) recent = earlier->AllocatedSince(explanation);
   for (Finding& finding : GroupByLine(
            explanation.capture, explanation.query, explanation.rows,
            ranking == Ranking::kByCalls ? &Amount::objects : &Amount::bytes)) {
     Traffic counted;
     for (const Row& row : finding.rows) {
-      Amount amount = row.site->allocated;
-      if (earlier) amount -= counted_earlier[row.site];
+      const Amount amount = is_recent ? recent[row.site] : row.site->allocated;
       AddTraffic(*row.process, amount, counted);
       AddTraffic(*row.process, amount, total);
     }

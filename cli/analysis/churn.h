@@ -6,11 +6,13 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
-#include "cli/analysis/changes.h"
+#include "absl/container/flat_hash_map.h"
 #include "cli/analysis/explanation.h"
 #include "cli/analysis/fit.h"
 
@@ -61,10 +63,26 @@ struct Churn {
 
 enum class Ranking : uint8_t { kByCalls, kByBytes };
 
-// A look at the same processes, so many seconds before the present one.
-struct EarlierLook {
-  const EarlierSites& sites;
-  double seconds;
+// What the sites had allocated at one look. It keeps nothing of the capture.
+class EarlierLook {
+ public:
+  EarlierLook(const Capture& capture, std::span<const Row> rows);
+
+  // `later` is of the same processes, and its rows were chosen alike.
+  double SecondsUntil(const Capture& later) const;
+  absl::flat_hash_map<const Site*, Amount> AllocatedSince(
+      const Explanation& later) const;
+
+ private:
+  struct OfProcess {
+    uint64_t last_site_id = 0;
+    Amount total;
+    absl::flat_hash_map<uint64_t, Amount> by_site;
+  };
+
+  int64_t monotonic_nanos_;
+  // By pid and start.
+  std::map<std::pair<uint64_t, int64_t>, OfProcess> processes_;
 };
 
 struct BusyLine {
@@ -76,7 +94,7 @@ struct BusyLine {
 struct BusyLines {
   // Ranks by what has happened since `earlier`, and without that by all.
   BusyLines(const Explanation& explanation, Ranking ranking,
-            std::optional<EarlierLook> earlier = std::nullopt);
+            const EarlierLook* earlier = nullptr);
 
   const Estimate& RankedOf(const Traffic& traffic) const {
     return ranking == Ranking::kByCalls ? traffic.calls : traffic.bytes;

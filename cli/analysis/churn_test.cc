@@ -51,6 +51,9 @@ TEST(ChurnTest, SaysOnlyWhatTheSeenEndsShow) {
       {WithLifetimes({{Lifetimes::kBrief, 1000}}), "median life under 10 ms",
        0},
       {WithLifetimes({{kUnderSecond, 400}}), "60% freed at an unknown age", 0},
+      // As at a peak, whose blocks have all been freed since.
+      {WithLifetimes({{kUnderSecond, 1000}}, 1000), "median life 100 ms to 1 s",
+       0.32},
       {WithLifetimes({}), "100% freed at an unknown age", 0},
       // Of 16 samples, and of two.
       {WithLifetimes({{kUnderMicrosecond, 550},
@@ -113,19 +116,38 @@ TEST(ChurnTest, RanksWholeLinesByCallsOrByBytes) {
             "Big 50 calls/s");
 }
 
+TEST(ChurnTest, OneLineInTwoFunctionsIsOneRow) {
+  const Capture capture = OneProcess({Calling({"Grow<int>|a.h:1"}, 4000),
+                                      Calling({"Grow<char>|a.h:1"}, 3000)});
+  const Explanation explanation(capture);
+  EXPECT_THAT(RatesOf(BusyLines(explanation, Ranking::kByCalls)),
+              testing::ElementsAre(testing::EndsWith(" 70 calls/s")));
+}
+
+TEST(ChurnTest, SaysWhatARateIsOf) {
+  Capture capture = OneProcess({Calling({"Load"}, 9000)});
+  EXPECT_EQ(SayEndedWorkers(capture), "");
+  capture.is_tree = true;
+  EXPECT_THAT(SayEndedWorkers(capture), testing::HasSubstr("left out"));
+  capture.processes[0].live = false;
+  const Explanation explanation(capture);
+  EXPECT_THAT(HeadBusyLines(capture, BusyLines(explanation, Ranking::kByCalls)),
+              testing::HasSubstr("until it was last seen"));
+}
+
 TEST(ChurnTest, ARecentRateLeavesOutStartUpAndWhatHasRetired) {
-  const Capture before =
-      OneProcess({Calling({"Load"}, 9000), Calling({"Serve"}, 100),
-                  Calling({"Once"}, 5000)});
+  Capture before = OneProcess({Calling({"Load"}, 9000), Calling({"Serve"}, 100),
+                               Calling({"Once"}, 5000)});
   MadeSite retired = Calling({}, 5000);
   retired.end = StackEnd::kRetired;
   Capture after =
       OneProcess({Calling({"Load"}, 9000), Calling({"Serve"}, 300), retired});
   after.processes[0].sites[2].id = 99;
-  const EarlierSites earlier(Select(before, {}));
+  before.now_nanos -= 2'000'000'000;
+  before.processes[0].header.last_site_id = 2;
+  const EarlierLook earlier(before, Select(before, {}));
   const Explanation explanation(after);
-  EXPECT_THAT(RatesOf(BusyLines(explanation, Ranking::kByCalls,
-                                EarlierLook{earlier, 2})),
+  EXPECT_THAT(RatesOf(BusyLines(explanation, Ranking::kByCalls, &earlier)),
               testing::ElementsAre("Serve 100 calls/s", "Load 0 calls/s",
                                    "[retired stacks] 0 calls/s"));
 }
@@ -136,15 +158,32 @@ TEST(ChurnTest, ASiteThatAChildTakesUpBringsNoneOfItsParentsCalls) {
     site.end = StackEnd::kRetired;
     return site;
   };
-  const Capture before = OneProcess({omitted(5'000'900)});
-  const Capture after = OneProcess(
-      {omitted(900), Calling({"Parse"}, 5'002'000), Calling({"New"}, 100)});
-  const EarlierSites earlier(Select(before, {}));
+  Capture before = OneProcess({omitted(5'000'900)});
+  const Capture after = OneProcess({omitted(900), Calling({"Parse"}, 5'002'000),
+                                    Calling({"New"}, 9'000'000)});
+  before.now_nanos -= 2'000'000'000;
+  before.processes[0].header.last_site_id = 2;
+  const EarlierLook earlier(before, Select(before, {}));
   const Explanation explanation(after);
-  EXPECT_THAT(RatesOf(BusyLines(explanation, Ranking::kByCalls,
-                                EarlierLook{earlier, 2})),
-              testing::ElementsAre("[retired stacks] 1,000 calls/s",
-                                   "New 50 calls/s", "Parse 0 calls/s"));
+  EXPECT_THAT(RatesOf(BusyLines(explanation, Ranking::kByCalls, &earlier)),
+              testing::ElementsAre("New 4,500,000 calls/s",
+                                   "[retired stacks] 1,000 calls/s",
+                                   "Parse 0 calls/s"));
+}
+
+TEST(ChurnTest, WhatATreeTakesOffAsInheritedMakesNoCalls) {
+  const auto with_inherited = [](int calls) {
+    Capture capture = OneProcess({Calling({"StartUp"}, 1000 - calls)});
+    capture.processes[0].inherited = {{calls, int64_t{100} * calls}};
+    return capture;
+  };
+  Capture before = with_inherited(900);
+  before.now_nanos -= 1'000'000'000;
+  const EarlierLook earlier(before, Select(before, {}));
+  const Capture after = with_inherited(700);
+  EXPECT_EQ(BusyLines(Explanation(after), Ranking::kByCalls, &earlier)
+                .total.calls.value,
+            0);
 }
 
 TEST(ChurnTest, FewSamplesNameNoBusiestLine) {

@@ -127,6 +127,15 @@ class CommonCalls::Builder {
       return !sides[kBase].build.empty() &&
              sides[kBase].build == sides[kNew].build;
     }
+    // The share depends on what was sampled, so the two must lie far apart.
+    bool is_stripped_in_one() const {
+      return std::ranges::any_of(kEras, [&](Era era) {
+        const Side& one = sides[era];
+        const Side& other = sides[Other(era)];
+        return one.is_stripped() &&
+               one.unnamed * other.calls > 4 * other.unnamed * one.calls;
+      });
+    }
     // Some modules have lines for only a few of their functions.
     bool has_lines_in_one() const {
       return std::ranges::any_of(kEras, [&](Era era) {
@@ -144,9 +153,11 @@ class CommonCalls::Builder {
 
   // A function, or what stands for several.
   struct Routine {
+    bool may_be_edited() const { return may_be_rebuilt && !file.empty(); }
+
     Name file;
     ByEra<bool> occurs = {};
-    bool may_be_edited = false;
+    bool may_be_rebuilt = false;
     bool has_lost_line = false;
     bool has_lost_name = false;
     ByEra<LineUses> lines = {};
@@ -229,8 +240,7 @@ bool CommonCalls::Builder::LosesName(Era era, const Call& call) const {
   if (module == nullptr) return !call.is_named && !is_one_run_;
   if (!module->is_in_both()) return false;
   const ModuleKnowledge::Side& other = module->sides[Other(era)];
-  const bool is_stripped_in_one =
-      module->sides[era].is_stripped() != other.is_stripped();
+  const bool is_stripped_in_one = module->is_stripped_in_one();
   if (!call.is_named)
     return is_stripped_in_one || !(is_one_run_ || module->is_one_build());
   return is_stripped_in_one && other.is_stripped() &&
@@ -255,8 +265,8 @@ void CommonCalls::Builder::PlaceCalls(Era era) {
     if (is_new) routines_.push_back({file});
     Routine& routine = routines_[id->second];
     routine.occurs[era] = true;
-    routine.may_be_edited |= !is_one_run_ && !file.empty() &&
-                             (module == nullptr || !module->is_one_build());
+    routine.may_be_rebuilt |=
+        !is_one_run_ && (module == nullptr || !module->is_one_build());
     routine.has_lost_line |= loses_line && !loses_name;
     routine.has_lost_name |= loses_name;
     places_[era][&call] = {id->second, file.empty() ? 0 : call.line};
@@ -273,7 +283,7 @@ void CommonCalls::Builder::LearnLines(Era era) {
       const auto place = places_[era].find(call);
       if (place == places_[era].end()) continue;
       Routine& routine = routines_[place->second.routine];
-      if (routine.may_be_edited) {
+      if (routine.may_be_edited()) {
         LineUse& use = routine.lines[era][place->second.line];
         use.bytes += bytes;
         if (bytes > use.largest)
@@ -328,7 +338,7 @@ void CommonCalls::Builder::MakeCalls(Era era) {
     if (found == places_[era].end()) return;
     const auto [id, own_line] = found->second;
     const Routine& routine = routines_[id];
-    const bool is_followed = era == kBase && routine.may_be_edited;
+    const bool is_followed = era == kBase && routine.may_be_edited();
     const bool is_gone = is_followed && !routine.new_lines.contains(own_line);
     const uint32_t line =
         is_followed && !is_gone ? routine.new_lines.at(own_line) : own_line;
@@ -347,10 +357,12 @@ void CommonCalls::Builder::MakeCalls(Era era) {
           function_ids_
               .try_emplace({call->brief, routine.file}, function_ids_.size())
               .first->second;
-      out_.descents_[call] = {.has_function = routine.occurs,
-                              .is_only_in_base = era == kBase,
-                              .has_lost_line = routine.has_lost_line,
-                              .has_lost_name = routine.has_lost_name};
+      out_.descents_[call] = {
+          .is_in_both_builds = !routine.may_be_rebuilt ||
+                               (routine.occurs[kBase] && routine.occurs[kNew]),
+          .is_only_in_base = era == kBase,
+          .has_lost_line = routine.has_lost_line,
+          .has_lost_name = routine.has_lost_name};
     }
     // One line of a template stands for all its instances.
     if (call->brief == own.brief && call->function != own.function)

@@ -32,8 +32,8 @@ class CommonCalls {
  public:
   // What is known of a common call besides.
   struct Descent {
-    // By Era: whether its function occurs there at all.
-    std::array<bool, 2> has_function = {};
+    // Its function occurs in both captures, or they are of one build of it.
+    bool is_in_both_builds = false;
     uint32_t base_line = 0;        // 0 unless it has moved.
     bool is_only_in_base = false;  // Then its line is the base's.
     // It stands for more than a line, since one capture knows no more.

@@ -134,11 +134,12 @@ std::vector<Entry> PairSites(const Comparison& comparison) {
 // A function that was renamed, or inlined without a trace, or that ends in a
 // jump, is in only one build's stacks. Without such functions the two stacks
 // have the same callers, and blocks of the same size. The base's line then
-// takes the new one's place, if there is no doubt which that is.
-void FollowVanishedFunctions(const CommonCalls& common,
-                             std::vector<Entry>& entries) {
+// takes the new one's place, if there is no doubt which that is. Returns the
+// largest such line.
+Renaming FollowVanishedFunctions(const CommonCalls& common,
+                                 std::vector<Entry>& entries) {
   const auto is_in_both = [&](const Call* call) {
-    return common.DescentOf(*call).has_function == std::array{true, true};
+    return common.DescentOf(*call).is_in_both_builds;
   };
   const auto lead_of = [](const Entry* entry) {
     return &FindLead(entry->stack.calls).call();
@@ -176,12 +177,17 @@ void FollowVanishedFunctions(const CommonCalls& common,
         successor = &entry->stack;
     }
   }
+  absl::flat_hash_map<const Call*, double> moved;
+  Renaming largest;
   for (Entry& entry : entries) {
-    if (entry.only_in != kBase) continue;
-    if (const auto found = successors.find(lead_of(&entry));
-        found != successors.end())
-      entry.stack.calls = found->second->calls;
+    const Call* former = entry.only_in == kBase ? lead_of(&entry) : nullptr;
+    const auto found = successors.find(former);
+    if (found == successors.end()) continue;
+    entry.stack.calls = found->second->calls;
+    const double bytes = moved[former] += entry.stack.difference.before;
+    if (bytes > largest.bytes) largest = {former, lead_of(&entry), bytes};
   }
+  return largest;
 }
 
 // Gathers stacks by their label and their leading line.
@@ -273,8 +279,7 @@ Comparison::Comparison(const Explanation& base, const Explanation& next)
       common({{{base.capture, base.rows}, {next.capture, next.rows}}},
              IsOneRun(base.capture, next.capture)) {
   std::vector<Entry> entries = PairSites(*this);
-  if (!IsOneRun(base.capture, next.capture))
-    FollowVanishedFunctions(common, entries);
+  largest_renaming = FollowVanishedFunctions(common, entries);
   Lines by_lead(LeadRule::kUsual);
   for (Entry& entry : entries) {
     total += entry.stack.difference;

@@ -59,6 +59,13 @@ struct ChangedLine {
   Lead lead;  // Of that one. It has callers only if they stand for the line.
 };
 
+// A leading line of the base that was taken for one of another function.
+struct Renaming {
+  const Call* former = nullptr;
+  const Call* present = nullptr;
+  double bytes = 0;  // In the base.
+};
+
 struct Comparison {
   // Both must outlive this, and show the same kind of figure.
   Comparison(const Explanation& base, const Explanation& next);
@@ -72,6 +79,7 @@ struct Comparison {
   const Explanation& base;
   const Explanation& next;
   const CommonCalls common;
+  Renaming largest_renaming;
   Difference total;
   std::vector<ChangedLine> lines;   // Only those that count, the largest first.
   std::vector<ChangedLine> others;  // In no order.

@@ -26,13 +26,24 @@ std::optional<double> RssOf(const Explanation& side) {
              : side.LastSeenRss();
 }
 
-// Whether it is a profile of one process, and the other side has several.
+// Whether it was taken of one process, and the other side has several.
 bool HasOneProcessOfService(const Comparison& comparison, Era era) {
   const Capture& capture = comparison.SideOf(era).capture;
-  return capture.profile && capture.Descendants().empty() &&
-         !comparison.SideOf(era == kBase ? kNew : kBase)
-              .capture.Descendants()
-              .empty();
+  return !capture.is_tree && !comparison.SideOf(era == kBase ? kNew : kBase)
+                                  .capture.Descendants()
+                                  .empty();
+}
+
+// After an attach, each block that replaces an older one looks like growth.
+// Only RSS tells the two apart.
+bool MayBeTurnover(const Comparison& comparison) {
+  if (!comparison.base.capture.first_recorded().header.is_attached() ||
+      !IsOneRun(comparison.base.capture, comparison.next.capture) ||
+      !comparison.total.exceeds_noise() || comparison.total.bytes() < 0)
+    return false;
+  const std::optional<double> before = RssOf(comparison.base);
+  const std::optional<double> after = RssOf(comparison.next);
+  return !before || !after || *after - *before < comparison.total.bytes() / 2;
 }
 
 // Of all that the two hold, the share whose leading call has that fault, and
@@ -94,6 +105,12 @@ Facts NotesOf(const Comparison& comparison) {
            {{"module", std::string(call->module.empty() ? call->function
                                                         : call->module)}}});
   }
+  if (MayBeTurnover(comparison)) facts.push_back({FactId::kMayBeTurnover});
+  const Renaming& renaming = comparison.largest_renaming;
+  if (renaming.bytes > kNotableShare * comparison.total.before)
+    facts.push_back(
+        {FactId::kTakenForRenamed,
+         {{"former", renaming.former}, {"site", renaming.present}}});
   return facts;
 }
 
@@ -135,7 +152,7 @@ bool MayUnderstate(const Comparison& comparison, Era era) {
         return true;
       case kAttached:
       case kForkedFromAttached:
-        return !is_one_run;
+        return !is_one_run || (era == kBase && MayBeTurnover(comparison));
       default:
         return false;
     }

@@ -207,6 +207,19 @@ TEST(ComparisonTest, ARenamedFunctionTakesAllItsBlocksAlong) {
               ElementsAre(Pair("Load (a.c:5)", 48)));
 }
 
+TEST(ComparisonTest, NothingIsRenamedWithinOneBuild) {
+  const auto holding = [](int run, const char* function, uint64_t build) {
+    Capture capture = RunOf(run, {Block({function, "main"}, 60)});
+    capture.stacks.records.modules[0].file_identity = build;
+    return capture;
+  };
+  EXPECT_THAT(
+      Compared(holding(0, "Cache", 1), holding(1, "Leak", 1)).ByLine(),
+      testing::UnorderedElementsAre(Pair("Cache", -60), Pair("Leak", 60)));
+  EXPECT_THAT(Compared(holding(0, "Cache", 1), holding(1, "Leak", 2)).FactIds(),
+              Contains(FactId::kTakenForRenamed));
+}
+
 TEST(ComparisonTest, AServiceSharesSamplesUntilAWorkerLeaves) {
   const MadeProcess master = {{Samples({"Table"}, 200)}};
   const MadeProcess worker = {{Samples({"Leak"}, 20)}};
@@ -250,6 +263,17 @@ TEST(ComparisonTest, ComparesOnlyWhatBothKnowAndSaysSo) {
        Block({"?|2|libz.so.2", "?|3|libz.so.2", "main"}, 130)});
   EXPECT_THAT(stripped.ByLine(), ElementsAre(Pair("libz.so.2", 30)));
   EXPECT_THAT(stripped.FactIds(), Contains(FactId::kNamesUnmatched));
+}
+
+TEST(ComparisonTest, WhichFramesWereSampledMakesNoModuleStripped) {
+  const auto in_library = [](const char* function, int mebibytes) {
+    return Block({absl::StrCat(function, "|libz.so.1")}, mebibytes);
+  };
+  const Compared compared(
+      {in_library("?|1", 9), in_library("Open|z.c:1", 9)},
+      {in_library("?|1", 9), in_library("Open|z.c:1", 9),
+       in_library("Read|z.c:2", 30), in_library("Seek|z.c:3", 20)});
+  EXPECT_EQ(compared.ByLine().size(), 2);
 }
 
 TEST(ComparisonTest, AWrapperOfOneCaptureIsOneInBoth) {
@@ -321,6 +345,23 @@ TEST(ComparisonTest, SaysWhatQualifiesIt) {
               ElementsAre(HasSubstr("New: Sampling is or was paused")));
   EXPECT_TRUE(MayUnderstate(paused.comparison, kNew));
   EXPECT_FALSE(MayUnderstate(paused.comparison, kBase));
+}
+
+TEST(ComparisonTest, AfterAnAttachOnlyRssTellsGrowthFromTurnover) {
+  const auto attached = [](int heap, double rss) {
+    return RunOf(0, {Block({"Cache"}, heap)}, [&](Process& process) {
+      process.header.attachment.is_attached = 1;
+      SetRss([&](double) { return rss; }, process);
+    });
+  };
+  const Compared replaced(attached(10, 500), attached(50, 501));
+  EXPECT_THAT(ComparisonAnswer(replaced.comparison).headline,
+              HasSubstr("after the attach grew"));
+  EXPECT_THAT(replaced.FactIds(), Contains(FactId::kMayBeTurnover));
+  EXPECT_TRUE(MayUnderstate(replaced.comparison, kBase));
+  const Compared grown(attached(10, 500), attached(50, 541));
+  EXPECT_THAT(grown.FactIds(), testing::Not(Contains(FactId::kMayBeTurnover)));
+  EXPECT_FALSE(MayUnderstate(grown.comparison, kBase));
 }
 
 TEST(ComparisonTest, ThinnedSamplesAreNotShared) {

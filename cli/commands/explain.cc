@@ -13,6 +13,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -88,9 +89,7 @@ absl::Status DeliverPage(const std::string& page, const Process& root,
 }
 
 // As ReadInFull, for what is only compared.
-absl::StatusOr<Capture> ReadToCompare(ReadOptions options,
-                                      const std::string& target) {
-  options.target = target;
+absl::StatusOr<Capture> ReadToCompare(const ReadOptions& options) {
   const absl::StatusOr<Source> source = Source::Open(options);
   if (!source.ok()) return source.status();
   NameCache names(NamingFor(options, Naming::kAnalysis));
@@ -100,9 +99,23 @@ absl::StatusOr<Capture> ReadToCompare(ReadOptions options,
   return capture;
 }
 
-// What is compared with the profile of a whole service must be one too.
-bool IsOfService(const absl::StatusOr<Capture>& capture) {
-  return capture.ok() && !capture->Descendants().empty();
+// By Era. If one is the profile of a tree, it sets `tree` for the other.
+absl::StatusOr<std::array<Capture, 2>> ReadBoth(
+    const std::string& base_target, ReadOptions& options,
+    absl::StatusOr<Capture> (*read_new)(const ReadOptions&)) {
+  ReadOptions of_base = options;
+  of_base.target = base_target;
+  absl::StatusOr<Capture> base = ReadToCompare(of_base);
+  if (!base.ok()) return base.status();
+  options.tree |= base->is_tree;
+  absl::StatusOr<Capture> next = read_new(options);
+  if (!next.ok()) return next.status();
+  if (next->is_tree && !base->is_tree && !base->profile) {
+    of_base.tree = true;
+    base = ReadToCompare(of_base);
+    if (!base.ok()) return base.status();
+  }
+  return std::array{*std::move(base), *std::move(next)};
 }
 
 // A process that has freed most of its heap on the way out is known by its
@@ -140,31 +153,37 @@ absl::StatusOr<std::array<Query, 2>> QueriesToCompare(
   return queries;
 }
 
+absl::Status Compare(const std::string& base_target, ReadOptions& options,
+                     absl::StatusOr<Capture> (*read_new)(const ReadOptions&),
+                     absl::FunctionRef<absl::Status(const Comparison&)> show) {
+  const auto captures = ReadBoth(base_target, options, read_new);
+  if (!captures.ok()) return captures.status();
+  const auto& [base, next] = *captures;
+  const auto queries = QueriesToCompare(options, base, next);
+  if (!queries.ok()) return queries.status();
+  const Explanation earlier(base, (*queries)[kBase]);
+  const Explanation later(next, (*queries)[kNew]);
+  return show(Comparison(earlier, later));
+}
+
 absl::Status WriteReport(ReportOptions options) {
-  absl::StatusOr<Capture> base;
-  if (options.base) {
-    base = ReadToCompare(options, *options.base);
-    if (!base.ok()) return base.status();
-    options.tree |= IsOfService(base);
-  }
-  const absl::StatusOr<Capture> capture = ReadInFull(options);
-  if (!capture.ok()) return capture.status();
   const auto deliver = [&](const Explanation& explanation,
                            const Comparison* comparison) {
     const PageOptions page = {comparison, AsArguments(options),
                               ClockNanos(CLOCK_REALTIME)};
-    return DeliverPage(FormatPage(PageData(explanation, page)), capture->root(),
-                       options.output.value_or(""));
+    return DeliverPage(FormatPage(PageData(explanation, page)),
+                       explanation.capture.root(), options.output.value_or(""));
   };
-  if (!options.base)
-    return deliver(Explanation(*capture, QueryToExplain(options, *capture)),
-                   nullptr);
-  const auto queries = QueriesToCompare(options, *base, *capture);
-  if (!queries.ok()) return queries.status();
-  const Explanation earlier(*base, (*queries)[kBase]);
-  const Explanation explanation(*capture, (*queries)[kNew]);
-  const Comparison comparison(earlier, explanation);
-  return deliver(explanation, &comparison);
+  if (options.base) {
+    return Compare(*options.base, options, ReadInFull,
+                   [&](const Comparison& comparison) {
+                     return deliver(comparison.next, &comparison);
+                   });
+  }
+  const absl::StatusOr<Capture> capture = ReadInFull(options);
+  if (!capture.ok()) return capture.status();
+  return deliver(Explanation(*capture, QueryToExplain(options, *capture)),
+                 nullptr);
 }
 
 GrowthLimit Apply(uint64_t limit, const Comparison& comparison) {
@@ -197,30 +216,20 @@ int Diff(const DiffOptions& options) {
                       kUsageError);
   }
   ReadOptions reading = options;
-  absl::StatusOr<Capture> base = ReadToCompare(reading, options.base);
-  if (!base.ok()) return ExitStatus(base.status());
-  reading.tree |= IsOfService(base);
-  const absl::StatusOr<Capture> next = ReadToCompare(reading, options.target);
-  if (!next.ok()) return ExitStatus(next.status());
-  if (!std::exchange(reading.tree, true) && IsOfService(next) && !base->profile)
-    base = ReadToCompare(reading, options.base);
-  if (!base.ok()) return ExitStatus(base.status());
-  const auto queries = QueriesToCompare(options, *base, *next);
-  if (!queries.ok()) return ExitStatus(queries.status());
-  const Explanation earlier(*base, (*queries)[kBase]);
-  const Explanation later(*next, (*queries)[kNew]);
-  const Comparison comparison(earlier, later);
-  const std::optional<GrowthLimit> limit =
-      options.fail_over ? std::optional(Apply(*most, comparison))
-                        : std::nullopt;
-  const int status = ExitStatus(
-      PrintResult(options.json ? Print(ComparisonJson(comparison, limit))
-                               : FormatComparison(comparison, PageOfOutput())));
-  if (!limit) return status;
-  if (const std::string message = FormatGrowthLimit(comparison, *limit);
-      !message.empty())
-    PrintMessage(message);
-  return std::array{status, kGateFailure, kSetupError}[limit->result];
+  std::optional<GrowthLimit> limit;
+  const int status = ExitStatus(Compare(
+      options.base, reading, ReadToCompare, [&](const Comparison& comparison) {
+        if (options.fail_over) limit = Apply(*most, comparison);
+        absl::Status printed = PrintResult(
+            options.json ? Print(ComparisonJson(comparison, limit))
+                         : FormatComparison(comparison, PageOfOutput()));
+        const std::string message =
+            limit ? FormatGrowthLimit(comparison, *limit) : "";
+        if (!message.empty()) PrintMessage(message);
+        return printed;
+      }));
+  return limit ? std::array{status, kGateFailure, kSetupError}[limit->result]
+               : status;
 }
 
 int Report(const ReportOptions& options) {

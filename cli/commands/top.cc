@@ -19,7 +19,6 @@
 #include "absl/strings/str_join.h"
 #include "base/parse.h"
 #include "base/system.h"
-#include "cli/analysis/changes.h"
 #include "cli/analysis/churn.h"
 #include "cli/analysis/explanation.h"
 #include "cli/commands/commands.h"
@@ -59,11 +58,6 @@ class TopSession {
   absl::Status Show();
 
  private:
-  struct Look {
-    EarlierSites sites;
-    int64_t monotonic_nanos;
-  };
-
   absl::StatusOr<Capture> Read();
   void Remember(const Capture& capture);
   std::optional<BusyLines> Rank(const Explanation& explanation) const;
@@ -76,7 +70,7 @@ class TopSession {
   const TopSettings settings_;
   NameCache& names_;
   Watcher watcher_;
-  std::deque<Look> looks_;
+  std::deque<EarlierLook> looks_;
 };
 
 // Pages are read only if something grows, to show how much of that is resident.
@@ -97,21 +91,17 @@ absl::StatusOr<Capture> TopSession::Read() {
 void TopSession::Remember(const Capture& capture) {
   if (!settings_.ranking) return;
   if (looks_.size() == kRefreshesCounted) looks_.pop_front();
-  looks_.push_back({EarlierSites(Select(capture, QueryFor(options_, capture))),
-                    capture.now_nanos});
+  looks_.emplace_back(capture, Select(capture, QueryFor(options_, capture)));
 }
 
 std::optional<BusyLines> TopSession::Rank(
     const Explanation& explanation) const {
   if (!settings_.ranking) return std::nullopt;
   const Capture& capture = explanation.capture;
-  if (looks_.empty() || !capture.root().live ||
-      capture.now_nanos <= looks_.front().monotonic_nanos)
-    return BusyLines(explanation, *settings_.ranking);
-  const auto nanos =
-      static_cast<double>(capture.now_nanos - looks_.front().monotonic_nanos);
+  const bool is_recent = capture.root().live && !looks_.empty() &&
+                         looks_.front().SecondsUntil(capture) > 0;
   return BusyLines(explanation, *settings_.ranking,
-                   EarlierLook{looks_.front().sites, nanos / kNanosPerSecond});
+                   is_recent ? &looks_.front() : nullptr);
 }
 
 absl::Status TopSession::Refresh(Capture capture) {
@@ -123,7 +113,7 @@ absl::Status TopSession::Refresh(Capture capture) {
       do {
         const size_t fitting =
             (std::max(Screen::Height(), kTopOverhead + 2) - kTopOverhead) /
-            (busy ? 1 : 2);
+            (busy && Screen::Width() >= kWidthOfBusyLine ? 1 : 2);
         const size_t sites =
             settings_.sites != 0 ? std::min(settings_.sites, fitting) : fitting;
         Screen::Draw(busy

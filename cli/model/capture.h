@@ -88,6 +88,9 @@ struct Process {
 
   // Those of mappings and threads have their count and size as `live`.
   ScratchVector<Site> sites;
+  // What a tree has taken off each one's `allocated`, as its parent's. It is
+  // empty otherwise.
+  std::vector<Amount> inherited;
   std::vector<SiteDetail> details;  // One for each site, or none at all.
   std::vector<Snapshot::HistoryPoint> heap_history;
   // Whether a site may have been large for a while before it got a history.
@@ -170,6 +173,7 @@ struct Capture {
   std::optional<double> ResidentBytes() const;
 
   std::vector<Process> processes;  // Parents come first. Never empty.
+  bool is_tree = false;  // Descendants were looked for, also for a profile.
   Stacks stacks;
   std::optional<ProfileFile> profile;
   // On the ledgers' clock; for the dead, their last sign of life. Nothing that

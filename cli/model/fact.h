@@ -134,6 +134,8 @@ enum class FactId : uint8_t {
   kBaseIsLater,
   kLinesUnmatched,
   kNamesUnmatched,
+  kTakenForRenamed,
+  kMayBeTurnover,
   kOnlyOneProcess,
   kLeftAtEnd,
   kPeakNotCompared,

@@ -221,7 +221,8 @@ Json Charts::Overview() const {
       notes.emplace_back(
           "RSS is the first process's, plus the anonymous memory that each "
           "other one has added. What a new worker takes as it starts is drawn "
-          "as if it had always been there.");
+          "as if it had always been there, and workers that ended earlier are "
+          "left out.");
   } else {
     notes.emplace_back(
         is_filtered()

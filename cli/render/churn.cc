@@ -64,10 +64,14 @@ std::string HeadBusyLines(const Capture& capture, const BusyLines& busy) {
   if (busy.is_recent) {
     when = " in the last " + FormatSeconds(*busy.seconds);
   } else if (busy.seconds) {
-    when = absl::StrCat(", on average over ", FormatSeconds(*busy.seconds),
-                        capture.is_difference()
-                            ? ""
-                            : absl::StrCat(" since the ", NameStart(capture)));
+    when = ", on average over " + FormatSeconds(*busy.seconds);
+    if (!capture.profile && !capture.root().live &&
+        !capture.root().header.ended_cleanly()) {
+      absl::StrAppend(&when, " from the ", NameStart(capture),
+                      " until it was last seen");
+    } else if (!capture.is_difference()) {
+      absl::StrAppend(&when, " since the ", NameStart(capture));
+    }
   } else if (capture.root().header.process.parent_pid != 0 &&
              !capture.is_difference()) {
     when += ", with its parent's up to the fork";
@@ -125,8 +129,16 @@ std::string SayUnseenLines(const BusyLines& busy) {
       " in this time and have none. A smaller --sample-bytes would tell.");
 }
 
+std::string SayEndedWorkers(const Capture& capture) {
+  return capture.is_tree
+             ? "The calls of workers that ended earlier are left out."
+             : "";
+}
+
 const char* SayNoCalls(const Capture& capture) {
-  return capture.profile && !capture.profile->is_ours
+  return capture.profile && (!capture.profile->is_ours ||
+                             (capture.is_difference() &&
+                              capture.profile->duration_nanos == 0))
              ? "the profile does not count them"
              : "none was sampled";
 }

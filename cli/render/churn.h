@@ -29,6 +29,9 @@ std::string FormatTotal(Ranking ranking, const Traffic& traffic);
 // Empty unless the ranking rests on too few samples.
 std::string SayUnseenLines(const BusyLines& busy);
 
+// A sentence for a tree, and nothing for one process.
+std::string SayEndedWorkers(const Capture& capture);
+
 // Why there are no lines.
 const char* SayNoCalls(const Capture& capture);
 

@@ -36,9 +36,14 @@ std::string NameLine(const ChangedLine& line) {
 std::string HeadlineOfChange(const Comparison& comparison) {
   const Difference& total = comparison.total;
   const Query& query = comparison.next.query;
+  const auto is_attached = [](const Explanation& side) {
+    return side.capture.first_recorded().header.is_attached();
+  };
   const char* subject =
       query.figure == Figure::kAllocated ? "What was allocated"
       : !query.labels.empty()            ? "The chosen part of the heap"
+      : is_attached(comparison.base) && is_attached(comparison.next)
+          ? "What is in use from after the attach"
       : ShowsPeak(comparison.base) && ShowsPeak(comparison.next)
           ? "The heap's peak"
           : "The heap";

@@ -342,6 +342,12 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kNamesUnmatched, "names_unmatched",
      "Code in {module} has no names that would match it between the two, so it "
      "is compared as a whole."},
+    {FactId::kTakenForRenamed, "taken_for_renamed",
+     "The base's {former} is compared with {site}, which has the same callers "
+     "and size of block."},
+    {FactId::kMayBeTurnover, "may_be_turnover",
+     "RSS does not confirm this growth. A block that replaces one from before "
+     "the attach counts as growth, since the older one was never seen."},
     {FactId::kOnlyOneProcess, "only_one_process",
      "It has one process, and the other side has several. `heapsift dump "
      "--tree` writes a whole service."},

@@ -185,7 +185,8 @@ Json ChurnTable(const Explanation& explanation) {
       sum.calls.value += line.counted.calls.value;
     return FormatCalls(busy, sum);
   });
-  table["caveat"] = SayUnseenLines(busy);
+  table["caveat"] = absl::StrCat(SayUnseenLines(busy), " ",
+                                 SayEndedWorkers(explanation.capture));
   table["summary"] = absl::StrCat(
       HeadBusyLines(explanation.capture, busy),
       busy.lines.empty() ? absl::StrCat(": ", SayNoCalls(explanation.capture))

@@ -147,6 +147,7 @@ absl::StatusOr<std::string> FormatProfile(const Capture& capture,
     view.resident_bytes = std::llround(capture.ResidentBytes().value_or(0));
   view.note = note;
   const std::vector<uint64_t> descendants = capture.Descendants();
+  view.is_tree = capture.is_tree;
   view.descendants = descendants;
   // Each process of a service has its peak at another time.
   if (capture.processes.size() > 1) {

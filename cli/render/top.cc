@@ -174,7 +174,9 @@ void AddBusiest(const Explanation& explanation, size_t width, Lines& lines) {
 
 void AddBusyLines(const Capture& capture, const BusyLines& busy,
                   size_t max_sites, size_t width, Lines& lines) {
-  lines.insert(lines.end(), {"", HeadBusyLines(capture, busy)});
+  lines.emplace_back();
+  std::ranges::copy(WrapWords(HeadBusyLines(capture, busy), width),
+                    std::back_inserter(lines));
   if (busy.RankedOf(busy.total).value == 0)
     lines.push_back(absl::StrCat("  ", SayNoCalls(capture)));
   const bool by_calls = busy.ranking == Ranking::kByCalls;
@@ -194,17 +196,23 @@ void AddBusyLines(const Capture& capture, const BusyLines& busy,
         error.empty() ? 5 : 6, error,
         is_idle ? "" : FormatShareOf(busy, line.counted));
     const std::string earlier = FormatTotal(busy.ranking, line.churn.traffic);
-    lines.push_back(FinishRow(start, line.finding,
-                              JoinDetails({is_idle ? earlier + " earlier" : "",
-                                           DescribeLifetimes(line.churn)}),
+    const std::string details = JoinDetails(
+        {is_idle ? earlier + " earlier" : "", DescribeLifetimes(line.churn)});
+    const bool is_wide = width >= kWidthOfBusyLine;
+    lines.push_back(FinishRow(start, line.finding, is_wide ? details : "",
                               Expendable::kDetails, width));
+    if (!is_wide && !details.empty())
+      lines.push_back(std::string(column, ' ') + details);
   }
   if (shown < busy.lines.size())
     lines.push_back("  and " +
                     FormatCount(static_cast<double>(busy.lines.size() - shown),
                                 "more line"));
-  if (const std::string unseen = SayUnseenLines(busy); !unseen.empty())
-    std::ranges::copy(WrapWords(unseen, width), std::back_inserter(lines));
+  for (const std::string& caveat :
+       {SayUnseenLines(busy), SayEndedWorkers(capture)}) {
+    if (!caveat.empty())
+      std::ranges::copy(WrapWords(caveat, width), std::back_inserter(lines));
+  }
 }
 
 void AddCaveats(const Facts& caveats, size_t width, Lines& lines) {

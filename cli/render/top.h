@@ -14,6 +14,8 @@ namespace heapsift::cli {
 
 // The lines that are not sites.
 inline constexpr size_t kTopOverhead = 10;
+// In fewer columns, a busy line's lifetimes go under it.
+inline constexpr size_t kWidthOfBusyLine = 120;
 
 // It has two lists of `max_sites`, by what is in use and by growth.
 std::vector<std::string> FormatTop(const Explanation& explanation,

@@ -138,57 +138,63 @@ void CaptureBuilder::DropInherited(Snapshot& snapshot) {
   }
 }
 
-void CaptureBuilder::DropInheritedTotals(Snapshot& snapshot) {
-  std::vector<Amount> repeated;
-  double sum = 0;
+// The ledger says only how much was inherited in all. It is first taken from
+// the sites that neither has used since, and the rest in proportion.
+std::vector<Amount> CaptureBuilder::DropInheritedTotals(Snapshot& snapshot) {
   const ProcessIdentity& process = snapshot.header.process;
   const bool is_first_heir = !allocated_.contains(process.parent_pid);
   Allocated& parents = allocated_[process.parent_pid];
   Allocated own;
-  auto inherited = static_cast<double>(process.inherited_bytes);
-  for (Snapshot::Site& site : snapshot.sites) {
-    // It has the inherited sites that a child's ledger leaves out.
-    if (snapshot.stacks[site.stack].end == StackEnd::kRetired) {
-      const auto bytes = static_cast<double>(site.allocated.bytes);
-      const double part = is_first_heir ? 0 : std::min(inherited, bytes);
-      inherited -= part;
-      site.allocated -=
-          {std::llround(static_cast<double>(site.allocated.objects) * part /
-                        std::max(bytes, 1.0)),
-           std::llround(part)};
-      repeated.emplace_back();
-      continue;
-    }
+  // The most that each may have inherited, and whether it is likely all that.
+  std::vector<std::pair<Amount, bool>> repeated;
+  double sure = 0;
+  double unsure = 0;
+  for (const Snapshot::Site& site : snapshot.sites) {
+    const Snapshot::Stack& stack = snapshot.stacks[site.stack];
     const std::pair key(site.id,
-                        HashWords(snapshot.Frames(snapshot.stacks[site.stack]),
-                                  site.size_class));
+                        HashWords(snapshot.Frames(stack), site.size_class));
     own[key] = site.allocated;
-    const Amount earlier =
-        site.kind == SiteKind::kMalloc && parents.contains(key) ? parents[key]
-                                                                : Amount();
-    repeated.push_back(earlier.bytes < site.allocated.bytes ? earlier
-                                                            : site.allocated);
-    sum += static_cast<double>(repeated.back().bytes);
+    Amount earlier = site.kind == SiteKind::kMalloc && parents.contains(key)
+                         ? parents[key]
+                         : Amount();
+    // It has the inherited sites that a child's ledger leaves out.
+    if (stack.end == StackEnd::kRetired && !is_first_heir)
+      earlier = site.allocated;
+    const bool is_sure = earlier.bytes == site.allocated.bytes;
+    repeated.emplace_back(
+        earlier.bytes < site.allocated.bytes ? earlier : site.allocated,
+        is_sure);
+    (is_sure ? sure : unsure) +=
+        static_cast<double>(repeated.back().first.bytes);
   }
   if (is_first_heir) parents = own;
   allocated_[process.pid] = std::move(own);
-  if (sum == 0) return;
-  const double share = std::min(1.0, inherited / sum);
-  const auto deduct = [&](int64_t& total, int64_t part, int64_t live) {
-    total = std::max<int64_t>(
-        live, total - std::llround(share * static_cast<double>(part)));
-  };
+
+  const auto inherited = static_cast<double>(process.inherited_bytes);
+  std::vector<Amount> dropped;
   for (size_t i = 0; i < repeated.size(); ++i) {
     Snapshot::Site& site = snapshot.sites[i];
-    const auto freed = [&] {
-      return static_cast<float>(site.allocated.objects - site.live.objects);
+    const auto [most, is_sure] = repeated[i];
+    const double share =
+        std::clamp(is_sure ? inherited / std::max(sure, 1.0)
+                           : (inherited - sure) / std::max(unsure, 1.0),
+                   0.0, 1.0);
+    const auto part_of = [&, most = most](int64_t Amount::*unit) {
+      return std::max<int64_t>(
+          std::min<int64_t>(
+              std::llround(share * static_cast<double>(most.*unit)),
+              site.allocated.*unit - site.live.*unit),
+          0);
     };
-    const float freed_with_parents = freed();
-    deduct(site.allocated.objects, repeated[i].objects, site.live.objects);
-    deduct(site.allocated.bytes, repeated[i].bytes, site.live.bytes);
+    const Amount& part = dropped.emplace_back(
+        Amount{part_of(&Amount::objects), part_of(&Amount::bytes)});
+    const auto freed =
+        static_cast<float>(site.allocated.objects - site.live.objects);
     for (float& count : site.lifetimes.counts)
-      count *= freed() / std::max(freed_with_parents, 1.0F);
+      count *= 1 - static_cast<float>(part.objects) / std::max(freed, 1.0F);
+    site.allocated -= part;
   }
+  return dropped;
 }
 
 // Returns the capture's id for each of the snapshot's.
@@ -291,7 +297,7 @@ absl::Status CaptureBuilder::Add(const ListedProcess& listed,
   }
   if (ledger != nullptr && is_tree()) {
     DropInherited(snapshot);
-    DropInheritedTotals(snapshot);
+    process.inherited = DropInheritedTotals(snapshot);
     if (absl::Status status = ShareStacks(*ledger, snapshot); !status.ok())
       return status;
   } else if (ledger != nullptr) {

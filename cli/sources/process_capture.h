@@ -73,7 +73,7 @@ class CaptureBuilder {
                                                const LedgerFile* ledger);
   void Measure(Snapshot& snapshot, Process& process);
   void DropInherited(Snapshot& snapshot);
-  void DropInheritedTotals(Snapshot& snapshot);
+  std::vector<Amount> DropInheritedTotals(Snapshot& snapshot);
   std::map<ModuleId, ModuleId> ShareModules(const Snapshot& snapshot);
   absl::Status ShareStacks(const LedgerFile& ledger, Snapshot& snapshot);
   void NoteObstacles();

@@ -236,6 +236,7 @@ absl::StatusOr<Capture> CaptureProfile(const std::string& path,
   process.pid = identity.pid;
   process.header = std::exchange(snapshot.header, {});
   process.sites = std::move(snapshot.sites);
+  capture.is_tree = profile->file.moment.is_tree != 0;
   capture.profile = std::move(profile->file);
   capture.stacks.records = std::move(snapshot);
   capture.stacks.names =

@@ -132,8 +132,10 @@ absl::StatusOr<Capture> Source::Read(Depth depth, NameCache& names,
     for (size_t i = 0; i < descendants.size() && status.ok(); ++i)
       status = AddDescendant(descendants[i], builder);
     if (!status.ok()) return status;
-    if (!builder.was_moving() || retries == 0)
-      return std::move(builder).Finish();
+    if (builder.was_moving() && retries != 0) continue;
+    absl::StatusOr<Capture> capture = std::move(builder).Finish();
+    if (capture.ok()) capture->is_tree = options_.tree;
+    return capture;
   }
 }
 

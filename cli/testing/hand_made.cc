@@ -139,6 +139,7 @@ Capture Maker::Finish(std::vector<Process> processes) && {
     names->SetLines(names->PositionOf(frame), {&line, 1});
   }
   Capture capture;
+  capture.is_tree = processes.size() > 1;
   capture.processes = std::move(processes);
   capture.now_nanos = NanosAt(kAllAlong.second);
   capture.stacks.stack_of_missing = shared_.AddStack({{}, StackEnd::kRetired});

@@ -87,7 +87,8 @@ void ForEachFactComment(const Snapshot& snapshot, const ProfileView& view,
     if (value != 0) facts.Append(" ", name, "=", value);
   };
   ForEachProfileFact(header, append);
-  ProfileMoment{view.monotonic_nanos, ResidentBytesOf(view), view.at_peak}
+  ProfileMoment{view.monotonic_nanos, ResidentBytesOf(view), view.at_peak,
+                view.is_tree}
       .ForEachFact(append);
   emit(facts.view());
   emit(TextBuffer<256>(kProgramComment, Plain{header.process.program}).view());

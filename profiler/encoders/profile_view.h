@@ -47,6 +47,7 @@ struct ProfileView {
   int64_t duration_nanos = 0;
   // At present, or 0 if unknown. That of the peak is in the header.
   uint64_t resident_bytes = 0;
+  bool is_tree = false;
   absl::Span<const uint64_t> descendants;  // Those whose sites it has too.
   std::string_view note;                   // A further comment.
   // For a copy of a stored profile, whose stacks have their marks already.
@@ -102,11 +103,13 @@ struct ProfileMoment {
     visit("now", monotonic_nanos);
     visit("rss", resident_bytes);
     visit("at_peak", at_peak);
+    visit("tree", is_tree);
   }
 
   int64_t monotonic_nanos = 0;
   uint64_t resident_bytes = 0;
   uint64_t at_peak = 0;
+  uint64_t is_tree = 0;
 };
 
 // The lines that tell a reader how far to trust the profile, and its facts.

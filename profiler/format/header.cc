@@ -76,6 +76,7 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   header.kernel = stored.kernel;
   header.has_unreported_starts = stored.has_unreported_starts != 0;
   header.attachment = stored.attachment;
+  header.last_site_id = stored.last_site_id;
   if (header.totals.peak_mark != stored.totals.peak_bytes) {
     header.kernel.resident_at_heap_peak = PresentResident(stored);
   }

@@ -124,6 +124,7 @@ struct LedgerHeader {
   bool omits_peak_sites = false;
   bool has_unreported_starts = false;
   v2::Attachment attachment = {};
+  uint64_t last_site_id = 0;
 };
 
 enum class ReadStatus : uint8_t {

@@ -181,6 +181,8 @@ struct Header {
   // 1 if it could not tell a gate of a program or a child that it started.
   uint64_t has_unreported_starts;
   Attachment attachment;
+  // Ids only rise, so this tells a new site from one that was left out.
+  uint64_t last_site_id;
 };
 
 // The offsets that docs/ledger.md gives.
@@ -194,7 +196,8 @@ static_assert(offsetof(Header, process) == 48 &&
               offsetof(Header, end_monotonic_nanos) == 448 &&
               offsetof(Header, kernel) == 456 &&
               offsetof(Header, has_unreported_starts) == 536 &&
-              offsetof(Header, attachment) == 544);
+              offsetof(Header, attachment) == 544 &&
+              offsetof(Header, last_site_id) == 600);
 
 // A reader may pass over a record that has this in its type.
 inline constexpr uint32_t kSkippable = uint32_t{1} << 31;

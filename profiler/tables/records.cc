@@ -117,6 +117,7 @@ void Records::Attach(Ledger& ledger, bool is_child) {
   HeaderChanged(original.kernel);
   HeaderChanged(original.has_unreported_starts);
   HeaderChanged(original.attachment);
+  HeaderChanged(original.last_site_id);
   const Ref end = EndRef();
   // The profile itself cannot wait for later samples, which may never come.
   for (Ref ref = kFirstRecord; ref < end; ref = After(ref)) {

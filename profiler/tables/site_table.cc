@@ -76,7 +76,7 @@ void SiteTable::Initialize(Records& records, size_t budget) {
   overflow_site_ = records.Reserve(kSizeWithoutFrames);
   v2::SiteRecord& site = At(overflow_site_);
   site.record.users = 1;
-  site.id = ++last_id_;
+  site.id = ++records.header().last_site_id;
   site.place.number = overflow_site_;
   site.shape = ShapeOf({{}, StackEnd::kOverflow}, kAnySizeClass);
   records.Publish(site.record, v2::RecordType::kSite);
@@ -171,7 +171,9 @@ Ref SiteTable::FindAndPin(const Key& key) {
   v2::SiteRecord& site = At(ref);
   const v2::SiteCounters zeroes{};
   const v2::SiteLifetimes no_lifetimes{};
-  Store(site.id, ++last_id_);
+  uint64_t& last_id = records_->header().last_site_id;
+  Store(site.id, ++Atomic(last_id));
+  records_->HeaderChanged(last_id);
   Store(site.module_stamps, *module_stamps);
   Store(site.shape, key.shape);
   StoreWords(&site.counters, &zeroes, sizeof zeroes);

@@ -100,7 +100,6 @@ class SiteTable {
   std::atomic<Ref> sweep_cursor_ = 0;
   std::atomic<Ref> module_cursor_ = 0;
   std::atomic<Ref> name_cursor_ = 0;
-  std::atomic<uint64_t> last_id_ = 0;
   std::atomic<uint64_t> generated_bytes_ = 0;
   FrameTable frames_;
   ModuleTable modules_;
