@@ -63,7 +63,8 @@ class SimulatedProcess final : public Heap {
       if (block->is_sample && size == 0) {
         tables_->Remove(address);
       } else if (block->is_sample) {
-        tables_->Release(tables_->Detach(address, now_, SIZE_MAX));
+        tables_->Release(tables_->Detach(address, now_, SIZE_MAX),
+                         {.monotonic_nanos = now_});
       }
     }
     if (size == 0) {
