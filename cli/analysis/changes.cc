@@ -28,8 +28,7 @@ double Change::Variance(bool share_samples) const {
 }
 
 uint64_t IdentityOfRecord(const Row& row) {
-  const ProcessIdentity& process = row.process->header.process;
-  return absl::HashOf(process.pid, process.start_monotonic_nanos, row.site->id);
+  return absl::HashOf(row.process->key(), row.site->id);
 }
 
 EarlierSites::EarlierSites(std::span<const Row> rows, Identity identity) {

@@ -62,11 +62,6 @@ std::optional<double> SecondsCounted(const Capture& capture) {
                                               : std::nullopt;
 }
 
-std::pair<uint64_t, int64_t> IdentityOf(const Process& process) {
-  return {process.header.process.pid,
-          process.header.process.start_monotonic_nanos};
-}
-
 // As its ledger has it. What a tree takes off is an estimate, which drifts.
 Amount RecordedTotalOf(const Row& row) {
   Amount total = row.site->allocated;
@@ -158,12 +153,11 @@ EarlierLook::EarlierLook(const Capture& capture, std::span<const Row> rows)
     : monotonic_nanos_(capture.now_nanos) {
   for (const Process& process : capture.processes) {
     if (process.has_ledger())
-      processes_[IdentityOf(process)].last_site_id =
-          process.header.last_site_id;
+      processes_[process.key()].last_site_id = process.header.last_site_id;
   }
   for (const Row& row : rows) {
     if (!row.is_malloc()) continue;
-    OfProcess& then = processes_[IdentityOf(*row.process)];
+    OfProcess& then = processes_[row.process->key()];
     then.total += then.by_site[row.site->id] = RecordedTotalOf(row);
   }
 }
@@ -187,7 +181,7 @@ absl::flat_hash_map<const Site*, Amount> EarlierLook::AllocatedSince(
   absl::flat_hash_map<const Site*, Amount> amounts;
   for (const Row& row : later.rows) {
     if (!row.is_malloc()) continue;
-    const auto found = processes_.find(IdentityOf(*row.process));
+    const auto found = processes_.find(row.process->key());
     if (found == processes_.end()) {
       amounts[row.site] = row.site->allocated;
       continue;

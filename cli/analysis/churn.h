@@ -9,7 +9,6 @@
 #include <map>
 #include <optional>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -81,8 +80,7 @@ class EarlierLook {
   };
 
   int64_t monotonic_nanos_;
-  // By pid and start.
-  std::map<std::pair<uint64_t, int64_t>, OfProcess> processes_;
+  std::map<Process::Key, OfProcess> processes_;
 };
 
 struct BusyLine {

@@ -103,8 +103,7 @@ struct Entry {
 std::vector<Entry> PairSites(const Comparison& comparison) {
   const auto label_of = [&](Era era, const Row& row) -> const std::string& {
     const Explanation& side = comparison.SideOf(era);
-    const std::string& key = side.query.by_label;
-    return key.empty() ? key : LabelOf(side.capture, *row.site, key);
+    return DividingLabelOf(side.capture, side.query, row);
   };
   const auto identity_in = [&](Era era) {
     return [&, era](const Row& row) {
@@ -320,10 +319,9 @@ bool ShowsPeak(const Explanation& explanation) {
 }
 
 bool IsOneRun(const Capture& one, const Capture& other) {
-  const ProcessIdentity& first = one.first_recorded().header.process;
-  const ProcessIdentity& second = other.first_recorded().header.process;
-  return first.start_monotonic_nanos != 0 && first.pid == second.pid &&
-         first.start_monotonic_nanos == second.start_monotonic_nanos;
+  const Process& first = one.first_recorded();
+  return first.header.process.start_monotonic_nanos != 0 &&
+         first.key() == other.first_recorded().key();
 }
 
 double GainBetweenSamples(const Comparison& comparison) {

@@ -127,11 +127,6 @@ class Grouper {
   void Judge(Finding& finding) const;
   // `members` share a line. It empties those that it unites.
   void Unite(std::vector<Finding*> members, LeadRule rule) const;
-  const std::string& DividingLabelOf(const Row& row) const {
-    return query_.by_label.empty()
-               ? query_.by_label
-               : LabelOf(capture_, *row.site, query_.by_label);
-  }
 
   const Capture& capture_;
   const Query& query_;
@@ -143,7 +138,7 @@ Finding Grouper::Sum(std::vector<Row> rows, LeadRule rule) const {
   Finding finding;
   finding.kind = rows.front().site->kind;
   finding.part = PartOf(rows.front());
-  finding.label = DividingLabelOf(rows.front());
+  finding.label = DividingLabelOf(capture_, query_, rows.front());
   double variance = 0;
   double largest = -1;
   for (const Row& row : rows) {
@@ -219,7 +214,7 @@ std::vector<Finding> Grouper::ByPath(std::span<const Row> rows,
     if (holding.count == 0 && holding.bytes == 0 &&
         row.site->allocated.bytes == 0)
       continue;
-    groups[{row.site->kind, PartOf(row), DividingLabelOf(row),
+    groups[{row.site->kind, PartOf(row), DividingLabelOf(capture_, query_, row),
             PathOf(FindLead(capture_.stacks.CallsOf(row.site->stack), rule))}]
         .push_back(row);
   }
@@ -245,7 +240,7 @@ std::vector<Finding> Grouper::ByLine(std::span<const Row> rows,
     // A line may be compiled many times, as for each instance of a template.
     const Line line =
         call.line != 0 ? Line(call.file, call.line, {}) : LineOf(call);
-    groups[{DividingLabelOf(row), line}].push_back(row);
+    groups[{DividingLabelOf(capture_, query_, row), line}].push_back(row);
   }
   std::vector<Finding> findings;
   findings.reserve(groups.size());

@@ -72,6 +72,12 @@ inline bool HasOlderBlocks(const LedgerHeader& header) {
 }
 
 struct Process {
+  // The same in each capture of its ledger. A pid alone may be used again.
+  using Key = std::pair<uint64_t, int64_t>;
+  Key key() const {
+    return {header.process.pid, header.process.start_monotonic_nanos};
+  }
+
   bool has_ledger() const { return header.is_of_ledger(); }
   bool is_paused() const {
     return has_ledger() && header.settings.interval == 0;

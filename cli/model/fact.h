@@ -139,6 +139,7 @@ enum class FactId : uint8_t {
   kOnlyOneProcess,
   kLeftAtEnd,
   kPeakNotCompared,
+
   // The heap and the kernel.
   kPeakTime,
   kEndedBelowPeak,

@@ -99,6 +99,12 @@ const std::string& LabelOf(const Capture& capture, const Site& site,
   return label != set->second.end() ? label->second : kNoLabel;
 }
 
+const std::string& DividingLabelOf(const Capture& capture, const Query& query,
+                                   const Row& row) {
+  return query.by_label.empty() ? query.by_label
+                                : LabelOf(capture, *row.site, query.by_label);
+}
+
 LabelShares DivideByLabels(const Capture& capture, std::span<const Row> rows,
                            SiteKind kind) {
   std::map<uint32_t, double> by_set;

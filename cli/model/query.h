@@ -55,6 +55,9 @@ bool EndedFarBelowPeak(const Capture& capture, const Query& query);
 // "[none]" if the site lacks that key.
 const std::string& LabelOf(const Capture& capture, const Site& site,
                            const std::string& key);
+// Its value of the label that the query divides by; empty if there is none.
+const std::string& DividingLabelOf(const Capture& capture, const Query& query,
+                                   const Row& row);
 
 // By key, and then by value.
 using LabelShares = std::map<std::string, Fact::Shares>;
