@@ -68,7 +68,10 @@ runtime_library(
         "method.h",
         "options.h",
     ],
-    deps = [":base"],
+    deps = [
+        ":base",
+        "//runtimes:table",
+    ],
 )
 
 cc_test(

@@ -1,6 +1,8 @@
 #include "base/options.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "base/file.h"
 #include "base/launcher.h"
@@ -72,13 +74,20 @@ std::optional<ExitProfiles> ParseExitProfiles(Value value) {
   return std::nullopt;
 }
 
-std::optional<PythonScope> ParsePythonScope(Value value) {
-  if (EqualsIgnoringCase(value, "frames")) return PythonScope::kFrames;
+std::optional<RuntimeScope> ParseRuntimeScope(Value value) {
+  if (EqualsIgnoringCase(value, "frames")) return RuntimeScope::kFrames;
   if (EqualsIgnoringCase(value, "all") || ParseBool(value) == true)
-    return PythonScope::kAll;
+    return RuntimeScope::kAll;
   if (EqualsIgnoringCase(value, "none") || ParseBool(value) == false)
-    return PythonScope::kOff;
+    return RuntimeScope::kOff;
   return std::nullopt;
+}
+
+template <size_t kRuntime>
+bool SetScope(Options& options, Value value) {
+  const std::optional<RuntimeScope> scope = ParseRuntimeScope(value);
+  if (scope) options.runtimes[kRuntime] = *scope;
+  return scope.has_value();
 }
 
 struct Variable {
@@ -94,7 +103,7 @@ constexpr const char* kPath =
     "a path of under 3800 bytes, with a home directory written out in place of "
     "~";
 
-constexpr Variable kVariables[] = {
+constexpr Variable kGeneralVariables[] = {
     {"HEAPSIFT_STACKTRACE_METHOD", "TCMALLOC_STACKTRACE_METHOD",
      Set<&Options::method, ParseMethod>, "cfi, fp, libunwind, libgcc or none"},
     {"HEAPSIFT_SAMPLE_BYTES", "TCMALLOC_SAMPLE_PARAMETER",
@@ -125,8 +134,6 @@ constexpr Variable kVariables[] = {
      "a number up to 100000, or 0 to keep all"},
     {"HEAPSIFT_CHILDREN", "", Set<&Options::children, ParseBool>, kSwitch},
     {"HEAPSIFT_MAPPINGS", "", Set<&Options::mappings, ParseBool>, kSwitch},
-    {"HEAPSIFT_PYTHON", "", Set<&Options::python, ParsePythonScope>,
-     "all, frames or off"},
     {"HEAPSIFT_LEDGER_DIR", "", SetLedgerDirectory,
      "off, or a path of under 3800 bytes, with a home directory written out in "
      "place of ~"},
@@ -158,6 +165,18 @@ constexpr Variable kVariables[] = {
     {"HEAPSIFT_SEED", "", Set<&Options::seed, ParseCount>, "a number"},
     {"HEAPSIFT_RUN_DIR", "", SetPath<&Options::run_directory>, kPath},
 };
+
+template <size_t... kGeneral, size_t... kRuntime>
+constexpr auto ListVariables(std::index_sequence<kGeneral...> /*general*/,
+                             std::index_sequence<kRuntime...> /*runtimes*/) {
+  return std::array{kGeneralVariables[kGeneral]...,
+                    Variable{kRuntimes[kRuntime].variable, "",
+                             SetScope<kRuntime>, "all, frames or off"}...};
+}
+
+constexpr auto kVariables =
+    ListVariables(std::make_index_sequence<std::size(kGeneralVariables)>(),
+                  std::make_index_sequence<kRuntimeCount>());
 
 const Variable* FindByName(std::string_view name) {
   if (name.empty()) return nullptr;

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/method.h"
+#include "runtimes/table.h"
 
 namespace heapsift {
 
@@ -38,9 +39,6 @@ enum class GuardSide : uint8_t { kBoth, kEnd, kStart };
 // Which processes write profiles when they exit.
 enum class ExitProfiles : uint8_t { kAll, kFirst, kNone };
 
-// How much of a Python interpreter is followed.
-enum class PythonScope : uint8_t { kAll, kFrames, kOff };
-
 struct Options {
   // The defaults of optional values depend on the build, or on other options.
   std::optional<Method> method;
@@ -70,7 +68,7 @@ struct Options {
   bool ledger_off = false;
   bool children = true;
   bool mappings = true;
-  PythonScope python = PythonScope::kAll;
+  ByRuntime<RuntimeScope> runtimes = {};
   std::optional<uint64_t> keep;
 
   int dump_signal = 0;

@@ -28,7 +28,7 @@ SHARED_SOURCES = {
     "hooks": glob([
         "*.cc",
         "*.h",
-    ]),
+    ]) + ["//runtimes:drivers"],
     "operators": glob(["operators/*"]),
     "gperftools": glob(["gperftools/environment.*"]),
     "attach": glob(["attach/*"]),
@@ -37,13 +37,14 @@ SHARED_SOURCES = {
 
 HOOK_DEPS = [
     "//profiler:recorder",
+    "//runtimes:readers",
     "//unwind:default_method_value",
 ]
 
 [runtime_library(
     name = name,
     srcs = sources,
-    hdrs = [source for source in sources if source.endswith(".h")],
+    hdrs = [source for source in sources if source.endswith(".h")] + ["//runtimes:drivers_header"],
     copts = HOOK_COPTS,
     deps = deps,
     alwayslink = True,

@@ -12,11 +12,11 @@
 #include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/own_function_binding.h"
-#include "malloc_hooks/python_allocator.h"
 #include "malloc_hooks/started.h"
 #include "profiler/process/options.h"
-#include "profiler/recorder/python.h"
+#include "profiler/recorder/interpreters.h"
 #include "profiler/recorder/regions.h"
+#include "runtimes/drivers.h"
 #include "unwind/process/object_locator.h"
 #include "unwind/process/probed_memory.h"
 
@@ -37,10 +37,10 @@ constexpr NextFunction<void*(intptr_t)> next_sbrk("sbrk");
 bool RecordsMappings() { return TryToStart() && RecordsRegions(); }
 
 // Passes on the result of a call that may have made pages unreadable. Only the
-// reader of Python's frames remembers which were not.
+// readers of scripts' frames remember which were not.
 template <typename Result>
 Result AfterUnmapping(Result result) {
-  if (reads_python_frames.load(std::memory_order_relaxed)) NoteUnmapping();
+  if (reads_scripts.load(std::memory_order_relaxed)) NoteUnmapping();
   return result;
 }
 
@@ -60,7 +60,7 @@ uint16_t FlagsOf(const link_map* caller) {
     return start;
   const link_map* caller = ObjectAt(__builtin_return_address(0));
   const bool is_arena = flags == (MAP_PRIVATE | MAP_ANONYMOUS) &&
-                        NoteMappingForPython(caller, size);
+                        NoteMappingForRuntimes(caller, size);
   if (!RecordsRegions()) return start;
   RecordMapping(start, WholePages(size),
                 (is_arena ? uint16_t{Slot::kOfAllocator} : FlagsOf(caller)) |

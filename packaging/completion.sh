@@ -43,6 +43,7 @@ _heapsift() {
     --exit-profiles) _heapsift_offer -W 'all first none' ;;
     --sort) _heapsift_offer -W 'heap peak rss pid ppid program started' ;;
     --python) _heapsift_offer -W 'all frames off' ;;
+    --ruby) _heapsift_offer -W 'all off' ;;
     --children | --mappings) _heapsift_offer -W '0 1' ;;
     --by) _heapsift_offer -W thread ;;
     --ledger-dir | --sysroot) _heapsift_offer -d ;;

@@ -6,6 +6,7 @@ package(default_visibility = [
     "//benchmarks:__subpackages__",
     "//malloc_hooks:__subpackages__",
     "//profiler:__subpackages__",
+    "//runtimes:__subpackages__",
     "//tests:__subpackages__",
 ])
 
@@ -35,7 +36,7 @@ WRITERS = {
         ":ledger",
         "//unwind",
     ],
-    "runtimes": [":process"],
+    "stacks": [":process"],
 }
 
 # The features, which do not know each other, and what drives them.
@@ -59,7 +60,7 @@ FEATURES = {
         ":dumps",
         ":failures",
         ":guards",
-        ":runtimes",
+        ":stacks",
     ],
 }
 
@@ -96,7 +97,7 @@ cc_test(
     deps = [
         ":encoders",
         ":process",
-        ":runtimes",
+        ":stacks",
         ":sampling",
         ":snapshot",
         ":tables",

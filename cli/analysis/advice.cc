@@ -15,6 +15,7 @@
 #include "cli/analysis/library_allocator.h"
 #include "cli/analysis/missing_frames.h"
 #include "cli/analysis/post_mortem.h"
+#include "cli/analysis/ruby.h"
 #include "cli/analysis/runtimes.h"
 
 namespace heapsift::cli {
@@ -116,9 +117,10 @@ std::optional<FactId> OnRuntimesHeap(const Explanation& explanation,
       FindRuntime(explanation.CallsOf(finding).front()->runtime);
   if (mapper == nullptr) return std::nullopt;
   // Otherwise the setting is made already, or would not help.
-  const PythonState python = finding.rows.front().process->header.python();
-  if (mapper->runtime == Runtime::kPython && python != PythonState::kOff &&
-      python != PythonState::kFramesOnly)
+  const RuntimeState python =
+      finding.rows.front().process->header.StateOf(kPythonId);
+  if (mapper->runtime == Runtime::kPython && python != RuntimeState::kOff &&
+      python != RuntimeState::kFramesOnly)
     return std::nullopt;
   return mapper->on_mappings;
 }
@@ -126,6 +128,9 @@ std::optional<FactId> OnRuntimesHeap(const Explanation& explanation,
 Facts AdviseOnMappings(const Explanation& explanation, const Finding* largest) {
   if (largest == nullptr) return {{kDumpMappings}};
   const Call* site = &largest->lead.call();
+  if (IsOfRubyPages(explanation, *largest))
+    return {Fact{kRubyHeap}.AddIf(
+        site->is_script() && !IsMinor(explanation, *largest), "site", site)};
   if (const std::optional<FactId> id = OnRuntimesHeap(explanation, *largest))
     return {{*id, {{"site", site}}}};
   if (const Call* library = LibraryAllocatorOf(explanation, *largest)) {

@@ -73,8 +73,7 @@ using Path = std::pair<Line, std::vector<Function>>;
 Path PathOf(const Lead& lead) {
   Path path = {LineOf(lead.call()), {}};
   // A JIT's tiers inline different callers.
-  if (lead.call().is_script() && lead.call().language != Language::kPython)
-    return path;
+  if (lead.call().is_script() && !lead.call().is_interpreted()) return path;
   for (const Call* caller : lead.path) {
     // Each tier of one method has an address of its own.
     if (caller->language == Language::kUnknownJit) break;
@@ -259,7 +258,7 @@ std::vector<Finding> Grouper::ByLine(std::span<const Row> rows,
 // Whether it is a line at the top of a script or in its main, and calls an
 // installed package.
 bool MayStartProgram(const Lead& lead) {
-  return lead.call().language == Language::kPython && lead.path.size() == 1 &&
+  return lead.call().is_interpreted() && lead.path.size() == 1 &&
          lead.via != nullptr && lead.via->is_script() &&
          lead.via->origin >= Origin::kDependency;
 }

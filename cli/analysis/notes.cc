@@ -12,7 +12,8 @@
 #include "cli/analysis/growth_facts.h"
 #include "cli/analysis/missing_frames.h"
 #include "cli/analysis/post_mortem.h"
-#include "profiler/encoders/profile_view.h"
+#include "cli/analysis/ruby.h"
+#include "cli/analysis/runtimes.h"
 
 namespace heapsift::cli {
 namespace {
@@ -67,10 +68,13 @@ void NoteBypass(const Process& process, Facts& facts) {
 
 void NoteUnseen(const Process& process, Facts& facts) {
   const LedgerHeader& header = process.header;
-  if (!PythonTrouble(header.python()).empty())
-    facts.push_back(
-        {kPythonTrouble, {{"state", Number(header.runtimes.python_state)}}});
-  if (header.runtimes.missed_names != 0) facts.push_back({kPythonNamesMissed});
+  for (const RuntimeId runtime : kRuntimeIds) {
+    if (kRuntimes[runtime].trouble(header.StateOf(runtime)).empty()) continue;
+    facts.push_back({kFactsOfRuntimes[runtime].trouble,
+                     {{"state", Number(header.reports[runtime].state)}}});
+  }
+  if (header.runtimes.missed_names != 0)
+    facts.push_back({kFactsOfRuntimes[header.FirstRuntimeRead()].names_missed});
   if (header.runtimes.missed_labels != 0) facts.push_back({kLabelsMissed});
   if (header.notices.unhooked_functions != 0)
     facts.push_back({kFunctionsUnhooked});
@@ -295,6 +299,7 @@ Facts CaveatsOf(const Explanation& explanation) {
   if (std::optional<Fact> gap = GapInStacks(explanation))
     facts.push_back(*std::move(gap));
   NoteUnreadScripts(explanation, facts);
+  NoteRuby(explanation, facts);
   Append(
       capture.profile ? LossesOf(capture) : OfEachProcess(capture, NoteUnseen),
       facts);

@@ -106,9 +106,9 @@ Cause Bypassed(Bypass bypass) {
     HeaderOf(capture).notices.bypass = static_cast<uint64_t>(bypass);
   };
 }
-Cause InPython(PythonState state) {
+Cause InPython(RuntimeState state) {
   return [=](Capture& capture) {
-    HeaderOf(capture).runtimes.python_state = static_cast<uint64_t>(state);
+    HeaderOf(capture).reports[kPythonId].state = static_cast<uint64_t>(state);
   };
 }
 
@@ -364,7 +364,7 @@ std::vector<FactCase> FactCases() {
       {kPhpLinesUnread, {}, {MappedBy("?||php-fpm8.2")}},
       {kLuaLinesUnread, {}, {Under({"luaM_malloc_", "Script"})}},
       {kJavaDirectBuffers, {}, {Under({"Unsafe_AllocateMemory0||libjvm.so"})}},
-      {kPythonTrouble, {InPython(PythonState::kDisplaced)}},
+      {kPythonTrouble, {InPython(RuntimeState::kDisplaced)}},
       {kPythonNamesMissed, {IN_HEADER(runtimes.missed_names = 1)}},
       {kLabelsMissed, {IN_HEADER(runtimes.missed_labels = 1)}},
       {kFunctionsUnhooked, {IN_HEADER(notices.unhooked_functions = 1)}},
@@ -514,7 +514,7 @@ std::vector<FactCase> FactCases() {
       {kGoHeap, {}, {MappedBy("x_cgo_mmap")}},
       {kPhpHeap, {}, {MappedBy("?||php8.2")}},
       {kPythonMappings,
-       {InPython(PythonState::kOff)},
+       {InPython(RuntimeState::kOff)},
        {MappedBy("?||python3.11")}},
       {kLibraryAllocator, {}, {arrow}},
       {kArrowSystemPool, {}, {arrow}},
@@ -523,7 +523,7 @@ std::vector<FactCase> FactCases() {
        {{.stack = {"Map"}, .born = kAllAlong, .kind = SiteKind::kMapping}}},
       {kLookAtMappings, {}, {MappedBy("?||phpstan")}},
       {kLookAtMappings,
-       {InPython(PythonState::kHooked)},
+       {InPython(RuntimeState::kHooked)},
        {MappedBy("?||python3.11")}},
       {kDumpMappings, {Mostly(kMappings)}},
       {kJoinThreads,

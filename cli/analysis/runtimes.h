@@ -29,6 +29,17 @@ inline constexpr auto kKnownRuntimes = std::to_array<KnownRuntime>({
     {Runtime::kLua, {}, FactId::kLuaLinesUnread},
 });
 
+// Of each runtime whose frames the recorder reads.
+struct FactsOfRuntime {
+  FactId trouble;
+  FactId names_missed;
+};
+
+inline constexpr ByRuntime<FactsOfRuntime> kFactsOfRuntimes = {{
+    {FactId::kPythonTrouble, FactId::kPythonNamesMissed},
+    {FactId::kRubyTrouble, FactId::kRubyNamesMissed},
+}};
+
 struct KnownAllocator {
   AllocatorKind kind;
   const char* name;

@@ -210,8 +210,8 @@ bool CheckInput(std::string_view input) {
   const std::vector<Range> samples = cli::RangesOfSamples(snapshot);
   std::optional<cli::PythonHost> python;
   if (setting.python != 0) {
-    snapshot.header.runtimes.python_state =
-        static_cast<uint64_t>(PythonState::kFramesOnly);
+    snapshot.header.reports[kPythonId].state =
+        static_cast<uint64_t>(RuntimeState::kFramesOnly);
     python = {&kPythonLayouts[(setting.python - 1) % std::size(kPythonLayouts)],
               kTypeType, kListType, kTupleType};
   }

@@ -79,7 +79,8 @@ const DwarfIndex* HostProgram::IndexOf(const LoadedModule& module) {
   const Runtime runtime = RuntimeOf(module);
   const uint64_t size = known.files->BytesToLoadDwarf();
   if (IsNativeRuntime(runtime) || runtime == Runtime::kPython ||
-      !files_.allows_dwarf(size) || known.files->dwarf() == nullptr)
+      runtime == Runtime::kRuby || !files_.allows_dwarf(size) ||
+      known.files->dwarf() == nullptr)
     return nullptr;
   bytes_ += size;
   known.index = std::make_unique<DwarfIndex>(

@@ -12,7 +12,7 @@
 namespace heapsift::cli {
 namespace {
 
-// These are the same from 3.9 to 3.14.
+// These are the same from 3.9 to 3.15.
 enum ObjectField : uint16_t { kObType = 8, kObSize = 16 };
 enum TypeField : uint16_t {
   kTpName = 24,
@@ -66,8 +66,9 @@ bool IsDottedName(absl::string_view text) {
 
 std::optional<PythonHost> PythonHost::Find(HostProgram& program,
                                            const LedgerHeader& header) {
-  const PythonLayout* layout = PythonLayoutFor(header.runtimes.python_version);
-  if (header.python() < PythonState::kFramesOnly || layout == nullptr)
+  const PythonLayout* layout =
+      PythonLayoutFor(header.reports[kPythonId].version);
+  if (!AreFramesRead(header.StateOf(kPythonId)) || layout == nullptr)
     return std::nullopt;
   // An executable's copy of a variable stands in for the library's.
   const auto address_of = [&](std::string_view name) -> uint64_t {
@@ -247,8 +248,8 @@ void PythonObjects::LearnNames(uint64_t code) {
 }
 
 std::string PythonObjects::ModuleName(uint64_t module) {
-  constexpr uint64_t kNameOffset = 48;
-  return ReadName(At(module + kNameOffset), /*must_be_interned=*/false);
+  const uint64_t offset = layout().minor < 15 ? 48 : 40;
+  return ReadName(At(module + offset), /*must_be_interned=*/false);
 }
 
 void PythonObjects::ReadNames(uint64_t tuple, std::vector<std::string>& names) {

@@ -19,7 +19,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "cli/holders/host_program.h"
 #include "cli/layout/heap_graph.h"
-#include "profiler/format/python_layout.h"
+#include "runtimes/python/layout.h"
 
 namespace heapsift::cli {
 

@@ -44,6 +44,11 @@ uint64_t OffsetOfGeneratorsFrame(const PythonLayout& layout) {
   return layout.minor == 11 ? 80 : 72;
 }
 
+// In a class, from 3.11 on.
+uint64_t OffsetOfSharedKeys(const PythonLayout& layout) {
+  return layout.minor == 11 ? 872 : (layout.minor < 15 ? 880 : 888);
+}
+
 bool IsContainer(const PythonType& type) {
   return type.kind >= PythonType::kDict && type.kind <= PythonType::kDeque;
 }
@@ -290,7 +295,7 @@ void PythonWalk::VisitAttributes(const PythonObject& object,
   }
   Refer(dict, attributes);
   if (values != 0) {
-    VisitNames({At(type.address + (layout_.minor == 11 ? 872 : 880)), values},
+    VisitNames({At(type.address + OffsetOfSharedKeys(layout_)), values},
                attributes);
   }
 }

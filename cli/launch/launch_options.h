@@ -51,6 +51,7 @@ inline constexpr auto kVariableFlags = std::to_array<VariableFlag>({
      "Whether the stacks of mmap and pthread_create are recorded (1)"},
     {"--python", "HEAPSIFT_PYTHON", "all|frames|off",
      "Record Python's frames and its small objects (all)"},
+    {"--ruby", "HEAPSIFT_RUBY", "all|off", "Record Ruby's frames (all)"},
     {"--ledger-dir", "HEAPSIFT_LEDGER_DIR", "DIR",
      "Directory for ledgers (/dev/shm), or off"},
     {"--guard-every", "HEAPSIFT_GUARD_EVERY", "N",

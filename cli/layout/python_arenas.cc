@@ -1,24 +1,15 @@
 #include "cli/layout/python_arenas.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 #include <vector>
 
 #include "base/align.h"
 #include "cli/layout/slabs.h"
+#include "runtimes/python/layout.h"
 
 namespace heapsift::cli {
 namespace {
-
-struct ArenaShape {
-  uint64_t size;
-  uint64_t pool_size;
-};
-
-// Until Python 3.9, and since.
-constexpr auto kArenaShapes =
-    std::to_array<ArenaShape>({{256 << 10, 4 << 10}, {1 << 20, 16 << 10}});
 
 // The words of a pool's header: how many of its blocks are in use, the first
 // free one, its size class, and the offsets of the first block that it has not
@@ -51,7 +42,7 @@ class PythonPools final : public BlockFinder {
 
   void Read(uint64_t address, std::span<const uint64_t> words,
             Blocks& /*blocks*/) override {
-    constexpr uint64_t kStep = kArenaShapes[0].pool_size;
+    constexpr uint64_t kStep = kPythonArenaShapes[0].pool_size;
     for (const Range part :
          arenas_.Inside(Range::Of(address, words.size_bytes()))) {
       for (uint64_t at = RoundUp(part.start, kStep); at < part.end; at += kStep)
@@ -89,7 +80,8 @@ class PythonPools final : public BlockFinder {
     const uint64_t block_size = BlockSizeIn(header[kClass]);
     const uint64_t fresh = header[kOffsets] & UINT32_MAX;
     const uint64_t used = header[kCount] & UINT32_MAX;
-    if (std::ranges::count(kArenaShapes, size, &ArenaShape::pool_size) == 0 ||
+    if (std::ranges::count(kPythonArenaShapes, size,
+                           &PythonArenaShape::pool_size) == 0 ||
         start % size != 0 || block_size > kLargestPythonObject || used == 0 ||
         fresh <= kPoolHeader || fresh > size ||
         (fresh - kPoolHeader) % block_size != 0)
@@ -111,13 +103,11 @@ std::unique_ptr<BlockFinder> PythonPoolFinder(RangeSet arenas) {
 
 RangeSet FindPythonPools(const ProcessImage& image, const LedgerHeader& header,
                          const RangeSet& unknown, HostWords& words) {
-  constexpr uint64_t kFirstWithLargePools = 0x030a0000;
   RangeSet pools;
-  if (header.python() < PythonState::kFramesOnly) return pools;
-  const uint64_t size =
-      kArenaShapes[header.runtimes.python_version >= kFirstWithLargePools ? 1
-                                                                          : 0]
-          .pool_size;
+  if (!AreFramesRead(header.StateOf(kPythonId))) return pools;
+  const bool has_large_pools =
+      header.reports[kPythonId].version >= RuntimeVersion(3, 10);
+  const uint64_t size = kPythonArenaShapes[has_large_pools ? 1 : 0].pool_size;
   for (const PageRun& run : image.runs) {
     for (const Range part : unknown.Inside(run.range)) {
       for (uint64_t at = RoundUp(part.start, size); at < part.end; at += size) {
@@ -131,17 +121,19 @@ RangeSet FindPythonPools(const ProcessImage& image, const LedgerHeader& header,
 RangeSet FindPythonArenas(const Snapshot& snapshot, const RangeSet& held,
                           HostWords& words) {
   RangeSet arenas;
-  if (snapshot.header.python() < PythonState::kFramesOnly) return arenas;
+  if (!AreFramesRead(snapshot.header.StateOf(kPythonId))) return arenas;
   std::vector<uint64_t> from_malloc;
   for (const Snapshot::Sample& sample : snapshot.samples) {
     if (sample.size > kLargestPythonObject)
       from_malloc.push_back(sample.address);
   }
   std::ranges::sort(from_malloc);
+  const auto minor =
+      static_cast<uint8_t>(snapshot.header.reports[kPythonId].version >> 16);
   for (const Snapshot::Region& region : snapshot.regions) {
-    const auto* shape =
-        std::ranges::find(kArenaShapes, region.size, &ArenaShape::size);
-    if (shape == kArenaShapes.end()) continue;
+    const auto* shape = std::ranges::find(kPythonArenaShapes, region.size,
+                                          &PythonArenaShape::size);
+    if (!IsSizeOfPythonArena(region.size, minor)) continue;
     const Range range = Range::Of(region.address, region.size);
     const auto block = std::ranges::lower_bound(from_malloc, range.start);
     if (block != from_malloc.end() && range.Holds(*block)) continue;

@@ -100,8 +100,11 @@ LedgerHeader SumOfHeaders(const Capture& capture) {
     most(sum.settings.paused_nanos, own.settings.paused_nanos);
     most(sum.settings.paused_since_monotonic,
          own.settings.paused_since_monotonic);
-    most(sum.runtimes.python_state, own.runtimes.python_state);
-    most(sum.runtimes.python_version, own.runtimes.python_version);
+    for (const RuntimeId runtime : kRuntimeIds) {
+      most(sum.reports[runtime].state, own.reports[runtime].state);
+      most(sum.reports[runtime].version, own.reports[runtime].version);
+      sum.reports[runtime].unread_stacks += own.reports[runtime].unread_stacks;
+    }
     most(sum.notices.unhooked_functions, own.notices.unhooked_functions);
     if (own.notices.last_failure_monotonic_nanos >
         sum.notices.last_failure_monotonic_nanos) {

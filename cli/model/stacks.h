@@ -15,6 +15,7 @@
 #include "absl/strings/string_view.h"
 #include "profiler/names/frame_names.h"
 #include "profiler/snapshot/snapshot.h"
+#include "runtimes/table.h"
 
 namespace heapsift::cli {
 
@@ -23,11 +24,16 @@ enum class Language : uint8_t {
   kRust,
   kGo,
   kPython,
+  kRuby,
   kJava,
   kJavaScript,
   kUnknownJit,  // Code that lies in no module, and has no telling name.
   kNone,        // A mark such as [truncated].
 };
+
+// Of the frames that the recorder reads.
+inline constexpr ByRuntime<Language> kLanguagesRead = {Language::kPython,
+                                                       Language::kRuby};
 
 // Whose code it is, from the least to the most likely to be the reader's own.
 enum class Origin : uint8_t {
@@ -48,6 +54,7 @@ enum class Runtime : uint8_t {
   kCxx,
   kGo,
   kPython,
+  kRuby,
   kJvm,
   kNode,
   kPerl,
@@ -63,8 +70,12 @@ constexpr bool IsNativeRuntime(Runtime runtime) {
 
 // A named frame, or a call that was inlined into one. Its text is plain.
 struct Call {
+  // Unlike a JIT's, such a frame is there however the script is compiled.
+  bool is_interpreted() const {
+    return language == Language::kPython || language == Language::kRuby;
+  }
   bool is_script() const {
-    return language == Language::kPython || language == Language::kJava ||
+    return is_interpreted() || language == Language::kJava ||
            language == Language::kJavaScript;
   }
   // A mark or a JIT's address says less than the wrapper that it calls.

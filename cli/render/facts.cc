@@ -264,6 +264,15 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "It runs Python, but {state:python}."},
     {FactId::kPythonNamesMissed, "python_names_missed",
      "HEAPSIFT_MAX_MEMORY left no room for the names of some Python frames."},
+    {FactId::kRubyTrouble, "ruby_trouble", "It runs Ruby, but {state:ruby}."},
+    {FactId::kRubyNamesMissed, "ruby_names_missed",
+     "HEAPSIFT_MAX_MEMORY left no room for the names of some Ruby frames."},
+    {FactId::kRubyLinesUnread, "ruby_lines_unread",
+     "{size:bytes} has no Ruby line. Ruby's frames are read only while a "
+     "thread runs a script and holds the interpreter's lock."},
+    {FactId::kRubyPages, "ruby_pages",
+     "Ruby's small objects lie in mapped pages. A page counts for the line "
+     "that made the heap grow, and other lines' objects may be what fills it."},
     {FactId::kLabelsMissed, "labels_missed",
      "It has had too many labels, so the later ones count as [overflow]."},
     {FactId::kFunctionsUnhooked, "functions_unhooked",
@@ -583,6 +592,10 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kPythonMappings, "python_mappings",
      "Python mapped this for {site}. Unless that uses the mmap module, these "
      "are arenas of small objects, which HEAPSIFT_PYTHON=all looks into."},
+    {FactId::kRubyHeap, "ruby_heap",
+     "Ruby mapped this for its small objects<, and {site} is the line that "
+     "made the heap grow>. In the process, ObjectSpace.dump_all shows the "
+     "objects and what refers to each."},
     {FactId::kLibraryAllocator, "library_allocator",
      "{library} mapped this for an allocator of its own, so {site} is only "
      "where that needed more room. heapsift cannot see which of its blocks are "
@@ -670,9 +683,11 @@ std::string FormatNumber(double number, absl::string_view form,
   if (form == "part" && number == double{kUnexplained})
     return "unexplained memory";
   if (form == "part") return kPartNames.at(static_cast<size_t>(number)).title;
-  if (form == "python")
-    return std::string(PythonTrouble(static_cast<PythonState>(
+  for (const RuntimeDescription& runtime : kRuntimes) {
+    if (form != runtime.key) continue;
+    return std::string(runtime.trouble(static_cast<RuntimeState>(
         static_cast<uint64_t>(std::min(number, 255.0)))));
+  }
   if (form == "option")
     return number >= 1024 ? absl::StrFormat("%.0fK", number / 1024)
                           : absl::StrCat(number);

@@ -15,7 +15,7 @@
 #include "cli/layout/survey.h"
 #include "cli/sources/readings.h"
 #include "cli/system/proc.h"
-#include "profiler/format/python_layout.h"
+#include "runtimes/python/layout.h"
 
 namespace heapsift::cli {
 namespace {
@@ -28,7 +28,7 @@ uint64_t PythonVersionIn(std::string_view name) {
   uint64_t minor = 0;
   const char* end =
       std::from_chars(name.begin() + kStart.size(), name.end(), minor).ptr;
-  return end == name.end() || *end == '.' ? 3 << 24 | minor << 16 : 0;
+  return end == name.end() || *end == '.' ? RuntimeVersion(3, minor) : 0;
 }
 
 }  // namespace
@@ -51,9 +51,8 @@ LedgerHeader HeaderWithoutLedger(pid_t pid) {
       header.host.allocator = AllocatorIn(name);
     if (const uint64_t version = PythonVersionIn(name);
         PythonLayoutFor(version) != nullptr) {
-      header.runtimes.python_version = version;
-      header.runtimes.python_state =
-          static_cast<uint64_t>(PythonState::kHooked);
+      header.reports[kPythonId] = {
+          version, static_cast<uint64_t>(RuntimeState::kHooked), 0};
     }
   }
   return header;

@@ -124,16 +124,16 @@ void MigrateComment(absl::string_view comment, LedgerHeader& header,
   } else if (starts("label cap: ")) {
     header.runtimes.missed_labels = 1;
   } else if (starts("python: ")) {
-    constexpr std::pair<const char*, PythonState> kTroubles[] = {
-        {"its frames and small", PythonState::kOff},
-        {"this build is not", PythonState::kUnknownBuild},
-        {"free-threaded", PythonState::kFreeThreaded},
-        {"HEAPSIFT_PYTHON=frames", PythonState::kFramesOnly},
-        {"has displaced", PythonState::kDisplaced},
-        {"does not know", PythonState::kOwnAllocator}};
+    constexpr std::pair<const char*, RuntimeState> kTroubles[] = {
+        {"its frames and small", RuntimeState::kOff},
+        {"this build is not", RuntimeState::kUnknownBuild},
+        {"free-threaded", RuntimeState::kFreeThreaded},
+        {"HEAPSIFT_PYTHON=frames", RuntimeState::kFramesOnly},
+        {"has displaced", RuntimeState::kDisplaced},
+        {"does not know", RuntimeState::kOwnAllocator}};
     for (const auto& [phrase, state] : kTroubles) {
       if (absl::StrContains(comment, phrase))
-        header.runtimes.python_state = static_cast<uint64_t>(state);
+        header.reports[kPythonId].state = static_cast<uint64_t>(state);
     }
   }
 }

@@ -94,7 +94,7 @@ TEST(ProfileFactsTest, ThoseOfEarlierReleasesAreMigrated) {
                 {"paused", 1'500'000'001},
                 {"widened_interval", 64},
                 {"ledger_lacks", 96},
-                {"python", static_cast<uint64_t>(PythonState::kFramesOnly)},
+                {"python", static_cast<uint64_t>(RuntimeState::kFramesOnly)},
                 {"missed_names", 5},
                 {"missed_labels", 1},
                 {"dlmopen", 1}}));

@@ -131,6 +131,7 @@ class ProfileParser {
     uint64_t name = 0;
     uint64_t system_name = 0;
     uint64_t file = 0;
+    RuntimeId runtime = {};
     uint32_t line = 0;
   };
   struct Location {
@@ -271,13 +272,14 @@ StackEnd ProfileParser::EndMarkedBy(const Location& location,
 
 void ProfileParser::ParseLocations() {
   functions_[0] = {};
-  ForEachMessage(root_, ProfileField::kFunction,
-                 [&](const pbf_reader& function) {
-                   functions_[Integer(function, FunctionField::kId)] = {
-                       Integer(function, FunctionField::kName),
-                       Integer(function, FunctionField::kSystemName),
-                       Integer(function, FunctionField::kFile)};
-                 });
+  ForEachMessage(
+      root_, ProfileField::kFunction, [&](const pbf_reader& function) {
+        functions_[Integer(function, FunctionField::kId)] = {
+            Integer(function, FunctionField::kName),
+            Integer(function, FunctionField::kSystemName),
+            Integer(function, FunctionField::kFile),
+            StoredRuntimeId(Integer(function, FunctionField::kRuntime))};
+      });
   std::unordered_set<Frame> taken;
   uint64_t spare = kFrameAddressMask;
   ForEachMessage(
@@ -294,7 +296,7 @@ void ProfileParser::ParseLocations() {
         location.end = EndMarkedBy(location, address);
         ModuleId module =
             Lookup(module_ids_, Integer(message, LocationField::kMapping));
-        // Only the frames that we read from Python have a name but no symbol.
+        // Only the frames of scripts have a name but no symbol.
         if (file_.is_ours && module == kNoModule &&
             !location.functions.empty() &&
             String(location.functions[0].system_name).empty() &&
@@ -404,6 +406,7 @@ FrameNames ProfileParser::NameFrames() const {
           intern(function.file), function.line};
       if (intern(function.name) != line.function)
         line.readable = intern(function.name);
+      line.runtime = function.runtime;
       lines.push_back(line);
     }
     if (!lines.empty()) names.SetLines(names.PositionOf(location.frame), lines);

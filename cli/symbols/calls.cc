@@ -161,7 +161,7 @@ class Describer {
       call.function = call.brief = call.signature = Keep(NamePlace(place));
     }
     Classify(source == NameSource::kSymbol ? SourceOf(frame, call) : source,
-             call);
+             line.runtime, call);
     call.function_id =
         IdOf(call.signature, call.is_script() ? call.file : call.module_path);
     return call;

@@ -33,12 +33,14 @@ bool HasAny(absl::string_view text, Words words) {
   });
 }
 
-// Such as php, php8.2, php-fpm8.2 and libphp.so, but not phpstan.
+// Such as php, php8.2, php-fpm8.2 and libphp-8.so, but not phpstan.
 bool IsReleaseOf(absl::string_view module, absl::string_view program) {
   absl::ConsumePrefix(&module, "lib");
   return absl::ConsumePrefix(&module, program) &&
          (module.empty() || absl::ascii_isdigit(module[0]) ||
-          StartsWithAny(module, {".so", "-fpm", "-cgi", "-5."}));
+          StartsWithAny(module, {".so", "-fpm", "-cgi"}) ||
+          (module.size() > 1 && module[0] == '-' &&
+           absl::ascii_isdigit(module[1])));
 }
 
 // These are often linked into another program, and keep their own prefix.
@@ -97,7 +99,38 @@ bool IsPythonLibrary(absl::string_view file) {
          StartsWithAny(top, {"_", "PyInstaller", "pyimod", "pyi_rth"});
 }
 
+// Such as rack-3.0.8 in .../gems/rack-3.0.8/lib/rack.rb, or what Bundler has
+// checked out. A project's own folder of gems has no versions in it.
+absl::string_view GemOf(absl::string_view file) {
+  constexpr absl::string_view kGems = "/gems/";
+  const size_t at = file.rfind(kGems);
+  if (at == absl::string_view::npos) return "";
+  absl::string_view gem = file.substr(at + kGems.size());
+  gem = gem.substr(0, gem.find('/'));
+  const auto starts_version = [](char dash, char digit) {
+    return dash == '-' && absl::ascii_isdigit(digit);
+  };
+  return absl::EndsWith(file.substr(0, at), "/bundler") ||
+                 std::ranges::adjacent_find(gem, starts_version) != gem.end()
+             ? gem
+             : "";
+}
+
+Origin OriginOfRuby(absl::string_view file) {
+  if (absl::StartsWith(file, "<internal:") ||
+      HasAny(file, {"_ruby/rubygems/", "_ruby/rubygems.rb"}))
+    return Origin::kStandardLibrary;
+  if (!PackageOf(file).empty()) return Origin::kApplication;
+  if (HasAny(file, {"/lib/ruby/3.", "/lib/ruby/4.", "/lib64/ruby/",
+                    "/share/ruby/", "/share/rubygems/"}))
+    return Origin::kStandardLibrary;
+  // As (eval) and (erb) are.
+  return file.empty() || file.front() == '(' ? Origin::kGenerated
+                                             : Origin::kProgram;
+}
+
 Origin OriginOfScript(const Call& call) {
+  if (call.language == Language::kRuby) return OriginOfRuby(call.file);
   if (call.language == Language::kJava) {
     return StartsWithAny(call.function, {"java.", "javax.", "jdk.", "sun."})
                ? Origin::kStandardLibrary
@@ -151,14 +184,16 @@ bool IsNativeLibrary(const Call& call) {
                             "/usr/include/aarch64-"});
 }
 
-Language LanguageOf(NameSource source, const Call& call) {
+Language LanguageOf(NameSource source, RuntimeId runtime, const Call& call) {
   switch (source) {
     case NameSource::kMark:
       return Language::kNone;
     case NameSource::kRustSymbol:
       return Language::kRust;
     case NameSource::kInterpreter:
-      return Language::kPython;
+      // A copy that pprof has made of a profile has lost the ids.
+      return absl::EndsWith(call.file, ".rb") ? Language::kRuby
+                                              : kLanguagesRead[runtime];
     case NameSource::kPerfMap:
       // perf_map.cc leaves V8's functions with a file, and Java's methods bare.
       if (!call.file.empty()) return Language::kJavaScript;
@@ -174,6 +209,7 @@ Language LanguageOf(NameSource source, const Call& call) {
   if (absl::EndsWith(call.file, ".go")) return Language::kGo;
   // As other tools' profiles have them.
   if (absl::EndsWith(call.file, ".py")) return Language::kPython;
+  if (absl::EndsWith(call.file, ".rb")) return Language::kRuby;
   if (EndsWithAny(call.file, {".java", ".kt", ".scala"}))
     return Language::kJava;
   return EndsWithAny(call.file, {".js", ".mjs", ".ts"}) ? Language::kJavaScript
@@ -193,7 +229,7 @@ Runtime RuntimeOfModule(absl::string_view module) {
       {"python", Runtime::kPython}, {"jvm", Runtime::kJvm},
       {"node", Runtime::kNode},     {"perl", Runtime::kPerl},
       {"php", Runtime::kPhp},       {"lua", Runtime::kLua},
-      {"luajit", Runtime::kLua}};
+      {"luajit", Runtime::kLua},    {"ruby", Runtime::kRuby}};
   for (const auto& [program, runtime] : kInterpreters) {
     if (IsReleaseOf(module, program)) return runtime;
   }
@@ -202,12 +238,14 @@ Runtime RuntimeOfModule(absl::string_view module) {
 
 absl::string_view PackageOf(absl::string_view file) {
   for (const absl::string_view place :
-       {"/site-packages/", "/dist-packages/", "/node_modules/"}) {
+       {"/site-packages/", "/dist-packages/", "/node_modules/", "/vendor_ruby/",
+        "/site_ruby/"}) {
     if (const size_t at = file.rfind(place); at != absl::string_view::npos) {
       file.remove_prefix(at + place.size());
       return file.substr(0, file.find('/'));
     }
   }
+  if (const absl::string_view gem = GemOf(file); !gem.empty()) return gem;
   const size_t slash = file.find('/');
   return IsBundled(file) && slash != absl::string_view::npos &&
                  !IsPythonLibrary(file)
@@ -215,8 +253,8 @@ absl::string_view PackageOf(absl::string_view file) {
              : "";
 }
 
-void Classify(NameSource source, Call& call) {
-  call.language = LanguageOf(source, call);
+void Classify(NameSource source, RuntimeId runtime, Call& call) {
+  call.language = LanguageOf(source, runtime, call);
   if (call.is_script()) {
     call.origin = OriginOfScript(call);
     return;

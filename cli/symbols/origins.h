@@ -19,14 +19,15 @@ Runtime RuntimeOfModule(absl::string_view module);
 enum class NameSource : uint8_t {
   kSymbol,
   kRustSymbol,
-  kInterpreter,  // The recorder read it from Python.
+  kInterpreter,  // The recorder read it from a runtime.
   kPerfMap,      // Or it has none, and lies in no module.
   kMark,
 };
 
 // Sets the language, origin and runtime of a call that has its text. Every
 // installed package is an application, until roles.h says otherwise.
-void Classify(NameSource source, Call& call);
+// `runtime` is for kInterpreter.
+void Classify(NameSource source, RuntimeId runtime, Call& call);
 
 // The installed package that a script's file is part of; empty if none.
 absl::string_view PackageOf(absl::string_view file);

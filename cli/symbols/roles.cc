@@ -23,7 +23,11 @@ constexpr size_t kSeveralCallers = 3;
 // As many frames as a wrapper of wrappers may have.
 constexpr size_t kWrapperDepth = 6;
 
-constexpr absl::string_view kModuleBody = "<module>";
+// Whether it runs the top level of its file.
+bool IsFileBody(const Call& call) {
+  return call.function == "<module>" || call.function == "<main>" ||
+         call.function == "<top (required)>";
+}
 
 struct ScriptEvidence {
   std::set<absl::string_view> serving;  // Packages.
@@ -32,18 +36,19 @@ struct ScriptEvidence {
   std::set<absl::string_view> typed_in;
 };
 
-// Where pip and Debian put the script that starts a program.
+// Where pip, RubyGems, Bundler and Debian put the script that starts a program.
 bool IsConsoleScript(const Call& call) {
-  const absl::string_view directory = call.file.substr(0, call.file.rfind('/'));
-  return call.function == kModuleBody && !absl::EndsWith(call.file, ".py") &&
-         (absl::EndsWith(directory, "/bin") ||
-          absl::EndsWith(directory, "/sbin"));
+  absl::string_view directory = call.file.substr(0, call.file.rfind('/'));
+  directory.remove_prefix(directory.rfind('/') + 1);
+  return IsFileBody(call) && !absl::EndsWith(call.file, ".py") &&
+         !absl::EndsWith(call.file, ".rb") &&
+         (directory == "bin" || directory == "sbin");
 }
 
-// `scripts` are the Python calls of a stack, from its root.
+// `scripts` are the interpreted calls of a stack, from its root.
 void ReadScripts(const Calls& scripts, ScriptEvidence& evidence) {
   const Call& root = *scripts.front();
-  if (root.function == kModuleBody && scripts.size() > 1 &&
+  if (IsFileBody(root) && scripts.size() > 1 &&
       scripts[1]->function == "main" &&
       scripts[1]->origin == Origin::kApplication)
     evidence.launchers.insert(&root);
@@ -56,14 +61,15 @@ void ReadScripts(const Calls& scripts, ScriptEvidence& evidence) {
       is_by_name |= absl::EndsWith(call->file, "importlib/__init__.py");
       continue;
     }
-    if (call->function == kModuleBody && importer != nullptr &&
+    if (IsFileBody(*call) && importer != nullptr &&
         importer->origin == Origin::kApplication) {
       const absl::string_view outer = PackageOf(importer->file);
       const absl::string_view inner = PackageOf(call->file);
       if (outer != inner) evidence.serving.insert(is_by_name ? outer : inner);
     }
     // <string> is also what exec calls any code that it is given.
-    if (call->function == kModuleBody && call->origin == Origin::kGenerated &&
+    if (call->language == Language::kPython && IsFileBody(*call) &&
+        call->origin == Origin::kGenerated &&
         (call == &root || (!call->file.empty() && call->file != "<string>")))
       evidence.typed_in.insert(call->file);
     importer = call;
@@ -78,21 +84,19 @@ void ForEachCall(Stacks& stacks, Visit visit) {
 }
 
 void PlaceScripts(Stacks& stacks) {
-  bool has_python = false;
-  ForEachCall(stacks, [&](Call& call) {
-    has_python |= call.language == Language::kPython;
-  });
+  bool has_scripts = false;
+  ForEachCall(stacks,
+              [&](Call& call) { has_scripts |= call.is_interpreted(); });
   ScriptEvidence evidence;
-  for (uint32_t i = 0; has_python && i < stacks.records.stacks.size(); ++i) {
+  for (uint32_t i = 0; has_scripts && i < stacks.records.stacks.size(); ++i) {
     Calls scripts = stacks.CallsOf(i);
-    std::erase_if(scripts, [](const Call* call) {
-      return call->language != Language::kPython;
-    });
+    std::erase_if(scripts,
+                  [](const Call* call) { return !call->is_interpreted(); });
     std::ranges::reverse(scripts);
     if (!scripts.empty()) ReadScripts(scripts, evidence);
   }
   ForEachCall(stacks, [&](Call& call) {
-    if (call.language != Language::kPython) return;
+    if (!call.is_interpreted()) return;
     if (call.origin == Origin::kGenerated &&
         evidence.typed_in.contains(call.file))
       call.origin = Origin::kProgram;

@@ -43,8 +43,8 @@ class Maker {
   void AddSite(const MadeSite& made, Snapshot& own);
 
   Snapshot shared_;
-  std::map<std::string, ModuleId> modules_ = {{"py", kSyntheticModule},
-                                              {"jit", kNoModule}};
+  std::map<std::string, ModuleId> modules_ = {
+      {"py", kSyntheticModule}, {"rb", kSyntheticModule}, {"jit", kNoModule}};
   std::map<std::string, Frame> frames_;
 };
 
@@ -130,6 +130,7 @@ Capture Maker::Finish(std::vector<Process> processes) && {
     const std::vector<std::string> fields = FieldsOf(text);
     if (fields[0] == "?") continue;
     FrameNames::Line line = {.function = names->Intern(fields[0])};
+    if (fields[2] == "rb") line.runtime = kRubyId;
     const size_t colon = fields[1].rfind(':');
     const bool has_line =
         colon != std::string::npos &&

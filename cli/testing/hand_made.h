@@ -19,8 +19,8 @@ inline constexpr double kMiB = 1 << 20;
 // A site, in round figures.
 struct MadeSite {
   // From the leaf, as "FUNCTION|FILE:LINE|MODULE" or the start of that. The
-  // module is "app" unless it is given: "py" is a frame of Python's, and "jit"
-  // is none. A function of "?" has no name.
+  // module is "app" unless it is given: "py" and "rb" are frames of Python's
+  // and Ruby's, and "jit" is none. A function of "?" has no name.
   std::vector<std::string> stack;
   double bytes = 64 * kMiB;
   int blocks = 64;  // Each has a sample.

@@ -31,7 +31,6 @@
 #include "malloc_hooks/operators/operator_routes.h"
 #include "malloc_hooks/own_function_binding.h"
 #include "malloc_hooks/program_inspection.h"
-#include "malloc_hooks/python_allocator.h"
 #include "malloc_hooks/reuse_check.h"
 #include "malloc_hooks/started.h"
 #include "malloc_hooks/startup/dump_signal.h"
@@ -41,6 +40,7 @@
 #include "profiler/recorder/own_ledger.h"
 #include "profiler/recorder/own_tables.h"
 #include "profiler/recorder/profiles.h"
+#include "runtimes/drivers.h"
 #include "unwind/default_method.h"
 #include "unwind/process/modules.h"
 #include "unwind/unwinder.h"
@@ -94,7 +94,7 @@ void StartOnce() {
   StartHeapProfileVariable(options);
   if (ProgramExitsByItself()) ExpectUntoldEnding();
   StartGuardsIfWanted();
-  if (ProcessIsProfiled()) FindPythonAtStart();
+  if (ProcessIsProfiled()) FindRuntimesAtStart();
   RouteOperators();
   if (ProcessIsProfiled() && !HookOwnFunctions(GuardsAreOn())) {
     own_tables.SetNotice(&v2::Notices::unhooked_functions, 1);
@@ -196,7 +196,7 @@ void StartInRunningProgram() {
   RecordAttachment(request.descent());
   started.store(true, std::memory_order_release);
   WithProfilerHeld([&] {
-    FindRunningPython();
+    FindRunningRuntimes();
     const bool has_own_functions = HookOwnFunctions(/*for_guards=*/false);
     if (!BindRunningProgram(request.saved_pointers()) || !has_own_functions)
       own_tables.SetNotice(&v2::Notices::unhooked_functions, 1);

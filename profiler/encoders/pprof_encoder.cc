@@ -251,6 +251,7 @@ uint32_t Encoder::FunctionId(const FrameNames::Line& line) {
     proto_.Integer(FunctionField::kSystemName,
                    is_synthetic_ ? 0 : line.function);
     proto_.Integer(FunctionField::kFile, line.file);
+    proto_.Integer(FunctionField::kRuntime, line.runtime);
   });
   return id;
 }

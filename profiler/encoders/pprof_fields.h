@@ -61,7 +61,13 @@ struct LineField {
   enum { kFunction = 1, kNumber };
 };
 struct FunctionField {
-  enum { kId = 1, kName, kSystemName, kFile };
+  enum {
+    kId = 1,
+    kName,
+    kSystemName,
+    kFile,
+    kRuntime = 2000,  // Ours alone: the RuntimeId of a script's function.
+  };
 };
 
 }  // namespace heapsift

@@ -46,31 +46,6 @@ std::string_view RootFrameName(StackEnd end) {
   }
 }
 
-std::string_view PythonTrouble(PythonState state) {
-  switch (state) {
-    case PythonState::kOff:
-      return "its frames and small objects are left out, by HEAPSIFT_PYTHON or "
-             "HEAPPROFILE";
-    case PythonState::kUnknownBuild:
-      return "this build is not one that heapsift can read (3.9 to 3.14), so "
-             "stacks are native and small objects are unseen";
-    case PythonState::kFreeThreaded:
-      return "a free-threaded build cannot be read, so stacks are native and "
-             "objects are unseen";
-    case PythonState::kFramesOnly:
-      return "its small objects are left out, by HEAPSIFT_PYTHON=frames or "
-             "PYTHONMALLOCSTATS";
-    case PythonState::kDisplaced:
-      return "another allocator has displaced heapsift's hook, so small "
-             "objects are unseen since";
-    case PythonState::kOwnAllocator:
-      return "it has an allocator that heapsift does not know, so small "
-             "objects are unseen";
-    default:
-      return "";
-  }
-}
-
 namespace {
 
 // At the moment that the view shows; 0 if unknown.
@@ -130,23 +105,26 @@ void ForEachRemark(const Snapshot& snapshot, const FrameNames& names,
   comment("process: ", Plain{header.process.program}, ", pid ",
           header.process.pid);
   comment("method: ", MethodName(static_cast<Method>(header.settings.method)));
-  const v2::Runtimes& runtimes = header.runtimes;
-  if (header.python() != PythonState::kAbsent) {
-    const std::string_view trouble = PythonTrouble(header.python());
-    if (runtimes.python_version == 0) {
-      comment("python: ", trouble);
+  for (const RuntimeId id : kRuntimeIds) {
+    if (header.StateOf(id) == RuntimeState::kAbsent) continue;
+    const RuntimeDescription& runtime = kRuntimes[id];
+    const v2::RuntimeReport& report = header.reports[id];
+    const std::string_view trouble = runtime.trouble(header.StateOf(id));
+    if (report.version == 0) {
+      comment(runtime.key, ": ", trouble);
     } else {
-      comment("python: ", runtimes.python_version >> 24, ".",
-              runtimes.python_version >> 16 & 255, trouble.empty() ? "" : "; ",
-              trouble);
+      comment(runtime.key, ": ", report.version >> 24, ".",
+              report.version >> 16 & 255, trouble.empty() ? "" : "; ", trouble);
     }
+    if (report.unread_stacks != 0)
+      comment(runtime.key, " ", runtime.unread_stacks, ": ",
+              report.unread_stacks);
   }
-  if (runtimes.unread_python_stacks != 0)
-    comment("python stacks cut at a bad frame: ",
-            runtimes.unread_python_stacks);
+  const v2::Runtimes& runtimes = header.runtimes;
   if (runtimes.missed_names != 0)
-    comment("memory cap: frames left as [Python frame]: ",
-            runtimes.missed_names);
+    comment("memory cap: frames left as [",
+            kRuntimes[header.FirstRuntimeRead()].title,
+            " frame]: ", runtimes.missed_names);
   if (runtimes.missed_labels != 0)
     comment("label cap: values that became [overflow]: ",
             runtimes.missed_labels);

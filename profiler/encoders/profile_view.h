@@ -58,9 +58,6 @@ struct ProfileView {
 // is.
 std::string_view RootFrameName(StackEnd end);
 
-// What is amiss with Python's frames or objects; empty if nothing is.
-std::string_view PythonTrouble(PythonState state);
-
 // A profile's facts, for programs. pprof hides a comment that starts with #.
 // The other comments are for people, and may be reworded at any time.
 //
@@ -88,7 +85,8 @@ void ForEachProfileFact(Header& header, Visit visit) {
   visit("widened_interval", header.settings.widened_interval);
   visit("thinnings", header.losses.thinnings);
   visit("ledger_lacks", header.missing_bytes);
-  visit("python", header.runtimes.python_state);
+  for (const RuntimeId runtime : kRuntimeIds)
+    visit(kRuntimes[runtime].key, header.reports[runtime].state);
   visit("missed_names", header.runtimes.missed_names);
   visit("missed_labels", header.runtimes.missed_labels);
   visit("dlmopen", header.runtimes.uses_dlmopen);

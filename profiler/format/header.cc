@@ -66,9 +66,12 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   header.host.records_regions = stored.host.records_regions != 0;
   header.host.missed_regions = stored.host.missed_regions;
   header.runtimes = stored.runtimes;
-  if (header.python() > PythonState::kOwnAllocator ||
-      stored.runtimes.python_state > UINT8_MAX)
-    header.runtimes.python_state = 0;
+  for (const RuntimeId runtime : kRuntimeIds) {
+    v2::RuntimeReport& report = header.reports[runtime];
+    report = v2::ReportOf(stored, runtime);
+    if (report.state > static_cast<uint64_t>(RuntimeState::kOwnAllocator))
+      report.state = 0;
+  }
   header.notices = stored.notices;
   if (stored.notices.bypass > static_cast<uint64_t>(Bypass::kValgrind))
     header.notices.bypass = 0;
@@ -119,6 +122,13 @@ uint64_t Excess(uint64_t value, uint64_t base) {
 }
 
 }  // namespace
+
+RuntimeId LedgerHeader::FirstRuntimeRead() const {
+  for (const RuntimeId runtime : kRuntimeIds) {
+    if (AreFramesRead(StateOf(runtime))) return runtime;
+  }
+  return kRuntimeIds.front();
+}
 
 int64_t LedgerHeader::LastEventMonotonicNanos() const {
   return std::max({totals.last_sample_monotonic_nanos, end_monotonic_nanos,

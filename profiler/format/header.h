@@ -65,7 +65,6 @@ struct HeapTotals {
 
 using AllocatorKind = v2::AllocatorKind;
 using Bypass = v2::Bypass;
-using PythonState = v2::PythonState;
 
 // Version 1 has none of it.
 struct HostFacts {
@@ -75,9 +74,11 @@ struct HostFacts {
 };
 
 struct LedgerHeader {
-  PythonState python() const {
-    return static_cast<PythonState>(runtimes.python_state);
+  RuntimeState StateOf(RuntimeId runtime) const {
+    return static_cast<RuntimeState>(reports[runtime].state);
   }
+  // Its frames are taken to be those that have no record of their own.
+  RuntimeId FirstRuntimeRead() const;
   Bypass bypass() const { return static_cast<Bypass>(notices.bypass); }
   // The command makes one up for a process or a profile that has none.
   bool is_of_ledger() const { return version != 0; }
@@ -117,6 +118,7 @@ struct LedgerHeader {
   Losses losses;
   HeapTotals totals;
   HostFacts host;
+  ByRuntime<v2::RuntimeReport> reports = {};
   v2::Runtimes runtimes = {};
   v2::Notices notices = {};
   int64_t end_monotonic_nanos = 0;

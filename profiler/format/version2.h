@@ -16,8 +16,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 
 #include "profiler/format/common.h"
+#include "runtimes/table.h"
 
 namespace heapsift::v2 {
 
@@ -81,23 +83,14 @@ struct Host {
   uint64_t missed_regions;
 };
 
-enum class PythonState : uint8_t {
-  kAbsent,
-  kOff,  // By HEAPSIFT_PYTHON.
-  kUnknownBuild,
-  kFreeThreaded,
-  // In the rest, its frames are read.
-  kFramesOnly,    // By HEAPSIFT_PYTHON.
-  kOverMalloc,    // It gives all its objects to malloc.
-  kHooked,        // pymalloc's blocks are sampled.
-  kDisplaced,     // They were, until another allocator took our hook's place.
-  kOwnAllocator,  // They never were, since it had one that we do not know.
+// Of one row of the table of runtimes.
+struct RuntimeReport {
+  uint64_t version;  // As RuntimeVersion gives it; 0 if unknown.
+  uint64_t state;    // A RuntimeState.
+  uint64_t unread_stacks;
 };
 
 struct Runtimes {
-  uint64_t python_version;  // As Py_Version; 0 if unknown.
-  uint64_t python_state;    // A PythonState.
-  uint64_t unread_python_stacks;
   // Times that a cap left a frame without a name, or turned a label away.
   uint64_t missed_names;
   uint64_t missed_labels;
@@ -174,6 +167,7 @@ struct Header {
   Totals totals;
   Host host;
   // A header may end before any of the rest.
+  RuntimeReport first_runtime;
   Runtimes runtimes;
   Notices notices;
   int64_t end_monotonic_nanos;  // Stored with the ending; else 0.
@@ -183,21 +177,28 @@ struct Header {
   Attachment attachment;
   // Ids only rise, so this tells a new site from one that was left out.
   uint64_t last_site_id;
+  RuntimeReport later_runtimes[3];
 };
 
+template <typename SomeHeader>
+constexpr auto& ReportOf(SomeHeader& header, RuntimeId runtime) {
+  static_assert(kRuntimeCount <= 1 + std::size(Header{}.later_runtimes));
+  return runtime == 0 ? header.first_runtime
+                      : header.later_runtimes[runtime - 1];
+}
+
 // The offsets that docs/ledger.md gives.
-static_assert(offsetof(Header, process) == 48 &&
-              offsetof(Header, settings) == 184 &&
-              offsetof(Header, losses) == 232 &&
-              offsetof(Header, totals) == 272 &&
-              offsetof(Header, host) == 328 &&
-              offsetof(Header, runtimes) == 352 &&
-              offsetof(Header, notices) == 400 &&
-              offsetof(Header, end_monotonic_nanos) == 448 &&
-              offsetof(Header, kernel) == 456 &&
-              offsetof(Header, has_unreported_starts) == 536 &&
-              offsetof(Header, attachment) == 544 &&
-              offsetof(Header, last_site_id) == 600);
+static_assert(
+    offsetof(Header, process) == 48 && offsetof(Header, settings) == 184 &&
+    offsetof(Header, losses) == 232 && offsetof(Header, totals) == 272 &&
+    offsetof(Header, host) == 328 && offsetof(Header, first_runtime) == 352 &&
+    offsetof(Header, runtimes) == 376 && offsetof(Header, notices) == 400 &&
+    offsetof(Header, end_monotonic_nanos) == 448 &&
+    offsetof(Header, kernel) == 456 &&
+    offsetof(Header, has_unreported_starts) == 536 &&
+    offsetof(Header, attachment) == 544 &&
+    offsetof(Header, last_site_id) == 600 &&
+    offsetof(Header, later_runtimes) == 608);
 
 // A reader may pass over a record that has this in its type.
 inline constexpr uint32_t kSkippable = uint32_t{1} << 31;
@@ -409,7 +410,8 @@ struct SyntheticFrameRecord {
   uint64_t frame;     // As it stands in stacks.
   uint32_t function;  // Ids of strings.
   uint32_t file;
-  uint64_t line;
+  uint32_t line;
+  uint32_t runtime;  // A RuntimeId.
 };
 
 // Followed by its labels.

@@ -25,9 +25,3 @@ fuzz_target(
         "//profiler:test_ledgers",
     ],
 )
-
-fuzz_target(
-    name = "python",
-    srcs = ["python_target.cc"],
-    deps = ["//profiler:runtimes"],
-)

@@ -70,15 +70,20 @@ void FrameNames::NameSyntheticFrames(const Snapshot& snapshot) {
     if (FrameModule(known.frame) != kSyntheticModule ||
         positions_.Find(known.frame) == 0)
       continue;
-    const Line line = {Intern(snapshot.Text(known.function)),
-                       Intern(snapshot.Text(known.file)),
-                       static_cast<uint32_t>(known.line)};
+    const Line line = {.function = Intern(snapshot.Text(known.function)),
+                       .file = Intern(snapshot.Text(known.file)),
+                       .number = known.line,
+                       .runtime = known.runtime};
     if (line.function != 0) SetLines(PositionOf(known.frame), {&line, 1});
   }
   const Run run = FramesOf(kSyntheticModule);
+  const RuntimeId runtime = snapshot.header.FirstRuntimeRead();
   for (size_t position = run.begin; position < run.end; ++position) {
     if (!Lines(position).empty()) continue;
-    const Line line = {.function = Intern("[Python frame]")};
+    const Line line = {
+        .function = Intern(
+            TextBuffer<32>("[", kRuntimes[runtime].title, " frame]").view()),
+        .runtime = runtime};
     SetLines(position, {&line, 1});
   }
 }
@@ -92,7 +97,7 @@ void FrameNames::CopyLines(Frame frame, const FrameNames& other,
   for (const Line& line : other.Lines(other.PositionOf(original))) {
     if (!lines_.push_back({copy(line.function), copy(line.file), line.number,
                            copy(line.readable), line.callers_in_code,
-                           line.has_type_of_malloc}))
+                           line.has_type_of_malloc, line.runtime}))
       return;
   }
   line_runs_[PositionOf(frame)] = {

@@ -32,6 +32,7 @@ class FrameNames {
     // Signs of a wrapper, which only the command looks for.
     uint16_t callers_in_code = 0;
     bool has_type_of_malloc = false;
+    RuntimeId runtime = {};  // Of a synthetic frame.
   };
 
   // A run of positions in frames().

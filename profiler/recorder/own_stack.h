@@ -2,9 +2,9 @@
 #define HEAPSIFT_PROFILER_RECORDER_OWN_STACK_H_
 
 #include "base/stack_trace.h"
+#include "profiler/recorder/interpreters.h"
 #include "profiler/recorder/own_tables.h"
-#include "profiler/recorder/python.h"
-#include "profiler/runtimes/generated_code.h"
+#include "profiler/stacks/generated_code.h"
 #include "unwind/unwinder.h"
 
 namespace heapsift {
@@ -14,9 +14,9 @@ namespace heapsift {
 [[gnu::always_inline]] inline StackTrace CaptureHostStack(
     Workspace* workspace) {
   if (workspace == nullptr) return {{}, StackEnd::kOverflow};
-  const bool has_python = reads_python_frames.load(std::memory_order_acquire);
+  const bool has_scripts = reads_scripts.load(std::memory_order_acquire);
   return MergeGeneratedFramesIfDue(
-      has_python ? CaptureWithPython(*workspace) : CaptureStack(*workspace),
+      has_scripts ? CaptureWithScripts(*workspace) : CaptureStack(*workspace),
       own_tables.sites().generated_bytes(), workspace->frames());
 }
 

@@ -122,7 +122,8 @@ struct Snapshot {
     Frame frame = 0;
     String function;
     String file;
-    uint64_t line = 0;
+    uint32_t line = 0;
+    RuntimeId runtime = {};
   };
   struct Label {
     uint32_t label_set = 0;

@@ -192,7 +192,8 @@ bool Version2Parser::ParseSyntheticFrame(std::string_view bytes) {
   v2::SyntheticFrameRecord record{};
   if (!TakeRecord(bytes, record)) return false;
   snapshot_.synthetic_frames.push_back({record.frame, Unlinked(record.function),
-                                        Unlinked(record.file), record.line});
+                                        Unlinked(record.file), record.line,
+                                        StoredRuntimeId(record.runtime)});
   return true;
 }
 

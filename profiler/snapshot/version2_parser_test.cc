@@ -110,6 +110,7 @@ TEST(Version2, ReadsSyntheticFramesLabelsAndHistory) {
   EXPECT_EQ(snapshot.Text(snapshot.synthetic_frames[0].function), "handle");
   EXPECT_EQ(snapshot.Text(snapshot.synthetic_frames[0].file), "app.py");
   EXPECT_EQ(snapshot.synthetic_frames[0].line, 12U);
+  EXPECT_EQ(snapshot.synthetic_frames[0].runtime, kRubyId);
   ASSERT_EQ(snapshot.labels.size(), 1U);
   EXPECT_EQ(snapshot.labels[0].label_set, 4U);
   EXPECT_EQ(snapshot.Text(snapshot.labels[0].key), "thread");

@@ -147,7 +147,7 @@ void FrameTable::UnpinString(Ref string) {
   }
 }
 
-[[gnu::noinline]] bool FrameTable::AddFrame(Frame frame,
+[[gnu::noinline]] bool FrameTable::AddFrame(Frame frame, RuntimeId runtime,
                                             std::string_view function,
                                             std::string_view file,
                                             uint32_t line) {
@@ -157,7 +157,7 @@ void FrameTable::UnpinString(Ref string) {
   };
   const auto fill = [&](Ref ref) {
     const v2::SyntheticFrameRecord filled = {
-        {}, frame, id_of(strings.function), id_of(strings.file), line};
+        {}, frame, id_of(strings.function), id_of(strings.file), line, runtime};
     StoreWords(&At(ref) + 1, &filled.record + 1,
                sizeof filled - sizeof filled.record);
     Store(TailOf(ref).strings, std::bit_cast<uint64_t>(strings));
@@ -176,16 +176,17 @@ void FrameTable::UnpinString(Ref string) {
   return true;
 }
 
-Frame FrameTable::Intern(std::string_view function, std::string_view file,
-                         uint32_t line) {
-  const uint64_t hash = HashWords({HashText(function), HashText(file)}, line);
+Frame FrameTable::Intern(RuntimeId runtime, std::string_view function,
+                         std::string_view file, uint32_t line) {
+  const uint64_t hash = HashWords({HashText(function), HashText(file)},
+                                  uint64_t{runtime} << 32 | line);
   const Frame frame = MakeFrame(kSyntheticModule, hash & kFrameAddressMask);
   if (const Ref known = FindAndPin(FrameKey(frame))) [[likely]] {
     Atomic(At(known).users).fetch_or(kWanted);
     RecordUsers(At(known)).Remove();
     return frame;
   }
-  if (AddFrame(frame, function, file, line)) return frame;
+  if (AddFrame(frame, runtime, function, file, line)) return frame;
   v2::Runtimes& runtimes = records_->header().runtimes;
   ++Atomic(runtimes.missed_names);
   records_->HeaderChanged(runtimes);

@@ -34,7 +34,8 @@ class FrameTable {
 
   // kUnnamedSyntheticFrame if there is no room. Of a long text it keeps the
   // end.
-  Frame Intern(std::string_view function, std::string_view file, uint32_t line);
+  Frame Intern(RuntimeId runtime, std::string_view function,
+               std::string_view file, uint32_t line);
 
   // Changes whenever a frame that Intern has given may have retired.
   uint64_t epoch() const { return epoch_.load(std::memory_order_relaxed); }
@@ -82,8 +83,8 @@ class FrameTable {
           absl::FunctionRef<void(Ref)> fill);
 
   Ref TakeRecord(size_t size);
-  bool AddFrame(Frame frame, std::string_view function, std::string_view file,
-                uint32_t line);
+  bool AddFrame(Frame frame, RuntimeId runtime, std::string_view function,
+                std::string_view file, uint32_t line);
   void UnpinString(Ref string);
   void Retire(Ref claimed);
 

@@ -25,9 +25,9 @@ class FrameTableTest : public testing::Test {
   FrameTableTest() { tables_->Initialize(filter_, no_ledger_, 4 << 20, 1, 7); }
 
   void Allocate(uintptr_t address, size_t size, const std::string& function) {
-    const Frame frames[] = {
-        tables_->sites().frames().Intern(function, function + ".py", 1),
-        0x2000};
+    const Frame frames[] = {tables_->sites().frames().Intern(
+                                kPythonId, function, function + ".py", 1),
+                            0x2000};
     tables_->Add({address, size, SampleWeight(size, 1), 0},
                  {frames, StackEnd::kComplete});
     tables_->sites().ReclaimSomeNames();

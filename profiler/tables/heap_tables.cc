@@ -271,9 +271,22 @@ void HeapTables::SetHost(AllocatorKind allocator, bool records_regions) {
 }
 
 void HeapTables::SetRuntimeFact(uint64_t v2::Runtimes::*fact, uint64_t value) {
-  if (Load(header().runtimes.*fact, std::memory_order_relaxed) == value) return;
   Atomic(header().runtimes.*fact).store(value);
   records_.HeaderChanged(header().runtimes);
+}
+
+void HeapTables::Report(RuntimeId runtime, uint64_t v2::RuntimeReport::*fact,
+                        uint64_t value) {
+  v2::RuntimeReport& report = v2::ReportOf(header(), runtime);
+  if (Load(report.*fact, std::memory_order_relaxed) == value) return;
+  Atomic(report.*fact).store(value);
+  records_.HeaderChanged(report);
+}
+
+void HeapTables::CountUnreadStack(RuntimeId runtime) {
+  v2::RuntimeReport& report = v2::ReportOf(header(), runtime);
+  ++Atomic(report.unread_stacks);
+  records_.HeaderChanged(report);
 }
 
 void HeapTables::SetNotice(uint64_t v2::Notices::*notice, uint64_t value) {

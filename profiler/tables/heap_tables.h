@@ -95,6 +95,9 @@ class HeapTables {
 
   void SetHost(AllocatorKind allocator, bool records_regions);
   void SetRuntimeFact(uint64_t v2::Runtimes::*fact, uint64_t value);
+  void Report(RuntimeId runtime, uint64_t v2::RuntimeReport::*fact,
+              uint64_t value);
+  void CountUnreadStack(RuntimeId runtime);
   void SetNotice(uint64_t v2::Notices::*notice, uint64_t value);
   void NoteUnreportedStart();
   void SetAttached(const v2::Descent& descent);

@@ -112,12 +112,14 @@ void Records::Attach(Ledger& ledger, bool is_child) {
   HeaderChanged(original.losses);
   HeaderChanged(original.totals);
   HeaderChanged(original.host);
+  HeaderChanged(original.first_runtime);
   HeaderChanged(original.runtimes);
   HeaderChanged(original.notices);
   HeaderChanged(original.kernel);
   HeaderChanged(original.has_unreported_starts);
   HeaderChanged(original.attachment);
   HeaderChanged(original.last_site_id);
+  HeaderChanged(original.later_runtimes);
   const Ref end = EndRef();
   // The profile itself cannot wait for later samples, which may never come.
   for (Ref ref = kFirstRecord; ref < end; ref = After(ref)) {

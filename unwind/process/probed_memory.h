@@ -45,7 +45,7 @@ class ScatteredMemory final : public Memory {
   // because libc unmaps without telling us, only within one tick of the coarse
   // clock.
   struct ProbedPages {
-    // A frame of Python lies on up to five pages, and a stack has up to 128.
+    // A script's frame lies on about five pages, and a stack has up to 128.
     // In sets, since two pages that shared a slot would be probed every time.
     std::array<std::array<uint64_t, 8>, 128> sets;
     uint64_t unmappings = 0;

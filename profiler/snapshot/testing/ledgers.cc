@@ -90,7 +90,7 @@ LedgerBuilder LedgerWithEveryRecord() {
              v2::SlotBlockRecord{{}, 1, sizeof mapping}, BytesOf(mapping));
   ledger.AddSite(2, 0, 0, v2::SiteKind::kMapping);
   ledger.Add(v2::RecordType::kSyntheticFrame,
-             v2::SyntheticFrameRecord{{}, 0xf00, 1, 2, 12});
+             v2::SyntheticFrameRecord{{}, 0xf00, 1, 2, 12, kRubyId});
   ledger.Add(v2::RecordType::kLabelSet, v2::LabelSetRecord{{}, 4, 1},
              BytesOf(v2::LabelSetRecord::Label{3, 4}));
   uint32_t id = 0;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "profiler/runtimes/python_splice.h"
+#include "profiler/stacks/splice.h"
 #include "tests/fuzz/fuzz_target.h"
 #include "tests/fuzz/guarded_pages.h"
 

@@ -1,4 +1,4 @@
-#include "profiler/runtimes/python_splice.h"
+#include "profiler/stacks/splice.h"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-#include "profiler/runtimes/generated_code.h"
+#include "profiler/stacks/generated_code.h"
 
 #include "base/file.h"
 #include "base/system.h"

@@ -2,8 +2,8 @@
 // would fill the tables of a long-running service. Past a share of the memory
 // cap, their generated frames are merged.
 
-#ifndef HEAPSIFT_PROFILER_RUNTIMES_GENERATED_CODE_H_
-#define HEAPSIFT_PROFILER_RUNTIMES_GENERATED_CODE_H_
+#ifndef HEAPSIFT_PROFILER_STACKS_GENERATED_CODE_H_
+#define HEAPSIFT_PROFILER_STACKS_GENERATED_CODE_H_
 
 #include "absl/types/span.h"
 #include "base/stack_trace.h"
@@ -18,4 +18,4 @@ StackTrace MergeGeneratedFramesIfDue(const StackTrace& trace, uint64_t spent,
 
 }  // namespace heapsift
 
-#endif  // HEAPSIFT_PROFILER_RUNTIMES_GENERATED_CODE_H_
+#endif  // HEAPSIFT_PROFILER_STACKS_GENERATED_CODE_H_

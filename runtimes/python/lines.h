@@ -1,7 +1,7 @@
 // Decodes the three formats of CPython's line tables.
 
-#ifndef HEAPSIFT_PROFILER_RUNTIMES_PYTHON_LINES_H_
-#define HEAPSIFT_PROFILER_RUNTIMES_PYTHON_LINES_H_
+#ifndef HEAPSIFT_RUNTIMES_PYTHON_LINES_H_
+#define HEAPSIFT_RUNTIMES_PYTHON_LINES_H_
 
 #include <cstdint>
 #include <span>
@@ -14,4 +14,4 @@ uint32_t PythonLineAt(int minor, std::span<const uint8_t> table,
 
 }  // namespace heapsift
 
-#endif  // HEAPSIFT_PROFILER_RUNTIMES_PYTHON_LINES_H_
+#endif  // HEAPSIFT_RUNTIMES_PYTHON_LINES_H_

@@ -1,8 +1,8 @@
 // Where each version of CPython keeps what names a frame. The offsets are those
 // of its own headers, for 64-bit builds that have the GIL.
 
-#ifndef HEAPSIFT_PROFILER_FORMAT_PYTHON_LAYOUT_H_
-#define HEAPSIFT_PROFILER_FORMAT_PYTHON_LAYOUT_H_
+#ifndef HEAPSIFT_RUNTIMES_PYTHON_LAYOUT_H_
+#define HEAPSIFT_RUNTIMES_PYTHON_LAYOUT_H_
 
 #include <cstdint>
 
@@ -40,7 +40,25 @@ inline constexpr PythonLayout kPythonLayouts[] = {
     {12, 56, 136, 8, 0, 56, 70, 68, 112, 128, 136, 176, 192, 40, 56},
     {13, 72, 152, 8, 0, 56, 70, 68, 112, 128, 136, 184, 200, 40, 56},
     {14, 72, 152, 8, 0, 56, 74, 68, 112, 128, 136, 192, 208, 40, 56},
+    {15, 72, 176, 8, 0, 56, 74, 68, 112, 128, 136, 192, 208, 40, 56},
 };
+
+struct PythonArenaShape {
+  uint8_t first_minor;
+  uint64_t size;
+  uint64_t pool_size;
+};
+
+// The last is that of a build for huge pages.
+inline constexpr PythonArenaShape kPythonArenaShapes[] = {
+    {0, 256 << 10, 4 << 10}, {0, 1 << 20, 16 << 10}, {15, 2 << 20, 16 << 10}};
+
+constexpr bool IsSizeOfPythonArena(uint64_t size, uint8_t minor = UINT8_MAX) {
+  for (const PythonArenaShape& shape : kPythonArenaShapes) {
+    if (shape.size == size) return minor >= shape.first_minor;
+  }
+  return false;
+}
 
 // Null for a version that is not known.
 constexpr const PythonLayout* PythonLayoutFor(uint64_t version) {
@@ -52,4 +70,4 @@ constexpr const PythonLayout* PythonLayoutFor(uint64_t version) {
 
 }  // namespace heapsift
 
-#endif  // HEAPSIFT_PROFILER_FORMAT_PYTHON_LAYOUT_H_
+#endif  // HEAPSIFT_RUNTIMES_PYTHON_LAYOUT_H_

@@ -1,12 +1,7 @@
-// Reads one thread's Python frames.
-//
-// Only that thread may do it. Its frames cannot change meanwhile, and they keep
-// their code objects alive, so it needs no GIL. A frame is known by the
-// content of its names and its line table, since a new code object often gets
-// the addresses of one that was freed.
+// What the reader of an interpreter's frames is given, and what it gives back.
 
-#ifndef HEAPSIFT_PROFILER_RUNTIMES_PYTHON_FRAMES_H_
-#define HEAPSIFT_PROFILER_RUNTIMES_PYTHON_FRAMES_H_
+#ifndef HEAPSIFT_PROFILER_STACKS_SCRIPT_STACK_H_
+#define HEAPSIFT_PROFILER_STACKS_SCRIPT_STACK_H_
 
 #include <array>
 #include <atomic>
@@ -17,28 +12,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "base/stack_trace.h"
-#include "profiler/format/python_layout.h"
 #include "unwind/memory.h"
 
 namespace heapsift {
-
-struct PythonBuild {
-  const PythonLayout* layout = nullptr;
-  // The addresses of type objects.
-  uint64_t code_type = 0;
-  uint64_t string_type = 0;
-  uint64_t bytes_type = 0;
-  ModuleId module = kNoModule;
-  AddressRange evaluator;  // _PyEval_EvalFrameDefault.
-};
-
-// From the leaf, the frames that each call of the evaluator runs. A word that
-// is no synthetic frame ends each run. It is an address in that call's native
-// frame, or 0 if none is known.
-struct PythonStack {
-  absl::Span<const uint64_t> words;
-  StackEnd end = StackEnd::kComplete;
-};
 
 using FrameNamer = absl::FunctionRef<Frame(
     std::string_view function, std::string_view file, uint32_t line)>;
@@ -61,6 +37,8 @@ class NamedFrames {
                                                                         : 0;
   }
   void Insert(uint64_t key, Frame frame) {
+    // Or the loss would be counted only once.
+    if (frame == kUnnamedSyntheticFrame) return;
     key = InEpoch(key);
     Entry& entry = entries_[key % entries_.size()];
     entry.frame.store(frame, std::memory_order_release);
@@ -82,14 +60,43 @@ class NamedFrames {
   std::atomic<uint64_t> epoch_ = 0;
 };
 
-// Trusts nothing that it reads. `thread` is a pthread_t, and `text` is room
-// for one frame's names.
-PythonStack ReadPythonStack(const PythonBuild& build, Memory& memory,
-                            uint64_t thread_state, uint64_t thread,
-                            FrameNamer name, NamedFrames& named,
-                            std::array<char, 320>& text,
-                            absl::Span<uint64_t> out);
+// Of a longer name, the end is kept.
+inline constexpr size_t kLongestScriptFunction = 96;
+inline constexpr size_t kLongestScriptFile = 224;
+
+struct ScriptRequest {
+  // It has a frame in the interpreter, which proves that to be still loaded.
+  StackTrace native;
+  ModuleId interpreter;
+  Memory& memory;
+  FrameNamer name;
+  NamedFrames& named;
+  // Room for one frame's names.
+  std::array<char, kLongestScriptFunction + kLongestScriptFile>& text;
+  absl::Span<uint64_t> out;
+};
+
+// The native function that runs a script's frames.
+struct Evaluator {
+  AddressRange code;
+  // The script's frames are then the stack, and native ones only add to it.
+  // See splice.h.
+  bool is_plumbing = false;
+};
+
+// From the leaf, the frames that each call of the evaluator runs. A word that
+// is no synthetic frame ends each run. It is an address in that call's native
+// frame, or 0 if none is known.
+struct ScriptStack {
+  absl::Span<const uint64_t> words = {};
+  // kBadFrame if some or all could not be read.
+  StackEnd end = StackEnd::kComplete;
+  Evaluator evaluator = {};
+};
+
+// Reads the calling thread's frames, inside malloc.
+using ScriptReader = ScriptStack(const ScriptRequest& request);
 
 }  // namespace heapsift
 
-#endif  // HEAPSIFT_PROFILER_RUNTIMES_PYTHON_FRAMES_H_
+#endif  // HEAPSIFT_PROFILER_STACKS_SCRIPT_STACK_H_

@@ -1,4 +1,4 @@
-#include "malloc_hooks/python_allocator.h"
+#include "runtimes/python/allocator.h"
 
 #include <algorithm>
 #include <atomic>
@@ -12,7 +12,7 @@
 #include "profiler/process/busy.h"
 #include "profiler/process/options.h"
 #include "profiler/recorder/creeping_block.h"
-#include "profiler/recorder/python.h"
+#include "profiler/recorder/interpreters.h"
 #include "unwind/process/object_locator.h"
 
 namespace heapsift {
@@ -59,7 +59,7 @@ template <typename Allocate>
                                                Allocate allocate) {
   if (arena_bytes_since_heard.load(std::memory_order_relaxed) != 0) {
     arena_bytes_since_heard.store(0);
-    SetPythonState(PythonState::kHooked);
+    ReportState(kPythonId, RuntimeState::kHooked);
   }
   return AllocateAndSample(
       {.size = size, .old_block = old_block, .may_be_invalid = true}, allocate);
@@ -201,14 +201,14 @@ void KeepStatisticsWorking(const link_map* python) {
   }
 }
 
-PythonState InstallHook(const link_map* python) {
+RuntimeState InstallHook(const link_map* python) {
   const DynamicSymbols symbols(python);
   Definition{python, symbols.Find("PyMem_GetAllocator")}.BindTo(get_allocator);
   Definition{python, symbols.Find("PyMem_SetAllocator")}.BindTo(set_allocator);
   const std::string_view name = AllocatorName(python);
   if (get_allocator == nullptr || set_allocator == nullptr ||
       !name.starts_with("pymalloc"))
-    return PythonState::kOwnAllocator;
+    return RuntimeState::kOwnAllocator;
   // The debug allocator adds three words to each block.
   largest_small_size =
       name.ends_with("_debug") ? 512 - 3 * sizeof(size_t) : 512;
@@ -225,16 +225,16 @@ PythonState InstallHook(const link_map* python) {
     set_allocator(domain, &hook);
   }
   KeepStatisticsWorking(python);
-  return PythonState::kHooked;
+  return RuntimeState::kHooked;
 }
 
-PythonState HookIfWanted(const link_map* python) {
+RuntimeState HookIfWanted(const link_map* python) {
   // Those statistics come at each new arena, and a hook would silence them.
   const char* statistics = VariableValue("PYTHONMALLOCSTATS");
-  return ProfilerOptions().python == PythonScope::kAll &&
+  return ProfilerOptions().runtimes[kPythonId] == RuntimeScope::kAll &&
                  (statistics == nullptr || *statistics == '\0')
              ? InstallHook(python)
-             : PythonState::kFramesOnly;
+             : RuntimeState::kFramesOnly;
 }
 
 // Arenas fill only with blocks, of which we would have sampled some.
@@ -243,22 +243,13 @@ void WatchForDisplacement(size_t arena_size) {
       std::max(own_tables.interval(), own_tables.widened_interval());
   if (own_tables.interval() != 0 && (arena_bytes_since_heard += arena_size) >
                                         32 * interval + 4 * arena_size) {
-    SetPythonState(PythonState::kDisplaced);
+    ReportState(kPythonId, RuntimeState::kDisplaced);
   }
 }
 
 }  // namespace
 
-void FindPythonAtStart() {
-  AttachToPython(
-      FindDefinition(FirstObject(), "_PyEval_EvalFrameDefault").object);
-}
-
-void FindRunningPython() {
-  for (const link_map* at = FirstObject(); at != nullptr; at = at->l_next)
-    AttachToPython(at);
-  const link_map* python = PythonObject();
-  if (CurrentPythonState() < PythonState::kFramesOnly) return;
+void HookRunningPython(const link_map* python) {
   int (*is_initialized)() = nullptr;
   Definition{python, DynamicSymbols(python).Find("Py_IsInitialized")}.BindTo(
       is_initialized);
@@ -267,26 +258,25 @@ void FindRunningPython() {
       AllocatorName(python).starts_with("malloc"))
     return;
   has_seen_arena.store(true);
-  SetPythonState(HookIfWanted(python));
+  ReportState(kPythonId, HookIfWanted(python));
 }
 
-bool NoteMappingForPython(const link_map* caller, size_t size) {
-  const bool is_arena = size == 256 << 10 || size == 1 << 20;
-  // From 3.11, its frames lie in chunks of this size, whatever the allocator.
-  if (is_arena || size == 16 << 10) AttachToPython(caller);
-  if (caller != PythonObject() ||
-      CurrentPythonState() < PythonState::kFramesOnly)
-    return false;
+bool NotePythonMapping(const link_map* python, const PythonLayout& layout,
+                       size_t size) {
   // mimalloc maps no arena.
-  if (size == 16 << 10 && !has_seen_arena && !has_seen_frames.exchange(true) &&
-      AllocatorName(caller).starts_with("mimalloc")) {
-    SetPythonState(PythonState::kOwnAllocator);
+  if (size == kPythonFrameChunk && !has_seen_arena &&
+      !has_seen_frames.exchange(true) &&
+      AllocatorName(python).starts_with("mimalloc")) {
+    ReportState(kPythonId, RuntimeState::kOwnAllocator);
   }
-  if (!is_arena || CurrentPythonState() == PythonState::kOwnAllocator)
+  if (!IsSizeOfPythonArena(size, layout.minor) ||
+      CurrentState(kPythonId) == RuntimeState::kOwnAllocator)
     return false;
-  if (!has_seen_arena.exchange(true)) SetPythonState(HookIfWanted(caller));
-  if (CurrentPythonState() == PythonState::kHooked) WatchForDisplacement(size);
-  return CurrentPythonState() == PythonState::kHooked;
+  if (!has_seen_arena.exchange(true))
+    ReportState(kPythonId, HookIfWanted(python));
+  if (CurrentState(kPythonId) == RuntimeState::kHooked)
+    WatchForDisplacement(size);
+  return CurrentState(kPythonId) == RuntimeState::kHooked;
 }
 
 }  // namespace heapsift

@@ -1,4 +1,4 @@
-#include "profiler/runtimes/python_frames.h"
+#include "runtimes/python/frames.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/hash.h"
-#include "profiler/runtimes/python_lines.h"
+#include "runtimes/python/lines.h"
 
 namespace heapsift {
 namespace {
@@ -17,7 +17,6 @@ constexpr uint64_t kLengthOffset = 16;
 constexpr uint64_t kStringStateOffset = 32;
 constexpr uint64_t kBytesHeader = 32;
 
-constexpr size_t kLongestFunction = 96;
 constexpr uint64_t kLongestLineTable = 256 << 10;
 
 // Returns the bytes that it wrote, up to 4.
@@ -57,17 +56,14 @@ std::string_view ToUtf8(Characters characters, absl::Span<char> buffer) {
 
 class Reader {
  public:
-  Reader(const PythonBuild& build, Memory& memory, FrameNamer name,
-         NamedFrames& named, absl::Span<char> text, absl::Span<uint64_t> out)
+  Reader(const PythonBuild& build, const ScriptRequest& request)
       : build_(build),
         layout_(*build.layout),
-        memory_(memory),
-        name_(name),
-        named_(named),
-        text_(text),
-        out_(out) {}
+        memory_(request.memory),
+        request_(request),
+        out_(request.out) {}
 
-  PythonStack Read(uint64_t thread_state, uint64_t thread);
+  ScriptStack Read(uint64_t thread_state, uint64_t thread);
 
  private:
   // 0 after any failure.
@@ -92,9 +88,7 @@ class Reader {
   const PythonBuild& build_;
   const PythonLayout& layout_;
   Memory& memory_;
-  FrameNamer name_;
-  NamedFrames& named_;
-  absl::Span<char> text_;
+  const ScriptRequest& request_;
   absl::Span<uint64_t> out_;
   size_t size_ = 0;
   bool failed_ = false;
@@ -131,9 +125,9 @@ std::string_view Reader::LineTableOf(uint64_t code) {
 
 // 0 after a failure.
 Frame Reader::Name(uint64_t code, int64_t offset) {
-  const absl::Span<char> function_room = {text_.data(), kLongestFunction};
-  const absl::Span<char> file_room = {function_room.end(),
-                                      text_.size() - kLongestFunction};
+  const absl::Span<char> function_room = {request_.text.data(),
+                                          kLongestScriptFunction};
+  const absl::Span<char> file_room = {function_room.end(), kLongestScriptFile};
   // All of the code object first, while the window is on it.
   const uint64_t name_string = At(code + layout_.name);
   const uint64_t file_string = At(code + layout_.file);
@@ -148,15 +142,14 @@ Frame Reader::Name(uint64_t code, int64_t offset) {
   for (const std::string_view bytes : {function.bytes, file.bytes, table}) {
     key = FoldBytes(bytes, key);
   }
-  if (const Frame known = named_.Find(key)) return known;
-  const Frame frame =
-      name_(ToUtf8(function, function_room), ToUtf8(file, file_room),
-            PythonLineAt(
-                layout_.minor,
-                {reinterpret_cast<const uint8_t*>(table.data()), table.size()},
-                first_line, offset));
-  // Or the loss would be counted only once.
-  if (frame != kUnnamedSyntheticFrame) named_.Insert(key, frame);
+  if (const Frame known = request_.named.Find(key)) return known;
+  const Frame frame = request_.name(
+      ToUtf8(function, function_room), ToUtf8(file, file_room),
+      PythonLineAt(
+          layout_.minor,
+          {reinterpret_cast<const uint8_t*>(table.data()), table.size()},
+          first_line, offset));
+  request_.named.Insert(key, frame);
   return frame;
 }
 
@@ -197,7 +190,7 @@ std::optional<uint64_t> Reader::Visit(uint64_t frame, uint64_t& cframe) {
   return own;
 }
 
-PythonStack Reader::Read(uint64_t thread_state, uint64_t thread) {
+ScriptStack Reader::Read(uint64_t thread_state, uint64_t thread) {
   Require(At(thread_state + layout_.thread_id) == thread);
   uint64_t cframe = At(thread_state + layout_.top);
   uint64_t frame = cframe;
@@ -217,13 +210,10 @@ PythonStack Reader::Read(uint64_t thread_state, uint64_t thread) {
 
 }  // namespace
 
-PythonStack ReadPythonStack(const PythonBuild& build, Memory& memory,
-                            uint64_t thread_state, uint64_t thread,
-                            FrameNamer name, NamedFrames& named,
-                            std::array<char, 320>& text,
-                            absl::Span<uint64_t> out) {
-  return Reader(build, memory, name, named, absl::MakeSpan(text), out)
-      .Read(thread_state, thread);
+ScriptStack ReadPythonStack(const PythonBuild& build,
+                            const ScriptRequest& request, uint64_t thread_state,
+                            uint64_t thread) {
+  return Reader(build, request).Read(thread_state, thread);
 }
 
 }  // namespace heapsift

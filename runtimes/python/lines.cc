@@ -1,4 +1,4 @@
-#include "profiler/runtimes/python_lines.h"
+#include "runtimes/python/lines.h"
 
 #include <algorithm>
 #include <cstddef>

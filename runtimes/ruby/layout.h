@@ -1,0 +1,49 @@
+// Where each version of CRuby keeps what names a frame, in a 64-bit build. Its
+// vm_core.h and rstring.h have these. What all versions share is in frames.cc.
+
+#ifndef HEAPSIFT_RUNTIMES_RUBY_LAYOUT_H_
+#define HEAPSIFT_RUNTIMES_RUBY_LAYOUT_H_
+
+#include <cstdint>
+
+#include "runtimes/description.h"
+
+namespace heapsift {
+
+struct RubyLayout {
+  enum class ShortString : uint8_t {
+    kLengthInFlags,  // And the text follows the class.
+    kLengthInWord,   // And the text follows that.
+  };
+
+  uint64_t version;
+  uint8_t control_frame_size;
+  uint8_t line_table;  // insns_info, in the body of an instruction sequence.
+  ShortString short_string;
+};
+
+inline constexpr RubyLayout kRubyLayouts[] = {
+    {RuntimeVersion(3, 1), 64, 120, RubyLayout::ShortString::kLengthInFlags},
+    {RuntimeVersion(3, 2), 64, 112, RubyLayout::ShortString::kLengthInWord},
+    {RuntimeVersion(3, 3), 56, 112, RubyLayout::ShortString::kLengthInWord},
+    {RuntimeVersion(3, 4), 56, 112, RubyLayout::ShortString::kLengthInWord},
+    {RuntimeVersion(4, 0), 56, 112, RubyLayout::ShortString::kLengthInWord},
+};
+
+// For each page of objects it maps twice the size, and trims that to align it.
+// Pages have 16 KiB in 3.1, and 64 since.
+constexpr bool IsMappingOfRubyPage(uint64_t size) {
+  return size == 32 << 10 || size == 128 << 10;
+}
+
+// Null for a version that is not known.
+constexpr const RubyLayout* RubyLayoutFor(uint64_t version) {
+  for (const RubyLayout& layout : kRubyLayouts) {
+    if (layout.version == version) return &layout;
+  }
+  return nullptr;
+}
+
+}  // namespace heapsift
+
+#endif  // HEAPSIFT_RUNTIMES_RUBY_LAYOUT_H_
