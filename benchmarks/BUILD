@@ -62,11 +62,11 @@ cc_binary(
         "markdown.h",
         "pair_sections.cc",
         "program_sections.cc",
-        "python_section.cc",
         "real_programs.cc",
         "real_programs.h",
         "rounds.cc",
         "rounds.h",
+        "script_sections.cc",
         "sections.h",
         "trial.cc",
         "trial.h",
@@ -86,6 +86,7 @@ cc_binary(
         "//cli:heapsift",
         "//malloc_hooks:libheapsift.so",
         "//malloc_hooks:libheapsift_tcmalloc.so",
+        "//tests/runtimes:programs/web_app.ru",
     ],
     deps = [
         ":cores",
@@ -95,6 +96,7 @@ cc_binary(
         "//tests/harness:process",
         "//tests/holders:leak_checkers",
         "//third_party:absl",
+        "//third_party:httplib",
     ],
 )
 

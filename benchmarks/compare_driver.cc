@@ -22,11 +22,11 @@ int Main(int argc, char** argv) {
       {"crowd", CompareCrowd},       {"why", CompareWhy},
       {"python", ComparePython},     {"samples", CompareSamples},
       {"holders", CompareHolders},   {"gate", CompareGate},
-      {"attach", CompareAttach}};
+      {"attach", CompareAttach},     {"ruby", CompareRuby}};
   std::vector<std::string> chosen = {
-      "pairs", "samples", "everything", "programs", "instructions",
-      "scale", "startup", "ledger",     "fastpath", "crowd",
-      "why",   "holders", "gate",       "python",   "attach"};
+      "pairs",   "samples", "everything", "programs", "instructions", "scale",
+      "startup", "ledger",  "fastpath",   "crowd",    "why",          "holders",
+      "gate",    "python",  "ruby",       "attach"};
   std::vector<std::string> programs;
   for (const RealProgram& each : RealPrograms()) programs.push_back(each.name);
   Settings settings;

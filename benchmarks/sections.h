@@ -36,6 +36,7 @@ void CompareScale(const Settings& settings);
 void CompareLedger(const Settings& settings);
 void CompareCrowd(const Settings& settings);
 void ComparePython(const Settings& settings);
+void CompareRuby(const Settings& settings);
 void CompareWhy(const Settings& settings);
 void CompareHolders(const Settings& settings);
 void CompareGate(const Settings& settings);

@@ -1,11 +1,13 @@
 #include "benchmarks/trial.h"
 
+#include <httplib.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <filesystem>
 #include <iterator>
 #include <sstream>
@@ -120,6 +122,30 @@ Trial RunRedis(const Configuration& configuration,
   }
   server.Stop();
   return Finish(configuration, server.process(), directory);
+}
+
+Trial RunPuma(const Configuration& configuration, const std::string& rackup,
+              int requests) {
+  const test::ScratchDirectory directory;
+  const int port = test::FreeLoopbackPort();
+  const test::Process server(CommandFor(
+      configuration,
+      {"puma", "--workers=2", "--threads=4:4", "--environment=production",
+       "--bind=tcp://127.0.0.1:" + std::to_string(port), rackup},
+      directory.path()));
+  httplib::Client client("127.0.0.1", port);
+  client.set_read_timeout(kTimeLimit);
+  const auto get = [&] {
+    const httplib::Result result = client.Get("/");
+    return result && result->status == 200;
+  };
+  bool is_serving = test::WaitUntil(get);
+  while (is_serving && --requests > 0) is_serving = get();
+  if (!is_serving)
+    throw std::runtime_error(configuration.name + ": " + server.out() +
+                             server.err());
+  server.Signal(SIGINT);
+  return Finish(configuration, server, directory);
 }
 
 std::vector<double> NumbersIn(const std::string& output) {

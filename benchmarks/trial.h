@@ -39,6 +39,10 @@ Trial RunProgram(const Configuration& configuration,
 // Measures the server alone, while redis-benchmark runs with `arguments`.
 Trial RunRedis(const Configuration& configuration,
                const std::vector<std::string>& arguments);
+// Measures the server alone, with two workers of four threads, from its start
+// until it has answered so many requests for / and stopped.
+Trial RunPuma(const Configuration& configuration, const std::string& rackup,
+              int requests);
 
 // The first line of `output` that is all numbers; throws if there is none.
 std::vector<double> NumbersIn(const std::string& output);

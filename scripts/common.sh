@@ -27,7 +27,7 @@ TEST_PACKAGES=(
   android-libboringssl cmake curl git libseccomp-dev valgrind
   lua5.4 mariadb-client-core mariadb-server-core php-cli python3-greenlet
   ca-certificates dwz python3-lxml python3-gevent clang libc++1 libc++abi1
-  heaptrack jq sqlite3
+  heaptrack jq sqlite3 ruby ruby-sinatra puma
 )
 # CPython's own tests, whose package is named after Debian's version.
 TEST_PACKAGES+=(python3-venv "libpython$(debian_python_version)-testsuite")

@@ -269,6 +269,12 @@ Facts AdviseOnHolders(const Capture& capture, const Finding& finding) {
          share.share < maybe_lost))
       continue;
     using enum FactId;
+    if (holder.root == Holder::kRuby) {
+      if (advice.empty())
+        advice.push_back(
+            {kLookAtRubyObjects, {{"site", &finding.lead.call()}}});
+      continue;
+    }
     const FactId id = holder.state == Holder::kUnknown ? kLookAtLikelyHolder
                       : holder.state == Holder::kHeld  ? kLookAtHolder
                       : holder.is_counted_cycle        ? kBreakCycle

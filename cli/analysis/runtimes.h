@@ -22,6 +22,7 @@ struct KnownRuntime {
 inline constexpr auto kKnownRuntimes = std::to_array<KnownRuntime>({
     {Runtime::kGo, FactId::kGoHeap, {}},
     {Runtime::kPython, FactId::kPythonMappings, {}},
+    {Runtime::kRuby, FactId::kRubyMappings, {}},
     {Runtime::kJvm, FactId::kJvmHeap, {}},
     {Runtime::kNode, FactId::kV8Heap, {}},
     {Runtime::kPerl, {}, FactId::kPerlLinesUnread},

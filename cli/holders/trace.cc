@@ -9,6 +9,7 @@
 #include "cli/holders/lost_blocks.h"
 #include "cli/holders/native_walk.h"
 #include "cli/holders/python_walk.h"
+#include "cli/holders/ruby_pages.h"
 #include "cli/holders/search.h"
 #include "cli/text.h"
 
@@ -82,18 +83,30 @@ class Tracer {
     }
   }
 
+  bool IsOfRuby(const Root& root) const {
+    HostProgram& program = request_.program;
+    return root.kind == Root::kStatics &&
+           program.RuntimeOf(program.modules()[root.module]) == Runtime::kRuby;
+  }
+
   absl::Status VisitRoots() {
     if (python_) python_->VisitRoots();
+    // Its objects are not followed, so its globals would say no more than that.
+    const bool has_ruby = std::ranges::any_of(
+        graph_.roots, [&](const Root& root) { return IsOfRuby(root); });
+    const RangeSet ruby_pages = has_ruby ? FindRubyPages(graph_) : RangeSet();
+    const PlaceId ruby = PlaceOf(Holder::kRuby, "", Tier::kMappings);
     for (const PointerMap* pointers : {&graph_.pointers, &graph_.later}) {
       for (const Root& root : graph_.roots) {
         if (absl::Status status = Report(0); !status.ok()) return status;
-        if (root.kind == Root::kStatics) {
+        if (root.kind == Root::kStatics && !IsOfRuby(root)) {
           native_.VisitStatics(root, *pointers);
           continue;
         }
-        const PlaceId place = PlaceOf(root);
-        pointers->ForEachIn(root.range, [&](uint64_t, uint64_t target) {
-          native_.Follow(target, place);
+        const PlaceId place = IsOfRuby(root) ? ruby : PlaceOf(root);
+        pointers->ForEachIn(root.range, [&](uint64_t address, uint64_t target) {
+          native_.Follow(target,
+                         ruby_pages.Around(address).empty() ? place : ruby);
         });
       }
     }

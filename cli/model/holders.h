@@ -23,6 +23,7 @@ struct Holder {
     kMapping,
     kEpoll,
     kCollector,  // Python's list of all containers.
+    kRuby,       // Its objects, garbage among them, and its own tables.
   };
 
   // Why it is not known to be held, or to be lost.

@@ -483,6 +483,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "To use less, look at the blocks of {site}."},
     {FactId::kLookAtKeepers, "look_at_keepers",
      "Look at what keeps the blocks of {site}."},
+    {FactId::kLookAtRubyObjects, "look_at_ruby_objects",
+     "Look at what keeps the objects of {site}. In the process, "
+     "ObjectSpace.dump_all shows what refers to each."},
     {FactId::kLookAtHolder, "look_at_holder",
      "Look at {holders:path}, which holds {share:percent}<{of_growth:if} of "
      "the growth><{of_blocks:if} of the blocks>< of {site}>< first made by "
@@ -596,6 +599,10 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "Ruby mapped this for its small objects<, and {site} is the line that "
      "made the heap grow>. In the process, ObjectSpace.dump_all shows the "
      "objects and what refers to each."},
+    {FactId::kRubyMappings, "ruby_mappings",
+     "Ruby mapped this for {site}, but not as pages of objects. It also maps "
+     "the stacks of fibers, a JIT's code, each large IO::Buffer and, before "
+     "3.3, one transient heap of 32 MiB."},
     {FactId::kLibraryAllocator, "library_allocator",
      "{library} mapped this for an allocator of its own, so {site} is only "
      "where that needed more room. heapsift cannot see which of its blocks are "

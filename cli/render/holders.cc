@@ -62,6 +62,8 @@ std::string NameRoot(const Holder& holder) {
       return name.empty() ? "a mapping" : "the mapping of " + name;
     case Holder::kEpoll:
       return "an epoll set";
+    case Holder::kRuby:
+      return "Ruby";
     case Holder::kCollector:
       break;
   }

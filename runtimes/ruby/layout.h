@@ -30,10 +30,13 @@ inline constexpr RubyLayout kRubyLayouts[] = {
     {RuntimeVersion(4, 0), 56, 112, RubyLayout::ShortString::kLengthInWord},
 };
 
-// For each page of objects it maps twice the size, and trims that to align it.
-// Pages have 16 KiB in 3.1, and 64 since.
+// The pages that hold its objects: in 3.1, and since.
+inline constexpr uint64_t kSmallRubyPage = 16 << 10;
+inline constexpr uint64_t kLargeRubyPage = 64 << 10;
+
+// It maps twice the size, and trims that to align it.
 constexpr bool IsMappingOfRubyPage(uint64_t size) {
-  return size == 32 << 10 || size == 128 << 10;
+  return size == 2 * kSmallRubyPage || size == 2 * kLargeRubyPage;
 }
 
 // Null for a version that is not known.

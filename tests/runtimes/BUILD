@@ -1,6 +1,9 @@
 load("//tests/harness:rules.bzl", "process_test", "subject_program")
 
-exports_files(["programs/web_app.py"])
+exports_files([
+    "programs/web_app.py",
+    "programs/web_app.ru",
+])
 
 subject_program(
     name = "tenants",
@@ -11,6 +14,19 @@ process_test(
     name = "python_test",
     srcs = [
         "python_test.cc",
+        "runtime_test.h",
+    ],
+    data = glob(["programs/*"]),
+    deps = [
+        "//tests/harness:why",
+        "//third_party:httplib",
+    ],
+)
+
+process_test(
+    name = "ruby_test",
+    srcs = [
+        "ruby_test.cc",
         "runtime_test.h",
     ],
     data = glob(["programs/*"]),

@@ -1,8 +1,11 @@
-// What Python pays for its frames and small objects, beside its own profilers.
+// What Python and Ruby pay for their frames and small objects, beside their own
+// profilers.
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "benchmarks/dependency.h"
 #include "benchmarks/markdown.h"
 #include "benchmarks/real_programs.h"
 #include "benchmarks/rounds.h"
@@ -24,29 +27,28 @@ def work(count):
 work(int(sys.argv[1]) * 1500)
 )";
 
+// Every object is small and is kept, 60 calls deep: the worst case for pages.
+constexpr char kGrowthScript[] = R"(
+def descend(depth, &work) = depth.zero? ? yield : [1].each { descend(depth - 1, &work) }
+descend(30) { $kept = Array.new(ARGV[0].to_i * 1000) { Object.new } }
+)";
+
 Configuration Named(Configuration configuration, const std::string& name) {
   configuration.name = name;
   return configuration;
 }
 
-void Compare(const std::string& title, const std::string& script,
-             const std::vector<Configuration>& subjects, int count,
-             const Settings& settings) {
-  const test::ScratchDirectory directory;
-  test::WriteFile(directory.Path("script.py"), script);
+void Compare(const std::string& title,
+             const std::vector<Configuration>& subjects, int rounds_wanted,
+             const std::function<Trial(const Configuration&)>& run) {
   std::vector<Comparison> comparisons;
   comparisons.reserve(subjects.size());
   for (const Configuration& subject : subjects)
     comparisons.push_back({subject, OwnAllocator()});
   const Rounds rounds = Rounds::SideBySide(
-      ConfigurationsOf(comparisons), settings.RoundsOr(count),
-      [&](Configuration configuration) {
-        configuration.environment["PYTHONHASHSEED"] = "0";
-        if (configuration.wrapper.empty()) configuration.wrapper = {kPython};
-        const Trial trial = RunProgram(
-            configuration,
-            {directory.Path("script.py"), std::to_string(settings.Work(2000))});
-        return Figures{{"ms", trial.usage.cpu_seconds * 1e3}};
+      ConfigurationsOf(comparisons), rounds_wanted,
+      [&](const Configuration& configuration) {
+        return Figures{{"ms", run(configuration).usage.cpu_seconds * 1e3}};
       });
   for (const Comparison& comparison : comparisons) {
     PrintRow({title, comparison.subject.name,
@@ -80,9 +82,41 @@ void ComparePython(const Settings& settings) {
              {"Program", "Configuration", "Baseline ms", "Overhead"});
   for (const auto& [title, script] : {std::pair("requests", PythonScript()),
                                       {"only small objects", kChurnScript}}) {
-    Compare(title, script, ours, 10, settings);
-    Compare(title, script, peers, 1, settings);
+    const test::ScratchDirectory directory;
+    test::WriteFile(directory.Path("script.py"), script);
+    const auto run = [&](Configuration configuration) {
+      configuration.environment["PYTHONHASHSEED"] = "0";
+      if (configuration.wrapper.empty()) configuration.wrapper = {kPython};
+      return RunProgram(configuration, {directory.Path("script.py"),
+                                        std::to_string(settings.Work(2000))});
+    };
+    Compare(title, ours, settings.RoundsOr(10), run);
+    Compare(title, peers, settings.RoundsOr(1), run);
   }
+}
+
+void CompareRuby(const Settings& settings) {
+  const std::vector<Configuration> ours = {
+      Named(OwnAllocator(), "control"),
+      WithVariables(Shim(), settings.variables),
+      Named(WithVariables(Shim(), {{"HEAPSIFT_RUBY", "off"}}),
+            "heapsift, native frames only")};
+  const Configuration peer = {
+      "ObjectSpace's tracing", Role::kPeer, {{"RUBYOPT", "-robjspace/trace"}}};
+  const auto serve = [&](const Configuration& configuration) {
+    return RunPuma(configuration,
+                   Dependency("tests/runtimes/programs/web_app.ru"),
+                   settings.Work(20'000));
+  };
+  const auto grow = [&](const Configuration& configuration) {
+    return RunProgram(configuration, {"/usr/bin/ruby", "-e", kGrowthScript,
+                                      std::to_string(settings.Work(5000))});
+  };
+  StartTable("CPU time of Debian's Ruby:",
+             {"Program", "Configuration", "Baseline ms", "Overhead"});
+  Compare("Sinatra under puma", ours, settings.RoundsOr(10), serve);
+  Compare("Sinatra under puma", {peer}, settings.RoundsOr(1), serve);
+  Compare("only a growing heap", ours, settings.RoundsOr(10), grow);
 }
 
 }  // namespace heapsift
