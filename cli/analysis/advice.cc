@@ -15,7 +15,6 @@
 #include "cli/analysis/library_allocator.h"
 #include "cli/analysis/missing_frames.h"
 #include "cli/analysis/post_mortem.h"
-#include "cli/analysis/ruby.h"
 #include "cli/analysis/runtimes.h"
 
 namespace heapsift::cli {
@@ -28,10 +27,7 @@ bool IsMinor(const Explanation& explanation, const Finding& finding) {
   if (finding.is_growing() || finding.hindrance == Finding::kMayReplace ||
       explanation.capture.is_difference())
     return false;
-  double whole = 0;
-  for (const Finding& other : explanation.findings)
-    whole += other.part == finding.part ? other.cost() : 0;
-  return finding.cost() < kNotableShare * whole;
+  return finding.weight() < kNotableShare * explanation.WeightOf(finding.part);
 }
 
 Fact OfferAttach(const Capture& capture) {
@@ -128,7 +124,7 @@ std::optional<FactId> OnRuntimesHeap(const Explanation& explanation,
 Facts AdviseOnMappings(const Explanation& explanation, const Finding* largest) {
   if (largest == nullptr) return {{kDumpMappings}};
   const Call* site = &largest->lead.call();
-  if (IsOfRubyPages(explanation, *largest))
+  if (largest->ruby_mapping == RubyMapping::kPages)
     return {Fact{kRubyHeap}.AddIf(
         site->is_script() && !IsMinor(explanation, *largest), "site", site)};
   if (const std::optional<FactId> id = OnRuntimesHeap(explanation, *largest))
@@ -325,7 +321,7 @@ std::vector<Facts> AdviseOnParts(const Explanation& explanation) {
   if (!capture.accounts) {
     // Of a dead process's mappings, little may have been resident.
     if (parts[0] != kMallocInUse && explanation.RequestedIn(kMallocInUse) >
-                                        explanation.RequestedIn(parts[0]) / 10)
+                                        explanation.WeightOf(parts[0]) / 10)
       advice.push_back(on_part(kMallocInUse));
     return advice;
   }

@@ -38,6 +38,14 @@ double Explanation::RequestedIn(Part part) const {
   return bytes;
 }
 
+double Explanation::WeightOf(Part part) const {
+  double bytes = 0;
+  for (const Finding& finding : findings) {
+    if (finding.part == part) bytes += finding.weight();
+  }
+  return bytes;
+}
+
 std::optional<double> Explanation::BytesBeforeAttach() const {
   const Process& first = capture.first_recorded();
   // What was allocated during a pause has no sample either.
@@ -151,7 +159,7 @@ std::vector<Part> Explanation::RankedParts() const {
     parts.push_back(static_cast<Part>(part));
   std::ranges::stable_sort(parts, std::greater(), [&](Part part) {
     if (capture.accounts) return capture.accounts->parts[part];
-    return std::abs(RequestedIn(part)) * LikelyResidentShare(part);
+    return std::abs(WeightOf(part)) * LikelyResidentShare(part);
   });
   return parts;
 }

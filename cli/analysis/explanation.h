@@ -27,6 +27,7 @@ struct Explanation {
   const Finding* LargestIn(Part part) const;
   // The sum of the findings of a part.
   double RequestedIn(Part part) const;
+  double WeightOf(Part part) const;
   // Of the blocks in use, the resident bytes that are older than an attach.
   // Empty unless there was one, and the pages were read.
   std::optional<double> BytesBeforeAttach() const;

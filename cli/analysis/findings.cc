@@ -154,6 +154,7 @@ Finding Grouper::Sum(std::vector<Row> rows, LeadRule rule) const {
     if (std::abs(holding.bytes) > largest) {
       largest = std::abs(holding.bytes);
       finding.stack = row.site->stack;
+      finding.ruby_mapping = RubyMappingOf(capture_.stacks, row);
     }
     if (!capture_.accounts) continue;
     finding.resident = finding.resident.value_or(0) + row.detail().use.resident;
@@ -205,7 +206,7 @@ void Grouper::Judge(Finding& finding) const {
 
 std::vector<Finding> Grouper::ByPath(std::span<const Row> rows,
                                      LeadRule rule) const {
-  std::map<std::tuple<SiteKind, Part, absl::string_view, Path>,
+  std::map<std::tuple<SiteKind, Part, RubyMapping, absl::string_view, Path>,
            std::vector<Row>>
       groups;
   for (const Row& row : rows) {
@@ -213,7 +214,8 @@ std::vector<Finding> Grouper::ByPath(std::span<const Row> rows,
     if (holding.count == 0 && holding.bytes == 0 &&
         row.site->allocated.bytes == 0)
       continue;
-    groups[{row.site->kind, PartOf(row), DividingLabelOf(capture_, query_, row),
+    groups[{row.site->kind, PartOf(row), RubyMappingOf(capture_.stacks, row),
+            DividingLabelOf(capture_, query_, row),
             PathOf(FindLead(capture_.stacks.CallsOf(row.site->stack), rule))}]
         .push_back(row);
   }
@@ -483,7 +485,7 @@ std::vector<Finding> GroupSites(const Capture& capture, const Query& query,
   grouper.DoubtHandOvers(findings);
   std::ranges::stable_sort(
       findings, std::greater(), [](const Finding& finding) {
-        return std::pair(std::abs(finding.cost()), finding.requested);
+        return std::pair(std::abs(finding.weight()), finding.requested);
       });
   return findings;
 }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "cli/analysis/lead.h"
+#include "cli/analysis/ruby.h"
 #include "cli/analysis/trend.h"
 #include "cli/model/query.h"
 
@@ -37,6 +38,13 @@ struct Finding {
 
   // What it costs, as well as that is known.
   double cost() const { return resident.value_or(requested); }
+  // For ranking within a part. Where the pages cannot be seen, a reserve counts
+  // for as little as a stack does.
+  double weight() const {
+    return ruby_mapping == RubyMapping::kReserve && !resident
+               ? requested * LikelyResidentShare(kThreadStacks)
+               : cost();
+  }
   // Requested for blocks, and else the cost.
   double bytes() const {
     return kind == SiteKind::kMalloc ? requested : cost();
@@ -61,6 +69,7 @@ struct Finding {
 
   SiteKind kind = SiteKind::kMalloc;
   Part part = kMallocInUse;
+  RubyMapping ruby_mapping = RubyMapping::kNone;
   std::string label;  // Its value of the dividing label, if there is one.
   std::vector<Row> rows;
   uint32_t stack = 0;  // Of the largest of those.

@@ -36,6 +36,15 @@ const std::string kServer = Installed("handle", "gunicorn/sync.py");
 const std::string kView = Installed("view", "shop/views.py");
 const std::string kClient = Installed("get", "requests/api.py");
 
+std::string Ruby(const std::string& function, const std::string& file) {
+  return absl::StrCat(function, "|", file, ":3|rb");
+}
+
+const std::string kGem =
+    Ruby("query",
+         "/app/vendor/bundle/ruby/3.3.0/gems/pg-1.5.4-x86_64-linux/lib/pg.rb");
+const std::string kSet = Ruby("add", "/usr/local/lib/ruby/3.3.0/set.rb");
+
 struct Case {
   const char* name;
   const char* lead;  // Of the first stack.
@@ -101,6 +110,29 @@ TEST(LeadTest, ChoosesByEvidence) {
         {"Open", "Serve", "B"},
         {"Open", "Serve", "C"},
         {"Open", "Serve", "D"}}},
+
+      {"Ruby's libraries",
+       "index",
+       {{"?||libruby.so.3.3", Ruby("times", "<internal:numeric>"),
+         Ruby("made", "(eval at a.rb:1)"), kSet, kGem,
+         Ruby("call", "/usr/lib/ruby/vendor_ruby/rack.rb"),
+         Ruby("run", "/b/bundler/gems/rails-f00d/lib/rails.rb"),
+         Ruby("index", "/app/users.rb")}}},
+      {"a project's own gems",
+       "own",
+       {{kSet, Ruby("own", "/app/gems/billing-core/lib/a.rb"),
+         Ruby("index", "/app/users.rb")}}},
+      {"a project's lib/ruby",
+       "own",
+       {{Ruby("own", "/app/lib/ruby/parser.rb"),
+         Ruby("index", "/app/users.rb")}}},
+      {"a binstub",
+       "query",
+       {{kSet, kGem, Ruby("<top (required)>", "bin/rails"),
+         Ruby("<main>", "/usr/bin/bundle")}}},
+      {"a template",
+       "render",
+       {{kGem, Ruby("render", "/app/views/a.html.erb")}}},
 
       {"own code", "<module>", {{kJson, kClient, kOwnBody}}},
       {"a console script", "view", {{kJson, kView, kServer, kConsoleScript}}},

@@ -212,6 +212,28 @@ void NoteResidence(const Explanation& explanation, Facts& facts) {
     facts.push_back({kHugetlb, {{"size", accounts.in_hugetlb}}});
 }
 
+void NoteRuby(const Explanation& explanation, Facts& facts) {
+  const double least = kNotableShare * (explanation.WeightOf(kMallocInUse) +
+                                        explanation.WeightOf(kMappings));
+  double in_pages = 0;
+  bool pages_grow = false;
+  double without_line = 0;
+  for (const Finding& finding : explanation.findings) {
+    if (finding.lead.call().is_script()) {
+      if (finding.ruby_mapping != RubyMapping::kPages) continue;
+      in_pages += finding.cost();
+      pages_grow |= finding.is_growing();
+    } else if (std::ranges::any_of(finding.rows, [&](const Row& row) {
+                 return LacksRubyLine(explanation.capture.stacks, row);
+               })) {
+      without_line += finding.cost();
+    }
+  }
+  if (without_line > least)
+    facts.push_back({kRubyLinesUnread, {{"size", without_line}}});
+  if (pages_grow || in_pages > least) facts.push_back({kRubyPages});
+}
+
 void NoteCgroup(const CgroupUse& cgroup, Facts& facts) {
   if (!cgroup.limit && cgroup.oom_kills == 0) return;
   facts.push_back(

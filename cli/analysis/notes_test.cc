@@ -106,10 +106,20 @@ Cause Bypassed(Bypass bypass) {
     HeaderOf(capture).notices.bypass = static_cast<uint64_t>(bypass);
   };
 }
-Cause InPython(RuntimeState state) {
+Cause InRuntime(RuntimeId runtime, RuntimeState state) {
   return [=](Capture& capture) {
-    HeaderOf(capture).reports[kPythonId].state = static_cast<uint64_t>(state);
+    HeaderOf(capture).reports[runtime].state = static_cast<uint64_t>(state);
   };
+}
+
+const Cause kInRuby = InRuntime(kRubyId, RuntimeState::kOverMalloc);
+
+// Each was mapped at twice its size, and trimmed.
+MadeSite RubyPages() {
+  return {.stack = {"?||libruby.so.3.4", "load|/app/a.rb:2|rb"},
+          .blocks = 1024,
+          .freed = 64 * kMiB,
+          .kind = SiteKind::kMapping};
 }
 
 Cause WithRss(const std::function<double(double)>& mebibytes, double from = 0) {
@@ -173,6 +183,8 @@ std::vector<FactCase> FactCases() {
       {kRecycled, {}, {dicts}},
       {kAskForHolder, {}, {dicts}},
       {kLookAtHolder, {held}, {kSteadySite}, {}, {{"share", 1}}},
+      {kLookAtRubyObjects,
+       {HeldBy({.state = Holder::kHeld, .root = Holder::kRuby})}},
       {kLookAtLikelyHolder,
        {HeldBy({.root = Holder::kVariable,
                 .doubt = Holder::kNoBounds,
@@ -364,8 +376,14 @@ std::vector<FactCase> FactCases() {
       {kPhpLinesUnread, {}, {MappedBy("?||php-fpm8.2")}},
       {kLuaLinesUnread, {}, {Under({"luaM_malloc_", "Script"})}},
       {kJavaDirectBuffers, {}, {Under({"Unsafe_AllocateMemory0||libjvm.so"})}},
-      {kPythonTrouble, {InPython(RuntimeState::kDisplaced)}},
+      {kPythonTrouble, {InRuntime(kPythonId, RuntimeState::kDisplaced)}},
       {kPythonNamesMissed, {IN_HEADER(runtimes.missed_names = 1)}},
+      {kRubyTrouble, {InRuntime(kRubyId, RuntimeState::kUnknownBuild)}},
+      {kRubyNamesMissed, {kInRuby, IN_HEADER(runtimes.missed_names = 1)}},
+      {kRubyLinesUnread,
+       {kInRuby},
+       {Under({"inflate", "?||libruby-3.1.so.3.1"})}},
+      {kRubyPages, {}, {RubyPages()}},
       {kLabelsMissed, {IN_HEADER(runtimes.missed_labels = 1)}},
       {kFunctionsUnhooked, {IN_HEADER(notices.unhooked_functions = 1)}},
       {kUsesDlmopen, {IN_HEADER(runtimes.uses_dlmopen = 1)}},
@@ -514,8 +532,18 @@ std::vector<FactCase> FactCases() {
       {kGoHeap, {}, {MappedBy("x_cgo_mmap")}},
       {kPhpHeap, {}, {MappedBy("?||php8.2")}},
       {kPythonMappings,
-       {InPython(RuntimeState::kOff)},
+       {InRuntime(kPythonId, RuntimeState::kOff)},
        {MappedBy("?||python3.11")}},
+      {kRubyHeap, {}, {RubyPages()}},
+      // A dead process's reserve does not pass for its heap.
+      {kRubyHeap,
+       {kDead},
+       {RubyPages(),
+        {.stack = {"?||libruby.so.3.4"},
+         .bytes = 384 * kMiB,
+         .blocks = 1,
+         .kind = SiteKind::kMapping}}},
+      {kRubyMappings, {}, {MappedBy("?||ruby")}},
       {kLibraryAllocator, {}, {arrow}},
       {kArrowSystemPool, {}, {arrow}},
       {kUnmap,
@@ -523,7 +551,7 @@ std::vector<FactCase> FactCases() {
        {{.stack = {"Map"}, .born = kAllAlong, .kind = SiteKind::kMapping}}},
       {kLookAtMappings, {}, {MappedBy("?||phpstan")}},
       {kLookAtMappings,
-       {InPython(RuntimeState::kHooked)},
+       {InRuntime(kPythonId, RuntimeState::kHooked)},
        {MappedBy("?||python3.11")}},
       {kDumpMappings, {Mostly(kMappings)}},
       {kJoinThreads,

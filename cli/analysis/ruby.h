@@ -1,19 +1,26 @@
-// What an answer must add about a process that runs Ruby.
+// What a site's stack and sizes say of it, in a process that runs Ruby.
 
 #ifndef HEAPSIFT_CLI_ANALYSIS_RUBY_H_
 #define HEAPSIFT_CLI_ANALYSIS_RUBY_H_
 
-#include "cli/analysis/explanation.h"
+#include <cstdint>
+
+#include "cli/model/query.h"
 
 namespace heapsift::cli {
 
-// Whether its mappings are the pages that hold Ruby's objects, and not the
-// stacks of fibers, the code of a JIT or a script's own buffers.
-bool IsOfRubyPages(const Explanation& explanation, const Finding& finding);
+enum class RubyMapping : uint8_t {
+  kNone,
+  kPages,  // They hold its objects, and are written at once.
+  // Its tables, the stacks of fibers and a JIT's code are mapped far ahead of
+  // their use.
+  kReserve,
+};
 
-// Says what such pages count for, and how much has no Ruby line, where either
-// is notable.
-void NoteRuby(const Explanation& explanation, Facts& facts);
+RubyMapping RubyMappingOf(const Stacks& stacks, const Row& row);
+
+// Whether its blocks were allocated under Ruby, but where no frame was read.
+bool LacksRubyLine(const Stacks& stacks, const Row& row);
 
 }  // namespace heapsift::cli
 

@@ -181,12 +181,19 @@ std::string HeadlineWithoutAccounts(const Explanation& explanation) {
                         " from ", WithLine(largest->lead.call()),
                         ", running or not joined.");
   }
-  return absl::StrCat(answer,
-                      in_use > bytes / 10
-                          ? NameSource(explanation.LargestIn(kMallocInUse),
-                                       in_use, "allocated by")
-                          : "",
-                      ", and ", FormatBytes(bytes), " of mappings",
+  if (in_use > explanation.WeightOf(part) / 10)
+    answer +=
+        NameSource(explanation.LargestIn(kMallocInUse), in_use, "allocated by");
+  // The sum of its mappings would be mostly reserves.
+  if (largest->ruby_mapping == RubyMapping::kPages) {
+    double pages = 0;
+    for (const Finding& finding : explanation.findings)
+      pages += finding.ruby_mapping == RubyMapping::kPages ? finding.cost() : 0;
+    return absl::StrCat(answer, ", and ", FormatBytes(pages),
+                        " in Ruby's pages of objects",
+                        NameSource(largest, pages, "mapped by"), ".");
+  }
+  return absl::StrCat(answer, ", and ", FormatBytes(bytes), " of mappings",
                       NameMapper(explanation, largest, bytes), ".");
 }
 

@@ -601,8 +601,8 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "objects and what refers to each."},
     {FactId::kRubyMappings, "ruby_mappings",
      "Ruby mapped this for {site}, but not as pages of objects. It also maps "
-     "the stacks of fibers, a JIT's code, each large IO::Buffer and, before "
-     "3.3, one transient heap of 32 MiB."},
+     "its own tables, the stacks of fibers, a JIT's code and each large "
+     "IO::Buffer."},
     {FactId::kLibraryAllocator, "library_allocator",
      "{library} mapped this for an allocator of its own, so {site} is only "
      "where that needed more room. heapsift cannot see which of its blocks are "

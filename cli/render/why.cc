@@ -131,7 +131,7 @@ std::vector<Entry> CandidateRows(const Explanation& explanation,
   for (const Finding& finding : explanation.findings) {
     // What was never touched is worth a line too.
     double priority = std::max(
-        std::abs(finding.cost()),
+        std::abs(finding.weight()),
         finding.kind == SiteKind::kMalloc ? finding.requested / 16 : 0);
     if (!accounts) priority *= LikelyResidentShare(finding.part);
     if (finding.is_growing()) priority += total;

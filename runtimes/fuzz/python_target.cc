@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "profiler/stacks/splice.h"
+#include "runtimes/python/frames.h"
 #include "tests/fuzz/fuzz_target.h"
 #include "tests/fuzz/guarded_pages.h"
 
@@ -79,23 +80,22 @@ bool CheckInput(std::string_view input) {
   BoundedMemory memory(pages.Load(input));
   const PythonBuild build = {&kPythonLayouts[static_cast<uint8_t>(input[0]) %
                                              std::size(kPythonLayouts)],
-                             kCodeType,
-                             kStringType,
-                             kBytesType,
-                             1,
-                             {0x2000, 0x3000}};
+                             kCodeType, kStringType, kBytesType};
   std::vector<uint64_t> words(16);
   std::array<char, 320> text;
   // It stays empty, since no frame gets a name.
   static NamedFrames named;
-  const PythonStack python = ReadPythonStack(
-      build, memory, kBase + kState, kThread,
-      [](std::string_view function, std::string_view file, uint32_t /*line*/) {
-        Require(function.size() <= 96 && file.size() <= 224,
-                "names are bounded");
-        return kUnnamedSyntheticFrame;
-      },
-      named, text, absl::MakeSpan(words));
+  const auto name = [](std::string_view function, std::string_view file,
+                       uint32_t /*line*/) {
+    Require(function.size() <= kLongestScriptFunction &&
+                file.size() <= kLongestScriptFile,
+            "names are bounded");
+    return kUnnamedSyntheticFrame;
+  };
+  ScriptStack python = ReadPythonStack(
+      build, {{}, 1, memory, name, named, text, absl::MakeSpan(words)},
+      kBase + kState, kThread);
+  python.evaluator = {.code = {0x2000, 0x3000}, .is_plumbing = input[4] != 0};
 
   const std::array native = {MakeFrame(2, 0x9000), MakeFrame(1, 0x2100),
                              MakeFrame(1, 0x4000), MakeFrame(1, 0x2200),
@@ -103,8 +103,8 @@ bool CheckInput(std::string_view input) {
   const std::array<uint64_t, 5> ends = {kBase + 100, kBase + 400, kBase + 700,
                                         kBase + 1000, 0};
   std::vector<Frame> frames(1 + static_cast<uint8_t>(input[1] + 15) % 16);
-  const StackTrace spliced = SplicePythonStack(
-      build, {native, input[2] == 0 ? StackEnd::kComplete : StackEnd::kNoTable},
+  const StackTrace spliced = SpliceScriptStack(
+      1, {native, input[2] == 0 ? StackEnd::kComplete : StackEnd::kNoTable},
       input[3] == 0 ? ends : absl::Span<const uint64_t>(), python,
       absl::MakeSpan(frames));
   Require(spliced.frames.front() == native.front(), "the leaf stays");

@@ -201,7 +201,7 @@ TEST_F(RubyTest, WhatIsAllocatedWithoutTheLockKeepsItsNativeStack) {
 TEST_F(RubyTest, AProfileKeepsTheLanguageOfItsFrames) {
   // Only in Ruby does such a name mean that the code has no file.
   StartScript(
-      "def own = eval(%q('x' * 30_000_000), nil, '(erb)'); $kept = own");
+      "def own = eval(%q('x' * 90_000_000), nil, '(erb)'); $kept = own");
   Dump();
   const Why why(
       HeapsiftCommand({"why", "--json", directory_.Path("dumped.pb.gz")}));
@@ -220,9 +220,9 @@ TEST_F(RubyTest, FollowsAnInterpreterThatIsLoadedLate) {
 TEST_F(RubyTest, FollowsAnInterpreterThatIsAttachedTo) {
   const Process ruby(
       {.argv = {Ruby(), "-e",
-                "def later = 'x' * 30_000_000; $stdout.sync = true;"
-                "trap('USR1') { $kept = later; puts 2 }; puts 1; loop { sleep "
-                "0.05 }"}});
+                "def later = 'x' * 90_000_000; $stdout.sync = true;"
+                "trap('USR1') { $kept = later; puts 2 }; puts 1; Thread.new { "
+                "loop { sleep 0.05 } }.join"}});
   ASSERT_TRUE(WaitUntil([&] { return !ruby.out().empty(); }));
   const Outcome attached = Heapsift({"attach", std::to_string(ruby.pid())});
   ASSERT_TRUE(attached.ok()) << attached;
@@ -232,7 +232,7 @@ TEST_F(RubyTest, FollowsAnInterpreterThatIsAttachedTo) {
 }
 
 TEST_F(RubyTest, TheVariableTurnsItOff) {
-  const Why why(StartScript("def big = 'x' * 30_000_000; $kept = big",
+  const Why why(StartScript("def big = 'x' * 90_000_000; $kept = big",
                             {{"HEAPSIFT_RUBY", "off"}}));
   EXPECT_THAT(why.SitesUnder("big"), IsEmpty());
   EXPECT_THAT(why.FactIds(),

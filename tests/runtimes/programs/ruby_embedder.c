@@ -9,7 +9,7 @@ static void* ruby;
 
 static void* RunScript(void* unused) {
   char* arguments[] = {"ruby", "--disable-gems", "-e",
-                       "def embedded = 'x' * 30_000_000; $kept = embedded;"
+                       "def embedded = 'x' * 90_000_000; $kept = embedded;"
                        "puts 1; $stdout.flush; sleep"};
   CALL("ruby_init_stack", &unused);
   CALL("ruby_init", 0);
