@@ -232,6 +232,10 @@ void NoteRuby(const Explanation& explanation, Facts& facts) {
   if (without_line > least)
     facts.push_back({kRubyLinesUnread, {{"size", without_line}}});
   if (pages_grow || in_pages > least) facts.push_back({kRubyPages});
+  const Capture& capture = explanation.capture;
+  if (capture.profile &&
+      capture.root().header.StateOf(kRubyId) != RuntimeState::kAbsent)
+    facts.push_back({kRubyPagesLeftOut});
 }
 
 void NoteCgroup(const CgroupUse& cgroup, Facts& facts) {

@@ -384,6 +384,7 @@ std::vector<FactCase> FactCases() {
        {kInRuby},
        {Under({"inflate", "?||libruby-3.1.so.3.1"})}},
       {kRubyPages, {}, {RubyPages()}},
+      {kRubyPagesLeftOut, {kProfile, kInRuby}},
       {kLabelsMissed, {IN_HEADER(runtimes.missed_labels = 1)}},
       {kFunctionsUnhooked, {IN_HEADER(notices.unhooked_functions = 1)}},
       {kUsesDlmopen, {IN_HEADER(runtimes.uses_dlmopen = 1)}},

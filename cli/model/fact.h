@@ -105,6 +105,7 @@ enum class FactId : uint8_t {
   kRubyNamesMissed,
   kRubyLinesUnread,
   kRubyPages,
+  kRubyPagesLeftOut,
   kLabelsMissed,
   kFunctionsUnhooked,
   kUsesDlmopen,

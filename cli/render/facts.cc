@@ -273,6 +273,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kRubyPages, "ruby_pages",
      "Ruby's small objects lie in mapped pages. A page counts for the line "
      "that made the heap grow, and other lines' objects may be what fills it."},
+    {FactId::kRubyPagesLeftOut, "ruby_pages_left_out",
+     "Ruby's small objects lie in mapped pages, which a heap profile leaves "
+     "out. `heapsift why` on a preloaded process shows them."},
     {FactId::kLabelsMissed, "labels_missed",
      "It has had too many labels, so the later ones count as [overflow]."},
     {FactId::kFunctionsUnhooked, "functions_unhooked",

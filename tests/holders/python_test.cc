@@ -29,6 +29,10 @@ TEST_F(PythonHoldersTest, GivesThePathFromAModuleOrAFrameAndNoKey) {
   if (OutputOf({.argv = {Python(), "-VV"}}).find("free-threading") !=
       std::string::npos)
     GTEST_SKIP() << "the objects of a free-threaded build are not recorded";
+  const bool loops_need_iterators =
+      RunCommand({.argv = {Python(), "-c",
+                           "import sys; assert sys.version_info < (3, 15)"}})
+          .ok();
   for (const char* allocator : {"pymalloc", "malloc"}) {
     SCOPED_TRACE(allocator);
     Command script = Script("kept.py");
@@ -44,7 +48,9 @@ TEST_F(PythonHoldersTest, GivesThePathFromAModuleOrAFrameAndNoKey) {
              {"make_in_closure", "__main__.RECORD.__closure__.history[*]"},
              {"make_in_subclass", "__main__.TABLES[*][*]"},
              {"make_passed", "__main__.REGISTRY.nested[*].payload[*]"},
-             {"make_looped_over", "serve() -> list_iterator[*]"},
+             {"make_looped_over", loops_need_iterators
+                                      ? "serve() -> list_iterator[*]"
+                                      : "serve()[*]"},
              {"make_local", "serve().pending[*]"}}) {
       ExpectMostly(why, function, HeldBy(path), 0.5);
     }

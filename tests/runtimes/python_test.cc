@@ -33,11 +33,14 @@ class PythonTest : public RuntimeTest {
                                         expression + ")"}}))
         .at(0);
   }
+  static std::string Library() {
+    return Ask(
+        "'%s/libpython%d.%d.so.1.0' % "
+        "(sysconfig.get_config_var('LIBDIR'), *sys.version_info[:2])");
+  }
   std::vector<std::string> Embedder() const {
     Shell("cc -O1 -g " + Source("embedder.c") + " -o embedder");
-    return {directory_.Path("embedder"),
-            Ask("'%s/libpython%d.%d.so.1.0' % "
-                "(sysconfig.get_config_var('LIBDIR'), *sys.version_info[:2])")};
+    return {directory_.Path("embedder"), Library()};
   }
 };
 
@@ -161,6 +164,7 @@ TEST_F(PythonTest, FramesAreThoseOfItsOwnTracebacks) {
 }
 
 TEST_F(PythonTest, FollowsAnInterpreterThatIsLoadedLateAndUnloaded) {
+  if (!std::filesystem::exists(Library())) GTEST_SKIP() << "no libpython";
   const Profile profile =
       ProfiledRun({.argv = Embedder(),
                    .environment = {{"PYTHONHOME", Ask("sys.prefix")}}})
@@ -190,6 +194,7 @@ TEST_F(PythonTest, SaysThatMimallocHidesItsObjects) {
 }
 
 TEST_F(PythonTest, SaysWhenItsHookIsDisplaced) {
+  if (!std::filesystem::exists(Library())) GTEST_SKIP() << "no libpython";
   std::vector<std::string> argv = Embedder();
   argv.emplace_back("displace");
   const ProfiledRun run(

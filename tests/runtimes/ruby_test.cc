@@ -206,6 +206,7 @@ TEST_F(RubyTest, AProfileKeepsTheLanguageOfItsFrames) {
   const Why why(
       HeapsiftCommand({"why", "--json", directory_.Path("dumped.pb.gz")}));
   EXPECT_THAT(why["answer"], HasSubstr("own (-e:1)"));
+  EXPECT_THAT(why.FactIds(), Contains("ruby_pages_left_out"));
 }
 
 TEST_F(RubyTest, FollowsAnInterpreterThatIsLoadedLate) {
