@@ -20,13 +20,16 @@ constexpr ByRuntime<const RuntimeDriver*> kDrivers = {&kPythonDriver,
                                                       &kRubyDriver};
 
 constinit ByRuntime<std::atomic<const link_map*>> interpreters = {};
+// The dynamic section of the last object that mapped a telling size. A host
+// that is no such interpreter then pays for one search, and not one a mapping.
+constinit ByRuntime<std::atomic<const void*>> last_searched = {};
 
 // Takes `object` as the runtime's interpreter, if it is one and there is none
 // yet. It must stay loaded during the call.
-void Adopt(RuntimeId runtime, const link_map* object) {
-  if (object == nullptr || interpreters[runtime].load() != nullptr) return;
+void Adopt(RuntimeId runtime, const link_map* object,
+           const DynamicSymbols& symbols) {
   const RuntimeDriver& driver = *kDrivers[runtime];
-  const void* inside = DynamicSymbols(object).Find(driver.symbol);
+  const void* inside = symbols.Find(driver.symbol);
   const link_map* none = nullptr;
   if (inside == nullptr ||
       !interpreters[runtime].compare_exchange_strong(none, object))
@@ -48,19 +51,23 @@ void Adopt(RuntimeId runtime, const link_map* object) {
   ReportState(runtime, build.state);
 }
 
+void AdoptForAny(const link_map* object) {
+  const DynamicSymbols symbols(object);
+  for (const RuntimeId runtime : kRuntimeIds) Adopt(runtime, object, symbols);
+}
+
 }  // namespace
 
 void FindRuntimesAtStart() {
-  for (const RuntimeId runtime : kRuntimeIds) {
-    Adopt(runtime,
-          FindDefinition(FirstObject(), kDrivers[runtime]->symbol).object);
-  }
+  for (const link_map* at = FirstObject(); at != nullptr;
+       at = NextInSearchOrder(at))
+    AdoptForAny(at);
 }
 
 void FindRunningRuntimes() {
+  for (const link_map* at = FirstObject(); at != nullptr; at = at->l_next)
+    AdoptForAny(at);
   for (const RuntimeId runtime : kRuntimeIds) {
-    for (const link_map* at = FirstObject(); at != nullptr; at = at->l_next)
-      Adopt(runtime, at);
     if (kDrivers[runtime]->catch_up != nullptr &&
         AreFramesRead(CurrentState(runtime)))
       kDrivers[runtime]->catch_up(interpreters[runtime].load());
@@ -71,8 +78,12 @@ bool NoteMappingForRuntimes(const link_map* caller, size_t size) {
   bool is_sampled = false;
   for (const RuntimeId runtime : kRuntimeIds) {
     const RuntimeDriver& driver = *kDrivers[runtime];
-    if (!driver.is_telling_size(size)) continue;
-    Adopt(runtime, caller);
+    if (!driver.is_telling_size(size) || caller == nullptr) continue;
+    if (interpreters[runtime].load() == nullptr &&
+        last_searched[runtime].load() != caller->l_ld) {
+      last_searched[runtime].store(caller->l_ld);
+      Adopt(runtime, caller, DynamicSymbols(caller));
+    }
     is_sampled |= driver.note_mapping != nullptr &&
                   caller == interpreters[runtime].load() &&
                   AreFramesRead(CurrentState(runtime)) &&
