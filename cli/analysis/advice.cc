@@ -85,6 +85,9 @@ Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
                                          &Finding::requested);
     if (largest->requested <= 0) return {{kNothingRose}};
   }
+  if (largest->ruby_memory == RubyMemory::kEvacuated)
+    return {{kRubyTransientHeap}};
+  if (largest->ruby_memory == RubyMemory::kReserve) return {{kRubyReserve}};
   if (const std::optional<FactId> script =
           UnreadScriptOf(explanation, *largest))
     return {{*script}};
@@ -124,9 +127,10 @@ std::optional<FactId> OnRuntimesHeap(const Explanation& explanation,
 Facts AdviseOnMappings(const Explanation& explanation, const Finding* largest) {
   if (largest == nullptr) return {{kDumpMappings}};
   const Call* site = &largest->lead.call();
-  if (largest->ruby_mapping == RubyMapping::kPages)
+  if (largest->ruby_memory == RubyMemory::kPages)
     return {Fact{kRubyHeap}.AddIf(
         site->is_script() && !IsMinor(explanation, *largest), "site", site)};
+  if (largest->ruby_memory == RubyMemory::kReserve) return {{kRubyReserve}};
   if (const std::optional<FactId> id = OnRuntimesHeap(explanation, *largest))
     return {{*id, {{"site", site}}}};
   if (const Call* library = LibraryAllocatorOf(explanation, *largest)) {

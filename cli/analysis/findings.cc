@@ -154,7 +154,7 @@ Finding Grouper::Sum(std::vector<Row> rows, LeadRule rule) const {
     if (std::abs(holding.bytes) > largest) {
       largest = std::abs(holding.bytes);
       finding.stack = row.site->stack;
-      finding.ruby_mapping = RubyMappingOf(capture_.stacks, row);
+      finding.ruby_memory = RubyMemoryOf(capture_.stacks, row);
     }
     if (!capture_.accounts) continue;
     finding.resident = finding.resident.value_or(0) + row.detail().use.resident;
@@ -206,7 +206,7 @@ void Grouper::Judge(Finding& finding) const {
 
 std::vector<Finding> Grouper::ByPath(std::span<const Row> rows,
                                      LeadRule rule) const {
-  std::map<std::tuple<SiteKind, Part, RubyMapping, absl::string_view, Path>,
+  std::map<std::tuple<SiteKind, Part, RubyMemory, absl::string_view, Path>,
            std::vector<Row>>
       groups;
   for (const Row& row : rows) {
@@ -214,7 +214,7 @@ std::vector<Finding> Grouper::ByPath(std::span<const Row> rows,
     if (holding.count == 0 && holding.bytes == 0 &&
         row.site->allocated.bytes == 0)
       continue;
-    groups[{row.site->kind, PartOf(row), RubyMappingOf(capture_.stacks, row),
+    groups[{row.site->kind, PartOf(row), RubyMemoryOf(capture_.stacks, row),
             DividingLabelOf(capture_, query_, row),
             PathOf(FindLead(capture_.stacks.CallsOf(row.site->stack), rule))}]
         .push_back(row);

@@ -41,7 +41,7 @@ struct Finding {
   // For ranking within a part. Where the pages cannot be seen, a reserve counts
   // for as little as a stack does.
   double weight() const {
-    return ruby_mapping == RubyMapping::kReserve && !resident
+    return ruby_memory == RubyMemory::kReserve && !resident
                ? requested * LikelyResidentShare(kThreadStacks)
                : cost();
   }
@@ -69,7 +69,7 @@ struct Finding {
 
   SiteKind kind = SiteKind::kMalloc;
   Part part = kMallocInUse;
-  RubyMapping ruby_mapping = RubyMapping::kNone;
+  RubyMemory ruby_memory = RubyMemory::kNone;
   std::string label;  // Its value of the dividing label, if there is one.
   std::vector<Row> rows;
   uint32_t stack = 0;  // Of the largest of those.

@@ -72,7 +72,8 @@ void TellSites(const Explanation& explanation, Facts& facts) {
       fact.AddIf(!is_block && !fastest.resident, "of_addresses", 1.0)
           .AddIf(is_block && requested > 2 * cost.bytes_per_second, "requested",
                  requested)
-          .AddIf(is_recycled, "recycled", 1.0));
+          .AddIf(is_recycled, "recycled", 1.0)
+          .AddIf(fastest.ruby_memory == RubyMemory::kPages, "of_pages", 1.0));
   if (const HolderShares holders =
           HoldersOfGrowth(explanation.capture, fastest);
       !holders.empty())

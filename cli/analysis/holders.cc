@@ -163,7 +163,11 @@ HolderShares JoinWithinContainers(const HolderShares& shares) {
 }
 
 // Of a dict and its first table, a list, a float, or a tuple of up to twenty.
-bool HasSizeOfRecycled(uint64_t size) {
+// From 3.14, also of an int of one digit.
+bool HasSizeOfRecycled(uint64_t size, uint64_t version) {
+  constexpr uint64_t kInt = 28;
+  if (version >= RuntimeVersion(3, 14) && (size == kInt || size == kInt + 4))
+    return true;
   constexpr uint64_t kFloat = 24;
   constexpr uint64_t kShortestTuple = 48;
   constexpr uint64_t kLongestTuple = 208;
@@ -223,8 +227,8 @@ bool MayBeRecycled(const Finding& finding) {
   if (finding.kind != SiteKind::kMalloc ||
       finding.lead.call().language != Language::kPython)
     return false;
-  constexpr auto kTypes =
-      std::to_array<std::string_view>({"dict", "list", "tuple", "float"});
+  constexpr auto kTypes = std::to_array<std::string_view>(
+      {"dict", "list", "tuple", "float", "int"});
   double recycled = 0;
   double total = 0;
   for (const Row& row : finding.rows) {
@@ -233,7 +237,11 @@ bool MayBeRecycled(const Finding& finding) {
     double sampled = 0;
     for (const Snapshot::Sample& sample : detail.samples) {
       sampled += BytesOf(sample);
-      fitting += HasSizeOfRecycled(sample.size) ? BytesOf(sample) : 0;
+      fitting +=
+          HasSizeOfRecycled(sample.size,
+                            row.process->header.reports[kPythonId].version)
+              ? BytesOf(sample)
+              : 0;
     }
     // A scan has also seen their types.
     double of_other_types = 0;
@@ -272,7 +280,9 @@ Facts AdviseOnHolders(const Capture& capture, const Finding& finding) {
     if (holder.root == Holder::kRuby) {
       if (advice.empty())
         advice.push_back(
-            {kLookAtRubyObjects, {{"site", &finding.lead.call()}}});
+            {kLookAtRubyObjects,
+             {{"site", &finding.lead.call()},
+              {finding.is_growing() ? "grows" : "is_large", 1.0}}});
       continue;
     }
     const FactId id = holder.state == Holder::kUnknown ? kLookAtLikelyHolder

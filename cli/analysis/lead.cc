@@ -55,6 +55,17 @@ std::optional<size_t> UserOf(std::span<const Call* const> calls,
 
 Lead FindLead(const Calls& calls, LeadRule rule) {
   std::span<const Call* const> candidates = calls;
+  const auto chore = std::ranges::find_if(calls, [](const Call* call) {
+    return call->is_script() || call->interrupts_script;
+  });
+  if (chore != calls.end() && (*chore)->interrupts_script) {
+    // An extension's job is named after its own code.
+    const auto own = std::find_if(calls.begin(), chore, [](const Call* call) {
+      return call->runtime == Runtime::kNone;
+    });
+    const size_t lead = own - calls.begin();
+    return {lead, {calls[lead]}, nullptr, nullptr};
+  }
   if (rule == LeadRule::kBelowScript) {
     const auto is_script = [](const Call* call) { return call->is_script(); };
     const auto root = std::find_if(calls.rbegin(), calls.rend(), is_script);

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -215,26 +217,25 @@ void NoteResidence(const Explanation& explanation, Facts& facts) {
 void NoteRuby(const Explanation& explanation, Facts& facts) {
   const double least = kNotableShare * (explanation.WeightOf(kMallocInUse) +
                                         explanation.WeightOf(kMappings));
-  double in_pages = 0;
-  bool pages_grow = false;
-  double without_line = 0;
+  std::map<RubyMemory, double> bytes;
+  std::set<RubyMemory> growing;
   for (const Finding& finding : explanation.findings) {
-    if (finding.lead.call().is_script()) {
-      if (finding.ruby_mapping != RubyMapping::kPages) continue;
-      in_pages += finding.cost();
-      pages_grow |= finding.is_growing();
-    } else if (std::ranges::any_of(finding.rows, [&](const Row& row) {
-                 return LacksRubyLine(explanation.capture.stacks, row);
-               })) {
-      without_line += finding.cost();
-    }
+    if (finding.ruby_memory == RubyMemory::kPages &&
+        !finding.lead.call().is_script())
+      continue;
+    bytes[finding.ruby_memory] += finding.cost();
+    if (finding.is_growing()) growing.insert(finding.ruby_memory);
   }
-  if (without_line > least)
-    facts.push_back({kRubyLinesUnread, {{"size", without_line}}});
-  if (pages_grow || in_pages > least) facts.push_back({kRubyPages});
+  const auto matters = [&](RubyMemory kind) {
+    return bytes[kind] > least || growing.contains(kind);
+  };
+  if (matters(RubyMemory::kUnread))
+    facts.push_back({kRubyLinesUnread, {{"size", bytes[RubyMemory::kUnread]}}});
+  if (matters(RubyMemory::kEvacuated)) facts.push_back({kRubyTransientHeap});
+  if (matters(RubyMemory::kPages)) facts.push_back({kRubyPages});
   const Capture& capture = explanation.capture;
-  if (capture.profile &&
-      capture.root().header.StateOf(kRubyId) != RuntimeState::kAbsent)
+  const RuntimeState state = capture.root().header.StateOf(kRubyId);
+  if (capture.profile && (AreFramesRead(state) || state == RuntimeState::kOff))
     facts.push_back({kRubyPagesLeftOut});
 }
 

@@ -9,18 +9,20 @@
 
 namespace heapsift::cli {
 
-enum class RubyMapping : uint8_t {
+// Memory whose stack is not the whole story.
+enum class RubyMemory : uint8_t {
   kNone,
   kPages,  // They hold its objects, and are written at once.
-  // Its tables, the stacks of fibers and a JIT's code are mapped far ahead of
-  // their use.
+  // It takes these as it starts, far ahead of their use: tables, the stacks of
+  // the first fibers and, before 3.3, a transient heap.
   kReserve,
+  // Small contents start in that heap. A postponed job moves the survivors to
+  // malloc, in the middle of whichever line is running.
+  kEvacuated,
+  kUnread,  // Blocks that were allocated where its frames could not be read.
 };
 
-RubyMapping RubyMappingOf(const Stacks& stacks, const Row& row);
-
-// Whether its blocks were allocated under Ruby, but where no frame was read.
-bool LacksRubyLine(const Stacks& stacks, const Row& row);
+RubyMemory RubyMemoryOf(const Stacks& stacks, const Row& row);
 
 }  // namespace heapsift::cli
 

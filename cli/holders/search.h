@@ -36,6 +36,7 @@ enum class Tier : uint8_t {
   kPythonFrames,
   kTypedGlobals,
   kOtherGlobals,  // From here on, the types may have been lost on the way.
+  kRuby,          // Stacks have stale pointers to what its objects hold.
   kStacks,
   kMappings,
   kRuntime,  // The globals of the C and C++ libraries.

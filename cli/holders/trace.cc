@@ -31,7 +31,9 @@ class Tracer {
         progress_(progress),
         search_(request.graph),
         python_(WalkOfPython(request, search_)),
-        native_(search_, request.program, python_ ? &*python_ : nullptr) {}
+        native_(search_, request.program, python_ ? &*python_ : nullptr),
+        has_ruby_(std::ranges::any_of(
+            graph_.roots, [&](const Root& root) { return IsOfRuby(root); })) {}
 
   absl::StatusOr<std::vector<Sighting>> Run() {
     if (absl::Status status = VisitRoots(); !status.ok()) return status;
@@ -75,7 +77,9 @@ class Tracer {
       case Root::kEndedStack:
         return PlaceOf(stack, thread, Tier::kDeadStacks);
       case Root::kThreadLocal:
-        return PlaceOf(Holder::kThreadLocal, "", Tier::kOtherGlobals);
+        // Ruby's point to all of its tables.
+        return PlaceOf(Holder::kThreadLocal, "",
+                       has_ruby_ ? Tier::kStacks : Tier::kOtherGlobals);
       case Root::kUncertain:
         return PlaceOf(Holder::kMapping, "", Tier::kWeak);
       default:
@@ -92,10 +96,8 @@ class Tracer {
   absl::Status VisitRoots() {
     if (python_) python_->VisitRoots();
     // Its objects are not followed, so its globals would say no more than that.
-    const bool has_ruby = std::ranges::any_of(
-        graph_.roots, [&](const Root& root) { return IsOfRuby(root); });
-    const RangeSet ruby_pages = has_ruby ? FindRubyPages(graph_) : RangeSet();
-    const PlaceId ruby = PlaceOf(Holder::kRuby, "", Tier::kMappings);
+    const RangeSet ruby_pages = has_ruby_ ? FindRubyPages(graph_) : RangeSet();
+    const PlaceId ruby = PlaceOf(Holder::kRuby, "", Tier::kRuby);
     for (const PointerMap* pointers : {&graph_.pointers, &graph_.later}) {
       for (const Root& root : graph_.roots) {
         if (absl::Status status = Report(0); !status.ok()) return status;
@@ -270,6 +272,7 @@ class Tracer {
   Search search_;
   std::optional<PythonWalk> python_;
   NativeWalk native_;
+  const bool has_ruby_;
 };
 
 }  // namespace

@@ -102,7 +102,9 @@ struct Call {
   bool is_named = true;
   bool is_inlined = false;
   bool has_type_of_malloc = false;  // Or that of strdup.
-  bool is_wrapper = false;          // It allocates on behalf of its callers.
+  // It runs the interpreter's own chores, which the script did not ask for.
+  bool interrupts_script = false;
+  bool is_wrapper = false;  // It allocates on behalf of its callers.
 };
 
 // From the leaf.

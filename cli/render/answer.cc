@@ -71,6 +71,10 @@ std::string DescribePart(const Explanation& explanation, Part part) {
           "has been freed, but ", NameAllocator(explanation.capture),
           " has not given it back to the system (fragmentation)");
     case kMappings:
+      if (largest != nullptr && largest->ruby_memory == RubyMemory::kPages)
+        return "is in the program's own mappings, outside malloc" +
+               NameSource(largest, bytes,
+                          "in pages of objects that Ruby added while running");
       return "is in the program's own mappings, outside malloc" + mapper;
     case kThreadStacks:
       return absl::StrCat(
@@ -185,13 +189,13 @@ std::string HeadlineWithoutAccounts(const Explanation& explanation) {
     answer +=
         NameSource(explanation.LargestIn(kMallocInUse), in_use, "allocated by");
   // The sum of its mappings would be mostly reserves.
-  if (largest->ruby_mapping == RubyMapping::kPages) {
+  if (largest->ruby_memory == RubyMemory::kPages) {
     double pages = 0;
     for (const Finding& finding : explanation.findings)
-      pages += finding.ruby_mapping == RubyMapping::kPages ? finding.cost() : 0;
+      pages += finding.ruby_memory == RubyMemory::kPages ? finding.cost() : 0;
     return absl::StrCat(answer, ", and ", FormatBytes(pages),
                         " in Ruby's pages of objects",
-                        NameSource(largest, pages, "mapped by"), ".");
+                        NameSource(largest, pages, "added while running"), ".");
   }
   return absl::StrCat(answer, ", and ", FormatBytes(bytes), " of mappings",
                       NameMapper(explanation, largest, bytes), ".");

@@ -42,7 +42,9 @@ struct Wording {
 
 constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kGrowing, "growing",
-     "<{recycled:if}What was first made by >{site} {@has|had} been growing by "
+     "<{recycled:if}What was first made by ><{of_pages:if}Ruby's heap of "
+     "objects, where it ran out of slots in >{site}<{of_pages:if},> {@has|had} "
+     "been growing by "
      "{rate:bytes}/s "
      "(±{error_share:percent})<{of_addresses:if} of address space> for "
      "{for:seconds}, since {onset:date}.< That is the latest rate; the mean is "
@@ -54,7 +56,8 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kHoldersOfGrowth, "holders_of_growth",
      "That growth is {holders}."},
     {FactId::kRecycled, "recycled",
-     "Python reuses freed dicts, lists, tuples and floats without allocating, "
+     "Python reuses freed dicts, lists, tuples, floats and, from 3.14, ints "
+     "without allocating, "
      "so the line that keeps these may be another."},
     {FactId::kOthersGrow, "others_grow",
      "{count:other site} <{live:if}{count:grows|grow}>{@|grew} too."},
@@ -270,6 +273,11 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kRubyLinesUnread, "ruby_lines_unread",
      "{size:bytes} has no Ruby line. Ruby's frames are read only while a "
      "thread runs a script and holds the interpreter's lock."},
+    {FactId::kRubyTransientHeap, "ruby_transient_heap",
+     "The blocks of rb_postponed_job_flush are the contents of small arrays, "
+     "hashes and objects. Before 3.3, Ruby moves those to malloc only once "
+     "they have survived a collection, so heapsift cannot tell which line made "
+     "them. ObjectSpace.dump_all can, under trace_object_allocations."},
     {FactId::kRubyPages, "ruby_pages",
      "Ruby's small objects lie in mapped pages. A page counts for the line "
      "that made the heap grow, and other lines' objects may be what fills it."},
@@ -487,8 +495,9 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
     {FactId::kLookAtKeepers, "look_at_keepers",
      "Look at what keeps the blocks of {site}."},
     {FactId::kLookAtRubyObjects, "look_at_ruby_objects",
-     "Look at what keeps the objects of {site}. In the process, "
-     "ObjectSpace.dump_all shows what refers to each."},
+     "<{grows:if}Look at what keeps the objects of {site}.><{is_large:if}To "
+     "use less, look at the objects of {site}.> ObjectSpace.dump_all shows "
+     "what refers to each."},
     {FactId::kLookAtHolder, "look_at_holder",
      "Look at {holders:path}, which holds {share:percent}<{of_growth:if} of "
      "the growth><{of_blocks:if} of the blocks>< of {site}>< first made by "
@@ -600,12 +609,16 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "are arenas of small objects, which HEAPSIFT_PYTHON=all looks into."},
     {FactId::kRubyHeap, "ruby_heap",
      "Ruby mapped this for its small objects<, and {site} is the line that "
-     "made the heap grow>. In the process, ObjectSpace.dump_all shows the "
-     "objects and what refers to each."},
+     "made the heap grow, though it may only make garbage>. "
+     "ObjectSpace.dump_all, under trace_object_allocations, gives the line of "
+     "each object and what refers to it."},
     {FactId::kRubyMappings, "ruby_mappings",
-     "Ruby mapped this for {site}, but not as pages of objects. It also maps "
-     "its own tables, the stacks of fibers, a JIT's code and each large "
-     "IO::Buffer."},
+     "Ruby mapped this for {site}, as the stacks of fibers or threads, a large "
+     "IO::Buffer or a JIT's code. Look at how many of those the program "
+     "keeps."},
+    {FactId::kRubyReserve, "ruby_reserve",
+     "Ruby set this aside for itself as it started, and it cannot outgrow "
+     "that."},
     {FactId::kLibraryAllocator, "library_allocator",
      "{library} mapped this for an allocator of its own, so {site} is only "
      "where that needed more room. heapsift cannot see which of its blocks are "

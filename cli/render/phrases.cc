@@ -36,9 +36,12 @@ std::string Shown(const Call& call) {
 
 std::string WithLine(const Call& call) {
   if (call.line == 0 || call.file.empty()) return Shown(call);
-  return absl::StrCat(Shown(call), " (",
-                      call.file.substr(call.file.rfind('/') + 1), ":",
-                      call.line, ")");
+  absl::string_view file = call.file.substr(call.file.rfind('/') + 1);
+  // Ruby has such paths as <internal:/lib/kernel_require.rb>.
+  if (call.file.front() == '<' && file.size() < call.file.size() &&
+      file.size() > 1 && file.back() == '>')
+    file.remove_suffix(1);
+  return absl::StrCat(Shown(call), " (", file, ":", call.line, ")");
 }
 
 std::string DescribeLead(const Lead& lead) {

@@ -245,7 +245,9 @@ absl::string_view PackageOf(absl::string_view file) {
       return file.substr(0, file.find('/'));
     }
   }
-  if (const absl::string_view gem = GemOf(file); !gem.empty()) return gem;
+  if (const absl::string_view gem = GemOf(file);
+      !gem.empty() && !EndsWithAny(file, {".py", ".js", ".mjs", ".ts"}))
+    return gem;
   const size_t slash = file.find('/');
   return IsBundled(file) && slash != absl::string_view::npos &&
                  !IsPythonLibrary(file)
@@ -262,6 +264,8 @@ void Classify(NameSource source, RuntimeId runtime, Call& call) {
   call.runtime = RuntimeOfModule(call.module);
   if (call.runtime == Runtime::kNone)
     call.runtime = RuntimeOfSymbol(call.function);
+  call.interrupts_script = call.runtime == Runtime::kRuby &&
+                           call.function == "rb_postponed_job_flush";
   call.origin =
       IsNativeLibrary(call) ? Origin::kStandardLibrary : Origin::kProgram;
 }

@@ -38,11 +38,14 @@ struct ScriptEvidence {
 
 // Where pip, RubyGems, Bundler and Debian put the script that starts a program.
 bool IsConsoleScript(const Call& call) {
-  absl::string_view directory = call.file.substr(0, call.file.rfind('/'));
-  directory.remove_prefix(directory.rfind('/') + 1);
-  return IsFileBody(call) && !absl::EndsWith(call.file, ".py") &&
-         !absl::EndsWith(call.file, ".rb") &&
-         (directory == "bin" || directory == "sbin");
+  const absl::string_view directory = call.file.substr(0, call.file.rfind('/'));
+  if (!IsFileBody(call) || absl::EndsWith(call.file, ".py") ||
+      absl::EndsWith(call.file, ".rb"))
+    return false;
+  // Ruby keeps a path as it was typed.
+  return absl::EndsWith(directory, "/bin") ||
+         absl::EndsWith(directory, "/sbin") ||
+         (directory == "bin" && call.language == Language::kRuby);
 }
 
 // `scripts` are the interpreted calls of a stack, from its root.

@@ -7,7 +7,6 @@
 #include "base/arch.h"
 #include "base/dynamic_symbols.h"
 #include "base/libc.h"
-#include "unwind/process/modules.h"
 #include "unwind/process/object_locator.h"
 
 namespace heapsift {
@@ -50,20 +49,18 @@ uint64_t CountedId(const link_map* object) {
 
 }  // namespace
 
-ThreadLocals::ThreadLocals(const link_map* object)
-    : size_(SizeOfLocals(object)), is_musl_(LibcIsMusl()) {
-  if (size_ == 0) return;
-  id_ = RelocatedId(object);
-  if (id_ == 0) id_ = CountedId(object);
-  // musl gives every thread its blocks in advance.
-  if (is_musl_ || object == FirstObject()) return;
-  if (const Module* loader = ModuleAt(reinterpret_cast<uint64_t>(
-          FindDefinition(FirstObject(), "__tls_get_addr").address))) {
-    loader_ = loader->id;
-  }
+bool ThreadLocalPointer::LookIn(const link_map* object) {
+  // An interpreter has a few dozen words. A program that it is linked into may
+  // have far more.
+  constexpr uint64_t kMostBytes = 4096;
+  size_ = std::min(SizeOfLocals(object), kMostBytes);
+  is_musl_ = LibcIsMusl();
+  if (size_ != 0) id_ = RelocatedId(object);
+  if (size_ != 0 && id_ == 0) id_ = CountedId(object);
+  return id_ != 0;
 }
 
-AddressRange ThreadLocals::Find(Memory& memory) const {
+uint64_t ThreadLocalPointer::FindBlock(Memory& memory) const {
   // The thread's control block points to the vector. musl's entries are one
   // word, after their count. glibc's are two, and the count lies before them.
   uint64_t place = ThreadPointer() + kWord;
@@ -72,20 +69,29 @@ AddressRange ThreadLocals::Find(Memory& memory) const {
   uint64_t vector = 0;
   uint64_t count = 0;
   uint64_t block = 0;
-  if (id_ == 0 || !memory.Read(place, vector) ||
-      !memory.Read(is_musl_ ? vector : vector - stride, count) || id_ > count ||
-      !memory.Read(vector + id_ * stride, block) || block == 0 ||
-      block > UINT64_MAX - size_) {
-    return {};
-  }
-  return {block, block + size_};
+  const bool is_read =
+      id_ != 0 && memory.Read(place, vector) &&
+      memory.Read(is_musl_ ? vector : vector - stride, count) && id_ <= count &&
+      memory.Read(vector + id_ * stride, block);
+  // The last is glibc's mark for a block that it has not allocated.
+  return is_read && block != UINT64_MAX ? block : 0;
 }
 
-bool ThreadLocals::AreReady(Memory& memory,
-                            absl::Span<const Frame> native) const {
-  return loader_ == kNoModule ||
-         (std::ranges::find(native, loader_, FrameModule) == native.end() &&
-          (id_ == 0 || Find(memory).end != 0));
+uint64_t ThreadLocalPointer::Find(Memory& memory,
+                                  absl::FunctionRef<bool(uint64_t)> is_it) {
+  const uint64_t block = FindBlock(memory);
+  if (block == 0) return 0;
+  uint64_t value = 0;
+  const auto is_at = [&](uint64_t offset) {
+    return memory.Read(block + offset, value) && value != 0 && is_it(value);
+  };
+  if (is_at(last_offset_.load(std::memory_order_relaxed))) return value;
+  for (uint64_t offset = 0; offset + kWord <= size_; offset += kWord) {
+    if (!is_at(offset)) continue;
+    last_offset_.store(offset, std::memory_order_relaxed);
+    return value;
+  }
+  return 0;
 }
 
 }  // namespace heapsift

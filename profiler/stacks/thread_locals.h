@@ -1,43 +1,42 @@
-// Finds the calling thread's copy of another module's thread-local storage.
+// Reads the calling thread's copy of another module's thread-local variables.
 //
-// The module's own code does that through __tls_get_addr, which may allocate
-// and resize the thread's vector of such blocks. Inside malloc we may be in the
-// middle of just that, so we read the vector ourselves.
+// The module's own functions reach them through __tls_get_addr, which may lock,
+// allocate, and resize the thread's vector of such blocks. Inside malloc we may
+// even be in the middle of that. So we read the vector ourselves.
 
 #ifndef HEAPSIFT_PROFILER_STACKS_THREAD_LOCALS_H_
 #define HEAPSIFT_PROFILER_STACKS_THREAD_LOCALS_H_
 
 #include <link.h>
 
+#include <atomic>
 #include <cstdint>
 
-#include "absl/types/span.h"
-#include "base/stack_trace.h"
+#include "absl/functional/function_ref.h"
 #include "unwind/memory.h"
 
 namespace heapsift {
 
-class ThreadLocals {
+// One that the module does not export, and that is known by what it points to.
+class ThreadLocalPointer {
  public:
-  constexpr ThreadLocals() = default;
-  // `object` must stay loaded during the call.
-  explicit ThreadLocals(const link_map* object);
+  constexpr ThreadLocalPointer() = default;
 
-  bool can_be_found() const { return id_ != 0; }
+  // Call once, while `object` stays loaded. False if its variables cannot be
+  // found, as for one that dlopen has loaded and that uses TLS descriptors.
+  bool LookIn(const link_map* object);
 
-  // Empty if this thread has none yet. It is only a lead: read it with checks.
-  AddressRange Find(Memory& memory) const;
-
-  // Whether the module's functions can reach their storage from under `native`
-  // without allocating it, and without entering the loader a second time.
-  bool AreReady(Memory& memory, absl::Span<const Frame> native) const;
+  // The value of one of the module's variables that `is_it` accepts; or 0.
+  uint64_t Find(Memory& memory, absl::FunctionRef<bool(uint64_t)> is_it);
 
  private:
-  uint64_t id_ = 0;  // Its place in the vector, from 1.
+  // Of this thread's block; 0 if it has none yet.
+  uint64_t FindBlock(Memory& memory) const;
+
+  uint64_t id_ = 0;  // The block's place in the vector, from 1.
   uint64_t size_ = 0;
   bool is_musl_ = false;
-  // Of __tls_get_addr; none if the module has no need of that.
-  ModuleId loader_ = kNoModule;
+  std::atomic<uint64_t> last_offset_ = 0;
 };
 
 }  // namespace heapsift

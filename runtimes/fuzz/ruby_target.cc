@@ -1,7 +1,10 @@
 // Takes its input for an interpreter's memory, and reads a fiber's frames from
 // it. The first byte chooses the version.
 
+#include <pthread.h>
+
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <optional>
 #include <string>
@@ -20,17 +23,19 @@ constexpr uint64_t kStackPointer = 0x7000'0000'0000;
 // Where the seeds have each object.
 enum Place : uint64_t {
   kContext = 8,
-  kFrame = 48,
-  kFlags = 112,
-  kSequence = 120,
-  kBody = 144,
-  kCode = 304,
-  kLabel = 320,
-  kPaths = 360,
-  kPath = 400,
-  kLines = 440,
-  kStarts = 464,
-  kEnd = 600
+  kFrame = 64,
+  kFlags = 128,
+  kSequence = 136,
+  kBody = 160,
+  kCode = 320,
+  kLabel = 344,
+  kPaths = 384,
+  kPath = 424,
+  kLines = 464,
+  kStarts = 488,
+  kThread = 600,
+  kRactor = 640,
+  kEnd = 760
 };
 
 std::string Seed(size_t version) {
@@ -41,7 +46,11 @@ std::string Seed(size_t version) {
   };
   image[0] = static_cast<char>(version);
   put(kContext, {kBase + kFrame, layout.control_frame_size / 8U, kBase + kFrame,
-                 kStackPointer + 64});
+                 kStackPointer + 64, 0, 0, kBase + kThread});
+  put(kThread, {kBase + kRactor, 0, 0, kBase + kRactor});
+  put(kRactor + 32 +
+          (layout.has_mutex_before_owner ? sizeof(pthread_mutex_t) : 0),
+      {kBase + kThread});
   put(kFrame, {kBase + kCode + 16, 0, kBase + kSequence, 0, kBase + kFlags});
   put(kFlags, {0x11110021});  // A method, with which the evaluator returns.
   put(kSequence, {0x701a, 0, kBase + kBody});
@@ -71,9 +80,11 @@ bool CheckInput(std::string_view input) {
   BoundedMemory memory(pages.Load(input));
   const RubyLayout& layout =
       kRubyLayouts[static_cast<uint8_t>(input[0]) % std::size(kRubyLayouts)];
-  const std::optional<AddressRange> frames =
-      RunningControlFrames(layout, memory, kBase + kContext, kStackPointer);
-  if (!frames) return false;
+  const std::optional<RubyFiber> fiber =
+      RunningFiberAt(layout, memory, kBase + kContext, kStackPointer);
+  std::atomic<uint64_t> owner_offset = 0;
+  if (!fiber || !HoldsRubyLock(layout, memory, fiber->thread, owner_offset))
+    return false;
   std::vector<uint64_t> words(8);
   std::array<char, 320> text;
   // It stays empty, since no frame gets a name.
@@ -89,9 +100,9 @@ bool CheckInput(std::string_view input) {
     return kUnnamedSyntheticFrame;
   };
   const ScriptStack stack =
-      ReadRubyStack(layout,
-                    {{}, 1, memory, name, named, text, absl::MakeSpan(words)},
-                    *frames, /*collections=*/1)
+      ReadRubyStack(
+          layout, {{}, 1, memory, name, named, text, absl::MakeSpan(words)},
+          fiber->control_frames, /*in_evaluator=*/0x2000, /*collections=*/1)
           .script;
   Require(stack.end != StackEnd::kBadFrame || stack.words.empty(),
           "a doubtful stack has no frames");

@@ -22,8 +22,8 @@ constinit AddressRange evaluator;
 // Neither takes a lock.
 void* (*this_thread_state)() = nullptr;
 int (*is_finalizing)() = nullptr;
-// From 3.15, the first reads them.
-constinit ThreadLocals locals;
+// From 3.15 the first reads this variable, and so is not called.
+constinit ThreadLocalPointer thread_state_variable;
 
 uint64_t VersionOf(const DynamicSymbols& symbols) {
   if (const void* version = symbols.Find("Py_Version"))
@@ -86,17 +86,26 @@ RuntimeBuild Examine(const link_map* python) {
       .BindTo(is_finalizing);
   if (this_thread_state == nullptr || is_finalizing == nullptr)
     return {version};
-  if (layout->minor >= 15) locals = ThreadLocals(python);
+  if (layout->minor >= 15 && !thread_state_variable.LookIn(python))
+    return {version};
   return {version, layout->minor < 13 ? RuntimeState::kOverMalloc
                                       : CheckAgainstTable(symbols, *layout)};
 }
 
+uint64_t FindThreadState(Memory& memory) {
+  if (build.layout->minor < 15)
+    return reinterpret_cast<uint64_t>(this_thread_state());
+  return thread_state_variable.Find(memory, [&](uint64_t state) {
+    pthread_t thread = {};
+    return memory.Read(state + build.layout->thread_id, thread) &&
+           thread == pthread_self();
+  });
+}
+
 ScriptStack ReadFrames(const ScriptRequest& request) {
   // At its end, it frees the states of threads that may still be running.
-  if (is_finalizing() != 0 ||
-      !locals.AreReady(request.memory, request.native.frames))
-    return {};
-  const auto thread_state = reinterpret_cast<uint64_t>(this_thread_state());
+  if (is_finalizing() != 0) return {};
+  const uint64_t thread_state = FindThreadState(request.memory);
   if (thread_state == 0) return {};
   ScriptStack stack =
       ReadPythonStack(build, request, thread_state, pthread_self());

@@ -1,5 +1,7 @@
 #include "runtimes/ruby/frames.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstddef>
@@ -18,6 +20,18 @@ struct Context {
   uint64_t stack_words;
   uint64_t innermost_frame;  // They grow down from the end of the stack.
   uint64_t jump_buffer;      // The innermost, on the native stack.
+  uint64_t interrupts;
+  uint64_t fiber;
+  uint64_t thread;
+};
+
+// How rb_thread_t begins. A Ractor has its threads in a ring, whose head lies
+// in the Ractor itself.
+struct Thread {
+  uint64_t next;
+  uint64_t previous;
+  uint64_t self;
+  uint64_t ractor;
 };
 
 // How rb_control_frame_t begins.
@@ -78,7 +92,7 @@ class Reader {
          uint64_t collections)
       : layout_(layout), request_(request), collections_(collections) {}
 
-  RubyStack Read(AddressRange control_frames);
+  RubyStack Read(AddressRange control_frames, uint64_t in_evaluator);
 
  private:
   // All 0 after any failure.
@@ -98,6 +112,7 @@ class Reader {
   uint64_t PathOf(uint64_t body);
   uint64_t CountStarts(uint64_t starts, uint64_t position);
   uint32_t LineAt(uint64_t body, uint64_t pc);
+  bool IsRunning(uint64_t pc, uint64_t in_evaluator);
   Frame Name(const ControlFrame& frame);
   bool RunsRuby(uint32_t flags);
 
@@ -116,7 +131,7 @@ std::string_view Reader::TextOf(uint64_t string, size_t most) {
   uint64_t text = string + 3 * kWord;
   if ((flags & kTextIsApart) != 0) {
     text = At(text);
-  } else if (layout_.short_string == RubyLayout::ShortString::kLengthInFlags) {
+  } else if (layout_.has_length_in_flags) {
     length = flags >> 14 & 31;
     text -= kWord;
   }
@@ -179,6 +194,22 @@ uint32_t Reader::LineAt(uint64_t body, uint64_t pc) {
                   0);
 }
 
+// Whether the instruction at `pc` runs, and not the one before it. Each begins
+// with the address of its code, and that of a leaf is short.
+bool Reader::IsRunning(uint64_t pc, uint64_t in_evaluator) {
+  constexpr uint64_t kLongestLeaf = 256;
+  constexpr uint64_t kMostWordsOfInstruction = 4;
+  const auto distance = [&](uint64_t at) {
+    uint64_t code = 0;
+    return request_.memory.Read(at, code) ? in_evaluator - code : UINT64_MAX;
+  };
+  const uint64_t own = distance(pc);
+  bool is_nearest = own < kLongestLeaf;
+  for (uint64_t i = 1; is_nearest && i <= kMostWordsOfInstruction; ++i)
+    is_nearest = distance(pc - i * kWord) >= own;
+  return is_nearest;
+}
+
 // 0 after a failure.
 Frame Reader::Name(const ControlFrame& frame) {
   const uint64_t key = HashWords({frame.sequence, frame.pc}, collections_);
@@ -213,16 +244,19 @@ bool Reader::RunsRuby(uint32_t flags) {
   }
 }
 
-RubyStack Reader::Read(AddressRange control_frames) {
+RubyStack Reader::Read(AddressRange control_frames, uint64_t in_evaluator) {
   const absl::Span<uint64_t> out = request_.out;
   size_t size = 0;
   uint64_t at = control_frames.begin;
   for (size_t steps = 0; at < control_frames.end && !failed_ &&
                          size + 2 <= out.size() && steps < 2 * out.size();
        ++steps, at += layout_.control_frame_size) {
-    const auto frame = At<ControlFrame>(at);
+    auto frame = At<ControlFrame>(at);
     const auto flags = At<uint32_t>(frame.environment);
     if (!RunsRuby(flags)) continue;
+    if (steps == 0 && layout_.leaf_keeps_pc && in_evaluator != 0 &&
+        IsRunning(frame.pc, in_evaluator))
+      frame.pc += kWord;
     out[size++] = Name(frame);
     if ((flags & kEndsEvaluator) != 0) out[size++] = 0;
   }
@@ -235,10 +269,9 @@ RubyStack Reader::Read(AddressRange control_frames) {
 
 }  // namespace
 
-std::optional<AddressRange> RunningControlFrames(const RubyLayout& layout,
-                                                 Memory& memory,
-                                                 uint64_t context,
-                                                 uint64_t stack_pointer) {
+std::optional<RubyFiber> RunningFiberAt(const RubyLayout& layout,
+                                        Memory& memory, uint64_t context,
+                                        uint64_t stack_pointer) {
   // Far more than any stack has, and far less than lies between a stack and
   // the heap.
   constexpr uint64_t kLargestStack = uint64_t{1} << 30;
@@ -252,12 +285,41 @@ std::optional<AddressRange> RunningControlFrames(const RubyLayout& layout,
   if (!stack.Contains(found.innermost_frame, layout.control_frame_size) ||
       (stack.end - found.innermost_frame) % layout.control_frame_size != 0)
     return std::nullopt;
-  return AddressRange{found.innermost_frame, stack.end};
+  return RubyFiber{{found.innermost_frame, stack.end}, found.thread};
+}
+
+bool HoldsRubyLock(const RubyLayout& layout, Memory& memory, uint64_t thread,
+                   std::atomic<uint64_t>& owner_offset) {
+  constexpr int kMostThreads = 4096;
+  constexpr uint64_t kLargestRactor = 4096;
+  Thread own{};
+  if (!memory.Read(thread, own)) return false;
+  const uint64_t known = owner_offset.load(std::memory_order_relaxed);
+  uint64_t offset = known;
+  if (known == 0) {
+    uint64_t head = own.next;
+    Thread other{};
+    for (int i = 0; i < kMostThreads && memory.Read(head, other) &&
+                    other.ractor == own.ractor;
+         ++i)
+      head = other.next;
+    // Three counts of threads follow the head, and then comes the lock.
+    offset = head - own.ractor + 4 * kWord +
+             (layout.has_mutex_before_owner ? sizeof(pthread_mutex_t) : 0);
+  }
+  uint64_t owner = 0;
+  if (offset >= kLargestRactor || !memory.Read(own.ractor + offset, owner) ||
+      owner != thread)
+    return false;
+  if (known == 0) owner_offset.store(offset, std::memory_order_relaxed);
+  return true;
 }
 
 RubyStack ReadRubyStack(const RubyLayout& layout, const ScriptRequest& request,
-                        AddressRange control_frames, uint64_t collections) {
-  return Reader(layout, request, collections).Read(control_frames);
+                        AddressRange control_frames, uint64_t in_evaluator,
+                        uint64_t collections) {
+  return Reader(layout, request, collections)
+      .Read(control_frames, in_evaluator);
 }
 
 }  // namespace heapsift

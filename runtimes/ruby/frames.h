@@ -13,11 +13,14 @@
 //
 // Most of those pages would each need a probe, so a frame's name is remembered
 // by its sequence and pc. Only the collector frees a sequence, and the count of
-// collections is part of the key.
+// collections is part of the key. That leaves one gap: code that is made,
+// sampled and freed within one incremental collection passes its name to code
+// that gets both its addresses before the next.
 
 #ifndef HEAPSIFT_RUNTIMES_RUBY_FRAMES_H_
 #define HEAPSIFT_RUNTIMES_RUBY_FRAMES_H_
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 
@@ -27,13 +30,23 @@
 
 namespace heapsift {
 
-// The control frames of an execution context, from the innermost. It is empty
-// unless one lies at `context`, and is running on the native stack that
-// `stack_pointer` is in.
-std::optional<AddressRange> RunningControlFrames(const RubyLayout& layout,
-                                                 Memory& memory,
-                                                 uint64_t context,
-                                                 uint64_t stack_pointer);
+// An execution context.
+struct RubyFiber {
+  AddressRange control_frames;  // From the innermost.
+  uint64_t thread;
+};
+
+// Empty unless one lies at `context`, and is in the middle of a call whose jump
+// buffer lies not far above `stack_pointer`.
+std::optional<RubyFiber> RunningFiberAt(const RubyLayout& layout,
+                                        Memory& memory, uint64_t context,
+                                        uint64_t stack_pointer);
+
+// Whether `thread` holds the lock of its Ractor. Where a Ractor records that
+// differs with the CPU and the patch level, so `owner_offset` is learned on the
+// first success, and is 0 until then.
+bool HoldsRubyLock(const RubyLayout& layout, Memory& memory, uint64_t thread,
+                   std::atomic<uint64_t>& owner_offset);
 
 struct RubyStack {
   ScriptStack script;  // All of it, or none and kBadFrame.
@@ -42,9 +55,11 @@ struct RubyStack {
   uint64_t instruction_code = 0;
 };
 
-// Trusts nothing that it reads.
+// Trusts nothing that it reads. `in_evaluator` is the address in the
+// evaluator's innermost native frame, or 0 if compiled code runs there.
 RubyStack ReadRubyStack(const RubyLayout& layout, const ScriptRequest& request,
-                        AddressRange control_frames, uint64_t collections);
+                        AddressRange control_frames, uint64_t in_evaluator,
+                        uint64_t collections);
 
 }  // namespace heapsift
 

@@ -11,23 +11,24 @@
 namespace heapsift {
 
 struct RubyLayout {
-  enum class ShortString : uint8_t {
-    kLengthInFlags,  // And the text follows the class.
-    kLengthInWord,   // And the text follows that.
-  };
-
   uint64_t version;
   uint8_t control_frame_size;
   uint8_t line_table;  // insns_info, in the body of an instruction sequence.
-  ShortString short_string;
+  // Otherwise a short string has a word for it, before its text.
+  bool has_length_in_flags;
+  // Whether a mutex lies before the word that says who holds a Ractor's lock.
+  bool has_mutex_before_owner;
+  // Whether an instruction that cannot call Ruby advances the pc only after it
+  // has run. All others do so before.
+  bool leaf_keeps_pc;
 };
 
 inline constexpr RubyLayout kRubyLayouts[] = {
-    {RuntimeVersion(3, 1), 64, 120, RubyLayout::ShortString::kLengthInFlags},
-    {RuntimeVersion(3, 2), 64, 112, RubyLayout::ShortString::kLengthInWord},
-    {RuntimeVersion(3, 3), 56, 112, RubyLayout::ShortString::kLengthInWord},
-    {RuntimeVersion(3, 4), 56, 112, RubyLayout::ShortString::kLengthInWord},
-    {RuntimeVersion(4, 0), 56, 112, RubyLayout::ShortString::kLengthInWord},
+    {RuntimeVersion(3, 1), 64, 120, true, false, true},
+    {RuntimeVersion(3, 2), 64, 112, false, false, true},
+    {RuntimeVersion(3, 3), 56, 112, false, true, false},
+    {RuntimeVersion(3, 4), 56, 112, false, true, false},
+    {RuntimeVersion(4, 0), 56, 112, false, true, false},
 };
 
 // The pages that hold its objects: in 3.1, and since.

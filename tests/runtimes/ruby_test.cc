@@ -156,6 +156,55 @@ TEST_F(RubyTest, TotalsByLineAgreeWithObjectSpace) {
   EXPECT_EQ(compared, 3);
 }
 
+// Before 3.3, the pc is then still at the start of the line.
+TEST_F(RubyTest, ALiteralThatStartsItsLineCountsForThatLine) {
+  StartScript(
+      "def settings(number)\n"
+      "  number += 1\n"
+      "  { a: 1, b: 2, c: 3, d: 4, e: 5, f: 6, g: 7, h: 8, i: 9, j: 10 }\n"
+      "end\n"
+      "def texts(number)\n"
+      "  'x' * number\n"
+      "  'short'\n"
+      "end\n"
+      "$kept = Array.new(30_000) { texts(900) && settings(1) }",
+      {{"HEAPSIFT_SAMPLE_BYTES", "16K"}});
+  std::map<int, double> by_line;
+  for (const Sample& sample : Dump().samples) {
+    const auto own = std::ranges::find_if(sample.frames, IsRuby);
+    if (own != sample.frames.end() && own->file == "-e")
+      by_line[own->line] += static_cast<double>(sample.values.alloc_space);
+  }
+  EXPECT_GT(by_line[3], 10e6);
+  EXPECT_GT(by_line[6], 24e6);
+  EXPECT_LT(by_line[2] + by_line[7], 1e6);
+}
+
+TEST_F(RubyTest, NoLineIsBlamedForWhatATransientHeapHandsOver) {
+  const Why why(
+      StartScript("def keep = $kept << Array.new(200, 0); def waste = "
+                  "300.times { Object.new };"
+                  "$kept = []; 40_000.times { keep; waste }"));
+  const bool has_one = Ask("RUBY_VERSION") < "3.3";
+  EXPECT_EQ(LeadOf(why["sites"][0]),
+            has_one ? "rb_postponed_job_flush" : "keep")
+      << why.Summary();
+  EXPECT_EQ(std::ranges::count(why.FactIds(), "ruby_transient_heap") != 0,
+            has_one);
+}
+
+TEST_F(RubyTest, ADeadProcessesBuffersAreNeitherPagesNorAReserve) {
+  StartScript(
+      "Warning[:experimental] = false;"
+      "def buffer = IO::Buffer.new(128 << 10).tap { _1.clear(1) }; $kept = "
+      "Array.new(1000) { buffer }");
+  Kill();
+  const Why why(process_->pid());
+  EXPECT_THAT(why["answer"], ContainsRegex("of mappings, .* mapped by buffer"));
+  EXPECT_THAT(why.FactIds(), testing::AllOf(Contains("ruby_mappings"),
+                                            Not(Contains("ruby_heap"))));
+}
+
 TEST_F(RubyTest, PagesCountForTheLineThatMadeTheHeapGrow) {
   const pid_t pid = StartScript(
       "def chain = 2_000_000.times.inject(nil) { |rest, _| [rest] }\n"
@@ -177,7 +226,7 @@ TEST_F(RubyTest, ItsStringsAreHeldByIt) {
   const nlohmann::json& site = why["sites"][0];
   EXPECT_EQ(LeadOf(site), "block in <main>");
   EXPECT_EQ(site["holders"][0]["path"], "Ruby") << why.Summary();
-  EXPECT_GT(site["holders"][0]["bytes"], 0.9 * site["bytes"].get<double>());
+  EXPECT_GT(site["holders"][0]["bytes"], 0.99 * site["bytes"].get<double>());
   EXPECT_THAT(why.FactIds(), Contains("look_at_ruby_objects"));
 }
 
@@ -190,8 +239,11 @@ TEST_F(RubyTest, WhatIsAllocatedWithoutTheLockKeepsItsNativeStack) {
   EXPECT_THAT(why.FactIds(), Contains("ruby_lines_unread")) << why.Summary();
   const Profile profile = Dump();
   EXPECT_GT(profile.Under("inflate").inuse_space, 25e6);
-  for (const Sample& sample : profile.SamplesUnder("inflate"))
-    EXPECT_TRUE(std::ranges::none_of(sample.frames, IsRuby));
+  for (const Sample& sample : profile.SamplesUnder("inflate")) {
+    // A collection takes the lock back.
+    EXPECT_EQ(std::ranges::any_of(sample.frames, IsRuby),
+              sample.Has("rb_thread_call_with_gvl"));
+  }
   EXPECT_GT(
       std::stoi(profile.Comment(
           "ruby stacks kept native, as its frames were not safe to read")),

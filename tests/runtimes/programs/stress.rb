@@ -4,7 +4,6 @@
 # with the features that it has.
 require 'digest'
 require 'rbconfig'
-require 'zlib'
 
 Warning[:experimental] = false if defined?(Ractor)
 COMPACTS = GC.respond_to?(:compact)
@@ -68,10 +67,11 @@ rescue SystemStackError
   :overflowed
 end
 
-# zlib allocates its window after it has released the interpreter's lock.
+# opendir allocates after the interpreter's lock has been released. It also
+# reads the path then, which is long so that it lies in no page of objects.
 def without_the_lock
-  packed = Zlib::Deflate.deflate('abcdefghij' * 20_000)
-  Array.new(40) { Zlib::Inflate.inflate(packed).size + Dir.entries('/').size * 0 }
+  path = "/#{'./' * 500}"
+  Array.new(400) { descend(3) { Dir.open(path).close } }
 end
 
 def in_threads
