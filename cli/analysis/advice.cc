@@ -87,7 +87,8 @@ Facts AdviseOnBlocks(const Explanation& explanation, const Finding* largest) {
   }
   if (largest->ruby_memory == RubyMemory::kEvacuated)
     return {{kRubyTransientHeap}};
-  if (largest->ruby_memory == RubyMemory::kReserve) return {{kRubyReserve}};
+  if (largest->ruby_memory == RubyMemory::kReserve)
+    return {{kRubyReserve, {{"site", &largest->lead.call()}}}};
   if (const std::optional<FactId> script =
           UnreadScriptOf(explanation, *largest))
     return {{*script}};
@@ -130,7 +131,8 @@ Facts AdviseOnMappings(const Explanation& explanation, const Finding* largest) {
   if (largest->ruby_memory == RubyMemory::kPages)
     return {Fact{kRubyHeap}.AddIf(
         site->is_script() && !IsMinor(explanation, *largest), "site", site)};
-  if (largest->ruby_memory == RubyMemory::kReserve) return {{kRubyReserve}};
+  if (largest->ruby_memory == RubyMemory::kReserve)
+    return {{kRubyReserve, {{"site", &largest->lead.call()}}}};
   if (const std::optional<FactId> id = OnRuntimesHeap(explanation, *largest))
     return {{*id, {{"site", site}}}};
   if (const Call* library = LibraryAllocatorOf(explanation, *largest)) {

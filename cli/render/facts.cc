@@ -617,8 +617,8 @@ constexpr std::array<Wording, kFactCount> kWordings = {{
      "IO::Buffer or a JIT's code. Look at how many of those the program "
      "keeps."},
     {FactId::kRubyReserve, "ruby_reserve",
-     "Ruby set this aside for itself as it started, and it cannot outgrow "
-     "that."},
+     "The memory of {site} is a reserve that Ruby takes as it starts, and "
+     "cannot grow past its size."},
     {FactId::kLibraryAllocator, "library_allocator",
      "{library} mapped this for an allocator of its own, so {site} is only "
      "where that needed more room. heapsift cannot see which of its blocks are "
