@@ -35,7 +35,9 @@ enum Place : uint64_t {
   kStarts = 488,
   kThread = 600,
   kRactor = 640,
-  kEnd = 760
+  kVm = 760,
+  kRactors = 776,
+  kEnd = 800
 };
 
 std::string Seed(size_t version) {
@@ -47,7 +49,9 @@ std::string Seed(size_t version) {
   image[0] = static_cast<char>(version);
   put(kContext, {kBase + kFrame, layout.control_frame_size / 8U, kBase + kFrame,
                  kStackPointer + 64, 0, 0, kBase + kThread});
-  put(kThread, {kBase + kRactor, 0, 0, kBase + kRactor});
+  put(kThread, {kBase + kRactor, 0, 0, kBase + kRactor, kBase + kVm});
+  put(kVm, {0, kBase + kRactors});
+  put(kRactors, {0, kBase + kVm + 8});
   put(kRactor + 32 +
           (layout.has_mutex_before_owner ? sizeof(pthread_mutex_t) : 0),
       {kBase + kThread});

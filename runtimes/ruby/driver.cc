@@ -7,8 +7,9 @@
 // One function of Ruby's is called, rb_gc_count, since its counter lies at an
 // offset that differs with the CPU and the patch level. From 3.1 to 4.0 it
 // loads that through the global pointer to the VM, and does nothing else
-// (gc.c). The pointer is null during boot and stale after shutdown, but not
-// while a thread runs a fiber and holds the lock, which we establish first.
+// (gc.c). The pointer is null during boot and after shutdown. A child of a fork
+// with a block shuts down with its frames and its lock in place, so those are
+// not enough: we first establish that the VM still has a Ractor.
 
 #include "runtimes/ruby/driver.h"
 

@@ -32,7 +32,18 @@ struct Thread {
   uint64_t previous;
   uint64_t self;
   uint64_t ractor;
+  uint64_t vm;
 };
+
+// Its shutdown empties the ring of Ractors before it frees the VM. The link
+// back tells a ring from whatever has come to lie there since.
+bool HasRactors(Memory& memory, uint64_t vm) {
+  const uint64_t head = vm + kWord;
+  uint64_t first = 0;
+  uint64_t back = 0;
+  return memory.Read(head, first) && first != head &&
+         memory.Read(first + kWord, back) && back == head;
+}
 
 // How rb_control_frame_t begins.
 struct ControlFrame {
@@ -62,6 +73,7 @@ enum ObjectFlags : uint16_t {
   kTypeMask = 0x1f,
   kString = 0x05,
   kArray = 0x07,
+  kInternal = 0x1a,
   kSequenceMask = 0xf01f,
   kSequence = 0x701a,
   kTextIsApart = 0x2000,
@@ -199,15 +211,18 @@ uint32_t Reader::LineAt(uint64_t body, uint64_t pc) {
 bool Reader::IsRunning(uint64_t pc, uint64_t in_evaluator) {
   constexpr uint64_t kLongestLeaf = 256;
   constexpr uint64_t kMostWordsOfInstruction = 4;
-  const auto distance = [&](uint64_t at) {
-    uint64_t code = 0;
-    return request_.memory.Read(at, code) ? in_evaluator - code : UINT64_MAX;
+  const auto word = [&](uint64_t at) {
+    uint64_t value = 0;
+    return request_.memory.Read(at, value) ? value : 0;
   };
-  const uint64_t own = distance(pc);
-  bool is_nearest = own < kLongestLeaf;
-  for (uint64_t i = 1; is_nearest && i <= kMostWordsOfInstruction; ++i)
-    is_nearest = distance(pc - i * kWord) >= own;
-  return is_nearest;
+  const uint64_t own = in_evaluator - word(pc);
+  if (own >= kLongestLeaf) return false;
+  uint64_t earlier = UINT64_MAX;
+  for (uint64_t i = 1; i <= kMostWordsOfInstruction; ++i)
+    earlier = std::min(earlier, in_evaluator - word(pc - i * kWord));
+  if (earlier != own) return own < earlier;
+  // Two of a kind. A call is no leaf, and its operand points to a call cache.
+  return (word(word(word(pc + kWord) + kWord)) & kTypeMask) != kInternal;
 }
 
 // 0 after a failure.
@@ -293,7 +308,7 @@ bool HoldsRubyLock(const RubyLayout& layout, Memory& memory, uint64_t thread,
   constexpr int kMostThreads = 4096;
   constexpr uint64_t kLargestRactor = 4096;
   Thread own{};
-  if (!memory.Read(thread, own)) return false;
+  if (!memory.Read(thread, own) || !HasRactors(memory, own.vm)) return false;
   const uint64_t known = owner_offset.load(std::memory_order_relaxed);
   uint64_t offset = known;
   if (known == 0) {

@@ -42,9 +42,9 @@ std::optional<RubyFiber> RunningFiberAt(const RubyLayout& layout,
                                         Memory& memory, uint64_t context,
                                         uint64_t stack_pointer);
 
-// Whether `thread` holds the lock of its Ractor. Where a Ractor records that
-// differs with the CPU and the patch level, so `owner_offset` is learned on the
-// first success, and is 0 until then.
+// Whether `thread` holds the lock of its Ractor, in a VM that is alive. Where a
+// Ractor records that differs with the CPU and the patch level, so
+// `owner_offset` is learned on the first success, and is 0 until then.
 bool HoldsRubyLock(const RubyLayout& layout, Memory& memory, uint64_t thread,
                    std::atomic<uint64_t>& owner_offset);
 

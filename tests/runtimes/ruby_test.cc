@@ -180,6 +180,29 @@ TEST_F(RubyTest, ALiteralThatStartsItsLineCountsForThatLine) {
   EXPECT_LT(by_line[2] + by_line[7], 1e6);
 }
 
+TEST_F(RubyTest, ACallThatAnotherFollowsCountsForItsOwnLine) {
+  StartScript(
+      R"(def big(*all) = ($kept << all; self); def small = self; public :big, :small
+    eval("def chain\n self\n .big(#{'1,' * 2000})\n .small\n end", nil, 'chain.rb')
+    $kept = []; 2000.times { chain })",
+      {{"HEAPSIFT_SAMPLE_BYTES", "64K"}});
+  EXPECT_THAT(Why(process_->pid())["answer"], HasSubstr("(chain.rb:3)"));
+}
+
+// Its frames and its lock are still in place when the VM is gone.
+TEST_F(RubyTest, AForkedChildMayAllocateAfterItsShutdown) {
+  Shell(R"(cc -shared -fPIC -x c -o late.so - <<END
+    void* malloc(unsigned long);
+    void Init_late(void) {}
+    __attribute__((destructor)) void* Late(void) { return malloc(64 << 20); }
+END)");
+  const ProfiledRun run(
+      {.argv = {Ruby(), "-r" + directory_.Path("late.so"), "-e",
+                "[0, 1].each { |n| print Process.wait2(fork { n.times { "
+                "[1].each.next } })[1].to_i }"}});
+  EXPECT_EQ(run.outcome().out, "00") << run.outcome();
+}
+
 TEST_F(RubyTest, NoLineIsBlamedForWhatATransientHeapHandsOver) {
   const Why why(
       StartScript("def keep = $kept << Array.new(200, 0); def waste = "
