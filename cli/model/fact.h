@@ -181,7 +181,7 @@ enum class FactId : uint8_t {
   kGateSampled,
   kGateUnread,
 
-  // Advice. docs/advice.md says when each is given, and how it is tested.
+  // Advice. tests/advice/ follows each remedy on a real process.
   kLeaveValgrind,
   kShareAllocator,
   kPreloadFirst,

@@ -14,7 +14,13 @@
 // in the stacks or in its module's code. It takes fewer where there are signs
 // that they choose the size: that it has the type of a function of libc, that
 // it is named after one, or that it asks the allocator for several sizes.
-// docs/why.md has the table.
+//
+//   The function                          Callers that make it a wrapper
+//   Any                                   4 in the stacks, or 16 in the code
+//   Asks the allocator for several sizes  3, or 1 that has that many itself
+//   Has the type of malloc or strdup      3
+//   Is named after one, as xmalloc is     2, or 1 if it has such a type or its
+//                                         calls cannot be counted in the code
 
 #ifndef HEAPSIFT_CLI_SYMBOLS_ROLES_H_
 #define HEAPSIFT_CLI_SYMBOLS_ROLES_H_
