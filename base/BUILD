@@ -50,6 +50,7 @@ runtime_library(
         "scratch.h",
         "seccomp_filter.h",
         "signal_action.h",
+        "sparse.h",
         "stack_trace.h",
         "syscall_gate.h",
         "system.h",

@@ -77,6 +77,39 @@ const r_debug* FindLoadersList() {
   return &_r_debug;
 }
 
+// glibc relocates such entries in place, unless the section is read-only. An
+// old kernel's vDSO is linked at the top of memory, so nearness must decide.
+template <typename T>
+const T* TableOf(const Elf64_Dyn* entry, uintptr_t bias) {
+  const auto here = reinterpret_cast<uintptr_t>(entry);
+  const uintptr_t value = entry->d_un.d_ptr;
+  return reinterpret_cast<const T*>(
+      Distance(value + bias, here) < Distance(value, here) ? value + bias
+                                                           : value);
+}
+
+uint32_t GnuHash(std::string_view name) {
+  uint32_t hash = 5381;
+  for (const char c : name) hash = hash * 33 + static_cast<unsigned char>(c);
+  return hash;
+}
+
+// By the Bloom filter of its hash table, which rules most objects out.
+bool MayDefine(const link_map* object, uint32_t hash) {
+  for (const Elf64_Dyn* entry = object->l_ld;
+       entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag != DT_GNU_HASH) continue;
+    const auto* table = TableOf<uint32_t>(entry, object->l_addr);
+    const uint32_t words = table[2];
+    const uint32_t shift = table[3];
+    if (words == 0) return true;
+    const uint64_t word =
+        reinterpret_cast<const uint64_t*>(table + 4)[hash / 64 & (words - 1)];
+    return (word >> hash % 64 & word >> (hash >> shift % 32) % 64 & 1) != 0;
+  }
+  return true;
+}
+
 // By which other objects ask for it.
 std::string_view LinkName(const link_map* object) {
   const std::string_view soname = DynamicSymbols(object).soname();
@@ -116,37 +149,31 @@ DynamicSymbols::DynamicSymbols(const link_map* object)
   size_t relative_count = 0;
   for (const Elf64_Dyn* entry = object->l_ld;
        entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
-    // glibc relocates these in place, unless the section is read-only. An old
-    // kernel's vDSO is linked at the top of memory, so nearness must decide.
-    const auto here = reinterpret_cast<uintptr_t>(entry);
-    const uintptr_t value = entry->d_un.d_ptr;
-    const auto* table = reinterpret_cast<const void*>(
-        Distance(value + bias_, here) < Distance(value, here) ? value + bias_
-                                                              : value);
+    const uintptr_t value = entry->d_un.d_val;
     switch (entry->d_tag) {
       case DT_SYMTAB:
-        symbols_ = static_cast<const Elf64_Sym*>(table);
+        symbols_ = TableOf<Elf64_Sym>(entry, bias_);
         break;
       case DT_STRTAB:
-        strings_ = static_cast<const char*>(table);
+        strings_ = TableOf<char>(entry, bias_);
         break;
       case DT_VERSYM:
-        versions_ = static_cast<const uint16_t*>(table);
+        versions_ = TableOf<uint16_t>(entry, bias_);
         break;
       case DT_GNU_HASH:
-        gnu_hash_ = static_cast<const uint32_t*>(table);
+        gnu_hash_ = TableOf<uint32_t>(entry, bias_);
         break;
       case DT_HASH:
-        sysv_hash_ = static_cast<const uint32_t*>(table);
+        sysv_hash_ = TableOf<uint32_t>(entry, bias_);
         break;
       case DT_JMPREL:
-        calls.first = static_cast<const Elf64_Rela*>(table);
+        calls.first = TableOf<Elf64_Rela>(entry, bias_);
         break;
       case DT_PLTRELSZ:
         calls.count = value / sizeof(Elf64_Rela);
         break;
       case DT_RELA:
-        data.first = static_cast<const Elf64_Rela*>(table);
+        data.first = TableOf<Elf64_Rela>(entry, bias_);
         break;
       case DT_RELASZ:
         data.count = value / sizeof(Elf64_Rela);
@@ -206,8 +233,7 @@ void DynamicSymbols::Search(std::string_view name, Visitor visit) const {
   const uint32_t* buckets = gnu_hash_ + 4 + size_t{2} * gnu_hash_[2];
   const uint32_t* chain = buckets + bucket_count;
   if (bucket_count == 0) return;
-  uint32_t hash = 5381;
-  for (const char c : name) hash = hash * 33 + static_cast<unsigned char>(c);
+  const uint32_t hash = GnuHash(name);
   for (uint32_t index = buckets[hash % bucket_count]; index != 0; ++index) {
     // The low bit ends the chain.
     const uint32_t link = chain[index - first_hashed];
@@ -333,9 +359,12 @@ void* FindInVdso(std::string_view name) {
   return DynamicSymbols(&vdso).Find(name);
 }
 
-Definition FindDefinition(const link_map* first, std::string_view name) {
-  for (const link_map* object = first; object != nullptr;
+Definition FindDefinition(const link_map* first, std::string_view name,
+                          const link_map* stop) {
+  const uint32_t hash = GnuHash(name);
+  for (const link_map* object = first; object != nullptr && object != stop;
        object = NextInSearchOrder(object)) {
+    if (!MayDefine(object, hash)) continue;
     if (void* address = DynamicSymbols(object).Find(name)) {
       return {object, address};
     }

@@ -104,8 +104,10 @@ struct Definition {
 };
 
 // The first definition of `name` in symbol search order, from `first` on.
-// It stops at the last permanent object: another thread may unload the rest.
-Definition FindDefinition(const link_map* first, std::string_view name);
+// It stops before `stop`, and at the last permanent object: another thread may
+// unload the rest.
+Definition FindDefinition(const link_map* first, std::string_view name,
+                          const link_map* stop = nullptr);
 // The same, as dlsym(RTLD_NEXT) gives it.
 Definition FindNextDefinition(std::string_view name);
 

@@ -21,6 +21,7 @@ char** Environment() {
 
 char** FindVariable(std::string_view name) {
   for (char** entry = Environment(); *entry != nullptr; ++entry) {
+    if (**entry != name[0]) continue;
     std::string_view text = *entry;
     if (TakeUntil(text, '=') == name && (*entry)[name.size()] == '=') {
       return entry;

@@ -35,12 +35,17 @@ inline uint64_t Fold(uint64_t first, uint64_t second) {
   return static_cast<uint64_t>(product >> 64 ^ product);
 }
 
-// For long spans: no multiplication waits for another.
+// For long spans: two polynomials, which take two instructions a word, and do
+// not wait for each other.
 inline uint64_t HashManyWords(absl::Span<const uint64_t> words, uint64_t seed) {
-  for (; words.size() >= 2; words.remove_prefix(2)) {
-    seed = std::rotl(seed, 23) + Fold(words[0], words[1]);
+  uint64_t other = 0;
+  const uint64_t* at = words.begin();
+  for (size_t fours = words.size() / 4; fours != 0; --fours, at += 4) {
+    seed = (seed * kGoldenRatio + at[0]) * kGoldenRatio + at[1];
+    other = (other * kGoldenRatio + at[2]) * kGoldenRatio + at[3];
   }
-  return Mix(words.empty() ? seed : std::rotl(seed, 23) + Fold(words[0], 0));
+  for (; at != words.end(); ++at) seed = seed * kGoldenRatio + *at;
+  return Mix(seed + std::rotl(other, 23));
 }
 
 // Much faster than HashBytes, for keys that are never stored.

@@ -29,11 +29,16 @@ uintptr_t FindArgumentCount() {
 }  // namespace
 
 const link_map* LibcObject() {
+  static constinit std::atomic<const link_map*> known = nullptr;
+  const link_map* libc = known.load(std::memory_order_relaxed);
+  if (libc != nullptr) return libc;
   // Not by gnu_get_libc_version first: gcompat gives that to musl.
-  const link_map* musl = FindDefinition(FirstObject(), "_dl_debug_addr").object;
-  return musl != nullptr
-             ? musl
-             : FindDefinition(FirstObject(), "gnu_get_libc_version").object;
+  libc = FindDefinition(FirstObject(), "_dl_debug_addr").object;
+  if (libc == nullptr) {
+    libc = FindDefinition(FirstObject(), "gnu_get_libc_version").object;
+  }
+  known.store(libc, std::memory_order_relaxed);
+  return libc;
 }
 
 bool LibcIsMusl() {

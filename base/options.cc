@@ -8,6 +8,7 @@
 #include "base/launcher.h"
 #include "base/log.h"
 #include "base/parse.h"
+#include "base/permanent_memory.h"
 
 namespace heapsift {
 namespace {
@@ -203,10 +204,20 @@ void LogUnknownName(std::string_view name) {
       known);
 }
 
+// Spares the rest of the environment a search.
+constexpr bool MayBeKnown(const char* name) {
+  return name[0] == 'H' || name[0] == 'T';
+}
+static_assert(std::ranges::all_of(kVariables, [](const Variable& variable) {
+  return variable.gperftools_name.empty() ||
+         MayBeKnown(variable.gperftools_name.data());
+}));
+
 // Applies either our spellings or gperftools'.
 void ReadVariables(const char* const* environment, bool ours,
                    Options& options) {
   for (; *environment != nullptr; ++environment) {
+    if (!MayBeKnown(*environment)) continue;
     std::string_view value = *environment;
     const std::string_view name = TakeUntil(value, '=');
     if (name.starts_with(kPrefix) != ours) continue;
@@ -232,9 +243,11 @@ void MakeAbsolute(PathOption& path, std::string_view run_directory) {
 }  // namespace
 
 bool PathOption::Assign(std::string_view path) {
-  if (path.size() >= sizeof text) return false;
-  *std::copy(path.begin(), path.end(), text) = '\0';
-  return true;
+  if (path == text) return true;
+  const char* copy =
+      path.size() < kCapacity ? CopyPermanent(path).data() : nullptr;
+  if (copy != nullptr) text = copy;
+  return copy != nullptr;
 }
 
 bool PathOption::AssignAbsolute(std::string_view path) {

@@ -22,13 +22,15 @@ inline constexpr std::string_view kDefaultLedgerDirectory = "/dev/shm";
 // A copy of a path, since services overwrite their environment.
 struct PathOption {
   bool empty() const { return text[0] == '\0'; }
-  // False, with no change, if `path` is too long.
+  // False, with no change, if `path` is too long. The copy is never freed.
   bool Assign(std::string_view path);
   // The host may change directory before anything is written.
   bool AssignAbsolute(std::string_view path);
 
   // Leaves room under PATH_MAX for a file name.
-  char text[3800] = {};
+  static constexpr size_t kCapacity = 3800;
+
+  const char* text = "";
   // The length of the working directory that was put in front.
   size_t never_made = 0;
 };

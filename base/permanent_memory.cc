@@ -4,6 +4,8 @@
 #include <atomic>
 
 #include "base/align.h"
+#include "base/arch.h"
+#include "base/sparse.h"
 #include "base/system.h"
 
 namespace heapsift {
@@ -19,7 +21,7 @@ struct Block {
 };
 
 // The first block is static, so that start-up needs no mapping.
-constinit Block first_block = {};
+HEAPSIFT_SPARSE alignas(kPageSize) constinit Block first_block = {};
 constinit std::atomic<Block*> current_block = &first_block;
 
 }  // namespace

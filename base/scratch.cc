@@ -8,6 +8,7 @@
 
 #include "absl/base/config.h"
 #include "base/align.h"
+#include "base/sparse.h"
 #include "base/system.h"
 
 namespace heapsift {
@@ -23,7 +24,8 @@ void* GrowScratch(void* block, size_t /*size*/, size_t new_size) {
 namespace {
 
 constexpr size_t kReservePages = 64;
-alignas(kPageSize) constinit char reserve[kReservePages * kPageSize] = {};
+HEAPSIFT_SPARSE alignas(
+    kPageSize) constinit char reserve[kReservePages * kPageSize] = {};
 // One bit for each page of the reserve.
 constinit std::atomic<uint64_t> reserve_in_use = 0;
 

@@ -13,7 +13,6 @@
 namespace heapsift {
 namespace {
 
-constinit std::atomic<const HostFilter*> newest_filter = nullptr;
 constinit std::atomic<int> unfiltered_calls = 0;
 
 std::atomic<int>& CallsBegunUnder(const HostFilter* filter) {
@@ -43,6 +42,8 @@ void Publish(HostFilter& filter) {
 
 }  // namespace
 
+constinit std::atomic<const HostFilter*> newest_filter = nullptr;
+
 intptr_t PassThroughGate(const SystemCall& call) {
   const ScopedCallsInFlight in_flight;
   return CallIfAllowedBy(newest_filter.load(), call);
@@ -65,10 +66,6 @@ Verdict Judge(const SystemCall& call) {
     worst = std::max(worst, RunFilter(filter->program, data));
   }
   return worst;
-}
-
-bool HostHasFilter() {
-  return newest_filter.load(std::memory_order_relaxed) != nullptr;
 }
 
 void AddHostFilter(HostFilter& filter, bool binds_all_threads) {

@@ -36,8 +36,6 @@ struct SystemCall {
 
 // Returns the kernel's answer: a negated errno value on failure.
 intptr_t PassThroughGate(const SystemCall& call);
-bool HostHasFilter();
-
 // It must live for ever. An empty program stands for strict mode.
 struct HostFilter {
   absl::Span<const sock_filter> program;
@@ -45,6 +43,12 @@ struct HostFilter {
   // Those that began while it was the newest.
   mutable std::atomic<int> calls_in_flight = 0;
 };
+
+extern constinit std::atomic<const HostFilter*> newest_filter
+    [[gnu::visibility("hidden")]];
+inline bool HostHasFilter() {
+  return newest_filter.load(std::memory_order_relaxed) != nullptr;
+}
 
 // The worst of what the host's filters say; or `filter` and those before it.
 Verdict Judge(const SystemCall& call);

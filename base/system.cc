@@ -13,8 +13,8 @@ namespace heapsift {
 namespace {
 
 using ClockFunction = int(clockid_t, timespec*);
-constinit std::atomic<ClockFunction*> read_clock = nullptr;
-constinit std::atomic<bool> only_coarse_clocks = false;
+ClockFunction FindAndReadClock;
+constinit std::atomic<ClockFunction*> read_clock = FindAndReadClock;
 
 // The vDSO's own function. libc's may be interposed by one that allocates, as
 // libfaketime's does.
@@ -29,12 +29,20 @@ ClockFunction* FindClockFunction() {
   };
 }
 
+int FindAndReadClock(clockid_t clock, timespec* now) {
+  ClockFunction* read = FindClockFunction();
+  read_clock.store(read, std::memory_order_relaxed);
+  return read(clock, now);
+}
+
 void* MapNear(void* hint, size_t size) {
   return MappingOrNull(Syscall(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
 
 }  // namespace
+
+constinit std::atomic<bool> only_coarse_clocks = false;
 
 void* MapMemory(size_t size) { return MapNear(nullptr, size); }
 
@@ -57,25 +65,16 @@ void* PlaceForLastingMemory(size_t size) {
 void UnmapMemory(void* start, size_t size) { Syscall(SYS_munmap, start, size); }
 
 int64_t ClockNanos(clockid_t clock) {
-  ClockFunction* read = read_clock.load(std::memory_order_relaxed);
-  if (read == nullptr) [[unlikely]] {
-    read = FindClockFunction();
-    read_clock.store(read, std::memory_order_relaxed);
-  }
   if (ClocksAreCoarse()) [[unlikely]] {
     clock = clock == CLOCK_REALTIME ? CLOCK_REALTIME_COARSE
                                     : CLOCK_MONOTONIC_COARSE;
   }
   timespec now{};
-  read(clock, &now);
+  read_clock.load(std::memory_order_relaxed)(clock, &now);
   return now.tv_sec * kNanosPerSecond + now.tv_nsec;
 }
 
 void UseOnlyCoarseClocks() { only_coarse_clocks.store(true); }
-
-bool ClocksAreCoarse() {
-  return only_coarse_clocks.load(std::memory_order_relaxed) || HostHasFilter();
-}
 
 int ProcessId() { return static_cast<int>(Syscall(SYS_getpid)); }
 

@@ -7,6 +7,7 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
@@ -53,7 +54,11 @@ int64_t ClockNanos(clockid_t clock);
 // From now on, for a host that forbids the time-stamp counter. A host with a
 // filter gets the same, since the vDSO may make a system call for a fine clock.
 void UseOnlyCoarseClocks();
-bool ClocksAreCoarse();
+extern constinit std::atomic<bool> only_coarse_clocks
+    [[gnu::visibility("hidden")]];
+inline bool ClocksAreCoarse() {
+  return only_coarse_clocks.load(std::memory_order_relaxed) || HostHasFilter();
+}
 
 // Both are negative if a filter forbids the question.
 int ProcessId();

@@ -63,6 +63,7 @@ def preload_library(name, deps, linkopts = [], **kwargs):
         name = name,
         linkopts = [
             "-Wl,--version-script=$(location //malloc_hooks:exports.lds)",
+            "-Wl,-T,$(location //malloc_hooks:link/layout.lds)",
             "-Wl,-soname," + name,
             "-Wl,-z,defs",
             # Lazy binding would run the loader, on a large frame, inside malloc.
@@ -78,6 +79,7 @@ def preload_library(name, deps, linkopts = [], **kwargs):
         linkshared = True,
         deps = deps + [
             "//malloc_hooks:exports.lds",
+            "//malloc_hooks:link/layout.lds",
             "//malloc_hooks:stack_guard",
         ],
         **kwargs

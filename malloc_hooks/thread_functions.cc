@@ -14,6 +14,7 @@
 
 #include "base/dynamic_symbols.h"
 #include "base/libc.h"
+#include "base/sparse.h"
 #include "malloc_hooks/hook_table.h"
 #include "malloc_hooks/hooks.h"
 #include "malloc_hooks/started.h"
@@ -111,7 +112,7 @@ struct Launch {
   uint32_t name = 0;
 };
 
-constinit Launch launches[1024];
+HEAPSIFT_SPARSE constinit Launch launches[1024];
 
 // Null if that many threads are all waiting to start.
 Launch* TakeLaunch() {

@@ -46,14 +46,15 @@ std::optional<Form> Parent(Form form) {
 class Replacements {
  public:
   Replacements(Operator which, Form form_count) {
+    const DynamicSymbols allocator(AllocatorObject());
     for (Form form = 0; form < form_count; ++form) {
       const MangledName name(which, form);
-      const Definition first = FindDefinition(FirstObject(), name.view());
-      if (first.object != OwnObject()) earlier_[form] = first.address;
+      earlier_[form] =
+          FindDefinition(FirstObject(), name.view(), OwnObject()).address;
       // Without us, a library's replacement would have come first.
       const Definition next =
           FindDefinition(NextInSearchOrder(OwnObject()), name.view());
-      allocators_[form] = DynamicSymbols(AllocatorObject()).Find(name.view());
+      allocators_[form] = allocator.Find(name.view());
       if (next.object != nullptr && !IsCxxRuntime(next.object) &&
           DynamicSymbols(next.object).Find("malloc") == nullptr) {
         later_[form] = next.address;

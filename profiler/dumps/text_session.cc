@@ -23,7 +23,9 @@ struct TextSession::State {
   // One for running, and one for each hold.
   std::atomic<uint64_t> users = 1;
   State* next = nullptr;
-  PathOption prefix;
+  // Not a PathOption, since a program may start any number of sessions.
+  TextBuffer<PathOption::kCapacity> prefix;
+  size_t never_made = 0;
   int owner_pid = 0;
   uint32_t first_generation = 0;  // 0 if there were no samples to leave out.
   Baseline baseline;
@@ -75,7 +77,9 @@ bool TextSession::Start(std::string_view prefix, int owner_pid,
                         const ByteSource& records, uint32_t first_generation) {
   State* state = ClaimUnusedState();
   if (state == nullptr) return false;
-  if (state->prefix.AssignAbsolute(prefix)) {
+  state->prefix.Clear();
+  state->never_made = AppendAbsolutePath(prefix, state->prefix);
+  if (!state->prefix.overflowed()) {
     Snapshot snapshot;
     TakeSnapshot(records, snapshot);
     state->owner_pid = owner_pid;
@@ -137,13 +141,12 @@ bool TextSession::Encode(const ByteSource& records,
 }
 
 Directory TextSession::directory() const {
-  const std::string_view path = DirectoryName(state_->prefix.text);
-  return DirectoryToWriteIn(path.empty() ? "." : path,
-                            state_->prefix.never_made);
+  const std::string_view path = DirectoryName(state_->prefix.view());
+  return DirectoryToWriteIn(path.empty() ? "." : path, state_->never_made);
 }
 
 void TextSession::AppendPath(uint64_t sequence, Text& out) const {
-  out.Append(state_->prefix.text);
+  out.Append(state_->prefix);
   if (!IsOwnedByThisProcess()) out.Append("_", ProcessId());
   out.Append(".", Padded{sequence, 4}, ".heap");
 }

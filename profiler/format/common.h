@@ -51,6 +51,11 @@ struct Weight {
   uint64_t bytes;
 };
 
+// Of a total, which a free that overtakes its allocation can take below zero.
+constexpr uint64_t WholeBytes(uint64_t fixed_point) {
+  return static_cast<int64_t>(fixed_point) > 0 ? fixed_point / Weight::kOne : 0;
+}
+
 struct CodeSegment {
   uint64_t start;
   uint64_t limit;

@@ -44,9 +44,8 @@ void DecodeOwnFields(const v1::Header& stored, LedgerHeader& header) {
 
 // For when the present heap stands in for the peak. It is 0 if looks have ended
 // while samples went on.
-uint64_t PresentResident(const v2::Header& stored) {
+uint64_t PresentResident(const v2::Header& stored, int64_t sampled) {
   constexpr int64_t kLongestWait = 20 * kNanosPerTick;
-  const int64_t sampled = stored.totals.last_sample_monotonic_nanos;
   return stored.kernel.look_monotonic_nanos >=
                  std::max(sampled, kLongestWait) - kLongestWait
              ? stored.kernel.resident
@@ -58,7 +57,9 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   header.losses.retired_sites =
       stored.losses.retired_sites + std::min<uint64_t>(stored.omits_sites, 1);
   header.losses.unknown_modules = stored.losses.unknown_modules;
-  header.totals = DecodeTotals(stored.totals);
+  v2::Totals totals = stored.totals;
+  for (const v2::LaneTotals& lane : stored.lanes) AddLane(lane.totals, totals);
+  header.totals = DecodeTotals(totals);
   if (stored.host.allocator <=
       static_cast<uint64_t>(AllocatorKind::kMimalloc)) {
     header.host.allocator = static_cast<AllocatorKind>(stored.host.allocator);
@@ -81,7 +82,8 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   header.attachment = stored.attachment;
   header.last_site_id = stored.last_site_id;
   if (header.totals.peak_mark != stored.totals.peak_bytes) {
-    header.kernel.resident_at_heap_peak = PresentResident(stored);
+    header.kernel.resident_at_heap_peak =
+        PresentResident(stored, header.totals.last_sample_monotonic_nanos);
   }
   header.omits_peak_sites = stored.omits_sites > 1;
 }
@@ -175,13 +177,21 @@ ReadStatus ReadLedgerHeader(const ByteSource& source, LedgerHeader& header) {
   }
 }
 
+void AddLane(const v2::Totals& lane, v2::Totals& sum) {
+  sum.samples += lane.samples;
+  sum.allocated_objects += lane.allocated_objects;
+  sum.allocated_bytes += lane.allocated_bytes;
+  sum.last_sample_monotonic_nanos = std::max(sum.last_sample_monotonic_nanos,
+                                             lane.last_sample_monotonic_nanos);
+  sum.live_bytes += lane.live_bytes;
+}
+
 HeapTotals DecodeTotals(const v2::Totals& stored) {
-  const auto live = static_cast<int64_t>(stored.live_bytes);
   HeapTotals totals = {
       .samples = stored.samples,
       .allocated_objects = ToCount(stored.allocated_objects),
       .allocated_bytes = ToCount(stored.allocated_bytes),
-      .live_bytes = live > 0 ? stored.live_bytes / Weight::kOne : 0,
+      .live_bytes = WholeBytes(stored.live_bytes),
       .peak_bytes = stored.peak_bytes / Weight::kOne,
       .peak_mark = stored.peak_bytes,
       .peak_monotonic_nanos = stored.peak_monotonic_nanos,

@@ -142,6 +142,7 @@ enum class ReadStatus : uint8_t {
 // Trusts nothing that it reads. After kNewerFormat, `version` is set.
 ReadStatus ReadLedgerHeader(const ByteSource& source, LedgerHeader& header);
 
+void AddLane(const v2::Totals& lane, v2::Totals& sum);
 HeapTotals DecodeTotals(const v2::Totals& stored);
 v2::Process EncodeProcess(const ProcessIdentity& process);
 

@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "base/launcher.h"
 #include "base/options.h"
+#include "base/parse.h"
 #include "base/system.h"
 
 namespace heapsift {
@@ -79,6 +80,11 @@ void AppendLedgerName(uint64_t id, Text& out) {
 
 bool IsLedgerName(std::string_view name) {
   return name.starts_with("heapsift.") && name.ends_with(".ledger");
+}
+
+bool PidInNameExists(std::string_view name) {
+  TakeUntil(name, '.');
+  return PidExists(ParseCount(TakeUntil(name, '.')).value_or(0));
 }
 
 void LockLedger(const File& file) {

@@ -19,6 +19,9 @@ namespace heapsift {
 uint64_t NewLedgerId(int pid);
 void AppendLedgerName(uint64_t id, Text& out);
 bool IsLedgerName(std::string_view name);
+// Whether some process that we can see has the pid in that name. It is only a
+// hint: see below.
+bool PidInNameExists(std::string_view name);
 
 // The writer locks the file before closing it, and its mapping keeps the lock
 // until it exits or executes another program. Unlike a pid, this holds

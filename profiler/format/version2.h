@@ -67,6 +67,14 @@ struct Totals {
   int64_t peak_monotonic_nanos;
 };
 
+// The totals of the sites of one lane, which are not in the header's own. Its
+// peak is only the most that the lane has held.
+struct LaneTotals {
+  Totals totals;
+  uint64_t unused;  // Fills the cache line.
+};
+inline constexpr size_t kLanes = 15;
+
 // What lies under the hooks.
 enum class AllocatorKind : uint8_t {
   kOther,
@@ -178,6 +186,9 @@ struct Header {
   // Ids only rise, so this tells a new site from one that was left out.
   uint64_t last_site_id;
   RuntimeReport later_runtimes[3];
+  // Those that threads have to themselves start at a cache line.
+  uint64_t unused[3];
+  LaneTotals lanes[kLanes];
 };
 
 template <typename SomeHeader>
@@ -187,7 +198,7 @@ constexpr auto& ReportOf(SomeHeader& header, RuntimeId runtime) {
                       : header.later_runtimes[runtime - 1];
 }
 
-// The offsets that docs/ledger.md gives.
+// Stored ledgers have them at these offsets.
 static_assert(
     offsetof(Header, process) == 48 && offsetof(Header, settings) == 184 &&
     offsetof(Header, losses) == 232 && offsetof(Header, totals) == 272 &&
@@ -198,7 +209,7 @@ static_assert(
     offsetof(Header, has_unreported_starts) == 536 &&
     offsetof(Header, attachment) == 544 &&
     offsetof(Header, last_site_id) == 600 &&
-    offsetof(Header, later_runtimes) == 608);
+    offsetof(Header, later_runtimes) == 608 && offsetof(Header, lanes) == 704);
 
 // A reader may pass over a record that has this in its type.
 inline constexpr uint32_t kSkippable = uint32_t{1} << 31;
@@ -294,7 +305,8 @@ using SiteLifetimes = BasicLifetimes<uint64_t>;  // In Weight's fixed point.
 
 // The totals of one stack, size class and label set. Followed by its frames,
 // and those by its SiteLifetimes.
-// Threads that race may each add the same site.
+// There may be several of one site: threads that race may each add it, and
+// each lane has its own.
 struct SiteRecord {
   struct alignas(kWordSize) Shape {
     bool operator==(const Shape&) const = default;
@@ -309,7 +321,8 @@ struct SiteRecord {
   struct alignas(kWordSize) Place {
     uint32_t number;  // What slots call it. Passed on when the site retires.
     // The rest is the writer's own.
-    uint16_t index_level;
+    uint8_t index_level;
+    uint8_t lane;  // Whose totals it counts in, from 1; 0 for the header's.
     uint16_t recent_ends;  // Of samples, since it last came up for retirement.
   };
 

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/sparse.h"
 #include "base/system.h"
 #include "profiler/guards/guard_picker.h"
 #include "profiler/guards/guard_report.h"
@@ -52,7 +53,7 @@ bool PlaceAtStart(const StackTrace& stack) {
   const GuardSide side = ProfilerOptions().guard_side;
   if (side != GuardSide::kBoth) return side == GuardSide::kStart;
   constexpr size_t kWords = 1024;
-  static constinit std::atomic<uint64_t> turns[kWords] = {};
+  HEAPSIFT_SPARSE static constinit std::atomic<uint64_t> turns[kWords] = {};
   const uint64_t hash = HashWords(stack.frames, 0);
   const uint64_t bit = uint64_t{1} << hash % 64;
   return (turns[hash / 64 % kWords].fetch_xor(bit, std::memory_order_relaxed) &

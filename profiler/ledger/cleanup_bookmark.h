@@ -24,6 +24,7 @@ class BookmarkFile {
   BookmarkFile(const char* directory, uid_t user);
 
   // All zeros if there is none. Each name ends in a NUL.
+  bool exists() const { return exists_; }
   Bookmark Read() const;
   // False if the name is another user's, or there is no space.
   bool Write(const Bookmark& bookmark);

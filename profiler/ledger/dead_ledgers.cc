@@ -20,9 +20,14 @@ namespace {
 constexpr size_t kPlacesForLargestKills = 14;
 constexpr size_t kPlacesForAnyKill = 20;
 
-constexpr uint64_t kMostBytes = 128 << 20;
-
 }  // namespace
+
+// On a small file system, the dead must leave room for the living to grow.
+uint64_t BytesForTheDead(uint64_t file_system_bytes) {
+  constexpr uint64_t kMostBytes = 128 << 20;
+  return file_system_bytes != 0 ? std::min(kMostBytes, file_system_bytes / 4)
+                                : kMostBytes;
+}
 
 DeadLedgers::DeadLedgers(const char* directory, uid_t user)
     : directory_(directory), user_(user), now_(ClockNanos(CLOCK_REALTIME)) {}
@@ -88,10 +93,7 @@ void DeadLedgers::RankWithinPrograms() {
 
 KeptNames DeadLedgers::Trim(uint64_t file_system_bytes) {
   KeptNames names{};
-  // On a small file system, the dead must leave room for the living to grow.
-  const uint64_t most_bytes = file_system_bytes != 0
-                                  ? std::min(kMostBytes, file_system_bytes / 4)
-                                  : kMostBytes;
+  const uint64_t most_bytes = BytesForTheDead(file_system_bytes);
   size_t kept = 0;
   uint64_t bytes = 0;
   const auto fill = [&](size_t places, auto qualifies, auto rank) {

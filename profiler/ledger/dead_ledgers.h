@@ -21,6 +21,9 @@ inline constexpr size_t kMostDeadLedgers = 24;
 // Five samples at the default interval. Fewer say nothing of any site.
 inline constexpr uint64_t kHeapWorthAskingAbout = 5 << 19;
 
+// What they may take together. `file_system_bytes` is 0 if there is no limit.
+uint64_t BytesForTheDead(uint64_t file_system_bytes);
+
 // Padded with NULs.
 using LedgerName = std::array<char, 64>;
 using KeptNames = std::array<LedgerName, kMostDeadLedgers>;
@@ -39,8 +42,7 @@ class DeadLedgers {
 
   bool AreAllAmong(const KeptNames& names) const;
 
-  // Removes all but the best, and returns their names. `file_system_bytes` is 0
-  // if there is no limit.
+  // Removes all but the best, and returns their names.
   KeptNames Trim(uint64_t file_system_bytes);
 
  private:

@@ -13,7 +13,38 @@ constinit std::atomic<uint32_t> last_number = 0;
 
 }  // namespace
 
-Ledger::Ledger() : number_(++last_number) {}
+Ledger::Ledger()
+    : number_(++last_number),
+      whole_copy_mark_(std::bit_cast<uint64_t>(Copy{0, number_, 1, 0}) >> 32) {}
+
+void Ledger::Mirror(uintptr_t distance, const void* original, size_t size) {
+  const auto* from = static_cast<const AnyWord*>(original);
+  auto* to =
+      reinterpret_cast<AnyWord*>(reinterpret_cast<uintptr_t>(from) + distance);
+  for (int round = 0; round < kMostRounds; ++round) {
+    bool stored = false;
+    for (size_t i = 0; i < size / kWordSize; ++i) {
+      // Neither load may pass the caller's change, or this thread and one that
+      // stores an old value could each miss the other's store.
+      const uint64_t word = __atomic_load_n(from + i, __ATOMIC_SEQ_CST);
+      if (__atomic_load_n(to + i, __ATOMIC_SEQ_CST) == word) continue;
+      __atomic_store_n(to + i, word, __ATOMIC_RELEASE);
+      stored = true;
+    }
+    if (!stored) return;
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
+}
+
+void Ledger::CopyHeader(const v2::Header& original) {
+  const auto copy = [&](size_t begin, size_t end) {
+    Mirror(Distance(&original, &header()),
+           reinterpret_cast<const char*>(&original) + begin, end - begin);
+  };
+  copy(offsetof(v2::Header, process), offsetof(v2::Header, omits_sites));
+  copy(offsetof(v2::Header, totals), offsetof(v2::Header, end_monotonic_nanos));
+  copy(offsetof(v2::Header, kernel), sizeof(v2::Header));
+}
 
 // Records `place`, which is 0 if there was no room. False if another thread has
 // given the record a place.
@@ -32,12 +63,27 @@ bool Ledger::Assign(v2::Record& record, Ref place) {
   return true;
 }
 
+bool Ledger::Inherit(const RecordLog& tables, uint32_t end, const File& file) {
+  if (!storage_.FillFrom(tables, end, file)) return false;
+  inherited_from_ = &tables;
+  inherited_end_ = end;
+  return true;
+}
+
+void Ledger::ClaimInheritedPlace(v2::Record& record) {
+  if (inherited_from_ == nullptr || LoadCopy(record).ledger == number_) return;
+  if (const Ref place = inherited_from_->RefOf(record, inherited_end_)) {
+    Assign(record, place);
+  }
+}
+
 void Ledger::CopyRecord(v2::Record& record) {
+  ClaimInheritedPlace(record);
   const uint32_t size = Load(record.header.size);
   if (!HasCopy(record)) Assign(record, storage_.Reserve(size));
   Copy copy = LoadCopy(record);
   if (copy.ref == 0) return;
-  Mirror(&At(copy.ref) + 1, &record + 1, size - sizeof record);
+  Mirror(Distance(&record, &At(copy.ref)), &record + 1, size - sizeof record);
   CopyType(record);
   auto word = std::bit_cast<uint64_t>(copy);
   copy.is_complete = 1;
@@ -57,6 +103,7 @@ void Ledger::CopyType(const v2::Record& record) {
 }
 
 void Ledger::Withdraw(v2::Record& record) {
+  ClaimInheritedPlace(record);
   // Whoever needs its next contents then sees that they are still to be copied.
   Copy complete{};
   complete.is_complete = 1;
@@ -66,7 +113,9 @@ void Ledger::Withdraw(v2::Record& record) {
 
 void Ledger::PassPlaceOn(v2::Record& idle, v2::Record& missing) {
   HEAPSIFT_DCHECK(Load(idle.header.size) >= Load(missing.header.size));
-  const Ref place = Ours(Atomic(idle.copy).exchange(0)).ref;
+  // Still ours, or it would claim an inherited place again.
+  const auto none = std::bit_cast<uint64_t>(Copy{0, number_, 0, 0});
+  const Ref place = Ours(Atomic(idle.copy).exchange(none)).ref;
   if (place == 0) return;
   Atomic(At(place).header.type).store(v2::RecordType::kVacant);
   if (Assign(missing, place)) CopyRecord(missing);

@@ -3,12 +3,16 @@
 //
 // The tables stay private, so that a child gets them by copy-on-write, and so
 // that nothing written to the file can mislead us. Whoever changes a record
-// repeats the change here, with no lock: it copies words until it finds both
-// sides equal. A thread that was held up, and stores an old value, thus mends
-// it at once.
+// repeats the change here, with no lock: it copies words until it finds that
+// they have not changed meanwhile. A thread that was held up, and stores an old
+// value, thus mends it at once.
 //
 // Each record gets its place in the file when it is first copied, and remembers
 // it in its `copy` word. A child's ledger need not have them all.
+//
+// To write that word in each of a parent's records would cost a child a copy of
+// every page. So a child may instead inherit them wholesale, each in the place
+// that it has in the tables. A record then claims that place when it changes.
 
 #ifndef HEAPSIFT_PROFILER_LEDGER_LEDGER_H_
 #define HEAPSIFT_PROFILER_LEDGER_LEDGER_H_
@@ -40,20 +44,33 @@ class Ledger {
     return Load(header().preamble.control, std::memory_order_relaxed);
   }
 
+  // All of it but what describes the file itself.
+  void CopyHeader(const v2::Header& original);
   // `field` is a part of `original`, which is the tables' header.
   template <typename T>
-  void CopyHeaderField(const v2::Header& original, const T& field) {
-    Mirror(Counterpart(&header(), &original, &field), &field, sizeof field);
+  [[gnu::always_inline]] void CopyHeaderField(const v2::Header& original,
+                                              const T& field) {
+    MirrorFields(Distance(&original, &header()), field);
   }
 
-  template <typename T>
-  void CopyField(v2::Record& record, const T& field) {
-    const Copy copy = LoadCopy(record);
-    if (!copy.is_complete) [[unlikely]] {
+  template <typename... T>
+  [[gnu::always_inline]] void CopyFields(v2::Record& record,
+                                         const T&... fields) {
+    const uint64_t word = Load(record.copy);
+    if (word >> 32 != whole_copy_mark_) [[unlikely]] {
       return CopyRecord(record);
     }
-    Mirror(Counterpart(&At(copy.ref), &record, &field), &field, sizeof field);
+    MirrorFields(Distance(&record, &At(static_cast<Ref>(word))), fields...);
   }
+
+  // Before all other copies. False if there is no room.
+  bool Inherit(const RecordLog& tables, uint32_t end, const File& file);
+  // For an inherited record that readers are not to see until it changes.
+  void HideInherited(Ref ref) {
+    Store(At(ref).header.type, v2::RecordType::kVacant);
+  }
+  // Until this, HasCopy knows nothing of an inherited copy.
+  void ClaimInheritedPlace(v2::Record& record);
 
   // If there is no room, the record counts as missing.
   void CopyRecord(v2::Record& record);
@@ -95,31 +112,62 @@ class Ledger {
     uint32_t is_missing : 1;
   };
 
-  static void* Counterpart(void* copy, const void* original,
-                           const void* field) {
-    return static_cast<char*>(copy) + (static_cast<const char*>(field) -
-                                       static_cast<const char*>(original));
+  static uintptr_t Distance(const void* from, const void* to) {
+    return reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from);
   }
 
-  [[gnu::always_inline]] static void Mirror(void* copy, const void* original,
-                                            size_t size) {
-    auto* to = static_cast<AnyWord*>(copy);
-    const auto* from = static_cast<const AnyWord*>(original);
-    for (int round = 0; round < kMostRounds; ++round) {
-      bool stored = false;
+  // One field's words, as they were when they were copied.
+  template <typename T>
+  class Copied {
+   public:
+    [[gnu::always_inline]] Copied(const T& field, uintptr_t distance)
+        : from_(reinterpret_cast<const AnyWord*>(&field)) {
+      auto* to = reinterpret_cast<AnyWord*>(reinterpret_cast<uintptr_t>(from_) +
+                                            distance);
 #pragma GCC unroll 8
-      for (size_t i = 0; i < size / kWordSize; ++i) {
-        // Neither load may pass the caller's change, or this thread and one
-        // that stores an old value could each miss the other's store.
-        const uint64_t word = __atomic_load_n(from + i, __ATOMIC_SEQ_CST);
-        if (__atomic_load_n(to + i, __ATOMIC_SEQ_CST) == word) continue;
-        __atomic_store_n(to + i, word, __ATOMIC_RELEASE);
-        stored = true;
+      for (size_t i = 0; i < kWords; ++i) {
+        words_[i] = __atomic_load_n(from_ + i, __ATOMIC_ACQUIRE);
+        __atomic_store_n(to + i, words_[i], __ATOMIC_RELEASE);
       }
-      if (!stored) return;
-      std::atomic_thread_fence(std::memory_order_seq_cst);
     }
+    [[gnu::always_inline]] bool IsCurrent() const {
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kWords; ++i) {
+        if (__atomic_load_n(from_ + i, __ATOMIC_RELAXED) != words_[i]) {
+          return false;
+        }
+      }
+      return true;
+    }
+
+   private:
+    static constexpr size_t kWords = sizeof(T) / kWordSize;
+    static_assert(sizeof(T) % kWordSize == 0);
+
+    const AnyWord* from_;
+    uint64_t words_[kWords];
+  };
+
+  // Mirror, in one round unless another thread has changed the same words.
+  template <typename... T>
+  [[gnu::always_inline]] static void MirrorFields(uintptr_t distance,
+                                                  const T&... fields) {
+    if constexpr ((sizeof(T) + ...) <= 8 * kWordSize) {
+      if (AreCurrent(Copied<T>(fields, distance)...)) [[likely]] {
+        return;
+      }
+    }
+    (Mirror(distance, &fields, sizeof fields), ...);
   }
+  template <typename... T>
+  [[gnu::always_inline]] static bool AreCurrent(const Copied<T>&... copied) {
+    // Or this thread and one that stores a newer value could each miss the
+    // other's store.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    return (copied.IsCurrent() && ...);
+  }
+  // The copy lies `distance` bytes after the original.
+  static void Mirror(uintptr_t distance, const void* original, size_t size);
 
   Copy LoadCopy(const v2::Record& record) const {
     return Ours(Load(record.copy));
@@ -140,6 +188,10 @@ class Ledger {
 
   LedgerStorage storage_;
   uint32_t number_;
+  // The upper half of the `copy` word of a record that we have whole.
+  uint32_t whole_copy_mark_;
+  const RecordLog* inherited_from_ = nullptr;
+  uint32_t inherited_end_ = 0;
   std::atomic<Backlog> backlog_{};
   std::atomic<int64_t> missing_bytes_ = 0;
 };

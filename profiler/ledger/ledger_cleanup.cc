@@ -5,9 +5,13 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <optional>
+#include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "base/file.h"
 #include "base/system.h"
+#include "profiler/format/ledger_protocol.h"
 #include "profiler/ledger/cleanup_bookmark.h"
 #include "profiler/ledger/dead_ledgers.h"
 #include "profiler/ledger/file_system.h"
@@ -30,7 +34,7 @@ constexpr int64_t kStart = 0;
 
 // Returns the position to go on from, which after the last entry is kStart.
 int64_t Scan(const File& directory, int64_t position, Window left,
-             DeadLedgers& dead) {
+             absl::FunctionRef<DeadLedgers::Met(std::string_view)> meet) {
   if (Syscall(SYS_lseek, directory.fd(), position, SEEK_SET) < 0) return kStart;
   alignas(dirent64) char entries[2048];
   intptr_t size = 0;
@@ -39,8 +43,7 @@ int64_t Scan(const File& directory, int64_t position, Window left,
     for (const char* entry = entries; entry < entries + size;) {
       if (left.entries == 0 || left.live_ledgers == 0) return position;
       --left.entries;
-      if (dead.Meet(entry + offsetof(dirent64, d_name)) ==
-          DeadLedgers::Met::kLive) {
+      if (meet(entry + offsetof(dirent64, d_name)) == DeadLedgers::Met::kLive) {
         --left.live_ledgers;
       }
       memcpy(&position, entry + offsetof(dirent64, d_off), sizeof position);
@@ -52,6 +55,34 @@ int64_t Scan(const File& directory, int64_t position, Window left,
   return kStart;
 }
 
+int64_t Scan(const File& directory, int64_t position, Window left,
+             DeadLedgers& dead) {
+  return Scan(directory, position, left,
+              [&](std::string_view name) { return dead.Meet(name); });
+}
+
+// The usual case, which needs no look into the ledgers of vanished processes.
+// To take all of those for ours, and worth keeping, errs on the safe side.
+bool IsPlainlyWithinLimits(const File& listing, const char* directory,
+                           uid_t user) {
+  const std::optional<FileSystemSpace> space = SpaceAt(directory);
+  if (!space || space->total == 0 ||
+      space->total - space->free > BytesForTheDead(space->total)) {
+    return false;
+  }
+  DeadLedgers opened(directory, user);
+  size_t dead = 0;
+  const auto meet = [&](std::string_view name) {
+    using Met = DeadLedgers::Met;
+    if (!IsLedgerName(name) || dead > kMostDeadLedgers) return Met::kNothing;
+    const Met met = PidInNameExists(name) ? opened.Meet(name) : Met::kDead;
+    if (met == Met::kDead) ++dead;
+    return met;
+  };
+  return Scan(listing, kStart, kWindow, meet) == kStart &&
+         dead <= kMostDeadLedgers;
+}
+
 }  // namespace
 
 bool RemoveSurplusLedgers(const char* directory) {
@@ -59,6 +90,9 @@ bool RemoveSurplusLedgers(const char* directory) {
   if (!listing.ok()) return false;
   const auto user = static_cast<uid_t>(Syscall(SYS_geteuid));
   BookmarkFile file(directory, user);
+  if (!file.exists() && IsPlainlyWithinLimits(listing, directory, user)) {
+    return false;
+  }
   Bookmark bookmark = file.Read();
   DeadLedgers dead(directory, user);
   const uint64_t size = SizeOfFileSystemAt(directory);

@@ -97,7 +97,7 @@ bool CommitUnusedPages(const File& file, void* pages, size_t size) {
 }
 
 int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity,
-                          bool is_one_of_few) {
+                          bool is_one_of_few, File& file) {
   // Sparse, and at its full length from the start, since no descriptor is kept.
   capacity_ =
       RoundDown(std::min(capacity + kFirstSize, FileSizeLimit()), kPageSize);
@@ -109,7 +109,7 @@ int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity,
   id_ = NewLedgerId(pid);
   Path path(directory, "/");
   AppendLedgerName(id_, path);
-  const File file = File::CreateNew(path.c_str(), 0600);
+  file = File::CreateNew(path.c_str(), 0600);
   if (!file.ok()) return file.error();
   LockLedger(file);
   if (struct stat status{}; file.Stat(status)) {
@@ -125,6 +125,48 @@ int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity,
   if (error == 0 && path_ == nullptr) error = ENOMEM;
   if (error != 0) RemoveFile(path.c_str());
   return error;
+}
+
+// The kernel then neither clears the pages nor maps them.
+bool LedgerStorage::FillFrom(const RecordLog& original, uint32_t end,
+                             const File& file) {
+  const uint64_t size = RoundUp(end, RealPageSize());
+  if (RealPageSize() > kFirstSize || end <= kFirstSize || size > capacity_ ||
+      !IsWithinShare(size)) {
+    return false;
+  }
+  const size_t rest = RecordLog::ChunkAt(end - 1).end - kFirstSize;
+  auto* pages = static_cast<char*>(MappingOrNull(
+      Syscall(SYS_mmap, PlaceForLastingMemory(rest), rest,
+              PROT_READ | PROT_WRITE, MAP_SHARED, file.fd(), kFirstSize)));
+  if (pages == nullptr) return false;
+  bool is_written = Syscall(SYS_lseek, file.fd(), kFirstSize, SEEK_SET) >= 0;
+  for (uint64_t at = kFirstSize; is_written && at < end;) {
+    const auto length = static_cast<intptr_t>(
+        std::min<uint64_t>(RecordLog::ChunkAt(at).end, end) - at);
+    is_written =
+        Syscall(SYS_write, file.fd(), original.Locate(at), length) == length;
+    at += length;
+  }
+  if (!is_written) {
+    UnmapMemory(pages, rest);
+    // New records must find zeroes.
+    if (Syscall(SYS_ftruncate, file.fd(), kFirstSize) != 0 ||
+        Syscall(SYS_ftruncate, file.fd(), capacity_) != 0) {
+      capacity_ = kFirstSize;
+    }
+    return false;
+  }
+  LoadWords(log_.Locate(sizeof(v2::Header)),
+            original.Locate(sizeof(v2::Header)),
+            kFirstSize - sizeof(v2::Header));
+  for (RecordLog::Chunk chunk = RecordLog::ChunkAt(kFirstSize);
+       chunk.begin < end; chunk = RecordLog::ChunkAt(chunk.end)) {
+    log_.Install(chunk, pages + chunk.begin - kFirstSize);
+  }
+  committed_ = size;
+  log_.SkipTo(end);
+  return true;
 }
 
 void LedgerStorage::TakeShareBlindly(size_t ledgers_in_use) {

@@ -28,9 +28,12 @@ bool CommitUnusedPages(const File& file, void* pages, size_t size);
 class LedgerStorage {
  public:
   // Creates the file and its first chunk. Returns 0 or an errno value. It needs
-  // a roomy stack, and must come before all the rest.
+  // a roomy stack, and must come before all the rest. `file` is left open.
   int Create(const char* directory, int pid, uint64_t capacity,
-             bool is_one_of_few);
+             bool is_one_of_few, File& file);
+  // Fills the empty log with the records of `original` up to `end`, each in the
+  // place that it has there. False, with no change, if there is no room.
+  bool FillFrom(const RecordLog& original, uint32_t end, const File& file);
   const char* path() const { return path_; }
   uint64_t id() const { return id_; }
   uid_t owner() const { return owner_; }

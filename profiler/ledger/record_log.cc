@@ -9,12 +9,28 @@
 namespace heapsift {
 
 void RecordLog::Initialize(char* first_chunk) {
-  chunks_[0].store(first_chunk);
+  Install(ChunkAt(0), first_chunk);
   Preamble& preamble = header().preamble;
   preamble.version = v2::kVersion;
   preamble.size = sizeof(v2::Header);
-  preamble.end = sizeof(v2::Header);
-  last_.store({0, sizeof(v2::Header)});
+  SkipTo(sizeof(v2::Header));
+}
+
+void RecordLog::SkipTo(uint32_t end) {
+  header().preamble.end = end;
+  last_.store({0, end});
+}
+
+Ref RecordLog::RefOf(const v2::Record& record, uint64_t end) const {
+  for (Chunk chunk = ChunkAt(0); chunk.begin < end;
+       chunk = ChunkAt(chunk.end)) {
+    const uint64_t within = reinterpret_cast<uintptr_t>(&record) -
+                            reinterpret_cast<uintptr_t>(MemoryOf(chunk));
+    if (within < std::min(chunk.end, end) - chunk.begin) {
+      return (chunk.begin + within) / kWordSize;
+    }
+  }
+  return 0;
 }
 
 // A record's size never changes, so it does no harm to write it late.
@@ -45,8 +61,9 @@ Ref RecordLog::Reserve(size_t size,
 }
 
 void RecordLog::Install(const Chunk& chunk, char* memory, size_t lead) {
-  char* none = nullptr;
-  if (!chunks_[chunk.index].compare_exchange_strong(none, memory)) {
+  uintptr_t none = 0;
+  if (!origins_[chunk.index].compare_exchange_strong(
+          none, reinterpret_cast<uintptr_t>(memory) - chunk.begin + 1)) {
     UnmapMemory(memory - lead, lead + chunk.size());
   }
 }

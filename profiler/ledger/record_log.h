@@ -38,7 +38,8 @@ class RecordLog {
   // Chunk sizes double every fourth chunk, so at most a quarter is unused.
   static Chunk ChunkAt(uint64_t offset) {
     const uint64_t unit = offset / kFirstChunkSize;
-    const size_t scale = std::bit_width(unit | 4) - 3;
+    const size_t scale =
+        static_cast<size_t>(std::countl_zero(unit | 4) ^ 63) - 2;
     const uint64_t step = unit >> scale;
     return {4 * scale + step, (step << scale) * kFirstChunkSize,
             ((step + 1) << scale) * kFirstChunkSize};
@@ -49,6 +50,9 @@ class RecordLog {
   // Writes an empty header, but for its magic number, into zeroed memory.
   void Initialize(char* first_chunk);
 
+  // For a new log, whose memory has been filled with records up to there.
+  void SkipTo(uint32_t end);
+
   // Returns the place of a vacant, zeroed record, or 0. `make_room` must make
   // the log usable up to the offset that it is given, or else return false.
   Ref Reserve(size_t size, absl::FunctionRef<bool(uint64_t end)> make_room);
@@ -57,17 +61,21 @@ class RecordLog {
   // it, if another thread was first.
   void Install(const Chunk& chunk, char* memory, size_t lead = 0);
   char* MemoryOf(const Chunk& chunk) const {
-    return chunks_[chunk.index].load(std::memory_order_acquire);
+    const uintptr_t origin = origins_[chunk.index].load(kAcquire);
+    return origin != 0 ? reinterpret_cast<char*>(origin - 1 + chunk.begin)
+                       : nullptr;
   }
 
-  char* Locate(uint64_t offset) const {
-    const Chunk chunk = ChunkAt(offset);
-    return MemoryOf(chunk) + (offset - chunk.begin);
+  [[gnu::always_inline]] char* Locate(uint64_t offset) const {
+    return reinterpret_cast<char*>(
+        origins_[ChunkAt(offset).index].load(kAcquire) - 1 + offset);
   }
   template <typename T>
-  T& At(Ref ref) const {
+  [[gnu::always_inline]] T& At(Ref ref) const {
     return *reinterpret_cast<T*>(Locate(ref * kWordSize));
   }
+  // The reverse, which is slower. 0 if it does not lie before `end`.
+  Ref RefOf(const v2::Record& record, uint64_t end) const;
   v2::Header& header() const { return At<v2::Header>(0); }
 
   // Past the last claim. Unlike the header's figure, no other process can
@@ -75,6 +83,8 @@ class RecordLog {
   uint64_t end() const { return last_.load().end(); }
 
  private:
+  static constexpr auto kAcquire = std::memory_order_acquire;
+
   struct alignas(kWordSize) Claim {
     uint64_t end() const { return ref * kWordSize + size; }
 
@@ -85,7 +95,9 @@ class RecordLog {
   void WriteSize(Claim claim) const;
 
   std::atomic<Claim> last_{};
-  std::atomic<char*> chunks_[kMaxChunks] = {};
+  // Where offset 0 would lie if all of the log were laid out as that chunk is,
+  // plus 1. 0 for a chunk that has no memory yet.
+  std::atomic<uintptr_t> origins_[kMaxChunks] = {};
 };
 
 }  // namespace heapsift

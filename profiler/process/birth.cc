@@ -25,24 +25,25 @@ constinit WipedOnFork<SharedBirth> own_birth;
 constinit SharedBirth latest_birth;
 constinit SharedBirth parents_birth;
 
-[[gnu::noinline]] void NoteBirth() {
+[[gnu::noinline]] Birth NoteBirth() {
   // A coarse clock may not have moved since the parent's.
   const Birth birth = {ProcessId(), std::max(ClockNanos(CLOCK_REALTIME),
                                              latest_birth.Load().nanos + 1)};
   int64_t unborn = 0;
   own_birth->pid.store(birth.pid);
-  if (!own_birth->nanos.compare_exchange_strong(unborn, birth.nanos)) return;
-  parents_birth.Store(latest_birth.Load());
-  latest_birth.Store(birth);
+  if (own_birth->nanos.compare_exchange_strong(unborn, birth.nanos)) {
+    parents_birth.Store(latest_birth.Load());
+    latest_birth.Store(birth);
+  }
+  return own_birth->Load();
 }
 
 }  // namespace
 
 Birth OwnBirth() {
-  if (own_birth->nanos.load() == 0) [[unlikely]] {
-    NoteBirth();
-  }
-  return own_birth->Load();
+  const SharedBirth& own = *own_birth;
+  const int64_t nanos = own.nanos.load();
+  return nanos != 0 ? Birth{own.pid.load(), nanos} : NoteBirth();
 }
 
 Birth ParentsBirth() {
@@ -60,8 +61,6 @@ bool StateIsOwn() {
   const int pid = ProcessId();
   return pid > 0 && pid == own_birth->pid.load();
 }
-
-bool IsUnwipedChild() { return !KernelWipesOnFork() && StateIsParents(); }
 
 void NoteBirthAfterFork() {
   // Not by the pid, which a new pid namespace may repeat.

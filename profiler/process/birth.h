@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include "profiler/process/wiped_on_fork.h"
+
 namespace heapsift {
 
 struct Birth {
@@ -26,7 +28,9 @@ bool StateIsOwn();
 // StateIsParents where the kernel does not wipe, and otherwise false at no
 // cost. Such a child cannot tell whether it shares its parent's memory, so it
 // must leave the profiler's state alone.
-bool IsUnwipedChild();
+inline bool IsUnwipedChild() {
+  return !KernelWipesOnFork() && StateIsParents();
+}
 
 // For the fork handler in the child.
 void NoteBirthAfterFork();

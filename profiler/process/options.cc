@@ -8,20 +8,19 @@
 namespace heapsift {
 namespace {
 
-constinit const Options* process_options = nullptr;
 constinit int root_pid = 0;
 enum class State : uint8_t { kOn, kSuspended, kHeld, kDisabled };
 constinit std::atomic<State> state = State::kOn;
 
 }  // namespace
 
+constinit const Options* process_options = nullptr;
+
 void SetProfilerOptions(const Options& options) {
   process_options = &options;
   root_pid =
       options.root_pid != 0 ? static_cast<int>(options.root_pid) : ProcessId();
 }
-
-const Options& ProfilerOptions() { return *process_options; }
 
 void DisableProfiler() { state.store(State::kDisabled); }
 

@@ -10,7 +10,8 @@ namespace heapsift {
 
 // Call once, before all else in the profiler. `options` must live for ever.
 void SetProfilerOptions(const Options& options);
-const Options& ProfilerOptions();
+extern constinit const Options* process_options [[gnu::visibility("hidden")]];
+inline const Options& ProfilerOptions() { return *process_options; }
 
 // For good: no samples, no ledger and no files.
 void DisableProfiler();

@@ -8,6 +8,7 @@
 
 #include "base/align.h"
 #include "base/launcher.h"
+#include "base/sparse.h"
 #include "base/system.h"
 
 namespace heapsift {
@@ -17,12 +18,13 @@ namespace {
 // to a first use each take a share. Only pages that are used cost memory.
 constexpr size_t kShare = 64;
 // All zeroes, so it lies in the anonymous part of the library's mapping.
-alignas(kLargestPageSize) constinit char region[64 << 10] = {};
+HEAPSIFT_SPARSE alignas(kLargestPageSize) constinit char region[64 << 10] = {};
 static_assert(sizeof region % kLargestPageSize == 0);
 constinit std::atomic<size_t> region_used = 0;
-constinit bool kernel_wipes = false;
 
 }  // namespace
+
+constinit bool kernel_wipes_on_fork = false;
 
 void AskKernelToWipeOnFork() {
   if (MayBeUnderLaunchersFilter()) return;
@@ -33,12 +35,10 @@ void AskKernelToWipeOnFork() {
   // refuses it for a page of a file.
   const uintptr_t code = RoundDown(
       reinterpret_cast<uintptr_t>(&AskKernelToWipeOnFork), RealPageSize());
-  kernel_wipes =
+  kernel_wipes_on_fork =
       advise(reinterpret_cast<uintptr_t>(region), sizeof region) == 0 &&
       advise(code, kPageSize) == -EINVAL;
 }
-
-bool KernelWipesOnFork() { return kernel_wipes; }
 
 void WipeAsOnFork() {
   memset(region, 0, std::min(region_used.load(), sizeof region));

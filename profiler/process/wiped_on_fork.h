@@ -16,7 +16,8 @@ namespace heapsift {
 
 // Call once, at start-up.
 void AskKernelToWipeOnFork();
-bool KernelWipesOnFork();
+extern constinit bool kernel_wipes_on_fork [[gnu::visibility("hidden")]];
+inline bool KernelWipesOnFork() { return kernel_wipes_on_fork; }
 // For the only thread of a new child.
 void WipeAsOnFork();
 
@@ -33,15 +34,17 @@ class WipedOnFork {
 
   T& operator*() {
     T* value = value_.load(std::memory_order_acquire);
-    if (value == nullptr) [[unlikely]] {
-      auto* fresh = static_cast<T*>(AllocateWipedOnFork(sizeof(T)));
-      if (value_.compare_exchange_strong(value, fresh)) value = fresh;
-    }
-    return *value;
+    return value != nullptr ? *value : Allocate();
   }
   T* operator->() { return &**this; }
 
  private:
+  [[gnu::noinline]] T& Allocate() {
+    T* earlier = nullptr;
+    auto* fresh = static_cast<T*>(AllocateWipedOnFork(sizeof(T)));
+    return value_.compare_exchange_strong(earlier, fresh) ? *fresh : *earlier;
+  }
+
   std::atomic<T*> value_ = nullptr;
 };
 

@@ -28,7 +28,7 @@ const v2::SampleSlot* CreepingBlock::LookUp(const void* block, size_t size) {
   const std::optional<SampleTable::Seen> seen =
       own_tables.samples().Find(UntaggedAddress(block));
   if (!seen) return nullptr;
-  const v2::SampleSlot* slot = &own_tables.samples().SlotAt(seen->slot);
+  const v2::SampleSlot* slot = seen->place.slot;
   if (seen->weight().objects == Weight::kOne &&
       seen->size == Rounded(block, seen->size)) {
     thread_.state = std::bit_cast<uint64_t>(seen->state);

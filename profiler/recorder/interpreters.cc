@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/sparse.h"
 #include "profiler/recorder/own_tables.h"
 #include "profiler/stacks/splice.h"
 #include "unwind/process/modules.h"
@@ -18,7 +19,7 @@ struct Interpreter {
 };
 
 constinit ByRuntime<Interpreter> interpreters;
-constinit NamedFrames named_frames;
+HEAPSIFT_SPARSE constinit NamedFrames named_frames;
 
 // Apart, so that its frame and the walker's are never stacked.
 [[gnu::noinline]] StackTrace AddScriptFrames(RuntimeId runtime,

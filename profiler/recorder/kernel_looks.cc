@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/private_stack.h"
+#include "base/sparse.h"
 #include "base/system.h"
 #include "profiler/process/confinement.h"
 #include "profiler/process/memory_cgroup.h"
@@ -31,7 +32,7 @@ struct Looks {
 
 constinit WipedOnFork<Looks> looks;
 // For the same thread. A private stack would stop others, by mmap and munmap.
-constinit char status_buffer[2048] = {};
+HEAPSIFT_SPARSE constinit char status_buffer[2048] = {};
 
 int64_t StartNanos() {
   return Load(own_tables.records().header().process.start_monotonic_nanos);
@@ -102,13 +103,17 @@ bool MayPass(int error) {
 
 }  // namespace
 
+void NoteAnyNewPeak(int64_t now) {
+  KernelRecords& kernel = own_tables.kernel();
+  if (kernel.HeapHasNewPeak()) {
+    kernel.NoteHeapPeak(
+        looks->schedule.IsFresh({now, own_tables.live_bytes()}));
+  }
+}
+
 void LookAfterSample(int64_t now, uint64_t size) {
   const LookSchedule& schedule = looks->schedule;
   const uint64_t heap = own_tables.live_bytes();
-  KernelRecords& kernel = own_tables.kernel();
-  if (kernel.HeapHasNewPeak()) {
-    kernel.NoteHeapPeak(schedule.IsFresh({now, heap}));
-  }
   const Occasion occasion = {now, heap - std::min(heap, size)};
   if (schedule.IsDue(occasion)) [[unlikely]] {
     Look(occasion, /*is_last=*/false);

@@ -12,7 +12,10 @@
 
 namespace heapsift {
 
-// Each of these looks if that is due. `now` is monotonic.
+// For after each sample. `now` is monotonic, here and below.
+void NoteAnyNewPeak(int64_t now);
+
+// Each of these looks if that is due.
 void LookAfterSample(int64_t now, uint64_t size);
 // For memory that the heap's estimate leaves out, such as a mapping.
 void LookAfterOtherGrowth(int64_t now, uint64_t bytes);

@@ -81,23 +81,26 @@ int CreateAndAttach(const PathOption& directory, bool is_one_of_few) {
   }
   if (life->storage == nullptr) return ENOMEM;
   auto* ledger = new (life->storage) Ledger();
+  File file;
   const auto create = [&] {
     // Records count twice against the cap, and padding adds a little.
     return ledger->storage().Create(
         directory.text, OwnBirth().pid,
-        ProfilerOptions().max_memory / 2 + (1 << 20), is_one_of_few);
+        ProfilerOptions().max_memory / 2 + (1 << 20), is_one_of_few, file);
   };
   int error = create();
   if (error == ENOENT && MakeSharedDirectory(directory)) error = create();
   if (error != 0) return error;
   if (MayBeUnderLaunchersFilter()) {
+    file.Close();
     LedgerStorage& storage = ledger->storage();
     storage.TakeShareBlindly(
         CleanUpByRoster(directory.text, storage.owner(), storage.id()));
   }
   ledger->SetEnding(ending_until_told, 0);
   mapped_ledger.store(ledger);
-  own_tables.records().Attach(*ledger, ParentsBirth().pid != 0);
+  own_tables.records().Attach(*ledger, std::move(file),
+                              ParentsBirth().pid != 0);
   return 0;
 }
 
@@ -144,6 +147,12 @@ void NameProcessInTables() {
   });
 }
 
+[[gnu::noinline]] void Retry(int64_t due) {
+  RunOnPrivateStack([&] {
+    if (life->retry_nanos.compare_exchange_strong(due, 0)) CreateFile();
+  });
+}
+
 void EnsureLedgerForInheritedHeap() {
   if (own_tables.live_bytes() != 0 && ProcessIsProfiled()) EnsureLedger();
 }
@@ -168,13 +177,10 @@ uint32_t EnsureOwnGeneration() {
 }
 
 void RetryLedger(int64_t now) {
-  int64_t due = life->retry_nanos.load(std::memory_order_relaxed);
-  if (due == 0 || now < due) [[likely]] {
-    return;
+  const int64_t due = life->retry_nanos.load(std::memory_order_relaxed);
+  if (due != 0 && now >= due) [[unlikely]] {
+    Retry(due);
   }
-  RunOnPrivateStack([&] {
-    if (life->retry_nanos.compare_exchange_strong(due, 0)) CreateFile();
-  });
 }
 
 void PrepareLedgerForFork() {
@@ -262,7 +268,11 @@ void CloseLedger(Ending ending) {
     if (!MayTouchFilesUnasked()) return;
     Ledger* ledger = OwnLedger();
     if (ledger != nullptr && ending == Ending::kDiscarded) {
-      RemoveFile(ledger->storage().path());
+      // Then it has added nothing to the dead, unless through a child.
+      if (RemoveFile(ledger->storage().path()) == 0 && !life->has_forked &&
+          !MayBeUnderLaunchersFilter()) {
+        return;
+      }
     }
     if (!MayBeUnderLaunchersFilter()) {
       RemoveSurplusLedgers(directory.text);

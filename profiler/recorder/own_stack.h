@@ -15,9 +15,12 @@ namespace heapsift {
     Workspace* workspace) {
   if (workspace == nullptr) return {{}, StackEnd::kOverflow};
   const bool has_scripts = reads_scripts.load(std::memory_order_acquire);
-  return MergeGeneratedFramesIfDue(
-      has_scripts ? CaptureWithScripts(*workspace) : CaptureStack(*workspace),
-      own_tables.sites().generated_bytes(), workspace->frames());
+  const StackTrace stack =
+      has_scripts ? CaptureWithScripts(*workspace) : CaptureStack(*workspace);
+  const uint64_t spent = own_tables.sites().generated_bytes();
+  return spent == 0
+             ? stack
+             : MergeGeneratedFramesIfDue(stack, spent, workspace->frames());
 }
 
 }  // namespace heapsift

@@ -1,5 +1,6 @@
 #include "profiler/recorder/own_tables.h"
 
+#include "base/sparse.h"
 #include "base/system.h"
 #include "profiler/process/options.h"
 #include "profiler/process/wiped_on_fork.h"
@@ -7,13 +8,13 @@
 namespace heapsift {
 namespace {
 
-constinit AddressFilter::FirstTable first_filter_table;
+HEAPSIFT_SPARSE constinit AddressFilter::FirstTable first_filter_table;
 constinit WipedOnFork<std::atomic<Ledger*>> attached_ledger;
 
 }  // namespace
 
 constinit AddressFilter address_filter(first_filter_table);
-constinit HeapTables own_tables;
+HEAPSIFT_SPARSE constinit HeapTables own_tables;
 
 void InitializeOwnTables() {
   const Options& options = ProfilerOptions();
@@ -26,7 +27,5 @@ const ByteSource& OwnRecords() {
   static constinit const Records::Source source(own_tables.records());
   return source;
 }
-
-Ledger* OwnLedger() { return attached_ledger->load(); }
 
 }  // namespace heapsift

@@ -24,7 +24,7 @@ const ByteSource& OwnRecords();
 
 // The ledger that the tables copy to. Null until there is one, and again in a
 // child.
-Ledger* OwnLedger();
+inline Ledger* OwnLedger() { return own_tables.records().ledger(); }
 
 }  // namespace heapsift
 

@@ -47,11 +47,11 @@ constinit thread_local LatestSample latest_sample;
 
 // Turning the ledger off is the remedy for a confinement that we cannot see,
 // which may also forbid the time-stamp counter.
-bool TimesLifetimesCoarsely() {
+[[gnu::always_inline]] inline bool TimesLifetimesCoarsely() {
   return ProfilerOptions().ledger_off || ClocksAreCoarse();
 }
 
-int64_t LifetimeNanos() {
+[[gnu::always_inline]] inline int64_t LifetimeNanos() {
   return ClockNanos(TimesLifetimesCoarsely() ? CLOCK_MONOTONIC_COARSE
                                              : CLOCK_MONOTONIC);
 }
@@ -109,7 +109,7 @@ void FollowRemoteControl() {
 }
 
 // 0 while sampling is paused.
-uint64_t PresentInterval() {
+[[gnu::always_inline]] inline uint64_t PresentInterval() {
   const uint64_t asked = own_tables.interval();
   return asked == 0 ? 0 : std::max(asked, own_tables.widened_interval());
 }
@@ -154,21 +154,23 @@ void KeepHouse() {
                          .labels = CurrentLabelSet(),
                          .allocated = allocated,
                          .first_tick = first_tick};
-  RetryLedger(sample.monotonic_nanos);
-  Handle slot = 0;
+  if (OwnLedger() == nullptr) RetryLedger(sample.monotonic_nanos);
+  HeapTables::Added added{};
   {
     const Workspace::Lease workspace(ProfilerOptions().max_depth);
     const StackTrace stack = CaptureHostStack(workspace.get());
     own_tables.SetMethod(static_cast<uint64_t>(CurrentMethod()));
-    slot = own_tables.Add(sample, stack);
+    added = own_tables.Add(sample, stack);
   }
   KeepHouse();
-  LookAfterSample(sample.monotonic_nanos, size);
+  NoteAnyNewPeak(sample.monotonic_nanos);
+  // That reads every lane, and a thread leaves its own ten times a second.
+  if (added.lane == 0) LookAfterSample(sample.monotonic_nanos, size);
   if (dump_schedule.is_on()) [[unlikely]] {
     DumpIfDue(sample.monotonic_nanos);
   }
   latest_sample = {~sample.address, thread_sampler.countdown()};
-  if (slot != 0) own_tables.HandOver(slot, LifetimeNanos());
+  if (added.slot != nullptr) added.HandOver(LifetimeNanos());
 }
 
 void RecordPicked(const void* block, size_t size, uint64_t interval,

@@ -55,6 +55,12 @@ class AddressFilter {
     return {static_cast<Level>((kFirstShift - shift) / 2), newest_.load()};
   }
 
+  // Whether `level`, which has been the newest, still is, and answers.
+  bool HasOnly(Level level) const {
+    return cells_.load() == tables_[level].load(std::memory_order_relaxed) &&
+           newest_.load() == level;
+  }
+
   void Count(Level level, uintptr_t address) { Change(level, address, 1); }
   void Uncount(Level level, uintptr_t address) { Change(level, address, -1); }
 

@@ -222,13 +222,6 @@ void FrameTable::Release(absl::Span<const Frame> frames) {
   }
 }
 
-size_t FrameTable::TakeLooks() {
-  constexpr size_t kMostLooks = 1024;
-  return looks_.load(std::memory_order_relaxed) != 0
-             ? std::min(looks_.exchange(0), kMostLooks)
-             : 0;
-}
-
 void FrameTable::RetireIfUnused(Ref frame) {
   const RecordUsers users(At(frame));
   if (uint64_t wanted = kWanted;

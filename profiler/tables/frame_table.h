@@ -11,6 +11,7 @@
 #ifndef HEAPSIFT_PROFILER_TABLES_FRAME_TABLE_H_
 #define HEAPSIFT_PROFILER_TABLES_FRAME_TABLE_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -46,7 +47,12 @@ class FrameTable {
   void Release(absl::Span<const Frame> frames);
 
   // How many records the caller is to look at, for sites and frames to retire.
-  size_t TakeLooks();
+  size_t TakeLooks() {
+    constexpr size_t kMostLooks = 1024;
+    return looks_.load(std::memory_order_relaxed) != 0
+               ? std::min(looks_.exchange(0), kMostLooks)
+               : 0;
+  }
   // For a record that had the type kSyntheticFrame.
   void RetireIfUnused(Ref frame);
 

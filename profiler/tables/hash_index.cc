@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "base/check.h"
-
 namespace heapsift {
 
 std::optional<HashIndex::Level> HashIndex::Enrol(size_t count, size_t cost,
@@ -41,15 +39,15 @@ bool HashIndex::AddLevel(size_t level, size_t cost, MemoryBudget& budget) {
   return true;
 }
 
-void HashIndex::Insert(Level level, uint64_t hash, Handle handle) {
-  HEAPSIFT_DCHECK(handle != 0 && handle <= kHandleMask);
-  const Table table = tables_[level].load(std::memory_order_acquire);
+void HashIndex::InsertElsewhere(Level level, uint64_t hash, Handle handle) {
+  const Table table = TableAt(level);
   // It ends, since the table has more ways than tenants.
   for (size_t step = 0;; ++step) {
     Bucket& bucket = table.Probe(hash, step);
     while (const uint32_t ways = bucket.WaysWith(0)) {
       uint64_t empty = 0;
-      if (bucket.entries[std::countr_zero(ways)].compare_exchange_strong(
+      // From the end, which is no hash's home.
+      if (bucket.entries[std::bit_width(ways) - 1].compare_exchange_strong(
               empty, Tag(hash) | handle)) {
         return;
       }
@@ -58,8 +56,8 @@ void HashIndex::Insert(Level level, uint64_t hash, Handle handle) {
   }
 }
 
-void HashIndex::Erase(Level level, uint64_t hash, Handle handle) {
-  const Table table = tables_[level].load(std::memory_order_acquire);
+void HashIndex::EraseElsewhere(Level level, uint64_t hash, Handle handle) {
+  const Table table = TableAt(level);
   for (size_t step = 0; step < table.length(); ++step) {
     Bucket& bucket = table.Probe(hash, step);
     if (const uint32_t ways = bucket.WaysWith(Tag(hash) | handle)) {

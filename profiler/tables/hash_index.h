@@ -16,6 +16,7 @@
 
 #include "base/align.h"
 #include "base/arch.h"
+#include "base/check.h"
 #include "profiler/tables/handle.h"
 #include "profiler/tables/memory_budget.h"
 
@@ -31,15 +32,41 @@ class HashIndex {
   // of `budget`. Returns the table that they belong to.
   std::optional<Level> Enrol(size_t count, size_t cost, MemoryBudget& budget);
 
-  void Insert(Level level, uint64_t hash, Handle handle);
+  [[gnu::always_inline]] void Insert(Level level, uint64_t hash,
+                                     Handle handle) {
+    HEAPSIFT_DCHECK(handle != 0 && handle <= kHandleMask);
+    uint64_t empty = 0;
+    if (!TableAt(level).Home(hash).compare_exchange_strong(
+            empty, Tag(hash) | handle)) {
+      InsertElsewhere(level, hash, handle);
+    }
+  }
   // Only for the thread that has taken the handle out of use.
-  void Erase(Level level, uint64_t hash, Handle handle);
+  [[gnu::always_inline]] void Erase(Level level, uint64_t hash, Handle handle) {
+    std::atomic<uint64_t>& home = TableAt(level).Home(hash);
+    if (home.load(std::memory_order_relaxed) == (Tag(hash) | handle)) {
+      home.store(0, std::memory_order_release);
+    } else {
+      EraseElsewhere(level, hash, handle);
+    }
+  }
+
+  // What is in the first place where a handle with this hash would be put, or
+  // 0. In a small index that is nearly always the one.
+  [[gnu::always_inline]] Handle Guess(uint64_t hash) const {
+    const size_t levels = level_count_.load();
+    if (levels == 0) return 0;
+    const uint64_t rest =
+        TableAt(levels - 1).Home(hash).load(std::memory_order_acquire) ^
+        Tag(hash);
+    return rest <= kHandleMask ? rest : 0;
+  }
 
   // Offers `accept` each handle that may have this hash, until it returns true.
   template <typename Accept>
   [[gnu::always_inline]] bool Find(uint64_t hash, Accept accept) const {
     for (size_t level = level_count_.load(); level-- > 0;) {
-      const Table table = tables_[level].load(std::memory_order_acquire);
+      const Table table = TableAt(level);
       for (size_t step = 0; step < table.length(); ++step) {
         const Bucket& bucket = table.Probe(hash, step);
         for (uint32_t ways = bucket.WaysWith(Tag(hash), ~kHandleMask);
@@ -86,6 +113,12 @@ class HashIndex {
           RoundDown(word, kPageSize))[(hash + step) & (length() - 1)];
     }
 
+    // The way of the first bucket that is tried first. It is one of four, by
+    // bits that choose neither the bucket nor the tag.
+    std::atomic<uint64_t>& Home(uint64_t hash) const {
+      return Probe(hash, 0).entries[hash >> (kHandleBits - 2) & 3];
+    }
+
     uintptr_t word;
   };
 
@@ -93,6 +126,11 @@ class HashIndex {
   static uint64_t Tag(uint64_t hash) {
     return (hash | uint64_t{1} << kHandleBits) & ~kHandleMask;
   }
+  Table TableAt(size_t level) const {
+    return tables_[level].load(std::memory_order_acquire);
+  }
+  void InsertElsewhere(Level level, uint64_t hash, Handle handle);
+  void EraseElsewhere(Level level, uint64_t hash, Handle handle);
   bool AddLevel(size_t level, size_t cost, MemoryBudget& budget);
 
   std::atomic<size_t> level_count_ = 0;

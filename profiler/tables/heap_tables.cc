@@ -15,10 +15,15 @@ double ToDouble(uint64_t fixed_point) {
   return static_cast<double>(static_cast<int64_t>(fixed_point)) / Weight::kOne;
 }
 
-template <typename Counters>
-void AddAllocated(Weight weight, Counters& counters) {
-  Atomic(counters.allocated_objects).fetch_add(ToDouble(weight.objects));
-  Atomic(counters.allocated_bytes).fetch_add(ToDouble(weight.bytes));
+[[gnu::always_inline]] inline void AddTo(double& total, double amount) {
+  double seen = Load(total, std::memory_order_relaxed);
+  while (!Atomic(total).compare_exchange_weak(seen, seen + amount)) {
+  }
+}
+
+uint32_t FirstTickOf(const SampleTable::Seen& seen) {
+  const v2::SampleSlot& slot = *seen.place.slot;
+  return Load(slot.birth).tick - Load(slot.age_at_birth);
 }
 
 Weight LoadWeight(const Weight& weight) {
@@ -27,7 +32,7 @@ Weight LoadWeight(const Weight& weight) {
 
 // Comes before any change to `live`. Every thread that finds it undone does it,
 // and none changes `live` until one has moved the mark, so all save the same.
-void SaveAtPeak(v2::SiteCounters& counters, uint64_t peak) {
+[[gnu::noinline]] void SaveAtPeak(v2::SiteCounters& counters, uint64_t peak) {
   for (uint64_t mark = Load(counters.peak_bytes); mark < peak;
        mark = Load(counters.peak_bytes)) {
     Weight saved = LoadWeight(counters.at_peak);
@@ -60,105 +65,155 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
   regions_.Initialize(records_, sites_, max_memory / 16);
 }
 
-// Returns the new total.
-[[gnu::always_inline]] inline uint64_t HeapTables::ChangeLive(
-    v2::SiteCounters& counters, Weight change) {
-  v2::Totals& totals = header().totals;
-  SaveAtPeak(counters, Load(totals.peak_bytes));
+// The caller tells the ledger, along with what else it changes.
+[[gnu::always_inline]] inline void HeapTables::ChangeLive(v2::SiteRecord& site,
+                                                          Weight change) {
+  v2::SiteCounters& counters = site.counters;
+  if (const uint64_t peak = Load(header().totals.peak_bytes);
+      Load(counters.peak_bytes) < peak) [[unlikely]] {
+    SaveAtPeak(counters, peak);
+  }
   Atomic(counters.live.objects).fetch_add(change.objects);
   Atomic(counters.live.bytes).fetch_add(change.bytes);
-  return Atomic(totals.live_bytes).fetch_add(change.bytes) + change.bytes;
 }
 
-uint64_t HeapTables::CountAllocation(Ref ref, const Sample& sample,
-                                     Weight live) {
-  v2::Totals& totals = header().totals;
-  v2::SiteRecord& site = sites_.At(ref);
+[[gnu::always_inline]] inline void HeapTables::ChangeTotal(Lane lane,
+                                                           uint64_t change) {
+  uint64_t& live = records_.TotalsOf(lane).live_bytes;
+  Atomic(live).fetch_add(change);
+  records_.HeaderChanged(live);
+}
+
+// For a lane that now holds `live`. Unless that is a first for the lane, this
+// reads no line that other lanes write.
+[[gnu::always_inline]] inline bool HeapTables::MayBeAbovePeak(v2::Totals& lane,
+                                                              uint64_t live) {
+  if (static_cast<int64_t>(live) > 0 && RaiseTo(lane.peak_bytes, live))
+      [[unlikely]] {
+    uint64_t most = 0;
+    for (const v2::LaneTotals& each : header().lanes) {
+      most += Load(each.totals.peak_bytes);
+    }
+    RaiseTo(most_in_lanes_, most);
+  }
+  const v2::Totals& common = header().totals;
+  return static_cast<int64_t>(Load(common.live_bytes) + Load(most_in_lanes_)) >
+         static_cast<int64_t>(Load(common.peak_bytes));
+}
+
+[[gnu::noinline]] void HeapTables::JudgePeak(Weight last,
+                                             int64_t monotonic_nanos) {
+  const v2::Totals now = records_.SumOfTotals();
+  if (static_cast<int64_t>(now.live_bytes) <=
+      static_cast<int64_t>(now.peak_bytes)) {
+    return;
+  }
+  v2::Totals& common = header().totals;
+  const PeakJudge::Heap heap = {
+      Load(common.samples), WholeBytes(now.live_bytes),
+      WholeBytes(now.peak_bytes), WholeBytes(records_.LiveInLanes())};
+  const auto turnovers = static_cast<int64_t>(
+      std::min(now.allocated_bytes / ToDouble(now.live_bytes), 0x1p60));
+  if (peak_.Accept(heap, turnovers, last) &&
+      RaiseTo(common.peak_bytes, now.live_bytes)) {
+    Store(common.peak_monotonic_nanos, monotonic_nanos);
+    records_.HeaderChanged(common);
+  }
+}
+
+[[gnu::always_inline]] inline uint64_t HeapTables::CountAllocation(
+    v2::SiteRecord& site, const Sample& sample, Weight live) {
+  const Lane lane = site.place.lane;
+  v2::Totals& totals = records_.TotalsOf(lane);
+  const double objects = ToDouble(sample.allocated.objects);
+  const double bytes = ToDouble(sample.allocated.bytes);
   const uint64_t serial = ++Atomic(totals.samples);
   Store(totals.last_sample_monotonic_nanos, sample.monotonic_nanos);
-  AddAllocated(sample.allocated, totals);
-  AddAllocated(sample.allocated, site.counters);
-  const uint64_t total = ChangeLive(site.counters, live);
-  const uint64_t peak = Load(totals.peak_bytes);
-  const PeakJudge::Heap heap = {
-      serial, static_cast<int64_t>(total) > 0 ? total / Weight::kOne : 0,
-      peak / Weight::kOne};
-  peak_.NoteAllocation(live, heap);
-  if (static_cast<int64_t>(total) > static_cast<int64_t>(peak) &&
-      peak_.Accept(heap,
-                   static_cast<int64_t>(std::min(
-                       Load(totals.allocated_bytes) / ToDouble(total), 0x1p60)),
-                   live) &&
-      RaiseTo(totals.peak_bytes, total)) {
-    Store(totals.peak_monotonic_nanos, sample.monotonic_nanos);
-  }
+  AddTo(totals.allocated_objects, objects);
+  AddTo(totals.allocated_bytes, bytes);
+  AddTo(site.counters.allocated_objects, objects);
+  AddTo(site.counters.allocated_bytes, bytes);
+  ChangeLive(site, live);
+  const uint64_t own = Atomic(totals.live_bytes) += live.bytes;
   records_.Changed(site.record, site.counters);
   records_.HeaderChanged(totals);
+  if (lane != 0) [[unlikely]] {
+    if (MayBeAbovePeak(totals, own)) JudgePeak(live, sample.monotonic_nanos);
+    return serial;
+  }
+  const uint64_t total = own + records_.LiveInLanes();
+  const uint64_t peak = Load(totals.peak_bytes);
+  peak_.NoteAllocation(live, {serial, WholeBytes(total), peak / Weight::kOne});
+  if (total > peak) JudgePeak(live, sample.monotonic_nanos);
   return serial;
 }
 
-void HeapTables::CountChange(Ref ref, Weight change) {
-  v2::SiteRecord& site = sites_.At(ref);
-  ChangeLive(site.counters, change);
-  records_.Changed(site.record, site.counters);
-  records_.HeaderChanged(header().totals.live_bytes);
-}
-
-Handle HeapTables::Add(const Sample& sample, const StackTrace& stack) {
+HeapTables::Added HeapTables::Add(const Sample& sample,
+                                  const StackTrace& stack) {
   HEAPSIFT_DCHECK(sample.weight.bytes == sample.weight.objects * sample.size);
   // Still here if the block was freed by a way that we do not see.
   if (filter_->MayContain(reinterpret_cast<void*>(sample.address))) {
     Remove(sample.address);
   }
-  const Ref site = sites_.Pin(stack, sample.size, sample.labels);
-  const std::optional<uint8_t> doublings = Gamble(sample.weight);
-  if (doublings && records_.FindPlaceInLedger(sites_.At(site).record))
-      [[unlikely]] {
-    ThinToPlaceInLedger(site);
-  }
-  Handle slot = doublings ? TakeSlot() : 0;
-  if (doublings && slot == 0) [[unlikely]] {
-    slot = ThinUntilASlotIsFree();
-  }
+  const v2::SampleSlot::Birth birth = BirthAt(sample.monotonic_nanos);
+  const auto is_under_pressure = [this] {
+    return widened_interval() != 0 || records_.LedgerLacksRecords();
+  };
+  const Lane lane = PeakJudge::IsCertain(sample.weight) && !is_under_pressure()
+                        ? OwnShard::LaneForCertainSample(birth.tick)
+                        : 0;
+  const Ref ref = sites_.Pin(stack, sample.size, sample.labels, lane);
+  v2::SiteRecord& site = sites_.At(ref);
+  uint8_t doublings = 0;
+  Handle slot = is_under_pressure() ? 0 : samples_.TakeSlot(lane);
   if (slot == 0) [[unlikely]] {
-    CountAllocation(site, sample, {});
-    sites_.Unpin(site);
-    return 0;
+    slot = TakeSlotUnderPressure(site, sample.weight, doublings);
   }
-  v2::SampleSlot filled = {.address = sample.address,
-                           .size = sample.size,
-                           .objects = sample.weight.objects,
-                           .birth = BirthAt(sample.monotonic_nanos),
-                           .state = {},
-                           .age_at_birth = 0,
-                           .fine_birth = FineTickAt(sample.monotonic_nanos)};
-  if (sample.first_tick && *sample.first_tick < filled.birth.tick) {
-    filled.age_at_birth = filled.birth.tick - *sample.first_tick;
-  }
-  filled.state.site = site;
-  filled.state.doublings = doublings.value_or(0);
   // First, so that a point holds only what was born before its tick.
-  history_.NoteTime(filled.birth.tick, site);
-  filled.state.version =
-      CountAllocation(
-          site, sample,
-          v2::SlotWeight(filled.size, filled.objects, filled.state.doublings)) %
-      PeakJudge::kSerials;
+  if (slot != 0) history_.NoteTime(birth.tick, ref);
+  const uint64_t serial = CountAllocation(
+      site, sample,
+      slot != 0 ? v2::SlotWeight(sample.size, sample.weight.objects, doublings)
+                : Weight{});
+  if (slot == 0) [[unlikely]] {
+    sites_.Unpin(ref);
+    return {nullptr, lane};
+  }
   // The pin is now the sample's.
-  samples_.Fill(slot, filled);
+  v2::SampleSlot& filled = samples_.Fill(
+      slot, {.address = sample.address,
+             .size = sample.size,
+             .objects = sample.weight.objects,
+             .birth = birth,
+             .state = {.site = ref,
+                       .doublings = doublings,
+                       .detached = 0,
+                       .filter_level = 0,
+                       .version =
+                           static_cast<uint32_t>(serial % PeakJudge::kSerials)},
+             .age_at_birth =
+                 birth.tick -
+                 std::min(birth.tick, sample.first_tick.value_or(birth.tick)),
+             .fine_birth = FineTickAt(sample.monotonic_nanos)});
   records_.CatchUp();
-  return slot;
+  return {&filled, lane};
 }
 
-Handle HeapTables::TakeSlot() {
-  if (widened_interval() == 0) [[likely]] {
-    return samples_.TakeSlot();
-  }
+// 0 if the sample loses its gamble, or nothing can be freed for it.
+[[gnu::noinline]] Handle HeapTables::TakeSlotUnderPressure(v2::SiteRecord& site,
+                                                           Weight weight,
+                                                           uint8_t& doublings) {
+  const std::optional<uint8_t> won = Gamble(weight);
+  if (!won) return 0;
+  doublings = *won;
+  if (records_.FindPlaceInLedger(site.record)) ThinToPlaceInLedger(site);
   const size_t capacity = samples_.capacity();
   const Handle slot = samples_.TakeSlot();
   // Only a ledger that was cramped, and has room again, lets the table grow.
-  if (samples_.capacity() > capacity) SetWidenedInterval(0);
-  return slot;
+  if (samples_.capacity() > capacity && widened_interval() != 0) {
+    SetSetting(&v2::Settings::widened_interval, 0);
+  }
+  return slot != 0 ? slot : ThinUntilASlotIsFree();
 }
 
 void HeapTables::NoteFailure(size_t size, int64_t monotonic_nanos,
@@ -173,19 +228,34 @@ void HeapTables::NoteFailure(size_t size, int64_t monotonic_nanos,
   if (const Ref earlier = failure_site_.exchange(site)) sites_.Unpin(earlier);
 }
 
-bool HeapTables::TryRemove(SampleTable::Seen seen, const BlockEnd* end) {
+[[gnu::always_inline]] inline bool HeapTables::TryRemoveInline(
+    SampleTable::Seen seen, const BlockEnd* end) {
   // First, since the slot may be used again as soon as it is free.
   const size_t lifetime =
-      end != nullptr ? LifetimeOf(samples_.SlotAt(seen.slot), *end) : 0;
+      end != nullptr ? LifetimeOf(*seen.place.slot, *end) : 0;
   if (!samples_.TryRemove(seen)) return false;
   const Weight weight = seen.weight();
-  if (end != nullptr)
-    sites_.CountEnd(seen.state.site, lifetime, end->is_temporary,
-                    weight.objects);
-  CountChange(seen.state.site, {0 - weight.objects, 0 - weight.bytes});
-  peak_.NoteFree(weight, seen.size, seen.state.version,
-                 Load(header().totals.samples, std::memory_order_relaxed));
-  sites_.Unpin(seen.state.site);
+  v2::SiteRecord& site = sites_.At(seen.state.site);
+  const Lane lane = site.place.lane;
+  ChangeLive(site, {0 - weight.objects, 0 - weight.bytes});
+  v2::SiteCounters& counters = site.counters;
+  if (end != nullptr) {
+    uint64_t* counts = SiteTable::LifetimesOf(site).counts;
+    uint64_t& temporary = counts[v2::SiteLifetimes::kTemporary];
+    Atomic(counts[lifetime]).fetch_add(weight.objects);
+    if (end->is_temporary) Atomic(temporary).fetch_add(weight.objects);
+    SiteTable::NoteEnd(site);
+    records_.Changed(site.record, counters.live, counters.at_peak,
+                     counters.peak_bytes, counts[lifetime], temporary);
+  } else {
+    records_.Changed(site.record, counters);
+  }
+  ChangeTotal(lane, 0 - weight.bytes);
+  if (lane == 0) [[likely]] {
+    peak_.NoteFree(weight, seen.size, seen.state.version,
+                   Load(header().totals.samples, std::memory_order_relaxed));
+  }
+  RecordUsers(site.record).Remove();
   // To count the samples is slow, so it is seldom done while there are many.
   if (const size_t threshold = narrow_below_.load(std::memory_order_relaxed);
       threshold != 0 && (threshold < 1024 || seen.state.version % 16 == 0))
@@ -193,6 +263,11 @@ bool HeapTables::TryRemove(SampleTable::Seen seen, const BlockEnd* end) {
     Narrow();
   }
   return true;
+}
+
+[[gnu::noinline]] bool HeapTables::TryRemove(const SampleTable::Seen& seen,
+                                             const BlockEnd* end) {
+  return TryRemoveInline(seen, end);
 }
 
 bool HeapTables::Remove(uintptr_t address) {
@@ -205,7 +280,7 @@ bool HeapTables::Remove(uintptr_t address) {
 bool HeapTables::Free(uintptr_t address, absl::FunctionRef<BlockEnd()> end) {
   while (const std::optional<SampleTable::Seen> seen = samples_.Find(address)) {
     const BlockEnd now = end();
-    if (TryRemove(*seen, &now)) return true;
+    if (TryRemoveInline(*seen, &now)) return true;
   }
   return false;
 }
@@ -224,13 +299,8 @@ Handle HeapTables::Detach(uintptr_t address, int64_t monotonic_nanos,
   return 0;
 }
 
-uint32_t HeapTables::FirstTickOf(Handle slot) const {
-  const v2::SampleSlot& sample = samples_.SlotAt(slot);
-  return Load(sample.birth).tick - Load(sample.age_at_birth);
-}
-
 FirstTick HeapTables::Release(Handle slot, const BlockEnd& end) {
-  const uint32_t first_tick = FirstTickOf(slot);
+  const uint32_t first_tick = FirstTickOf(samples_.Read(slot));
   while (!TryRemove(samples_.Read(slot), &end)) {
   }
   return first_tick;
@@ -251,9 +321,10 @@ FirstTick HeapTables::Supersede(uintptr_t address, SampleTable::State state,
   FirstTick first_tick;
   history_.NoteTime(BirthAt(monotonic_nanos).tick, state.site);
   while (const std::optional<SampleTable::Seen> seen = samples_.Find(address)) {
-    if (seen->state.version != state.version) break;
+    if (seen->state.version != state.version || seen->state.site != state.site)
+      break;
     // First, since the slot may be used again as soon as it is free.
-    const uint32_t tick = FirstTickOf(seen->slot);
+    const uint32_t tick = FirstTickOf(*seen);
     if (TryRemove(*seen)) {
       first_tick = tick;
       break;
@@ -331,13 +402,6 @@ void HeapTables::SetProcess(const ProcessIdentity& process) {
   records_.HeaderChanged(header().process);
 }
 
-void HeapTables::SetMethod(uint64_t method) {
-  v2::Settings& settings = header().settings;
-  if (Load(settings.method, std::memory_order_relaxed) == method) return;
-  Atomic(settings.method).store(method);
-  records_.HeaderChanged(settings);
-}
-
 void HeapTables::SetInterval(uint64_t interval, int64_t monotonic_nanos) {
   v2::Settings& settings = header().settings;
   const auto paused_since = Atomic(settings.paused_since_monotonic);
@@ -353,19 +417,12 @@ void HeapTables::SetInterval(uint64_t interval, int64_t monotonic_nanos) {
 
 HeapTotals HeapTables::totals() const {
   const ScopedDefaultFloatingPoint floating_point;
-  v2::Totals stored{};
-  LoadWords(&stored, &header().totals, sizeof stored);
-  return DecodeTotals(stored);
-}
-
-uint64_t HeapTables::live_bytes() const {
-  const auto live = static_cast<int64_t>(Load(header().totals.live_bytes));
-  return std::max<int64_t>(live, 0) / Weight::kOne;
+  return DecodeTotals(records_.SumOfTotals());
 }
 
 uint64_t HeapTables::uncertain_bytes() const {
-  const uint64_t live = live_bytes();
-  return live - std::min(live, peak_.certain_bytes());
+  const uint64_t common = WholeBytes(Load(header().totals.live_bytes));
+  return common - std::min(common, peak_.certain_bytes());
 }
 
 uint64_t HeapTables::NextRandom() {
@@ -401,9 +458,13 @@ void HeapTables::Thin(const SampleTable::Seen& seen) {
   SampleTable::Seen after = seen;
   after.state.doublings += *doublings;
   if (samples_.TryChange(seen, after.state)) {
-    peak_.NoteThinning(before);
-    CountChange(seen.state.site, {after.weight().objects - before.objects,
-                                  after.weight().bytes - before.bytes});
+    v2::SiteRecord& site = sites_.At(seen.state.site);
+    const Weight gain = {after.weight().objects - before.objects,
+                         after.weight().bytes - before.bytes};
+    if (site.place.lane == 0) peak_.NoteThinning(before);
+    ChangeLive(site, gain);
+    records_.Changed(site.record, site.counters);
+    ChangeTotal(site.place.lane, gain.bytes);
   }
   sites_.Unpin(seen.state.site);
 }
@@ -431,7 +492,7 @@ void HeapTables::Thin(const SampleTable::Seen& seen) {
 }
 
 // Sites that lose their last sample give up their places to new ones.
-[[gnu::noinline]] void HeapTables::ThinToPlaceInLedger(Ref site) {
+[[gnu::noinline]] void HeapTables::ThinToPlaceInLedger(v2::SiteRecord& site) {
   // Fewer say too little of the whole heap.
   constexpr size_t kFewestSamples = 200;
   const size_t before = samples_.size();
@@ -446,7 +507,7 @@ void HeapTables::Thin(const SampleTable::Seen& seen) {
   const uint64_t widened = widened_interval();
   thin_some();
   if (samples_.size() >= before && Widen(widened)) thin_some();
-  records_.FindPlaceInLedger(sites_.At(site).record);
+  records_.FindPlaceInLedger(site.record);
 }
 
 // Doubling from the start, since a few huge blocks would mislead any guess from
@@ -474,12 +535,13 @@ bool HeapTables::Widen(uint64_t from) {
     return;
   }
   const bool is_last = threshold == 1 || samples_.size() == 0;
-  SetWidenedInterval(is_last ? 0 : widened_interval() / 2);
+  SetSetting(&v2::Settings::widened_interval,
+             is_last ? 0 : widened_interval() / 2);
 }
 
-void HeapTables::SetWidenedInterval(uint64_t interval) {
+void HeapTables::SetSetting(uint64_t v2::Settings::*setting, uint64_t value) {
   v2::Settings& settings = header().settings;
-  Atomic(settings.widened_interval).store(interval);
+  Atomic(settings.*setting).store(value);
   records_.HeaderChanged(settings);
 }
 

@@ -57,12 +57,17 @@ class HeapTables {
   void Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
                   size_t max_memory, size_t copies, uint64_t seed);
 
-  // Returns the sample's slot, or 0 if it got none.
-  Handle Add(const Sample& sample, const StackTrace& stack);
-  // Its lifetime counts from here, and so leaves out the time that we took.
-  void HandOver(Handle slot, int64_t monotonic_nanos) {
-    samples_.SetFineBirth(slot, FineTickAt(monotonic_nanos));
-  }
+  struct Added {
+    // Its lifetime counts from here, and so leaves out the time that we took.
+    // Only the writer needs it, so the ledger does not hear of it.
+    void HandOver(int64_t monotonic_nanos) const {
+      Store(slot->fine_birth, FineTickAt(monotonic_nanos));
+    }
+
+    v2::SampleSlot* slot;  // Null if it got none.
+    Lane lane;
+  };
+  Added Add(const Sample& sample, const StackTrace& stack);
   // Both return whether `address` was a sample. The first is for a block whose
   // end was not seen, and the second asks for that end only if it was one.
   bool Remove(uintptr_t address);
@@ -109,7 +114,12 @@ class HeapTables {
   void CountMissedSamples(uint64_t count);
   void CountUnknownModules(uint64_t count);
   void SetProcess(const ProcessIdentity& process);
-  void SetMethod(uint64_t method);
+  void SetMethod(uint64_t method) {
+    if (Load(header().settings.method, std::memory_order_relaxed) != method)
+        [[unlikely]] {
+      SetSetting(&v2::Settings::method, method);
+    }
+  }
   void SetInterval(uint64_t interval, int64_t monotonic_nanos);
 
   uint64_t interval() const {
@@ -120,7 +130,7 @@ class HeapTables {
     return Load(header().settings.widened_interval, std::memory_order_relaxed);
   }
   HeapTotals totals() const;
-  uint64_t live_bytes() const;
+  uint64_t live_bytes() const { return WholeBytes(records_.Live()); }
   // The part of that which is an estimate.
   uint64_t uncertain_bytes() const;
 
@@ -138,29 +148,34 @@ class HeapTables {
 
   v2::Header& header() const { return records_.header(); }
 
-  // Returns the serial number of the sample.
-  uint64_t CountAllocation(Ref site, const Sample& sample, Weight live);
+  // Returns the serial number of the sample, within its site's lane.
+  uint64_t CountAllocation(v2::SiteRecord& site, const Sample& sample,
+                           Weight live);
+  bool MayBeAbovePeak(v2::Totals& lane, uint64_t live);
+  void JudgePeak(Weight last, int64_t monotonic_nanos);
   // `change` may be negative, in two's complement.
-  void CountChange(Ref site, Weight change);
-  uint64_t ChangeLive(v2::SiteCounters& counters, Weight change);
+  void ChangeLive(v2::SiteRecord& site, Weight change);
+  void ChangeTotal(Lane lane, uint64_t change);
   // `end` is null if it was not seen.
-  bool TryRemove(SampleTable::Seen seen, const BlockEnd* end = nullptr);
-  uint32_t FirstTickOf(Handle slot) const;
+  bool TryRemoveInline(SampleTable::Seen seen, const BlockEnd* end);
+  bool TryRemove(const SampleTable::Seen& seen, const BlockEnd* end = nullptr);
 
   std::optional<uint8_t> Gamble(Weight weight);
-  Handle TakeSlot();
+  Handle TakeSlotUnderPressure(v2::SiteRecord& site, Weight weight,
+                               uint8_t& doublings);
   Handle ThinUntilASlotIsFree();
-  void ThinToPlaceInLedger(Ref site);
+  void ThinToPlaceInLedger(v2::SiteRecord& site);
   void Thin(const SampleTable::Seen& seen);
   bool Widen(uint64_t from);
   void Narrow();
-  void SetWidenedInterval(uint64_t interval);
+  void SetSetting(uint64_t v2::Settings::*setting, uint64_t value);
   uint64_t NextRandom();
 
-  Records records_;
+  // The first begins with a long array, and the last ends with one. What every
+  // process writes to as it starts lies between them, on few pages.
+  SiteTable sites_;
   SampleTable samples_;
   RegionTable regions_;
-  SiteTable sites_;
   NameTable names_;
   History history_;
   KernelRecords kernel_;
@@ -171,6 +186,9 @@ class HeapTables {
   // The interval narrows again when fewer samples than this are live.
   std::atomic<size_t> narrow_below_ = 0;
   std::atomic<uint64_t> random_ = 0;
+  // The sum of the lanes' own peaks, which they cannot exceed together.
+  uint64_t most_in_lanes_ = 0;
+  Records records_;
 };
 
 }  // namespace heapsift

@@ -11,11 +11,6 @@
 namespace heapsift {
 namespace {
 
-uint64_t BytesOf(const uint64_t& fixed_point) {
-  return std::max<int64_t>(static_cast<int64_t>(Load(fixed_point)), 0) /
-         Weight::kOne;
-}
-
 // Whether `site` has the stack of `earlier`, which holds nothing any more.
 bool IsSuccessor(const v2::SiteRecord& site, const v2::SiteRecord& earlier) {
   if (Load(earlier.counters.live.objects) != 0) return false;
@@ -71,14 +66,13 @@ void History::AdmitLargeSites(uint32_t tick, Ref grown) {
   const uint64_t least = std::max<uint64_t>(
       4 * Load(records_->header().settings.interval), 64 << 10);
   if (tracks_[0].record.load() == 0) {
-    if (BytesOf(records_->header().totals.live_bytes) >= least)
-      Assign(tracks_[0], 0, 0, tick);
+    if (WholeBytes(records_->Live()) >= least) Assign(tracks_[0], 0, 0, tick);
   }
   uint64_t threshold = std::max(least, Weakest().highest.load() * 3 / 2);
   const auto consider = [&](Ref site, v2::Record& record) {
     if (Load(record.header.type) != v2::RecordType::kSite) return true;
     const v2::SiteRecord& large = records_->At<v2::SiteRecord>(site);
-    const uint64_t bytes = BytesOf(large.counters.live.bytes);
+    const uint64_t bytes = WholeBytes(Load(large.counters.live.bytes));
     if (bytes < least || IsTracked(site) || TakeOverTrack(site) ||
         bytes < threshold)
       return true;
@@ -153,14 +147,14 @@ void History::AddPoint(Track& track, size_t index, uint32_t tick) {
   const Ref ref = track.record.load();
   if (ref == 0) return;
   Stored& stored = records_->At<Stored>(ref);
-  const uint64_t* live = &records_->header().totals.live_bytes;
+  uint64_t live = records_->Live();
   if (const Ref site = track.site.load()) {
     const v2::SiteRecord& record = records_->At<v2::SiteRecord>(site);
     if (Load(record.id) != Load(stored.head.site))
       return track.highest.store(0);
-    live = &record.counters.live.bytes;
+    live = Load(record.counters.live.bytes);
   }
-  const uint64_t bytes = BytesOf(*live);
+  const uint64_t bytes = WholeBytes(live);
   // What was large once fades, by half in some minutes.
   const uint64_t highest = track.highest.load();
   track.highest.store(std::max(bytes, highest - highest / 2048));

@@ -24,7 +24,7 @@ struct BlockEnd {
 inline constexpr int64_t kNanosPerFineTick = 64;
 
 constexpr uint32_t FineTickAt(int64_t monotonic_nanos) {
-  return static_cast<uint32_t>(monotonic_nanos / kNanosPerFineTick);
+  return static_cast<uint64_t>(monotonic_nanos) / kNanosPerFineTick;
 }
 
 // The position in SiteLifetimes at which the sample in `slot` counts.

@@ -40,13 +40,13 @@ class ModuleTable {
   Ref Add(const Module& module);
   uint64_t StampAt(Ref ref);
 
+  std::atomic<Ref> by_id_[kMaxModules] = {};  // First: see HeapTables.
   Records* records_ = nullptr;
   MemoryBudget* budget_ = nullptr;
   // For when sites have taken the rest, since they never give it back.
   MemoryBudget reserve_;
   FreeList vacant_[kSizeClasses];
   std::atomic<uint64_t> last_stamp_ = 0;
-  std::atomic<Ref> by_id_[kMaxModules] = {};
 };
 
 }  // namespace heapsift

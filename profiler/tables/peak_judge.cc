@@ -72,7 +72,7 @@ bool PeakJudge::IsSudden(Heap heap, uint64_t turnovers, Weight last) const {
       burst_bytes_.load(kRelaxed) >=
       std::max(excess / 2, kBurstSamples * (last.bytes / Weight::kOne));
   const auto certain_rise = static_cast<int64_t>(
-      certain_bytes() - certain_bytes_at_peak_.load(kRelaxed));
+      certain_bytes() + heap.in_lanes - certain_bytes_at_peak_.load(kRelaxed));
   return clears(static_cast<int64_t>(excess),
                 is_burst
                     ? threshold
@@ -93,7 +93,7 @@ bool PeakJudge::Accept(Heap heap, uint64_t turnovers, Weight last) {
     freed_variance_.store(0, kRelaxed);
   }
   serial_at_peak_.store(heap.serial, kRelaxed);
-  certain_bytes_at_peak_.store(certain_bytes(), kRelaxed);
+  certain_bytes_at_peak_.store(certain_bytes() + heap.in_lanes, kRelaxed);
   return true;
 }
 

@@ -38,6 +38,8 @@ class alignas(64) PeakJudge {
     uint64_t serial;
     uint64_t estimate;
     uint64_t peak;
+    // A part of the estimate of which we have not heard. All of it is certain.
+    uint64_t in_lanes = 0;
   };
 
   void NoteAllocation(Weight weight, Heap heap) {
@@ -63,12 +65,12 @@ class alignas(64) PeakJudge {
     return certain_bytes_.load(std::memory_order_relaxed);
   }
 
- private:
   static bool IsCertain(Weight weight) {
     return weight.objects - Weight::kOne < Weight::kOne / 8 &&
            weight.bytes >= Weight::kOne << 12;
   }
 
+ private:
   uint64_t Variance() const;
   void NoteReading(Heap heap);
   bool IsSudden(Heap heap, uint64_t turnovers, Weight last) const;

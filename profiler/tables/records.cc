@@ -4,11 +4,14 @@
 
 #include "base/atomic_words.h"
 #include "base/system.h"
+#include "profiler/format/header.h"
 
 namespace heapsift {
 namespace {
 
 constexpr Ref kFirstRecord = sizeof(v2::Header) / kWordSize;
+// To copy this is a few milliseconds' work, and all of it for most processes.
+constexpr size_t kMostBytesAtOnce = 8 << 20;
 
 v2::SiteRecord* AsSite(v2::Record& record) {
   return Load(record.header.type) == v2::RecordType::kSite
@@ -25,14 +28,28 @@ bool IsIdle(const v2::SiteRecord& site, const v2::Header& header) {
           Load(counters.peak_bytes) < Load(header.totals.peak_bytes));
 }
 
-bool IsMajorCaller(const v2::SiteRecord& site, const v2::Header& header) {
-  // A power of two, so that the products raise no floating-point flag.
+bool Records::IsMajorCaller(const v2::SiteRecord& site) const {
   constexpr double kMostSites = 32;
-  return Load(site.shape).kind == static_cast<uint8_t>(v2::SiteKind::kMalloc) &&
-         (kMostSites * Load(site.counters.allocated_objects) >
-              Load(header.totals.allocated_objects) ||
-          kMostSites * Load(site.counters.allocated_bytes) >
-              Load(header.totals.allocated_bytes));
+  if (Load(site.shape).kind != static_cast<uint8_t>(v2::SiteKind::kMalloc)) {
+    return false;
+  }
+  const ScopedDefaultFloatingPoint floating_point;
+  const v2::Totals totals = SumOfTotals();
+  return kMostSites * Load(site.counters.allocated_objects) >
+             totals.allocated_objects ||
+         kMostSites * Load(site.counters.allocated_bytes) >
+             totals.allocated_bytes;
+}
+
+v2::Totals Records::SumOfTotals() const {
+  v2::Totals sum{};
+  LoadWords(&sum, &header().totals, sizeof sum);
+  for (Lane lane = Load(highest_lane_); lane != 0; --lane) {
+    v2::Totals part{};
+    LoadWords(&part, &TotalsOf(lane), sizeof part);
+    AddLane(part, sum);
+  }
+  return sum;
 }
 
 bool Records::Source::Read(uint64_t offset, void* out, size_t size) const {
@@ -71,7 +88,7 @@ Ref Records::Reserve(size_t size) {
 
 void Records::Publish(v2::Record& record, v2::RecordType type) {
   Atomic(record.header.type).store(type);
-  if (Ledger* ledger = ledger_->load()) ledger->CopyRecord(record);
+  if (Ledger* ledger = LedgerToTell()) ledger->CopyRecord(record);
 }
 
 void Records::FinishCopy(v2::Record& record) {
@@ -83,7 +100,7 @@ void Records::FinishCopy(v2::Record& record) {
 
 void Records::Withdraw(v2::Record& record) {
   Atomic(record.header.type).store(v2::RecordType::kVacant);
-  if (Ledger* ledger = ledger_->load()) ledger->Withdraw(record);
+  if (Ledger* ledger = LedgerToTell()) ledger->Withdraw(record);
 }
 
 void Records::Sweep(std::atomic<Ref>& cursor, size_t count,
@@ -94,40 +111,79 @@ void Records::Sweep(std::atomic<Ref>& cursor, size_t count,
     const Ref ref = next >= kFirstRecord && next < end ? next : kFirstRecord;
     next = After(ref);
     // Padding can be too short to be a Record.
-    if (Load(At<v2::RecordHeader>(ref).type) != v2::RecordType::kVacant) {
+    if (TypeAt(ref) != v2::RecordType::kVacant) {
       more = visit(ref, At<v2::Record>(ref));
     }
   }
   cursor.store(next);
 }
 
-void Records::Attach(Ledger& ledger, bool is_child) {
-  constexpr uint64_t kCheapToCopy = 32 << 10;
-  omits_idle_sites_.store(is_child && EndRef() * kWordSize > kCheapToCopy);
-  // From here on others copy what they change, so one pass finds all the rest.
-  ledger_->store(&ledger);
-  const v2::Header& original = header();
-  HeaderChanged(original.process);
-  HeaderChanged(original.settings);
-  HeaderChanged(original.losses);
-  HeaderChanged(original.totals);
-  HeaderChanged(original.host);
-  HeaderChanged(original.first_runtime);
-  HeaderChanged(original.runtimes);
-  HeaderChanged(original.notices);
-  HeaderChanged(original.kernel);
-  HeaderChanged(original.has_unreported_starts);
-  HeaderChanged(original.attachment);
-  HeaderChanged(original.last_site_id);
-  HeaderChanged(original.later_runtimes);
-  const Ref end = EndRef();
-  // The profile itself cannot wait for later samples, which may never come.
+// Either the thread that is inheriting sees this mark, or we see its ledger.
+Ledger* Records::NoteChangeWithoutLedger() {
+  if (Inheriting state = inheriting_.load();
+      state == Inheriting::kUndisturbed) {
+    inheriting_.compare_exchange_strong(state, Inheriting::kDisturbed);
+  }
+  return ledger_->load();
+}
+
+// That copies idle sites too, and all of it at once.
+bool Records::IsWorthInheriting(Ref end) const {
+  if (end * kWordSize > kMostBytesAtOnce / 2) return false;
+  size_t idle = 0;
   for (Ref ref = kFirstRecord; ref < end; ref = After(ref)) {
-    if (Load(At<v2::RecordHeader>(ref).type) != v2::RecordType::kSampleBlock) {
-      CopyIfWanted(ledger, ref);
+    if (TypeAt(ref) == v2::RecordType::kSite &&
+        IsIdle(At<v2::SiteRecord>(ref), header())) {
+      idle += After(ref) - ref;
     }
   }
-  ledger.ChangeBacklog(ledger.backlog(), {kFirstRecord, end});
+  return idle <= end / 2;
+}
+
+Ref Records::InheritAndAttach(Ledger& ledger, const File& file) {
+  inheriting_.store(Inheriting::kUndisturbed);
+  const Ref end = EndRef();
+  const bool has_inherited =
+      IsWorthInheriting(end) && ledger.Inherit(log_, end * kWordSize, file);
+  for (Ref ref = kFirstRecord; has_inherited && ref < end; ref = After(ref)) {
+    if (TypeAt(ref) == v2::RecordType::kHistory) ledger.HideInherited(ref);
+  }
+  omits_idle_sites_.store(!has_inherited);
+  ledger_->store(&ledger);
+  const bool was_disturbed =
+      inheriting_.exchange(Inheriting::kNo) == Inheriting::kDisturbed;
+  if (!has_inherited) return kFirstRecord;
+  if (!was_disturbed) return end;
+  // Any of it may be out of date, even a record that has since been withdrawn.
+  for (Ref ref = kFirstRecord; ref < end; ref = After(ref)) {
+    if (TypeAt(ref) == v2::RecordType::kVacant &&
+        (After(ref) - ref) * kWordSize >= sizeof(v2::Record)) {
+      ledger.Withdraw(At<v2::Record>(ref));
+    }
+  }
+  return kFirstRecord;
+}
+
+void Records::Attach(Ledger& ledger, File file, bool is_child) {
+  constexpr uint64_t kCheapToCopy = 32 << 10;
+  const bool is_large_child = is_child && EndRef() * kWordSize > kCheapToCopy;
+  // Once they find the ledger, others copy what they change. So one pass from
+  // `first` finds all the rest.
+  Ref first = kFirstRecord;
+  if (is_large_child && file.ok()) {
+    first = InheritAndAttach(ledger, file);
+  } else {
+    omits_idle_sites_.store(is_large_child);
+    ledger_->store(&ledger);
+  }
+  file.Close();
+  ledger.CopyHeader(header());
+  const Ref end = EndRef();
+  // The profile itself cannot wait for later samples, which may never come.
+  for (Ref ref = first; ref < end; ref = After(ref)) {
+    if (TypeAt(ref) != v2::RecordType::kSampleBlock) CopyIfWanted(ledger, ref);
+  }
+  ledger.ChangeBacklog(ledger.backlog(), {first, end});
   WorkOffBacklog(ledger);
   ledger.Reveal();
 }
@@ -135,7 +191,7 @@ void Records::Attach(Ledger& ledger, bool is_child) {
 // Returns the bytes copied.
 size_t Records::CopyIfWanted(Ledger& ledger, Ref ref) const {
   // Padding can be too short to be a Record.
-  if (Load(At<v2::RecordHeader>(ref).type) == v2::RecordType::kVacant) return 0;
+  if (TypeAt(ref) == v2::RecordType::kVacant) return 0;
   auto& record = At<v2::Record>(ref);
   if (ledger.HasCopy(record)) return 0;
   // Its next change brings it in.
@@ -166,12 +222,10 @@ void Records::WorkOffBacklog(Ledger& ledger) {
     }
     return;
   }
-  // A few milliseconds' work, which is all of it for most processes. To pass
-  // over a record costs far less than to copy it.
-  constexpr size_t kMostBytes = 8 << 20;
+  // To pass over a record costs far less than to copy it.
   constexpr size_t kCostOfPassing = 32;
   Ref next = backlog.next;
-  for (size_t bytes = 0; next < backlog.end && bytes < kMostBytes;
+  for (size_t bytes = 0; next < backlog.end && bytes < kMostBytesAtOnce;
        next = After(next)) {
     bytes += kCostOfPassing + CopyIfWanted(ledger, next);
   }
@@ -184,6 +238,12 @@ bool Records::LookForDonor(Ledger& ledger, v2::Record& record) {
   bool saw_nearly_free = false;
   const auto take_place = [&](v2::Record& donor, bool is_choosy) {
     const v2::SiteRecord* site = AsSite(donor);
+    // Pinned, so that its place cannot be passed on meanwhile.
+    if (const RecordUsers users(donor);
+        site != nullptr && !ledger.HasCopy(donor) && users.TryAdd()) {
+      ledger.ClaimInheritedPlace(donor);
+      users.Remove();
+    }
     if (site == nullptr || !ledger.HasCopy(donor) ||
         Load(donor.header.size) < Load(record.header.size)) {
       return false;
@@ -191,8 +251,7 @@ bool Records::LookForDonor(Ledger& ledger, v2::Record& record) {
     saw_nearly_free |= Load(donor.users) <= 2;
     const bool is_idle = IsIdle(*site, header());
     const RecordUsers users(donor);
-    if ((is_choosy && (!is_idle || IsMajorCaller(*site, header()))) ||
-        !users.TryClaim())
+    if ((is_choosy && (!is_idle || IsMajorCaller(*site))) || !users.TryClaim())
       return false;
     ledger.NoteOmittedSites(/*of_the_peak=*/!is_idle);
     ledger.PassPlaceOn(donor, record);

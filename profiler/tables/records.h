@@ -12,6 +12,7 @@
 #include "profiler/format/version2.h"
 #include "profiler/ledger/ledger.h"
 #include "profiler/ledger/record_log.h"
+#include "profiler/tables/lanes.h"
 
 namespace heapsift {
 
@@ -43,10 +44,6 @@ class RecordUsers {
 // Whether a profile of the heap, now or at its peak, has no use for the site.
 bool IsIdle(const v2::SiteRecord& site, const v2::Header& header);
 
-// Whether it has made a large share of all calls, or of their bytes. So few can
-// that they may all be kept.
-bool IsMajorCaller(const v2::SiteRecord& site, const v2::Header& header);
-
 // All of it is lock-free.
 class Records {
  public:
@@ -65,11 +62,36 @@ class Records {
   // Changes go to whichever ledger `ledger` points to at the time. Each byte of
   // a record counts `copies` times against a memory budget.
   void Initialize(std::atomic<Ledger*>& ledger, size_t copies);
+  // Null before Initialize too.
+  Ledger* ledger() const {
+    return ledger_ != nullptr ? ledger_->load() : nullptr;
+  }
   size_t CostOf(size_t size) const { return size * copies_; }
 
-  v2::Header& header() const { return log_.header(); }
+  v2::Header& header() const {
+    return *reinterpret_cast<v2::Header*>(first_chunk_);
+  }
+  v2::Totals& TotalsOf(Lane lane) const {
+    return lane == 0 ? header().totals : header().lanes[lane - 1].totals;
+  }
+  // Call before anything counts in that lane.
+  void OpenLane(Lane lane) { RaiseTo(highest_lane_, lane); }
+  // With the lanes added. It uses floating point.
+  v2::Totals SumOfTotals() const;
+  // Both in Weight's fixed point, and in two's complement.
+  uint64_t LiveInLanes() const {
+    uint64_t sum = 0;
+    for (Lane lane = Load(highest_lane_); lane != 0; --lane) {
+      sum += Load(TotalsOf(lane).live_bytes);
+    }
+    return sum;
+  }
+  uint64_t Live() const {
+    return Load(header().totals.live_bytes) + LiveInLanes();
+  }
+
   template <typename T>
-  T& At(Ref ref) const {
+  [[gnu::always_inline]] T& At(Ref ref) const {
     return log_.At<T>(ref);
   }
 
@@ -86,13 +108,13 @@ class Records {
     return ledger != nullptr && ledger->HasCopy(record);
   }
 
-  // Call these after changing `field`.
-  template <typename T>
-  void Changed(v2::Record& record, const T& field) {
-    if (Ledger* ledger = ledger_->load()) ledger->CopyField(record, field);
+  // Call these after changing the fields.
+  template <typename... T>
+  [[gnu::always_inline]] void Changed(v2::Record& record, const T&... fields) {
+    if (Ledger* ledger = LedgerToTell()) ledger->CopyFields(record, fields...);
   }
   template <typename T>
-  void HeaderChanged(const T& field) {
+  [[gnu::always_inline]] void HeaderChanged(const T& field) {
     if (Ledger* ledger = ledger_->load()) {
       ledger->CopyHeaderField(header(), field);
     }
@@ -103,9 +125,9 @@ class Records {
   void Sweep(std::atomic<Ref>& cursor, size_t count,
              absl::FunctionRef<bool(Ref, v2::Record&)> visit) const;
 
-  // Starts copying to a new ledger. A child leaves out its parent's idle sites,
-  // unless the tables are tiny.
-  void Attach(Ledger& ledger, bool is_child);
+  // Starts copying to a new ledger, whose `file` may be closed already. A child
+  // leaves out its parent's idle sites, unless they are few.
+  void Attach(Ledger& ledger, File file, bool is_child);
   // Copies some more of what the ledger lacks, if it lacks anything.
   void CatchUp() {
     Ledger* ledger = ledger_->load();
@@ -113,6 +135,10 @@ class Records {
                               ledger->backlog().end != 0)) [[unlikely]] {
       WorkOffBacklog(*ledger);
     }
+  }
+  bool LedgerLacksRecords() const {
+    const Ledger* ledger = ledger_->load();
+    return ledger != nullptr && ledger->has_missing_records();
   }
   // If the ledger has had no room for `record`, looks for a site with nothing
   // in use that can give up its place there. Returns true if it found none, but
@@ -123,13 +149,31 @@ class Records {
            LookForDonor(*ledger, record);
   }
 
+  // Whether the site has made a large share of all calls, or of their bytes. So
+  // few can that they may all be kept.
+  bool IsMajorCaller(const v2::SiteRecord& site) const;
+
   // Whether the ledger cannot grow, so that the tables should not either. Where
   // every allocation is to be recorded, exact profiles matter more than it.
   bool LedgerIsCramped() const;
 
  private:
+  enum class Inheriting : uint8_t { kNo, kUndisturbed, kDisturbed };
+
+  // For a change to a record; null if there is none.
+  [[gnu::always_inline]] Ledger* LedgerToTell() {
+    Ledger* ledger = ledger_->load();
+    return ledger != nullptr ? ledger : NoteChangeWithoutLedger();
+  }
+  Ledger* NoteChangeWithoutLedger();
+  bool IsWorthInheriting(Ref end) const;
+  // Returns the first record that may still have to be copied.
+  Ref InheritAndAttach(Ledger& ledger, const File& file);
   bool MakeRoom(uint64_t end);
   Ref EndRef() const { return Load(header().preamble.end) / kWordSize; }
+  v2::RecordType TypeAt(Ref ref) const {
+    return Load(At<v2::RecordHeader>(ref).type);
+  }
   Ref After(Ref ref) const {
     return ref + Load(At<v2::RecordHeader>(ref).size) / kWordSize;
   }
@@ -141,9 +185,11 @@ class Records {
   std::atomic<Ledger*>* ledger_ = nullptr;
   size_t copies_ = 0;
   std::atomic<bool> omits_idle_sites_ = false;
+  std::atomic<Inheriting> inheriting_ = Inheriting::kNo;
   std::atomic<Ref> donor_cursor_ = 0;
+  Lane highest_lane_ = 0;
   // Static, so that a process with no sample maps nothing.
-  alignas(64) char first_chunk_[RecordLog::kFirstChunkSize] = {};
+  alignas(64) mutable char first_chunk_[RecordLog::kFirstChunkSize] = {};
 };
 
 }  // namespace heapsift

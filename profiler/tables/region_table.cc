@@ -66,7 +66,7 @@ void RegionTable::Initialize(Records& records, SiteTable& sites,
 }
 
 RegionTable::Seen RegionTable::Read(Handle handle) const {
-  const v2::RegionSlot& slot = pool_.At(handle).slot;
+  const v2::RegionSlot& slot = *pool_.At(handle).slot;
   // The state first: if it is still the same later, so are the others.
   return {handle,
           Load(slot.state),
@@ -158,12 +158,12 @@ RegionTable::Seen RegionTable::Insert(const Region& region, Ref site,
   const Pool::Place place = pool_.At(handle);
   State state{};
   state.site = site;
-  state.version = Load(place.slot.state).version + 1U;
+  state.version = Load(place.slot->state).version + 1U;
   static_assert(sizeof region == offsetof(v2::RegionSlot, state));
-  StoreWords(&place.slot, &region, sizeof region);
+  StoreWords(place.slot, &region, sizeof region);
   pool_.index().Insert(place.index_level(), HashOf(region), handle);
-  Atomic(place.slot.state).store(state);
-  records_->Changed(place.block, place.slot);
+  Atomic(place.slot->state).store(state);
+  records_->Changed(*place.block, *place.slot);
   return {handle, state, region};
 }
 
@@ -172,15 +172,15 @@ bool RegionTable::TryRemove(const Seen& seen) {
   State expected = seen.state;
   State free{};
   free.version = seen.state.version;
-  if (!Atomic(place.slot.state).compare_exchange_strong(expected, free)) {
+  if (!Atomic(place.slot->state).compare_exchange_strong(expected, free)) {
     return false;
   }
-  records_->Changed(place.block, place.slot.state);
+  records_->Changed(*place.block, place.slot->state);
   // Read again, since the version may have come round meanwhile.
   const Region region = Read(seen.slot).region;
   pool_.index().Erase(place.index_level(), HashOf(region), seen.slot);
   CountInOccupancy(region, seen.slot, -1);
-  pool_.GiveBack(seen.slot);
+  pool_.GiveBack(seen.slot, *place.slot);
   if (IsReserved(seen.region)) --reserved_count_;
   Count(seen.region, seen.state.site, Change::kGone);
   sites_->Unpin(seen.state.site);

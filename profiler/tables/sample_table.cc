@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/atomic_words.h"
-#include "base/check.h"
 #include "base/hash.h"
 
 namespace heapsift {
@@ -15,8 +14,10 @@ void SampleTable::Initialize(Records& records, AddressFilter& filter,
   pool_.Initialize(records, budget);
 }
 
-Handle SampleTable::TakeSlot() {
-  const Handle slot = pool_.TakeFree();
+// A slot from another thread's block would share a cache line with its slots.
+Handle SampleTable::TakeAnySlot(Lane lane) {
+  Handle slot = lane != 0 && pool_.OnlyBorrows() ? AddBlock() : 0;
+  if (slot == 0) slot = pool_.TakeFree();
   return slot != 0 ? slot : AddBlock();
 }
 
@@ -25,30 +26,6 @@ Handle SampleTable::TakeSlot() {
   const Handle slot = pool_.TakeFromNewBlock();
   if (slot != 0) filter_->GrowFor(capacity(), pool_.budget());
   return slot;
-}
-
-void SampleTable::Fill(Handle handle, const v2::SampleSlot& sample) {
-  const Pool::Place place = pool_.At(handle);
-  v2::SampleSlot& slot = place.slot;
-  State state = Load(slot.state);
-  HEAPSIFT_DCHECK(state.site == 0 && sample.state.site != 0);
-  const AddressFilter::Level level = filter_->levels().newest;
-  state = {.site = sample.state.site,
-           .doublings = sample.state.doublings,
-           .detached = 0,
-           .filter_level = level,
-           .version = sample.state.version};
-  StoreWords(&slot, &sample, offsetof(v2::SampleSlot, state));
-  Store(slot.age_at_birth, sample.age_at_birth);
-  Store(slot.fine_birth, sample.fine_birth);
-  filter_->Count(level, sample.address);
-  pool_.index().Insert(place.index_level(), Mix(sample.address), handle);
-  Atomic(slot.state).store(state);
-  records_->Changed(place.block, slot);
-  // A refill that starts after this test will find the sample.
-  if (filter_->levels() != AddressFilter::Levels{level, level}) [[unlikely]] {
-    CountInChangingFilter(handle, sample.address, level);
-  }
 }
 
 [[gnu::noinline]] void SampleTable::CountInChangingFilter(
@@ -70,7 +47,7 @@ void SampleTable::CountInLevel(Handle slot, AddressFilter::Level level) {
     State counted = seen.state;
     counted.filter_level = level;
     filter_->Count(level, seen.address);
-    if (Atomic(pool_.At(slot).slot.state)
+    if (Atomic(seen.place.slot->state)
             .compare_exchange_strong(seen.state, counted)) {
       return;
     }
@@ -96,21 +73,13 @@ void SampleTable::RefillFilter(AddressFilter::Level level) {
   if (stop == count) filter_->Activate(level);
 }
 
-SampleTable::Seen SampleTable::Read(Handle handle) const {
-  const v2::SampleSlot& slot = SlotAt(handle);
-  // The state first: if it is still the same later, so are the others.
-  return {handle, Load(slot.state), Load(slot.address), Load(slot.size),
-          Load(slot.objects)};
-}
-
-std::optional<SampleTable::Seen> SampleTable::Find(uintptr_t address) const {
-  Seen seen{};
-  const bool found = pool_.index().Find(Mix(address), [&](Handle slot) {
-    seen = Read(slot);
-    return seen.address == address && seen.state.site != 0 &&
-           seen.state.detached == 0;
+Handle SampleTable::Search(uintptr_t address) const {
+  Handle found = 0;
+  pool_.index().Find(HashOf(address), [&](Handle slot) {
+    if (Read(slot).IsAttachedAt(address)) found = slot;
+    return found != 0;
   });
-  return found ? std::optional(seen) : std::nullopt;
+  return found;
 }
 
 std::optional<SampleTable::Seen> SampleTable::Pick(uint64_t random) const {
@@ -122,31 +91,13 @@ std::optional<SampleTable::Seen> SampleTable::Pick(uint64_t random) const {
 }
 
 bool SampleTable::TryChange(const Seen& seen, State state) {
-  const Pool::Place place = pool_.At(seen.slot);
-  State& current = place.slot.state;
+  State& current = seen.place.slot->state;
   State expected = seen.state;
   if (!Atomic(current).compare_exchange_strong(expected, state)) return false;
   // Readers do not care whether a sample is detached.
-  if (state.site != seen.state.site ||
-      state.doublings != seen.state.doublings) {
-    records_->Changed(place.block, current);
+  if (state.doublings != seen.state.doublings) {
+    records_->Changed(*seen.place.block, current);
   }
-  return true;
-}
-
-bool SampleTable::TryRemove(Seen& seen) {
-  HEAPSIFT_DCHECK(seen.state.site != 0);
-  State free{};
-  free.version = seen.state.version;
-  if (!TryChange(seen, free)) return false;
-  // The version may have come round while this thread was held up.
-  const State state = seen.state;
-  seen = Read(seen.slot);
-  seen.state = state;
-  pool_.index().Erase(pool_.At(seen.slot).index_level(), Mix(seen.address),
-                      seen.slot);
-  filter_->Uncount(seen.state.filter_level, seen.address);
-  pool_.GiveBack(seen.slot);
   return true;
 }
 

@@ -14,6 +14,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/atomic_words.h"
+#include "base/check.h"
+#include "base/hash.h"
 #include "profiler/format/version2.h"
 #include "profiler/tables/address_filter.h"
 #include "profiler/tables/records.h"
@@ -24,6 +27,7 @@ namespace heapsift {
 class SampleTable {
  public:
   using State = v2::SampleSlot::State;
+  using Pool = SlotPool<v2::SampleSlot, v2::RecordType::kSampleBlock>;
 
   // A slot as it was when it was read. The methods that take one fail if the
   // slot has changed since.
@@ -31,8 +35,12 @@ class SampleTable {
     Weight weight() const {
       return v2::SlotWeight(size, objects, state.doublings);
     }
+    bool IsAttachedAt(uintptr_t block) const {
+      return address == block && state.site != 0 && state.detached == 0;
+    }
 
     Handle slot;
+    Pool::Place place;
     State state;
     uint64_t address;
     uint64_t size;
@@ -44,23 +52,19 @@ class SampleTable {
   void Initialize(Records& records, AddressFilter& filter, size_t budget);
 
   // A slot for the caller alone; 0 if the budget or the ledger has no more.
-  Handle TakeSlot();
-  size_t capacity() const { return pool_.block_count() * Pool::kSlotsPerBlock; }
-  // Of `sample`'s state, only the site and the doublings count.
-  void Fill(Handle slot, const v2::SampleSlot& sample);
-
-  // Only the writer needs it, so the ledger does not hear of it.
-  void SetFineBirth(Handle slot, uint32_t fine_tick) {
-    Store(pool_.At(slot).slot.fine_birth, fine_tick);
+  [[gnu::always_inline]] Handle TakeSlot(Lane lane = 0) {
+    const Handle slot =
+        lane == 0 || !pool_.OnlyBorrows() ? pool_.TakeOwnFree() : 0;
+    return slot != 0 ? slot : TakeAnySlot(lane);
   }
+  size_t capacity() const { return pool_.block_count() * Pool::kSlotsPerBlock; }
+  // `sample`'s state must have only its site, doublings and version. Returns
+  // where it lies, which never moves.
+  v2::SampleSlot& Fill(Handle handle, const v2::SampleSlot& sample);
 
   // Passes over detached samples, whose address may have been given out again.
   std::optional<Seen> Find(uintptr_t address) const;
   Seen Read(Handle slot) const;
-  // It never moves.
-  const v2::SampleSlot& SlotAt(Handle slot) const {
-    return pool_.At(slot).slot;
-  }
   // Any slot, chosen by `random`. It may be free.
   std::optional<Seen> Pick(uint64_t random) const;
 
@@ -74,7 +78,11 @@ class SampleTable {
  private:
   friend class TablesValidator;
 
-  using Pool = SlotPool<v2::SampleSlot, v2::RecordType::kSampleBlock>;
+  // The high half of the product depends on every bit of an address.
+  static uint64_t HashOf(uint64_t address) {
+    const uint64_t product = address * kGoldenRatio;
+    return product ^ product >> 32;
+  }
 
   // How far the filter's newest level has been filled.
   struct alignas(kWordSize) Refill {
@@ -82,7 +90,9 @@ class SampleTable {
     uint32_t next_block;
   };
 
+  Handle TakeAnySlot(Lane lane);
   Handle AddBlock();
+  Handle Search(uintptr_t address) const;
   void CountInChangingFilter(Handle slot, uintptr_t address,
                              AddressFilter::Level counted);
   void CountInLevel(Handle slot, AddressFilter::Level level);
@@ -93,6 +103,75 @@ class SampleTable {
   std::atomic<Refill> refill_{};
   Pool pool_;
 };
+
+// What each sample and its free go through is inline from here on.
+
+[[gnu::always_inline]] inline v2::SampleSlot& SampleTable::Fill(
+    Handle handle, const v2::SampleSlot& sample) {
+  const Pool::Place place = pool_.At(handle);
+  v2::SampleSlot& slot = *place.slot;
+  HEAPSIFT_DCHECK(Load(slot.state).site == 0 && sample.state.site != 0);
+  const AddressFilter::Level level = filter_->levels().newest;
+  State state = sample.state;
+  state.filter_level = level;
+  Store(slot.address, sample.address);
+  Store(slot.size, sample.size);
+  Store(slot.objects, sample.objects);
+  Store(slot.birth, sample.birth);
+  Store(slot.age_at_birth, sample.age_at_birth);
+  Store(slot.fine_birth, sample.fine_birth);
+  filter_->Count(level, sample.address);
+  pool_.index().Insert(place.index_level(), HashOf(sample.address), handle);
+  Atomic(slot.state).store(state);
+  records_->Changed(*place.block, slot);
+  // A refill that starts after this test will find the sample.
+  if (!filter_->HasOnly(level)) [[unlikely]] {
+    CountInChangingFilter(handle, sample.address, level);
+  }
+  return slot;
+}
+
+[[gnu::always_inline]] inline SampleTable::Seen SampleTable::Read(
+    Handle handle) const {
+  const Pool::Place place = pool_.At(handle);
+  const v2::SampleSlot& slot = *place.slot;
+  // The state first: if it is still the same later, so are the others.
+  return {handle,           place,
+          Load(slot.state), Load(slot.address),
+          Load(slot.size),  Load(slot.objects)};
+}
+
+[[gnu::always_inline]] inline std::optional<SampleTable::Seen>
+SampleTable::Find(uintptr_t address) const {
+  Handle slot = pool_.index().Guess(HashOf(address));
+  for (bool is_guess = true;; is_guess = false) {
+    if (slot != 0) {
+      const Seen seen = Read(slot);
+      if (seen.IsAttachedAt(address)) return seen;
+    }
+    if (!is_guess) return std::nullopt;
+    slot = Search(address);
+  }
+}
+
+[[gnu::always_inline]] inline bool SampleTable::TryRemove(Seen& seen) {
+  HEAPSIFT_DCHECK(seen.state.site != 0);
+  v2::SampleSlot& slot = *seen.place.slot;
+  if (State expected = seen.state;
+      !Atomic(slot.state).compare_exchange_strong(expected, State{})) {
+    return false;
+  }
+  records_->Changed(*seen.place.block, slot.state);
+  // The version may have come round while this thread was held up.
+  seen.address = Load(slot.address);
+  seen.size = Load(slot.size);
+  seen.objects = Load(slot.objects);
+  pool_.index().Erase(seen.place.index_level(), HashOf(seen.address),
+                      seen.slot);
+  filter_->Uncount(seen.state.filter_level, seen.address);
+  pool_.GiveBack(seen.slot, slot);
+  return true;
+}
 
 }  // namespace heapsift
 

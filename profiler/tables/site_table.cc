@@ -31,9 +31,6 @@ constexpr size_t LengthClassFor(size_t depth) {
 constexpr size_t kSizeWithoutFrames =
     sizeof(v2::SiteRecord) + sizeof(v2::SiteLifetimes);
 
-// One would spare every site that was ever sampled.
-constexpr uint16_t kEndsOfBusySite = 2;
-
 Shape ShapeOf(const StackTrace& trace, uint32_t size_class,
               uint32_t labels = 0) {
   Shape shape{};
@@ -49,11 +46,6 @@ absl::Span<const Frame> FramesOf(const v2::SiteRecord& site) {
   return {reinterpret_cast<const Frame*>(&site + 1), site.shape.depth};
 }
 
-v2::SiteLifetimes& LifetimesOf(v2::SiteRecord& site) {
-  return *reinterpret_cast<v2::SiteLifetimes*>(
-      reinterpret_cast<Frame*>(&site + 1) + site.shape.depth);
-}
-
 bool HasGeneratedCode(absl::Span<const Frame> frames) {
   return std::ranges::any_of(
       frames, [](Frame frame) { return FrameModule(frame) == kNoModule; });
@@ -61,13 +53,17 @@ bool HasGeneratedCode(absl::Span<const Frame> frames) {
 
 }  // namespace
 
-SiteTable::Key::Key(Shape site_shape, absl::Span<const Frame> site_frames)
+[[gnu::always_inline]] inline SiteTable::Key::Key(
+    Shape site_shape, absl::Span<const Frame> site_frames, Lane site_lane)
     : shape(site_shape),
       frames(site_frames),
-      hash(HashManyWords(frames, std::bit_cast<uint64_t>(shape))) {}
+      lane(site_lane),
+      hash(HashManyWords(
+          frames, std::bit_cast<uint64_t>(shape) ^ uint64_t{lane} << 56)) {}
 
 void SiteTable::Initialize(Records& records, size_t budget) {
-  static_assert(LengthClassFor(kMaxDepthLimit) < kLengthClasses);
+  static_assert(LengthClassFor(kMaxDepthLimit + 64 / sizeof(Frame)) <
+                kLengthClasses);
   records_ = &records;
   budget_.Add(budget);
   reserve_ = budget / 4;
@@ -83,72 +79,75 @@ void SiteTable::Initialize(Records& records, size_t budget) {
 }
 
 SiteTable::Key SiteTable::KeyOf(Ref site) const {
-  return {At(site).shape, FramesOf(At(site))};
+  return {At(site).shape, FramesOf(At(site)), At(site).place.lane};
 }
 
-Ref SiteTable::Pin(const StackTrace& trace, size_t size, uint32_t labels) {
-  return PinWithShape(
-      trace, ShapeOf(trace, size <= 1 ? 0 : std::bit_width(size - 1), labels));
+[[gnu::always_inline]] inline bool SiteTable::TryPinAs(Ref site,
+                                                       const Key& key) {
+  v2::SiteRecord& record = At(site);
+  const RecordUsers users(record.record);
+  // Only a pin keeps its frames from changing under us.
+  if (!users.TryAdd()) return false;
+  if (std::bit_cast<uint64_t>(record.shape) ==
+          std::bit_cast<uint64_t>(key.shape) &&
+      record.place.lane == key.lane &&
+      std::equal(key.frames.begin(), key.frames.end(),
+                 FramesOf(record).begin())) {
+    return true;
+  }
+  users.Remove();
+  return false;
 }
 
-Ref SiteTable::PinForRegion(const StackTrace& trace, v2::SiteKind kind,
-                            uint32_t labels) {
-  Shape shape = ShapeOf(trace, kAnySizeClass, labels);
-  shape.kind = static_cast<uint8_t>(kind);
-  return PinWithShape(trace, shape);
+[[gnu::noinline]] Ref SiteTable::FindAndPin(const Key& key) {
+  Ref found = 0;
+  index_.Find(key.hash, [&](Handle site) {
+    if (TryPinAs(site, key)) found = site;
+    return found != 0;
+  });
+  return found;
 }
 
-Ref SiteTable::PinWithShape(const StackTrace& trace, Shape shape) {
+[[gnu::always_inline]] inline Ref SiteTable::PinWithShape(
+    const StackTrace& trace, Shape shape, Lane lane) {
   Ref site = 0;
   if (trace.end != StackEnd::kOverflow) [[likely]] {
-    const Key key(shape, trace.frames);
-    site = FindAndPin(key);
+    const Key key(shape, trace.frames, lane);
+    site = index_.Guess(key.hash);
+    if (site == 0 || !TryPinAs(site, key)) site = FindAndPin(key);
     if (site == 0) site = Add(key);
   }
   if (site == 0) {
     site = overflow_site_;
     TryPin(site);
   }
-  records_->FindPlaceInLedger(At(site).record);
+  if (records_->LedgerLacksRecords()) [[unlikely]] {
+    records_->FindPlaceInLedger(At(site).record);
+  }
   return site;
 }
 
-void SiteTable::CountEnd(Ref ref, size_t lifetime, bool is_temporary,
-                         uint64_t objects) {
-  v2::SiteRecord& site = At(ref);
-  const auto add = [&](size_t position) {
-    uint64_t& count = LifetimesOf(site).counts[position];
-    Atomic(count).fetch_add(objects);
-    records_->Changed(site.record, count);
-  };
-  add(lifetime);
-  if (is_temporary) add(v2::SiteLifetimes::kTemporary);
-  // A race may lose one, which is only a hint.
-  const uint16_t ends = Load(site.place.recent_ends, std::memory_order_relaxed);
-  if (ends < kEndsOfBusySite) Store(site.place.recent_ends, ends + 1);
+Ref SiteTable::Pin(const StackTrace& trace, size_t size, uint32_t labels,
+                   Lane lane) {
+  return PinWithShape(
+      trace, ShapeOf(trace, size <= 1 ? 0 : std::bit_width(size - 1), labels),
+      lane);
 }
 
-Ref SiteTable::FindAndPin(const Key& key) {
-  Ref found = 0;
-  index_.Find(key.hash, [&](Handle site) {
-    // Only a pin keeps its frames from changing under us.
-    if (!TryPin(site)) return false;
-    const v2::SiteRecord& record = At(site);
-    if (record.shape == key.shape && FramesOf(record) == key.frames) {
-      found = site;
-    } else {
-      Unpin(site);
-    }
-    return found != 0;
-  });
-  return found;
+Ref SiteTable::PinForRegion(const StackTrace& trace, v2::SiteKind kind,
+                            uint32_t labels) {
+  Shape shape = ShapeOf(trace, kAnySizeClass, labels);
+  shape.kind = static_cast<uint8_t>(kind);
+  return PinWithShape(trace, shape, 0);
 }
 
 [[gnu::noinline]] Ref SiteTable::Add(const Key& key) {
   const std::optional<uint64_t> module_stamps = modules_.Intern(key.frames);
   // Before any site retires, and takes with it a name that this one needs.
   if (!module_stamps || !frames_.Hold(key.frames)) return 0;
-  const size_t length_class = LengthClassFor(key.frames.size());
+  // Or a lane's counts could share a cache line with the next record.
+  const size_t padding = key.lane != 0 ? 64 / sizeof(Frame) : 0;
+  const size_t length_class = LengthClassFor(key.frames.size() + padding);
   Ref ref = TakeRetiredRecord(length_class);
   if (ref == 0 && budget_.remaining() < reserve_) {
     RetireSome(Spare::kAllBusy);
@@ -180,6 +179,8 @@ Ref SiteTable::FindAndPin(const Key& key) {
   StoreWords(&site + 1, key.frames.data(), key.frames.size() * sizeof(Frame));
   StoreWords(&LifetimesOf(site), &no_lifetimes, sizeof no_lifetimes);
   Store(site.place.recent_ends, 0);
+  Store(site.place.lane, key.lane);
+  records_->OpenLane(key.lane);
   HoldModules(key.frames);
   RecordUsers(site.record).Reopen(1);
   records_->Publish(site.record, v2::RecordType::kSite);
@@ -202,7 +203,7 @@ Ref SiteTable::NewRecord(size_t length_class) {
     budget_.Add(cost);
     return 0;
   }
-  Store(At(ref).place, {ref, *level, 0});
+  Store(At(ref).place, {ref, *level, 0, 0});
   RecordUsers(At(ref).record).TryClaim();
   return ref;
 }
@@ -240,11 +241,7 @@ void SiteTable::ReclaimSomeModules() {
   ReclaimModuleIds([this](ModuleId id) { modules_.Forget(id); });
 }
 
-void SiteTable::ReclaimSomeNames() {
-  const size_t looks = frames_.TakeLooks();
-  if (looks == 0) [[likely]] {
-    return;
-  }
+void SiteTable::ReclaimNames(size_t looks) {
   records_->Sweep(name_cursor_, looks, [this](Ref ref, v2::Record& record) {
     const v2::RecordType type = Load(record.header.type);
     if (type == v2::RecordType::kSyntheticFrame) frames_.RetireIfUnused(ref);
@@ -274,7 +271,7 @@ void SiteTable::RetireIfIdle(Ref ref, Spare spare) {
   const bool is_busy =
       Atomic(site.place.recent_ends).exchange(0) == kEndsOfBusySite;
   if ((is_busy && spare == Spare::kAllBusy) ||
-      (spare != Spare::kNone && IsMajorCaller(site, records_->header())))
+      (spare != Spare::kNone && records_->IsMajorCaller(site)))
     return;
   if (RecordUsers(site.record).TryClaim()) Retire(ref);
 }

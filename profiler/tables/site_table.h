@@ -33,22 +33,36 @@ class SiteTable {
   void Initialize(Records& records, size_t budget);
 
   // Never fails: what does not fit goes to the overflow site.
-  Ref Pin(const StackTrace& trace, size_t size, uint32_t labels = 0);
+  Ref Pin(const StackTrace& trace, size_t size, uint32_t labels = 0,
+          Lane lane = 0);
   Ref PinForRegion(const StackTrace& trace, v2::SiteKind kind,
                    uint32_t labels = 0);
   // For a site that may have retired since `site` was read.
   bool TryPin(Ref site) { return RecordUsers(At(site).record).TryAdd(); }
   void Unpin(Ref site) { RecordUsers(At(site).record).Remove(); }
 
-  // Of a pinned site. `lifetime` is a position in its SiteLifetimes.
-  void CountEnd(Ref site, size_t lifetime, bool is_temporary, uint64_t objects);
+  // For a pinned site, when one of its samples is freed.
+  static void NoteEnd(v2::SiteRecord& site) {
+    // A race may lose one, which is only a hint.
+    const uint16_t ends =
+        Load(site.place.recent_ends, std::memory_order_relaxed);
+    if (ends < kEndsOfBusySite) Store(site.place.recent_ends, ends + 1);
+  }
+  static v2::SiteLifetimes& LifetimesOf(v2::SiteRecord& site) {
+    return *reinterpret_cast<v2::SiteLifetimes*>(
+        reinterpret_cast<Frame*>(&site + 1) + site.shape.depth);
+  }
 
   // A step towards reusing the ids of unloaded modules. Sites in those retire
   // if they are idle.
   void ReclaimSomeModules();
   // Likewise for the names of frames, if they are short of room. Not between
   // interning a stack's frames and pinning its site.
-  void ReclaimSomeNames();
+  void ReclaimSomeNames() {
+    if (const size_t looks = frames_.TakeLooks()) [[unlikely]] {
+      ReclaimNames(looks);
+    }
+  }
 
   v2::SiteRecord& At(Ref site) const {
     return records_->At<v2::SiteRecord>(site);
@@ -67,30 +81,39 @@ class SiteTable {
   // Records come in this many lengths, so that one can serve another stack.
   static constexpr size_t kLengthClasses = 32;
 
+  // One would spare every site that was ever sampled.
+  static constexpr uint16_t kEndsOfBusySite = 2;
+
   // Which idle sites stay.
   enum class Spare : uint8_t { kNone, kMajorCallers, kAllBusy };
 
   struct Key {
-    Key(v2::SiteRecord::Shape site_shape, absl::Span<const Frame> site_frames);
+    Key(v2::SiteRecord::Shape site_shape, absl::Span<const Frame> site_frames,
+        Lane site_lane);
 
     v2::SiteRecord::Shape shape;
     absl::Span<const Frame> frames;
+    Lane lane;
     uint64_t hash;
   };
 
   // The site must be pinned or claimed.
   Key KeyOf(Ref site) const;
-  Ref PinWithShape(const StackTrace& trace, v2::SiteRecord::Shape shape);
+  Ref PinWithShape(const StackTrace& trace, v2::SiteRecord::Shape shape,
+                   Lane lane);
+  bool TryPinAs(Ref site, const Key& key);
   Ref FindAndPin(const Key& key);
   Ref Add(const Key& key);
   Ref NewRecord(size_t length_class);
   Ref TakeRetiredRecord(size_t length_class);
+  void ReclaimNames(size_t looks);
   void RetireSome(Spare spare);
   // Retires it if it is idle, and `matches` one of its frames' modules.
   void RetireIfIdleIn(Ref site, Spare spare, bool (*matches)(ModuleId));
   void RetireIfIdle(Ref site, Spare spare);
   void Retire(Ref site);
 
+  ModuleTable modules_;  // First: see HeapTables.
   Records* records_ = nullptr;
   MemoryBudget budget_;
   size_t reserve_ = 0;  // The last quarter of the budget.
@@ -102,7 +125,6 @@ class SiteTable {
   std::atomic<Ref> name_cursor_ = 0;
   std::atomic<uint64_t> generated_bytes_ = 0;
   FrameTable frames_;
-  ModuleTable modules_;
 };
 
 }  // namespace heapsift

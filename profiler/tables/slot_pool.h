@@ -16,22 +16,11 @@
 #include "profiler/format/version2.h"
 #include "profiler/tables/free_list.h"
 #include "profiler/tables/hash_index.h"
+#include "profiler/tables/lanes.h"
 #include "profiler/tables/memory_budget.h"
 #include "profiler/tables/records.h"
 
 namespace heapsift {
-
-// Threads take turns at these, so that few share a free list or its slots.
-inline constexpr uint8_t kSlotShards = 16;
-
-inline size_t OwnSlotShard() {
-  static constinit std::atomic<uint8_t> threads = 0;
-  static constinit thread_local uint8_t shard = kSlotShards;
-  if (shard == kSlotShards) [[unlikely]] {
-    shard = threads++ % kSlotShards;
-  }
-  return shard;
-}
 
 // A free slot lends its `address` to a free list.
 template <typename Slot, v2::RecordType kType>
@@ -43,11 +32,11 @@ class SlotPool {
   struct Place {
     // A block never retires, so its word for users holds this instead.
     HashIndex::Level index_level() const {
-      return Load(block.users, std::memory_order_relaxed);
+      return Load(block->users, std::memory_order_relaxed);
     }
 
-    v2::Record& block;
-    Slot& slot;
+    v2::Record* block;
+    Slot* slot;
   };
 
   constexpr SlotPool() = default;
@@ -59,24 +48,29 @@ class SlotPool {
   }
 
   // Each gives a slot for the caller alone, or 0.
+  [[gnu::always_inline]] Handle TakeOwnFree() {
+    Shard& own = shards_[OwnShard::Number()];
+    return TakeFrom(own, own);
+  }
   Handle TakeFree() {
-    const size_t own = OwnSlotShard();
-    for (size_t i = 0; i < kSlotShards; ++i) {
-      if (const Handle slot =
-              shards_[own ^ i].free.Pop([this](Handle free) -> uint64_t& {
-                return At(free).slot.address;
-              })) {
-        shards_[own].taken.fetch_add(1, std::memory_order_relaxed);
+    const size_t own = OwnShard::Number();
+    for (size_t i = 0; i < OwnShard::kCount; ++i) {
+      if (const Handle slot = TakeFrom(shards_[own ^ i], shards_[own])) {
         return slot;
       }
     }
     return 0;
   }
   Handle TakeFromNewBlock();
-  void GiveBack(Handle slot) {
-    Shard& shard = shards_[OwnSlotShard()];
+  [[gnu::always_inline]] void GiveBack(Handle handle, Slot& slot) {
+    Shard& shard = shards_[OwnShard::Number()];
     shard.taken.fetch_sub(1, std::memory_order_relaxed);
-    shard.free.Push(slot, At(slot).slot.address);
+    shard.free.Push(handle, slot.address);
+  }
+  // Whether the calling thread's shard has yet to add a block.
+  bool OnlyBorrows() const {
+    return !shards_[OwnShard::Number()].has_block.load(
+        std::memory_order_relaxed);
   }
 
   // It reads what every thread writes, so it is not for each sample.
@@ -89,7 +83,7 @@ class SlotPool {
 
   [[gnu::always_inline]] Place At(Handle slot) const {
     auto& block = records_->At<Block>(slot >> kSlotBits);
-    return {block.head.record, block.slots[slot % (1 << kSlotBits)]};
+    return {&block.head.record, &block.slots[slot % (1 << kSlotBits)]};
   }
 
   size_t block_count() const { return block_count_.load(); }
@@ -118,7 +112,15 @@ class SlotPool {
     FreeList free;
     // Less those given back, which other threads may have taken.
     std::atomic<int64_t> taken = 0;
+    std::atomic<bool> has_block = false;
   };
+
+  [[gnu::always_inline]] Handle TakeFrom(Shard& shard, Shard& own) {
+    const Handle slot = shard.free.Pop(
+        [this](Handle free) -> uint64_t& { return At(free).slot->address; });
+    if (slot != 0) own.taken.fetch_add(1, std::memory_order_relaxed);
+    return slot;
+  }
 
   Ref* Directory() {
     Ref* directory = directory_.load();
@@ -136,7 +138,7 @@ class SlotPool {
   size_t most_blocks_ = 0;
   std::atomic<size_t> block_count_ = 0;
   HashIndex index_;
-  Shard shards_[kSlotShards];
+  Shard shards_[OwnShard::kCount];
 };
 
 template <typename Slot, v2::RecordType kType>
@@ -163,8 +165,9 @@ Handle SlotPool<Slot, kType>::TakeFromNewBlock() {
   const size_t number = block_count_.fetch_add(1);
   HEAPSIFT_DCHECK(number < most_blocks_);
   Atomic(directory[number]).store(ref);
-  Shard& shard = shards_[OwnSlotShard()];
+  Shard& shard = shards_[OwnShard::Number()];
   shard.taken.fetch_add(1, std::memory_order_relaxed);
+  shard.has_block.store(true, std::memory_order_relaxed);
   shard.free.Push(first + 1, block.slots[kSlotsPerBlock - 1].address);
   return first;
 }

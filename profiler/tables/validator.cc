@@ -1,7 +1,5 @@
 #include "profiler/tables/validator.h"
 
-#include "base/hash.h"
-
 namespace heapsift {
 
 std::string_view TablesValidator::Validate(const HeapTables& tables) {
@@ -22,7 +20,8 @@ TablesValidator::Sum& TablesValidator::SumOf(Ref site) {
 
 void TablesValidator::CheckSample(const SampleTable::Seen& seen) {
   const auto is_this = [&](Handle slot) { return slot == seen.slot; };
-  Require(tables_.samples_.pool_.index().Find(Mix(seen.address), is_this),
+  Require(tables_.samples_.pool_.index().Find(SampleTable::HashOf(seen.address),
+                                              is_this),
           "a live sample is in the index");
   Require(tables_.filter_->MayContain(reinterpret_cast<void*>(seen.address)),
           "a live sample is in the filter");
@@ -49,7 +48,7 @@ void TablesValidator::CheckSamples() {
   Require(live == samples.size(), "the count of samples is right");
   const size_t slots = blocks * SampleTable::Pool::kSlotsPerBlock;
   size_t free = 0;
-  for (size_t shard = 0; shard < kSlotShards; ++shard) {
+  for (size_t shard = 0; shard < OwnShard::kCount; ++shard) {
     for (Handle slot = samples.pool_.first_free(shard);
          slot != 0 && free <= slots;
          slot = samples.Read(slot).address, ++free) {
@@ -57,8 +56,7 @@ void TablesValidator::CheckSamples() {
     }
   }
   Require(live + free == slots, "each slot is live or listed as free");
-  const v2::Totals& totals = tables_.header().totals;
-  Require(live_bytes_ == totals.live_bytes,
+  Require(live_bytes_ == tables_.records_.Live(),
           "the header's total is the samples' sum");
 }
 

@@ -147,6 +147,10 @@ TableLookup FindFrameDescription(Memory& tables, uint64_t eh_frame_hdr,
   const uint64_t table = header.position();
   const auto field = [&](uint64_t index) {
     header.Seek(table + index * field_size);
+    // What every linker writes.
+    if (table_encoding == (Encoding::kDataRelative | Encoding::kSdata4)) {
+      return eh_frame_hdr + header.Fixed<int32_t>();
+    }
     return header.Pointer(table_encoding, eh_frame_hdr);
   };
   while (low < high && header.ok()) {

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "base/signal_action.h"
+#include "base/sparse.h"
 #include "base/system.h"
 
 namespace heapsift {
@@ -32,7 +33,7 @@ class HostAction {
   std::atomic<size_t> current_ = 0;
 };
 
-constinit HostAction host_actions[2];
+HEAPSIFT_SPARSE constinit HostAction host_actions[2];
 
 HostAction& HostActionOf(int signal) {
   return host_actions[signal == SIGSEGV ? 0 : 1];

@@ -99,7 +99,8 @@ void CheckCachedWalks(const Header& header, Memory& tables) {
                                  uncached.frames.size() < header.capacity;
     for (const char* property :
          {"a cold or stale cache changes no walk",
-          "a warm cache changes no walk", "predictions change no walk"}) {
+          "a warm cache changes no walk", "predictions change no walk",
+          "a trail changes no walk"}) {
       const Result cached =
           Walk(header, {tables, modules, policy, &cache}, scratch);
       Require(

@@ -9,13 +9,14 @@
 #include "base/dynamic_symbols.h"
 #include "base/libc.h"
 #include "base/private_stack.h"
+#include "base/sparse.h"
 #include "unwind/process/probed_memory.h"
 #include "unwind/walk/code_scan.h"
 
 namespace heapsift {
 namespace {
 
-constinit RuleCache rule_cache;
+HEAPSIFT_SPARSE constinit RuleCache rule_cache;
 // Changes before a module's id is reused.
 constinit std::atomic<uint64_t> module_epoch = 0;
 

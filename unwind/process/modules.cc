@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "base/permanent_memory.h"
 #include "base/private_stack.h"
+#include "base/sparse.h"
 
 namespace heapsift {
 namespace {
@@ -51,11 +52,11 @@ constexpr size_t kBuckets = 256;
 constexpr uint64_t kFreeId = 1;
 constexpr uint64_t kUnlisted = 3;
 
-constinit std::atomic<Slot*> slots[kMaxModules] = {};
+HEAPSIFT_SPARSE constinit std::atomic<Slot*> slots[kMaxModules] = {};
 // What a search compares first: the load address, or one of the two above.
-constinit std::atomic<uint64_t> keys[kMaxModules] = {};
+HEAPSIFT_SPARSE constinit std::atomic<uint64_t> keys[kMaxModules] = {};
 // The last module to be registered, by a hash of its load address.
-constinit std::atomic<ModuleId> newest[kBuckets] = {};
+HEAPSIFT_SPARSE constinit std::atomic<ModuleId> newest[kBuckets] = {};
 constinit std::atomic<ModuleId> highest_id = kNoModule;
 constinit std::atomic<int> reclaiming_turns = 0;
 constinit std::atomic<uint64_t> unknown_modules = 0;

@@ -14,6 +14,7 @@
 #include "base/dynamic_symbols.h"
 #include "base/hash.h"
 #include "base/permanent_memory.h"
+#include "base/sparse.h"
 #include "base/syscall_gate.h"
 #include "unwind/process/probed_memory.h"
 
@@ -43,7 +44,7 @@ constinit decltype(&_dl_find_object) ask_loader = nullptr;
 constinit absl::Span<Extent> permanent_objects;
 
 // The list entries last found, by a hash of the address. They may be stale.
-constinit std::atomic<const link_map*> hints[256] = {};
+HEAPSIFT_SPARSE constinit std::atomic<const link_map*> hints[256] = {};
 
 // From the program headers, which must be the ones that `object` was made from.
 std::optional<Extent> Measure(const link_map* object, uint64_t headers,

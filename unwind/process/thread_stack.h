@@ -49,7 +49,8 @@ inline constinit thread_local ThreadStack ThreadStack::current_;
 // Where the stack pointer is in the main thread's first frame.
 inline AddressRange ProcessEntryRange() {
   // _start aligns the stack and pushes two words.
-  return {InitialStackPointer() - 24, InitialStackPointer() + 16};
+  const uintptr_t initial = InitialStackPointer();
+  return {initial - 24, initial + 16};
 }
 
 }  // namespace heapsift

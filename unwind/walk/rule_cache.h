@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "unwind/walk/rule.h"
 
@@ -15,8 +16,12 @@ namespace heapsift {
 // An entry is two words, the rule and (pc ^ rule), so a reader that sees
 // halves of two writes finds no match. A false match would still do no harm
 // beyond one wrong stack: every rule's reads are checked.
+//
+// Keys scatter, and each page that they reach costs a fault. So the cache uses
+// only its first page, and four times as much whenever a line is full.
 class RuleCache {
   static constexpr size_t kWays = 4;
+  static constexpr size_t kFewestEntries = 1 << 8;
   static constexpr size_t kEntries = 1 << 14;
 
   struct Entry {
@@ -24,6 +29,10 @@ class RuleCache {
       // Whoever finds a rule goes on to read the module that it names.
       out = Rule(rule.load(std::memory_order_acquire));
       return (out.bits() ^ check.load(std::memory_order_relaxed)) == pc;
+    }
+    void Set(uint64_t pc, Rule value) {
+      rule.store(value.bits(), std::memory_order_release);
+      check.store(pc ^ value.bits(), std::memory_order_relaxed);
     }
 
     std::atomic<uint64_t> rule = 0;
@@ -44,8 +53,7 @@ class RuleCache {
       // Spelled in bytes, or the compiler shifts right and then left again.
       const auto* home = reinterpret_cast<const Entry*>(
           reinterpret_cast<const char*>(entries_) +
-          (pc & kInstructionSpacing * (kEntries - 1)) *
-              (sizeof(Entry) / kInstructionSpacing));
+          (pc & mask_) * (sizeof(Entry) / kInstructionSpacing));
       if (home->Matches(pc, rule)) [[likely]] {
         return true;
       }
@@ -57,53 +65,47 @@ class RuleCache {
 
    private:
     friend class RuleCache;
-    explicit Set(const Entry* entries) : entries_(entries) {}
+    Set(const Entry* entries, size_t length)
+        : entries_(entries), mask_(kInstructionSpacing * (length - 1)) {}
+
+    // Each frame's lookup waits for the previous frame's, so the hash is one
+    // instruction. The lowest bits of a return address add nothing.
+    size_t Home(uint64_t pc) const {
+      return (pc & mask_) / kInstructionSpacing;
+    }
 
     const Entry* entries_;
+    uint64_t mask_;
   };
 
-  Set SetFor(uint64_t key) const { return Set(entries_ + Shift(key)); }
+  Set SetFor(uint64_t key) const { return {entries_ + Shift(key), length()}; }
 
   bool Find(uint64_t key, Rule& rule) const {
     return SetFor(key).Find(key & ~kSecondSet, rule);
   }
 
-  void Insert(uint64_t key, Rule rule) {
-    const uint64_t pc = key & ~kSecondSet;
-    Entry* const set = entries_ + Shift(key);
-    size_t way = 0;
-    for (Rule held(0); way < kWays; ++way) {
-      const Entry& entry = set[Home(pc) ^ way];
-      if (entry.Matches(0, held) || entry.Matches(pc, held)) break;
-    }
-    // Varying the victim keeps two hot keys from evicting each other for ever.
-    if (way == kWays) {
-      way = evictions_.fetch_add(1, std::memory_order_relaxed) % kWays;
-    }
-    Entry& entry = set[Home(pc) ^ way];
-    entry.rule.store(rule.bits(), std::memory_order_release);
-    entry.check.store(pc ^ rule.bits(), std::memory_order_relaxed);
-  }
+  void Insert(uint64_t key, Rule rule);
 
   template <typename Predicate>
   void EraseIf(Predicate is_stale) {
-    for (Entry& entry : entries_) {
-      if (!is_stale(Rule(entry.rule.load(std::memory_order_relaxed)))) continue;
-      entry.rule.store(0, std::memory_order_relaxed);
-      entry.check.store(0, std::memory_order_relaxed);
+    for (Entry& entry : std::span(entries_, length() + kWays)) {
+      if (is_stale(Rule(entry.rule.load(std::memory_order_relaxed)))) {
+        entry.Set(0, Rule(0));
+      }
     }
   }
 
  private:
-  // Each frame's lookup waits for the previous frame's, so the hash is one
-  // instruction. The lowest bits of a return address add nothing.
-  static size_t Home(uint64_t pc) {
-    return pc / kInstructionSpacing % kEntries;
-  }
+  size_t length() const { return kFewestEntries << 2 * growths_.load(); }
+  // False if its line is full.
+  bool TryInsert(uint64_t key, Rule rule);
+  Entry& WayOf(uint64_t key, size_t way);
+  void Grow(uint32_t growths);
   static size_t Shift(uint64_t key) { return key / kSecondSet * kWays; }
 
+  std::atomic<uint32_t> growths_ = 0;
+  alignas(64) std::atomic<size_t> evictions_ = 0;
   alignas(64) Entry entries_[kEntries + kWays];
-  std::atomic<size_t> evictions_ = 0;
 };
 
 }  // namespace heapsift

@@ -80,13 +80,15 @@ struct Cursor {
 
 }  // namespace
 
-StackTrace Walker::Walk(const Registers& start, absl::Span<Frame> frames) {
+StackTrace Walker::WalkByRules(const Registers& start,
+                               absl::Span<Frame> frames) {
   // Not copied unless the first frame needs it: this path is as hot as the
   // loop.
   const Registers* at = &start;
   Progress progress = {frames.begin(), frames.end(), scratch_.predictions};
   Frame*& out = progress.out;
   if (scratch_.predictions_salt != code_.key_salt()) [[unlikely]] {
+    scratch_.trail.Forget();
     scratch_.predictions_salt = code_.key_salt();
     for (Scratch::Prediction& prediction : scratch_.predictions) {
       prediction = {};
@@ -117,13 +119,31 @@ StackTrace Walker::Walk(const Registers& start, absl::Span<Frame> frames) {
     if (at != &registers_) registers_ = *at;
     at = &registers_;
     step = StepOut(rule);
+    // The outermost frame is never predicted.
+    if (steps == 0 && progress.mispredictions == 1 &&
+        rule.kind() == Rule::kOutermost && !rule.unloadable()) [[unlikely]] {
+      LeaveTrail(start, progress,
+                 {frames.data(), static_cast<size_t>(out - frames.data())});
+    }
   }
   if (missed_register_ && !track_all_registers_) [[unlikely]] {
     track_all_registers_ = true;
     sp_may_be_low_ = false;
-    return Walk(start, frames);
+    return WalkByRules(start, frames);
   }
   return {{frames.data(), static_cast<size_t>(out - frames.data())}, step.end};
+}
+
+// After one run of WalkCachedFrames, which has left its rules as predictions.
+// None is of a module that can be unloaded, or the run would have ended there.
+[[gnu::noinline]] void Walker::LeaveTrail(const Registers& start,
+                                          const Progress& progress,
+                                          absl::Span<const Frame> frames) {
+  Trail::Recorder recorder(scratch_.trail, start);
+  for (const auto* at = scratch_.predictions; at != progress.prediction; ++at) {
+    recorder.Step(at->rule);
+  }
+  recorder.Finish(frames);
 }
 
 StackTrace Walker::WalkWithEnds(const Registers& start,
@@ -192,6 +212,7 @@ Rule Walker::WalkCachedFrames(const Registers& from, Progress& progress) {
       }
       if (next != first) continue;
     } else {
+      ++progress.mispredictions;
       if (!cache.Find(at.pc, rule)) break;
       *next = {at.pc, rule};
     }

@@ -14,6 +14,7 @@
 #include "unwind/registers.h"
 #include "unwind/walk/rule.h"
 #include "unwind/walk/rule_cache.h"
+#include "unwind/walk/trail.h"
 
 namespace heapsift {
 
@@ -58,6 +59,8 @@ class Walker {
       Rule rule{0};
     } predictions[kPredictions];
     uint64_t predictions_salt = 0;
+    // Of the last walk that went wholly as predicted.
+    Trail trail;
   };
 
   // A frame whose sp is in `process_entry` is outermost, table or not.
@@ -70,11 +73,22 @@ class Walker {
         registers_(scratch.current),
         next_(scratch.next) {}
 
-  // Fills `frames`, beginning with the frame that `start` describes.
-  StackTrace Walk(const Registers& start, absl::Span<Frame> frames);
+  // The frames begin with the one that `start` describes. They lie in `frames`
+  // or in the scratch area, and are no more than fit in `frames`.
+  [[gnu::always_inline]] StackTrace Walk(const Registers& start,
+                                         absl::Span<Frame> frames) {
+    const Trail& trail = scratch_.trail;
+    if (scratch_.predictions_salt == code_.key_salt() &&
+        trail.IsFollowedFrom(start, stack_.window()) &&
+        trail.frames().size() <= frames.size()) {
+      return {trail.frames(), StackEnd::kComplete};
+    }
+    return WalkByRules(start, frames);
+  }
 
-  // The same, but slower. Each frame's end on the stack goes to `ends`, which
-  // must be as long as `frames`; 0 if it is unknown.
+  // The same, but slower, and always into `frames`. Each frame's end on the
+  // stack goes to `ends`, which must be as long as `frames`; 0 if it is
+  // unknown.
   StackTrace WalkWithEnds(const Registers& start, absl::Span<Frame> frames,
                           absl::Span<uint64_t> ends);
 
@@ -98,8 +112,12 @@ class Walker {
     Scratch::Prediction* prediction;
     // A module that this walk has seen to be still loaded.
     ModuleId loaded = kNoModule;
+    uint32_t mispredictions = 0;
   };
 
+  StackTrace WalkByRules(const Registers& start, absl::Span<Frame> frames);
+  void LeaveTrail(const Registers& start, const Progress& progress,
+                  absl::Span<const Frame> frames);
   Rule WalkCachedFrames(const Registers& from, Progress& progress);
   static Step CheckReturnAddress(Rule rule, uint64_t return_address);
   Step StepOut(Rule rule);

@@ -1,0 +1,53 @@
+#include "unwind/walk/trail.h"
+
+#include <algorithm>
+
+namespace heapsift {
+
+Trail::Recorder::Recorder(Trail& trail, const Registers& start)
+    : trail_(trail), sp_(start.sp()), fp_(start.fp()) {
+  trail.Forget();
+  trail.stack_.begin = sp_;
+  trail.pc_ = start.pc();
+  trail.fp_ = fp_;
+  trail.needs_fp_ = false;
+}
+
+uint64_t Trail::Recorder::Read(uint64_t address) {
+  is_usable_ = is_usable_ && word_count_ < kMostWords;
+  if (!is_usable_) return 0;
+  trail_.words_[word_count_] = {address, LoadWord(address)};
+  return trail_.words_[word_count_++].value;
+}
+
+void Trail::Recorder::Step(Rule rule) {
+  constexpr uint64_t kWord = sizeof(uint64_t);
+  // With a link register, the step after a guess depends on more than this.
+  if (kHasLinkRegister && rule.is_guess()) is_usable_ = false;
+  if (rule.from_fp()) {
+    if (fp_address_ == 0) {
+      trail_.needs_fp_ = true;
+    } else {
+      fp_ = Read(fp_address_);
+    }
+  }
+  const uint64_t base = rule.from_fp() ? fp_ : sp_;
+  const uint64_t record_end = base + rule.record_end();
+  Read(record_end - kWord);
+  if (rule.fp_slot() != Rule::kFpUnchanged) {
+    fp_address_ = record_end - rule.fp_slot() * kWord;
+  }
+  sp_ = base + rule.cfa_offset();
+}
+
+void Trail::Recorder::Finish(absl::Span<const Frame> frames) {
+  if (!is_usable_) return;
+  // It fits, since each frame but the first has had a word read for it.
+  std::ranges::copy(frames, trail_.frames_);
+  trail_.depth_ = frames.size();
+  trail_.stack_.end = sp_;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  trail_.word_count_ = word_count_;
+}
+
+}  // namespace heapsift
