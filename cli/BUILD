@@ -12,7 +12,11 @@ NOT_GOLD = ["-supports_start_end_lib"]
 
 cc_binary(
     name = "heapsift",
-    srcs = ["main.cc"],
+    srcs = [
+        "command_line.cc",
+        "command_line.h",
+        "main.cc",
+    ],
     # CLI11 compiles much faster unoptimised, and parses a few words once.
     copts = [
         "-O0",
@@ -37,6 +41,7 @@ cc_binary(
         ":check",
         ":commands",
         ":serve",
+        ":usage",
     ],
 )
 
@@ -135,6 +140,7 @@ cc_library(
     ],
     deps = deps,
 ) for folder, deps in {
+    "usage": ["//third_party:absl"],
     "model": [
         "//profiler:encoders",
         "//third_party:absl",
@@ -169,6 +175,7 @@ cc_library(
     ],
     "launch": [
         ":system",
+        ":usage",
         "//base:options",
         "//third_party:elf",
     ],
@@ -219,6 +226,8 @@ cc_test(
         ":gate",
         ":serve",
         ":testing",
+        ":usage",
         "//third_party:gtest",
+        "//unwind:default_method_value",
     ],
 )

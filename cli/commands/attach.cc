@@ -29,6 +29,7 @@
 #include "cli/system/files.h"
 #include "cli/system/proc.h"
 #include "cli/text.h"
+#include "cli/usage/variables.h"
 
 namespace heapsift::cli {
 namespace {
@@ -37,9 +38,9 @@ namespace {
 // paths are made absolute.
 Variables VariablesFor(const ResolvedOptions& resolved) {
   Variables variables = resolved.flag_variables;
-  for (const VariableFlag& flag : kVariableFlags) {
+  for (const auto& [flag, needs_fresh_start] : usage::UserVariables()) {
     const char* value = std::getenv(flag.variable);
-    if (Options unused; !flag.needs_fresh_start && value != nullptr &&
+    if (Options unused; !needs_fresh_start && value != nullptr &&
                         SetOption(unused, flag.variable, value) == nullptr)
       variables.emplace(flag.variable, value);
   }

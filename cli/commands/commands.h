@@ -29,8 +29,8 @@ struct WhyOptions : ReadOptions {
 int Why(const WhyOptions& options);
 
 struct TopOptions : WhyOptions {
-  std::string sort = "heap";
-  std::string interval = "2s";  // Between refreshes.
+  std::string sort;
+  std::string interval;  // Between refreshes.
   std::string
       sites;  // In each list. Empty fills the terminal, or else means 10.
 };
@@ -51,7 +51,7 @@ struct DiffOptions : WhyOptions {
 int Diff(const DiffOptions& options);
 
 struct DumpOptions : ReadOptions {
-  std::string output = ".";  // A file, a directory or "-".
+  std::string output;  // A file, a directory or "-".
   bool peak = false;
   std::optional<std::string> older_than;
   bool mappings = false;

@@ -24,6 +24,7 @@
 #include "cli/sources/targets.h"
 #include "cli/system/files.h"
 #include "cli/text.h"
+#include "cli/usage/flags.h"
 
 namespace heapsift::cli {
 namespace {
@@ -86,8 +87,7 @@ int Ps(const PsOptions& options) {
   Listing list = ListProfiled(options.ledger_dir);
   if (!Sort(absl::AsciiStrToLower(options.sort), list.processes)) {
     return ExitStatus(
-        BadValue("--sort", options.sort,
-                 "heap, peak, rss, pid, ppid, program or started"),
+        BadValue("--sort", options.sort, ListChoices(usage::kPsSort)),
         kUsageError);
   }
   Filter(options, list.processes);

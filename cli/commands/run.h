@@ -12,7 +12,7 @@
 namespace heapsift::cli {
 
 struct RunOptions : LaunchOptions {
-  std::string pprof = "pprof";  // Only named in the summary, never run.
+  std::string pprof;  // Only named in the summary, never run.
   GateOptions gate;
   std::optional<std::string> json;  // A file.
 };

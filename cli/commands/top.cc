@@ -28,6 +28,7 @@
 #include "cli/sources/source.h"
 #include "cli/system/screen.h"
 #include "cli/text.h"
+#include "cli/usage/flags.h"
 
 namespace heapsift::cli {
 namespace {
@@ -178,7 +179,7 @@ absl::StatusOr<TopSettings> ParseSettings(const TopOptions& options) {
   if (order == "calls") settings.ranking = Ranking::kByCalls;
   if (order == "allocated") settings.ranking = Ranking::kByBytes;
   if (!settings.ranking && order != "heap")
-    return BadValue("--sort", options.sort, "heap, calls or allocated");
+    return BadValue("--sort", options.sort, ListChoices(usage::kTopSort));
   return settings;
 }
 

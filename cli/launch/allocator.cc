@@ -8,6 +8,7 @@
 #include "cli/launch/loader.h"
 #include "cli/launch/preload.h"
 #include "cli/text.h"
+#include "cli/usage/flags.h"
 
 namespace heapsift::cli {
 namespace {
@@ -63,7 +64,7 @@ absl::StatusOr<Allocator> ParseAllocator(std::string_view name) {
   if (word == "tcmalloc") return Allocator::kTcmalloc;
   if (word == "jemalloc") return Allocator::kJemalloc;
   return BadValue("--allocator", std::string(name),
-                  "system, tcmalloc or jemalloc");
+                  ListChoices(usage::kAllocator));
 }
 
 const char* LibraryName(Allocator allocator) {

@@ -11,7 +11,7 @@ struct ServeOptions {
   // PID or LEDGER, positional. Empty serves every profiled process by ?pid=.
   std::string target;
   // --listen HOST:PORT. Port 0 picks a free one.
-  std::string listen = "127.0.0.1:6060";
+  std::string listen;
   // --ledger-dir DIR. Empty for the default.
   std::string ledger_dir;
 };
