@@ -45,6 +45,31 @@ cc_binary(
     ],
 )
 
+# A cross-build could not run `heapsift`, so this is a program of its own. It is
+# built for the host, and so must depend on no more than the tables.
+cc_binary(
+    name = "generate_reference",
+    # Or `//...` would build it for the target too.
+    tags = ["manual"],
+    visibility = [
+        "//:__pkg__",
+        "//packaging:__pkg__",
+    ],
+    deps = [":reference"],
+)
+
+one_unit_library(
+    name = "reference",
+    srcs = glob(["reference/*.cc"]),
+    hdrs = glob(["reference/*.h"]),
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    tags = ["manual"],
+    deps = [":usage"],
+)
+
 config_setting(
     name = "sanitized",
     define_values = {"sanitized": "true"},

@@ -1,4 +1,19 @@
-exports_files(["heapsift.1"])
+load("//cli:reference.bzl", "generated_reference")
+
+generated_reference(
+    name = "man_page",
+    src = "heapsift.in.1",
+    out = "heapsift.1",
+    format = "man",
+    visibility = ["//tests:__subpackages__"],
+)
+
+generated_reference(
+    name = "completion",
+    src = "completion.in.sh",
+    out = "completion.sh",
+    format = "completion",
+)
 
 # For the tests. scripts/package runs the same script.
 [genrule(

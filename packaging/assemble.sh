@@ -30,12 +30,13 @@ make_tree() {
   install -D -m 644 -t "$prefix/lib" "$bin"/malloc_hooks/libheapsift{,_tcmalloc}.so
   ln -sfn libheapsift.so "$prefix/lib/libheapsift_jemalloc.so"
   install -D -m 644 -t "$prefix/include/heapsift" malloc_hooks/heapsift.h
-  install -D -m 644 packaging/completion.sh "$prefix/share/bash-completion/completions/heapsift"
+  install -D -m 644 "$bin/packaging/completion.sh" "$prefix/share/bash-completion/completions/heapsift"
   install -D -m 644 -t "$prefix/share/doc/heapsift" CHANGELOG.md LICENSE NOTICE README.md
   install -D -m 644 -t "$prefix/share/doc/heapsift/docs" docs/*
   mkdir -p "$prefix/lib/pkgconfig" "$prefix/share/man/man1"
   sed "s/@VERSION@/$version/" packaging/heapsift.pc >"$prefix/lib/pkgconfig/heapsift.pc"
-  sed "s/@VERSION@/$version/" packaging/heapsift.1 | gzip -9n >"$prefix/share/man/man1/heapsift.1.gz"
+  sed "s/@VERSION@/$version/" "$bin/packaging/heapsift.1" |
+    gzip -9n >"$prefix/share/man/man1/heapsift.1.gz"
   local pair
   for pair in malloc:heapsift tcmalloc:heapsift_tcmalloc; do
     sed -e "s/@VERSION@/$version/" -e "s/@NAME@/${pair%:*}/" -e "s/@LIBRARY@/${pair#*:}/" \

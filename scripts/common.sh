@@ -122,5 +122,5 @@ build_for_cpu() {
       ;;
     *) die "cannot build for $1 on $(uname -m); the one cross-build is for aarch64" ;;
   esac
-  build "${config[@]}" //cli:heapsift
+  build "${config[@]}" //cli:heapsift //packaging:completion //packaging:man_page
 }

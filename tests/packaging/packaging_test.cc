@@ -1,5 +1,7 @@
 // Unpacks each package away from the checkout, and uses every part of it.
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -119,6 +121,42 @@ TEST_P(PackageTest, CompletesCommandsFlagsAndValues) {
   EXPECT_THAT(Complete("run --exit-profiles f"), ElementsAre("first"));
   EXPECT_THAT(Complete("run -- pytho"), Contains("python3"));
   EXPECT_THAT(Complete("run -- python3 --"), IsEmpty());
+}
+
+TEST_P(PackageTest, CompletesAFlagAsItsCommandMeansIt) {
+  EXPECT_THAT(Complete("top --sort ''"),
+              ElementsAre("heap", "calls", "allocated"));
+  EXPECT_THAT(Complete("ps --sort p"),
+              ElementsAre("peak", "pid", "ppid", "program"));
+  EXPECT_THAT(Complete("run --mappings ''"), ElementsAre("0", "1"));
+  EXPECT_THAT(Complete("dump --mappings --pe"), ElementsAre("--peak"));
+  EXPECT_THAT(Complete("why --by ''"), ElementsAre("thread"));
+  EXPECT_THAT(Complete("why --sysroot mov"), ElementsAre("moved"));
+  EXPECT_THAT(Complete("top --interval ''"), IsEmpty());
+  EXPECT_THAT(Complete("attach --dump"),
+              ElementsAre("--dump-every", "--dump-growth"));
+  EXPECT_THAT(Complete("attach ''"), Contains(std::to_string(getpid())));
+}
+
+TEST_P(PackageTest, TheCommandTakesEveryOrderThatIsOffered) {
+  for (const std::string command : {"ps", "top"}) {
+    const Words orders = Complete(command + " --sort ''");
+    ASSERT_THAT(orders, Not(IsEmpty()));
+    for (const std::string& order : orders) {
+      EXPECT_THAT(Shell(absl::Substitute("heapsift $0 --sort $1 --ledger-dir . "
+                                         "no-such-program 2>&1 || true",
+                                         command, order)),
+                  Not(HasSubstr("--sort")));
+    }
+  }
+}
+
+TEST_P(PackageTest, TheManPageFormatsWithoutWarnings) {
+  const std::string page = Shell(
+      "MANWIDTH=80 man --warnings=w -l "
+      "moved/share/man/man1/heapsift.1.gz 2>warnings");
+  EXPECT_THAT(page, HasSubstr("HEAPSIFT_SAMPLE_BYTES"));
+  EXPECT_THAT(ReadFile(scratch_.Path("warnings")), IsEmpty());
 }
 
 TEST_P(PackageTest, TheManPageHasEveryCommandAndFlag) {
