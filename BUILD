@@ -1,3 +1,5 @@
+load("//cli:reference.bzl", "generated_reference")
+
 filegroup(
     name = "manual",
     srcs = glob(["docs/*"]) + [
@@ -7,6 +9,26 @@ filegroup(
         "README.md",
     ],
     visibility = ["//packaging:__pkg__"],
+)
+
+# The pages that have generated tables, as scripts/update-docs would leave them.
+GENERATED_PAGES = [
+    "docs/cli.md",
+    "docs/options.md",
+]
+
+[generated_reference(
+    name = "refresh/" + page,
+    src = page,
+    out = "fresh/" + page,
+    format = "markdown",
+) for page in GENERATED_PAGES]
+
+filegroup(
+    name = "fresh_docs",
+    srcs = ["fresh/" + page for page in GENERATED_PAGES],
+    data = GENERATED_PAGES,
+    visibility = ["//tests/packaging:__pkg__"],
 )
 
 exports_files(

@@ -9,3 +9,10 @@ process_test(
         "//packaging:tarball",
     ],
 )
+
+sh_test(
+    name = "fresh_docs_test",
+    size = "small",
+    srcs = ["fresh_docs_test.sh"],
+    data = ["//:fresh_docs"],
+)
