@@ -12,7 +12,11 @@ NOT_GOLD = ["-supports_start_end_lib"]
 
 cc_binary(
     name = "heapsift",
-    srcs = ["main.cc"],
+    srcs = [
+        "command_line.cc",
+        "command_line.h",
+        "main.cc",
+    ],
     # CLI11 compiles much faster unoptimised, and parses a few words once.
     copts = [
         "-O0",
@@ -37,7 +41,33 @@ cc_binary(
         ":check",
         ":commands",
         ":serve",
+        ":usage",
     ],
+)
+
+# A cross-build could not run `heapsift`, so this is a program of its own. It is
+# built for the host, and so must depend on no more than the tables.
+cc_binary(
+    name = "generate_reference",
+    # Or `//...` would build it for the target too.
+    tags = ["manual"],
+    visibility = [
+        "//:__pkg__",
+        "//packaging:__pkg__",
+    ],
+    deps = [":reference"],
+)
+
+one_unit_library(
+    name = "reference",
+    srcs = glob(["reference/*.cc"]),
+    hdrs = glob(["reference/*.h"]),
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    tags = ["manual"],
+    deps = [":usage"],
 )
 
 config_setting(
@@ -135,6 +165,7 @@ cc_library(
     ],
     deps = deps,
 ) for folder, deps in {
+    "usage": ["//third_party:absl"],
     "model": [
         "//profiler:encoders",
         "//third_party:absl",
@@ -169,6 +200,7 @@ cc_library(
     ],
     "launch": [
         ":system",
+        ":usage",
         "//base:options",
         "//third_party:elf",
     ],
@@ -219,6 +251,8 @@ cc_test(
         ":gate",
         ":serve",
         ":testing",
+        ":usage",
         "//third_party:gtest",
+        "//unwind:default_method_value",
     ],
 )
