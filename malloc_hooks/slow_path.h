@@ -40,11 +40,20 @@ void ClearNewPart(const Request& request, void* block, size_t kept);
 // Reports the failure, and leaves errno as it was.
 [[gnu::cold]] void ReportFailedRequest(size_t size, Failure cause);
 
+struct RecordInPlace {
+  void* operator()(void* block, size_t size, uint64_t interval) const {
+    RecordAllocation(block, size, interval);
+    return block;
+  }
+};
+
 // `allocate` frees the old block, if there is one, unless it fails. Its result
-// and its errno reach the caller unchanged.
-template <typename Allocate>
+// and its errno reach the caller unchanged, unless `record` gives a new sample
+// another place.
+template <typename Allocate, typename Record = RecordInPlace>
 [[gnu::always_inline]] inline void* AllocateAndSample(const Request& request,
-                                                      Allocate allocate) {
+                                                      Allocate allocate,
+                                                      Record record = {}) {
   EnsureStarted();
   const AllocationPlan plan = PlanAllocation(request.size, request.old_block);
   if (plan.inspect) [[unlikely]] {
@@ -78,7 +87,7 @@ template <typename Allocate>
   if (first_tick) {
     RecordSuccessor(block, request.size, plan, first_tick);
   } else if (plan.interval != 0) {
-    RecordAllocation(block, request.size, plan.interval);
+    block = record(block, request.size, plan.interval);
   }
   return block;
 }

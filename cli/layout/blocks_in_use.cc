@@ -70,9 +70,16 @@ Division DivideBySamples(const Snapshot& snapshot, const RangeSet& held,
       std::pow(static_cast<double>(header.settings.interval), 2);
   for (const Snapshot::Sample& sample : snapshot.samples) {
     const Range block = RoomOf(header, sample, is_pythons);
-    const double resident =
-        pages.BytesIn(block.Within(held.Around(block.start)));
-    division.in_use += BlocksOf(sample) * resident;
+    const bool is_moved = snapshot.sites[sample.site].is_moved;
+    // It stands for itself in malloc's memory, and for the rest in the arenas.
+    const double resident = pages.BytesIn(
+        is_moved && is_pythons ? block
+                               : block.Within(held.Around(block.start)));
+    if (is_moved && !is_pythons) {
+      division.in_use += resident;
+      continue;
+    }
+    division.in_use += (BlocksOf(sample) - (is_moved ? 1 : 0)) * resident;
     division.variance += VarianceOf(sample, resident);
   }
   return division;
@@ -215,6 +222,7 @@ void DivideAllocatorMemory(const Snapshot& snapshot,
   double older = accounts.parts[kMallocInUse];
   for (const Snapshot::Sample& sample : snapshot.samples) {
     const bool is_pythons =
+        snapshot.sites[sample.site].is_moved ||
         !memory.python_arenas.Around(sample.address).empty();
     older -= BlocksOf(sample) *
              pages.BytesIn(RoomOf(snapshot.header, sample, is_pythons));

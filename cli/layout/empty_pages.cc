@@ -68,7 +68,9 @@ std::optional<BesideBlocks> FreeBesideBlocks(const Snapshot& snapshot,
   double in_use = 0;
   for (const Snapshot::Sample& sample : snapshot.samples) {
     const Range around = held.Around(sample.address);
-    if (around.empty() || sample.size >= *span) continue;
+    if (around.empty() || sample.size >= *span ||
+        snapshot.sites[sample.site].is_moved)
+      continue;
     const double place = bytes_below[around.start] +
                          pages.BytesIn({around.start, sample.address});
     const auto within = [&](double reach) {

@@ -320,10 +320,13 @@ struct SiteRecord {
   };
   struct alignas(kWordSize) Place {
     uint32_t number;  // What slots call it. Passed on when the site retires.
-    // The rest is the writer's own.
+    // These three are the writer's own.
     uint8_t index_level;
     uint8_t lane;  // Whose totals it counts in, from 1; 0 for the header's.
-    uint16_t recent_ends;  // Of samples, since it last came up for retirement.
+    uint8_t recent_ends;  // Of samples, since it last came up for retirement.
+    // 1 if its samples were moved to malloc, so that their frees are seen. The
+    // other blocks that they stand for lie in an interpreter's arenas.
+    uint8_t is_moved;
   };
 
   Record record;

@@ -141,7 +141,8 @@ void KeepHouse() {
 
 [[gnu::always_inline]] inline void Record(const void* block, size_t size,
                                           Weight live, Weight allocated,
-                                          FirstTick first_tick) {
+                                          FirstTick first_tick,
+                                          bool is_moved = false) {
   const BusyScope busy;
   if (!HasTakenSample()) [[unlikely]] {
     BeginSampling();
@@ -153,7 +154,8 @@ void KeepHouse() {
                          .monotonic_nanos = ClockNanos(CLOCK_MONOTONIC_COARSE),
                          .labels = CurrentLabelSet(),
                          .allocated = allocated,
-                         .first_tick = first_tick};
+                         .first_tick = first_tick,
+                         .is_moved = is_moved};
   if (OwnLedger() == nullptr) RetryLedger(sample.monotonic_nanos);
   HeapTables::Added added{};
   {
@@ -174,11 +176,11 @@ void KeepHouse() {
 }
 
 void RecordPicked(const void* block, size_t size, uint64_t interval,
-                  FirstTick first_tick) {
+                  FirstTick first_tick, bool is_moved = false) {
   const ScopedDefaultFloatingPoint floating_point;
   const auto bytes = static_cast<double>(static_cast<int64_t>(size));
   const Weight weight = SampleWeight(size, SampleProbability(bytes, interval));
-  Record(block, size, weight, weight, first_tick);
+  Record(block, size, weight, weight, first_tick, is_moved);
 }
 
 [[gnu::noinline]] void NoteFailureInLedger(size_t size) {
@@ -233,8 +235,9 @@ AllocationPlan PlanAllocation(size_t size, const void* old_block) {
   return plan;
 }
 
-void RecordAllocation(const void* block, size_t size, uint64_t interval) {
-  RecordPicked(block, size, interval, std::nullopt);
+void RecordAllocation(const void* block, size_t size, uint64_t interval,
+                      bool is_moved) {
+  RecordPicked(block, size, interval, std::nullopt, is_moved);
 }
 
 // One missed draw would lose a buffer's age. So one that is large stays a

@@ -39,7 +39,10 @@ struct AllocationPlan {
 // Follows CountdownExpires. `old_block` is realloc's.
 AllocationPlan PlanAllocation(size_t size, const void* old_block = nullptr);
 
-void RecordAllocation(const void* block, size_t size, uint64_t interval);
+// `is_moved` if the blocks like it that are no samples lie in an interpreter's
+// arenas, and only it comes from malloc.
+void RecordAllocation(const void* block, size_t size, uint64_t interval,
+                      bool is_moved = false);
 // In place of that, whatever the plan, for a block that realloc has made from a
 // sample.
 void RecordSuccessor(const void* block, size_t size, AllocationPlan plan,

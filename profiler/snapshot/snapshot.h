@@ -89,6 +89,7 @@ struct Snapshot {
     // the weights of its samples. Negative if none of those is known.
     float variance_per_byte = -1;
     Lifetimes lifetimes = {};  // All 0 where they were not recorded.
+    bool is_moved = false;     // As in v2::SiteRecord::Place.
   };
   // A block in use. Version 1 has no addresses or generations.
   struct Sample {

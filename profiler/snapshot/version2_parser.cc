@@ -103,7 +103,8 @@ bool Version2Parser::ParseSite(std::string_view bytes) {
   Snapshot::Site site = {.id = record.id,
                          .size_class = shape.size_class,
                          .label_set = shape.labels,
-                         .kind = static_cast<SiteKind>(shape.kind)};
+                         .kind = static_cast<SiteKind>(shape.kind),
+                         .is_moved = record.place.is_moved != 0};
   const bool changed_since_peak =
       record.counters.peak_bytes >= snapshot_.header.totals.peak_mark;
   if (!SetAmounts(record.counters, changed_since_peak, site)) return false;

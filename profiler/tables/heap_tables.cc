@@ -162,7 +162,8 @@ HeapTables::Added HeapTables::Add(const Sample& sample,
   const Lane lane = PeakJudge::IsCertain(sample.weight) && !is_under_pressure()
                         ? OwnShard::LaneForCertainSample(birth.tick)
                         : 0;
-  const Ref ref = sites_.Pin(stack, sample.size, sample.labels, lane);
+  const Ref ref =
+      sites_.Pin(stack, sample.size, sample.labels, {lane, sample.is_moved});
   v2::SiteRecord& site = sites_.At(ref);
   uint8_t doublings = 0;
   Handle slot = is_under_pressure() ? 0 : samples_.TakeSlot(lane);

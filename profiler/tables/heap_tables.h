@@ -46,6 +46,7 @@ struct Sample {
   uint32_t labels = 0;
   Weight allocated = weight;  // What it adds to the alloc_* totals.
   FirstTick first_tick = {};
+  bool is_moved = false;  // As in v2::SiteRecord::Place.
 };
 
 class HeapTables {

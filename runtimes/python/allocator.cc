@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <string_view>
 #include <utility>
 
@@ -37,6 +38,8 @@ constinit AllocatorAccess* set_allocator = nullptr;
 constinit PythonAllocator pymalloc = {};
 // Others go on to malloc, and are sampled there.
 constinit size_t largest_small_size = 0;
+// Otherwise they stay in their arenas, and free is hooked too.
+constinit bool moves_samples = false;
 
 constinit std::atomic<bool> has_seen_arena = false;
 constinit std::atomic<bool> has_seen_frames = false;
@@ -54,19 +57,58 @@ template <typename Allocate>
   return block;
 }
 
+// Returns whether that went on to our malloc or realloc. If it fails, `block`
+// stays as it is.
+bool ResizeUnsampled(void* context, void*& block, size_t size) {
+  const BusyScope busy(BusyScope::kAllocator);
+  bool has_reached_us = false;
+  void* resized = WithoutSampling([&] {
+    const uint64_t before = thread_sampler.countdown();
+    void* result = pymalloc.realloc(context, block, size);
+    has_reached_us = thread_sampler.countdown() != before;
+    return result;
+  });
+  if (resized != nullptr) block = resized;
+  return resized != nullptr && has_reached_us;
+}
+
+// pymalloc gives a large request to malloc, and never takes a block back from
+// there. Going through it keeps its own count of blocks right.
+[[gnu::noinline]] void* MoveAndRecord(void* context, void* block, size_t size,
+                                      uint64_t interval) {
+  const int saved_errno = errno;
+  const bool is_in_arena = !ResizeUnsampled(context, block, size);
+  const bool is_moved =
+      is_in_arena && ResizeUnsampled(context, block, largest_small_size + 1);
+  if (is_moved) ResizeUnsampled(context, block, size);
+  errno = saved_errno;
+  if (is_moved || !is_in_arena) {
+    RecordAllocation(block, size, interval, is_moved);
+  } else {
+    // We would not see its free.
+    own_tables.CountMissedSamples(1);
+  }
+  return block;
+}
+
 template <typename Allocate>
-[[gnu::always_inline]] inline void* ServeSmall(size_t size, void* old_block,
+[[gnu::always_inline]] inline void* ServeSmall(void* context, size_t size,
+                                               void* old_block,
                                                Allocate allocate) {
   if (arena_bytes_since_heard.load(std::memory_order_relaxed) != 0) {
     arena_bytes_since_heard.store(0);
     ReportState(kPythonId, RuntimeState::kHooked);
   }
   return AllocateAndSample(
-      {.size = size, .old_block = old_block, .may_be_invalid = true}, allocate);
+      {.size = size, .old_block = old_block, .may_be_invalid = true}, allocate,
+      [context](void* block, size_t bytes, uint64_t interval) {
+        return moves_samples ? MoveAndRecord(context, block, bytes, interval)
+                             : RecordInPlace()(block, bytes, interval);
+      });
 }
 
 [[gnu::noinline]] void* MallocSlow(void* context, size_t size) {
-  return ServeSmall(size, nullptr,
+  return ServeSmall(context, size, nullptr,
                     [&] { return pymalloc.malloc(context, size); });
 }
 
@@ -78,7 +120,7 @@ void* Malloc(void* context, size_t size) {
 }
 
 [[gnu::noinline]] void* CallocSlow(void* context, size_t count, size_t size) {
-  return ServeSmall(count * size, nullptr,
+  return ServeSmall(context, count * size, nullptr,
                     [&] { return pymalloc.calloc(context, count, size); });
 }
 
@@ -95,7 +137,7 @@ void* Calloc(void* context, size_t count, size_t size) {
     return pymalloc.realloc(context, block, size);
   };
   if (IsSmall(size)) {
-    return ServeSmall(size, block, [&] {
+    return ServeSmall(context, size, block, [&] {
       const BusyScope busy(BusyScope::kAllocator);
       return WithoutSampling(reallocate);
     });
@@ -210,13 +252,18 @@ RuntimeState InstallHook(const link_map* python) {
       !name.starts_with("pymalloc"))
     return RuntimeState::kOwnAllocator;
   // The debug allocator adds three words to each block.
-  largest_small_size =
-      name.ends_with("_debug") ? 512 - 3 * sizeof(size_t) : 512;
+  const bool is_debug = name.ends_with("_debug");
+  largest_small_size = is_debug ? 512 - 3 * sizeof(size_t) : 512;
+  // Its blocks do not start where malloc's do. With no record of mappings, only
+  // samples show where the arenas are. And unless few objects move, the heap
+  // would no longer be laid out as it is without us.
+  moves_samples = !is_debug && ProfilerOptions().mappings &&
+                  own_tables.interval() >= 128 * largest_small_size;
   for (const int domain : kDomains) {
     get_allocator(domain, &pymalloc);
     PythonAllocator hook = pymalloc;
     hook.realloc = Realloc;
-    hook.free = Free;
+    if (!moves_samples) hook.free = Free;
     // Another thread may have the GIL. Any mixture of our functions and
     // Python's works, if ours free before they allocate.
     if (WasAttached()) set_allocator(domain, &hook);

@@ -2,6 +2,10 @@
 //
 // Python chooses its allocators as it starts, and would overwrite a hook that
 // came earlier. So ours goes in when the first arena is mapped.
+//
+// Python frees an object every few dozen instructions, so a hook there is
+// costly. We do without: an object that is sampled is moved to malloc, and
+// pymalloc passes its free on to ours.
 
 #ifndef HEAPSIFT_RUNTIMES_PYTHON_ALLOCATOR_H_
 #define HEAPSIFT_RUNTIMES_PYTHON_ALLOCATOR_H_

@@ -31,6 +31,7 @@ uint64_t SpAfterGuess(Rule rule, uint64_t least, uint64_t fp) {
 }
 
 // The three registers that compact rules need, and where the frames go.
+template <bool kWithEnds>
 struct Cursor {
   // Takes one step by offsets, unless the frame leaves the window.
   [[gnu::always_inline]] bool Step(Rule rule, bool from_fp, uint64_t cfa_offset,
@@ -51,6 +52,7 @@ struct Cursor {
     }
     if (!hidden) [[likely]] {
       *out++ = rule.FrameAt(pc - 1);
+      if constexpr (kWithEnds) *ends++ = cfa;
     }
     pc = LoadWord(base + record_end - kWord) & pc_mask;
     const uint64_t saved_fp = LoadWord(base + record_end - fp_slot * kWord);
@@ -74,18 +76,21 @@ struct Cursor {
   uint64_t fp;
   uint64_t window_end;
   Frame* out;
+  uint64_t* ends;
   bool sp_may_be_low;
   uint64_t pc_mask = ReturnAddressMask();
 };
 
 }  // namespace
 
-StackTrace Walker::WalkByRules(const Registers& start,
-                               absl::Span<Frame> frames) {
+template <bool kWithEnds>
+StackTrace Walker::WalkByRules(const Registers& start, absl::Span<Frame> frames,
+                               uint64_t* ends) {
   // Not copied unless the first frame needs it: this path is as hot as the
   // loop.
   const Registers* at = &start;
-  Progress progress = {frames.begin(), frames.end(), scratch_.predictions};
+  Progress progress = {frames.begin(), frames.end(), ends,
+                       scratch_.predictions};
   Frame*& out = progress.out;
   if (scratch_.predictions_salt != code_.key_salt()) [[unlikely]] {
     scratch_.trail.Forget();
@@ -97,10 +102,11 @@ StackTrace Walker::WalkByRules(const Registers& start,
   Step step;
   for (size_t steps = 0; !step.ended; ++steps) {
     if (!track_all_registers_ && !at->pc_is_exact) {
-      const Rule last = WalkCachedFrames(*at, progress);
+      const Rule last = WalkCachedFrames<kWithEnds>(*at, progress);
       if (last.kind() == Rule::kOffsets) {
         at = &registers_;
         step = CheckReturnAddress(last, at->pc());
+        if (kWithEnds && step.ended && !last.hidden()) progress.ends[-1] = 0;
         if (step.ended) break;
       }
     }
@@ -119,8 +125,11 @@ StackTrace Walker::WalkByRules(const Registers& start,
     if (at != &registers_) registers_ = *at;
     at = &registers_;
     step = StepOut(rule);
+    if (kWithEnds && !rule.hidden()) {
+      *progress.ends++ = step.ended ? 0 : registers_.sp();
+    }
     // The outermost frame is never predicted.
-    if (steps == 0 && progress.mispredictions == 1 &&
+    if (!kWithEnds && steps == 0 && progress.mispredictions == 1 &&
         rule.kind() == Rule::kOutermost && !rule.unloadable()) [[unlikely]] {
       LeaveTrail(start, progress,
                  {frames.data(), static_cast<size_t>(out - frames.data())});
@@ -129,10 +138,15 @@ StackTrace Walker::WalkByRules(const Registers& start,
   if (missed_register_ && !track_all_registers_) [[unlikely]] {
     track_all_registers_ = true;
     sp_may_be_low_ = false;
-    return WalkByRules(start, frames);
+    return WalkByRules<kWithEnds>(start, frames, ends);
   }
   return {{frames.data(), static_cast<size_t>(out - frames.data())}, step.end};
 }
+
+template StackTrace Walker::WalkByRules<false>(const Registers&,
+                                               absl::Span<Frame>, uint64_t*);
+template StackTrace Walker::WalkByRules<true>(const Registers&,
+                                              absl::Span<Frame>, uint64_t*);
 
 // After one run of WalkCachedFrames, which has left its rules as predictions.
 // None is of a module that can be unloaded, or the run would have ended there.
@@ -146,43 +160,20 @@ StackTrace Walker::WalkByRules(const Registers& start,
   recorder.Finish(frames);
 }
 
-StackTrace Walker::WalkWithEnds(const Registers& start,
-                                absl::Span<Frame> frames,
-                                absl::Span<uint64_t> ends) {
-  registers_ = start;
-  size_t depth = 0;
-  Step step;
-  for (size_t steps = 0; !step.ended; ++steps) {
-    const uint64_t address = registers_.address();
-    if (!CanBeCode(address) || depth == frames.size() ||
-        steps > frames.size() + kMostHiddenFrames) {
-      step.end =
-          CanBeCode(address) ? StackEnd::kTruncated : StackEnd::kBadFrame;
-      break;
-    }
-    const Rule rule = code_.RuleAt(address);
-    step = StepOut(rule);
-    if (rule.hidden()) continue;
-    ends[depth] = step.ended ? 0 : registers_.sp();
-    frames[depth++] = rule.FrameAt(address);
-  }
-  if (missed_register_ && !track_all_registers_) [[unlikely]] {
-    track_all_registers_ = true;
-    sp_may_be_low_ = false;
-    return WalkWithEnds(start, frames, ends);
-  }
-  return {{frames.data(), depth}, step.end};
-}
-
 // The hot loop: StepByOffsets for as long as rules are cached and frames lie in
 // the readable window. It stops before any frame that needs more. sp rises with
 // each step, which bounds it. If it made a step, it sets registers_ and returns
 // the last rule; otherwise a rule of another kind.
+template <bool kWithEnds>
 Rule Walker::WalkCachedFrames(const Registers& from, Progress& progress) {
   if (!stack_.window().Contains(from.sp(), 0)) return Rule(0);
-  Cursor at = {from.pc(),    from.sp(),
-               from.fp(),    stack_.window().end,
-               progress.out, kHasLinkRegister && sp_may_be_low_};
+  Cursor<kWithEnds> at = {from.pc(),
+                          from.sp(),
+                          from.fp(),
+                          stack_.window().end,
+                          progress.out,
+                          progress.ends,
+                          kHasLinkRegister && sp_may_be_low_};
   // A guessed frame at the process's entry is left to StepByOffsets.
   if (at.sp < process_entry_.end) {
     at.window_end =
@@ -232,6 +223,7 @@ Rule Walker::WalkCachedFrames(const Registers& from, Progress& progress) {
     ++next;
   }
   progress.out = at.out;
+  progress.ends = at.ends;
   progress.prediction = next;
   if (at.sp == from.sp()) return Rule(0);
   registers_.SetCaller(at.pc, at.sp, at.fp);

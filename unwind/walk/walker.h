@@ -83,14 +83,15 @@ class Walker {
         trail.frames().size() <= frames.size()) {
       return {trail.frames(), StackEnd::kComplete};
     }
-    return WalkByRules(start, frames);
+    return WalkByRules<false>(start, frames, nullptr);
   }
 
-  // The same, but slower, and always into `frames`. Each frame's end on the
-  // stack goes to `ends`, which must be as long as `frames`; 0 if it is
-  // unknown.
+  // The same, but always into `frames`. Each frame's end on the stack goes to
+  // `ends`, which must be as long; 0 if it is unknown.
   StackTrace WalkWithEnds(const Registers& start, absl::Span<Frame> frames,
-                          absl::Span<uint64_t> ends);
+                          absl::Span<uint64_t> ends) {
+    return WalkByRules<true>(start, frames, ends.data());
+  }
 
   // Walks to the outermost frame. Returns the stack pointers of the
   // last stretch of the walk that crossed no signal frame and only went up;
@@ -109,15 +110,19 @@ class Walker {
   struct Progress {
     Frame* out;
     Frame* out_end;
+    uint64_t* ends;  // Of the frame at `out`, if they are wanted.
     Scratch::Prediction* prediction;
     // A module that this walk has seen to be still loaded.
     ModuleId loaded = kNoModule;
     uint32_t mispredictions = 0;
   };
 
-  StackTrace WalkByRules(const Registers& start, absl::Span<Frame> frames);
+  template <bool kWithEnds>
+  StackTrace WalkByRules(const Registers& start, absl::Span<Frame> frames,
+                         uint64_t* ends);
   void LeaveTrail(const Registers& start, const Progress& progress,
                   absl::Span<const Frame> frames);
+  template <bool kWithEnds>
   Rule WalkCachedFrames(const Registers& from, Progress& progress);
   static Step CheckReturnAddress(Rule rule, uint64_t return_address);
   Step StepOut(Rule rule);
