@@ -49,6 +49,8 @@ class File {
   bool Read(uint64_t offset, void* out, size_t size) const;
   bool Stat(struct stat& status) const;
   int Close();
+  // For a number that the host has closed, and may have used again.
+  void Abandon() { fd_ = kClosed; }
 
  private:
   static constexpr int kClosed = -9;  // EBADF

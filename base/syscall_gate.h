@@ -36,6 +36,7 @@ struct SystemCall {
 
 // Returns the kernel's answer: a negated errno value on failure.
 intptr_t PassThroughGate(const SystemCall& call);
+
 // It must live for ever. An empty program stands for strict mode.
 struct HostFilter {
   absl::Span<const sock_filter> program;

@@ -80,8 +80,8 @@ void CompareAttach(const Settings& settings) {
   StartTable("CPU time, user and system, with 95% intervals:",
              {"Program", "Attached ms", "Preloaded ms", "Overhead"});
   for (const RealProgram& program : ChosenPrograms(settings)) {
-    // Its work is done by programs that it executes, which are not attached.
-    if (program.name == "g++") continue;
+    // Their work is done by programs that they execute, which are not attached.
+    if (program.name == "g++" || program.name == "short-processes") continue;
     const Rounds rounds = Rounds::SideBySide(
         ConfigurationsOf({comparison}), settings.RoundsOr(12),
         [&](const Configuration& configuration) {

@@ -96,6 +96,18 @@ class ScratchBuffer {
   size_t size_;
 };
 
+// The same, from two stacks in turn.
+class AlternatingScratchBuffer : private ScratchBuffer {
+ public:
+  using ScratchBuffer::ScratchBuffer;
+
+  void Replace(std::span<Block> blocks, size_t pairs) const {
+    for (size_t i = 0; i < pairs; ++i) {
+      ScratchBuffer::Replace(blocks, 1, kStackDepth - static_cast<int>(i % 2));
+    }
+  }
+};
+
 // Lengthens the first block a few bytes at a time, as a string does, and starts
 // again when it is full.
 class GrowingBuffer {

@@ -100,6 +100,11 @@ Configuration Heaptrack() {
   return {"heaptrack --raw", Role::kPeer, {}, {"heaptrack", "--raw"}};
 }
 
+Configuration AtDefaults(Configuration configuration) {
+  configuration.is_at_defaults = true;
+  return configuration;
+}
+
 Configuration WithVariables(Configuration configuration,
                             const test::Environment& variables) {
   for (const auto& [name, value] : variables) {
@@ -116,6 +121,12 @@ Configuration FromOtherBuild(Configuration configuration,
             std::filesystem::path(library).filename();
   configuration.name += ", other build";
   return configuration;
+}
+
+Comparison GperftoolsWithCompleteStacks(const std::string& library) {
+  if (library.empty()) return {GperftoolsSampling("libgcc"), Tcmalloc()};
+  return {OtherGperftoolsSampling("libgcc", "2.18", library),
+          Preloading("tcmalloc 2.18", Role::kUnprofiled, library)};
 }
 
 std::vector<Comparison> OurComparisons(const test::Environment& variables) {

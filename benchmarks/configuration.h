@@ -24,6 +24,9 @@ struct Configuration {
   test::Environment environment = {};
   std::vector<std::string> wrapper = {};  // Goes before the program's argv.
   bool attaches = false;  // To the program, once it has started.
+  // One of ours writes an exit profile, to prove that it was profiling. With
+  // this it does not, and the program's heap must be worth a ledger.
+  bool is_at_defaults = false;
 };
 
 // glibc's, unless the program links another.
@@ -51,6 +54,7 @@ Configuration ReplacementHeapProfile();
 Configuration GperftoolsHeapProfile();
 Configuration Heaptrack();
 
+Configuration AtDefaults(Configuration configuration);
 Configuration WithVariables(Configuration configuration,
                             const test::Environment& variables);
 
@@ -62,6 +66,10 @@ struct Comparison {
   Configuration subject;
   Configuration baseline;
 };
+
+// Sampling against not sampling: release 2.18 if that `library` is given, and
+// otherwise the system's.
+Comparison GperftoolsWithCompleteStacks(const std::string& library);
 
 // Each of our libraries against its allocator unprofiled or, if there are
 // `variables`, with them against without.

@@ -1,11 +1,7 @@
 // The sections on what the profiler takes from a large host and a trivial one.
 
-#include <cerrno>
 #include <chrono>
-#include <cstdlib>
-#include <filesystem>
 #include <string>
-#include <system_error>
 #include <vector>
 
 #include "benchmarks/configuration.h"
@@ -19,24 +15,9 @@
 namespace heapsift {
 namespace {
 
-// On tmpfs like the default, but with no other process's ledger in it.
-struct LedgerDirectory {
-  LedgerDirectory() {
-    if (mkdtemp(path.data()) == nullptr) {
-      throw std::system_error(errno, std::generic_category(), path);
-    }
-  }
-  ~LedgerDirectory() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-  }
-
-  std::string path = "/dev/shm/compare-ledgers.XXXXXX";
-};
-
 Figures MeasureLargeHeap(Configuration configuration, int mebibytes) {
   const LedgerDirectory ledgers;
-  configuration.environment.emplace("HEAPSIFT_LEDGER_DIR", ledgers.path);
+  configuration.environment.emplace("HEAPSIFT_LEDGER_DIR", ledgers.path());
   const Trial trial =
       RunProgram(configuration, {Dependency("benchmarks/large_heap_workload"),
                                  std::to_string(mebibytes)});
@@ -49,7 +30,7 @@ Figures MeasureLargeHeap(Configuration configuration, int mebibytes) {
 Figures MeasureStartup(const Configuration& configuration,
                        const std::string& directory) {
   const test::Command command =
-      CommandFor(configuration, {"/bin/true"}, directory);
+      CommandFor(AtDefaults(configuration), {"/bin/true"}, directory);
   const auto start = std::chrono::steady_clock::now();
   const test::Process process(command);
   const Usage usage = UsageOf(process);

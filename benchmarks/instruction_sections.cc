@@ -71,36 +71,51 @@ std::map<std::string, double> CountInParallel(
   return medians;
 }
 
-// The workload runs nine timed batches, after one more that fills the heap.
-template <int kBatch>
-Trial RunTenBatches(const Configuration& configuration, const Settings&) {
-  return RunProgram(configuration,
-                    {Dependency("benchmarks/malloc_workload"), "malloc", "128",
-                     std::to_string(9 * kBatch)});
-}
-
 // The difference of two runs, so that start-up cancels out.
-double CountPerUnsampledPair(Configuration configuration,
-                             const Settings& settings) {
-  constexpr int kBatch = 100'000;
-  configuration.environment.emplace("HEAPSIFT_SAMPLE_BYTES", "1T");
-  return (CountInstructions({"", RunTenBatches<2 * kBatch>}, configuration,
-                            settings) -
-          CountInstructions({"", RunTenBatches<kBatch>}, configuration,
-                            settings)) /
-         (10 * kBatch);
+double CountPerPair(const Configuration& configuration, const char* mode,
+                    int size, int batch, const Settings& settings) {
+  // The workload runs nine timed batches, after one more that fills the heap.
+  const auto count = [&](int pairs) {
+    const auto run = [&](const Configuration& counted, const Settings&) {
+      return RunProgram(counted,
+                        {Dependency("benchmarks/malloc_workload"), mode,
+                         std::to_string(size), std::to_string(9 * pairs)});
+    };
+    return CountInstructions({"", run}, configuration, settings);
+  };
+  return (count(2 * batch) - count(batch)) / (10 * batch);
 }
 
 }  // namespace
 
 void CompareFastPaths(const Settings& settings) {
-  StartTable("Instructions in a malloc/free pair that is not sampled:",
-             {"Configuration", "Baseline", "Baseline count", "Added"});
-  for (const auto& [subject, baseline] : OurComparisons(settings.variables)) {
-    const double count = CountPerUnsampledPair(subject, settings);
-    const double baseline_count = CountPerUnsampledPair(baseline, settings);
-    PrintRow({subject.name, baseline.name, Fixed(baseline_count, 2),
-              Fixed(count - baseline_count, 2)});
+  struct Pair {
+    const char* name;
+    const char* mode;
+    int size;
+    int batch;
+    test::Environment variables;
+  };
+  const Pair pairs[] = {
+      {"not sampled",
+       "malloc",
+       128,
+       100'000,
+       {{"HEAPSIFT_SAMPLE_BYTES", "1T"}}},
+      {"sampled, from one stack", "scratch", 8 << 20, 2000, {}},
+      {"sampled, from two in turn", "alternate", 8 << 20, 2000, {}}};
+  StartTable("Instructions in a malloc/free pair, 24 frames deep:",
+             {"Pair", "Configuration", "Baseline count", "Added"});
+  for (const Pair& pair : pairs) {
+    const auto count = [&](const Configuration& configuration) {
+      return CountPerPair(WithVariables(configuration, pair.variables),
+                          pair.mode, pair.size, pair.batch, settings);
+    };
+    for (const auto& [subject, baseline] : OurComparisons(settings.variables)) {
+      const double baseline_count = count(baseline);
+      PrintRow({pair.name, subject.name, Fixed(baseline_count, 1),
+                Fixed(count(subject) - baseline_count, 1)});
+    }
   }
 }
 

@@ -19,22 +19,29 @@ std::vector<std::string> Workload(const std::string& mode, int amount) {
 }
 
 void CompareFork(const Settings& settings) {
-  const Comparison comparison = {WithVariables(Shim(), settings.variables),
-                                 OwnAllocator()};
-  const Rounds rounds(
-      ConfigurationsOf({comparison}), settings.RoundsOr(7),
-      [&](const Configuration& configuration) {
-        const std::vector<double> numbers = NumbersIn(
-            RunProgram(configuration, Workload("fork", settings.Work(1024)))
-                .outcome.out);
-        return Figures{{"exits at once", numbers.at(0)},
-                       {"takes a sample", numbers.at(1)}};
-      });
-  StartTable("Milliseconds from fork to wait, with a 1 GiB heap:",
-             {"Child", "glibc", "Added by the shim"});
-  for (const char* child : {"exits at once", "takes a sample"}) {
-    PrintRow({child, Fixed(rounds.MedianOf(comparison.baseline, child), 2),
-              Fixed(rounds.Difference(comparison, child), 2)});
+  const std::vector<Comparison> comparisons = {
+      {WithVariables(Shim(), settings.variables), OwnAllocator()},
+      GperftoolsWithCompleteStacks(settings.new_gperftools),
+      {JemallocSampling(), Jemalloc()}};
+  StartTable("From fork to wait, with a 1 GiB heap:",
+             {"Heap", "Child", "Configuration", "Baseline ms", "Ratio"});
+  for (const char* heap : {"resident", "untouched"}) {
+    const Rounds rounds(ConfigurationsOf(comparisons), settings.RoundsOr(5),
+                        [&](const Configuration& configuration) {
+                          const std::vector<double> numbers = NumbersIn(
+                              RunProgram(AtDefaults(configuration),
+                                         Workload(heap, settings.Work(1024)))
+                                  .outcome.out);
+                          return Figures{{"exits at once", numbers.at(0)},
+                                         {"takes a sample", numbers.at(1)}};
+                        });
+    for (const char* child : {"exits at once", "takes a sample"}) {
+      for (const Comparison& comparison : comparisons) {
+        PrintRow({heap, child, comparison.subject.name,
+                  Fixed(rounds.MedianOf(comparison.baseline, child), 2),
+                  Times(rounds.RatioWithInterval(comparison, child))});
+      }
+    }
   }
 }
 

@@ -1,8 +1,8 @@
-// Usage: ledger_workload fork MEBIBYTES | stacks COUNT
+// Usage: ledger_workload resident|untouched MEBIBYTES | stacks COUNT
 //
-// `fork` builds a heap, and prints the median milliseconds to fork a child that
-// exits at once, and one that first allocates enough to be sampled. `stacks`
-// leaks from that many stacks, and leaves its ledger behind.
+// The first two build such a heap, and print the median milliseconds to fork a
+// child that exits at once, and one that first allocates enough to be sampled.
+// `stacks` leaks from that many stacks, and leaves its ledger behind.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -40,8 +40,8 @@ double MillisecondsPerChild(size_t child_bytes) {
 int main(int argc, char** argv) {
   const std::string_view mode = argc == 3 ? argv[1] : "";
   const size_t amount = argc == 3 ? std::strtoul(argv[2], nullptr, 10) : 0;
-  if (mode == "fork") {
-    heapsift::BuildLargeHeap(amount << 20);
+  if (mode == "resident" || mode == "untouched") {
+    heapsift::BuildLargeHeap(amount << 20, /*fills=*/mode == "resident");
     const double idle = heapsift::MillisecondsPerChild(0);
     std::printf("%f %f\n", idle, heapsift::MillisecondsPerChild(16 << 20));
     return 0;
@@ -50,6 +50,8 @@ int main(int argc, char** argv) {
     for (size_t i = 0; i < amount; ++i) heapsift::LeakAlong(i, 16);
     _exit(0);
   }
-  std::fprintf(stderr, "usage: %s fork MEBIBYTES | stacks COUNT\n", argv[0]);
+  std::fprintf(stderr,
+               "usage: %s resident|untouched MEBIBYTES | stacks COUNT\n",
+               argv[0]);
   return 2;
 }

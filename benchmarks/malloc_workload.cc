@@ -5,8 +5,9 @@
 // Each thread runs PAIRS pairs. The main thread first runs WARM_UP pairs alone.
 // The modes `malloc` and `new` replace blocks of random sizes. With `handoff`,
 // a thread frees only blocks that its neighbour took. With `scratch`, it takes
-// and frees one block of MAX_SIZE. With `grow`, a pair is a realloc that adds
-// four bytes to one block, until it has MAX_SIZE.
+// and frees one block of MAX_SIZE, and with `alternate` it does so from two
+// stacks in turn. With `grow`, a pair is a realloc that adds four bytes to one
+// block, until it has MAX_SIZE.
 
 #include <algorithm>
 #include <atomic>
@@ -114,13 +115,15 @@ int Main(int argc, char** argv) {
       {"new", NanosecondsPerPair<Churn<New>>},
       {"handoff", NanosecondsPerPair<Churn<Malloc>>},
       {"scratch", NanosecondsPerPair<ScratchBuffer>},
+      {"alternate", NanosecondsPerPair<AlternatingScratchBuffer>},
       {"grow", NanosecondsPerPair<GrowingBuffer>}};
   if (!modes.contains(mode) || argc > 6 || plan.max_size == 0 ||
       plan.batch == 0 || plan.threads == 0) {
-    std::fprintf(stderr,
-                 "usage: %s malloc|new|handoff|scratch|grow MAX_SIZE PAIRS "
-                 "[THREADS [WARM_UP]]\n",
-                 argv[0]);
+    std::fprintf(
+        stderr,
+        "usage: %s malloc|new|handoff|scratch|alternate|grow MAX_SIZE PAIRS "
+        "[THREADS [WARM_UP]]\n",
+        argv[0]);
     return 2;
   }
   std::printf("%f\n", modes.at(mode)(plan));

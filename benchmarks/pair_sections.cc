@@ -193,8 +193,8 @@ void CompareSamples(const Settings& settings) {
   };
   // At 8 MiB, every block is a sample.
   constexpr Pattern kPatterns[] = {
-      {{"Scratch buffer of 8 MiB", "scratch", 1, 11}, 8 << 20, 45'000},
-      {{"The same on 2 threads", "scratch", 2, 11}, 8 << 20, 45'000},
+      {{"Scratch buffer of 8 MiB", "scratch", 1, 11}, 8 << 20, 180'000},
+      {{"The same on 2 threads", "scratch", 2, 11}, 8 << 20, 180'000},
       {{"Blocks ≤256 KiB", "malloc", 1, 7}, 256 << 10, 18'000},
       {{"The same on 2 threads", "malloc", 2, 7}, 256 << 10, 18'000},
       {{"realloc by 4 B, up to 4 MiB", "grow", 1, 5}, 4 << 20, 900'000},

@@ -14,10 +14,9 @@ void ComparePrograms(const Settings& settings) {
   std::vector<Comparison> comparisons =
       ControlAndOurComparisons(settings.variables);
   if (settings.variables.empty()) {
-    for (const auto& [ours, allocator] : OurComparisons({})) {
-      comparisons.push_back({ours, Forwarding(allocator)});
-    }
-    comparisons.push_back({GperftoolsSampling("libgcc"), Tcmalloc()});
+    comparisons.push_back({Shim(), Forwarding(OwnAllocator())});
+    comparisons.push_back(
+        GperftoolsWithCompleteStacks(settings.new_gperftools));
     comparisons.push_back({JemallocSampling(), Jemalloc()});
   }
   // Each run takes a few seconds.
@@ -30,7 +29,8 @@ void ComparePrograms(const Settings& settings) {
     const Rounds rounds = Rounds::SideBySide(
         ConfigurationsOf(comparisons), settings.RoundsOr(6),
         [&](const Configuration& configuration) {
-          const Usage usage = program.run(configuration, longer).usage;
+          const Usage usage =
+              program.run(AtDefaults(configuration), longer).usage;
           return Figures{{"ms", usage.cpu_seconds * 1e3},
                          {"rss", usage.peak_rss_mib}};
         });

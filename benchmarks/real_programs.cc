@@ -1,5 +1,6 @@
 #include "benchmarks/real_programs.h"
 
+#include "absl/strings/str_format.h"
 #include "tests/harness/files.h"
 
 namespace heapsift {
@@ -40,6 +41,52 @@ int Total(std::vector<int> keys) {
 )";
 constexpr char kQuickCxxSource[] = "#include <utility>\n";
 
+// Builds, sorts and renders records, and keeps the latest pages. With a second
+// argument, each of that many further requests is served by a child.
+constexpr char kPerlScript[] = R"(
+sub render {
+  my @rows = map { { id => $_, name => "user-$_-$_[0]",
+                     tags => [split /,/, "a,b,c,$_"] } } 1 .. 200;
+  my $page = join "\n", map { "$_->{id}: \u$_->{name} @{$_->{tags}}" }
+                        sort { $a->{name} cmp $b->{name} } @rows;
+  $names++ while $page =~ /User-(\d+)/g;
+  return [\@rows, $page];
+}
+$cache{$_ % 200} = render($_) for 1 .. $ARGV[0];
+for my $request (1 .. $ARGV[1]) {
+  if (fork == 0) { @pages = map { render($_) } 1 .. 5; POSIX::_exit(0) }
+  wait;
+}
+)";
+
+constexpr char kSql[] = R"(
+CREATE TABLE users(id INTEGER PRIMARY KEY, name TEXT, team INT);
+WITH RECURSIVE counter(i) AS
+  (SELECT 1 UNION ALL SELECT i + 1 FROM counter WHERE i < %d)
+INSERT INTO users SELECT i, 'user-' || (i * 2654435761 %% 1000003), i %% 997
+  FROM counter;
+CREATE INDEX by_name ON users(name);
+SELECT sum(length(names))
+  FROM (SELECT group_concat(upper(name)) AS names FROM users GROUP BY team);
+SELECT count(*) FROM users a JOIN users b USING (name) WHERE name LIKE '%%1%%';
+UPDATE users SET name = replace(name, 'user', 'customer') WHERE id %% 3 = 0;
+)";
+
+constexpr char kJqFilter[] = R"jq(
+[range(%d) | {id: ., name: "user-\(.)", team: (. %% 997), tags: ["a", "\(.)"]}]
+| tojson | fromjson | group_by(.team)
+| map({team: .[0].team, names: (map(.name) | sort | join(","))}) | length
+)jq";
+
+// The last command alone has a heap that is worth a ledger.
+constexpr char kShellLoop[] = R"(
+seq 200 >lines
+for _ in $(seq "$0"); do
+  /bin/true; ls /; cat lines; sort lines; grep -c 1 lines; sed s/1/2/ lines
+done >/dev/null
+dd if=/dev/zero of=/dev/null bs=8M count=1 status=none
+)";
+
 Trial Python(const Configuration& configuration, const Settings& settings) {
   Configuration python = configuration;
   python.environment.insert({{"PYTHONMALLOC", "malloc"},
@@ -77,6 +124,40 @@ Trial RocksDb(const Configuration& configuration, const Settings& settings) {
        "--num=" + std::to_string(settings.Work(60'000))});
 }
 
+Trial Sqlite(const Configuration& configuration, const Settings& settings) {
+  return RunProgram(configuration,
+                    {"sqlite3", ":memory:",
+                     absl::StrFormat(kSql, 100'000 + settings.Work(30'000))});
+}
+
+Trial Jq(const Configuration& configuration, const Settings& settings) {
+  return RunProgram(
+      configuration,
+      {"jq", "-n", absl::StrFormat(kJqFilter, 10'000 + settings.Work(15'000))});
+}
+
+Trial RunPerl(Configuration configuration, int requests, int children) {
+  configuration.environment["PERL_HASH_SEED"] = "0";
+  return RunProgram(configuration,
+                    {"perl", "-mPOSIX", "-e", kPerlScript,
+                     std::to_string(200 + requests), std::to_string(children)});
+}
+
+Trial Perl(const Configuration& configuration, const Settings& settings) {
+  return RunPerl(configuration, settings.Work(250), 0);
+}
+
+Trial ForkForEachRequest(const Configuration& configuration,
+                         const Settings& settings) {
+  return RunPerl(configuration, 0, settings.Work(20));
+}
+
+Trial ShortProcesses(const Configuration& configuration,
+                     const Settings& settings) {
+  return RunProgram(configuration, {"sh", "-c", kShellLoop,
+                                    std::to_string(1 + settings.Work(4))});
+}
+
 }  // namespace
 
 const char* PythonScript() { return kPythonScript; }
@@ -85,7 +166,12 @@ std::vector<RealProgram> RealPrograms() {
   return {{"python", Python},
           {"redis", Redis},
           {"g++", Compiler},
-          {"db_bench", RocksDb}};
+          {"db_bench", RocksDb},
+          {"sqlite", Sqlite},
+          {"jq", Jq},
+          {"perl", Perl},
+          {"short-processes", ShortProcesses},
+          {"fork-per-request", ForkForEachRequest}};
 }
 
 std::vector<RealProgram> ChosenPrograms(const Settings& settings) {

@@ -4,6 +4,7 @@
 #ifndef HEAPSIFT_BENCHMARKS_REAL_PROGRAMS_H_
 #define HEAPSIFT_BENCHMARKS_REAL_PROGRAMS_H_
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,7 @@ namespace heapsift {
 
 struct RealProgram {
   std::string name;
-  Trial (*run)(const Configuration&, const Settings&);
+  std::function<Trial(const Configuration&, const Settings&)> run;
 };
 
 std::vector<RealProgram> RealPrograms();

@@ -20,7 +20,7 @@ constexpr char kPython[] = "/usr/bin/python3";
 // Every object is small, and none is kept: the worst case for the hook.
 constexpr char kChurnScript[] = R"(
 import sys
-kept = bytes(16 << 20)  # So that each configuration has a profile.
+kept = bytes(16 << 20)  # So that each configuration leaves a ledger.
 def work(count):
     for i in range(count):
         row = {"id": i, "name": f"user-{i}", "tags": [str(i), i * 2.5]}
@@ -48,7 +48,8 @@ void Compare(const std::string& title,
   const Rounds rounds = Rounds::SideBySide(
       ConfigurationsOf(comparisons), rounds_wanted,
       [&](const Configuration& configuration) {
-        return Figures{{"ms", run(configuration).usage.cpu_seconds * 1e3}};
+        return Figures{
+            {"ms", run(AtDefaults(configuration)).usage.cpu_seconds * 1e3}};
       });
   for (const Comparison& comparison : comparisons) {
     PrintRow({title, comparison.subject.name,

@@ -8,6 +8,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <iterator>
 #include <sstream>
@@ -26,22 +27,34 @@ constexpr std::chrono::minutes kTimeLimit{10};
 
 double Seconds(const timeval& time) { return time.tv_sec + time.tv_usec / 1e6; }
 
+// Where one run leaves its files.
+struct Place {
+  test::Command CommandIn(const Configuration& configuration,
+                          const std::vector<std::string>& argv) const {
+    test::Command command = CommandFor(configuration, argv, directory.path());
+    command.environment.emplace("HEAPSIFT_LEDGER_DIR", ledgers.path());
+    return command;
+  }
+
+  test::ScratchDirectory directory;
+  LedgerDirectory ledgers;
+};
+
 // `attach` takes its settings from the same variables.
 void AttachIfWanted(const Configuration& configuration, pid_t pid,
-                    const test::ScratchDirectory& directory) {
+                    const Place& place) {
   if (!configuration.attaches) return;
   test::WaitUntil([&] {
     const std::string link = "/proc/" + std::to_string(pid) + "/exe";
     return !std::filesystem::equivalent(link, "/proc/self/exe");
   });
-  test::OutputOf(
-      CommandFor(configuration,
-                 {Dependency("cli/heapsift"), "attach", std::to_string(pid)},
-                 directory.path()));
+  test::OutputOf(place.CommandIn(
+      configuration,
+      {Dependency("cli/heapsift"), "attach", std::to_string(pid)}));
 }
 
 Trial Finish(const Configuration& configuration, const test::Process& process,
-             const test::ScratchDirectory& directory) {
+             const Place& place) {
   Trial trial = {process.Wait(), UsageOf(process)};
   CheckOutcome(configuration, trial.outcome);
   if (configuration.role != Role::kOurs) return trial;
@@ -51,14 +64,29 @@ Trial Finish(const Configuration& configuration, const test::Process& process,
       configuration.environment.contains("HEAPSIFT_OUTPUT")) {
     return trial;
   }
-  for (const std::string& path : test::ListDirectory(directory.path())) {
-    if (path.ends_with(".pb.gz") || path.ends_with(".heap")) return trial;
+  for (const std::string& path : test::ListDirectory(
+           configuration.is_at_defaults ? place.ledgers.path()
+                                        : place.directory.path())) {
+    for (const char* ending : {".pb.gz", ".heap", ".ledger"}) {
+      if (path.ends_with(ending)) return trial;
+    }
   }
   throw std::runtime_error(configuration.name + " wrote no profile\n" +
                            trial.outcome.err);
 }
 
 }  // namespace
+
+LedgerDirectory::LedgerDirectory() {
+  if (mkdtemp(path_.data()) == nullptr) {
+    throw std::system_error(errno, std::generic_category(), path_);
+  }
+}
+
+LedgerDirectory::~LedgerDirectory() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
 
 Usage UsageOf(const test::Process& process) {
   siginfo_t status;
@@ -79,8 +107,7 @@ test::Command CommandFor(const Configuration& configuration,
                            .environment = configuration.environment,
                            .directory = directory,
                            .time_limit = kTimeLimit};
-  // Such a profile is the proof that it was profiled.
-  if (configuration.role == Role::kOurs) {
+  if (configuration.role == Role::kOurs && !configuration.is_at_defaults) {
     command.environment.emplace("HEAPSIFT_EXIT_PROFILES", "all");
   }
   command.argv.insert(command.argv.end(), argv.begin(), argv.end());
@@ -100,19 +127,17 @@ void CheckOutcome(const Configuration& configuration,
 
 Trial RunProgram(const Configuration& configuration,
                  const std::vector<std::string>& argv) {
-  const test::ScratchDirectory directory;
-  const test::Process process(
-      CommandFor(configuration, argv, directory.path()));
-  AttachIfWanted(configuration, process.pid(), directory);
-  return Finish(configuration, process, directory);
+  const Place place;
+  const test::Process process(place.CommandIn(configuration, argv));
+  AttachIfWanted(configuration, process.pid(), place);
+  return Finish(configuration, process, place);
 }
 
 Trial RunRedis(const Configuration& configuration,
                const std::vector<std::string>& arguments) {
-  const test::ScratchDirectory directory;
-  const test::RedisServer server(
-      CommandFor(configuration, {}, directory.path()));
-  AttachIfWanted(configuration, server.process().pid(), directory);
+  const Place place;
+  const test::RedisServer server(place.CommandIn(configuration, {}));
+  AttachIfWanted(configuration, server.process().pid(), place);
   try {
     server.Benchmark(arguments, kTimeLimit);
   } catch (const std::runtime_error& error) {
@@ -121,18 +146,17 @@ Trial RunRedis(const Configuration& configuration,
                              server.process().out() + server.process().err());
   }
   server.Stop();
-  return Finish(configuration, server.process(), directory);
+  return Finish(configuration, server.process(), place);
 }
 
 Trial RunPuma(const Configuration& configuration, const std::string& rackup,
               int requests) {
-  const test::ScratchDirectory directory;
+  const Place place;
   const int port = test::FreeLoopbackPort();
-  const test::Process server(CommandFor(
+  const test::Process server(place.CommandIn(
       configuration,
       {"puma", "--workers=2", "--threads=4:4", "--environment=production",
-       "--bind=tcp://127.0.0.1:" + std::to_string(port), rackup},
-      directory.path()));
+       "--bind=tcp://127.0.0.1:" + std::to_string(port), rackup}));
   httplib::Client client("127.0.0.1", port);
   client.set_read_timeout(kTimeLimit);
   const auto get = [&] {
@@ -145,7 +169,7 @@ Trial RunPuma(const Configuration& configuration, const std::string& rackup,
     throw std::runtime_error(configuration.name + ": " + server.out() +
                              server.err());
   server.Signal(SIGINT);
-  return Finish(configuration, server, directory);
+  return Finish(configuration, server, place);
 }
 
 std::vector<double> NumbersIn(const std::string& output) {

@@ -19,6 +19,20 @@ struct Usage {
 // Waits for the process to end. Includes the children that it waited for.
 Usage UsageOf(const test::Process& process);
 
+// On tmpfs like the default, but with no other process's ledger in it.
+class LedgerDirectory {
+ public:
+  LedgerDirectory();
+  LedgerDirectory(const LedgerDirectory&) = delete;
+  LedgerDirectory& operator=(const LedgerDirectory&) = delete;
+  ~LedgerDirectory();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_ = "/dev/shm/compare-ledgers.XXXXXX";
+};
+
 struct Trial {
   test::Outcome outcome;
   Usage usage;
@@ -33,7 +47,7 @@ void CheckOutcome(const Configuration& configuration,
                   const test::Outcome& outcome);
 
 // These run in a scratch directory. They check the outcome, and that a library
-// of ours wrote a profile: one that does not sample would look fast.
+// of ours left a profile or a ledger: one that does not sample would look fast.
 Trial RunProgram(const Configuration& configuration,
                  const std::vector<std::string>& argv);
 // Measures the server alone, while redis-benchmark runs with `arguments`.

@@ -47,7 +47,7 @@ void CheckReuseBySample(const void* block) {
   constexpr uint64_t kGapsInTurn = 16;
   if (MayBeSampled(block)) RecordUnseenFree(block);
   const v2::Header& header = own_tables.records().header();
-  const uint64_t samples = Load(header.totals.samples);
+  const uint64_t samples = own_tables.totals().samples;
   SwitchReuseCheck(samples < kFirstGaps || samples % kGapsInTurn == 0 ||
                    Load(header.attachment.unseen_frees) != 0);
 }

@@ -22,6 +22,7 @@
 #include "cli/layout/glibc_walk.h"
 #include "cli/layout/kept_files.h"
 #include "cli/layout/loaded_modules.h"
+#include "cli/layout/placed_samples.h"
 #include "cli/layout/python_arenas.h"
 #include "cli/layout/thread_stacks.h"
 #include "cli/model/capture.h"
@@ -48,7 +49,7 @@ class Accountant {
         pages_(image, counted),
         words_(image) {
     result_.sites.resize(snapshot.sites.size());
-    for (const Snapshot::Sample& sample : snapshot.samples) {
+    for (const Snapshot::Sample& sample : PlacedSamples(snapshot)) {
       blocks_.push_back(sample.address);
       result_.sites[sample.site].resident +=
           BlocksOf(sample) *

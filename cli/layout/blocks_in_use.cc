@@ -9,6 +9,7 @@
 #include "base/align.h"
 #include "cli/layout/empty_pages.h"
 #include "cli/layout/glibc_chunk.h"
+#include "cli/layout/placed_samples.h"
 #include "cli/layout/python_arenas.h"
 #include "cli/model/capture.h"
 #include "profiler/format/version1.h"
@@ -68,18 +69,11 @@ Division DivideBySamples(const Snapshot& snapshot, const RangeSet& held,
   // No samples at all do not prove that nothing is in use.
   division.variance =
       std::pow(static_cast<double>(header.settings.interval), 2);
-  for (const Snapshot::Sample& sample : snapshot.samples) {
+  for (const Snapshot::Sample& sample : PlacedSamples(snapshot)) {
     const Range block = RoomOf(header, sample, is_pythons);
-    const bool is_moved = snapshot.sites[sample.site].is_moved;
-    // It stands for itself in malloc's memory, and for the rest in the arenas.
-    const double resident = pages.BytesIn(
-        is_moved && is_pythons ? block
-                               : block.Within(held.Around(block.start)));
-    if (is_moved && !is_pythons) {
-      division.in_use += resident;
-      continue;
-    }
-    division.in_use += (BlocksOf(sample) - (is_moved ? 1 : 0)) * resident;
+    const double resident =
+        pages.BytesIn(block.Within(held.Around(block.start)));
+    division.in_use += BlocksOf(sample) * resident;
     division.variance += VarianceOf(sample, resident);
   }
   return division;
@@ -220,9 +214,8 @@ void DivideAllocatorMemory(const Snapshot& snapshot,
 
   if (!snapshot.header.is_attached()) return;
   double older = accounts.parts[kMallocInUse];
-  for (const Snapshot::Sample& sample : snapshot.samples) {
+  for (const Snapshot::Sample& sample : PlacedSamples(snapshot)) {
     const bool is_pythons =
-        snapshot.sites[sample.site].is_moved ||
         !memory.python_arenas.Around(sample.address).empty();
     older -= BlocksOf(sample) *
              pages.BytesIn(RoomOf(snapshot.header, sample, is_pythons));

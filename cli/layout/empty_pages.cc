@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "cli/layout/placed_samples.h"
 #include "cli/model/capture.h"
 
 namespace heapsift::cli {
@@ -66,11 +67,9 @@ std::optional<BesideBlocks> FreeBesideBlocks(const Snapshot& snapshot,
   std::vector<std::pair<double, double>> likely;
   std::vector<std::pair<double, double>> at_worst;
   double in_use = 0;
-  for (const Snapshot::Sample& sample : snapshot.samples) {
+  for (const Snapshot::Sample& sample : PlacedSamples(snapshot)) {
     const Range around = held.Around(sample.address);
-    if (around.empty() || sample.size >= *span ||
-        snapshot.sites[sample.site].is_moved)
-      continue;
+    if (around.empty() || sample.size >= *span) continue;
     const double place = bytes_below[around.start] +
                          pages.BytesIn({around.start, sample.address});
     const auto within = [&](double reach) {

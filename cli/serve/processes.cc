@@ -46,8 +46,11 @@ absl::StatusOr<SharedLedger> Processes::Find(uint64_t pid) {
 absl::StatusOr<Listing> Processes::ListAll() {
   if (!offers_all()) {
     const absl::StatusOr<SharedLedger> target = OpenTarget();
-    return target.ok() ? Listing{{ListingOf(**target)}, {}}
-                       : Listing{{}, {target.status()}};
+    if (!target.ok()) return Listing{{}, {target.status()}};
+    ListedProcess process = ListingOf(**target);
+    // That ledger stays open from one request to the next.
+    process.header = (*target)->PresentHeader();
+    return Listing{{process}, {}};
   }
   const uint64_t begun_earlier = listings_begun_;
   const absl::MutexLock lock(&listing_mutex_);

@@ -76,6 +76,13 @@ absl::StatusOr<LedgerFile> LedgerFile::Adopt(File file, std::string path,
   return ledger;
 }
 
+LedgerHeader LedgerFile::PresentHeader() const {
+  LedgerHeader header;
+  return ReadLedgerHeader(FileSource(file_), header) == ReadStatus::kOk
+             ? header
+             : header_;
+}
+
 std::string LedgerFile::program() const {
   return PlainText(header_.process.program);
 }

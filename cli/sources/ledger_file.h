@@ -45,6 +45,8 @@ class LedgerFile {
   const std::string& path() const { return path_; }
   // As it was on opening; a snapshot has a newer one.
   const LedgerHeader& header() const { return header_; }
+  // As it is now, or else that one.
+  LedgerHeader PresentHeader() const;
   // Plain text.
   std::string program() const;
   // As we see it if the process was found running, and else as it saw itself.

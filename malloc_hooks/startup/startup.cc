@@ -74,7 +74,7 @@ void AddProcessHandlers(bool is_too_late_for_atexit) {
   }
 }
 
-[[gnu::noinline]] void StartOnce() {
+void StartOnce() {
   // The host may interpose a function that we call, and allocate in it.
   if (start_lock.HeldByThisThread()) return;
   const BusyScope busy(BusyScope::kStartUp);
@@ -101,14 +101,6 @@ void AddProcessHandlers(bool is_too_late_for_atexit) {
   }
   CatchDeepBoundPlugins();
   started.store(true, std::memory_order_release);
-}
-
-// As it is before main. That stack grows on demand, and the loader has already
-// paid for its first pages.
-bool IsAtTopOfMainStack() {
-  constexpr uintptr_t kNear = 16 << 10;
-  const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  return InitialStackPointer() - here < kNear;
 }
 
 Bypass FindBypass() {
@@ -244,13 +236,7 @@ void Start() {
   // On musl it is found through `environ`, which is still where it began.
   InitialStackPointer();
   InheritConfinement();
-  if (IsAtTopOfMainStack()) {
-    const ScopedSignalBlock block(~kSynchronousSignals);
-    const ScopedDefaultFloatingPoint floating_point;
-    StartOnce();
-  } else if (!RunOnPrivateStack(StartOnce)) {
-    StartOnce();
-  }
+  if (!RunOnPrivateStack(StartOnce)) StartOnce();
 }
 
 }  // namespace heapsift

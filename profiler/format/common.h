@@ -1,4 +1,12 @@
 // What all versions of the ledger format share. None of it can change.
+//
+// A ledger is a header followed by records. Integers are little-endian. A
+// reader trusts no value, and refuses a version newer than it knows. Since it
+// may race with the writer, it reads each record until two readings agree. A
+// process that is killed in mid-update leaves figures that are off by at most
+// one sample for each thread.
+//
+// Release 0.1.0 wrote version 1, and later ones write version 2.
 
 #ifndef HEAPSIFT_PROFILER_FORMAT_COMMON_H_
 #define HEAPSIFT_PROFILER_FORMAT_COMMON_H_

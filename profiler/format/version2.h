@@ -9,7 +9,11 @@
 //
 // The format grows without a new version by what an older reader skips: a
 // longer header, longer slots, more after a site's frames, or a record of a new
-// type that is marked as skippable.
+// type that is marked as skippable. What a short header or slot lacks reads as
+// zeroes.
+//
+// A record's size is a multiple of the word size, and at most kMaxRecordSize.
+// Its frames are words as base/stack_trace.h defines them.
 
 #ifndef HEAPSIFT_PROFILER_FORMAT_VERSION2_H_
 #define HEAPSIFT_PROFILER_FORMAT_VERSION2_H_
@@ -320,13 +324,10 @@ struct SiteRecord {
   };
   struct alignas(kWordSize) Place {
     uint32_t number;  // What slots call it. Passed on when the site retires.
-    // These three are the writer's own.
+    // The rest is the writer's own.
     uint8_t index_level;
     uint8_t lane;  // Whose totals it counts in, from 1; 0 for the header's.
-    uint8_t recent_ends;  // Of samples, since it last came up for retirement.
-    // 1 if its samples were moved to malloc, so that their frees are seen. The
-    // other blocks that they stand for lie in an interpreter's arenas.
-    uint8_t is_moved;
+    uint16_t recent_ends;  // Of samples, since it last came up for retirement.
   };
 
   Record record;
@@ -363,10 +364,13 @@ struct SampleSlot {
   uint64_t objects;  // In Weight's fixed point, before any doubling.
   Birth birth;  // For a block that realloc has changed, the last such call.
   State state;
-  // A slot may end before this. In ticks: how long realloc is known to have
-  // carried the block along before that birth.
+  // A slot may end before either part of the rest. In ticks: how long realloc
+  // is known to have carried the block along before that birth.
   uint32_t age_at_birth;
   uint32_t fine_birth;  // The writer's own.
+  // Where it lay until it was moved for being a sample, and so where the other
+  // blocks that it stands for lie; or 0.
+  uint64_t home;
 };
 
 constexpr Weight SlotWeight(uint64_t size, uint64_t objects,

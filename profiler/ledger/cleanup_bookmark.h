@@ -23,8 +23,8 @@ class BookmarkFile {
  public:
   BookmarkFile(const char* directory, uid_t user);
 
-  // All zeros if there is none. Each name ends in a NUL.
   bool exists() const { return exists_; }
+  // All zeros if there is none. Each name ends in a NUL.
   Bookmark Read() const;
   // False if the name is another user's, or there is no space.
   bool Write(const Bookmark& bookmark);

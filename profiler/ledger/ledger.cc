@@ -63,7 +63,7 @@ bool Ledger::Assign(v2::Record& record, Ref place) {
   return true;
 }
 
-bool Ledger::Inherit(const RecordLog& tables, uint32_t end, const File& file) {
+bool Ledger::Inherit(const RecordLog& tables, uint32_t end, File& file) {
   if (!storage_.FillFrom(tables, end, file)) return false;
   inherited_from_ = &tables;
   inherited_end_ = end;

@@ -64,7 +64,7 @@ class Ledger {
   }
 
   // Before all other copies. False if there is no room.
-  bool Inherit(const RecordLog& tables, uint32_t end, const File& file);
+  bool Inherit(const RecordLog& tables, uint32_t end, File& file);
   // For an inherited record that readers are not to see until it changes.
   void HideInherited(Ref ref) {
     Store(At(ref).header.type, v2::RecordType::kVacant);

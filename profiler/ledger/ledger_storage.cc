@@ -127,14 +127,26 @@ int LedgerStorage::Create(const char* directory, int pid, uint64_t capacity,
   return error;
 }
 
-// The kernel then neither clears the pages nor maps them.
+bool LedgerStorage::IsOwn(const File& file) const {
+  struct stat status {};
+  return file.Stat(status) && status.st_dev == device_ &&
+         status.st_ino == inode_;
+}
+
+// By write, for which the kernel neither clears the pages nor maps them. That
+// takes long enough for another thread to close all descriptors and open more.
 bool LedgerStorage::FillFrom(const RecordLog& original, uint32_t end,
-                             const File& file) {
+                             File& file) {
   const uint64_t size = RoundUp(end, RealPageSize());
   if (RealPageSize() > kFirstSize || end <= kFirstSize || size > capacity_ ||
       !IsWithinShare(size)) {
     return false;
   }
+  const auto is_open = [&] {
+    if (!IsOwn(file)) file.Abandon();
+    return file.ok();
+  };
+  if (!is_open()) return false;
   const size_t rest = RecordLog::ChunkAt(end - 1).end - kFirstSize;
   auto* pages = static_cast<char*>(MappingOrNull(
       Syscall(SYS_mmap, PlaceForLastingMemory(rest), rest,
@@ -144,19 +156,20 @@ bool LedgerStorage::FillFrom(const RecordLog& original, uint32_t end,
   for (uint64_t at = kFirstSize; is_written && at < end;) {
     const auto length = static_cast<intptr_t>(
         std::min<uint64_t>(RecordLog::ChunkAt(at).end, end) - at);
-    is_written =
-        Syscall(SYS_write, file.fd(), original.Locate(at), length) == length;
+    is_written = is_open() && Syscall(SYS_write, file.fd(), original.Locate(at),
+                                      length) == length;
     at += length;
   }
   if (!is_written) {
     UnmapMemory(pages, rest);
     // New records must find zeroes.
-    if (Syscall(SYS_ftruncate, file.fd(), kFirstSize) != 0 ||
+    if (!is_open() || Syscall(SYS_ftruncate, file.fd(), kFirstSize) != 0 ||
         Syscall(SYS_ftruncate, file.fd(), capacity_) != 0) {
       capacity_ = kFirstSize;
     }
     return false;
   }
+  is_open();  // Before the caller closes it.
   LoadWords(log_.Locate(sizeof(v2::Header)),
             original.Locate(sizeof(v2::Header)),
             kFirstSize - sizeof(v2::Header));
@@ -271,11 +284,7 @@ bool LedgerStorage::MapChunk(const RecordLog::Chunk& chunk) {
 [[gnu::noinline]] bool LedgerStorage::MapChunkByName(
     const RecordLog::Chunk& chunk) {
   const File file = File::Open(path_, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
-  struct stat status {};
-  if (!file.ok() || !file.Stat(status) || status.st_dev != device_ ||
-      status.st_ino != inode_) {
-    return false;
-  }
+  if (!IsOwn(file)) return false;
   const size_t size = chunk.lead() + chunk.size();
   auto* pages = static_cast<char*>(MappingOrNull(Syscall(
       SYS_mmap, PlaceForLastingMemory(size), size, PROT_READ | PROT_WRITE,

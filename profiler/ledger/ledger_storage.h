@@ -33,7 +33,7 @@ class LedgerStorage {
              bool is_one_of_few, File& file);
   // Fills the empty log with the records of `original` up to `end`, each in the
   // place that it has there. False, with no change, if there is no room.
-  bool FillFrom(const RecordLog& original, uint32_t end, const File& file);
+  bool FillFrom(const RecordLog& original, uint32_t end, File& file);
   const char* path() const { return path_; }
   uint64_t id() const { return id_; }
   uid_t owner() const { return owner_; }
@@ -61,6 +61,7 @@ class LedgerStorage {
   void Disown() const;
 
  private:
+  bool IsOwn(const File& file) const;
   int MapFirstChunk(const File& file);
   bool MakeRoom(uint64_t end);
   bool IsWithinShare(uint64_t size);

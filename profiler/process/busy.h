@@ -48,6 +48,9 @@ class BusyScope {
     return (innermost_ & kDeepest) == kDeepest && TurnsCallAway();
   }
 
+  // Whether the innermost scope, which is an allocator's, has done that.
+  static bool HasTurnedCallAway() { return calls_turned_away_ > 0; }
+
   // The calls that scopes which proved to be abandoned have turned away, in all
   // threads, since the last time.
   static uint64_t TakeLostCalls() {

@@ -178,6 +178,26 @@ TEST(SharedRuleCacheTest, NeverGivesAnotherAddresssRule) {
   EXPECT_GT(hits, 0);
 }
 
+TEST(SharedRuleCacheTest, KeepsBothSetsOfRulesAsItGrows) {
+  const auto cache = std::make_unique<RuleCache>();
+  const auto key = [](uint64_t i) {
+    return (Mix(i / 2) & kFrameAddressMask) | i % 2 * RuleCache::kSecondSet;
+  };
+  constexpr uint32_t kRules = 1500;
+  for (uint32_t i = 2; i < kRules; ++i) {
+    cache->Insert(key(i), Rule::Offsets(false, 8 * i, 1));
+  }
+  uint32_t kept = 0;
+  for (uint32_t i = 2; i < kRules; ++i) {
+    if (Rule rule(0); cache->Find(key(i), rule)) {
+      EXPECT_EQ(rule.cfa_offset(), 8 * i);
+      ++kept;
+    }
+  }
+  // Only a line that is full at the final size loses one.
+  EXPECT_GT(kept, kRules - 20);
+}
+
 TEST(SharedUnwinderTest, ThreadsThatStartTogetherGetTheSameWholeStack) {
   InitializeModules(nullptr);
   SelectMethod(Method::kCfi);

@@ -31,7 +31,7 @@ struct Looks {
 };
 
 constinit WipedOnFork<Looks> looks;
-// For the same thread. A private stack would stop others, by mmap and munmap.
+// For the same thread, which then needs no private stack.
 HEAPSIFT_SPARSE constinit char status_buffer[2048] = {};
 
 int64_t StartNanos() {

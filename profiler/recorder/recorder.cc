@@ -142,7 +142,7 @@ void KeepHouse() {
 [[gnu::always_inline]] inline void Record(const void* block, size_t size,
                                           Weight live, Weight allocated,
                                           FirstTick first_tick,
-                                          bool is_moved = false) {
+                                          uintptr_t home = 0) {
   const BusyScope busy;
   if (!HasTakenSample()) [[unlikely]] {
     BeginSampling();
@@ -155,7 +155,7 @@ void KeepHouse() {
                          .labels = CurrentLabelSet(),
                          .allocated = allocated,
                          .first_tick = first_tick,
-                         .is_moved = is_moved};
+                         .home = home};
   if (OwnLedger() == nullptr) RetryLedger(sample.monotonic_nanos);
   HeapTables::Added added{};
   {
@@ -176,11 +176,11 @@ void KeepHouse() {
 }
 
 void RecordPicked(const void* block, size_t size, uint64_t interval,
-                  FirstTick first_tick, bool is_moved = false) {
+                  FirstTick first_tick, uintptr_t home = 0) {
   const ScopedDefaultFloatingPoint floating_point;
   const auto bytes = static_cast<double>(static_cast<int64_t>(size));
   const Weight weight = SampleWeight(size, SampleProbability(bytes, interval));
-  Record(block, size, weight, weight, first_tick, is_moved);
+  Record(block, size, weight, weight, first_tick, home);
 }
 
 [[gnu::noinline]] void NoteFailureInLedger(size_t size) {
@@ -236,8 +236,8 @@ AllocationPlan PlanAllocation(size_t size, const void* old_block) {
 }
 
 void RecordAllocation(const void* block, size_t size, uint64_t interval,
-                      bool is_moved) {
-  RecordPicked(block, size, interval, std::nullopt, is_moved);
+                      uintptr_t home) {
+  RecordPicked(block, size, interval, std::nullopt, home);
 }
 
 // One missed draw would lose a buffer's age. So one that is large stays a

@@ -39,10 +39,9 @@ struct AllocationPlan {
 // Follows CountdownExpires. `old_block` is realloc's.
 AllocationPlan PlanAllocation(size_t size, const void* old_block = nullptr);
 
-// `is_moved` if the blocks like it that are no samples lie in an interpreter's
-// arenas, and only it comes from malloc.
+// `home` is where it lay, if it has been moved for being a sample.
 void RecordAllocation(const void* block, size_t size, uint64_t interval,
-                      bool is_moved = false);
+                      uintptr_t home = 0);
 // In place of that, whatever the plan, for a block that realloc has made from a
 // sample.
 void RecordSuccessor(const void* block, size_t size, AllocationPlan plan,

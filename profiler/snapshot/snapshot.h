@@ -89,7 +89,6 @@ struct Snapshot {
     // the weights of its samples. Negative if none of those is known.
     float variance_per_byte = -1;
     Lifetimes lifetimes = {};  // All 0 where they were not recorded.
-    bool is_moved = false;     // As in v2::SiteRecord::Place.
   };
   // A block in use. Version 1 has no addresses or generations.
   struct Sample {
@@ -106,6 +105,7 @@ struct Snapshot {
     int64_t birth_monotonic_nanos = 0;
     Weight weight = {};
     int64_t age_at_birth_nanos = 0;
+    uint64_t home = 0;  // As in v2::SampleSlot.
   };
   // A mapping or a thread. It may be gone, or lie under a later one.
   struct Region {

@@ -103,8 +103,7 @@ bool Version2Parser::ParseSite(std::string_view bytes) {
   Snapshot::Site site = {.id = record.id,
                          .size_class = shape.size_class,
                          .label_set = shape.labels,
-                         .kind = static_cast<SiteKind>(shape.kind),
-                         .is_moved = record.place.is_moved != 0};
+                         .kind = static_cast<SiteKind>(shape.kind)};
   const bool changed_since_peak =
       record.counters.peak_bytes >= snapshot_.header.totals.peak_mark;
   if (!SetAmounts(record.counters, changed_since_peak, site)) return false;
@@ -162,7 +161,8 @@ bool Version2Parser::ParseSampleBlock(std::string_view bytes) {
                  v2::SlotWeight(slot.size, slot.objects, slot.state.doublings),
              .age_at_birth_nanos = static_cast<int64_t>(std::min<uint64_t>(
                                        slot.age_at_birth, slot.birth.tick)) *
-                                   kNanosPerTick});
+                                   kNanosPerTick,
+             .home = slot.home});
       });
 }
 

@@ -162,8 +162,7 @@ HeapTables::Added HeapTables::Add(const Sample& sample,
   const Lane lane = PeakJudge::IsCertain(sample.weight) && !is_under_pressure()
                         ? OwnShard::LaneForCertainSample(birth.tick)
                         : 0;
-  const Ref ref =
-      sites_.Pin(stack, sample.size, sample.labels, {lane, sample.is_moved});
+  const Ref ref = sites_.Pin(stack, sample.size, sample.labels, lane);
   v2::SiteRecord& site = sites_.At(ref);
   uint8_t doublings = 0;
   Handle slot = is_under_pressure() ? 0 : samples_.TakeSlot(lane);
@@ -195,7 +194,8 @@ HeapTables::Added HeapTables::Add(const Sample& sample,
              .age_at_birth =
                  birth.tick -
                  std::min(birth.tick, sample.first_tick.value_or(birth.tick)),
-             .fine_birth = FineTickAt(sample.monotonic_nanos)});
+             .fine_birth = FineTickAt(sample.monotonic_nanos),
+             .home = sample.home});
   records_.CatchUp();
   return {&filled, lane};
 }

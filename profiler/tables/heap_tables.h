@@ -46,7 +46,7 @@ struct Sample {
   uint32_t labels = 0;
   Weight allocated = weight;  // What it adds to the alloc_* totals.
   FirstTick first_tick = {};
-  bool is_moved = false;  // As in v2::SiteRecord::Place.
+  uintptr_t home = 0;  // As in v2::SampleSlot.
 };
 
 class HeapTables {

@@ -226,10 +226,10 @@ TEST_F(HeapTablesTest, CountsEachSeenEndByItsAge) {
   Start(1 << 20);
   const auto live_for = [&](int64_t nanos, BlockEnd end) {
     const Frame frames[] = {0x10};
-    tables_->HandOver(
-        tables_->Add({0x1000, 64, SampleWeight(64, 0.25), kBirth - 3'000'000},
-                     {frames, StackEnd::kComplete}),
-        kBirth);
+    tables_
+        ->Add({0x1000, 64, SampleWeight(64, 0.25), kBirth - 3'000'000},
+              {frames, StackEnd::kComplete})
+        .HandOver(kBirth);
     end.monotonic_nanos = kBirth + nanos;
     EXPECT_TRUE(tables_->Free(0x1000, [&] { return end; }));
   };
@@ -267,6 +267,42 @@ TEST_F(HeapTablesTest, ADeepLeakHasItsNameAfterABurstOfShallowStacks) {
   }
   EXPECT_GT(Read()[0x20].live, 0);
   EXPECT_EQ(BrokenInvariant(), "");
+}
+
+TEST_F(HeapTablesTest, BusyThreadsCountApartAndReadersAddThemUp) {
+  constexpr int64_t kSize = 1 << 20;
+  constexpr int64_t kPairs = OwnShard::kSamplesInBusyTick + 50;
+  Start(256 << 20);
+  Add(0x1000, 64, 0x20);
+  // Each leaves one more block than the last, and only in its lane.
+  int64_t left = 0;
+  for (int thread = 1; thread <= 3; ++thread) {
+    std::thread([&] {
+      for (int i = 0; i < kPairs; ++i) {
+        Add(0x100000, kSize, 0x10);
+        tables_->Remove(0x100000);
+      }
+      for (int i = 0; i < thread; ++i) Add(++left << 24, kSize, 0x10);
+    }).join();
+  }
+  EXPECT_EQ(tables_->records().header().totals.live_bytes, 64 * Weight::kOne);
+  // Another thread frees those, and then the heap stays under its peak.
+  tables_->Remove(1 << 24);
+  tables_->Remove(6 << 24);
+  Add(0x2000, 64, 0x20);
+
+  EXPECT_EQ(BrokenInvariant(), "");
+  EXPECT_EQ(Read()[0x10],
+            (Totals{(3 * kPairs + 6) * kSize, 4 * kSize, 6 * kSize}));
+  LedgerHeader header;
+  ASSERT_EQ(ReadLedgerHeader(Records::Source(tables_->records()), header),
+            ReadStatus::kOk);
+  for (const HeapTotals& totals : {header.totals, tables_->totals()}) {
+    EXPECT_EQ(totals.samples, 3 * kPairs + 8);
+    EXPECT_EQ(totals.allocated_bytes, (3 * kPairs + 6) * kSize + 128);
+    EXPECT_EQ(totals.live_bytes, 4 * kSize + 128);
+    EXPECT_EQ(totals.peak_bytes, 6 * kSize + 64);
+  }
 }
 
 TEST_F(HeapTablesTest, TheFilterGrowsAndForgetsNoSample) {

@@ -140,7 +140,7 @@ bool Records::IsWorthInheriting(Ref end) const {
   return idle <= end / 2;
 }
 
-Ref Records::InheritAndAttach(Ledger& ledger, const File& file) {
+Ref Records::InheritAndAttach(Ledger& ledger, File& file) {
   inheriting_.store(Inheriting::kUndisturbed);
   const Ref end = EndRef();
   const bool has_inherited =

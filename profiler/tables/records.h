@@ -168,7 +168,7 @@ class Records {
   Ledger* NoteChangeWithoutLedger();
   bool IsWorthInheriting(Ref end) const;
   // Returns the first record that may still have to be copied.
-  Ref InheritAndAttach(Ledger& ledger, const File& file);
+  Ref InheritAndAttach(Ledger& ledger, File& file);
   bool MakeRoom(uint64_t end);
   Ref EndRef() const { return Load(header().preamble.end) / kWordSize; }
   v2::RecordType TypeAt(Ref ref) const {

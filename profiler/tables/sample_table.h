@@ -120,6 +120,7 @@ class SampleTable {
   Store(slot.birth, sample.birth);
   Store(slot.age_at_birth, sample.age_at_birth);
   Store(slot.fine_birth, sample.fine_birth);
+  Store(slot.home, sample.home);
   filter_->Count(level, sample.address);
   pool_.index().Insert(place.index_level(), HashOf(sample.address), handle);
   Atomic(slot.state).store(state);

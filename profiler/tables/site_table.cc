@@ -46,10 +46,6 @@ absl::Span<const Frame> FramesOf(const v2::SiteRecord& site) {
   return {reinterpret_cast<const Frame*>(&site + 1), site.shape.depth};
 }
 
-SiteTable::Variant VariantOf(const v2::SiteRecord& site) {
-  return {site.place.lane, site.place.is_moved != 0};
-}
-
 bool HasGeneratedCode(absl::Span<const Frame> frames) {
   return std::ranges::any_of(
       frames, [](Frame frame) { return FrameModule(frame) == kNoModule; });
@@ -58,13 +54,12 @@ bool HasGeneratedCode(absl::Span<const Frame> frames) {
 }  // namespace
 
 [[gnu::always_inline]] inline SiteTable::Key::Key(
-    Shape site_shape, absl::Span<const Frame> site_frames, Variant site_variant)
+    Shape site_shape, absl::Span<const Frame> site_frames, Lane site_lane)
     : shape(site_shape),
       frames(site_frames),
-      variant(site_variant),
+      lane(site_lane),
       hash(HashManyWords(
-          frames, std::bit_cast<uint64_t>(shape) ^
-                      uint64_t{std::bit_cast<uint16_t>(variant)} << 48)) {}
+          frames, std::bit_cast<uint64_t>(shape) ^ uint64_t{lane} << 56)) {}
 
 void SiteTable::Initialize(Records& records, size_t budget) {
   static_assert(LengthClassFor(kMaxDepthLimit + 64 / sizeof(Frame)) <
@@ -84,7 +79,7 @@ void SiteTable::Initialize(Records& records, size_t budget) {
 }
 
 SiteTable::Key SiteTable::KeyOf(Ref site) const {
-  return {At(site).shape, FramesOf(At(site)), VariantOf(At(site))};
+  return {At(site).shape, FramesOf(At(site)), At(site).place.lane};
 }
 
 [[gnu::always_inline]] inline bool SiteTable::TryPinAs(Ref site,
@@ -95,7 +90,7 @@ SiteTable::Key SiteTable::KeyOf(Ref site) const {
   if (!users.TryAdd()) return false;
   if (std::bit_cast<uint64_t>(record.shape) ==
           std::bit_cast<uint64_t>(key.shape) &&
-      VariantOf(record) == key.variant &&
+      record.place.lane == key.lane &&
       std::equal(key.frames.begin(), key.frames.end(),
                  FramesOf(record).begin())) {
     return true;
@@ -114,10 +109,10 @@ SiteTable::Key SiteTable::KeyOf(Ref site) const {
 }
 
 [[gnu::always_inline]] inline Ref SiteTable::PinWithShape(
-    const StackTrace& trace, Shape shape, Variant variant) {
+    const StackTrace& trace, Shape shape, Lane lane) {
   Ref site = 0;
   if (trace.end != StackEnd::kOverflow) [[likely]] {
-    const Key key(shape, trace.frames, variant);
+    const Key key(shape, trace.frames, lane);
     site = index_.Guess(key.hash);
     if (site == 0 || !TryPinAs(site, key)) site = FindAndPin(key);
     if (site == 0) site = Add(key);
@@ -133,17 +128,17 @@ SiteTable::Key SiteTable::KeyOf(Ref site) const {
 }
 
 Ref SiteTable::Pin(const StackTrace& trace, size_t size, uint32_t labels,
-                   Variant variant) {
+                   Lane lane) {
   return PinWithShape(
       trace, ShapeOf(trace, size <= 1 ? 0 : std::bit_width(size - 1), labels),
-      variant);
+      lane);
 }
 
 Ref SiteTable::PinForRegion(const StackTrace& trace, v2::SiteKind kind,
                             uint32_t labels) {
   Shape shape = ShapeOf(trace, kAnySizeClass, labels);
   shape.kind = static_cast<uint8_t>(kind);
-  return PinWithShape(trace, shape, {});
+  return PinWithShape(trace, shape, 0);
 }
 
 [[gnu::noinline]] Ref SiteTable::Add(const Key& key) {
@@ -151,7 +146,7 @@ Ref SiteTable::PinForRegion(const StackTrace& trace, v2::SiteKind kind,
   // Before any site retires, and takes with it a name that this one needs.
   if (!module_stamps || !frames_.Hold(key.frames)) return 0;
   // Or a lane's counts could share a cache line with the next record.
-  const size_t padding = key.variant.lane != 0 ? 64 / sizeof(Frame) : 0;
+  const size_t padding = key.lane != 0 ? 64 / sizeof(Frame) : 0;
   const size_t length_class = LengthClassFor(key.frames.size() + padding);
   Ref ref = TakeRetiredRecord(length_class);
   if (ref == 0 && budget_.remaining() < reserve_) {
@@ -184,9 +179,8 @@ Ref SiteTable::PinForRegion(const StackTrace& trace, v2::SiteKind kind,
   StoreWords(&site + 1, key.frames.data(), key.frames.size() * sizeof(Frame));
   StoreWords(&LifetimesOf(site), &no_lifetimes, sizeof no_lifetimes);
   Store(site.place.recent_ends, 0);
-  Store(site.place.lane, key.variant.lane);
-  Store(site.place.is_moved, key.variant.is_moved ? 1 : 0);
-  records_->OpenLane(key.variant.lane);
+  Store(site.place.lane, key.lane);
+  records_->OpenLane(key.lane);
   HoldModules(key.frames);
   RecordUsers(site.record).Reopen(1);
   records_->Publish(site.record, v2::RecordType::kSite);
@@ -209,7 +203,7 @@ Ref SiteTable::NewRecord(size_t length_class) {
     budget_.Add(cost);
     return 0;
   }
-  Store(At(ref).place, {ref, *level, 0, 0, 0});
+  Store(At(ref).place, {ref, *level, 0, 0});
   RecordUsers(At(ref).record).TryClaim();
   return ref;
 }

@@ -28,21 +28,13 @@ namespace heapsift {
 
 class SiteTable {
  public:
-  // What tells sites of one stack and shape apart. See v2::SiteRecord::Place.
-  struct Variant {
-    bool operator==(const Variant&) const = default;
-
-    Lane lane;
-    bool is_moved;
-  };
-
   constexpr SiteTable() = default;
 
   void Initialize(Records& records, size_t budget);
 
   // Never fails: what does not fit goes to the overflow site.
   Ref Pin(const StackTrace& trace, size_t size, uint32_t labels = 0,
-          Variant variant = {});
+          Lane lane = 0);
   Ref PinForRegion(const StackTrace& trace, v2::SiteKind kind,
                    uint32_t labels = 0);
   // For a site that may have retired since `site` was read.
@@ -52,7 +44,7 @@ class SiteTable {
   // For a pinned site, when one of its samples is freed.
   static void NoteEnd(v2::SiteRecord& site) {
     // A race may lose one, which is only a hint.
-    const uint8_t ends =
+    const uint16_t ends =
         Load(site.place.recent_ends, std::memory_order_relaxed);
     if (ends < kEndsOfBusySite) Store(site.place.recent_ends, ends + 1);
   }
@@ -90,25 +82,25 @@ class SiteTable {
   static constexpr size_t kLengthClasses = 32;
 
   // One would spare every site that was ever sampled.
-  static constexpr uint8_t kEndsOfBusySite = 2;
+  static constexpr uint16_t kEndsOfBusySite = 2;
 
   // Which idle sites stay.
   enum class Spare : uint8_t { kNone, kMajorCallers, kAllBusy };
 
   struct Key {
     Key(v2::SiteRecord::Shape site_shape, absl::Span<const Frame> site_frames,
-        Variant site_variant);
+        Lane site_lane);
 
     v2::SiteRecord::Shape shape;
     absl::Span<const Frame> frames;
-    Variant variant;
+    Lane lane;
     uint64_t hash;
   };
 
   // The site must be pinned or claimed.
   Key KeyOf(Ref site) const;
   Ref PinWithShape(const StackTrace& trace, v2::SiteRecord::Shape shape,
-                   Variant variant);
+                   Lane lane);
   bool TryPinAs(Ref site, const Key& key);
   Ref FindAndPin(const Key& key);
   Ref Add(const Key& key);

@@ -61,15 +61,16 @@ template <typename Allocate>
 // stays as it is.
 bool ResizeUnsampled(void* context, void*& block, size_t size) {
   const BusyScope busy(BusyScope::kAllocator);
-  bool has_reached_us = false;
+  bool was_charged = false;
   void* resized = WithoutSampling([&] {
     const uint64_t before = thread_sampler.countdown();
     void* result = pymalloc.realloc(context, block, size);
-    has_reached_us = thread_sampler.countdown() != before;
+    was_charged = thread_sampler.countdown() != before;
     return result;
   });
-  if (resized != nullptr) block = resized;
-  return resized != nullptr && has_reached_us;
+  if (resized == nullptr) return false;
+  block = resized;
+  return was_charged || BusyScope::HasTurnedCallAway();
 }
 
 // pymalloc gives a large request to malloc, and never takes a block back from
@@ -77,13 +78,12 @@ bool ResizeUnsampled(void* context, void*& block, size_t size) {
 [[gnu::noinline]] void* MoveAndRecord(void* context, void* block, size_t size,
                                       uint64_t interval) {
   const int saved_errno = errno;
-  const bool is_in_arena = !ResizeUnsampled(context, block, size);
-  const bool is_moved =
-      is_in_arena && ResizeUnsampled(context, block, largest_small_size + 1);
-  if (is_moved) ResizeUnsampled(context, block, size);
+  const uintptr_t home = UntaggedAddress(block);
+  const bool is_moved = ResizeUnsampled(context, block, largest_small_size + 1);
+  ResizeUnsampled(context, block, size);
   errno = saved_errno;
-  if (is_moved || !is_in_arena) {
-    RecordAllocation(block, size, interval, is_moved);
+  if (is_moved) {
+    RecordAllocation(block, size, interval, home);
   } else {
     // We would not see its free.
     own_tables.CountMissedSamples(1);
@@ -254,11 +254,10 @@ RuntimeState InstallHook(const link_map* python) {
   // The debug allocator adds three words to each block.
   const bool is_debug = name.ends_with("_debug");
   largest_small_size = is_debug ? 512 - 3 * sizeof(size_t) : 512;
-  // Its blocks do not start where malloc's do. With no record of mappings, only
-  // samples show where the arenas are. And unless few objects move, the heap
-  // would no longer be laid out as it is without us.
-  moves_samples = !is_debug && ProfilerOptions().mappings &&
-                  own_tables.interval() >= 128 * largest_small_size;
+  // Its blocks do not start where malloc's do. And unless few objects move, the
+  // heap would no longer be laid out as it is without us.
+  moves_samples =
+      !is_debug && own_tables.interval() >= 128 * largest_small_size;
   for (const int domain : kDomains) {
     get_allocator(domain, &pymalloc);
     PythonAllocator hook = pymalloc;

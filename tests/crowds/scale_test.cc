@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "profiler/ledger/dead_ledgers.h"
 #include "tests/crowds/crowd_test.h"
 
 namespace heapsift::test {
@@ -82,6 +83,16 @@ TEST_F(ScaleTest, AWorkerMakesFewSystemCallsAmongThousands) {
   constexpr size_t kMostExtra = 600;
   AddLive(2000);
   for (int i = 0; i < 5; ++i) EXPECT_LT(CountCalls(worker), alone + kMostExtra);
+}
+
+TEST_F(ScaleTest, AShortProcessOpensNoneOfTheDeadUnlessTheyAreTooMany) {
+  const Command worker = Family({"end", "exit"});
+  const size_t alone = CountCalls(worker, ".ledger");
+  while (FindLedgers(ledgers()).size() < kMostDeadLedgers - 1) AddDead();
+  EXPECT_EQ(CountCalls(worker, ".ledger"), alone);
+  for (int i = 0; i < 3; ++i) AddDead();
+  RunCommand(worker);
+  EXPECT_EQ(FindLedgers(ledgers()).size(), kMostDeadLedgers);
 }
 
 TEST_F(ScaleTest, AWorkerReadsLittleOfAHugeDirectory) {

@@ -103,6 +103,27 @@ TEST_F(PythonTest, SmallObjectsAreSampledUnderEveryAllocator) {
   }
 }
 
+TEST_F(PythonTest, NoMovedSampleIsLostOrOutlivesItsObject) {
+  const pid_t pid = Start({Python(), Source("moved.py"), "alone"},
+                          {{"HEAPSIFT_SAMPLE_BYTES", "64K"}});
+  ASSERT_EQ(process_->out(), "ready\n") << process_->err();
+  const Why why(pid, {"--no-dwarf", "--no-holders"});
+  EXPECT_NEAR(why.Under("shrunk"), 22e6, 6e6);
+  EXPECT_LT(why.Under("dropped"), kMebibyte);
+  // One missed sample would leave it unmeasured.
+  const Outcome gated =
+      Heapsift({"run", "--sample-bytes=64K", "--fail-on-peak=10G", "--",
+                Python(), Source("moved.py"), "exits"});
+  EXPECT_TRUE(gated.ok()) << gated;
+}
+
+TEST_F(PythonTest, ArenasThatAWorkerHasCopiedAreNotCalledFree) {
+  const pid_t pid = Start({Python(), Source("moved.py"), "forked"},
+                          {{"HEAPSIFT_SAMPLE_BYTES", "64K"}});
+  const Why why(pid, {"--tree", "--no-dwarf", "--no-holders"});
+  EXPECT_LT(why.Part("allocator_free"), why.Rss() / 6) << why.Summary();
+}
+
 TEST_F(PythonTest, EachBlockCountsOnce) {
   for (const char* interval : {"1", "2K"}) {
     const Profile profile =

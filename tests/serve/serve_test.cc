@@ -85,6 +85,18 @@ std::string HexAddress(const Frame& frame) {
   return text.str();
 }
 
+TEST_F(ServeTest, ATargetsMetricsFollowItsHeap) {
+  Start({pid_});
+  const auto allocated = [&] {
+    const std::string text = Client().Get("/metrics")->body;
+    const size_t series = text.find("heapsift_heap_allocated_bytes_total{");
+    return std::stod(text.substr(text.find("} ", series) + 2));
+  };
+  const double before = allocated();
+  PlantLeak();
+  EXPECT_TRUE(WaitUntil([&] { return allocated() >= before + 300'000; }));
+}
+
 TEST_F(ServeTest, PprofFetchesEachProfile) {
   Start({pid_});
   const Profile heap = Fetch("heap?gc=1");

@@ -110,6 +110,57 @@ void CheckCachedWalks(const Header& header, Memory& tables) {
   }
 }
 
+// Whichever word changes, a trail gives only what rules would.
+void CheckTrail(const Header& header, Memory& tables) {
+  static RuleCache cache;
+  std::construct_at(&cache);
+  Walker::Scratch scratch;
+  const auto walk = [&] {
+    return Walk(header,
+                {tables, header.modules, FakeCode::kCompactRules, &cache},
+                scratch);
+  };
+  for (int i = 0; i < 3; ++i) walk();
+  constexpr uint64_t kMostWords = 12;
+  for (uint64_t i = 0; i < kMostWords && !scratch.trail.frames().empty(); ++i) {
+    const uint64_t address = header.sp + i * kWord;
+    if (address % kWord != 0 || !kStack.Contains(address, kWord)) return;
+    auto& word = *reinterpret_cast<uint64_t*>(address);
+    word += 2 * kWord;
+    const Result uncached =
+        WalkUncached(header, tables, header.modules, FakeCode::kCompactRules);
+    Require(uncached.end == StackEnd::kTruncated || walk() == uncached,
+            "a trail is left when the stack changes");
+    word -= 2 * kWord;
+    for (int again = 0; again < 2; ++again) walk();
+  }
+}
+
+void CheckEnds(const Header& header, Memory& tables, const Result& plain) {
+  // The limit on hidden frames counts only those that miss the cache.
+  if (plain.end == StackEnd::kTruncated) return;
+  static RuleCache cache;
+  std::construct_at(&cache);
+  Walker::Scratch scratch;
+  const auto ends_by = [&](RuleCache* rules) {
+    FakeCode code(tables, header.modules, FakeCode::kCompactRules, rules);
+    std::vector<Frame> room(header.capacity);
+    std::vector<uint64_t> ends(header.capacity);
+    const StackTrace trace = WithWalker(
+        header, code, scratch, [&](Walker& walker, const Registers& start) {
+          return walker.WalkWithEnds(start, absl::MakeSpan(room),
+                                     absl::MakeSpan(ends));
+        });
+    Require(trace.frames == plain.frames, "asking for ends changes no walk");
+    ends.resize(trace.frames.size());
+    return ends;
+  };
+  const std::vector<uint64_t> uncached = ends_by(nullptr);
+  for (int i = 0; i < 3; ++i) {
+    Require(ends_by(&cache) == uncached, "a cache changes no frame's end");
+  }
+}
+
 void CheckOutermostStretch(const Header& header, Memory& tables, StackEnd end) {
   // A truncated stack may be a cycle, which this would follow for too long.
   if (end == StackEnd::kTruncated) return;
@@ -225,6 +276,7 @@ bool CheckInput(std::string_view input) {
   BoundedMemory tables = LoadTables(TakeBytes(input, header.tables_size));
   LoadStacks(input);
   CheckCachedWalks(header, tables);
+  CheckTrail(header, tables);
 
   const Result by_rules =
       WalkUncached(header, tables, header.modules, FakeCode::kCompactRules);
@@ -235,6 +287,7 @@ bool CheckInput(std::string_view input) {
   Require(by_rules.end == StackEnd::kBadFrame ? by_rules.IsPrefixOf(by_rows)
                                               : by_rules == by_rows,
           "compact rules walk as their rows do");
+  CheckEnds(header, tables, by_rules);
   CheckOutermostStretch(header, tables, by_rules.end);
   return by_rules.end == StackEnd::kComplete && by_rules.frames.size() >= 4;
 }

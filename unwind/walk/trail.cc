@@ -1,21 +1,28 @@
 #include "unwind/walk/trail.h"
 
 #include <algorithm>
+#include <iterator>
 
 namespace heapsift {
 
-Trail::Recorder::Recorder(Trail& trail, const Registers& start)
-    : trail_(trail), sp_(start.sp()), fp_(start.fp()) {
+Trail::Recorder::Recorder(Trail& trail, const Registers& start,
+                          AddressRange readable)
+    : trail_(trail), readable_(readable), sp_(start.sp()), fp_(start.fp()) {
   trail.Forget();
-  trail.stack_.begin = sp_;
+  trail.sp_ = sp_;
+  trail.words_within_ = {UINT64_MAX, 0};
   trail.pc_ = start.pc();
   trail.fp_ = fp_;
   trail.needs_fp_ = false;
 }
 
 uint64_t Trail::Recorder::Read(uint64_t address) {
-  is_usable_ = is_usable_ && word_count_ < kMostWords;
+  is_usable_ = is_usable_ && word_count_ < kMostWords &&
+               readable_.Contains(address, sizeof(uint64_t));
   if (!is_usable_) return 0;
+  AddressRange& within = trail_.words_within_;
+  within = {std::min(within.begin, address),
+            std::max(within.end, address + sizeof(uint64_t))};
   trail_.words_[word_count_] = {address, LoadWord(address)};
   return trail_.words_[word_count_++].value;
 }
@@ -41,11 +48,9 @@ void Trail::Recorder::Step(Rule rule) {
 }
 
 void Trail::Recorder::Finish(absl::Span<const Frame> frames) {
-  if (!is_usable_) return;
-  // It fits, since each frame but the first has had a word read for it.
+  if (!is_usable_ || frames.size() > std::size(trail_.frames_)) return;
   std::ranges::copy(frames, trail_.frames_);
   trail_.depth_ = frames.size();
-  trail_.stack_.end = sp_;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   trail_.word_count_ = word_count_;
 }

@@ -22,20 +22,22 @@ namespace heapsift {
 
 class Trail {
  public:
+  static constexpr size_t kMostSteps = 136;
+
   // Replaces the trail with that of a walk that has just succeeded.
   class Recorder {
    public:
-    Recorder(Trail& trail, const Registers& start);
+    Recorder(Trail& trail, const Registers& start, AddressRange readable);
 
     // For each of its steps, by a rule that can never go stale.
     void Step(Rule rule);
-    // Leaves no trail if it is too long.
     void Finish(absl::Span<const Frame> frames);
 
    private:
     uint64_t Read(uint64_t address);
 
     Trail& trail_;
+    AddressRange readable_;
     uint64_t sp_;
     uint64_t fp_;
     // Where `fp_` was saved; 0 while it is still the first frame's. Most code
@@ -47,9 +49,10 @@ class Trail {
 
   // Whether a walk from `start` would give frames(). It reads only `readable`.
   bool IsFollowedFrom(const Registers& start, AddressRange readable) const {
-    if (start.sp() != stack_.begin || start.pc() != pc_ || start.pc_is_exact ||
+    if (start.sp() != sp_ || start.pc() != pc_ || start.pc_is_exact ||
         (needs_fp_ && start.fp() != fp_) || word_count_ == 0 ||
-        stack_.begin < readable.begin || stack_.end > readable.end) {
+        words_within_.begin < readable.begin ||
+        words_within_.end > readable.end) {
       return false;
     }
     const Word* const end = words_ + word_count_;
@@ -68,7 +71,7 @@ class Trail {
   }
 
  private:
-  static constexpr size_t kMostWords = 128;
+  static constexpr size_t kMostWords = 2 * kMostSteps;
 
   struct Word {
     uint64_t address;
@@ -77,13 +80,14 @@ class Trail {
 
   size_t word_count_ = 0;
   size_t depth_ = 0;
-  AddressRange stack_;
+  AddressRange words_within_;
+  uint64_t sp_ = 0;
   uint64_t pc_ = 0;
   uint64_t fp_ = 0;
   bool needs_fp_ = false;
   // Left uninitialised, so that a process with no such loop never touches them.
   Word words_[kMostWords];
-  Frame frames_[kMostWords + 1];
+  Frame frames_[kMostSteps + 1];
 };
 
 }  // namespace heapsift

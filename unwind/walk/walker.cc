@@ -153,7 +153,7 @@ template StackTrace Walker::WalkByRules<true>(const Registers&,
 [[gnu::noinline]] void Walker::LeaveTrail(const Registers& start,
                                           const Progress& progress,
                                           absl::Span<const Frame> frames) {
-  Trail::Recorder recorder(scratch_.trail, start);
+  Trail::Recorder recorder(scratch_.trail, start, stack_.window());
   for (const auto* at = scratch_.predictions; at != progress.prediction; ++at) {
     recorder.Step(at->rule);
   }

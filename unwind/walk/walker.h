@@ -46,7 +46,7 @@ class CodeMap {
 
 class Walker {
  public:
-  static constexpr size_t kPredictions = 136;
+  static constexpr size_t kPredictions = Trail::kMostSteps;
 
   // Kept off the stack, of which a hook may use little.
   struct Scratch {

@@ -19,7 +19,8 @@ void AddSamples(LedgerBuilder& ledger) {
                          .birth = {.tick = 30, .generation = 2},
                          .state = {},
                          .age_at_birth = 12,
-                         .fine_birth = 99};
+                         .fine_birth = 99,
+                         .home = 0};
   slot.state.site = 1;
   slot.state.doublings = 1;
   const std::string later_field(kWordSize, '\xff');
