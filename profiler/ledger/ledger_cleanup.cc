@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <optional>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
@@ -62,25 +61,28 @@ int64_t Scan(const File& directory, int64_t position, Window left,
 }
 
 // The usual case, which needs no look into the ledgers of vanished processes.
-// To take all of those for ours, and worth keeping, errs on the safe side.
+// To take all of those for worth keeping errs on the safe side.
 bool IsPlainlyWithinLimits(const File& listing, const char* directory,
-                           uid_t user) {
-  const std::optional<FileSystemSpace> space = SpaceAt(directory);
-  if (!space || space->total == 0 ||
-      space->total - space->free > BytesForTheDead(space->total)) {
-    return false;
-  }
+                           uid_t user, uint64_t file_system_bytes) {
+  using Met = DeadLedgers::Met;
   DeadLedgers opened(directory, user);
   size_t dead = 0;
+  uint64_t bytes = 0;
   const auto meet = [&](std::string_view name) {
-    using Met = DeadLedgers::Met;
     if (!IsLedgerName(name) || dead > kMostDeadLedgers) return Met::kNothing;
     const Met met = PidInNameExists(name) ? opened.Meet(name) : Met::kDead;
-    if (met == Met::kDead) ++dead;
+    if (struct stat status{};
+        met == Met::kDead &&
+        StatPath(Path(directory, "/", name).c_str(), status) &&
+        status.st_uid == user) {
+      ++dead;
+      bytes += status.st_blocks * uint64_t{512};
+    }
     return met;
   };
   return Scan(listing, kStart, kWindow, meet) == kStart &&
-         dead <= kMostDeadLedgers;
+         dead <= kMostDeadLedgers &&
+         bytes <= BytesForTheDead(file_system_bytes);
 }
 
 }  // namespace
@@ -89,13 +91,13 @@ bool RemoveSurplusLedgers(const char* directory) {
   const File listing = File::Open(directory, O_RDONLY | O_DIRECTORY);
   if (!listing.ok()) return false;
   const auto user = static_cast<uid_t>(Syscall(SYS_geteuid));
+  const uint64_t size = SizeOfFileSystemAt(directory);
   BookmarkFile file(directory, user);
-  if (!file.exists() && IsPlainlyWithinLimits(listing, directory, user)) {
+  if (!file.exists() && IsPlainlyWithinLimits(listing, directory, user, size)) {
     return false;
   }
   Bookmark bookmark = file.Read();
   DeadLedgers dead(directory, user);
-  const uint64_t size = SizeOfFileSystemAt(directory);
 
   if (bookmark.position != kStart) {
     bookmark.position = Scan(listing, bookmark.position, kWindow, dead);

@@ -87,9 +87,11 @@ TEST_F(ScaleTest, AWorkerMakesFewSystemCallsAmongThousands) {
 
 TEST_F(ScaleTest, AShortProcessOpensNoneOfTheDeadUnlessTheyAreTooMany) {
   const Command worker = Family({"end", "exit"});
-  const size_t alone = CountCalls(worker, ".ledger");
+  const std::string opening = ".ledger\", O_";
+  const size_t alone = CountCalls(worker, opening);
+  ASSERT_GT(alone, 0U);
   while (FindLedgers(ledgers()).size() < kMostDeadLedgers - 1) AddDead();
-  EXPECT_EQ(CountCalls(worker, ".ledger"), alone);
+  EXPECT_EQ(CountCalls(worker, opening), alone);
   for (int i = 0; i < 3; ++i) AddDead();
   RunCommand(worker);
   EXPECT_EQ(FindLedgers(ledgers()).size(), kMostDeadLedgers);

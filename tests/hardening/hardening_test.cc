@@ -48,7 +48,7 @@ class HardeningTest : public testing::TestWithParam<std::string> {
     for (const std::string& line : Lines(OutputOf(
              {.argv = {SubjectsAreAarch64() ? "aarch64-linux-gnu-objdump"
                                             : "objdump",
-                       "-d", "-j.text", "--no-show-raw-insn", Path()}}))) {
+                       "-d", "--no-show-raw-insn", Path()}}))) {
       if (line.ends_with(">:")) function = Words(line)[1];
       const size_t colon = line.find(":\t");
       if (colon == std::string::npos) continue;
