@@ -29,8 +29,13 @@ void ComparePrograms(const Settings& settings) {
     const Rounds rounds = Rounds::SideBySide(
         ConfigurationsOf(comparisons), settings.RoundsOr(6),
         [&](const Configuration& configuration) {
+          // A quick run's heap may not be worth a ledger.
           const Usage usage =
-              program.run(AtDefaults(configuration), longer).usage;
+              program
+                  .run(settings.quick ? configuration
+                                      : AtDefaults(configuration),
+                       longer)
+                  .usage;
           return Figures{{"ms", usage.cpu_seconds * 1e3},
                          {"rss", usage.peak_rss_mib}};
         });

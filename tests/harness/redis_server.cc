@@ -29,10 +29,15 @@ int FreeLoopbackPort() {
   socklen_t length = sizeof address;
   const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (fd < 0) throw std::runtime_error("cannot create a socket");
-  const bool bound =
-      bind(fd, generic, length) == 0 && getsockname(fd, generic, &length) == 0;
-  close(fd);
-  if (!bound) throw std::runtime_error("no free loopback port");
+  // It stays bound, and never listens. The kernel then gives the port to nobody
+  // else, but a server that sets this option too can have it.
+  const int on = 1;
+  if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      bind(fd, generic, length) != 0 ||
+      getsockname(fd, generic, &length) != 0) {
+    close(fd);
+    throw std::runtime_error("no free loopback port");
+  }
   return ntohs(address.sin_port);
 }
 

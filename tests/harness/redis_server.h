@@ -10,7 +10,7 @@
 
 namespace heapsift::test {
 
-// A TCP port on 127.0.0.1 that was free a moment ago.
+// A TCP port on 127.0.0.1 that is kept free for a server of ours.
 int FreeLoopbackPort();
 
 // Debian 13's does, and so stays on jemalloc. Debian 12's does not.
