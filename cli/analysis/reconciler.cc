@@ -104,6 +104,10 @@ bool Reconciler::Match(const Curve& curve, double cost, double rest,
         (matched.bytes_per_second - trend.bytes_per_second);
     trend.error =
         trend.bytes_per_second * std::sqrt(own * other / (own + other));
+  } else if (trend.is_growing() && 2 * trend.error < matched.error) {
+    // The end of the kernel's curve is an estimate too, and here the vaguer
+    // one.
+    return false;
   } else {
     trend = matched;
   }
