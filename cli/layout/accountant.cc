@@ -522,10 +522,17 @@ void Accountant::DivideAllocators() {
   memory.survey = survey_;
   for (const Range arena : memory.python_arenas.All())
     memory.of_malloc.Take(arena);
-  // A pool's blocks, which have odd addresses here, are no chunks.
+  // A pool's blocks, which have odd addresses here, are no chunks. Nor need
+  // there still be one where a sample lay before it was moved.
+  std::set<uint64_t> homes;
+  for (const Snapshot::Sample& sample : snapshot_.samples) {
+    if (sample.home != 0 && sample.home != sample.address)
+      homes.insert(sample.home);
+  }
   std::vector<uint64_t> chunks = blocks_;
-  std::erase_if(chunks,
-                [](uint64_t block) { return block % kGlibcChunkHeader != 0; });
+  std::erase_if(chunks, [&](uint64_t block) {
+    return block % kGlibcChunkHeader != 0 || homes.contains(block);
+  });
   memory.walk =
       WalkGlibcHeaps(heaps_, chunks, pages_, image_.page_size, words_);
   memory.unused_in_huge_pages =

@@ -73,7 +73,8 @@ bool IsPlainlyWithinLimits(const File& listing, const char* directory,
     const Met met = PidInNameExists(name) ? opened.Meet(name) : Met::kDead;
     if (struct stat status{};
         met == Met::kDead &&
-        StatPath(Path(directory, "/", name).c_str(), status) &&
+        Syscall(SYS_newfstatat, listing.fd(), TextBuffer<256>(name).c_str(),
+                &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         status.st_uid == user) {
       ++dead;
       bytes += status.st_blocks * uint64_t{512};

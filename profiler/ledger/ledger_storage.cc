@@ -138,8 +138,8 @@ bool LedgerStorage::IsOwn(const File& file) const {
 bool LedgerStorage::FillFrom(const RecordLog& original, uint32_t end,
                              File& file) {
   const uint64_t size = RoundUp(end, RealPageSize());
-  if (RealPageSize() > kFirstSize || end <= kFirstSize || size > capacity_ ||
-      !IsWithinShare(size)) {
+  if (inode_ == 0 || RealPageSize() > kFirstSize || end <= kFirstSize ||
+      size > capacity_ || !IsWithinShare(size)) {
     return false;
   }
   const auto is_open = [&] {
