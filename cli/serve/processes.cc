@@ -47,10 +47,7 @@ absl::StatusOr<Listing> Processes::ListAll() {
   if (!offers_all()) {
     const absl::StatusOr<SharedLedger> target = OpenTarget();
     if (!target.ok()) return Listing{{}, {target.status()}};
-    ListedProcess process = ListingOf(**target);
-    // That ledger stays open from one request to the next.
-    process.header = (*target)->PresentHeader();
-    return Listing{{process}, {}};
+    return Listing{{ListingOf(**target)}, {}};
   }
   const uint64_t begun_earlier = listings_begun_;
   const absl::MutexLock lock(&listing_mutex_);

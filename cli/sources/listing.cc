@@ -50,7 +50,8 @@ ListedProcess ListingOf(const LedgerFile& ledger) {
           .live = live,
           .start_nanos = ledger.header().process.start_nanos,
           .resident_bytes = ledger.resident_bytes(),
-          .header = ledger.header(),
+          // A server keeps a ledger open from one request to the next.
+          .header = ledger.PresentHeader(),
           .path = ledger.path(),
           .owner = ledger.owner().id,
           .is_copy = !live && IsCopyOfLiveLedger(ledger)};

@@ -87,14 +87,15 @@ std::string HexAddress(const Frame& frame) {
 
 TEST_F(ServeTest, ATargetsMetricsFollowItsHeap) {
   Start({pid_});
-  const auto allocated = [&] {
-    const std::string text = Client().Get("/metrics")->body;
+  const auto allocated = [&](const std::string& query) {
+    const std::string text = Client().Get("/metrics" + query)->body;
     const size_t series = text.find("heapsift_heap_allocated_bytes_total{");
     return std::stod(text.substr(text.find("} ", series) + 2));
   };
-  const double before = allocated();
+  const double least = allocated("") + 300'000;
   PlantLeak();
-  EXPECT_TRUE(WaitUntil([&] { return allocated() >= before + 300'000; }));
+  EXPECT_TRUE(WaitUntil([&] { return allocated("") >= least; }));
+  EXPECT_GE(allocated("?pid=" + pid_), least);
 }
 
 TEST_F(ServeTest, PprofFetchesEachProfile) {
