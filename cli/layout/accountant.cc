@@ -22,7 +22,6 @@
 #include "cli/layout/glibc_walk.h"
 #include "cli/layout/kept_files.h"
 #include "cli/layout/loaded_modules.h"
-#include "cli/layout/placed_samples.h"
 #include "cli/layout/python_arenas.h"
 #include "cli/layout/thread_stacks.h"
 #include "cli/model/capture.h"
@@ -39,6 +38,24 @@ bool IsProfilers(const Area& area) {
   return IsProfilersLibrary(name) || IsLedgerName(name);
 }
 
+// The samples, each with the address that tells where its blocks lie. One that
+// was moved comes twice: for itself, and for the others at its home.
+std::vector<Snapshot::Sample> PlacedSamples(const Snapshot& snapshot) {
+  std::vector<Snapshot::Sample> placed;
+  placed.reserve(snapshot.samples.size());
+  for (Snapshot::Sample sample : snapshot.samples) {
+    if (sample.home != 0 && sample.weight.objects > Weight::kOne) {
+      Snapshot::Sample& others = placed.emplace_back(sample);
+      sample.weight = {Weight::kOne, Weight::kOne * sample.size};
+      others.address = sample.home;
+      others.weight.objects -= sample.weight.objects;
+      others.weight.bytes -= sample.weight.bytes;
+    }
+    placed.push_back(sample);
+  }
+  return placed;
+}
+
 class Accountant {
  public:
   Accountant(const ProcessImage& image, const Snapshot& snapshot,
@@ -47,9 +64,10 @@ class Accountant {
         snapshot_(snapshot),
         survey_(survey),
         pages_(image, counted),
-        words_(image) {
+        words_(image),
+        placed_(PlacedSamples(snapshot)) {
     result_.sites.resize(snapshot.sites.size());
-    for (const Snapshot::Sample& sample : PlacedSamples(snapshot)) {
+    for (const Snapshot::Sample& sample : placed_) {
       blocks_.push_back(sample.address);
       result_.sites[sample.site].resident +=
           BlocksOf(sample) *
@@ -134,6 +152,7 @@ class Accountant {
   bool ClaimProfilersTables();
   void ClaimRest();
   void SumParts(bool found_tables);
+  std::vector<uint64_t> ChunksInUse() const;
   void DivideAllocators();
 
   const ProcessImage& image_;
@@ -141,8 +160,9 @@ class Accountant {
   const Survey* const survey_;  // It may be null.
   const ResidentPages pages_;
   HostWords words_;
+  const std::vector<Snapshot::Sample> placed_;
   bool on_musl_ = false;
-  std::vector<uint64_t> blocks_;  // The samples' addresses, in order.
+  std::vector<uint64_t> blocks_;  // Of those and of the survey's, in order.
 
   RangeSet unclaimed_;    // Of the anonymous memory.
   RangeSet backed_;       // By a file or by shared memory.
@@ -513,6 +533,21 @@ void Accountant::SumParts(bool found_tables) {
   unexplained += pages_.unlocated_bytes() - tables;
 }
 
+// In order. A moved sample's home is not among them, since it may be free.
+std::vector<uint64_t> Accountant::ChunksInUse() const {
+  std::vector<uint64_t> chunks;
+  const auto add = [&](uint64_t block) {
+    // A pool's blocks, which may have odd addresses, are no chunks.
+    if (block % kGlibcChunkHeader == 0 && older_pools_.Around(block).empty())
+      chunks.push_back(block);
+  };
+  for (const Snapshot::Sample& sample : snapshot_.samples) add(sample.address);
+  for (size_t i = 0; survey_ != nullptr && i < survey_->picks.size(); ++i)
+    add(survey_->picks[i].address);
+  std::ranges::sort(chunks);
+  return chunks;
+}
+
 void Accountant::DivideAllocators() {
   AllocatorMemory memory;
   memory.threads = image_.running_threads;
@@ -522,19 +557,9 @@ void Accountant::DivideAllocators() {
   memory.survey = survey_;
   for (const Range arena : memory.python_arenas.All())
     memory.of_malloc.Take(arena);
-  // A pool's blocks, which have odd addresses here, are no chunks. Nor need
-  // there still be one where a sample lay before it was moved.
-  std::set<uint64_t> homes;
-  for (const Snapshot::Sample& sample : snapshot_.samples) {
-    if (sample.home != 0 && sample.home != sample.address)
-      homes.insert(sample.home);
-  }
-  std::vector<uint64_t> chunks = blocks_;
-  std::erase_if(chunks, [&](uint64_t block) {
-    return block % kGlibcChunkHeader != 0 || homes.contains(block);
-  });
+  memory.samples = placed_;
   memory.walk =
-      WalkGlibcHeaps(heaps_, chunks, pages_, image_.page_size, words_);
+      WalkGlibcHeaps(heaps_, ChunksInUse(), pages_, image_.page_size, words_);
   memory.unused_in_huge_pages =
       UnusedInHugePages(image_, memory.of_malloc, words_);
   DivideAllocatorMemory(snapshot_, memory, pages_, accounts());

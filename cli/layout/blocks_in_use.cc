@@ -9,7 +9,6 @@
 #include "base/align.h"
 #include "cli/layout/empty_pages.h"
 #include "cli/layout/glibc_chunk.h"
-#include "cli/layout/placed_samples.h"
 #include "cli/layout/python_arenas.h"
 #include "cli/model/capture.h"
 #include "profiler/format/version1.h"
@@ -61,15 +60,16 @@ struct Division {
   double unrecognised = 0;  // Free by the samples, but not by the walk.
 };
 
-Division DivideBySamples(const Snapshot& snapshot, const RangeSet& held,
-                         bool is_pythons, const ResidentPages& pages) {
+Division DivideBySamples(const LedgerHeader& header,
+                         std::span<const Snapshot::Sample> samples,
+                         const RangeSet& held, bool is_pythons,
+                         const ResidentPages& pages) {
   Division division;
   for (const Range range : held.All()) division.total += pages.BytesIn(range);
-  const LedgerHeader& header = snapshot.header;
   // No samples at all do not prove that nothing is in use.
   division.variance =
       std::pow(static_cast<double>(header.settings.interval), 2);
-  for (const Snapshot::Sample& sample : PlacedSamples(snapshot)) {
+  for (const Snapshot::Sample& sample : samples) {
     const Range block = RoomOf(header, sample, is_pythons);
     const double resident =
         pages.BytesIn(block.Within(held.Around(block.start)));
@@ -167,7 +167,9 @@ FreeMemory FindCauses(const Snapshot& snapshot, const AllocatorMemory& memory,
   } else if (const std::optional<BesideBlocks> beside =
                  HasOlderBlocks(snapshot.header)
                      ? std::nullopt
-                     : FreeBesideBlocks(snapshot, memory.of_malloc, pages)) {
+                     : FreeBesideBlocks(snapshot.header.host.allocator,
+                                        memory.samples, memory.of_malloc,
+                                        pages)) {
     causes = FindEmptyPages(free - unused, *beside, memory.threads);
     causes.unused_in_huge_pages = unused;
   } else {
@@ -198,7 +200,8 @@ void DivideAllocatorMemory(const Snapshot& snapshot,
                           bool is_pythons) {
     if (HasOlderBlocks(snapshot.header))
       return DivideOlder(memory.survey, walk, held, pages, accounts);
-    Division division = DivideBySamples(snapshot, held, is_pythons, pages);
+    Division division = DivideBySamples(snapshot.header, memory.samples, held,
+                                        is_pythons, pages);
     CorrectByWalk(walk, SamplesAreFair(snapshot.header), division);
     return division;
   };
@@ -214,7 +217,7 @@ void DivideAllocatorMemory(const Snapshot& snapshot,
 
   if (!snapshot.header.is_attached()) return;
   double older = accounts.parts[kMallocInUse];
-  for (const Snapshot::Sample& sample : PlacedSamples(snapshot)) {
+  for (const Snapshot::Sample& sample : memory.samples) {
     const bool is_pythons =
         !memory.python_arenas.Around(sample.address).empty();
     older -= BlocksOf(sample) *

@@ -3,6 +3,8 @@
 #ifndef HEAPSIFT_CLI_LAYOUT_BLOCKS_IN_USE_H_
 #define HEAPSIFT_CLI_LAYOUT_BLOCKS_IN_USE_H_
 
+#include <span>
+
 #include "cli/layout/glibc_walk.h"
 #include "cli/layout/pages.h"
 #include "cli/model/capture.h"
@@ -18,6 +20,8 @@ struct AllocatorMemory {
   HeapWalk walk;                    // What was seen of that, chunk by chunk.
   double unused_in_huge_pages = 0;  // Of that too.
   RangeSet python_arenas;
+  // Each at the address of the blocks that it stands for.
+  std::span<const Snapshot::Sample> samples;
   uint64_t threads = 1;
   const Survey* survey = nullptr;
 };

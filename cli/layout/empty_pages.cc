@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "cli/layout/placed_samples.h"
 #include "cli/model/capture.h"
 
 namespace heapsift::cli {
@@ -51,12 +50,12 @@ bool IsAllZero(HostWords& words, uint64_t block) {
 // Each of the blocks that a sample stands for may have a span to itself, on
 // either side of the sample. Where blocks are dense those stretches overlap, so
 // their union is what counts. Distances are in resident bytes.
-std::optional<BesideBlocks> FreeBesideBlocks(const Snapshot& snapshot,
-                                             const RangeSet& held,
-                                             const ResidentPages& pages) {
+std::optional<BesideBlocks> FreeBesideBlocks(
+    AllocatorKind allocator, std::span<const Snapshot::Sample> samples,
+    const RangeSet& held, const ResidentPages& pages) {
   // Blocks are seldom spread more thinly than one in this many.
   constexpr double kLikelyThinning = 16;
-  const std::optional<uint64_t> span = SpanOf(snapshot.header.host.allocator);
+  const std::optional<uint64_t> span = SpanOf(allocator);
   if (!span) return std::nullopt;
   std::map<uint64_t, double> bytes_below;
   double total = 0;
@@ -67,7 +66,7 @@ std::optional<BesideBlocks> FreeBesideBlocks(const Snapshot& snapshot,
   std::vector<std::pair<double, double>> likely;
   std::vector<std::pair<double, double>> at_worst;
   double in_use = 0;
-  for (const Snapshot::Sample& sample : PlacedSamples(snapshot)) {
+  for (const Snapshot::Sample& sample : samples) {
     const Range around = held.Around(sample.address);
     if (around.empty() || sample.size >= *span) continue;
     const double place = bytes_below[around.start] +

@@ -5,6 +5,7 @@
 #define HEAPSIFT_CLI_LAYOUT_EMPTY_PAGES_H_
 
 #include <optional>
+#include <span>
 
 #include "cli/layout/pages.h"
 #include "cli/model/ranges.h"
@@ -20,9 +21,9 @@ struct BesideBlocks {
 };
 
 // Empty if the allocator's spans are not known.
-std::optional<BesideBlocks> FreeBesideBlocks(const Snapshot& snapshot,
-                                             const RangeSet& held,
-                                             const ResidentPages& pages);
+std::optional<BesideBlocks> FreeBesideBlocks(
+    AllocatorKind allocator, std::span<const Snapshot::Sample> samples,
+    const RangeSet& held, const ResidentPages& pages);
 
 // The bytes of `held` that are resident only as parts of a transparent huge
 // page. They are told by being all zero.
