@@ -26,14 +26,18 @@ uintptr_t FindArgumentCount() {
   return reinterpret_cast<uintptr_t>(word);
 }
 
+// Not by the lack of gnu_get_libc_version: gcompat gives that to musl.
+const link_map* MuslObject() {
+  return FindDefinition(FirstObject(), "_dl_debug_addr").object;
+}
+
 }  // namespace
 
 const link_map* LibcObject() {
   static constinit std::atomic<const link_map*> known = nullptr;
   const link_map* libc = known.load(std::memory_order_relaxed);
   if (libc != nullptr) return libc;
-  // Not by gnu_get_libc_version first: gcompat gives that to musl.
-  libc = FindDefinition(FirstObject(), "_dl_debug_addr").object;
+  libc = MuslObject();
   if (libc == nullptr) {
     libc = FindDefinition(FirstObject(), "gnu_get_libc_version").object;
   }
@@ -41,9 +45,7 @@ const link_map* LibcObject() {
   return libc;
 }
 
-bool LibcIsMusl() {
-  return FindDefinition(FirstObject(), "_dl_debug_addr").object != nullptr;
-}
+bool LibcIsMusl() { return MuslObject() != nullptr; }
 
 uintptr_t InitialStackPointer() {
   // Not the value: an old loader that is run as a program moves it past its own

@@ -25,7 +25,7 @@ const void* KeyOf(const void* pooled_block) {
 [[gnu::noinline]] void RecordPooledBlock(const void* block, size_t size) {
   if (!TryToStart()) return thread_sampler.Ignore(size);
   if (ResumeProfiler()) {
-    own_tables.SetNotice(&v2::Notices::bypass, 0);
+    own_tables.fields().SetNotice(&v2::Notices::bypass, 0);
     thread_sampler.Restart();
     if (!CountdownExpires(size)) return;
   }

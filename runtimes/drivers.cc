@@ -47,7 +47,8 @@ void Adopt(RuntimeId runtime, const link_map* object,
       build.state = RuntimeState::kUnknownBuild;
     }
   }
-  own_tables.Report(runtime, &v2::RuntimeReport::version, build.version);
+  own_tables.fields().Report(runtime, &v2::RuntimeReport::version,
+                             build.version);
   ReportState(runtime, build.state);
 }
 

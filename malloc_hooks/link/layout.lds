@@ -10,7 +10,7 @@ SECTIONS {
   .text.starting : {
     *(.text._ZN8heapsift*Initialize*)
     *libattach.lo:request*(.text .text.*)
-    *libtables.a:(.text.*HeapTables*Set* .text.*HeapTables*totals*
+    *libtables.a:(.text.*HeaderFields*Set* .text.*HeapTables*totals*
                   .text.*Records*Reserve* .text.*Records*Publish*)
     *libledger.a:record_log*(.text .text.*)
     *libformat.a:header*(.text.*DecodeTotals*)

@@ -63,7 +63,7 @@ void InspectProcess() {
 
 void AddProcessHandlers(bool is_too_late_for_atexit) {
   if (ProgramImportsExactly({"dlmopen"}))
-    own_tables.SetRuntimeFact(&v2::Runtimes::uses_dlmopen, 1);
+    own_tables.fields().SetRuntimeFact(&v2::Runtimes::uses_dlmopen, 1);
   AddForkHandlers(BeforeFork, AfterForkInChild);
   AddQuickExitHandler([] { NoteEnding(Ending::kImmediateExit); });
   // Registered before the loader's handler and tied to no library, so it runs
@@ -97,7 +97,7 @@ void StartOnce() {
   if (ProcessIsProfiled()) FindRuntimesAtStart();
   RouteOperators();
   if (ProcessIsProfiled() && !HookOwnFunctions(GuardsAreOn())) {
-    own_tables.SetNotice(&v2::Notices::unhooked_functions, 1);
+    own_tables.fields().SetNotice(&v2::Notices::unhooked_functions, 1);
   }
   CatchDeepBoundPlugins();
   started.store(true, std::memory_order_release);
@@ -128,7 +128,8 @@ void StandDown(Bypass bypass) {
   } else if (was_asked) {
     Log("nothing will be profiled: valgrind has replaced malloc");
   }
-  own_tables.SetNotice(&v2::Notices::bypass, static_cast<uint64_t>(bypass));
+  own_tables.fields().SetNotice(&v2::Notices::bypass,
+                                static_cast<uint64_t>(bypass));
   EnsureLedger();
   StopTextProfiles();
   SuspendProfiler();
@@ -199,7 +200,7 @@ void StartInRunningProgram() {
     FindRunningRuntimes();
     const bool has_own_functions = HookOwnFunctions(/*for_guards=*/false);
     if (!BindRunningProgram(request.saved_pointers()) || !has_own_functions)
-      own_tables.SetNotice(&v2::Notices::unhooked_functions, 1);
+      own_tables.fields().SetNotice(&v2::Notices::unhooked_functions, 1);
   });
   request.Answer(OwnLedger() != nullptr ? AttachRequest::Outcome::kProfiled
                                         : AttachRequest::Outcome::kNoLedger);

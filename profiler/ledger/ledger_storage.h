@@ -32,7 +32,9 @@ class LedgerStorage {
   int Create(const char* directory, int pid, uint64_t capacity,
              bool is_one_of_few, File& file);
   // Fills the empty log with the records of `original` up to `end`, each in the
-  // place that it has there. False, with no change, if there is no room.
+  // place that it has there. If that fails, the log stays empty, and may be
+  // unable to grow. `file` is abandoned if its descriptor has become the
+  // host's.
   bool FillFrom(const RecordLog& original, uint32_t end, File& file);
   const char* path() const { return path_; }
   uint64_t id() const { return id_; }

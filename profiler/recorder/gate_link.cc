@@ -53,7 +53,7 @@ void TellGate(GateMessage::Kind kind, const char* name, int pid) {
   text.remove_prefix(text.size() -
                      std::min(text.size(), sizeof message.name - 1));
   std::ranges::copy(text, message.name);
-  if (!Send(message)) own_tables.NoteUnreportedStart();
+  if (!Send(message)) own_tables.fields().NoteUnreportedStart();
 }
 
 bool WaitForGate(Ending ending) {

@@ -38,7 +38,8 @@ HEAPSIFT_SPARSE constinit NamedFrames named_frames;
        },
        named_frames, workspace.interpreter_text,
        workspace.interpreter_frames()});
-  if (script.end == StackEnd::kBadFrame) own_tables.CountUnreadStack(runtime);
+  if (script.end == StackEnd::kBadFrame)
+    own_tables.fields().CountUnreadStack(runtime);
   // Where one interpreter runs inside another, the two buffers take turns.
   const absl::Span<Frame> merged = workspace.merged_frames();
   return SpliceScriptStack(
@@ -64,8 +65,8 @@ RuntimeState CurrentState(RuntimeId runtime) {
 }
 
 void ReportState(RuntimeId runtime, RuntimeState state) {
-  own_tables.Report(runtime, &v2::RuntimeReport::state,
-                    static_cast<uint64_t>(state));
+  own_tables.fields().Report(runtime, &v2::RuntimeReport::state,
+                             static_cast<uint64_t>(state));
 }
 
 StackTrace CaptureWithScripts(Workspace& workspace) {

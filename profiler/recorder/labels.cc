@@ -44,7 +44,7 @@ NameTable& Names() { return own_tables.names(); }
 uint64_t KeyOf(Label label) { return Names().HashOf(label.key); }
 
 Ref CountOverflow() {
-  own_tables.CountRuntimeLoss(&v2::Runtimes::missed_labels);
+  own_tables.fields().CountRuntimeLoss(&v2::Runtimes::missed_labels);
   return Names().InternString(kOverflow);
 }
 

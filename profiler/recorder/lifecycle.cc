@@ -55,20 +55,21 @@ void StartRecorder(const Options& options, AllocatorKind allocator) {
   AskKernelToWipeOnFork();
   OwnBirth();
   InitializeOwnTables();
-  own_tables.SetHost(allocator, options.mappings);
-  own_tables.SetMethod(static_cast<uint64_t>(CurrentMethod()));
+  own_tables.fields().SetHost(allocator, options.mappings);
+  own_tables.fields().SetMethod(static_cast<uint64_t>(CurrentMethod()));
   SetSampleInterval(StartingInterval(options));
   RestartDumpSchedule();
 }
 
 void RecordAttachment(const v2::Descent& descent) {
-  own_tables.SetAttached(descent);
+  own_tables.fields().SetAttached(descent);
   EnsureLedger();
   TakeLookNow();
   const v2::Kernel& kernel = own_tables.records().header().kernel;
-  own_tables.AddToAttachment(&v2::Attachment::anonymous, kernel.anonymous);
-  own_tables.AddToAttachment(&v2::Attachment::peak_resident,
-                             kernel.peak_resident);
+  own_tables.fields().AddToAttachment(&v2::Attachment::anonymous,
+                                      kernel.anonymous);
+  own_tables.fields().AddToAttachment(&v2::Attachment::peak_resident,
+                                      kernel.peak_resident);
 }
 
 void BeforeFork() { PrepareLedgerForFork(); }

@@ -92,6 +92,7 @@ int CreateAndAttach(const PathOption& directory, bool is_one_of_few) {
   if (error == ENOENT && MakeSharedDirectory(directory)) error = create();
   if (error != 0) return error;
   if (MayBeUnderLaunchersFilter()) {
+    // A child then copies record by record, which needs no further calls.
     file.Close();
     LedgerStorage& storage = ledger->storage();
     storage.TakeShareBlindly(
@@ -129,7 +130,7 @@ void NameProcessInTables() {
   ProcessIdentity identity = DescribeProcess();
   identity.inherited_bytes = own_tables.totals().allocated_bytes;
   identity.first_generation = EnsureOwnGeneration();
-  own_tables.SetProcess(identity);
+  own_tables.fields().SetProcess(identity);
   if (const Module* executable = ExecutableModule()) {
     own_tables.sites().modules().Intern(*executable);
   }

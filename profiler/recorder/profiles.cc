@@ -31,8 +31,9 @@ void FollowTextSession() {
   do {
     running = TextSession::IsRunning();
     if (!ProfilerOptions().sample_bytes) {
-      own_tables.SetInterval(running ? 1 : interval_outside_sessions.load(),
-                             ClockNanos(CLOCK_MONOTONIC));
+      own_tables.fields().SetInterval(
+          running ? 1 : interval_outside_sessions.load(),
+          ClockNanos(CLOCK_MONOTONIC));
     }
     RestartSchedule(running);
   } while (running != TextSession::IsRunning());
@@ -46,7 +47,7 @@ uint64_t SampleInterval() { return own_tables.interval(); }
 
 void SetSampleInterval(uint64_t interval) {
   if (!TextSession::IsRunning()) interval_outside_sessions.store(interval);
-  own_tables.SetInterval(interval, ClockNanos(CLOCK_MONOTONIC));
+  own_tables.fields().SetInterval(interval, ClockNanos(CLOCK_MONOTONIC));
 }
 
 int Dump(DumpReason reason, Text* written) {

@@ -123,10 +123,10 @@ void FollowRemoteControl() {
 // What parts below the tables have left for them.
 void KeepHouse() {
   if (const uint64_t lost = BusyScope::TakeLostCalls()) [[unlikely]] {
-    own_tables.CountMissedSamples(lost);
+    own_tables.fields().CountMissedSamples(lost);
   }
   if (const uint64_t unknown = TakeUnknownModules()) [[unlikely]] {
-    own_tables.CountUnknownModules(unknown);
+    own_tables.fields().CountUnknownModules(unknown);
   }
   if (TakeReclaimingTurn()) [[unlikely]] {
     own_tables.sites().ReclaimSomeModules();
@@ -156,12 +156,12 @@ void KeepHouse() {
                          .allocated = allocated,
                          .first_tick = first_tick,
                          .home = home};
-  if (OwnLedger() == nullptr) RetryLedger(sample.monotonic_nanos);
+  RetryLedger(sample.monotonic_nanos);
   HeapTables::Added added{};
   {
     const Workspace::Lease workspace(ProfilerOptions().max_depth);
     const StackTrace stack = CaptureHostStack(workspace.get());
-    own_tables.SetMethod(static_cast<uint64_t>(CurrentMethod()));
+    own_tables.fields().SetMethod(static_cast<uint64_t>(CurrentMethod()));
     added = own_tables.Add(sample, stack);
   }
   KeepHouse();
@@ -283,7 +283,7 @@ void RecordUnseenFree(const void* block) {
   const auto address = UntaggedAddress(block);
   if (own_tables.Contains(address) && !IsUnwipedChild() &&
       own_tables.Remove(address)) {
-    own_tables.AddToAttachment(&v2::Attachment::unseen_frees, 1);
+    own_tables.fields().AddToAttachment(&v2::Attachment::unseen_frees, 1);
   }
 }
 

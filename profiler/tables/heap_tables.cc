@@ -3,13 +3,9 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "base/hash.h"
-#include "base/options.h"
 
 namespace heapsift {
 namespace {
-
-constexpr int kPicksPerInterval = 256;
 
 double ToDouble(uint64_t fixed_point) {
   return static_cast<double>(static_cast<int64_t>(fixed_point)) / Weight::kOne;
@@ -200,23 +196,6 @@ HeapTables::Added HeapTables::Add(const Sample& sample,
   return {&filled, lane};
 }
 
-// 0 if the sample loses its gamble, or nothing can be freed for it.
-[[gnu::noinline]] Handle HeapTables::TakeSlotUnderPressure(v2::SiteRecord& site,
-                                                           Weight weight,
-                                                           uint8_t& doublings) {
-  const std::optional<uint8_t> won = Gamble(weight);
-  if (!won) return 0;
-  doublings = *won;
-  if (records_.FindPlaceInLedger(site.record)) ThinToPlaceInLedger(site);
-  const size_t capacity = samples_.capacity();
-  const Handle slot = samples_.TakeSlot();
-  // Only a ledger that was cramped, and has room again, lets the table grow.
-  if (samples_.capacity() > capacity && widened_interval() != 0) {
-    SetSetting(&v2::Settings::widened_interval, 0);
-  }
-  return slot != 0 ? slot : ThinUntilASlotIsFree();
-}
-
 void HeapTables::NoteFailure(size_t size, int64_t monotonic_nanos,
                              const StackTrace& stack) {
   const Ref site = sites_.PinForRegion(stack, v2::SiteKind::kFailure);
@@ -269,6 +248,12 @@ void HeapTables::NoteFailure(size_t size, int64_t monotonic_nanos,
 [[gnu::noinline]] bool HeapTables::TryRemove(const SampleTable::Seen& seen,
                                              const BlockEnd* end) {
   return TryRemoveInline(seen, end);
+}
+
+void HeapTables::AddWeight(v2::SiteRecord& site, Weight gain) {
+  ChangeLive(site, gain);
+  records_.Changed(site.record, site.counters);
+  ChangeTotal(site.place.lane, gain.bytes);
 }
 
 bool HeapTables::Remove(uintptr_t address) {
@@ -335,87 +320,6 @@ FirstTick HeapTables::Supersede(uintptr_t address, SampleTable::State state,
   return first_tick;
 }
 
-void HeapTables::SetHost(AllocatorKind allocator, bool records_regions) {
-  v2::Host& host = header().host;
-  Store(host.allocator, static_cast<uint64_t>(allocator));
-  Store(host.records_regions, records_regions ? 1 : 0);
-  records_.HeaderChanged(host);
-}
-
-void HeapTables::SetRuntimeFact(uint64_t v2::Runtimes::*fact, uint64_t value) {
-  Atomic(header().runtimes.*fact).store(value);
-  records_.HeaderChanged(header().runtimes);
-}
-
-void HeapTables::Report(RuntimeId runtime, uint64_t v2::RuntimeReport::*fact,
-                        uint64_t value) {
-  v2::RuntimeReport& report = v2::ReportOf(header(), runtime);
-  if (Load(report.*fact, std::memory_order_relaxed) == value) return;
-  Atomic(report.*fact).store(value);
-  records_.HeaderChanged(report);
-}
-
-void HeapTables::CountUnreadStack(RuntimeId runtime) {
-  v2::RuntimeReport& report = v2::ReportOf(header(), runtime);
-  ++Atomic(report.unread_stacks);
-  records_.HeaderChanged(report);
-}
-
-void HeapTables::SetNotice(uint64_t v2::Notices::*notice, uint64_t value) {
-  Atomic(header().notices.*notice).store(value);
-  records_.HeaderChanged(header().notices);
-}
-
-void HeapTables::NoteUnreportedStart() {
-  Atomic(header().has_unreported_starts).store(1);
-  records_.HeaderChanged(header().has_unreported_starts);
-}
-
-void HeapTables::SetAttached(const v2::Descent& descent) {
-  header().attachment.descent = descent;
-  AddToAttachment(&v2::Attachment::is_attached, 1);
-}
-
-void HeapTables::AddToAttachment(uint64_t v2::Attachment::*figure,
-                                 uint64_t amount) {
-  Atomic(header().attachment.*figure) += amount;
-  records_.HeaderChanged(header().attachment);
-}
-
-void HeapTables::CountRuntimeLoss(uint64_t v2::Runtimes::*loss) {
-  ++Atomic(header().runtimes.*loss);
-  records_.HeaderChanged(header().runtimes);
-}
-
-void HeapTables::CountMissedSamples(uint64_t count) {
-  Atomic(header().losses.missed_samples).fetch_add(count);
-  records_.HeaderChanged(header().losses);
-}
-
-void HeapTables::CountUnknownModules(uint64_t count) {
-  Atomic(header().losses.unknown_modules).fetch_add(count);
-  records_.HeaderChanged(header().losses);
-}
-
-void HeapTables::SetProcess(const ProcessIdentity& process) {
-  const v2::Process stored = EncodeProcess(process);
-  StoreWords(&header().process, &stored, sizeof stored);
-  records_.HeaderChanged(header().process);
-}
-
-void HeapTables::SetInterval(uint64_t interval, int64_t monotonic_nanos) {
-  v2::Settings& settings = header().settings;
-  const auto paused_since = Atomic(settings.paused_since_monotonic);
-  Atomic(settings.interval).store(interval);
-  if (interval == 0) {
-    int64_t not_paused = 0;
-    paused_since.compare_exchange_strong(not_paused, monotonic_nanos);
-  } else if (const int64_t since = paused_since.exchange(0)) {
-    Atomic(settings.paused_nanos).fetch_add(monotonic_nanos - since);
-  }
-  records_.HeaderChanged(settings);
-}
-
 HeapTotals HeapTables::totals() const {
   const ScopedDefaultFloatingPoint floating_point;
   return DecodeTotals(records_.SumOfTotals());
@@ -424,126 +328,6 @@ HeapTotals HeapTables::totals() const {
 uint64_t HeapTables::uncertain_bytes() const {
   const uint64_t common = WholeBytes(Load(header().totals.live_bytes));
   return common - std::min(common, peak_.certain_bytes());
-}
-
-uint64_t HeapTables::NextRandom() {
-  return Mix(random_.fetch_add(kGoldenRatio, std::memory_order_relaxed));
-}
-
-// How often a sample's weight doubles to reach the widened interval, or nothing
-// if it loses one of those tosses.
-std::optional<uint8_t> HeapTables::Gamble(Weight weight) {
-  const uint64_t widened = widened_interval();
-  if (widened == 0) [[likely]] {
-    return 0;
-  }
-  // An empty block counts as one byte.
-  const uint64_t bytes = std::max(weight.bytes, weight.objects) / Weight::kOne;
-  uint8_t doublings = 0;
-  while (3 * (bytes << doublings) < 2 * widened) ++doublings;
-  if (doublings != 0 && NextRandom() >> (64 - doublings) != 0) {
-    return std::nullopt;
-  }
-  return doublings;
-}
-
-void HeapTables::Thin(const SampleTable::Seen& seen) {
-  const Weight before = seen.weight();
-  const std::optional<uint8_t> doublings = Gamble(before);
-  if (!doublings) {
-    TryRemove(seen);
-    return;
-  }
-  // A free may take the sample's own pin away at any moment.
-  if (*doublings == 0 || !sites_.TryPin(seen.state.site)) return;
-  SampleTable::Seen after = seen;
-  after.state.doublings += *doublings;
-  if (samples_.TryChange(seen, after.state)) {
-    v2::SiteRecord& site = sites_.At(seen.state.site);
-    const Weight gain = {after.weight().objects - before.objects,
-                         after.weight().bytes - before.bytes};
-    if (site.place.lane == 0) peak_.NoteThinning(before);
-    ChangeLive(site, gain);
-    records_.Changed(site.record, site.counters);
-    ChangeTotal(site.place.lane, gain.bytes);
-  }
-  sites_.Unpin(seen.state.site);
-}
-
-// Slots are picked at random, so that a run of large blocks cannot pass for the
-// whole table, and the work is the same however large that is.
-[[gnu::noinline]] Handle HeapTables::ThinUntilASlotIsFree() {
-  for (bool more = true; more;) {
-    const uint64_t widened = widened_interval();
-    bool saw_sample = false;
-    for (int i = 0; i < kPicksPerInterval; ++i) {
-      const std::optional<SampleTable::Seen> seen = samples_.Pick(NextRandom());
-      if (!seen) continue;
-      if (seen->state.site != 0 && seen->state.detached == 0) {
-        saw_sample = true;
-        Thin(*seen);
-        if (samples_.Read(seen->slot).state.site != 0) continue;
-      }
-      if (const Handle slot = samples_.TakeSlot()) return slot;
-    }
-    more = saw_sample && Widen(widened);
-  }
-  CountMissedSamples(1);
-  return 0;
-}
-
-// Sites that lose their last sample give up their places to new ones.
-[[gnu::noinline]] void HeapTables::ThinToPlaceInLedger(v2::SiteRecord& site) {
-  // Fewer say too little of the whole heap.
-  constexpr size_t kFewestSamples = 200;
-  const size_t before = samples_.size();
-  if (before < kFewestSamples || !records_.LedgerIsCramped()) return;
-  const auto thin_some = [this] {
-    for (int i = 0; i < kPicksPerInterval; ++i) {
-      const std::optional<SampleTable::Seen> seen = samples_.Pick(NextRandom());
-      if (seen && seen->state.site != 0 && seen->state.detached == 0)
-        Thin(*seen);
-    }
-  };
-  const uint64_t widened = widened_interval();
-  thin_some();
-  if (samples_.size() >= before && Widen(widened)) thin_some();
-  records_.FindPlaceInLedger(site.record);
-}
-
-// Doubling from the start, since a few huge blocks would mislead any guess from
-// the mean. False if it is at its limit.
-bool HeapTables::Widen(uint64_t from) {
-  if (from == kMaxSampleBytes) return false;
-  const uint64_t to =
-      std::min(2 * std::max({from, interval(), uint64_t{8}}), kMaxSampleBytes);
-  v2::Header& stored = header();
-  if (Atomic(stored.settings.widened_interval)
-          .compare_exchange_strong(from, to)) {
-    narrow_below_.store(samples_.size() / 4 + 1);
-    ++Atomic(stored.losses.thinnings);
-    records_.HeaderChanged(stored.settings);
-    records_.HeaderChanged(stored.losses);
-  }
-  return true;
-}
-
-// Halves the interval each time that the number of samples halves.
-[[gnu::noinline]] void HeapTables::Narrow() {
-  size_t threshold = narrow_below_.load();
-  if (samples_.size() >= threshold ||
-      !narrow_below_.compare_exchange_strong(threshold, threshold / 2)) {
-    return;
-  }
-  const bool is_last = threshold == 1 || samples_.size() == 0;
-  SetSetting(&v2::Settings::widened_interval,
-             is_last ? 0 : widened_interval() / 2);
-}
-
-void HeapTables::SetSetting(uint64_t v2::Settings::*setting, uint64_t value) {
-  v2::Settings& settings = header().settings;
-  Atomic(settings.*setting).store(value);
-  records_.HeaderChanged(settings);
 }
 
 }  // namespace heapsift

@@ -4,10 +4,6 @@
 // handler. No step leaves the tables in a state that another thread must wait
 // out, so a thread may be suspended, jumped out of or forked away from
 // anywhere. That miscounts at most the one sample that it had in hand.
-//
-// At the cap, or when the ledger cannot grow, samples that stand for less than
-// a widened interval play double or nothing. That frees slots, and keeps every
-// estimate unbiased.
 
 #ifndef HEAPSIFT_PROFILER_TABLES_HEAP_TABLES_H_
 #define HEAPSIFT_PROFILER_TABLES_HEAP_TABLES_H_
@@ -22,6 +18,7 @@
 #include "base/stack_trace.h"
 #include "profiler/format/header.h"
 #include "profiler/tables/address_filter.h"
+#include "profiler/tables/header_fields.h"
 #include "profiler/tables/history.h"
 #include "profiler/tables/kernel_records.h"
 #include "profiler/tables/lifetimes.h"
@@ -99,29 +96,9 @@ class HeapTables {
             generation()};
   }
 
-  void SetHost(AllocatorKind allocator, bool records_regions);
-  void SetRuntimeFact(uint64_t v2::Runtimes::*fact, uint64_t value);
-  void Report(RuntimeId runtime, uint64_t v2::RuntimeReport::*fact,
-              uint64_t value);
-  void CountUnreadStack(RuntimeId runtime);
-  void SetNotice(uint64_t v2::Notices::*notice, uint64_t value);
-  void NoteUnreportedStart();
-  void SetAttached(const v2::Descent& descent);
-  void AddToAttachment(uint64_t v2::Attachment::*figure, uint64_t amount);
   // Keeps the stack until the next failure.
   void NoteFailure(size_t size, int64_t monotonic_nanos,
                    const StackTrace& stack);
-  void CountRuntimeLoss(uint64_t v2::Runtimes::*loss);
-  void CountMissedSamples(uint64_t count);
-  void CountUnknownModules(uint64_t count);
-  void SetProcess(const ProcessIdentity& process);
-  void SetMethod(uint64_t method) {
-    if (Load(header().settings.method, std::memory_order_relaxed) != method)
-        [[unlikely]] {
-      SetSetting(&v2::Settings::method, method);
-    }
-  }
-  void SetInterval(uint64_t interval, int64_t monotonic_nanos);
 
   uint64_t interval() const {
     return Load(header().settings.interval, std::memory_order_relaxed);
@@ -135,6 +112,7 @@ class HeapTables {
   // The part of that which is an estimate.
   uint64_t uncertain_bytes() const;
 
+  HeaderFields fields() { return HeaderFields(records_); }
   History& history() { return history_; }
   KernelRecords& kernel() { return kernel_; }
   NameTable& names() { return names_; }
@@ -157,10 +135,12 @@ class HeapTables {
   // `change` may be negative, in two's complement.
   void ChangeLive(v2::SiteRecord& site, Weight change);
   void ChangeTotal(Lane lane, uint64_t change);
+  void AddWeight(v2::SiteRecord& site, Weight gain);
   // `end` is null if it was not seen.
   bool TryRemoveInline(SampleTable::Seen seen, const BlockEnd* end);
   bool TryRemove(const SampleTable::Seen& seen, const BlockEnd* end = nullptr);
 
+  // In thinning.cc.
   std::optional<uint8_t> Gamble(Weight weight);
   Handle TakeSlotUnderPressure(v2::SiteRecord& site, Weight weight,
                                uint8_t& doublings);
@@ -169,7 +149,6 @@ class HeapTables {
   void Thin(const SampleTable::Seen& seen);
   bool Widen(uint64_t from);
   void Narrow();
-  void SetSetting(uint64_t v2::Settings::*setting, uint64_t value);
   uint64_t NextRandom();
 
   // The first begins with a long array, and the last ends with one. What every

@@ -31,7 +31,6 @@ class OwnShard {
 
   static size_t Number() {
     if (number_ == kCount) [[unlikely]] {
-      if (threads_.load(kRelaxed) != 0) is_shared_.store(true, kRelaxed);
       number_ = threads_++ % kCount;
     }
     return number_;
@@ -47,14 +46,13 @@ class OwnShard {
       ++samples_in_tick_;
       return 0;
     }
-    return is_shared_.load(kRelaxed) ? 1 + Number() % v2::kLanes : 0;
+    return threads_.load(std::memory_order_relaxed) > 1
+               ? 1 + Number() % v2::kLanes
+               : 0;
   }
 
  private:
-  static constexpr auto kRelaxed = std::memory_order_relaxed;
-
-  static inline constinit std::atomic<uint8_t> threads_ = 0;
-  static inline constinit std::atomic<bool> is_shared_ = false;
+  static inline constinit std::atomic<uint64_t> threads_ = 0;
   static inline constinit thread_local uint8_t number_ = kCount;
   static inline constinit thread_local uint32_t tick_ = 0;
   static inline constinit thread_local uint32_t samples_in_tick_ = 0;

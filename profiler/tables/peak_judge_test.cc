@@ -23,7 +23,7 @@ class SampledHeap {
 
   explicit SampledHeap(uint64_t seed) : random_(seed) {
     tables_->Initialize(filter_, no_ledger_, 256 << 20, 1, seed);
-    tables_->SetInterval(kInterval, 0);
+    tables_->fields().SetInterval(kInterval, 0);
   }
 
   void Resize(Pool& pool, double size) {

@@ -238,19 +238,17 @@ bool Records::LookForDonor(Ledger& ledger, v2::Record& record) {
   bool saw_nearly_free = false;
   const auto take_place = [&](v2::Record& donor, bool is_choosy) {
     const v2::SiteRecord* site = AsSite(donor);
+    if (site == nullptr || Load(donor.header.size) < Load(record.header.size))
+      return false;
+    const RecordUsers users(donor);
     // Pinned, so that its place cannot be passed on meanwhile.
-    if (const RecordUsers users(donor);
-        site != nullptr && !ledger.HasCopy(donor) && users.TryAdd()) {
+    if (!ledger.HasCopy(donor) && users.TryAdd()) {
       ledger.ClaimInheritedPlace(donor);
       users.Remove();
     }
-    if (site == nullptr || !ledger.HasCopy(donor) ||
-        Load(donor.header.size) < Load(record.header.size)) {
-      return false;
-    }
+    if (!ledger.HasCopy(donor)) return false;
     saw_nearly_free |= Load(donor.users) <= 2;
     const bool is_idle = IsIdle(*site, header());
-    const RecordUsers users(donor);
     if ((is_choosy && (!is_idle || IsMajorCaller(*site))) || !users.TryClaim())
       return false;
     ledger.NoteOmittedSites(/*of_the_peak=*/!is_idle);

@@ -86,7 +86,7 @@ bool ResizeUnsampled(void* context, void*& block, size_t size) {
     RecordAllocation(block, size, interval, home);
   } else {
     // We would not see its free.
-    own_tables.CountMissedSamples(1);
+    own_tables.fields().CountMissedSamples(1);
   }
   return block;
 }

@@ -46,8 +46,8 @@ class SimulatedProcess final : public Heap {
     tables_->Initialize(filter_, no_ledger_, 256 << 20, 1, seed);
     ProcessIdentity process{};
     process.start_monotonic_nanos = kStart;
-    tables_->SetProcess(process);
-    tables_->SetInterval(kInterval, kStart);
+    tables_->fields().SetProcess(process);
+    tables_->fields().SetInterval(kInterval, kStart);
   }
 
   void MoveTo(double seconds) {

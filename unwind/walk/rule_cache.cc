@@ -21,7 +21,7 @@ bool RuleCache::TryInsert(uint64_t key, Rule rule) {
 void RuleCache::Insert(uint64_t key, Rule rule) {
   const uint32_t growths = growths_.load();
   if (TryInsert(key, rule)) return;
-  if (kFewestEntries << 2 * growths < kEntries) {
+  if (LengthAfter(growths) < kEntries) {
     Grow(growths);
     if (TryInsert(key, rule)) return;
   }
@@ -32,7 +32,7 @@ void RuleCache::Insert(uint64_t key, Rule rule) {
 
 // A rule that is lost on the way is only worked out again.
 void RuleCache::Grow(uint32_t growths) {
-  const size_t old_length = kFewestEntries << 2 * growths;
+  const size_t old_length = LengthAfter(growths);
   if (!growths_.compare_exchange_strong(growths, growths + 1)) return;
   const Set old(entries_, old_length);
   for (size_t at = 0; at < old_length + kWays; ++at) {

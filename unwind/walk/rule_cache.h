@@ -96,7 +96,10 @@ class RuleCache {
   }
 
  private:
-  size_t length() const { return kFewestEntries << 2 * growths_.load(); }
+  static size_t LengthAfter(uint32_t growths) {
+    return kFewestEntries << 2 * growths;
+  }
+  size_t length() const { return LengthAfter(growths_.load()); }
   // False if its line is full.
   bool TryInsert(uint64_t key, Rule rule);
   Entry& WayOf(uint64_t key, size_t way);
