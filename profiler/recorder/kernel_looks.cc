@@ -101,6 +101,17 @@ bool MayPass(int error) {
   looks->turn.store(MayPass(error) ? Turn::kFree : Turn::kNeverAgain);
 }
 
+// Since this thread last found that it had.
+bool HasSwollen(Lane lane) {
+  constexpr uint64_t kRise = LookSchedule::kLeastNotableRise / 2;
+  static constinit thread_local uint64_t lowest = 0;
+  const uint64_t live =
+      WholeBytes(Load(own_tables.records().TotalsOf(lane).live_bytes));
+  const bool has_swollen = live >= lowest + kRise;
+  if (has_swollen || live < lowest) lowest = live;
+  return has_swollen;
+}
+
 }  // namespace
 
 void NoteAnyNewPeak(int64_t now) {
@@ -111,7 +122,10 @@ void NoteAnyNewPeak(int64_t now) {
   }
 }
 
-void LookAfterSample(int64_t now, uint64_t size) {
+void LookAfterSample(int64_t now, uint64_t size, Lane lane) {
+  // To add up the heap reads every lane. A thread leaves its own at each tick,
+  // which is often enough for the regular looks.
+  if (lane != 0 && !HasSwollen(lane)) return;
   const LookSchedule& schedule = looks->schedule;
   const uint64_t heap = own_tables.live_bytes();
   const Occasion occasion = {now, heap - std::min(heap, size)};

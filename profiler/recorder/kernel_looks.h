@@ -10,13 +10,15 @@
 
 #include <cstdint>
 
+#include "profiler/tables/lanes.h"
+
 namespace heapsift {
 
 // For after each sample. `now` is monotonic, here and below.
 void NoteAnyNewPeak(int64_t now);
 
 // Each of these looks if that is due.
-void LookAfterSample(int64_t now, uint64_t size);
+void LookAfterSample(int64_t now, uint64_t size, Lane lane);
 // For memory that the heap's estimate leaves out, such as a mapping.
 void LookAfterOtherGrowth(int64_t now, uint64_t bytes);
 

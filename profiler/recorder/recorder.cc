@@ -166,8 +166,7 @@ void KeepHouse() {
   }
   KeepHouse();
   NoteAnyNewPeak(sample.monotonic_nanos);
-  // That reads every lane, and a thread leaves its own ten times a second.
-  if (added.lane == 0) LookAfterSample(sample.monotonic_nanos, size);
+  LookAfterSample(sample.monotonic_nanos, size, added.lane);
   if (dump_schedule.is_on()) [[unlikely]] {
     DumpIfDue(sample.monotonic_nanos);
   }

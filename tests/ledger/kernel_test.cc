@@ -99,7 +99,8 @@ bool StartsALook(const std::string& call) {
 }
 
 TEST_F(KernelTest, AProcessThatSwellsInAMomentIsLastSeenNearItsEnd) {
-  for (const char* scenario : {"swell", "mappings", "no_main_thread"}) {
+  for (const char* scenario :
+       {"swell", "mappings", "no_main_thread", "in_a_lane"}) {
     SCOPED_TRACE(scenario);
     Run(scenario);
     EXPECT_THAT(kernel().resident, MebibytesBetween(90, 115));

@@ -59,6 +59,17 @@ void SwellAndDie() {
   Die();
 }
 
+// Each of these blocks is a sample, and so many put a thread in a lane.
+void SwellInALane() {
+  constexpr size_t kBlock = kMiB / 4;
+  std::thread(TakeSample).join();
+  for (int i = 0; i < 400; ++i) {
+    for (int pair = 0; pair < 100; ++pair) Churn(kBlock);
+    Touched(kBlock);
+  }
+  Die();
+}
+
 void SwellByMappings() {
   for (int i = 0; i < 100; ++i) {
     MapAndTouch(kMiB, i % 2 == 0 ? MAP_PRIVATE : MAP_SHARED);
@@ -209,6 +220,7 @@ int main(int argc, char** argv) {
   return RunScenario(argc, argv,
                      {{"swell", SwellAndDie},
                       {"mappings", SwellByMappings},
+                      {"in_a_lane", SwellInALane},
                       {"small", LiveSmall},
                       {"brief", [] { Churn(kMiB); }},
                       {"shrink", SwellAndShrink},
