@@ -133,6 +133,11 @@ bool LedgerStorage::IsOwn(const File& file) const {
          status.st_ino == inode_;
 }
 
+bool LedgerStorage::CheckDescriptor(File& file) const {
+  if (file.ok() && inode_ != 0 && !IsOwn(file)) file.Abandon();
+  return file.ok();
+}
+
 // By write, for which the kernel neither clears the pages nor maps them. That
 // takes long enough for another thread to close all descriptors and open more.
 bool LedgerStorage::FillFrom(const RecordLog& original, uint32_t end,
@@ -142,9 +147,9 @@ bool LedgerStorage::FillFrom(const RecordLog& original, uint32_t end,
       size > capacity_ || !IsWithinShare(size)) {
     return false;
   }
-  const auto is_open = [&] {
-    if (!IsOwn(file)) file.Abandon();
-    return file.ok();
+  const auto is_open = [&] { return CheckDescriptor(file); };
+  const auto resize = [&](uint64_t length) {
+    return is_open() && Syscall(SYS_ftruncate, file.fd(), length) == 0;
   };
   if (!is_open()) return false;
   const size_t rest = RecordLog::ChunkAt(end - 1).end - kFirstSize;
@@ -163,13 +168,9 @@ bool LedgerStorage::FillFrom(const RecordLog& original, uint32_t end,
   if (!is_written) {
     UnmapMemory(pages, rest);
     // New records must find zeroes.
-    if (!is_open() || Syscall(SYS_ftruncate, file.fd(), kFirstSize) != 0 ||
-        Syscall(SYS_ftruncate, file.fd(), capacity_) != 0) {
-      capacity_ = kFirstSize;
-    }
+    if (!resize(kFirstSize) || !resize(capacity_)) capacity_ = kFirstSize;
     return false;
   }
-  is_open();  // Before the caller closes it.
   LoadWords(log_.Locate(sizeof(v2::Header)),
             original.Locate(sizeof(v2::Header)),
             kFirstSize - sizeof(v2::Header));

@@ -33,9 +33,10 @@ class LedgerStorage {
              bool is_one_of_few, File& file);
   // Fills the empty log with the records of `original` up to `end`, each in the
   // place that it has there. If that fails, the log stays empty, and may be
-  // unable to grow. `file` is abandoned if its descriptor has become the
-  // host's.
+  // unable to grow.
   bool FillFrom(const RecordLog& original, uint32_t end, File& file);
+  // Abandons `file`, and returns false, if its number has become the host's.
+  bool CheckDescriptor(File& file) const;
   const char* path() const { return path_; }
   uint64_t id() const { return id_; }
   uid_t owner() const { return owner_; }

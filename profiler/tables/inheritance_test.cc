@@ -146,14 +146,25 @@ TEST_F(InheritanceTest, MissesNothingThatAnotherThreadChangesMeanwhile) {
 
 TEST_F(InheritanceTest, LeavesADescriptorThatTheHostHasTakenOver) {
   for (uintptr_t block = 0; block < kBlocks; ++block) Add(block);
-  File file = CreateLedger();
-  const int number = file.fd();
-  const File hosts = File::Adopt(memfd_create("host", 0));
-  ASSERT_EQ(dup2(hosts.fd(), number), number);
-  AttachAnew(std::move(file));
-  EXPECT_EQ(lseek(number, 0, SEEK_END), 0);
-  EXPECT_EQ(close(number), 0);
-  EXPECT_EQ(InLedger(), InTables());
+  for (const bool is_worth_inheriting : {true, false}) {
+    SCOPED_TRACE(is_worth_inheriting);
+    for (uintptr_t block = kBlocks; !is_worth_inheriting && block < 4 * kBlocks;
+         ++block) {
+      Add(block);
+      Remove(block);
+    }
+    File file = CreateLedger();
+    const int number = file.fd();
+    const File hosts = File::Adopt(memfd_create("host", 0));
+    ASSERT_EQ(dup2(hosts.fd(), number), number);
+    AttachAnew(std::move(file));
+    EXPECT_EQ(lseek(number, 0, SEEK_END), 0);
+    EXPECT_EQ(close(number), 0);
+    EXPECT_EQ(InLedger().at(0x1009), InTables().at(0x1009));
+    if (is_worth_inheriting) {
+      EXPECT_EQ(InLedger(), InTables());
+    }
+  }
 }
 
 }  // namespace

@@ -172,6 +172,8 @@ void Records::Attach(Ledger& ledger, File file, bool is_child) {
   Ref first = kFirstRecord;
   if (is_large_child && file.ok()) {
     first = InheritAndAttach(ledger, file);
+    // That can take milliseconds.
+    ledger.storage().CheckDescriptor(file);
   } else {
     omits_idle_sites_.store(is_large_child);
     ledger_->store(&ledger);
