@@ -1,4 +1,5 @@
 load("//toolchain:cpu.bzl", "ONLY_X86_64")
+load("//toolchain:one_unit.bzl", "one_unit_binary")
 
 [cc_binary(
     name = name,
@@ -46,7 +47,7 @@ cc_binary(
 )
 
 # Run it through the script `compare`, which installs the peers.
-cc_binary(
+one_unit_binary(
     name = "compare_driver",
     testonly = True,
     srcs = [

@@ -2,7 +2,7 @@
 # is a target, and LAYERS gives their order.
 
 load("//base:runtime.bzl", "for_this_cpu")
-load("//toolchain:one_unit.bzl", "one_unit_library")
+load("//toolchain:one_unit.bzl", "one_unit_library", "test_by_folder")
 load(":embed.bzl", "embed_text")
 
 exports_files(["version.h"])
@@ -239,7 +239,7 @@ cc_library(
     ],
 )
 
-cc_test(
+test_by_folder(
     name = "cli_test",
     size = "medium",
     srcs = glob(["**/*_test.cc"]),

@@ -1,6 +1,7 @@
 # Each folder is one target. LAYERS, at the root, has their order.
 
 load("//base:runtime.bzl", "runtime_library")
+load("//toolchain:one_unit.bzl", "test_by_folder")
 
 package(default_visibility = [
     "//benchmarks:__subpackages__",
@@ -84,7 +85,7 @@ cc_library(
     deps = [":format"],
 )
 
-cc_test(
+test_by_folder(
     name = "profiler_test",
     size = "medium",
     srcs = glob(

@@ -18,5 +18,25 @@ def _one_unit(rule, name, srcs, deps, **kwargs):
 def one_unit_library(**kwargs):
     _one_unit(native.cc_library, **kwargs)
 
+def one_unit_binary(**kwargs):
+    _one_unit(native.cc_binary, **kwargs)
+
 def one_unit_test(**kwargs):
     _one_unit(native.cc_test, **kwargs)
+
+def test_by_folder(name, srcs, deps, copts = [], **kwargs):
+    """One test program, with one unit for each folder of `srcs`."""
+    folders = {}
+    for file in srcs:
+        folder = file.rpartition("/")[0]
+        folders.setdefault("%s_%s" % (name, folder or "top"), []).append(file)
+    for part, files in folders.items():
+        one_unit_library(
+            name = part,
+            testonly = True,
+            srcs = files,
+            copts = copts,
+            deps = deps,
+            alwayslink = True,
+        )
+    native.cc_test(name = name, deps = folders.keys(), **kwargs)
