@@ -237,7 +237,8 @@ std::vector<Finding> Grouper::ByLine(std::span<const Row> rows,
   std::map<std::pair<absl::string_view, Line>, std::vector<Row>> groups;
   for (const Row& row : rows) {
     if (!row.is_malloc() || amount_of(row) <= 0) continue;
-    const Call& call = lead_of(row).call();
+    const Lead lead = lead_of(row);
+    const Call& call = lead.call();
     // A line may be compiled many times, as for each instance of a template.
     const Line line =
         call.line != 0 ? Line(call.file, call.line, {}) : LineOf(call);
