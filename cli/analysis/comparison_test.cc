@@ -30,12 +30,16 @@ using ::testing::Pair;
 using Sites = std::vector<MadeSite>;
 using Changes = std::vector<std::pair<std::string, double>>;
 
+uint32_t SizeClassOf(double bytes) {
+  return std::bit_width(static_cast<uint32_t>(bytes) - 1);
+}
+
 // One block of so many MiB.
 MadeSite Block(std::vector<std::string> stack, int mebibytes) {
   return {.stack = std::move(stack),
           .bytes = mebibytes * kMiB,
           .blocks = 1,
-          .size_class = std::bit_width((uint32_t{1} << 20) * mebibytes - 1)};
+          .size_class = SizeClassOf(mebibytes * kMiB)};
 }
 
 // So many samples of 1 KiB blocks, at the default interval.
@@ -430,12 +434,11 @@ TEST(ComparisonTest, SamplingAloneSeldomMakesAChangeAndHidesNoLargeOne) {
         const auto samples = static_cast<int>(
             std::binomial_distribution(blocks, chance)(random));
         if (samples == 0) continue;
-        sites.push_back(
-            {.stack = {absl::StrCat("F", i / 4, "|a.c:", 1 + i)},
-             .bytes = samples * size / chance,
-             .blocks = samples,
-             .weight = 1 / chance,
-             .size_class = std::bit_width(static_cast<uint32_t>(size) - 1)});
+        sites.push_back({.stack = {absl::StrCat("F", i / 4, "|a.c:", 1 + i)},
+                         .bytes = samples * size / chance,
+                         .blocks = samples,
+                         .weight = 1 / chance,
+                         .size_class = SizeClassOf(size)});
       }
       return sites;
     };

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "absl/strings/escaping.h"
+#include <boost/algorithm/hex.hpp>
 
 namespace heapsift::cli {
 namespace {
@@ -11,9 +11,9 @@ namespace {
 std::optional<uint64_t> SlotOf(int machine, const std::string& call,
                                const std::string& stub = "") {
   std::string code(0x3000, '\0');
-  code.replace(0x1000, stub.size() / 2, absl::HexStringToBytes(stub));
+  code.replace(0x1000, stub.size() / 2, boost::algorithm::unhex(stub));
   code.replace(0x2008 - call.size() / 2, call.size() / 2,
-               absl::HexStringToBytes(call));
+               boost::algorithm::unhex(call));
   return SlotOfCall(machine, 0x2008, [&](uint64_t address, size_t size) {
     return address < 0x2800 ? code.substr(address, size) : std::string(size, 0);
   });

@@ -273,7 +273,7 @@ TEST_F(PageTest, AComparisonOpensWithTheSentenceOfDiff) {
   const std::string next = Dump("next");
   const Json data = Open("comparison", {next, "--base", base});
   const Json diff = Ask({"diff", base, next});
-  EXPECT_EQ(browser_.Text("main p"), diff["answer"]);
+  EXPECT_EQ(browser_.Text("main p"), diff["answer"].get<std::string>());
   EXPECT_EQ(browser_.Count("#changes tbody tr"), 1);
   EXPECT_THAT(browser_.Text("#changes tbody tr"),
               HasSubstr("handle (shop.py:11)"));

@@ -103,7 +103,9 @@ TEST_F(BadInput, AnotherUsersProcess) {
   };
   fs::rename(heapsift_, ledgers_.Path("heapsift"));
   EXPECT_THAT(as_nobody({"dump", pid}).err, HasSubstr("no permission"));
-  EXPECT_THAT(as_nobody({"ps"}).err, HasSubstr("no permission to read 1 more"));
+  // Other tests' servers that have become this user count too.
+  EXPECT_THAT(as_nobody({"ps"}).err,
+              testing::ContainsRegex("no permission to read [1-9][0-9]* more"));
   Kill();
   const Outcome dead = as_nobody({"dump", pid});
   EXPECT_EQ(dead.exit_code, 1);

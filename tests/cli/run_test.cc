@@ -36,8 +36,11 @@ TEST_F(HeapsiftRun, ShowsWhoCallsRedisAllocator) {
   redis.Benchmark({"-t", "set", "-n", "4000", "-r", "1000000", "-d", "8000"});
   const Outcome run = redis.Stop();
   ASSERT_TRUE(run.ok()) << run;
-  EXPECT_THAT(run.err, ContainsRegex("via zmalloc_usable[^\n]*\n[^\n]*"
-                                     "<- processMultibulkBuffer"));
+  // Redis 8 has its allocator inlined in the maker of strings.
+  EXPECT_THAT(run.err,
+              ContainsRegex("via zmalloc_usable[^\n]*\n[^\n]*"
+                            "<- processMultibulkBuffer|"
+                            "% +processMultibulkBuffer via createString"));
 }
 
 TEST_F(HeapsiftRun, FlagsWinOverTheEnvironment) {

@@ -70,7 +70,9 @@ int64_t LostByValgrind(const Words& command) {
   // runs, then drops the one pointer to that.
   if (command.front() == "ssh") argv.emplace_back("--run-libc-freeres=no");
   argv.insert(argv.end(), command.begin(), command.end());
-  OutputOf({argv});
+  // Or valgrind would not see the objects that Python 3.12 and later never
+  // free.
+  OutputOf({.argv = argv, .environment = {{"PYTHONMALLOC", "malloc"}}});
   const std::regex summary("== +(definitely|indirectly) lost: ([0-9,]+) bytes");
   int64_t bytes = 0;
   for (const std::string& log : ListDirectory(directory.path())) {

@@ -41,6 +41,11 @@ TEST(LeakGateTest, AgreesWithValgrindOnOrdinaryPrograms) {
   for (const Words& command : OrdinaryCommands()) {
     const int64_t lost = LostByValgrind(command);
     const GateRun run = Gate(command);
+    // Newer releases shut themselves in with Landlock, if the kernel has it.
+    if (command[0] == "xz" && run.outcome.exit_code == 125) {
+      ExpectUnmeasured(run, "so does a sandboxed program");
+      continue;
+    }
     std::printf("%s: %ld bytes lost, and %ld by valgrind\n", command[0].c_str(),
                 run.Bytes(), lost);
     EXPECT_EQ(run.outcome.exit_code, lost != 0 ? 23 : 0)
