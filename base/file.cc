@@ -15,6 +15,9 @@
 namespace heapsift {
 namespace {
 
+constinit bool stats_as_the_loader = false;
+constinit FstatFunction* libc_fstat = nullptr;
+
 LinkTarget AppendPathFromProc(std::string_view path, Text& out) {
   // How /proc shows a file that has been removed or replaced.
   constexpr std::string_view kDeleted = " (deleted)";
@@ -71,7 +74,7 @@ bool File::Read(uint64_t offset, void* out, size_t size) const {
 }
 
 bool File::Stat(struct stat& status) const {
-  return ok() && Syscall(SYS_newfstatat, fd_, "", &status, AT_EMPTY_PATH) == 0;
+  return ok() && StatDescriptor(fd_, status);
 }
 
 int File::Close() {
@@ -101,7 +104,30 @@ int WriteAll(int fd, std::string_view data) {
   return 0;
 }
 
+bool StatDescriptor(int fd, struct stat& status) {
+  const SystemCall by_name(SYS_newfstatat, fd, "", &status, AT_EMPTY_PATH);
+  if (!stats_as_the_loader) return PassThroughGate(by_name) == 0;
+  const SystemCall plain(SYS_fstat, fd, &status);
+  const ScopedCallsInFlight in_flight;
+  // A host's own filter that allows only one of them tells which it needs.
+  if (Judge(plain) != Verdict::kAllowed) return PassThroughGate(by_name) == 0;
+  if (libc_fstat == nullptr || Judge(by_name) != Verdict::kAllowed) {
+    return PassThroughGate(plain) == 0;
+  }
+  const int hosts_errno = errno;
+  const bool is_known = libc_fstat(fd, &status) == 0;
+  errno = hosts_errno;
+  return is_known;
+}
+
+void StatAsTheLoaderDoes() {
+  libc_fstat = FindLibcFstat();
+  stats_as_the_loader = true;
+}
+
 bool StatPath(const char* path, struct stat& status) {
+  // To close such a descriptor releases none of the host's locks on the file.
+  if (stats_as_the_loader) return File::Open(path, O_PATH).Stat(status);
   return Syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0;
 }
 

@@ -62,7 +62,12 @@ class File {
 // SIGXFSZ.
 int WriteAll(int fd, std::string_view data);
 
+bool StatDescriptor(int fd, struct stat& status);
 bool StatPath(const char* path, struct stat& status);
+// From now on, those two make only system calls that the loader makes too. Call
+// it at start-up.
+void StatAsTheLoaderDoes();
+
 int RemoveFile(const char* path);
 
 // Visits each name in `directory`; none if it cannot be read.

@@ -46,6 +46,7 @@ bool IsContainersFilter(const Seccomp& own) {
 void InspectLauncher() {
   const std::optional<Seccomp> own = ReadSeccomp("/proc/self/status");
   may_be_filtered = !own || (own->mode != 0 && !IsContainersFilter(*own));
+  if (may_be_filtered) StatAsTheLoaderDoes();
   constexpr uint64_t kAreYouThere = 0x1001;
   under_valgrind = AskValgrind(kAreYouThere) != 0;
 }

@@ -86,6 +86,13 @@ int LibcSigaction(int signal, const struct sigaction* action,
   return function.load()(signal, action, previous);
 }
 
+FstatFunction* FindLibcFstat() {
+  const link_map* libc = LibcObject();
+  const auto found = FindDefinition(libc, "fstat");
+  return found.object == libc ? reinterpret_cast<FstatFunction*>(found.address)
+                              : nullptr;
+}
+
 void AddForkHandlers(void (*before)(), void (*in_child)()) {
   using Handler = void (*)();
   // In old glibc, pthread_atfork is in a library that the host may lack.

@@ -6,6 +6,7 @@
 #define HEAPSIFT_BASE_LIBC_H_
 
 #include <link.h>
+#include <sys/stat.h>
 
 #include <csignal>
 #include <cstdint>
@@ -24,6 +25,12 @@ const char* ExecutedFileName();
 // libc's own sigaction, which nothing interposes.
 int LibcSigaction(int signal, const struct sigaction* action,
                   struct sigaction* previous);
+
+// libc's own fstat, which makes the same system call as its loader. That is
+// newfstatat in some builds of glibc, and no version number tells which. It is
+// null before glibc 2.33, whose call was always fstat.
+using FstatFunction = int(int fd, struct stat* status);
+FstatFunction* FindLibcFstat();
 
 // The rest allocates, and so is not for use inside malloc.
 

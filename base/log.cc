@@ -20,21 +20,21 @@ constinit struct {
   ino_t inode = 0;
 } first_stderr;
 
-struct stat StatDescriptor(int fd) {
+struct stat StatusOf(int fd) {
   struct stat status {};
-  Syscall(SYS_newfstatat, fd, "", &status, AT_EMPTY_PATH);
+  StatDescriptor(fd, status);
   return status;
 }
 
 // As under inetd, where a message would reach the client.
 bool IsTheConnection(const struct stat& status) {
   return S_ISSOCK(status.st_mode) &&
-         StatDescriptor(STDIN_FILENO).st_ino == status.st_ino;
+         StatusOf(STDIN_FILENO).st_ino == status.st_ino;
 }
 
 // The original, a terminal, or a log file that the host has put in its place.
 bool StderrIsForMessages() {
-  const struct stat status = StatDescriptor(STDERR_FILENO);
+  const struct stat status = StatusOf(STDERR_FILENO);
   if (IsTheConnection(status)) return false;
   return !first_stderr.remembered || S_ISCHR(status.st_mode) ||
          (status.st_dev == first_stderr.device &&
@@ -54,7 +54,7 @@ bool StderrHasRoom() {
 }  // namespace
 
 void RememberStderr() {
-  const struct stat status = StatDescriptor(STDERR_FILENO);
+  const struct stat status = StatusOf(STDERR_FILENO);
   first_stderr = {true, status.st_dev, status.st_ino};
 }
 

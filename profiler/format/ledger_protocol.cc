@@ -46,8 +46,8 @@ bool IsLocked(const File& file) {
 bool PidExists(uint64_t pid) {
   if (pid - 1 >= INT32_MAX) return false;
   if (!MayBeUnderLaunchersFilter()) return Syscall(SYS_kill, pid, 0) != -ESRCH;
-  struct stat status {};
-  return StatPath(TextBuffer<32>("/proc/", pid).c_str(), status);
+  const TextBuffer<32> path("/proc/", pid);
+  return File::Open(path.c_str(), O_PATH).error() != ENOENT;
 }
 
 // On overlayfs a mapping holds the file underneath, and so not the lock.

@@ -9,6 +9,15 @@ subject_program(
     linkopts = ["-lseccomp"],
 )
 
+cc_library(
+    name = "jail",
+    testonly = True,
+    hdrs = ["jail.h"],
+    data = [":jailer"],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//tests/harness:process"],
+)
+
 process_test(
     name = "defaults_test",
     size = "large",
@@ -20,11 +29,11 @@ process_test(
         "traces_test.cc",
     ],
     data = [
-        ":jailer",
-        ":mapper",
         ":holdout",
+        ":mapper",
     ],
     deps = [
+        ":jail",
         "//tests/harness:allocators",
         "//tests/harness:ledgers",
         "//tests/harness:postgres_server",

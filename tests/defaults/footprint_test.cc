@@ -3,34 +3,18 @@
 #include <climits>
 #include <csignal>
 #include <filesystem>
-#include <set>
 #include <string>
 
 #include "tests/defaults/defaults_test.h"
+#include "tests/defaults/jail.h"
 
 namespace heapsift::test {
 namespace {
 
 class FootprintTest : public DefaultsTest {
  protected:
-  // Under a filter that allows only what the program calls without us, and the
-  // calls of docs/deploying.md that a ledger needs.
   Command Jailed(const Words& program) const {
-    Words traced = {"strace", "-fqq", "-e", "signal=none"};
-    traced.insert(traced.end(), program.begin(), program.end());
-    std::set<std::string> calls = {"fcntl",   "ftruncate", "futex",
-                                   "getpid",  "mremap",    "rt_sigprocmask",
-                                   "unlinkat"};
-    for (std::string line : Lines(RunCommand(Plain(traced)).err)) {
-      if (line.starts_with("[pid")) line.erase(0, line.find("] ") + 2);
-      const size_t end = line.find('(');
-      if (end < line.find(' ')) calls.insert(line.substr(0, end));
-    }
-    Words argv = {Runfile("tests/defaults/jailer")};
-    argv.insert(argv.end(), calls.begin(), calls.end());
-    argv.insert(argv.end(), {"--", library()});
-    argv.insert(argv.end(), program.begin(), program.end());
-    return Plain(argv);
+    return InJail(Plain(program), library());
   }
 };
 

@@ -50,6 +50,7 @@ process_test(
     deps = [
         "//profiler:format",
         "//tests/confinement:filters",
+        "//tests/defaults:jail",
         "//tests/harness:allocators",
         "//tests/harness:ledgers",
         "//tests/harness:why",

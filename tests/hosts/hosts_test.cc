@@ -13,6 +13,7 @@
 #include "gtest/gtest.h"
 #include "profiler/format/ledger_protocol.h"
 #include "tests/confinement/filters.h"
+#include "tests/defaults/jail.h"
 #include "tests/harness/allocators.h"
 #include "tests/harness/ledgers.h"
 #include "tests/harness/profiled_run.h"
@@ -173,6 +174,20 @@ TEST(HostsTest, AKillAtAnyMomentLeavesTheProfile) {
     EXPECT_LT(profile.Total().inuse_space, 65 * kMiB);
     ExpectWholeStacks(profile, "LargeSite");
   }
+}
+
+// Loaders differ in the calls that they make. musl's needs `open` for a
+// preload.
+TEST(HostsTest, ALaunchersFilterNeedAllowOnlyWhatTheManualLists) {
+  if (std::getenv("HOST_PROGRAMS") == nullptr)
+    GTEST_SKIP() << "for other C libraries; tests/defaults covers this one";
+  const Outcome outcome =
+      RunCommand(InJail(Resident("estimates", {}), ShimPath(),
+                        {"close", "fstat", "mmap", "mprotect", "munmap", "open",
+                         "openat", "pread64", "prlimit64", "read"}));
+  ASSERT_TRUE(outcome.ok()) << outcome;
+  EXPECT_GT(OutsideDump(outcome.pid).Read().Under("SmallBlocks").inuse_space,
+            32 * kMiB);
 }
 
 TEST(HostsTest, WhyFindsMappingsAndUnjoinedThreads) {
