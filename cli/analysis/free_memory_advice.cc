@@ -88,7 +88,9 @@ std::optional<Fact> OnArenas(const Process& process) {
       accounts.in_arenas - accounts.free.behind_thread_caches -
       accounts.free.unused_in_huge_pages - accounts.free.unexamined -
       kArenasLeft * kChunkPerRequest *
-          static_cast<double>(process.header.totals.peak_bytes);
+          // A child also has the arenas that its parent's peak needed.
+          static_cast<double>(process.header.totals.peak_bytes +
+                              process.header.peak_offset_bytes);
   if (arenas <= kArenasLeft ||
       saved < kNotableCause * accounts.parts[kAllocatorFree])
     return std::nullopt;

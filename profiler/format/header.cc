@@ -8,6 +8,9 @@
 namespace heapsift {
 namespace {
 
+// A mark that no site has reached.
+constexpr uint64_t kPresentIsPeak = UINT64_MAX;
+
 // The nearest whole number; 0 for NaN.
 uint64_t ToCount(double value) {
   return value > 0 ? static_cast<uint64_t>(std::min(value + 0.5, 0x1p62)) : 0;
@@ -59,7 +62,8 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   header.losses.unknown_modules = stored.losses.unknown_modules;
   v2::Totals totals = stored.totals;
   for (const v2::LaneTotals& lane : stored.lanes) AddLane(lane.totals, totals);
-  header.totals = DecodeTotals(totals);
+  header.totals = DecodeTotals(totals, stored.peak_offset);
+  header.peak_offset_bytes = WholeBytes(stored.peak_offset);
   if (stored.host.allocator <=
       static_cast<uint64_t>(AllocatorKind::kMimalloc)) {
     header.host.allocator = static_cast<AllocatorKind>(stored.host.allocator);
@@ -81,7 +85,7 @@ void DecodeOwnFields(const v2::Header& stored, LedgerHeader& header) {
   header.has_unreported_starts = stored.has_unreported_starts != 0;
   header.attachment = stored.attachment;
   header.last_site_id = stored.last_site_id;
-  if (header.totals.peak_mark != stored.totals.peak_bytes) {
+  if (header.totals.peak_mark == kPresentIsPeak) {
     header.kernel.resident_at_heap_peak =
         PresentResident(stored, header.totals.last_sample_monotonic_nanos);
   }
@@ -186,20 +190,20 @@ void AddLane(const v2::Totals& lane, v2::Totals& sum) {
   sum.live_bytes += lane.live_bytes;
 }
 
-HeapTotals DecodeTotals(const v2::Totals& stored) {
+HeapTotals DecodeTotals(const v2::Totals& stored, uint64_t peak_offset) {
   HeapTotals totals = {
       .samples = stored.samples,
       .allocated_objects = ToCount(stored.allocated_objects),
       .allocated_bytes = ToCount(stored.allocated_bytes),
       .live_bytes = WholeBytes(stored.live_bytes),
       .peak_bytes = stored.peak_bytes / Weight::kOne,
-      .peak_mark = stored.peak_bytes,
+      .peak_mark = stored.peak_bytes + peak_offset,
       .peak_monotonic_nanos = stored.peak_monotonic_nanos,
       .last_sample_monotonic_nanos = stored.last_sample_monotonic_nanos};
   // The writer lets noise pass, so its peak can lie below the present heap.
   if (totals.live_bytes > totals.peak_bytes) {
     totals.peak_bytes = totals.live_bytes;
-    totals.peak_mark = UINT64_MAX;
+    totals.peak_mark = kPresentIsPeak;
     totals.peak_monotonic_nanos = totals.last_sample_monotonic_nanos;
   }
   return totals;

@@ -127,6 +127,8 @@ struct LedgerHeader {
   bool has_unreported_starts = false;
   v2::Attachment attachment = {};
   uint64_t last_site_id = 0;
+  // No process that this one was forked from had a peak higher by more.
+  uint64_t peak_offset_bytes = 0;
 };
 
 enum class ReadStatus : uint8_t {
@@ -143,7 +145,7 @@ enum class ReadStatus : uint8_t {
 ReadStatus ReadLedgerHeader(const ByteSource& source, LedgerHeader& header);
 
 void AddLane(const v2::Totals& lane, v2::Totals& sum);
-HeapTotals DecodeTotals(const v2::Totals& stored);
+HeapTotals DecodeTotals(const v2::Totals& stored, uint64_t peak_offset);
 v2::Process EncodeProcess(const ProcessIdentity& process);
 
 }  // namespace heapsift

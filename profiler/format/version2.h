@@ -190,8 +190,11 @@ struct Header {
   // Ids only rise, so this tells a new site from one that was left out.
   uint64_t last_site_id;
   RuntimeReport later_runtimes[3];
+  // What forks have taken off the peak, since a child's starts at the heap that
+  // it inherits. With it added, the peak is a mark that only ever rises.
+  uint64_t peak_offset;
   // Those that threads have to themselves start at a cache line.
-  uint64_t unused[3];
+  uint64_t unused[2];
   LaneTotals lanes[kLanes];
 };
 
@@ -274,11 +277,11 @@ struct SiteCounters {
   double allocated_bytes;
   // Two's complement, since a free can overtake the addition that it undoes.
   Weight live;
-  // `live` as it was when the header's peak was `peak_bytes`, saved before the
-  // first change after that. A site with a lower figure than the header has not
+  // `live` as it was when the header's peak had that mark, saved before the
+  // first change after that. A site with a lower mark than the header has not
   // changed since the peak.
   Weight at_peak;
-  uint64_t peak_bytes;
+  uint64_t peak_mark;
 };
 
 // How long a site's blocks lived, of those whose end was seen. `Count` is a

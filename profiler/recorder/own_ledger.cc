@@ -202,7 +202,9 @@ void EnsureLedgerIfForkedDaemon() {
 void LeaveParentsLedger() {
   // Read first: until some thread has come by, it cannot be our own.
   Ledger* parents = mapped_ledger.load();
-  if (life->left_parents.exchange(true) || parents == nullptr) return;
+  if (life->left_parents.exchange(true)) return;
+  if (ParentsBirth().pid != 0) own_tables.RestartPeak();
+  if (parents == nullptr) return;
   parents->storage().Disown();
   mapped_ledger.compare_exchange_strong(parents, nullptr);
 }

@@ -29,7 +29,8 @@ void PrepareLedgerForFork();
 void EnsureLedgerForNewSession();
 void EnsureLedgerIfForkedDaemon();
 
-// For a child, as soon as it is known to be one.
+// For a child, as soon as it is known to be one. It also leaves its parent's
+// peak.
 void LeaveParentsLedger();
 
 // An interval that `heapsift set` has asked for since the last call. The first

@@ -105,7 +105,7 @@ bool Version2Parser::ParseSite(std::string_view bytes) {
                          .label_set = shape.labels,
                          .kind = static_cast<SiteKind>(shape.kind)};
   const bool changed_since_peak =
-      record.counters.peak_bytes >= snapshot_.header.totals.peak_mark;
+      record.counters.peak_mark >= snapshot_.header.totals.peak_mark;
   if (!SetAmounts(record.counters, changed_since_peak, site)) return false;
   const StackTrace stack = {
       {reinterpret_cast<const Frame*>(bytes.data()), shape.depth},

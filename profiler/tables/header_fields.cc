@@ -69,6 +69,12 @@ void HeaderFields::SetProcess(const ProcessIdentity& process) {
   const v2::Process stored = EncodeProcess(process);
   StoreWords(&header().process, &stored, sizeof stored);
   records_.HeaderChanged(header().process);
+  // What a child inherits is its peak from the moment of the fork.
+  if (v2::Totals& totals = header().totals;
+      Load(totals.peak_bytes) != 0 && process.parent_pid != 0) {
+    RaiseTo(totals.peak_monotonic_nanos, process.start_monotonic_nanos);
+    records_.HeaderChanged(totals);
+  }
 }
 
 void HeaderFields::SetInterval(uint64_t interval, int64_t monotonic_nanos) {

@@ -29,16 +29,16 @@ Weight LoadWeight(const Weight& weight) {
 // Comes before any change to `live`. Every thread that finds it undone does it,
 // and none changes `live` until one has moved the mark, so all save the same.
 [[gnu::noinline]] void SaveAtPeak(v2::SiteCounters& counters, uint64_t peak) {
-  for (uint64_t mark = Load(counters.peak_bytes); mark < peak;
-       mark = Load(counters.peak_bytes)) {
+  for (uint64_t mark = Load(counters.peak_mark); mark < peak;
+       mark = Load(counters.peak_mark)) {
     Weight saved = LoadWeight(counters.at_peak);
     const Weight live = LoadWeight(counters.live);
-    if (Load(counters.peak_bytes) != mark) continue;
+    if (Load(counters.peak_mark) != mark) continue;
     Atomic(counters.at_peak.objects)
         .compare_exchange_strong(saved.objects, live.objects);
     Atomic(counters.at_peak.bytes)
         .compare_exchange_strong(saved.bytes, live.bytes);
-    Atomic(counters.peak_bytes).compare_exchange_strong(mark, peak);
+    Atomic(counters.peak_mark).compare_exchange_strong(mark, peak);
   }
 }
 
@@ -65,8 +65,8 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
 [[gnu::always_inline]] inline void HeapTables::ChangeLive(v2::SiteRecord& site,
                                                           Weight change) {
   v2::SiteCounters& counters = site.counters;
-  if (const uint64_t peak = Load(header().totals.peak_bytes);
-      Load(counters.peak_bytes) < peak) [[unlikely]] {
+  if (const uint64_t peak = PeakMark(header()); Load(counters.peak_mark) < peak)
+      [[unlikely]] {
     SaveAtPeak(counters, peak);
   }
   Atomic(counters.live.objects).fetch_add(change.objects);
@@ -80,8 +80,8 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
   records_.HeaderChanged(live);
 }
 
-// For a lane that now holds `live`. Unless that is a first for the lane, this
-// reads no line that other lanes write.
+// For a lane that now holds `live`. If the heap has had every lane at its
+// fullest, this reads no line that other lanes write.
 [[gnu::always_inline]] inline bool HeapTables::MayBeAbovePeak(v2::Totals& lane,
                                                               uint64_t live) {
   if (static_cast<int64_t>(live) > 0 && RaiseTo(lane.peak_bytes, live))
@@ -93,8 +93,12 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
     RaiseTo(most_in_lanes_, most);
   }
   const v2::Totals& common = header().totals;
-  return static_cast<int64_t>(Load(common.live_bytes) + Load(most_in_lanes_)) >
-         static_cast<int64_t>(Load(common.peak_bytes));
+  const auto is_above_with = [&](uint64_t in_lanes) {
+    return static_cast<int64_t>(Load(common.live_bytes) + in_lanes) >
+           static_cast<int64_t>(Load(common.peak_bytes));
+  };
+  return is_above_with(Load(most_in_lanes_)) &&
+         is_above_with(records_.LiveInLanes());
 }
 
 [[gnu::noinline]] void HeapTables::JudgePeak(Weight last,
@@ -115,6 +119,21 @@ void HeapTables::Initialize(AddressFilter& filter, std::atomic<Ledger*>& ledger,
     Store(common.peak_monotonic_nanos, monotonic_nanos);
     records_.HeaderChanged(common);
   }
+}
+
+// A new mark makes every site's present count its part of the peak, so a fork
+// has to visit none of them.
+void HeapTables::RestartPeak() {
+  v2::Totals& common = header().totals;
+  const uint64_t peak = Load(common.peak_bytes);
+  const uint64_t live = std::max<int64_t>(0, records_.Live());
+  if (live == 0 && peak == 0) return;
+  if (live <= peak) Atomic(header().peak_offset) += peak - live + 1;
+  Store(common.peak_bytes, live);
+  peak_.Restart({.serial = Load(common.samples),
+                 .estimate = WholeBytes(live),
+                 .peak = WholeBytes(live),
+                 .in_lanes = WholeBytes(records_.LiveInLanes())});
 }
 
 [[gnu::always_inline]] inline uint64_t HeapTables::CountAllocation(
@@ -155,7 +174,11 @@ HeapTables::Added HeapTables::Add(const Sample& sample,
   const auto is_under_pressure = [this] {
     return widened_interval() != 0 || records_.LedgerLacksRecords();
   };
-  const Lane lane = PeakJudge::IsCertain(sample.weight) && !is_under_pressure()
+  // Records::SumOfTotals needs all that is live in a lane to count as
+  // allocated.
+  const bool suits_lane = PeakJudge::IsCertain(sample.weight) &&
+                          sample.allocated.bytes >= sample.weight.bytes;
+  const Lane lane = suits_lane && !is_under_pressure()
                         ? OwnShard::LaneForCertainSample(birth.tick)
                         : 0;
   const Ref ref = sites_.Pin(stack, sample.size, sample.labels, lane);
@@ -226,7 +249,7 @@ void HeapTables::NoteFailure(size_t size, int64_t monotonic_nanos,
     if (end->is_temporary) Atomic(temporary).fetch_add(weight.objects);
     SiteTable::NoteEnd(site);
     records_.Changed(site.record, counters.live, counters.at_peak,
-                     counters.peak_bytes, counts[lifetime], temporary);
+                     counters.peak_mark, counts[lifetime], temporary);
   } else {
     records_.Changed(site.record, counters);
   }
@@ -322,7 +345,7 @@ FirstTick HeapTables::Supersede(uintptr_t address, SampleTable::State state,
 
 HeapTotals HeapTables::totals() const {
   const ScopedDefaultFloatingPoint floating_point;
-  return DecodeTotals(records_.SumOfTotals());
+  return DecodeTotals(records_.SumOfTotals(), Load(header().peak_offset));
 }
 
 uint64_t HeapTables::uncertain_bytes() const {

@@ -85,6 +85,9 @@ class HeapTables {
   FirstTick Supersede(uintptr_t address, SampleTable::State state,
                       int64_t monotonic_nanos);
 
+  // Makes the present heap the peak. For a child, before it has a ledger.
+  void RestartPeak();
+
   // Returns a generation that only samples from now on will reach.
   uint32_t BeginGeneration() { return ++generation_; }
   uint32_t generation() const {

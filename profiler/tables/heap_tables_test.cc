@@ -2,8 +2,11 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <csignal>
+#include <functional>
 #include <map>
 #include <memory>
 #include <random>
@@ -303,6 +306,55 @@ TEST_F(HeapTablesTest, BusyThreadsCountApartAndReadersAddThemUp) {
     EXPECT_EQ(totals.live_bytes, 4 * kSize + 128);
     EXPECT_EQ(totals.peak_bytes, 6 * kSize + 64);
   }
+}
+
+// A signal handler stands for the threads that run while a reader is preempted.
+TEST_F(HeapTablesTest, BlocksThatNeverLivedTogetherAreNeverAddedUp) {
+  constexpr size_t kLarge = 1 << 20;
+  constexpr int kMicrosOfReading = 50;
+  Start(256 << 20);
+  std::thread(OwnShard::Number).join();
+  // The small block counts in the common totals, and the large one in a lane.
+  static std::function<void()> swap_block;
+  bool is_large = false;
+  swap_block = [&] {
+    tables_->Remove(0x100000);
+    is_large = !is_large;
+    Add(0x100000, is_large ? kLarge : 100, 0x10);
+  };
+  for (size_t i = 0; i < size_t{4} * OwnShard::kSamplesInBusyTick; ++i)
+    swap_block();
+  signal(SIGALRM, [](int) {
+    swap_block();
+    ualarm(kMicrosOfReading, 0);
+  });
+  ualarm(kMicrosOfReading, 0);
+  uint64_t most = 0;
+  for (int i = 0; i < 300000; ++i) most = std::max(most, tables_->live_bytes());
+  signal(SIGALRM, SIG_IGN);
+  ualarm(0, 0);
+  signal(SIGALRM, SIG_DFL);
+  EXPECT_LE(most, kLarge);
+}
+
+TEST_F(HeapTablesTest, ARestartedPeakOwesNothingToTheEarlierOne) {
+  Start(256 << 20);
+  Add(0x1000, 100, 0x10);
+  Add(0x2000, 900, 0x20);
+  tables_->Remove(0x2000);
+  tables_->RestartPeak();
+  tables_->Remove(0x1000);
+  EXPECT_EQ(tables_->totals().peak_bytes, 100);
+  EXPECT_EQ(Read()[0x10].at_peak, 100);
+  EXPECT_EQ(Read()[0x20].at_peak, 0);
+
+  // Not even when it comes to the same height.
+  Add(0x3000, 1000, 0x30);
+  tables_->Remove(0x3000);
+  EXPECT_EQ(tables_->totals().peak_bytes, 1000);
+  EXPECT_EQ(Read()[0x10].at_peak, 0);
+  EXPECT_EQ(Read()[0x20].at_peak, 0);
+  EXPECT_EQ(Read()[0x30].at_peak, 1000);
 }
 
 TEST_F(HeapTablesTest, TheFilterGrowsAndForgetsNoSample) {

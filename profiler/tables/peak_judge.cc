@@ -92,9 +92,20 @@ bool PeakJudge::Accept(Heap heap, uint64_t turnovers, Weight last) {
     }
     freed_variance_.store(0, kRelaxed);
   }
+  NotePeak(heap);
+  return true;
+}
+
+void PeakJudge::Restart(Heap heap) {
+  freed_variance_.store(0, kRelaxed);
+  earlier_variance_.store(0, kRelaxed);
+  level_.Forget();
+  NotePeak(heap);
+}
+
+void PeakJudge::NotePeak(Heap heap) {
   serial_at_peak_.store(heap.serial, kRelaxed);
   certain_bytes_at_peak_.store(certain_bytes() + heap.in_lanes, kRelaxed);
-  return true;
 }
 
 }  // namespace heapsift

@@ -60,6 +60,9 @@ class alignas(64) PeakJudge {
   // allocated its present heap. If it is real, the peak starts anew.
   bool Accept(Heap heap, uint64_t turnovers, Weight last);
 
+  // For a peak that owes nothing to what came before.
+  void Restart(Heap heap);
+
   // What is live in blocks that were sampled for certain, or nearly so.
   uint64_t certain_bytes() const {
     return certain_bytes_.load(std::memory_order_relaxed);
@@ -73,6 +76,7 @@ class alignas(64) PeakJudge {
  private:
   uint64_t Variance() const;
   void NoteReading(Heap heap);
+  void NotePeak(Heap heap);
   bool IsSudden(Heap heap, uint64_t turnovers, Weight last) const;
 
   // Of the peak's samples. In units of 64 bytes, squared, as is the next.

@@ -25,7 +25,7 @@ bool IsIdle(const v2::SiteRecord& site, const v2::Header& header) {
   const v2::SiteCounters& counters = site.counters;
   return Load(counters.live.objects) == 0 &&
          (Load(counters.at_peak.objects) == 0 ||
-          Load(counters.peak_bytes) < Load(header.totals.peak_bytes));
+          Load(counters.peak_mark) < PeakMark(header));
 }
 
 bool Records::IsMajorCaller(const v2::SiteRecord& site) const {
@@ -41,7 +41,21 @@ bool Records::IsMajorCaller(const v2::SiteRecord& site) const {
              totals.allocated_bytes;
 }
 
+// A block counts as allocated before it counts as live. So each one that the
+// second reading finds either was live as the first ended, or is part of what
+// was allocated between the first and the third.
 v2::Totals Records::SumOfTotals() const {
+  const ScopedDefaultFloatingPoint floating_point;
+  const v2::Totals before = AddUpLanes();
+  if (Load(highest_lane_) == 0) return before;
+  v2::Totals sum = AddUpLanes();
+  const double meanwhile =
+      (AddUpLanes().allocated_bytes - before.allocated_bytes) * Weight::kOne;
+  sum.live_bytes -= static_cast<int64_t>(std::min(meanwhile, 0x1p62));
+  return sum;
+}
+
+v2::Totals Records::AddUpLanes() const {
   v2::Totals sum{};
   LoadWords(&sum, &header().totals, sizeof sum);
   for (Lane lane = Load(highest_lane_); lane != 0; --lane) {

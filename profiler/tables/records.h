@@ -41,6 +41,10 @@ class RecordUsers {
   std::atomic_ref<uint64_t> word_;
 };
 
+inline uint64_t PeakMark(const v2::Header& header) {
+  return Load(header.totals.peak_bytes) + Load(header.peak_offset);
+}
+
 // Whether a profile of the heap, now or at its peak, has no use for the site.
 bool IsIdle(const v2::SiteRecord& site, const v2::Header& header);
 
@@ -76,9 +80,11 @@ class Records {
   }
   // Call before anything counts in that lane.
   void OpenLane(Lane lane) { RaiseTo(highest_lane_, lane); }
-  // With the lanes added. It uses floating point.
+  // With the lanes added. While threads allocate in those, what is live may be
+  // too low, but is never more than the heap has held at one moment.
   v2::Totals SumOfTotals() const;
-  // Both in Weight's fixed point, and in two's complement.
+  // Both in Weight's fixed point, and in two's complement. The first reads one
+  // lane after another, and so may add up blocks that never lived together.
   uint64_t LiveInLanes() const {
     uint64_t sum = 0;
     for (Lane lane = Load(highest_lane_); lane != 0; --lane) {
@@ -87,7 +93,8 @@ class Records {
     return sum;
   }
   uint64_t Live() const {
-    return Load(header().totals.live_bytes) + LiveInLanes();
+    return Load(highest_lane_) == 0 ? Load(header().totals.live_bytes)
+                                    : SumOfTotals().live_bytes;
   }
 
   template <typename T>
@@ -160,6 +167,7 @@ class Records {
  private:
   enum class Inheriting : uint8_t { kNo, kUndisturbed, kDisturbed };
 
+  v2::Totals AddUpLanes() const;
   // For a change to a record; null if there is none.
   [[gnu::always_inline]] Ledger* LedgerToTell() {
     Ledger* ledger = ledger_->load();

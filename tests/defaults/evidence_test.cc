@@ -173,6 +173,16 @@ TEST_F(EvidenceTest, AStoppedTreeAddsUpItsWorkersPeaks) {
   }
 }
 
+TEST_F(EvidenceTest, AChildHasAPeakOfItsOwn) {
+  const std::string child = Lines(OutputOf(Holdout({"late_child"}))).at(0);
+  const Why why = Ask(child);
+  EXPECT_NEAR(why["peak"], 50 * kMebibyte, 4 * kMebibyte) << why.Summary();
+  EXPECT_GE(why["peak_after_seconds"], 0);
+  EXPECT_EQ(why.Under("Hold"), 20 * kMebibyte);
+  EXPECT_EQ(why.Under("InChild"), 30 * kMebibyte);
+  EXPECT_EQ(Dump({child, "--peak"}).Under("Swollen").inuse_space, 0);
+}
+
 TEST_F(EvidenceTest, ANameChoosesAmongUsersOnlyWithinOneRun) {
   const auto give_away = [](const std::string& ledger) {
     ASSERT_EQ(chown(ledger.c_str(), 65534, 65534), 0);

@@ -20,6 +20,8 @@ namespace heapsift::subject {
 
 SITE void* Hold(size_t size) { return Opaque(malloc(size)); }
 SITE void Swell() { REQUIRE(Opaque(malloc(256 << 10)) != nullptr); }
+SITE void* Swollen() { return Opaque(malloc(300 << 20)); }
+SITE void* InChild() { return Opaque(malloc(30 << 20)); }
 SITE void MapForAWhile() {
   constexpr size_t kSize = 100 << 20;
   munmap(Opaque(mmap(nullptr, kSize, PROT_READ | PROT_WRITE,
@@ -62,6 +64,19 @@ void RunWorkers() {
   }
   close(ends[1]);
   while (wait(nullptr) > 0) continue;
+}
+
+// It holds less than its parent once did, and frees that on the way out.
+void RunLateChild() {
+  free(Swollen());
+  const pid_t child = fork();
+  if (child == 0) {
+    free(InChild());
+    free(held);
+    exit(0);
+  }
+  std::printf("%d\n", child);
+  wait(nullptr);
 }
 
 void RunThread() {
@@ -117,6 +132,7 @@ int Main(int argc, char** argv) {
                          {"stay", [] { pause(); }},
                          {"swell", SwellUntilKilled},
                          {"workers", RunWorkers},
+                         {"late_child", RunLateChild},
                      });
 }
 
