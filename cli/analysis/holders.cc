@@ -190,14 +190,30 @@ HolderShares HoldersOfHeap(const Capture& capture) {
   if (!capture.accounts) return {};
   TalliesByAddress tallies;
   double scanned = 0;
+  double picked = 0;
   for (const Process& process : capture.processes) {
-    if (process.held_picks.empty()) continue;
-    scanned += process.accounts->parts[kMallocInUse];
-    for (const HeldSample& pick : process.held_picks)
-      AddSample(process, pick, tallies);
+    std::vector<HeldSample> samples = process.held_picks;
+    if (samples.empty()) {
+      for (const SiteDetail& detail : process.details)
+        samples.insert(samples.end(), detail.held.begin(), detail.held.end());
+    }
+    double bytes = 0;
+    for (const HeldSample& sample : samples) bytes += sample.bytes;
+    if (bytes <= 0 || !process.accounts) continue;
+    // It may share most of the blocks that its samples stand for.
+    const double own = process.accounts->parts[kMallocInUse];
+    if (own <= 0) continue;
+    for (HeldSample& sample : samples) {
+      sample.bytes *= own / bytes;
+      sample.blocks *= own / bytes;
+      AddSample(process, sample, tallies);
+    }
+    scanned += own;
+    if (!process.held_picks.empty()) picked += own;
   }
-  return SharesOf(JoinSmallPaths(JoinTypes(tallies)), scanned,
-                  capture.accounts->parts[kMallocInUse], 0);
+  const double in_use = capture.accounts->parts[kMallocInUse];
+  if (picked <= kShareOfOwnPath * in_use) return {};
+  return SharesOf(JoinSmallPaths(JoinTypes(tallies)), scanned, in_use, 0);
 }
 
 HolderShares HoldersOfGrowth(const Capture& capture, const Finding& finding) {

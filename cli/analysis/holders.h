@@ -19,7 +19,8 @@ HolderShares HoldersOf(const Finding& finding);
 // that remain from the first half of the growth.
 HolderShares HoldersOfGrowth(const Capture& capture, const Finding& finding);
 
-// Of all blocks in use, whatever their sites. Empty unless most have none.
+// Of all blocks in use, whatever their sites. Empty unless a process that
+// matters has sites for few of them.
 HolderShares HoldersOfHeap(const Capture& capture);
 
 // Whether most of it may be objects that Python has taken from a free list. The

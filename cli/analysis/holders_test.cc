@@ -62,6 +62,22 @@ TEST(HolderSharesTest, ABoundedCacheIsNotBlamedForGrowth) {
             (Percentages{{"audit", 100}}));
 }
 
+TEST(HolderSharesTest, ATreeHasEachProcessForWhatItDoesNotShare) {
+  const auto with_child_that_owns = [](double bytes) {
+    Capture capture = Scanned([](double) { return Path({"sampled"}); });
+    capture.processes[0].accounts.emplace().parts[kMallocInUse] = 600;
+    Process& child = capture.processes.emplace_back();
+    child.holders = {Path({"picked"})};
+    child.held_picks = {{.bytes = 5000, .blocks = 1}};
+    child.accounts.emplace().parts[kMallocInUse] = bytes;
+    capture.accounts.emplace().parts[kMallocInUse] = 600 + bytes;
+    return ByPath(HoldersOfHeap(capture));
+  };
+  EXPECT_EQ(with_child_that_owns(400),
+            (Percentages{{"sampled", 60}, {"picked", 40}}));
+  EXPECT_EQ(with_child_that_owns(1), Percentages{});
+}
+
 TEST(HolderSharesTest, ADoubtfulPathBesideStrayPointersGetsNoAdvice) {
   const Capture capture = Scanned([](double birth) {
     return std::lround(birth) % 3 != 0
