@@ -145,6 +145,10 @@ Finding Grouper::Sum(std::vector<Row> rows, LeadRule rule) const {
     finding.requested += holding.bytes;
     finding.count += holding.count;
     finding.allocated += static_cast<double>(row.site->allocated.bytes);
+    if (row.is_malloc()) {
+      finding.fall_since_peak += static_cast<double>(row.site->at_peak.bytes) -
+                                 static_cast<double>(row.site->live.bytes);
+    }
     variance += VarianceOf(capture_, query_, row);
     if (!row.is_malloc()) {
       finding.samples += static_cast<uint64_t>(holding.count);

@@ -81,7 +81,8 @@ struct Finding {
   double count = 0;
   uint64_t samples = 0;
   uint64_t unjoined_threads = 0;
-  double allocated = 0;  // Ever, in bytes.
+  double allocated = 0;        // Ever, in bytes.
+  double fall_since_peak = 0;  // In bytes, since the heap's peak.
 
   Trend trend;  // Its rate is in the unit of bytes().
   Hindrance hindrance = kNone;

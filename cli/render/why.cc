@@ -65,20 +65,19 @@ std::string DescribeFinding(const Explanation& explanation,
   return JoinDetails({Describe(finding, room), details});
 }
 
-// Memory is free where it was once allocated, so these sites are a hint.
+// A site leaves no more free memory behind than it has held at one time,
+// however often it allocates. So the hint is the one that has shrunk since the
+// peak.
 void AddHintsOnFreeMemory(const Explanation& explanation, const Page& page,
                           std::vector<Entry>& rows) {
   const double free = explanation.capture.accounts->parts[kAllocatorFree];
-  const auto freed = [](const Finding& finding) {
-    return finding.kind == SiteKind::kMalloc
-               ? finding.allocated - finding.requested
-               : 0;
-  };
-  const auto most = std::ranges::max_element(explanation.findings, {}, freed);
-  if (most == explanation.findings.end() || freed(*most) < free / 4) return;
+  const auto most = std::ranges::max_element(explanation.findings, {},
+                                             &Finding::fall_since_peak);
+  if (most == explanation.findings.end() || most->fall_since_peak < free / 8)
+    return;
   rows.push_back({kAllocatorFree, free / 2,
                   absl::StrCat(std::string(kRowIndent, ' '),
-                               "most freed blocks came from ",
+                               "shrank most since the peak: ",
                                Describe(*most, page.width - 45))});
 }
 

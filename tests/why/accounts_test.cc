@@ -109,7 +109,7 @@ TEST_F(HolderTest, FragmentationSaysWhatTrimmingWouldReturn) {
   const std::string screen = Heapsift({"why", pid()});
   EXPECT_THAT(Lines(screen)[0], HasSubstr("fragmentation"));
   EXPECT_THAT(screen, ContainsRegex("malloc_trim.0. would return about 1[12]"));
-  EXPECT_THAT(screen, HasSubstr("Burst"));
+  EXPECT_THAT(screen, ContainsRegex("shrank most since the peak: [^\n]*Burst"));
 }
 
 TEST_F(HolderTest, LeakedMappingsNameTheirLine) {

@@ -125,8 +125,12 @@ static void* Burst(void* unused) {
   return Idle();
 }
 
+SITE void Scratch(void) { free(Allocate(60000)); }
+
 static void Fragments(void) {
   for (int i = 0; i < 4; ++i) Start(Burst, kMiB);
+  // This frees far more, but leaves no holes.
+  for (int i = 0; i < 10000; ++i) Scratch();
 }
 
 SITE void MapSegment(void) { Map(kMiB); }
