@@ -124,7 +124,16 @@ void CaptureBuilder::DropInherited(Snapshot& snapshot) {
   snapshot.samples.EraseIf([&](const Snapshot::Sample& sample) {
     if (!is_repeat(sample)) return false;
     dropped[0] += BytesOf(sample);
-    dropped[snapshot.sites[sample.site].id] += BytesOf(sample);
+    Site& site = snapshot.sites[sample.site];
+    dropped[site.id] += BytesOf(sample);
+    // It is older than any peak of the child's, and so was part of that.
+    Amount& at_peak = site.at_peak;
+    const auto part = [](double amount, int64_t whole) {
+      return std::min<int64_t>(std::llround(amount),
+                               std::max<int64_t>(whole, 0));
+    };
+    at_peak -= {part(BlocksOf(sample), at_peak.objects),
+                part(BytesOf(sample), at_peak.bytes)};
     return true;
   });
   snapshot.regions.EraseIf(is_repeat);

@@ -244,6 +244,28 @@ static void Prefork(void) {
   }
 }
 
+SITE void* Table(void) { return Fill(Allocate(8 * kMiB), 8 * kMiB); }
+
+/* Workers keep the parent's tables, and pass as much through the same stack. */
+static void Rebuilders(void) {
+  int ready[2];
+  REQUIRE(pipe(ready) == 0);
+  char byte = 0;
+  for (volatile int round = 0; round < 3; ++round) {
+    if (round != 0 && fork() != 0) {
+      REQUIRE(read(ready[0], &byte, 1) == 1);
+      continue;
+    }
+    for (volatile int i = 0; i < 5; ++i) {
+      void* table = Table();
+      if (round != 0) free(table);
+    }
+    if (round == 0) continue;
+    REQUIRE(write(ready[1], &byte, 1) == 1);
+    Idle();
+  }
+}
+
 /* Each worker's pages are shared with its own child, at the same addresses. */
 static void Generations(void) {
   int ready[2];
@@ -348,23 +370,15 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } kScenes[] = {{"mixed", Mixed},
-                 {"fragments", Fragments},
-                 {"mappings", Mappings},
-                 {"threads", Threads},
-                 {"sparse", Sparse},
-                 {"cuts", Cuts},
-                 {"unseen", MappedUnseen},
-                 {"zeroes", MappedZeroes},
-                 {"prefork", Prefork},
-                 {"busy", Busy},
-                 {"generations", Generations},
-                 {"stale", Stale},
-                 {"committed", Committed},
-                 {"vast", Vast},
-                 {"static", Static},
-                 {"small", Small},
-                 {"pieces", Pieces},
+  } kScenes[] = {{"mixed", Mixed},         {"fragments", Fragments},
+                 {"mappings", Mappings},   {"threads", Threads},
+                 {"sparse", Sparse},       {"cuts", Cuts},
+                 {"unseen", MappedUnseen}, {"zeroes", MappedZeroes},
+                 {"prefork", Prefork},     {"rebuilders", Rebuilders},
+                 {"busy", Busy},           {"generations", Generations},
+                 {"stale", Stale},         {"committed", Committed},
+                 {"vast", Vast},           {"static", Static},
+                 {"small", Small},         {"pieces", Pieces},
                  {"freed_ids", FreedIds}};
   sem_init(&finished, 0, 0);
   for (size_t i = 0; argc > 1 && i < sizeof kScenes / sizeof *kScenes; ++i) {

@@ -52,6 +52,14 @@ TEST_F(TargetsTest, ATreeCountsInheritedBytesOnce) {
               HasSubstr("with 8 descendants"));
 }
 
+TEST_F(TargetsTest, ATreesPeaksCountInheritedBytesOnce) {
+  Hold("rebuilders");
+  const std::string path = directory_.Path("peaks.pb.gz");
+  Heapsift({"dump", "--tree", "--peak", pid(), "-o", path});
+  EXPECT_EQ(ReadProfile(path).Under("Table").inuse_space,
+            (40 + 2 * 8) * kMebibyte);
+}
+
 TEST_F(TargetsTest, DifferentPagesAtOneAddressEachCount) {
   Hold("generations");
   Command command = HeapsiftCommand({"why", "--json", "--tree", pid()});
