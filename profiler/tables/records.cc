@@ -45,14 +45,26 @@ bool Records::IsMajorCaller(const v2::SiteRecord& site) const {
 // second reading finds either was live as the first ended, or is part of what
 // was allocated between the first and the third.
 v2::Totals Records::SumOfTotals() const {
+  // Much is allocated meanwhile only if we are preempted.
+  constexpr int kMostTries = 3;
+  constexpr int64_t kNotablePart = 64;
   const ScopedDefaultFloatingPoint floating_point;
-  const v2::Totals before = AddUpLanes();
+  v2::Totals before = AddUpLanes();
   if (Load(highest_lane_) == 0) return before;
-  v2::Totals sum = AddUpLanes();
-  const double meanwhile =
-      (AddUpLanes().allocated_bytes - before.allocated_bytes) * Weight::kOne;
-  sum.live_bytes -= static_cast<int64_t>(std::min(meanwhile, 0x1p62));
-  return sum;
+  int64_t most = 0;
+  for (int tries = 1;; ++tries) {
+    const auto live = static_cast<int64_t>(AddUpLanes().live_bytes);
+    v2::Totals after = AddUpLanes();
+    const auto meanwhile = static_cast<int64_t>(std::min(
+        (after.allocated_bytes - before.allocated_bytes) * Weight::kOne,
+        0x1p62));
+    most = std::max(most, live - meanwhile);
+    if (meanwhile <= live / kNotablePart || tries == kMostTries) {
+      after.live_bytes = most;
+      return after;
+    }
+    before = after;
+  }
 }
 
 v2::Totals Records::AddUpLanes() const {

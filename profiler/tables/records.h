@@ -81,7 +81,8 @@ class Records {
   // Call before anything counts in that lane.
   void OpenLane(Lane lane) { RaiseTo(highest_lane_, lane); }
   // With the lanes added. While threads allocate in those, what is live may be
-  // too low, but is never more than the heap has held at one moment.
+  // a few blocks too low, but is never more than the heap has held at one
+  // moment.
   v2::Totals SumOfTotals() const;
   // Both in Weight's fixed point, and in two's complement. The first reads one
   // lane after another, and so may add up blocks that never lived together.
