@@ -194,7 +194,7 @@ void ForgetHeap(Register heap) {
 }
 
 // Follows CountdownExpires where ChargesFirst says so.
-[[gnu::noinline]] Register Handle(OwnCall& call) {
+[[gnu::noinline]] Register Dispatch(OwnCall& call) {
   void* const block = call.block();
   switch (call.action()) {
     case Action::kAllocate:
@@ -252,7 +252,7 @@ constexpr bool HasFastPath(Action action) {
 template <size_t kRow, typename... Arguments>
 [[gnu::noinline]] Register SlowPath(Arguments... arguments) {
   OwnCall call(kRow, {arguments...});
-  return Handle(call);
+  return Dispatch(call);
 }
 
 template <size_t kRow, bool kForGuards, typename... Arguments>
