@@ -150,7 +150,13 @@ void NameProcessInTables() {
 
 [[gnu::noinline]] void Retry(int64_t due) {
   RunOnPrivateStack([&] {
-    if (life->retry_nanos.compare_exchange_strong(due, 0)) CreateFile();
+    if (!life->retry_nanos.compare_exchange_strong(due, 0)) return;
+    // Under a launcher's filter, this too has needed a descriptor.
+    uint64_t& pid_namespace =
+        own_tables.records().header().process.pid_namespace;
+    if (Load(pid_namespace) == 0 && !HostHasFilter() && !HasChangedRoot())
+      Store(pid_namespace, OwnPidNamespace());
+    CreateFile();
   });
 }
 
