@@ -37,8 +37,10 @@ class Keeper : public Process {
   }
 };
 
+// These lift the scan's budget, which a loaded machine could use up.
+Why WhyWithHolders(pid_t pid) { return Why(pid, {"--holders"}); }
 std::string TextOfWhy(pid_t pid) {
-  return OutputOf(HeapsiftCommand({"why", std::to_string(pid)}));
+  return OutputOf(HeapsiftCommand({"why", "--holders", std::to_string(pid)}));
 }
 
 double HeldIn(const nlohmann::json& holders, const std::string& path_or_state) {
@@ -90,7 +92,7 @@ TEST_P(OverAllocatorTest, ALeakIsSeenBeforeTheAttachAndNamedAfterIt) {
   ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "32K"}).ok());
   const double at_most = Why(keeper.pid(), {"--no-holders"}).Rss();
   EXPECT_TRUE(NamesLeak(keeper.pid(), "Leak"));
-  const Why why(keeper.pid());
+  const Why why = WhyWithHolders(keeper.pid());
   EXPECT_GT(why["before_attach"], 0.8 * older) << why.Summary();
   EXPECT_LT(why["before_attach"], at_most) << why.Summary();
   EXPECT_LT(why.Part("allocator_free"), 0.1 * why.Rss()) << why.Summary();
@@ -133,7 +135,7 @@ using AnswersTest = AttachTest;
 
 TEST_F(AnswersTest, AnUnprofiledHeapHasItsGlobalsAndTypes) {
   const Keeper keeper("holders");
-  const nlohmann::json holders = Why(keeper.pid())["holders"];
+  const nlohmann::json holders = WhyWithHolders(keeper.pid())["holders"];
   EXPECT_NEAR(HeldIn(holders, "g_cache"), 64 * kMebibyte, 2 * kMebibyte)
       << holders;
   EXPECT_NEAR(HeldIn(holders, "g_sessions"), 31 * kMebibyte, 2 * kMebibyte);
@@ -144,8 +146,8 @@ TEST_F(AnswersTest, AnUnprofiledHeapHasItsGlobalsAndTypes) {
 
 TEST_F(AnswersTest, OnlyOlderBlocksAreFromBeforeTheAttach) {
   const Keeper keeper("among_mappings");
-  EXPECT_NEAR(HeldIn(Why(keeper.pid())["holders"], "g_cache"), 32 * kMebibyte,
-              kMebibyte);
+  EXPECT_NEAR(HeldIn(WhyWithHolders(keeper.pid())["holders"], "g_cache"),
+              32 * kMebibyte, kMebibyte);
   ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "4K"}).ok());
   keeper.AwaitRounds(3);
   // Nor are the headers of a million new ones, which take 24 MiB.
@@ -188,7 +190,7 @@ TEST_F(AnswersTest, BlocksThatCreepAreNotTakenForFreed) {
   const Keeper keeper("creeping");
   ASSERT_TRUE(Attach(keeper.pid(), {"--sample-bytes", "16K"}).ok());
   keeper.AwaitRounds(5);
-  const Why why(keeper.pid());
+  const Why why = WhyWithHolders(keeper.pid());
   EXPECT_NEAR(why.Under("Lengthen"), 2e6, 2e5) << why.Summary();
   EXPECT_THAT(why.FactIds(), Not(Contains("freed_unseen")));
   EXPECT_GT(HeldIn(why.SitesUnder("Lengthen").at(0)["holders"], "held"), 1.5e6);
@@ -376,7 +378,7 @@ TEST_F(AnswersTest, ALeakInFlaskIsNamedWithItsHolder) {
   ASSERT_TRUE(WaitUntil([&] { return get(); })) << server.err();
   for (int i = 0; i < 500; ++i) get();
   const pid_t worker = ChildrenOf(server.pid()).at(0);
-  const Why before(worker);
+  const Why before = WhyWithHolders(worker);
   EXPECT_GT(HeldIn(before["holders"], "web_app.VISITS"), 15 * kMebibyte)
       << before.Summary();
 
@@ -388,7 +390,7 @@ TEST_F(AnswersTest, ALeakInFlaskIsNamedWithItsHolder) {
   EXPECT_TRUE(NamesLeak(worker, "index"));
   // Under load, a scan now and then gets no further than Python's collector.
   EXPECT_TRUE(WaitUntil([&] {
-    return HeldIn(Why(worker).SitesUnder("index").at(0)["holders"],
+    return HeldIn(WhyWithHolders(worker).SitesUnder("index").at(0)["holders"],
                   "web_app.VISITS") > 0;
   }));
 }

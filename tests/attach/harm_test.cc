@@ -130,6 +130,8 @@ TEST_P(KilledTracerTest, TheThreadFindsItsOwnWayBackFromEveryStep) {
           command.argv.begin(),
           {"strace", "-f", "-o", "/dev/null", "-e", "trace=" + call, "-e",
            "inject=" + call + ":signal=KILL:when=" + std::to_string(step)});
+      // In a sanitized command, that check would fail under strace.
+      command.environment["ASAN_OPTIONS"] = "detect_leaks=0";
       const Outcome outcome = RunCommand(command);
       ASSERT_TRUE(host.RunsOn()) << call << " " << step;
       if (outcome.ok()) break;

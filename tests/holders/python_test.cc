@@ -131,7 +131,8 @@ TEST_F(PythonHoldersTest, AFlaskServicesLeakHasItsPathInEachWorker) {
   for (int i = 0; i < 600; ++i) ASSERT_TRUE(get());
   const Why why(server.pid(), {"--tree", "--holders"});
   ExpectMostly(why, "index", HeldUnder("web_app.VISITS[*]"));
-  EXPECT_THAT(TextOf(why, "look_at_holder"), HasSubstr("web_app.VISITS[*]"));
+  EXPECT_THAT(TextOf(why, "look_at_holder"), HasSubstr("web_app.VISITS[*]"))
+      << why.Summary();
 }
 
 }  // namespace
