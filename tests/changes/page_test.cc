@@ -208,6 +208,11 @@ TEST_F(PageTest, AKilledServiceShowsItsLeakItsOnsetAndItsLimit) {
   EXPECT_EQ(browser_.Count("#timeline .rises[data-name^=FillCache]"), 0);
   EXPECT_THAT(browser_.Text("#churn tbody tr"), HasSubstr("calls/s"));
 
+  // First, since in some versions a scroll moves where Tab starts.
+  browser_.Press(kTabKey);
+  browser_.Press(kHomeKey);
+  EXPECT_THAT(browser_.Text("#rising .legend"),
+              ContainsRegex("At 0.0 s.*[^0-9]0 B"));
   browser_.Hover("#rising svg");
   const double moment =
       std::stod(browser_.Text("#rising .moment").substr(sizeof "At"));
@@ -215,10 +220,6 @@ TEST_F(PageTest, AKilledServiceShowsItsLeakItsOnsetAndItsLimit) {
               timeline["seconds"].get<double>() / 20);
   EXPECT_NEAR(std::stod(browser_.Text("#rising .legend b")),
               LevelAt(growth["series"][0], moment), 1.5);
-  browser_.Press(kTabKey);
-  browser_.Press(kHomeKey);
-  EXPECT_THAT(browser_.Text("#rising .legend"),
-              ContainsRegex("At 0.0 s.*[^0-9]0 B"));
 }
 
 TEST_F(PageTest, IdleTimeIsAStepAndNoSiteExceedsTheHeap) {
