@@ -283,9 +283,23 @@ TEST_F(DiffTest, AgreesWithPprofOnRedis) {
     }
     return chosen;
   };
-  const std::map<std::string, double> ours = large(LinesOf(diff), 1);
-  EXPECT_EQ(ours,
-            large(LinesByPprof(base, next, HideWrappersOf(diff)), kMebibyte));
+  const auto lines = LinesOf(diff);
+  std::map<std::string, double> ours = large(lines, 1);
+  std::map<std::string, double> theirs =
+      large(LinesByPprof(base, next, HideWrappersOf(diff)), kMebibyte);
+  // So it cannot pass over a wrapper there.
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const Json& change = diff["changes"][i];
+    for (size_t frame = 0; frame < change["lead"]; ++frame) {
+      if (!testing::Value(
+              change["frames"][frame]["function"].get<std::string>(),
+              HasSubstr("+0x")))
+        continue;
+      ours.erase(lines[i].first);
+      theirs.erase(lines[i].first);
+    }
+  }
+  EXPECT_EQ(ours, theirs);
   EXPECT_GE(ours.size(), 3);
 }
 
