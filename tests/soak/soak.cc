@@ -43,10 +43,15 @@ struct Reading {
   uint64_t samples;
 };
 
-Reading TakeReading(const std::string& ledger, pid_t pid) {
+LedgerHeader HeaderOf(const std::string& ledger) {
   const File file = File::OpenForReading(ledger.c_str());
   LedgerHeader header{};
   EXPECT_EQ(ReadLedgerHeader(FileSource(file), header), ReadStatus::kOk);
+  return header;
+}
+
+Reading TakeReading(const std::string& ledger, pid_t pid) {
+  const LedgerHeader header = HeaderOf(ledger);
   double size = 0;
   double resident = 0;
   std::istringstream(ReadFile("/proc/" + std::to_string(pid) + "/statm")) >>
@@ -123,7 +128,9 @@ TEST_P(Soak, NoCrashNoHangAndFlatMemory) {
   }
   EXPECT_THAT(service->Stop(),
               testing::Not(testing::ContainsRegex("heapsift:|\\[alert\\]")));
-  EXPECT_THAT(FindLedgers(ledgers_.path(), pid), testing::IsEmpty());
+  // A heap of some size keeps its ledger.
+  for (const std::string& ledger : FindLedgers(ledgers_.path(), pid))
+    EXPECT_TRUE(HeaderOf(ledger).ended_cleanly());
   EXPECT_LE(FindLedgers(ledgers_.path()).size(), 32U);
   EXPECT_LE(FindProfiles(output_.path(), "signal", pid).size(), kKeptProfiles);
 
