@@ -175,6 +175,15 @@ void CheckOutermostStretch(const Header& header, Memory& tables, StackEnd end) {
           "just the complete stacks have an outermost stretch");
 }
 
+// The command names the last frame's module as the one to rebuild.
+void CheckBlame(const Header& header, Memory& tables, const Result& walk) {
+  if (walk.end != StackEnd::kNoTable) return;
+  FakeCode code(tables, header.modules, FakeCode::kCompactRules, nullptr);
+  Require(!walk.frames.empty() &&
+              code.RuleAt(FrameAddress(walk.frames.back())).is_guess(),
+          "a stack that a missing table cuts ends at a frame without one");
+}
+
 // A frame's shape, which also numbers its function within a module.
 enum Shape : uint8_t {
   kOutermost,
@@ -289,6 +298,7 @@ bool CheckInput(std::string_view input) {
           "compact rules walk as their rows do");
   CheckEnds(header, tables, by_rules);
   CheckOutermostStretch(header, tables, by_rules.end);
+  CheckBlame(header, tables, by_rules);
   return by_rules.end == StackEnd::kComplete && by_rules.frames.size() >= 4;
 }
 

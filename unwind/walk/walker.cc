@@ -30,6 +30,14 @@ uint64_t SpAfterGuess(Rule rule, uint64_t least, uint64_t fp) {
              : least;
 }
 
+// Why a step by `rule` failed. All our own code has tables, so an address of
+// ours without one is a stale word, as on a stack that a coroutine library has
+// moved. Its frame is left out, and the one before it would get the blame.
+StackEnd FailureOf(Rule rule) {
+  return rule.is_guess() && !rule.hidden() ? StackEnd::kNoTable
+                                           : StackEnd::kBadFrame;
+}
+
 // The three registers that compact rules need, and where the frames go.
 template <bool kWithEnds>
 struct Cursor {
@@ -233,7 +241,7 @@ Rule Walker::WalkCachedFrames(const Registers& from, Progress& progress) {
 
 Walker::Step Walker::CheckReturnAddress(Rule rule, uint64_t return_address) {
   if (CanBeCode(return_address - 1)) return {};
-  if (rule.is_guess()) return {true, StackEnd::kNoTable};
+  if (rule.is_guess()) return {true, FailureOf(rule)};
   // A null return address is the ABI's other way to mark the outermost frame.
   return {true,
           return_address == 0 ? StackEnd::kComplete : StackEnd::kBadFrame};
@@ -261,8 +269,7 @@ Walker::Step Walker::StepOut(Rule rule) {
 }
 
 Walker::Step Walker::StepByOffsets(Rule rule) {
-  const Step failed = {
-      true, rule.is_guess() ? StackEnd::kNoTable : StackEnd::kBadFrame};
+  const Step failed = {true, FailureOf(rule)};
   const uint64_t sp = registers_.sp();
   uint64_t fp = registers_.fp();
   if (rule.is_guess()) {
