@@ -45,11 +45,14 @@ class RootFinder {
       root.range = {stack->range.start, thread.stack_pointer};
       Add(root);
     }
-    // Its result waits there for a join.
+    // Its result waits there for a join. A descriptor may be shorter than the
+    // longest, and the next mapping may be heap.
     for (const Snapshot::Region& thread : owners_.regions) {
-      if (thread.Is(v2::RegionSlot::kThread) &&
+      const Extent* stack = owners_.map.Find(thread.address);
+      if (thread.Is(v2::RegionSlot::kThread) && stack != nullptr &&
           !thread.Is(v2::RegionSlot::kBorrowedStack))
-        Add({Root::kStack, Range::Of(thread.address, kLongestDescriptor)});
+        Add({Root::kStack, Range::Of(thread.address, kLongestDescriptor)
+                               .Within(stack->range)});
     }
     for (const Area& area : image_.areas) {
       if (area.kind == Area::kMainStack)

@@ -230,6 +230,14 @@ TEST_F(HoldersTest, APrivateCopyOfSharedMemoryHoldsBlocks) {
   ExpectMostly(Ask(), "MakeRow", HeldUnder("a mapping"));
 }
 
+TEST_F(HoldersTest, TheMappingAboveAThreadsStackIsNoPartOfIt) {
+  const std::string program = directory_.Path("above_stack");
+  OutputOf({{"gcc", "-pthread", Runfile("tests/holders/programs/above_stack.c"),
+             "-o", program}});
+  Start({{program}});
+  ExpectMostly(Ask(), "MakeRow", Where("path", nullptr));
+}
+
 TEST_F(HoldersTest, OldPointersInLostBlocksGiveThemNoHolder) {
   Start(Keeper({"leftovers"}));
   ExpectMostly(Ask(), "DropUninitialised", Where("path", nullptr), 0.6);
