@@ -130,6 +130,7 @@ absl::StatusOr<HostCode> HostCode::Read(pid_t pid) {
 absl::Status HostCode::ReadModules(pid_t pid) {
   const std::string proc = ProcDirectory(pid);
   for (LoadedModule& loaded : FindLoadedModules(image_, {})) {
+    module_index_.Add(loaded);
     HostModule& module = modules_.emplace_back(HostModule{std::move(loaded)});
     const Area& area = *AreaAt(image_, module.loaded.range.start);
     for (const std::string& path :
@@ -210,13 +211,8 @@ bool HostCode::Write(uint64_t address, std::string_view bytes) const {
 }
 
 const HostModule* HostCode::ModuleAt(uint64_t address) const {
-  const auto found =
-      std::ranges::partition_point(modules_, [&](const HostModule& module) {
-        return module.loaded.range.end <= address;
-      });
-  return found != modules_.end() && found->loaded.range.Holds(address)
-             ? &*found
-             : nullptr;
+  const std::optional<size_t> found = module_index_.Find(address);
+  return found ? &modules_[*found] : nullptr;
 }
 
 uint64_t HostCode::Function(std::string_view name) const {

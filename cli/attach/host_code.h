@@ -78,6 +78,7 @@ class HostCode {
   ProcessImage image_;
   std::shared_ptr<const File> memory_;
   std::vector<HostModule> modules_;  // By address.
+  ModuleIndex module_index_;
   size_t libc_ = 0;
   Range loaders_state_;
 };

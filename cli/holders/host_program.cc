@@ -52,6 +52,8 @@ int64_t OffsetInControlBlock(absl::string_view brief) {
 void HostProgram::Update(const ProcessImage& image, const Snapshot& snapshot) {
   words_.emplace(image);
   modules_ = FindLoadedModules(image, snapshot);
+  module_index_ = {};
+  for (const LoadedModule& module : modules_) module_index_.Add(module);
 }
 
 Runtime HostProgram::RuntimeOf(const LoadedModule& module) const {
@@ -90,11 +92,8 @@ const DwarfIndex* HostProgram::IndexOf(const LoadedModule& module) {
 }
 
 const LoadedModule* HostProgram::ModuleAt(uint64_t address) const {
-  const auto module = std::ranges::partition_point(
-      modules_,
-      [&](const LoadedModule& other) { return other.range.end <= address; });
-  return module != modules_.end() && module->range.Holds(address) ? &*module
-                                                                  : nullptr;
+  const std::optional<size_t> found = module_index_.Find(address);
+  return found ? &modules_[*found] : nullptr;
 }
 
 HostProgram::Variable HostProgram::VariableAt(const LoadedModule& module,

@@ -88,6 +88,7 @@ class HostProgram {
   ProgramFiles files_;
   std::optional<HostWords> words_;
   std::vector<LoadedModule> modules_;
+  ModuleIndex module_index_;
   std::map<std::pair<uint64_t, std::string>, Known> known_;
   absl::flat_hash_map<uint64_t, std::unique_ptr<const Class>> classes_;
   Shapes shapes_;

@@ -37,8 +37,9 @@ Range Hull(Range one, Range other) {
                              std::max(one.end, other.end)};
 }
 
-std::optional<LoadedModule> ModuleAt(const ByteSource& memory,
+std::optional<LoadedModule> ModuleAt(const ProcessImage& image,
                                      const Area& area) {
+  const ByteSource& memory = *image.memory;
   constexpr size_t kMostSegments = 64;
   Elf64_Ehdr file;
   if (!memory.Read(area.range.start, &file, sizeof file) ||
@@ -51,7 +52,8 @@ std::optional<LoadedModule> ModuleAt(const ByteSource& memory,
                   segments.size() * sizeof(Elf64_Phdr));
   const auto first = std::ranges::find(segments, PT_LOAD, &Elf64_Phdr::p_type);
   if (!is_read || first == segments.end()) return std::nullopt;
-  LoadedModule module = {area.name, {}, {}, {}};
+  LoadedModule module = {area.name, {}, {}, {}, {}};
+  RangeSet pages;
   Snapshot::Module& record = module.record;
   record.bias = area.range.start - (first->p_vaddr - first->p_offset);
   for (const Elf64_Phdr& segment : segments) {
@@ -62,12 +64,15 @@ std::optional<LoadedModule> ModuleAt(const ByteSource& memory,
       ReadBuildId(memory, range, segment.p_align == 8 ? 8 : 4, record);
     if (segment.p_type != PT_LOAD || range.empty()) continue;
     module.range = Hull(module.range, range);
+    pages.Add({RoundDown(range.start, image.page_size),
+               RoundUp(range.end, image.page_size)});
     if ((segment.p_flags & PF_W) != 0)
       module.statics = Hull(module.statics, range);
     if ((segment.p_flags & PF_X) != 0 && record.segment_count == 0)
       record.code_segments[record.segment_count++] = {range.start, range.end,
                                                       segment.p_offset};
   }
+  module.parts = pages.Inside(module.range);
   return module;
 }
 
@@ -80,6 +85,25 @@ bool RunsAsCode(const ProcessImage& image, const LoadedModule& module) {
 
 }  // namespace
 
+void ModuleIndex::Add(const LoadedModule& module) {
+  for (const Range part : module.parts) {
+    parts_.insert(
+        std::ranges::partition_point(
+            parts_,
+            [&](const Part& other) { return other.range.start < part.start; }),
+        {part, modules_});
+  }
+  ++modules_;
+}
+
+std::optional<size_t> ModuleIndex::Find(uint64_t address) const {
+  const auto after = std::ranges::partition_point(
+      parts_, [&](const Part& part) { return part.range.start <= address; });
+  return after != parts_.begin() && after[-1].range.Holds(address)
+             ? std::optional(after[-1].module)
+             : std::nullopt;
+}
+
 std::vector<LoadedModule> FindLoadedModules(const ProcessImage& image,
                                             const Snapshot& snapshot) {
   std::set<std::pair<uint64_t, uint64_t>> with_code;
@@ -87,12 +111,13 @@ std::vector<LoadedModule> FindLoadedModules(const ProcessImage& image,
     if (area.executable) with_code.emplace(area.device, area.inode);
   }
   std::vector<LoadedModule> modules;
+  ModuleIndex index;
   for (const Area& area : image.areas) {
     if (area.kind != Area::kFile || area.offset != 0 || !area.accessible ||
         area.shared || !with_code.contains({area.device, area.inode}) ||
-        (!modules.empty() && area.range.start < modules.back().range.end))
+        index.Find(area.range.start))
       continue;
-    std::optional<LoadedModule> module = ModuleAt(*image.memory, area);
+    std::optional<LoadedModule> module = ModuleAt(image, area);
     if (!module || !RunsAsCode(image, *module)) continue;
     // The ledger's record also identifies a file that has no build id.
     for (const Snapshot::Module& known : snapshot.modules) {
@@ -102,6 +127,7 @@ std::vector<LoadedModule> FindLoadedModules(const ProcessImage& image,
       module->record = known;
       module->path = snapshot.Path(known);
     }
+    index.Add(*module);
     modules.push_back(*std::move(module));
   }
   return modules;

@@ -4,6 +4,9 @@
 #ifndef HEAPSIFT_CLI_LAYOUT_LOADED_MODULES_H_
 #define HEAPSIFT_CLI_LAYOUT_LOADED_MODULES_H_
 
+#include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,8 +37,27 @@ struct LoadedModule {
   std::string path;  // Untrusted.
   // Enough to find its files: its bias, its build and its first code.
   Snapshot::Module record;
-  Range range;    // From its first segment to the end of its last.
-  Range statics;  // The part that can be written.
+  Range range;  // From its first segment to the end of its last.
+  // That, without the gaps between segments. In a module that the kernel has
+  // loaded, any mapping may lie there, even another module.
+  std::vector<Range> parts;
+  Range statics;  // What can be written.
+};
+
+// Finds the module that an address lies in, by the order of adding.
+class ModuleIndex {
+ public:
+  void Add(const LoadedModule& module);
+  std::optional<size_t> Find(uint64_t address) const;
+
+ private:
+  struct Part {
+    Range range;
+    size_t module;
+  };
+
+  std::vector<Part> parts_;  // By address.
+  size_t modules_ = 0;
 };
 
 // By address.

@@ -22,7 +22,7 @@ class RootFinder {
       const std::string_view name = BaseName(modules[i].path);
       if (!IsProfilersLibrary(name) && !IsAllocatorsLibrary(name))
         Add({Root::kStatics, modules[i].statics, i});
-      taken_.Add(modules[i].range);
+      for (const Range part : modules[i].parts) taken_.Add(part);
     }
   }
 

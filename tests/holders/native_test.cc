@@ -238,6 +238,14 @@ TEST_F(HoldersTest, TheMappingAboveAThreadsStackIsNoPartOfIt) {
   ExpectMostly(Ask(), "MakeRow", Where("path", nullptr));
 }
 
+TEST_F(HoldersTest, AMappingBetweenAModulesSegmentsHoldsBlocks) {
+  const std::string program = directory_.Path("in_gap");
+  OutputOf({{"gcc", "-Wl,-z,max-page-size=0x200000,-z,noseparate-code",
+             Runfile("tests/holders/programs/in_gap.c"), "-o", program}});
+  Start({{program}});
+  ExpectMostly(Ask(), "MakeRow", HeldUnder("a mapping"));
+}
+
 TEST_F(HoldersTest, OldPointersInLostBlocksGiveThemNoHolder) {
   Start(Keeper({"leftovers"}));
   ExpectMostly(Ask(), "DropUninitialised", Where("path", nullptr), 0.6);
