@@ -129,15 +129,27 @@ class Mender {
     return true;
   }
 
+  // Whether the graph has a link to `node` beside the link at `next_link`.
+  bool LinksBack(uint64_t next_link, uint64_t node) const {
+    return graph_.pointers.At(next_link + kPointerSize) == node ||
+           graph_.pointers.At(next_link - kPointerSize) == node;
+  }
+
   // The node after the last link that has changed. A list was read over some
-  // time, so that may come after many that have not. 0 if there is none.
+  // time, so that may come after many that have not. It may also be a link
+  // back, of a node that was the first when it was read, and the search would
+  // stop there. 0 if there is none.
   uint64_t FirstSettledNode(uint64_t node, uint64_t offset) {
     constexpr int kSettledLinks = 256;
     absl::flat_hash_set<uint64_t> seen;
     uint64_t settled = 0;
+    bool links_back = false;
     for (int same = 0; same < kSettledLinks && node >= PageNumbers::kPage &&
                        node <= kAddressMask && seen.insert(node).second;) {
       const uint64_t next = ReadLink(node + offset);
+      const bool linked_back =
+          std::exchange(links_back, LinksBack(next + offset, node));
+      if (links_back != linked_back) same = 0;
       same = next == graph_.pointers.At(node + offset) ? same + 1 : 0;
       if (same == 1 && StartsList(node, offset)) settled = node;
       if (same == kShortestList && settled == 0) break;
