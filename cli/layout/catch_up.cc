@@ -135,27 +135,40 @@ class Mender {
            graph_.pointers.At(next_link - kPointerSize) == node;
   }
 
-  // The node after the last link that has changed. A list was read over some
-  // time, so that may come after many that have not. It may also be a link
-  // back, of a node that was the first when it was read, and the search would
-  // stop there. 0 if there is none.
+  // The node after the last link that has changed, or 0. That may be a link
+  // back, of a node that was the first when it was read.
+  //
+  // A list was read over some time, so the nodes that came meanwhile may have
+  // long runs of right links between the torn ones. Those before the first such
+  // run show how fast nodes come, and so how far to look for another tear.
   uint64_t FirstSettledNode(uint64_t node, uint64_t offset) {
-    constexpr int kSettledLinks = 256;
+    constexpr size_t kLongRun = 256;
+    constexpr size_t kNodesPerNewNode = 6;
     absl::flat_hash_set<uint64_t> seen;
-    uint64_t settled = 0;
+    uint64_t run = 0;
+    uint64_t long_run = 0;
+    size_t far_enough = 0;
     bool links_back = false;
-    for (int same = 0; same < kSettledLinks && node >= PageNumbers::kPage &&
-                       node <= kAddressMask && seen.insert(node).second;) {
+    for (size_t same = 0; node >= PageNumbers::kPage && node <= kAddressMask &&
+                          seen.insert(node).second;) {
+      if (settled_links_.contains(node + offset)) return node;
       const uint64_t next = ReadLink(node + offset);
       const bool linked_back =
           std::exchange(links_back, LinksBack(next + offset, node));
       if (links_back != linked_back) same = 0;
       same = next == graph_.pointers.At(node + offset) ? same + 1 : 0;
-      if (same == 1 && StartsList(node, offset)) settled = node;
-      if (same == kShortestList && settled == 0) break;
+      if (same == 1 && StartsList(node, offset)) run = node;
+      if (same == kShortestList && run == 0) break;
+      if (same >= kLongRun) {
+        if (std::exchange(long_run, run) == 0)
+          far_enough = kNodesPerNewNode * (seen.size() - same);
+        if (seen.size() >= far_enough) break;
+      }
       node = next;
     }
-    return settled;
+    if (long_run == 0) return run;
+    settled_links_.insert(long_run + offset);
+    return long_run;
   }
 
   // 0 if `first` leads to no list that the graph has.
@@ -394,6 +407,7 @@ class Mender {
   RangeSet roots_;
   absl::flat_hash_set<BlockId> seen_;
   absl::flat_hash_set<uint64_t> new_blocks_;
+  absl::flat_hash_set<uint64_t> settled_links_;  // Many words lead to one list.
   std::vector<Owner> waiting_;
   std::array<uint64_t, PageNumbers::kPage / kPointerSize> buffer_ = {};
   // Each kind has its own allowance.
