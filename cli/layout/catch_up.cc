@@ -135,12 +135,18 @@ class Mender {
            graph_.pointers.At(next_link - kPointerSize) == node;
   }
 
+  // What one list may take beyond its need, so that others get their turn.
+  size_t SpareReads() const {
+    return (kMostReads - std::min(*reads_, kMostReads)) / 4;
+  }
+
   // The node after the last link that has changed, or 0. That may be a link
   // back, of a node that was the first when it was read.
   //
   // A list was read over some time, so the nodes that came meanwhile may have
   // long runs of right links between the torn ones. Those before the first such
-  // run show how fast nodes come, and so how far to look for another tear.
+  // run show how fast nodes come, and so how far to look for another tear. Only
+  // links back would still lead to the nodes before that one.
   uint64_t FirstSettledNode(uint64_t node, uint64_t offset) {
     constexpr size_t kLongRun = 256;
     constexpr size_t kNodesPerNewNode = 6;
@@ -151,17 +157,19 @@ class Mender {
     bool links_back = false;
     for (size_t same = 0; node >= PageNumbers::kPage && node <= kAddressMask &&
                           seen.insert(node).second;) {
-      if (settled_links_.contains(node + offset)) return node;
       const uint64_t next = ReadLink(node + offset);
       const bool linked_back =
           std::exchange(links_back, LinksBack(next + offset, node));
       if (links_back != linked_back) same = 0;
       same = next == graph_.pointers.At(node + offset) ? same + 1 : 0;
+      // A run that began earlier goes on: the word may trail another.
+      if (same == 1 && settled_links_.contains(node + offset)) return node;
       if (same == 1 && StartsList(node, offset)) run = node;
       if (same == kShortestList && run == 0) break;
       if (same >= kLongRun) {
-        if (std::exchange(long_run, run) == 0)
-          far_enough = kNodesPerNewNode * (seen.size() - same);
+        if (std::exchange(long_run, run) == 0 && links_back)
+          far_enough = std::min(kNodesPerNewNode * (seen.size() - same),
+                                seen.size() + SpareReads());
         if (seen.size() >= far_enough) break;
       }
       node = next;

@@ -1,49 +1,62 @@
 #include "cli/layout/catch_up.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cstring>
 #include <memory>
 #include <set>
 #include <string>
+#include <vector>
+
+#include "base/align.h"
 
 namespace heapsift::cli {
 namespace {
 
-// A doubly linked queue, whose global points to node 0. The graph has the
-// global as it was when a later node was the first.
+// Nodes that are each linked to the next, and globals that point to some.
 class QueueTest : public testing::Test {
  protected:
-  static constexpr uint64_t kGlobal = 0x10000;
+  static constexpr uint64_t kGlobals = 0x10000;
   static constexpr uint64_t kNodeSize = 48;
-  static constexpr int kNodes = 3000;
 
-  static uint64_t Node(int index) { return 2 * kGlobal + index * kNodeSize; }
+  // The nodes that a global points to.
+  struct Global {
+    int now;
+    int as_read;
+  };
+
+  static uint64_t Node(int index) { return 2 * kGlobals + index * kNodeSize; }
   static uint64_t NextOf(int index) { return Node(index); }
   static uint64_t PreviousOf(int index) { return Node(index) + kPointerSize; }
 
   // The first `new_nodes` came after the graph was read, and it has the `torn`
-  // links from an earlier moment. Returns the node that the global comes to
+  // links from an earlier moment. Returns the nodes that the globals come to
   // point to.
-  static uint64_t FirstNodeAfterCatchUp(int new_nodes,
-                                        const std::set<uint64_t>& torn) {
-    const Range all = {kGlobal, 5 * kGlobal};
+  std::vector<uint64_t> AfterCatchUp(const std::vector<Global>& globals,
+                                     int new_nodes,
+                                     const std::set<uint64_t>& torn) const {
+    const Range all = {kGlobals, RoundUp(Node(nodes_ + 1), kGlobals)};
     std::string memory(all.end, '\0');
     HeapGraph graph;
     const auto store = [&](uint64_t address, uint64_t now, uint64_t as_read) {
       std::memcpy(&memory[address], &now, sizeof now);
       if (as_read != 0) graph.pointers.Add(address, as_read);
     };
-    store(kGlobal, Node(0), Node(new_nodes));
-    graph.later.Add(kGlobal, Node(new_nodes));
-    graph.roots = {{Root::kStatics, Range::Of(kGlobal, kPointerSize)}};
-    for (int i = 0; i < kNodes; ++i) {
-      for (const auto& [link, now] :
-           {std::pair(NextOf(i), Node(i + 1)), {PreviousOf(i), Node(i - 1)}})
-        store(link, now,
-              i < new_nodes         ? 0
-              : torn.contains(link) ? kGlobal
-                                    : now);
+    Range statics = {kGlobals, kGlobals};
+    for (const Global& global : globals) {
+      store(statics.end, Node(global.now), Node(global.as_read));
+      graph.later.Add(statics.end, Node(global.as_read));
+      statics.end += kPointerSize;
+    }
+    graph.roots = {{Root::kStatics, statics}};
+    for (int i = 0; i < nodes_; ++i) {
+      const auto link = [&](uint64_t address, uint64_t now) {
+        const uint64_t as_read = torn.contains(address) ? kGlobals : now;
+        store(address, now, i < new_nodes ? 0 : as_read);
+      };
+      link(NextOf(i), Node(i + 1));
+      if (links_back_) link(PreviousOf(i), Node(i - 1));
       graph.blocks.Add(Range::Of(Node(i), kNodeSize));
     }
     graph.blocks.Seal();
@@ -57,8 +70,20 @@ class QueueTest : public testing::Test {
     EXPECT_TRUE(CatchUp(image, graph, [](double, size_t) {
                   return absl::OkStatus();
                 }).ok());
-    return graph.later.At(kGlobal);
+    std::vector<uint64_t> targets;
+    graph.later.ForEachIn(
+        statics, [&](uint64_t, uint64_t target) { targets.push_back(target); });
+    return targets;
   }
+
+  // Of a queue whose one global points to node 0.
+  uint64_t FirstNodeAfterCatchUp(int new_nodes,
+                                 const std::set<uint64_t>& torn) const {
+    return AfterCatchUp({{0, new_nodes}}, new_nodes, torn).at(0);
+  }
+
+  int nodes_ = 3000;
+  bool links_back_ = true;
 };
 
 TEST_F(QueueTest, ItStartsAfterItsLastTornLink) {
@@ -72,6 +97,23 @@ TEST_F(QueueTest, ALinkBackMayBeTheOnlyTornOne) {
 
 TEST_F(QueueTest, ABusyOneMayBeTornAfterALongRunOfRightLinks) {
   EXPECT_EQ(FirstNodeAfterCatchUp(300, {NextOf(900)}), Node(901));
+}
+
+TEST_F(QueueTest, OneWithoutLinksBackKeepsItsFirstLongRun) {
+  links_back_ = false;
+  EXPECT_EQ(FirstNodeAfterCatchUp(300, {NextOf(900)}), Node(300));
+}
+
+TEST_F(QueueTest, ACursorDoesNotCutOffTheNodesBehindIt) {
+  links_back_ = false;
+  EXPECT_THAT(AfterCatchUp({{220, 200}, {20, 0}}, 0, {}),
+              testing::ElementsAre(Node(220), Node(20)));
+}
+
+TEST_F(QueueTest, AVeryBusyOneLeavesReadsForTheNext) {
+  nodes_ = 200'000;
+  EXPECT_THAT(AfterCatchUp({{0, 30'000}, {190'000, 190'020}}, 30'000, {}),
+              testing::ElementsAre(Node(30'000), Node(190'000)));
 }
 
 }  // namespace
