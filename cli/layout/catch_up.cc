@@ -39,11 +39,7 @@ constexpr int kShortestList = 8;
 class Mender {
  public:
   Mender(const ProcessImage& image, HeapGraph& graph, GraphProgress progress)
-      : image_(image),
-        graph_(graph),
-        progress_(progress),
-        mapped_(image),
-        words_(image) {}
+      : image_(image), graph_(graph), progress_(progress), mapped_(image) {}
 
   absl::Status Run() {
     for (const Root& root : graph_.roots) roots_.Add(root.range);
@@ -189,15 +185,11 @@ class Mender {
     return 0;
   }
 
-  // Whether the graph has a block there, with the pointers that `range` starts
-  // with now.
-  bool IsAsRead(Range range) {
-    const BlockId block = graph_.blocks.Find(range.start);
-    if (block == kNoBlock) return false;
+  // Whether the graph has the pointers that `range` starts with now.
+  bool HasSamePointers(Range range) {
     uint64_t at = range.start;
-    for (const uint64_t word : ReadNow(
-             at,
-             std::min(graph_.blocks[block].Within(range).size(), kFirstRead))) {
+    for (const uint64_t word :
+         ReadNow(at, std::min(range.size(), kFirstRead))) {
       if (word != graph_.pointers.At(at) && mapped_.TargetOf(word) != 0) {
         graph_.has_changed = true;
         return false;
@@ -205,6 +197,22 @@ class Mender {
       at += kPointerSize;
     }
     return true;
+  }
+
+  // Whether it also has a block there.
+  bool IsAsRead(Range range) {
+    const BlockId block = graph_.blocks.Find(range.start);
+    return block != kNoBlock &&
+           HasSamePointers(graph_.blocks[block].Within(range));
+  }
+
+  // Whether a word that has not changed may lead to a copy that the graph
+  // lacks. Copies take turns at their addresses, which are free in between.
+  bool MayLeadToCopy(uint64_t address, const PointerMap& pointers) {
+    const uint64_t target = pointers.At(address);
+    return !LargeTableAt(address, pointers).empty() ||
+           (graph_.blocks.Find(target) == kNoBlock &&
+            !HasSamePointers(Range::Of(target, kPointerSize)));
   }
 
   // Of the block at `start`, as far as that can be told now. Empty if it is
@@ -256,6 +264,16 @@ class Mender {
            second != graph_.blocks.Find(words[0]);
   }
 
+  // Empty if the words at `address` are no vector's, or its table is small.
+  Range LargeTableAt(uint64_t address, const PointerMap& pointers) const {
+    const std::array<uint64_t, 3> words = {
+        pointers.At(address), pointers.At(address + kPointerSize),
+        pointers.At(address + 2 * kPointerSize)};
+    const Range table = TargetOf(words);
+    return table.size() > kLargestOwner && !IsRowOfBlocks(words) ? table
+                                                                 : Range{};
+  }
+
   // Reads only for as long as pointers keep coming, and says whether that was
   // to the end. Those that may lead to more that is new go to `next`.
   bool ReadTable(Range table, uint64_t widest_entry,
@@ -280,6 +298,17 @@ class Mender {
     return true;
   }
 
+  // An owner may be as the graph has it, though its table was free or half
+  // filled when that was read.
+  void AddLargeTables(Range owner, std::vector<Range>& next) const {
+    graph_.pointers.ForEachIn(owner.Within(Range::Of(owner.start, kFirstRead)),
+                              [&](uint64_t address, uint64_t) {
+                                const Range table =
+                                    LargeTableAt(address, graph_.pointers);
+                                if (!table.empty()) next.push_back(table);
+                              });
+  }
+
   // The end of `block` is 0 if it is not known. The graph may have some parts
   // of a table from one of its copies, and the rest from between two.
   void ReadIfNew(Range block, std::vector<BlockId>& targets,
@@ -302,7 +331,7 @@ class Mender {
       const bool is_as_read =
           IsAsRead(part) &&
           (!is_vector || IsAsRead(part.Within({part.end - kFirstRead, at})));
-      if (is_as_read && !is_vector) return;
+      if (is_as_read && !is_vector) return AddLargeTables(part, next);
       if (!is_as_read && !ReadTable(part, widest_entry, targets, next)) {
         is_cut_short_ |= is_vector;
         return;
@@ -334,7 +363,8 @@ class Mender {
     return small;
   }
 
-  void AddLateTargets(uint64_t address) {
+  // Returns whether the word led elsewhere than the graph has it, at any try.
+  bool AddLateTargets(uint64_t address) {
     constexpr int kMostTries = 4;
     reads_ = &reads_of_tables_;
     HeapGraph::LateTargets late = {address, {}};
@@ -343,11 +373,13 @@ class Mender {
     // that broke off, the copy may also have come back to the same address.
     uint64_t followed = 0;
     bool broke_off = false;
+    bool has_moved = false;
     for (int tries = 0; tries < kMostTries; ++tries) {
       const std::span<const uint64_t> words =
           ReadNow(address, 3 * kPointerSize, /*may_be_global=*/true);
       if (words.empty() || (words.front() == followed && !broke_off)) break;
       followed = words.front();
+      has_moved |= followed != graph_.pointers.At(address);
       const size_t before = late.blocks.size();
       small = ReadAllNew(TargetOf(words), late.blocks);
       broke_off = std::exchange(is_cut_short_, false) &&
@@ -356,6 +388,7 @@ class Mender {
     new_blocks_.insert(small.begin(), small.end());
     late_targets_ += late.blocks.size();
     if (!late.blocks.empty()) graph_.late_targets.push_back(std::move(late));
+    return has_moved;
   }
 
   bool HasMoved(const Owner& owner) {
@@ -370,12 +403,13 @@ class Mender {
 
   // Returns whether a word has changed, other than the head of a list.
   bool Check(Range owner, PointerMap& pointers, bool is_stack = false) {
+    HostWords words(image_);  // What was read for another owner is too old.
     bool is_changed = false;
     pointers.ForEachIn(owner, [&](uint64_t address, uint64_t target) {
       if (!status_.ok() || !MayBeInHeap(target)) return;
       if (++checked_ % kBetweenReports == 0)
         status_ = progress_(1, graph_.bytes());
-      const uint64_t now = WithoutTag(words_.At(address).value_or(target));
+      const uint64_t now = WithoutTag(words.At(address).value_or(target));
       const bool has_changed =
           now != target || now != graph_.pointers.At(address);
       graph_.has_changed |= has_changed;
@@ -383,18 +417,11 @@ class Mender {
           has_changed || graph_.blocks.Find(target) == kNoBlock
               ? FirstKnownNode(now)
               : 0;
-      // Two copies of a table may take turns at one address. A word that has
-      // not changed otherwise leads to nothing new.
-      const std::array<uint64_t, 3> vector = {
-          target, pointers.At(address + kPointerSize),
-          pointers.At(address + 2 * kPointerSize)};
       if (node != 0) {
         pointers.Redirect(address, target = node);
       } else if (has_changed ||
-                 (!is_stack && TargetOf(vector).size() > kLargestOwner &&
-                  !IsRowOfBlocks(vector))) {
-        AddLateTargets(address);
-        is_changed |= has_changed;
+                 (!is_stack && MayLeadToCopy(address, pointers))) {
+        is_changed |= AddLateTargets(address) || has_changed;
       }
       const BlockId block = graph_.blocks.Find(target);
       if (block != kNoBlock && seen_.size() < kMostOwners &&
@@ -411,7 +438,6 @@ class Mender {
   absl::Status status_;
   size_t checked_ = 0;
   const MappedAddresses mapped_;
-  HostWords words_;
   RangeSet roots_;
   absl::flat_hash_set<BlockId> seen_;
   absl::flat_hash_set<uint64_t> new_blocks_;

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cstring>
 #include <memory>
 #include <set>
@@ -14,10 +15,27 @@
 namespace heapsift::cli {
 namespace {
 
+constexpr uint64_t kGlobals = 0x10000;
+
+// `memory` is the process as it is now, from address 0.
+void CatchUpWith(const std::string& memory, HeapGraph& graph) {
+  graph.blocks.Seal();
+  const Range all = {kGlobals, memory.size()};
+  ProcessImage image;
+  Area& area = image.areas.emplace_back();
+  area.range = all;
+  area.kind = Area::kAnonymous;
+  area.accessible = area.writable = true;
+  image.runs = {{all}};
+  image.memory = std::make_shared<StringSource>(memory);
+  EXPECT_TRUE(CatchUp(image, graph, [](double, size_t) {
+                return absl::OkStatus();
+              }).ok());
+}
+
 // Nodes that are each linked to the next, and globals that point to some.
 class QueueTest : public testing::Test {
  protected:
-  static constexpr uint64_t kGlobals = 0x10000;
   static constexpr uint64_t kNodeSize = 48;
 
   // The nodes that a global points to.
@@ -36,8 +54,7 @@ class QueueTest : public testing::Test {
   std::vector<uint64_t> AfterCatchUp(const std::vector<Global>& globals,
                                      int new_nodes,
                                      const std::set<uint64_t>& torn) const {
-    const Range all = {kGlobals, RoundUp(Node(nodes_ + 1), kGlobals)};
-    std::string memory(all.end, '\0');
+    std::string memory(RoundUp(Node(nodes_ + 1), kGlobals), '\0');
     HeapGraph graph;
     const auto store = [&](uint64_t address, uint64_t now, uint64_t as_read) {
       std::memcpy(&memory[address], &now, sizeof now);
@@ -59,17 +76,7 @@ class QueueTest : public testing::Test {
       if (links_back_) link(PreviousOf(i), Node(i - 1));
       graph.blocks.Add(Range::Of(Node(i), kNodeSize));
     }
-    graph.blocks.Seal();
-    ProcessImage image;
-    Area& area = image.areas.emplace_back();
-    area.range = all;
-    area.kind = Area::kAnonymous;
-    area.accessible = area.writable = true;
-    image.runs = {{all}};
-    image.memory = std::make_shared<StringSource>(memory);
-    EXPECT_TRUE(CatchUp(image, graph, [](double, size_t) {
-                  return absl::OkStatus();
-                }).ok());
+    CatchUpWith(memory, graph);
     std::vector<uint64_t> targets;
     graph.later.ForEachIn(
         statics, [&](uint64_t, uint64_t target) { targets.push_back(target); });
@@ -114,6 +121,71 @@ TEST_F(QueueTest, AVeryBusyOneLeavesReadsForTheNext) {
   nodes_ = 200'000;
   EXPECT_THAT(AfterCatchUp({{0, 30'000}, {190'000, 190'020}}, 30'000, {}),
               testing::ElementsAre(Node(30'000), Node(190'000)));
+}
+
+// A global points to a vector, whose table points to items. The graph has the
+// table from a moment when it was free.
+class CopiedTableTest : public testing::Test {
+ protected:
+  static constexpr uint64_t kOwner = 2 * kGlobals;
+  static constexpr uint64_t kOtherOwner = kOwner + 32;
+  static constexpr size_t kItems = 1000;
+  static constexpr Range kTable = {3 * kGlobals,
+                                   3 * kGlobals + kItems* kPointerSize};
+  static constexpr uint64_t kFirstItem = 4 * kGlobals;
+  static constexpr uint64_t kItemSize = 32;
+  using Words = std::array<uint64_t, 3>;
+  static constexpr Words kVector = {kTable.start, kTable.end, kTable.end};
+  static constexpr Words kFreed = {kOtherOwner, kTable.end, kTable.end};
+
+  struct Scene {
+    uint64_t global_as_read = kOwner;
+    bool has_owner = true;  // Whether that is a block of the graph.
+    Words owner_as_read = kVector;
+  };
+
+  static size_t ItemsFoundLate(const Scene& scene) {
+    std::string memory(5 * kGlobals, '\0');
+    const auto store = [&](uint64_t address, uint64_t now) {
+      std::memcpy(&memory[address], &now, sizeof now);
+    };
+    HeapGraph graph;
+    graph.roots = {{Root::kStatics, Range::Of(kGlobals, kPointerSize)}};
+    store(kGlobals, kOwner);
+    graph.pointers.Add(kGlobals, scene.global_as_read);
+    graph.later.Add(kGlobals, scene.global_as_read);
+    for (size_t i = 0; i < kVector.size(); ++i) {
+      store(kOwner + i * kPointerSize, kVector[i]);
+      graph.pointers.Add(kOwner + i * kPointerSize, scene.owner_as_read[i]);
+    }
+    if (scene.has_owner) graph.blocks.Add({kOwner, kOtherOwner});
+    graph.blocks.Add(kTable);
+    for (size_t i = 0; i < kItems; ++i) {
+      store(kTable.start + i * kPointerSize, kFirstItem + i * kItemSize);
+      graph.blocks.Add(Range::Of(kFirstItem + i * kItemSize, kItemSize));
+    }
+    CatchUpWith(memory, graph);
+    std::set<BlockId> items;
+    for (const HeapGraph::LateTargets& late : graph.late_targets) {
+      for (const BlockId block : late.blocks) {
+        if (graph.blocks[block].start >= kFirstItem) items.insert(block);
+      }
+    }
+    return items.size();
+  }
+};
+
+TEST_F(CopiedTableTest, ItIsReadBehindAnOwnerThatIsBackAsItWas) {
+  EXPECT_EQ(ItemsFoundLate({.global_as_read = kOtherOwner}), kItems);
+}
+
+TEST_F(CopiedTableTest, ItIsReadBehindAnOwnerThatWasFree) {
+  EXPECT_EQ(ItemsFoundLate({.has_owner = false, .owner_as_read = kFreed}),
+            kItems);
+}
+
+TEST_F(CopiedTableTest, APointerToAnOwnerThatStaysFreeHoldsNothing) {
+  EXPECT_EQ(ItemsFoundLate({.has_owner = false}), 0);
 }
 
 }  // namespace
