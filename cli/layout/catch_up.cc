@@ -20,6 +20,8 @@ constexpr size_t kMostReads = 1 << 17;
 // For one word.
 constexpr size_t kMostNewBlocks = 1 << 12;
 constexpr size_t kMostLateTargets = 1 << 22;
+// Of tables whose owners seem the same. Many words may lead to one.
+constexpr uint64_t kMostRecheckedBytes = kMostReads / 4 * PageNumbers::kPage;
 
 constexpr size_t kBetweenReports = 1 << 14;
 
@@ -141,8 +143,7 @@ class Mender {
   //
   // A list was read over some time, so the nodes that came meanwhile may have
   // long runs of right links between the torn ones. Those before the first such
-  // run show how fast nodes come, and so how far to look for another tear. Only
-  // links back would still lead to the nodes before that one.
+  // run show how fast nodes come, and so how far to look for another tear.
   uint64_t FirstSettledNode(uint64_t node, uint64_t offset) {
     constexpr size_t kLongRun = 256;
     constexpr size_t kNodesPerNewNode = 6;
@@ -162,8 +163,9 @@ class Mender {
       if (same == 1 && settled_links_.contains(node + offset)) return node;
       if (same == 1 && StartsList(node, offset)) run = node;
       if (same == kShortestList && run == 0) break;
+      if (same == kLongRun) long_runs_.push_back(run);
       if (same >= kLongRun) {
-        if (std::exchange(long_run, run) == 0 && links_back)
+        if (std::exchange(long_run, run) == 0)
           far_enough = std::min(kNodesPerNewNode * (seen.size() - same),
                                 seen.size() + SpareReads());
         if (seen.size() >= far_enough) break;
@@ -178,6 +180,7 @@ class Mender {
   // 0 if `first` leads to no list that the graph has.
   uint64_t FirstKnownNode(uint64_t first) {
     reads_ = &reads_of_lists_;
+    long_runs_.clear();
     for (uint64_t offset = 0; offset <= kFarthestLink && *reads_ < kMostReads;
          offset += kPointerSize) {
       if (const uint64_t node = FirstSettledNode(first, offset)) return node;
@@ -185,11 +188,24 @@ class Mender {
     return 0;
   }
 
-  // Whether the graph has the pointers that `range` starts with now.
-  bool HasSamePointers(Range range) {
+  // In a list without links back, nothing else leads to the runs before `node`.
+  void KeepRunsBefore(uint64_t node, uint64_t address) {
+    HeapGraph::LateTargets late = {address, {}};
+    for (const uint64_t run : long_runs_) {
+      if (run != node) late.blocks.push_back(graph_.blocks.Find(run));
+    }
+    if (!late.blocks.empty()) graph_.late_targets.push_back(std::move(late));
+  }
+
+  // Whether the graph has a block there, with the pointers that `range` starts
+  // with now.
+  bool IsAsRead(Range range) {
+    const BlockId block = graph_.blocks.Find(range.start);
+    if (block == kNoBlock) return false;
     uint64_t at = range.start;
-    for (const uint64_t word :
-         ReadNow(at, std::min(range.size(), kFirstRead))) {
+    for (const uint64_t word : ReadNow(
+             at,
+             std::min(graph_.blocks[block].Within(range).size(), kFirstRead))) {
       if (word != graph_.pointers.At(at) && mapped_.TargetOf(word) != 0) {
         graph_.has_changed = true;
         return false;
@@ -197,22 +213,6 @@ class Mender {
       at += kPointerSize;
     }
     return true;
-  }
-
-  // Whether it also has a block there.
-  bool IsAsRead(Range range) {
-    const BlockId block = graph_.blocks.Find(range.start);
-    return block != kNoBlock &&
-           HasSamePointers(graph_.blocks[block].Within(range));
-  }
-
-  // Whether a word that has not changed may lead to a copy that the graph
-  // lacks. Copies take turns at their addresses, which are free in between.
-  bool MayLeadToCopy(uint64_t address, const PointerMap& pointers) {
-    const uint64_t target = pointers.At(address);
-    return !LargeTableAt(address, pointers).empty() ||
-           (graph_.blocks.Find(target) == kNoBlock &&
-            !HasSamePointers(Range::Of(target, kPointerSize)));
   }
 
   // Of the block at `start`, as far as that can be told now. Empty if it is
@@ -274,6 +274,22 @@ class Mender {
                                                                  : Range{};
   }
 
+  // Whether a word that has not changed may lead to a copy that the graph
+  // lacks. Tables and their owners take turns at their addresses, which are
+  // free in between. A block that stays free has only a new link.
+  bool MayLeadToCopy(uint64_t address, const PointerMap& pointers) {
+    if (!LargeTableAt(address, pointers).empty()) return true;
+    const uint64_t owner = pointers.At(address);
+    if (graph_.blocks.Find(owner) != kNoBlock) return false;
+    const std::span<const uint64_t> words = ReadNow(owner, kFarthestLink);
+    for (size_t i = 0; i < words.size(); ++i) {
+      if (words[i] != graph_.pointers.At(owner + i * kPointerSize) &&
+          MayBeLargeTable(TargetOf(words.subspan(i))))
+        return true;
+    }
+    return false;
+  }
+
   // Reads only for as long as pointers keep coming, and says whether that was
   // to the end. Those that may lead to more that is new go to `next`.
   bool ReadTable(Range table, uint64_t widest_entry,
@@ -300,13 +316,15 @@ class Mender {
 
   // An owner may be as the graph has it, though its table was free or half
   // filled when that was read.
-  void AddLargeTables(Range owner, std::vector<Range>& next) const {
+  void AddLargeTables(Range owner, std::vector<Range>& next) {
+    const auto add = [&](uint64_t address, uint64_t) {
+      const Range table = LargeTableAt(address, graph_.pointers);
+      if (table.empty() || table.size() > bytes_to_recheck_) return;
+      bytes_to_recheck_ -= table.size();
+      next.push_back(table);
+    };
     graph_.pointers.ForEachIn(owner.Within(Range::Of(owner.start, kFirstRead)),
-                              [&](uint64_t address, uint64_t) {
-                                const Range table =
-                                    LargeTableAt(address, graph_.pointers);
-                                if (!table.empty()) next.push_back(table);
-                              });
+                              add);
   }
 
   // The end of `block` is 0 if it is not known. The graph may have some parts
@@ -419,6 +437,7 @@ class Mender {
               : 0;
       if (node != 0) {
         pointers.Redirect(address, target = node);
+        KeepRunsBefore(node, address);
       } else if (has_changed ||
                  (!is_stack && MayLeadToCopy(address, pointers))) {
         is_changed |= AddLateTargets(address) || has_changed;
@@ -442,6 +461,7 @@ class Mender {
   absl::flat_hash_set<BlockId> seen_;
   absl::flat_hash_set<uint64_t> new_blocks_;
   absl::flat_hash_set<uint64_t> settled_links_;  // Many words lead to one list.
+  std::vector<uint64_t> long_runs_;  // Their first nodes, in the last list.
   std::vector<Owner> waiting_;
   std::array<uint64_t, PageNumbers::kPage / kPointerSize> buffer_ = {};
   // Each kind has its own allowance.
@@ -449,6 +469,7 @@ class Mender {
   size_t reads_of_tables_ = 0;
   size_t* reads_ = &reads_of_lists_;
   size_t late_targets_ = 0;
+  uint64_t bytes_to_recheck_ = kMostRecheckedBytes;
   bool is_cut_short_ = false;  // A vector ended before it said.
 };
 

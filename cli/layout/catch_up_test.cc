@@ -53,7 +53,7 @@ class QueueTest : public testing::Test {
   // point to.
   std::vector<uint64_t> AfterCatchUp(const std::vector<Global>& globals,
                                      int new_nodes,
-                                     const std::set<uint64_t>& torn) const {
+                                     const std::set<uint64_t>& torn) {
     std::string memory(RoundUp(Node(nodes_ + 1), kGlobals), '\0');
     HeapGraph graph;
     const auto store = [&](uint64_t address, uint64_t now, uint64_t as_read) {
@@ -77,6 +77,10 @@ class QueueTest : public testing::Test {
       graph.blocks.Add(Range::Of(Node(i), kNodeSize));
     }
     CatchUpWith(memory, graph);
+    for (const HeapGraph::LateTargets& late : graph.late_targets) {
+      for (const BlockId block : late.blocks)
+        late_nodes_.push_back(graph.blocks[block].start);
+    }
     std::vector<uint64_t> targets;
     graph.later.ForEachIn(
         statics, [&](uint64_t, uint64_t target) { targets.push_back(target); });
@@ -85,12 +89,13 @@ class QueueTest : public testing::Test {
 
   // Of a queue whose one global points to node 0.
   uint64_t FirstNodeAfterCatchUp(int new_nodes,
-                                 const std::set<uint64_t>& torn) const {
+                                 const std::set<uint64_t>& torn) {
     return AfterCatchUp({{0, new_nodes}}, new_nodes, torn).at(0);
   }
 
   int nodes_ = 3000;
   bool links_back_ = true;
+  std::vector<uint64_t> late_nodes_;
 };
 
 TEST_F(QueueTest, ItStartsAfterItsLastTornLink) {
@@ -106,9 +111,10 @@ TEST_F(QueueTest, ABusyOneMayBeTornAfterALongRunOfRightLinks) {
   EXPECT_EQ(FirstNodeAfterCatchUp(300, {NextOf(900)}), Node(901));
 }
 
-TEST_F(QueueTest, OneWithoutLinksBackKeepsItsFirstLongRun) {
+TEST_F(QueueTest, OneWithoutLinksBackKeepsBothSidesOfATear) {
   links_back_ = false;
-  EXPECT_EQ(FirstNodeAfterCatchUp(300, {NextOf(900)}), Node(300));
+  EXPECT_EQ(FirstNodeAfterCatchUp(300, {NextOf(900)}), Node(901));
+  EXPECT_THAT(late_nodes_, testing::ElementsAre(Node(300)));
 }
 
 TEST_F(QueueTest, ACursorDoesNotCutOffTheNodesBehindIt) {
@@ -142,6 +148,7 @@ class CopiedTableTest : public testing::Test {
     uint64_t global_as_read = kOwner;
     bool has_owner = true;  // Whether that is a block of the graph.
     Words owner_as_read = kVector;
+    Words owner_now = kVector;
   };
 
   static size_t ItemsFoundLate(const Scene& scene) {
@@ -155,7 +162,7 @@ class CopiedTableTest : public testing::Test {
     graph.pointers.Add(kGlobals, scene.global_as_read);
     graph.later.Add(kGlobals, scene.global_as_read);
     for (size_t i = 0; i < kVector.size(); ++i) {
-      store(kOwner + i * kPointerSize, kVector[i]);
+      store(kOwner + i * kPointerSize, scene.owner_now[i]);
       graph.pointers.Add(kOwner + i * kPointerSize, scene.owner_as_read[i]);
     }
     if (scene.has_owner) graph.blocks.Add({kOwner, kOtherOwner});
@@ -186,6 +193,33 @@ TEST_F(CopiedTableTest, ItIsReadBehindAnOwnerThatWasFree) {
 
 TEST_F(CopiedTableTest, APointerToAnOwnerThatStaysFreeHoldsNothing) {
   EXPECT_EQ(ItemsFoundLate({.has_owner = false}), 0);
+  EXPECT_EQ(
+      ItemsFoundLate({.has_owner = false,
+                      .owner_as_read = {kOtherOwner, kFirstItem, kOwner},
+                      .owner_now = {kOtherOwner + 32, kFirstItem, kOwner}}),
+      0);
+}
+
+TEST(CatchUpTest, ManyWordsThatLeadToOneLargeTableDoNotOutrunIt) {
+  constexpr uint64_t kOwner = 2 * kGlobals;
+  constexpr Range kTable = {3 * kGlobals, 16 << 20};
+  std::string memory(kTable.end + kGlobals, '\0');
+  HeapGraph graph;
+  const Range statics = Range::Of(kGlobals, 1000 * kPointerSize);
+  graph.roots = {{Root::kStatics, statics}};
+  for (uint64_t at = statics.start; at < statics.end; at += kPointerSize) {
+    std::memcpy(&memory[at], &kOwner, sizeof kOwner);
+    graph.later.Add(at, kTable.start);
+  }
+  const std::array words = {kTable.start, kTable.end, kTable.end};
+  std::memcpy(&memory[kOwner], words.data(), sizeof words);
+  for (size_t i = 0; i < words.size(); ++i)
+    graph.pointers.Add(kOwner + i * kPointerSize, words[i]);
+  graph.blocks.Add(Range::Of(kOwner, sizeof words));
+  graph.blocks.Add(kTable);
+  CatchUpWith(memory, graph);
+  EXPECT_TRUE(graph.has_changed);
+  EXPECT_FALSE(graph.is_outrun);
 }
 
 }  // namespace
