@@ -118,6 +118,7 @@ void FullPool() {
 void MappingLimit() {
   // The allocator gets its memory, and the profiler its tables, beforehand.
   REQUIRE(mallopt(M_TRIM_THRESHOLD, 1 << 30) == 1);
+  REQUIRE(mallopt(M_MMAP_MAX, 0) == 1);
   Churn(32 << 20);
   HoldManyBlocks();
   constexpr size_t kSize = kPageSize << 22;
@@ -132,6 +133,9 @@ void MappingLimit() {
     std::puts("no limit");
     return;
   }
+  // The kernel grants one more, which the profiler may take, and then no `brk`.
+  Opaque(
+      mmap(nullptr, kPageSize, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   REQUIRE(HoldManyBlocks() < 100);
   REQUIRE(munmap(region, kSize) == 0);
   REQUIRE(NextIsGuarded());
