@@ -134,8 +134,13 @@ std::vector<std::string> Browser::ConsoleMessages() const {
 void Browser::SaveScreenshot(const std::string& name) const {
   const char* directory = std::getenv("TEST_UNDECLARED_OUTPUTS_DIR");
   if (directory == nullptr) return;
-  Json whole =
-      AskDevTools("Page.getLayoutMetrics", Json::object())["cssContentSize"];
+  Json whole;
+  // A page may have loaded before it has a size.
+  WaitUntil([&] {
+    whole =
+        AskDevTools("Page.getLayoutMetrics", Json::object())["cssContentSize"];
+    return whole["width"] != 0;
+  });
   whole["scale"] = 1;
   const Json shot =
       AskDevTools("Page.captureScreenshot",
